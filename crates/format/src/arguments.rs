@@ -1,0 +1,185 @@
+//! A call's arguments, decoded as its row in the function table directs.
+//!
+//! [`Tag::Enter`](crate::record::Tag) holds a mask of the output pointers that were not null, if
+//! the function has any, and then each input. `Return` holds the function, the status, the handle
+//! returned if there is one, and after a success each output.
+
+use std::ops::Range;
+
+use crate::api::{Function, Kind, Returns, Scalar};
+use crate::wire::{Decoder, Extent, Malformed};
+
+/// One argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value<'a> {
+    Number(u64),
+    /// A null pointer.
+    Null,
+    /// A pointer to memory that could not be read, or to an output that was never written.
+    Unknown,
+    Numbers(&'a [u64]),
+    Bytes(&'a [u8]),
+    Blobs(Blobs<'a>),
+}
+
+/// A list of byte strings, such as the pieces of a program's source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blobs<'a> {
+    arguments: &'a Arguments,
+    slots: &'a [Slot],
+}
+
+impl<'a> Blobs<'a> {
+    pub fn iter(self) -> impl Iterator<Item = Value<'a>> {
+        self.slots.iter().map(move |slot| self.arguments.resolve(slot))
+    }
+}
+
+impl<'a> Value<'a> {
+    /// The number, or a list's first.
+    pub fn number(self) -> Option<u64> {
+        match self {
+            Self::Number(number) | Self::Numbers(&[number, ..]) => Some(number),
+            _ => None,
+        }
+    }
+
+    pub fn numbers(self) -> &'a [u64] {
+        if let Self::Numbers(numbers) = self { numbers } else { &[] }
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        if let Self::Bytes(bytes) = self { bytes } else { &[] }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Slot {
+    Number(u64),
+    Null,
+    Unknown,
+    Numbers(Range<usize>),
+    Bytes(Range<usize>),
+    Blobs(Range<usize>),
+}
+
+/// Keeps its storage from call to call, so decoding does not allocate.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Arguments {
+    slots: Vec<Slot>,
+    blobs: Vec<Slot>,
+    numbers: Vec<u64>,
+    bytes: Vec<u8>,
+    /// A bit for each output pointer that the program gave.
+    wanted: u64,
+}
+
+/// The start of a `Return` record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    pub function: Function,
+    pub status: i32,
+    /// The handle or pointer returned, or 0.
+    pub returned: u64,
+}
+
+impl Arguments {
+    /// What the program passed in, or was given back.
+    pub fn get(&self, function: Function, index: usize) -> Value<'_> {
+        let is_output = function.params().get(index).is_some_and(|param| param.kind.is_output());
+        if is_output && self.wanted & (1 << index) == 0 { Value::Null } else { self.recorded(index) }
+    }
+
+    /// Like [`Arguments::get`], but with the outputs that only the agent asked for.
+    #[inline]
+    pub fn recorded(&self, index: usize) -> Value<'_> {
+        self.slots.get(index).map_or(Value::Unknown, |slot| self.resolve(slot))
+    }
+
+    #[inline]
+    fn resolve(&self, slot: &Slot) -> Value<'_> {
+        match slot {
+            Slot::Number(number) => Value::Number(*number),
+            Slot::Null => Value::Null,
+            Slot::Unknown => Value::Unknown,
+            Slot::Numbers(range) => Value::Numbers(&self.numbers[range.clone()]),
+            Slot::Bytes(range) => Value::Bytes(&self.bytes[range.clone()]),
+            Slot::Blobs(range) => Value::Blobs(Blobs { arguments: self, slots: &self.blobs[range.clone()] }),
+        }
+    }
+
+    /// Reads the body of an `Enter` record, in place of what was here.
+    pub fn read_inputs(&mut self, function: Function, decoder: &mut Decoder) -> Result<(), Malformed> {
+        self.slots.clear();
+        self.blobs.clear();
+        self.numbers.clear();
+        self.bytes.clear();
+        self.wanted = if function.spec().has_outputs { decoder.number()? } else { 0 };
+        for param in function.params() {
+            let slot = match param.kind {
+                Kind::Scalar(scalar) => Slot::Number(read_scalar(decoder, scalar)?),
+                kind if kind.is_output() => Slot::Unknown,
+                kind => self.read_pointee(kind, decoder)?,
+            };
+            self.slots.push(slot);
+        }
+        Ok(())
+    }
+
+    /// Reads the body of a `Return` record, adding its outputs to the inputs already here.
+    pub fn read_outcome(&mut self, decoder: &mut Decoder) -> Result<Outcome, Malformed> {
+        let function = Function::from_id(decoder.number()?).ok_or(Malformed)?;
+        let status = decoder.signed()? as i32;
+        let returned = match function.spec().returns {
+            Returns::Handle(object) => decoder.handle(object)?,
+            Returns::Status | Returns::Nothing => 0,
+        };
+        self.slots.resize(function.params().len(), Slot::Unknown);
+        for (index, param) in function.params().iter().enumerate() {
+            if param.kind == Kind::ErrorCode {
+                self.slots[index] = Slot::Number(u64::from(status as u32));
+            } else if param.kind.is_output() && status == 0 {
+                self.slots[index] = self.read_pointee(param.kind, decoder)?;
+            }
+        }
+        Ok(Outcome { function, status, returned })
+    }
+
+    fn read_pointee(&mut self, kind: Kind, decoder: &mut Decoder) -> Result<Slot, Malformed> {
+        let count = match decoder.extent()? {
+            Extent::Null => return Ok(Slot::Null),
+            Extent::Unreadable => return Ok(Slot::Unknown),
+            Extent::Items(count) => count,
+        };
+        match kind {
+            Kind::Text | Kind::Bytes { .. } | Kind::Answer { .. } => {
+                let start = self.bytes.len();
+                self.bytes.extend_from_slice(decoder.take(count)?);
+                Ok(Slot::Bytes(start..self.bytes.len()))
+            }
+            Kind::Blobs { .. } => {
+                let start = self.blobs.len();
+                for _ in 0..count {
+                    let blob = self.read_pointee(Kind::Text, decoder)?;
+                    self.blobs.push(blob);
+                }
+                Ok(Slot::Blobs(start..self.blobs.len()))
+            }
+            _ => {
+                let start = self.numbers.len();
+                for position in 0..count {
+                    self.numbers.push(read_scalar(decoder, kind.item(position).ok_or(Malformed)?)?);
+                }
+                Ok(Slot::Numbers(start..self.numbers.len()))
+            }
+        }
+    }
+}
+
+#[inline]
+fn read_scalar(decoder: &mut Decoder, scalar: Scalar) -> Result<u64, Malformed> {
+    match scalar {
+        Scalar::Handle(object) => decoder.handle(object),
+        _ => decoder.number(),
+    }
+}

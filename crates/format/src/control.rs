@@ -1,0 +1,56 @@
+//! The page that a launcher shares with every agent under it. It lasts only as long as the run.
+
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, Ordering::Relaxed};
+
+use crate::api::Function;
+use crate::clock::Clock;
+
+pub const SIZE: usize = 4096;
+
+/// What the agent does about calls of one function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Mode {
+    Record = 0,
+    /// Record, with the addresses of the callers.
+    RecordCallers = 1,
+    /// Record only so that objects keep their names; readers leave the call out.
+    Hide = 2,
+    Skip = 3,
+}
+
+#[repr(C)]
+pub struct Control {
+    /// How many processes could not create their log, and the last one's `errno`.
+    pub failed_starts: AtomicU32,
+    pub start_error: AtomicI32,
+    clock: AtomicU8,
+    modes: [AtomicU8; Function::COUNT],
+}
+
+const _: () = assert!(size_of::<Control>() <= SIZE);
+
+impl Control {
+    pub const CLOCK_OFFSET: u64 = offset_of!(Self, clock) as u64;
+    pub const MODES_OFFSET: u64 = offset_of!(Self, modes) as u64;
+
+    pub fn clock(&self) -> Clock {
+        if self.clock.load(Relaxed) == Clock::Cycles as u8 { Clock::Cycles } else { Clock::System }
+    }
+
+    #[inline(always)]
+    pub fn mode(&self, function: Function) -> Mode {
+        match self.modes[function as usize].load(Relaxed) {
+            0 => Mode::Record,
+            1 => Mode::RecordCallers,
+            2 => Mode::Hide,
+            _ => Mode::Skip,
+        }
+    }
+
+    /// `failed_starts` and `start_error`, from the start of a copy of the page.
+    pub fn start_failures([a, b, c, d, e, f, g, h]: [u8; 8]) -> (u32, i32) {
+        (u32::from_ne_bytes([a, b, c, d]), i32::from_ne_bytes([e, f, g, h]))
+    }
+}

@@ -1,0 +1,29 @@
+//! Names that the launcher, the agent and the readers must agree on.
+
+/// Starts the name of each launcher's folder in a trace.
+pub const LAUNCHER_PREFIX: &str = "launcher-";
+pub const MANIFEST: &str = "manifest.json";
+/// clscope's own log, as text.
+pub const DIAGNOSTICS: &str = "clscope.txt";
+/// Locked by the launcher for as long as it lives.
+pub const LAUNCHER_LOCK: &str = "lock";
+/// See [`crate::control`].
+pub const CONTROL: &str = "control";
+/// Where in the host code the recorded return addresses lie.
+pub const CALL_SITES: &str = "call-sites.json";
+pub const LOG_EXTENSION: &str = "log";
+pub const TAIL_EXTENSION: &str = "tail";
+
+/// The variables through which the launcher instructs the agent.
+pub mod env {
+    /// The absolute path of the folder for logs.
+    pub const LOGS: &str = "CLSCOPE_AGENT_LOGS";
+    /// The absolute path of the folder for mapped files: the tails and the control page.
+    pub const MAPPINGS: &str = "CLSCOPE_AGENT_MAPPINGS";
+
+    pub const LAYERS: &str = "OPENCL_LAYERS";
+    pub const DRIVERS: &str = "OCL_ICD_FILENAMES";
+    pub const VENDORS: &str = "OCL_ICD_VENDORS";
+    /// Lists that some loaders cut up in place, each with the name of its untouched copy.
+    pub const SAVED_LISTS: [(&str, &str); 2] = [(LAYERS, "CLSCOPE_AGENT_LAYERS"), (DRIVERS, "CLSCOPE_AGENT_DRIVERS")];
+}

@@ -1,0 +1,66 @@
+//! The stable codes of everything that can go wrong. `docs/troubleshooting.md` explains each.
+
+macro_rules! codes {
+    ($($name:ident = $text:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Code { $($name),* }
+
+        impl Code {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$name => $text),* }
+            }
+        }
+    };
+}
+
+codes! {
+    // The program could not start.
+    ProgramNotFound = "program-not-found",
+    NotExecutable = "not-executable",
+    MissingLibrary = "missing-library",
+    MissingInterpreter = "missing-interpreter",
+    WrongArchitecture = "wrong-architecture",
+    MissingWorkingDirectory = "missing-working-directory",
+
+    // It ran, but nothing was recorded.
+    NoOpenclCalls = "no-opencl-calls",
+    NoPlatform = "no-platform",
+    Program32Bit = "32-bit-program",
+    EnvironmentCleared = "environment-cleared",
+    PrivilegedProgram = "privileged-program",
+    NoLoader = "no-loader",
+    LoaderTooOld = "loader-too-old",
+    AgentNotLoaded = "agent-not-loaded",
+    NothingInWindow = "nothing-in-window",
+
+    // It was recorded, and failed.
+    Crashed = "crashed",
+    Interrupted = "interrupted",
+    BuildFailed = "build-failed",
+    CallFailed = "call-failed",
+    NoDispatches = "no-dispatches",
+    WrongWorkingDirectory = "wrong-working-directory",
+
+    // clscope could not write.
+    OutputNotWritable = "output-not-writable",
+    RecordingStopped = "recording-stopped",
+
+    // Gaps in a trace.
+    UnfinishedCalls = "unfinished-calls",
+    UnfinishedCommands = "unfinished-commands",
+    FailedCommands = "failed-commands",
+    UntimedCommands = "untimed-commands",
+    BadDeviceTimes = "bad-device-times",
+    ClockAdjusted = "clock-adjusted",
+    CommandBuffers = "command-buffers",
+    UnknownFunction = "unknown-function",
+    NotHooked = "not-hooked",
+    LayerlessLoader = "layerless-loader",
+    PartialRecording = "partial-recording",
+    NoCallSites = "no-call-sites",
+    StillRecording = "still-recording",
+    LauncherDied = "launcher-died",
+    TraceDamaged = "trace-damaged",
+}

@@ -1,0 +1,205 @@
+//! Records: a tag, the ticks since the thread's last record, and a body.
+//!
+//! A call is two records, so one that never returned is visible, and calls made by callbacks nest.
+
+use crate::api::{Function, Object};
+use crate::wire::{Decoder, Encoder, Extent, Malformed};
+
+/// Tags from here up are [`Tag::Enter`], by function.
+const FIRST_FUNCTION_TAG: u64 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tag {
+    /// A call begins. The body is its inputs: see [`crate::arguments`].
+    Enter(Function),
+    /// The innermost call returned `CL_SUCCESS` and has no outputs. No body.
+    Succeed,
+    /// The innermost call returned. The body is its function, its status and its outputs.
+    Return,
+    /// A command finished. The body is its event and its [`DeviceTimes`].
+    Timed,
+    /// A command will never have times. The body is its event and an [`Untimed`].
+    Untimed,
+    /// The body is a [`Fact`].
+    Fact,
+    /// The innermost call is outside the recording. No body.
+    Hidden,
+    /// The body is the return addresses that led to the innermost call, nearest first.
+    Callers,
+}
+
+/// The driver's own `CL_PROFILING_COMMAND_*` values, on its own clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DeviceTimes {
+    pub queued: u64,
+    pub submit: u64,
+    pub start: u64,
+    pub end: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Untimed {
+    /// The command's execution status: negative if it failed.
+    pub execution_status: i32,
+    /// What the driver answered when asked for the status or the times.
+    pub query_status: i32,
+}
+
+/// Something that the agent found out for itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fact<'a> {
+    pub topic: Topic,
+    pub subject: u64,
+    pub key: u64,
+    pub value: &'a [u8],
+}
+
+/// What a [`Fact`]'s subject, key and value mean. The numbers are on disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    /// Process id, parent's id, and the arguments, each ended by a zero byte.
+    Process = 0,
+    /// Nothing, the [`Entrance`], and the loader's path.
+    Attached = 1,
+    /// A device, a `cl_device_info` or `cl_platform_info`, and the driver's answer.
+    Device = 2,
+    /// A kernel, the number of its arguments, and its name.
+    Kernel = 3,
+    /// A program, a device, and the compiler's log.
+    BuildLog = 4,
+    /// A program, a device, and the `cl_build_status`.
+    BuildStatus = 5,
+    /// Nothing, nothing, and the name of an extension function that is not in the table.
+    UnknownFunction = 6,
+    /// Nothing, nothing, and the name of a driver or function that could not be hooked.
+    NotHooked = 7,
+    /// The number of calls lost, the `errno` that stopped the recording (0 for a bug), and words.
+    Stopped = 8,
+    /// The address at which a library was loaded, its size, and its path.
+    Module = 9,
+    /// An image, the bytes in one of its pixels, and nothing.
+    PixelSize = 10,
+}
+
+impl Topic {
+    const ALL: [Self; 11] = [
+        Self::Process,
+        Self::Attached,
+        Self::Device,
+        Self::Kernel,
+        Self::BuildLog,
+        Self::BuildStatus,
+        Self::UnknownFunction,
+        Self::NotHooked,
+        Self::Stopped,
+        Self::Module,
+        Self::PixelSize,
+    ];
+}
+
+/// How the agent came between a program and its driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entrance {
+    Layer = 0,
+    /// The loader has no layers, so the drivers' dispatch tables were patched.
+    Injector = 1,
+}
+
+impl Encoder<'_> {
+    /// A clock that steps back is held still, since readers need each thread's records in order.
+    #[inline(always)]
+    pub fn begin(&mut self, tag: Tag, ticks: u64) {
+        self.number(match tag {
+            Tag::Succeed => 1,
+            Tag::Return => 2,
+            Tag::Timed => 3,
+            Tag::Untimed => 4,
+            Tag::Fact => 5,
+            Tag::Hidden => 6,
+            Tag::Callers => 7,
+            Tag::Enter(function) => FIRST_FUNCTION_TAG + function as u64,
+        });
+        let elapsed = ticks.saturating_sub(self.history.ticks);
+        self.history.ticks += elapsed;
+        self.number(elapsed);
+    }
+
+    #[inline(always)]
+    pub fn timed(&mut self, ticks: u64, event: u64, times: DeviceTimes) {
+        self.begin(Tag::Timed, ticks);
+        self.handle(Object::Event, event);
+        for time in [times.queued, times.submit, times.start, times.end] {
+            self.device_time(time);
+        }
+    }
+
+    pub fn untimed(&mut self, ticks: u64, event: u64, untimed: Untimed) {
+        self.begin(Tag::Untimed, ticks);
+        self.handle(Object::Event, event);
+        self.signed(untimed.execution_status.into());
+        self.signed(untimed.query_status.into());
+    }
+
+    pub fn fact(&mut self, ticks: u64, fact: Fact<'_>) {
+        self.begin(Tag::Fact, ticks);
+        self.number(fact.topic as u64);
+        self.number(fact.subject);
+        self.number(fact.key);
+        self.bytes(fact.value);
+    }
+
+    pub fn callers(&mut self, ticks: u64, addresses: &[u64]) {
+        self.begin(Tag::Callers, ticks);
+        self.extent(Extent::Items(addresses.len()));
+        for &address in addresses {
+            self.handle(Object::Address, address);
+        }
+    }
+}
+
+impl Decoder {
+    /// The next record's tag and ticks. Its body must be read before this is called again.
+    #[inline]
+    pub fn begin(&mut self) -> Result<(Tag, u64), Malformed> {
+        let tag = match self.number()? {
+            1 => Tag::Succeed,
+            2 => Tag::Return,
+            3 => Tag::Timed,
+            4 => Tag::Untimed,
+            5 => Tag::Fact,
+            6 => Tag::Hidden,
+            7 => Tag::Callers,
+            code => Tag::Enter(code.checked_sub(FIRST_FUNCTION_TAG).and_then(Function::from_id).ok_or(Malformed)?),
+        };
+        self.history.ticks = self.number()?.checked_add(self.history.ticks).ok_or(Malformed)?;
+        Ok((tag, self.history.ticks))
+    }
+
+    #[inline]
+    pub fn timed(&mut self) -> Result<(u64, DeviceTimes), Malformed> {
+        let event = self.handle(Object::Event)?;
+        let (queued, submit) = (self.device_time()?, self.device_time()?);
+        let (start, end) = (self.device_time()?, self.device_time()?);
+        Ok((event, DeviceTimes { queued, submit, start, end }))
+    }
+
+    pub fn untimed(&mut self) -> Result<(u64, Untimed), Malformed> {
+        let event = self.handle(Object::Event)?;
+        Ok((event, Untimed { execution_status: self.signed()? as i32, query_status: self.signed()? as i32 }))
+    }
+
+    pub fn fact(&mut self) -> Result<Fact<'_>, Malformed> {
+        let topic = *Topic::ALL.get(self.number()? as usize).ok_or(Malformed)?;
+        let (subject, key) = (self.number()?, self.number()?);
+        let Extent::Items(length) = self.extent()? else { return Err(Malformed) };
+        Ok(Fact { topic, subject, key, value: self.take(length)? })
+    }
+
+    pub fn callers(&mut self, addresses: &mut Vec<u64>) -> Result<(), Malformed> {
+        let Extent::Items(count) = self.extent()? else { return Err(Malformed) };
+        for _ in 0..count {
+            addresses.push(self.handle(Object::Address)?);
+        }
+        Ok(())
+    }
+}

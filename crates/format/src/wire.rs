@@ -1,0 +1,224 @@
+//! Numbers and byte strings. Nothing here depends on the width of a pointer.
+
+use crate::api::Object;
+
+const MAX_VARINT: usize = 10;
+
+/// The values last written in this frame. Handles and times are stored as their difference from
+/// these, which is usually a byte or two.
+#[derive(Clone, Default)]
+pub struct History {
+    pub ticks: u64,
+    device_time: u64,
+    handles: [u64; Object::COUNT],
+}
+
+impl History {
+    pub const fn starting_at(ticks: u64) -> Self {
+        Self { ticks, device_time: 0, handles: [0; Object::COUNT] }
+    }
+}
+
+/// What a pointer argument led to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Null,
+    /// The memory was not readable, or the length given for it made no sense.
+    Unreadable,
+    Items(usize),
+}
+
+/// Writes into a fixed buffer. Running out of room is noticed once, by [`Encoder::finish`].
+pub struct Encoder<'a> {
+    buffer: &'a mut [u8],
+    position: usize,
+    pub(crate) history: &'a mut History,
+}
+
+impl<'a> Encoder<'a> {
+    #[inline(always)]
+    pub fn new(buffer: &'a mut [u8], history: &'a mut History) -> Self {
+        Self { buffer, position: 0, history }
+    }
+
+    /// The bytes written, or as the error a buffer size that would have been enough.
+    #[inline(always)]
+    pub fn finish(self) -> Result<usize, usize> {
+        if self.position + MAX_VARINT <= self.buffer.len() {
+            Ok(self.position)
+        } else {
+            Err(self.position + MAX_VARINT)
+        }
+    }
+
+    #[inline(always)]
+    pub fn number(&mut self, mut value: u64) {
+        let Some(room) = self.buffer.get_mut(self.position..self.position + MAX_VARINT) else {
+            self.position += MAX_VARINT;
+            return;
+        };
+        let mut length = 0;
+        while value >= 0x80 && length < MAX_VARINT - 1 {
+            room[length] = value as u8 | 0x80;
+            value >>= 7;
+            length += 1;
+        }
+        room[length] = value as u8;
+        self.position += length + 1;
+    }
+
+    #[inline(always)]
+    pub fn signed(&mut self, value: i64) {
+        self.number(((value << 1) ^ (value >> 63)) as u64);
+    }
+
+    #[inline(always)]
+    pub fn handle(&mut self, object: Object, handle: u64) {
+        let previous = std::mem::replace(&mut self.history.handles[object as usize], handle);
+        self.number(previous ^ handle);
+    }
+
+    #[inline(always)]
+    pub fn device_time(&mut self, time: u64) {
+        let previous = std::mem::replace(&mut self.history.device_time, time);
+        self.signed(time.wrapping_sub(previous) as i64);
+    }
+
+    #[inline(always)]
+    pub fn extent(&mut self, extent: Extent) {
+        self.number(match extent {
+            Extent::Null => 0,
+            Extent::Unreadable => 1,
+            Extent::Items(count) => count as u64 + 2,
+        });
+    }
+
+    /// An extent, then the bytes.
+    #[inline(always)]
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.extent(Extent::Items(bytes.len()));
+        if let Some(room) = self.buffer.get_mut(self.position..self.position + bytes.len()) {
+            // Most kernel arguments have these sizes, which then need no call to `memcpy`.
+            match bytes.len() {
+                4 => room[..4].copy_from_slice(&bytes[..4]),
+                8 => room[..8].copy_from_slice(&bytes[..8]),
+                _ => room.copy_from_slice(bytes),
+            }
+        }
+        self.position += bytes.len();
+    }
+}
+
+/// The bytes end in the middle of a record, or make no sense.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Malformed;
+
+/// Reads what an [`Encoder`] wrote, trusting none of it.
+pub struct Decoder {
+    buffer: Vec<u8>,
+    position: usize,
+    pub(crate) history: History,
+}
+
+impl Decoder {
+    pub fn new(buffer: Vec<u8>, start_ticks: u64) -> Self {
+        Self { buffer, position: 0, history: History::starting_at(start_ticks) }
+    }
+
+    pub fn remaining(&self) -> usize {
+        self.buffer.len() - self.position
+    }
+
+    #[inline(always)]
+    pub fn number(&mut self) -> Result<u64, Malformed> {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = *self.buffer.get(self.position).ok_or(Malformed)?;
+            self.position += 1;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+        }
+        Err(Malformed)
+    }
+
+    #[inline]
+    pub fn signed(&mut self) -> Result<i64, Malformed> {
+        let value = self.number()?;
+        Ok((value >> 1) as i64 ^ -((value & 1) as i64))
+    }
+
+    #[inline]
+    pub fn handle(&mut self, object: Object) -> Result<u64, Malformed> {
+        self.history.handles[object as usize] ^= self.number()?;
+        Ok(self.history.handles[object as usize])
+    }
+
+    #[inline]
+    pub fn device_time(&mut self) -> Result<u64, Malformed> {
+        self.history.device_time = self.history.device_time.wrapping_add_signed(self.signed()?);
+        Ok(self.history.device_time)
+    }
+
+    /// Every item takes at least a byte, so a count that comes back is safe to allocate for.
+    #[inline]
+    pub fn extent(&mut self) -> Result<Extent, Malformed> {
+        match self.number()? {
+            0 => Ok(Extent::Null),
+            1 => Ok(Extent::Unreadable),
+            code if code - 2 <= self.remaining() as u64 => Ok(Extent::Items(code as usize - 2)),
+            _ => Err(Malformed),
+        }
+    }
+
+    #[inline]
+    pub fn take(&mut self, length: usize) -> Result<&[u8], Malformed> {
+        let bytes = self.buffer[self.position..].get(..length).ok_or(Malformed)?;
+        self.position += length;
+        Ok(bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extreme_values_come_back_unchanged() {
+        let values = [0, 1, 127, 128, 1 << 32, i64::MAX as u64, 1 << 63, u64::MAX, 0];
+        let (mut buffer, mut history) = (vec![0; 512], History::default());
+        let mut encoder = Encoder::new(&mut buffer, &mut history);
+        for value in values {
+            encoder.number(value);
+            encoder.signed(value as i64);
+            encoder.handle(Object::Event, value);
+            encoder.device_time(value);
+        }
+        let length = encoder.finish().unwrap();
+        buffer.truncate(length);
+
+        let mut decoder = Decoder::new(buffer, 0);
+        for value in values {
+            assert_eq!(decoder.number(), Ok(value));
+            assert_eq!(decoder.signed(), Ok(value as i64));
+            assert_eq!(decoder.handle(Object::Event), Ok(value));
+            assert_eq!(decoder.device_time(), Ok(value));
+        }
+        assert_eq!(decoder.number(), Err(Malformed));
+    }
+
+    #[test]
+    fn an_overflow_names_a_size_that_is_enough() {
+        let write = |size| {
+            let (mut buffer, mut history) = (vec![0; size], History::default());
+            let mut encoder = Encoder::new(&mut buffer, &mut history);
+            encoder.bytes(&[7; 100]);
+            encoder.number(u64::MAX);
+            encoder.finish()
+        };
+        for size in 0..111 {
+            assert_eq!(write(write(size).unwrap_err()), Ok(111));
+        }
+    }
+}
