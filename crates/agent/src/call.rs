@@ -1,0 +1,214 @@
+//! The life of one intercepted call.
+
+use clscope_format::api::{Function, Kind, Returns, Role, cl};
+use clscope_format::control::Mode;
+use clscope_format::record::Tag;
+
+use crate::callbacks::Callback;
+use crate::driver::Driver;
+use crate::process::contain;
+use crate::route::Route;
+use crate::thread::Thread;
+use crate::timing::{self, disguise};
+use crate::{arguments, callers, describe, entrance, extensions, memory, os};
+
+/// What the parts of the agent need to know about the call in progress.
+///
+/// Only [`intercept`] makes one, so its pointers are the program's, and valid while it lives.
+pub struct Call<'a> {
+    pub function: Function,
+    pub thread: &'static Thread,
+    route: &'static Route,
+    /// As the program gave them.
+    pub args: &'a [u64],
+    /// As the driver gets them.
+    pub forwarded: &'a mut [u64],
+    pub status: i32,
+    /// What the program will be given.
+    pub returned: u64,
+}
+
+impl Call<'_> {
+    #[inline(always)]
+    pub fn route(&self) -> &'static Route {
+        self.route
+    }
+
+    #[inline(always)]
+    pub fn driver(&self) -> Driver {
+        Driver::of(self.route)
+    }
+
+    #[inline(always)]
+    pub fn succeeded(&self) -> bool {
+        self.status == cl::SUCCESS
+    }
+
+    /// The first number that the driver wrote to an output.
+    #[inline(always)]
+    pub fn output(&self, param: usize, width: usize) -> Option<u64> {
+        // SAFETY: the pointer is the call's.
+        unsafe { memory::item(self.forwarded[param], 0, width) }
+    }
+
+    /// The handles in a list.
+    #[inline]
+    pub fn handles(&self, list: usize, count: u64) -> impl Iterator<Item = u64> {
+        const WIDTH: usize = size_of::<usize>();
+        // SAFETY: the pointer is the call's.
+        let list = unsafe { memory::bytes(self.args[list], (count as usize).saturating_mul(WIDTH)) };
+        memory::numbers(list.unwrap_or_default(), WIDTH)
+    }
+
+    #[inline(always)]
+    fn take_result(&mut self, returned: u64) {
+        let spec = self.function.spec();
+        self.returned = returned;
+        self.status = match spec.returns {
+            Returns::Status => returned as i32,
+            _ => spec.error_code.and_then(|code| self.output(code, 4)).unwrap_or(0) as i32,
+        };
+    }
+}
+
+/// Stands in for outputs that the program did not ask for and the trace needs.
+#[derive(Default)]
+struct Spares {
+    error_code: i32,
+    count: usize,
+    event: usize,
+}
+
+impl Spares {
+    #[inline(always)]
+    fn lend<const F: usize>(&mut self, args: &mut [u64], timed: bool) {
+        let spec = const { Function::ALL[F].spec() };
+        let mut lend = |param: Option<usize>, spare: *mut ()| {
+            if let Some(param) = param.filter(|&param| args[param] == 0) {
+                args[param] = spare as u64;
+            }
+        };
+        lend(spec.error_code, (&raw mut self.error_code).cast());
+        // `clEnqueueMarker` must still fail without an event.
+        lend(spec.event.filter(|_| timed && F != Function::clEnqueueMarker as usize), (&raw mut self.event).cast());
+        // With both the list and its count null, the driver's answer is an error, and stays one.
+        if let Some((list, count)) = const { counted_output(Function::ALL[F]) }
+            && args[list] != 0
+            && args[count] == 0
+        {
+            args[count] = &raw mut self.count as u64;
+        }
+    }
+}
+
+/// The output that the driver fills in part, and the one in which it says how far.
+const fn counted_output(function: Function) -> Option<(usize, usize)> {
+    let mut index = 0;
+    while index < function.params().len() {
+        if let Kind::OutputList { count: Some(count), .. } | Kind::Answer { size: count, .. } =
+            function.params()[index].kind
+        {
+            return Some((index, count));
+        }
+        index += 1;
+    }
+    None
+}
+
+/// Records a call to function number `F`, which `next` passes on.
+///
+/// # Safety
+/// `args` are a program's arguments for that function.
+#[inline(always)]
+pub unsafe fn intercept<const F: usize, const N: usize>(
+    route: &'static Route,
+    args: [u64; N],
+    next: impl Fn([u64; N]) -> u64,
+) -> u64 {
+    let function = const { Function::ALL[F] };
+    let thread = Thread::current();
+    if thread.inside.replace(true) {
+        return next(args);
+    }
+    let Some(log) = thread.log().filter(|_| !entrance::is_loaders_own(function, &args)) else {
+        let returned = next(args);
+        thread.inside.set(false);
+        return returned;
+    };
+
+    let (mut forwarded, mut spares) = (args, Spares::default());
+    let mut call = Call { function, thread, route, args: &args, forwarded: &mut forwarded, status: 0, returned: 0 };
+    let mode = log.mode(function);
+    let recorded = mode != Mode::Skip && contain(|| enter::<F>(&call, mode)) == Some(true);
+    if mode != Mode::Skip && !recorded {
+        log.count_lost_call();
+    }
+    let timed = recorded && const { matches!(Function::ALL[F].spec().role, Role::Enqueue(_)) };
+    spares.lend::<F>(call.forwarded, timed);
+    let callback = contain(|| Callback::wrap(&mut call)).flatten();
+    let forced = contain(|| disguise::before(&mut call)).flatten();
+
+    // Nothing that needs dropping is alive here, so unwinding and `longjmp` can pass.
+    call.take_result(match contain(|| disguise::answer_instead(&call)).flatten() {
+        Some(status) => u64::from(status as u32),
+        None => next(std::array::from_fn(|index| call.forwarded[index])),
+    });
+    if let Some(forced) = forced
+        && !call.succeeded()
+    {
+        // The driver may have refused only the profiling that the agent added.
+        call.forwarded[forced.param] = args[forced.param];
+        call.take_result(next(std::array::from_fn(|index| call.forwarded[index])));
+    }
+    let ticks = log.ticks();
+
+    contain(|| {
+        disguise::after(&call, forced);
+        // Not `log`: a callback may have forked, and this may be the child.
+        if recorded && let Some(log) = thread.log() {
+            // SAFETY: the driver has just returned from a call with these arguments.
+            thread.write(log, |encoder| unsafe {
+                arguments::write_return::<F>(encoder, ticks, call.forwarded, call.status, call.returned);
+            });
+        }
+        if timing::concerns(function)
+            || describe::concerns(function)
+            || extensions::concerns(function)
+            || callback.is_some()
+        {
+            let _errno = os::KeepErrno::new();
+            timing::after(&call, timed);
+            describe::after(&call, callback);
+            extensions::after(&mut call);
+            if let Some(callback) = callback {
+                callback.after(&call);
+            }
+        }
+    });
+    thread.inside.set(false);
+    call.returned
+}
+
+#[inline(always)]
+fn enter<const F: usize>(call: &Call<'_>, mode: Mode) -> bool {
+    let Some(log) = call.thread.log() else { return false };
+    entrance::before(call.function);
+    // Walking the stack is slow, so it comes before the call's clock starts.
+    let callers = (mode == Mode::RecordCallers).then(|| callers::collect(call.thread));
+    // SAFETY: the arguments are the call's.
+    let written =
+        call.thread.write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, log.ticks(), call.args) });
+    if mode != Mode::Record {
+        annotate(call.thread, callers.as_deref());
+    }
+    written
+}
+
+#[cold]
+fn annotate(thread: &Thread, callers: Option<&[u64]>) {
+    let Some(log) = thread.log() else { return };
+    thread.write(log, |encoder| match callers {
+        Some(callers) => encoder.callers(0, callers),
+        None => encoder.begin(Tag::Hidden, 0),
+    });
+}

@@ -1,0 +1,36 @@
+//! The two ways in. Loaders that have layers use [`layer`]; the rest meet the [`injector`].
+
+mod environment;
+mod injector;
+mod layer;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use clscope_format::api::{Function, Object, Returns};
+use clscope_format::record::{Entrance, Topic};
+pub use injector::is_loaders_own;
+
+use crate::os::Module;
+use crate::thread::Thread;
+
+/// Set while a loader may still be cutting up the lists in the environment.
+static LOADER_IS_NEW: AtomicBool = AtomicBool::new(false);
+
+/// A loader is through with the environment by the time that it passes on a call, and the first
+/// call is always one of these.
+#[inline(always)]
+pub fn before(function: Function) {
+    use Function::*;
+    let comes_first = matches!(function, clGetPlatformIDs | clGetPlatformInfo | clGetDeviceIDs)
+        || function.spec().returns == Returns::Handle(Object::Context)
+        || crate::extensions::concerns(function);
+    if comes_first && LOADER_IS_NEW.swap(false, Relaxed) {
+        environment::repair();
+    }
+}
+
+fn announce(thread: &Thread, entrance: Entrance, loader: Option<&Module>) {
+    LOADER_IS_NEW.store(true, Relaxed);
+    let path = loader.map(Module::path).unwrap_or_default();
+    thread.note(Topic::Attached, 0, entrance as u64, path.as_os_str().as_encoded_bytes());
+}

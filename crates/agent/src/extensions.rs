@@ -1,0 +1,68 @@
+//! Extension functions are called through pointers that lead straight into the driver, so the
+//! pointers are swapped for hooks as the program asks for them.
+
+use clscope_format::api::{Function, cl, param};
+use clscope_format::record::Topic;
+
+use crate::call::Call;
+use crate::process::{Process, lock};
+use crate::{hooks, memory};
+
+#[inline(always)]
+pub fn concerns(function: Function) -> bool {
+    matches!(function, Function::clGetExtensionFunctionAddress | Function::clGetExtensionFunctionAddressForPlatform)
+}
+
+#[inline(always)]
+pub fn after(call: &mut Call<'_>) {
+    if concerns(call.function) && call.returned != 0 {
+        hook_result(call);
+    }
+}
+
+fn hook_result(call: &mut Call<'_>) {
+    // SAFETY: in both functions, the name is the last argument.
+    let Some(name) = call.args.last().and_then(|&name| unsafe { memory::c_string(name) }) else { return };
+    let address = call.returned as usize;
+    let mut rows = Function::named(std::str::from_utf8(name).unwrap_or_default());
+    let function = match (rows.next(), rows.next()) {
+        (None, _) => return note_once(call, Topic::UnknownFunction, name),
+        (only, None) => only,
+        (new, old) => {
+            command_buffer_version(call).and_then(|version| if version >= version_number(0, 9, 5) { new } else { old })
+        }
+    };
+    if function.is_some_and(|function| hooks::is_hook(function, address)) {
+        return;
+    }
+    match function.and_then(|function| call.route().connect_extension(function, address)) {
+        Some(hook) => call.returned = hook as u64,
+        None => note_once(call, Topic::NotHooked, name),
+    }
+}
+
+fn note_once(call: &Call<'_>, topic: Topic, name: &[u8]) {
+    if lock(&Process::current().described.functions).insert(name.to_owned()) {
+        call.thread.note(topic, 0, 0, name);
+    }
+}
+
+const fn version_number(major: u32, minor: u32, patch: u32) -> u32 {
+    major << 22 | minor << 12 | patch
+}
+
+/// `None` if it cannot be known: forwarding with the wrong signature would crash the program.
+fn command_buffer_version(call: &Call<'_>) -> Option<u32> {
+    /// A `cl_name_version`.
+    const ENTRY_SIZE: usize = 68;
+    if call.function != Function::clGetExtensionFunctionAddressForPlatform {
+        return None;
+    }
+    let platform = call.args[param::clGetExtensionFunctionAddressForPlatform::platform];
+    call.driver().devices(platform).ok()?.into_iter().find_map(|device| {
+        let list =
+            call.driver().query_bytes(Function::clGetDeviceInfo, device, cl::DEVICE_EXTENSIONS_WITH_VERSION).ok()?;
+        let entry = list.chunks_exact(ENTRY_SIZE).find(|entry| entry[4..].starts_with(b"cl_khr_command_buffer\0"))?;
+        entry.first_chunk().copied().map(u32::from_ne_bytes)
+    })
+}

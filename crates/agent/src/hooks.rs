@@ -1,0 +1,103 @@
+//! The C functions that stand in for OpenCL's, generated from the function table.
+//!
+//! Every argument is widened to a `u64` on the way in and narrowed again on the way out, so the
+//! rest of the agent handles all functions alike.
+
+use clscope_format::api::{Function, param};
+
+use crate::call;
+use crate::route::{MAX_ROUTES, ROUTES, Route};
+
+/// Picks the integer type that the C ABI passes in the same way as a parameter of this width.
+pub struct Width<const BYTES: usize>;
+
+pub trait Abi {
+    type Type: Word;
+}
+
+pub trait Word: Copy {
+    fn widen(self) -> u64;
+    fn narrow(value: u64) -> Self;
+}
+
+macro_rules! define_word {
+    ($bytes:literal: $type:ty, |$word:pat_param| $widen:expr, |$value:pat_param| $narrow:expr) => {
+        impl Abi for Width<$bytes> {
+            type Type = $type;
+        }
+
+        impl Word for $type {
+            #[inline(always)]
+            fn widen(self) -> u64 {
+                let $word = self;
+                $widen
+            }
+
+            #[inline(always)]
+            fn narrow($value: u64) -> Self {
+                $narrow
+            }
+        }
+    };
+}
+
+define_word!(0: (), |()| 0, |_| {});
+define_word!(4: u32, |word| word.into(), |value| value as u32);
+define_word!(8: u64, |word| word, |value| value);
+
+macro_rules! param_type {
+    ($name:ident, $param:ident) => {
+        <Width<{ Function::$name.params()[param::$name::$param].kind.width() }> as Abi>::Type
+    };
+}
+
+macro_rules! define_hooks {
+    ($($([$slot:literal])? $name:ident($($param:ident: $kind:expr),* $(,)?) -> $returns:expr, $role:expr;)*) => {
+        $(
+            #[allow(non_snake_case, clippy::too_many_arguments, reason = "OpenCL's own")]
+            mod $name {
+                use super::*;
+
+                type Returned = <Width<{ Function::$name.spec().returns.width() }> as Abi>::Type;
+                // "-unwind": an exception from a callback, or a cancelled thread, passes through.
+                type Next = unsafe extern "system-unwind" fn($(param_type!($name, $param)),*) -> Returned;
+
+                pub unsafe extern "system-unwind" fn hook<const ROUTE: usize>(
+                    $($param: param_type!($name, $param)),*
+                ) -> Returned {
+                    // SAFETY: the arguments are the program's.
+                    unsafe { shared($($param,)* &ROUTES[ROUTE]) }
+                }
+
+                #[inline(never)]
+                unsafe fn shared($($param: param_type!($name, $param),)* route: &'static Route) -> Returned {
+                    // SAFETY: a hook is handed out only once its route leads to a function of this type.
+                    unsafe {
+                        let next = std::mem::transmute::<usize, Next>(route.next(Function::$name));
+                        let forward = |[$($param),*]: [u64; _]| next($(Word::narrow($param)),*).widen();
+                        Word::narrow(call::intercept::<{ Function::$name as usize }, _>(route, [$($param.widen()),*], forward))
+                    }
+                }
+            }
+        )*
+
+        fn address_on_route<const ROUTE: usize>(function: Function) -> usize {
+            match function { $(Function::$name => $name::hook::<ROUTE> as *const () as usize),* }
+        }
+    };
+}
+
+clscope_format::with_function_table!(define_hooks);
+
+pub fn address(route: usize, function: Function) -> usize {
+    macro_rules! each_route {
+        ($($route:literal)*) => { [$(address_on_route::<$route>),*] };
+    }
+    const BY_ROUTE: [fn(Function) -> usize; MAX_ROUTES] = each_route!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+    BY_ROUTE[route](function)
+}
+
+/// Whether `address` is one of the hooks for `function`.
+pub fn is_hook(function: Function, address: usize) -> bool {
+    (0..MAX_ROUTES).any(|route| self::address(route, function) == address)
+}

@@ -1,0 +1,151 @@
+//! The process's files: the log, and the tail that holds each thread's chunk.
+//!
+//! Files are opened by name for each use. A descriptor kept open would shift the program's own,
+//! and if the program closed it, our next write could land in one of its files.
+
+mod writer;
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering::*};
+
+use clscope_format::api::Function;
+use clscope_format::clock::Clock;
+use clscope_format::control::{self, Control, Mode};
+use clscope_format::frame::Header;
+use clscope_format::layout;
+use clscope_format::record::{Fact, Topic};
+use clscope_format::tail::{self, Status};
+pub use writer::Writer;
+
+use crate::os;
+use crate::process::lock;
+
+pub struct Log {
+    clock: Clock,
+    control: &'static Control,
+    status: &'static Status,
+    log_path: PathBuf,
+    tail_path: PathBuf,
+    streams: AtomicU32,
+    appending: Mutex<()>,
+    chunks: Mutex<Chunks>,
+}
+
+#[derive(Default)]
+struct Chunks {
+    mapped: usize,
+    /// The addresses of those whose threads have ended.
+    free: Vec<usize>,
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).open(path)
+}
+
+impl Log {
+    pub fn create() -> Option<Self> {
+        let logs = PathBuf::from(std::env::var_os(layout::env::LOGS)?);
+        let mappings = PathBuf::from(std::env::var_os(layout::env::MAPPINGS)?);
+        let page = os::allocate_and_map(&open(&mappings.join(layout::CONTROL)).ok()?, 0, control::SIZE).ok()?;
+        // SAFETY: the mapping is large enough and never unmapped, and any bytes are a valid `Control`.
+        let control = unsafe { page.cast::<Control>().as_ref() };
+        let log = Self::create_files(&logs, &mappings, control).inspect_err(|error| {
+            control.start_error.store(error.raw_os_error().unwrap_or(0), Relaxed);
+            control.failed_starts.fetch_add(1, Relaxed);
+        });
+        log.ok().inspect(Self::introduce)
+    }
+
+    fn create_files(logs: &Path, mappings: &Path, control: &'static Control) -> io::Result<Self> {
+        // One process id can come again: after an exec, or in another namespace.
+        let mut attempt = 0;
+        let name = loop {
+            let name = PathBuf::from(format!("{}-{attempt}", std::process::id()));
+            match File::create_new(logs.join(name.with_extension(layout::LOG_EXTENSION))) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
+                created => break created.map(|_| name)?,
+            }
+        };
+        let tail_path = mappings.join(name.with_extension(layout::TAIL_EXTENSION));
+        let page = os::allocate_and_map(&File::create_new(&tail_path)?, 0, tail::STATUS_SIZE)?;
+        os::lock_for_life(open(&tail_path)?)?;
+        Ok(Self {
+            clock: control.clock(),
+            control,
+            // SAFETY: as for the control page.
+            status: unsafe { page.cast().as_ref() },
+            log_path: logs.join(name.with_extension(layout::LOG_EXTENSION)),
+            tail_path,
+            streams: AtomicU32::new(0),
+            appending: Mutex::new(()),
+            chunks: Mutex::default(),
+        })
+    }
+
+    fn introduce(&self) {
+        let (id, parent) = (std::process::id().into(), os::parent_id().into());
+        let fact = Fact { topic: Topic::Process, subject: id, key: parent, value: &os::command_line() };
+        let mut writer = Writer::new();
+        writer.write(self, |encoder| encoder.fact(self.ticks(), fact));
+        writer.retire(self);
+    }
+
+    #[inline(always)]
+    pub fn ticks(&self) -> u64 {
+        self.clock.ticks()
+    }
+
+    #[inline(always)]
+    pub fn mode(&self, function: Function) -> Mode {
+        self.control.mode(function)
+    }
+
+    /// Ends the recording and keeps the reason. Each thread may still fill the chunk that it has.
+    pub fn stop(&self, error: &io::Error) {
+        if self.status.stop_ticks.compare_exchange(0, self.ticks(), AcqRel, Acquire).is_ok() {
+            self.status.stop_error.store(error.raw_os_error().unwrap_or(0) as u32, Relaxed);
+            for (cell, byte) in self.status.stop_reason.iter().zip(error.to_string().bytes()) {
+                cell.store(byte, Relaxed);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn is_stopped(&self) -> bool {
+        self.status.stop_ticks.load(Relaxed) != 0
+    }
+
+    #[cold]
+    pub fn count_lost_call(&self) {
+        self.status.lost_calls.fetch_add(1, Relaxed);
+    }
+
+    fn append(&self, header: Header, records: &[u8]) -> io::Result<()> {
+        let sealed = header.seal(records);
+        let file = open(&self.log_path)?;
+        let _appending = lock(&self.appending);
+        let start = self.status.committed.load(Acquire);
+        os::write_at(&file, &sealed, start)?;
+        os::write_at(&file, records, start + sealed.len() as u64)?;
+        self.status.committed.store(start + (sealed.len() + records.len()) as u64, Release);
+        Ok(())
+    }
+
+    fn take_chunk(&self) -> io::Result<NonNull<u8>> {
+        let mut chunks = lock(&self.chunks);
+        if let Some(chunk) = chunks.free.pop().and_then(|address| NonNull::new(address as *mut u8)) {
+            return Ok(chunk);
+        }
+        let chunk = os::allocate_and_map(&open(&self.tail_path)?, tail::chunk_offset(chunks.mapped), tail::CHUNK_SIZE)?;
+        chunks.mapped += 1;
+        Ok(chunk)
+    }
+
+    fn give_back(&self, chunk: NonNull<u8>) {
+        lock(&self.chunks).free.push(chunk.as_ptr() as usize);
+    }
+}

@@ -1,0 +1,6 @@
+//! Everything that the agent asks of the operating system beyond `std`.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+pub use linux::{files::*, libraries::*, threads::*};

@@ -1,0 +1,74 @@
+//! The state of one process. A forked child starts afresh: its parent's locks may be held by
+//! threads that it does not have, and its parent's events belong to a driver that it cannot use.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicPtr, Ordering::*};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
+
+use crate::callers::KnownModules;
+use crate::describe::Described;
+use crate::log::Log;
+use crate::os;
+use crate::thread::Thread;
+use crate::timing::{Queues, Sweeper};
+
+static CURRENT: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
+
+#[derive(Default)]
+pub struct Process {
+    log: OnceLock<Option<Log>>,
+    pub queues: Queues,
+    pub sweeper: Sweeper,
+    pub described: Described,
+    pub modules: KnownModules,
+}
+
+impl Process {
+    #[inline]
+    pub fn current() -> &'static Self {
+        // SAFETY: a process's state is never freed.
+        unsafe { CURRENT.load(Acquire).as_ref() }.unwrap_or_else(Self::start)
+    }
+
+    #[cold]
+    fn start() -> &'static Self {
+        static PREPARED: Once = Once::new();
+        PREPARED.call_once(|| {
+            // The agent has its own copy of `std`, so a Rust program's hook is not affected.
+            #[cfg(embedded)]
+            std::panic::set_hook(Box::new(|panic| {
+                if let Some(log) = Self::current().log.get().and_then(Option::as_ref) {
+                    log.stop(&std::io::Error::other(panic.to_string()));
+                }
+            }));
+            os::in_forked_child(forget_parent);
+        });
+        let new = Box::leak(Box::default());
+        // The loser of a race leaks its empty copy.
+        let _ = CURRENT.compare_exchange(std::ptr::null_mut(), new, AcqRel, Acquire);
+        Self::current()
+    }
+
+    /// `None` if no launcher is listening, or the log could not be created.
+    pub fn log(&self) -> Option<&Log> {
+        self.log.get_or_init(|| os::unnoticed(Log::create)).as_ref()
+    }
+}
+
+/// Drivers fork to run a linker, so this has to stay cheap.
+extern "C" fn forget_parent() {
+    CURRENT.store(std::ptr::null_mut(), Release);
+    Thread::current().forget_parent();
+}
+
+/// Runs the agent's own code. A panic stops the recording, in the panic hook, and ends here.
+#[inline(always)]
+pub fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+/// The program goes on after a contained panic, so poisoned locks must too.
+#[inline]
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,211 @@
+//! Reads the times of finished commands, and lets their events go.
+//!
+//! No lock is held while the driver is asked, and no harvest waits for another. Instead an event
+//! stays in the backlog until its times are in the log, so two threads may both read it, and it is
+//! released only by the last of them to leave.
+
+use clscope_format::api::Function::{clGetEventInfo, clGetEventProfilingInfo};
+use clscope_format::api::cl;
+use clscope_format::record::{DeviceTimes, Untimed};
+
+use super::queue::{Backlog, Held, Queue};
+use crate::driver::Driver;
+use crate::process::Process;
+use crate::thread::Thread;
+
+const BATCH: usize = 32;
+/// How many unfinished commands to look past, at each end of an out-of-order backlog.
+const PATIENCE: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// The queue has been finished, so its commands are all but certainly complete.
+    Finished,
+    /// The oldest commands and the newest, at a cost that does not depend on the backlog.
+    Ends,
+    /// Every command that may have finished.
+    Everything,
+}
+
+/// Returns how many events were let go.
+pub fn all(thread: &Thread, reach: Reach) -> usize {
+    let queues = &Process::current().queues;
+    let mut released = 0;
+    if queues.any_listed() {
+        for queue in queues.listed() {
+            let before = queue.backlog().base;
+            self::queue(thread, queue, reach);
+            released += queue.backlog().base - before;
+        }
+    }
+    released
+}
+
+/// Returns whether every finished command was found.
+pub fn queue(thread: &Thread, queue: &Queue, reach: Reach) -> bool {
+    let (positions, unordered) = {
+        let mut backlog = queue.backlog();
+        if backlog.held.is_empty() {
+            return true;
+        }
+        backlog.readers += 1;
+        (backlog.base..backlog.base + backlog.held.len(), backlog.unordered)
+    };
+    let patience = match reach {
+        _ if !unordered => 1,
+        Reach::Ends => PATIENCE,
+        Reach::Finished | Reach::Everything => usize::MAX,
+    };
+    let mut unseen = positions;
+    let ask_status = reach != Reach::Finished;
+    let thorough = scan(thread, queue, &mut unseen, patience, ask_status)
+        || !unordered
+        || scan(thread, queue, &mut unseen.rev(), patience, ask_status);
+    leave(thread, queue);
+    thorough
+}
+
+/// Returns false if it ran out of patience with unfinished commands.
+fn scan(
+    thread: &Thread,
+    queue: &Queue,
+    positions: &mut dyn Iterator<Item = usize>,
+    mut patience: usize,
+    ask_status: bool,
+) -> bool {
+    let mut batch: [Option<(usize, Held)>; BATCH] = [None; BATCH];
+    let mut done = 0;
+    loop {
+        let mut backlog = queue.backlog();
+        batch[..done].iter().flatten().for_each(|&(position, _)| backlog.finish(position));
+        if patience == 0 {
+            return false;
+        }
+        let mut taken = 0;
+        for entry in (&mut *positions).filter_map(|position| Some((position, backlog.get(position)?))).take(BATCH) {
+            batch[taken] = Some(entry);
+            taken += 1;
+        }
+        drop(backlog);
+        if taken == 0 {
+            return true;
+        }
+
+        done = 0;
+        for index in 0..taken {
+            let Some((_, held)) = batch[index] else { break };
+            match read(held.driver, held.event, ask_status) {
+                Some(times) => {
+                    record(thread, held.event, times);
+                    batch[done] = batch[index];
+                    done += 1;
+                }
+                None => patience -= 1,
+            }
+            if patience == 0 {
+                break;
+            }
+        }
+    }
+}
+
+fn leave(thread: &Thread, queue: &Queue) {
+    let mut backlog = queue.backlog();
+    if backlog.readers > 1 {
+        backlog.readers -= 1;
+        return;
+    }
+    // The last reader counts as one until all is released, so that `quiesce` can wait for that.
+    while backlog.readers == 1 && !backlog.finished.is_empty() {
+        let mut finished = std::mem::take(&mut backlog.finished);
+        drop(backlog);
+        let was_releasing = thread.releasing.replace(true);
+        finished.drain(..).for_each(|held| held.driver.release_event(held.event));
+        thread.releasing.set(was_releasing);
+        backlog = queue.backlog();
+        if backlog.finished.is_empty() {
+            backlog.finished = finished;
+        }
+    }
+    backlog.readers -= 1;
+    if backlog.readers == 0 {
+        backlog.close_holes();
+    }
+}
+
+/// Lets go of every finished event, so that the program finds reference counts, and sees objects
+/// destroyed, as it would alone. Gives another thread's harvest a moment to end.
+pub fn quiesce(thread: &Thread) {
+    all(thread, Reach::Ends);
+    let queues = &Process::current().queues;
+    if queues.any_listed() && !thread.releasing.get() {
+        let queues = queues.listed();
+        super::sweeper::wait_briefly(|| queues.iter().all(|queue| queue.backlog().readers == 0));
+    }
+}
+
+/// Records the times of one event, if it is complete, and leaves it in its backlog.
+pub fn event(thread: &Thread, driver: Driver, event: u64) {
+    if let Some(times @ Ok(_)) = read(driver, event, true) {
+        record(thread, event, times);
+    }
+}
+
+/// `None` while the command is still to finish.
+#[inline]
+fn read(driver: Driver, event: u64, ask_status: bool) -> Option<Result<DeviceTimes, Untimed>> {
+    let time = |name| driver.query::<u64>(clGetEventProfilingInfo, event, name);
+    let times = || {
+        Ok(DeviceTimes {
+            end: time(cl::PROFILING_COMMAND_END)?,
+            start: time(cl::PROFILING_COMMAND_START)?,
+            submit: time(cl::PROFILING_COMMAND_SUBMIT)?,
+            queued: time(cl::PROFILING_COMMAND_QUEUED)?,
+        })
+    };
+    if !ask_status && let Ok(times @ DeviceTimes { start: 1.., end: 1.., .. }) = times() {
+        return Some(Ok(times));
+    }
+    match driver.query::<i32>(clGetEventInfo, event, cl::EVENT_COMMAND_EXECUTION_STATUS) {
+        Ok(1..) => None,
+        Ok(cl::COMPLETE) => Some(times().map_err(|query_status| Untimed { execution_status: 0, query_status })),
+        Ok(execution_status) => Some(Err(Untimed { execution_status, query_status: 0 })),
+        Err(query_status) => Some(Err(Untimed { execution_status: 0, query_status })),
+    }
+}
+
+#[inline]
+pub fn record(thread: &Thread, event: u64, times: Result<DeviceTimes, Untimed>) {
+    let Some(log) = thread.log() else { return };
+    let ticks = log.ticks();
+    thread.write(log, |encoder| match times {
+        Ok(times) => encoder.timed(ticks, event, times),
+        Err(untimed) => encoder.untimed(ticks, event, untimed),
+    });
+}
+
+impl Backlog {
+    fn get(&self, position: usize) -> Option<Held> {
+        self.held.get(position.checked_sub(self.base)?).copied().filter(|held| held.event != 0)
+    }
+
+    fn finish(&mut self, position: usize) {
+        let Some(held) = self.get(position) else { return };
+        self.finished.push(held);
+        self.held[position - self.base].event = 0;
+        self.holes += 1;
+        while self.held.front().is_some_and(|held| held.event == 0) {
+            self.held.pop_front();
+            self.base += 1;
+            self.holes -= 1;
+        }
+    }
+
+    /// Holes gather behind a command that is stuck on an out-of-order queue.
+    fn close_holes(&mut self) {
+        if self.holes > self.held.len() / 4 {
+            self.held.retain(|held| held.event != 0);
+            self.base += std::mem::take(&mut self.holes);
+        }
+    }
+}
