@@ -1,0 +1,75 @@
+use clscope_format::api::{Function, Object};
+use clscope_format::arguments::{Arguments, Value};
+
+use crate::{BuildId, Detail, KernelState, Objects, SiteId};
+
+/// One call by the program.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// Numbers all calls in the order in which they began.
+    pub index: u64,
+    /// Indexes [`crate::Run::processes`].
+    pub process: usize,
+    pub thread: u64,
+    pub function: Function,
+    pub start_ns: u64,
+    /// `None` until it returns.
+    pub finish: Option<Finish>,
+    /// It lies outside the recording, and is there only so that objects keep their names.
+    pub hidden: bool,
+    pub site: Option<SiteId>,
+    /// What it builds, if it is a build.
+    pub build: Option<BuildId>,
+    pub arguments: &'a Arguments,
+    /// The process's objects, as they are at this moment.
+    pub objects: &'a Objects,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Finish {
+    pub end_ns: u64,
+    pub status: i32,
+    /// The handle or pointer returned, or 0.
+    pub returned: u64,
+}
+
+impl<'a> Call<'a> {
+    pub fn argument(&self, position: usize) -> Value<'a> {
+        self.arguments.get(self.function, position)
+    }
+
+    /// The argument with this name in the specification.
+    pub fn named(&self, name: &str) -> Value<'a> {
+        self.function.position(name).map_or(Value::Unknown, |position| self.argument(position))
+    }
+
+    pub fn duration_ns(&self) -> Option<u64> {
+        self.finish.map(|finish| finish.end_ns.saturating_sub(self.start_ns))
+    }
+
+    /// The error that it returned, if any.
+    pub fn error(&self) -> Option<i32> {
+        self.finish.map(|finish| finish.status).filter(|&status| status != 0)
+    }
+
+    /// Whether it is a wait, or a blocking enqueue.
+    pub fn blocks(&self) -> bool {
+        let spec = self.function.spec();
+        spec.role == clscope_format::api::Role::Wait
+            || spec.blocking.is_some_and(|blocking| self.argument(blocking) != Value::Number(0))
+    }
+
+    /// The kernel that it takes.
+    pub fn kernel(&self) -> Option<&'a KernelState> {
+        let handle = self.argument(self.function.spec().kernel?).number()?;
+        match &self.objects.get(Object::Kernel, handle)?.detail {
+            Detail::Kernel(kernel) => Some(kernel),
+            _ => None,
+        }
+    }
+
+    /// The device of the queue that it takes.
+    pub fn device(&self) -> Option<&'a crate::Device> {
+        self.objects.device_of_queue(self.argument(self.function.spec().queue?).number()?)
+    }
+}

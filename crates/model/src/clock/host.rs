@@ -1,0 +1,31 @@
+use super::MAX_NS;
+use crate::manifest::Moment;
+
+/// Turns one launcher's ticks into the trace's nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct HostClock {
+    start_ticks: u64,
+    start_ns: u64,
+    ns_per_tick: f64,
+}
+
+impl HostClock {
+    /// The line through the outermost of `moments`, on which the earliest falls at `start_ns`.
+    pub fn fit(moments: impl Iterator<Item = Moment> + Clone, start_ns: u64) -> Self {
+        let moments = moments.filter(|moment| moment.ticks != 0);
+        let first = moments.clone().min_by_key(|moment| moment.ticks).unwrap_or_default();
+        let last = moments.max_by_key(|moment| moment.ticks).unwrap_or_default();
+        let ns_per_tick = last.ns.saturating_sub(first.ns) as f64 / (last.ticks - first.ticks) as f64;
+        Self {
+            start_ticks: first.ticks,
+            start_ns: start_ns.min(MAX_NS),
+            ns_per_tick: if ns_per_tick.is_normal() { ns_per_tick } else { 1.0 },
+        }
+    }
+
+    #[inline]
+    pub fn ns(&self, ticks: u64) -> u64 {
+        let elapsed = (ticks.saturating_sub(self.start_ticks).min(MAX_NS) as i64 as f64 * self.ns_per_tick) as i64;
+        (self.start_ns + (elapsed as u64).min(MAX_NS)).min(MAX_NS - 1)
+    }
+}

@@ -1,0 +1,90 @@
+use clscope_format::api::{Function, Work};
+use clscope_format::record::DeviceTimes;
+use serde::Serialize;
+
+use crate::{DeviceId, KernelId, QueueId, SiteId};
+
+/// What a successful enqueue put on a queue.
+#[derive(Clone, Copy, Debug)]
+pub struct Command {
+    /// The enqueue's [`crate::Call::index`].
+    pub call: u64,
+    pub process: usize,
+    pub function: Function,
+    pub work: Work,
+    pub queue: QueueId,
+    pub device: DeviceId,
+    pub kernel: Option<KernelId>,
+    pub shape: Option<Shape>,
+    pub bytes: Option<u64>,
+    pub site: Option<SiteId>,
+    /// When the enqueue began.
+    pub enqueued_ns: u64,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Timed(Times),
+    /// It ended with this error.
+    Failed(i32),
+    /// The driver gave this error when asked for the times.
+    Refused(i32),
+    /// The driver's times cannot be true.
+    Implausible(DeviceTimes),
+    /// Its function returns no event.
+    NoEvent,
+    /// The log ends first.
+    Unfinished,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Times {
+    /// On the trace's clock.
+    pub host: DeviceTimes,
+    /// As the driver gave them.
+    pub raw: DeviceTimes,
+    /// The device's clock fitted so badly here that the command had to be moved to stay causal.
+    pub adjusted: bool,
+}
+
+impl Times {
+    /// By the driver's own clock, so it is what the program would measure for itself.
+    pub fn duration_ns(&self) -> u64 {
+        self.raw.end - self.raw.start
+    }
+}
+
+/// A dispatch's global and local sizes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Shape {
+    dimensions: u8,
+    global: [u64; 3],
+    local: Option<[u64; 3]>,
+}
+
+impl Shape {
+    pub(crate) fn new(global: &[u64], local: &[u64]) -> Self {
+        let padded = |sizes: &[u64]| std::array::from_fn(|index| sizes.get(index).copied().unwrap_or(1));
+        Self {
+            dimensions: global.len().min(3) as u8,
+            global: padded(global),
+            local: (!local.is_empty()).then(|| padded(local)),
+        }
+    }
+
+    pub fn global(&self) -> &[u64] {
+        &self.global[..self.dimensions.into()]
+    }
+
+    /// `None` if the driver was left to choose.
+    pub fn local(&self) -> Option<&[u64]> {
+        self.local.as_ref().map(|local| &local[..self.dimensions.into()])
+    }
+}
+
+impl Serialize for Shape {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map([("global", Some(self.global())), ("local", self.local())])
+    }
+}

@@ -1,0 +1,24 @@
+//! A trace, as calls and commands on one clock.
+//!
+//! [`Trace::open`] finds the frames of every log. [`Trace::walk`] merges them in time order and
+//! shows a [`Visitor`] each [`Call`] and [`Command`]. Nothing is kept that grows with the number of
+//! calls, and no input, however damaged, is an error past `open`: it becomes a [`Problem`].
+
+#![forbid(unsafe_code)]
+
+mod call;
+mod clock;
+mod command;
+pub mod manifest;
+mod problem;
+mod run;
+mod store;
+mod walk;
+
+pub use call::{Call, Finish};
+pub use command::{Command, Outcome, Shape, Times};
+pub use problem::{Problem, Severity, count_of};
+pub use run::*;
+pub use store::{Launcher, OpenError, Trace, is_being_written, launcher_folders};
+pub use walk::objects::{Detail, Entry, KernelState, Objects};
+pub use walk::{Progress, Visitor};

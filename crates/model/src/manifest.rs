@@ -1,0 +1,80 @@
+//! What a launcher writes about its run, as JSON. Keys may be added; none is ever removed.
+
+use std::collections::BTreeMap;
+
+use clscope_format::clock::SyncPoint;
+use serde::{Deserialize, Serialize};
+
+use crate::Problem;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    /// [`clscope_format::VERSION`].
+    pub format: u32,
+    /// The version of clscope.
+    pub writer: String,
+    pub run_id: String,
+    pub host: String,
+    pub command: Vec<String>,
+    pub working_directory: String,
+    /// Only the variables that OpenCL or clscope reads.
+    pub environment: BTreeMap<String, String>,
+    pub pid: Option<u64>,
+    /// Lines up launchers on different hosts.
+    pub start_unix_ns: u64,
+    pub start: Option<Moment>,
+    /// Absent while the program runs, and for ever if the launcher was killed.
+    pub end: Option<Moment>,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    /// Stretches in which the recording was paused.
+    pub pauses: Vec<Pause>,
+    /// Functions whose calls were left out.
+    pub excluded: Vec<String>,
+    /// The size of each finished log, so that a cut one is noticed.
+    pub logs: BTreeMap<String, u64>,
+    /// What only the launcher could find out.
+    pub problems: Vec<Problem>,
+}
+
+/// A [`SyncPoint`].
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Moment {
+    pub ticks: u64,
+    pub ns: u64,
+}
+
+impl From<SyncPoint> for Moment {
+    fn from(SyncPoint { ticks, ns }: SyncPoint) -> Self {
+        Self { ticks, ns }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Pause {
+    pub start_ticks: u64,
+    pub end_ticks: Option<u64>,
+}
+
+/// A place in the host code.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Site {
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub function: Option<String>,
+    pub module: String,
+    /// The return address, as the module's file has it.
+    pub address: u64,
+}
+
+impl std::fmt::Display for Site {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let name = |path: &'_ str| path.rsplit(['/', '\\']).next().unwrap_or(path).to_owned();
+        match (&self.file, self.line, &self.function) {
+            (Some(file), Some(line), _) => write!(out, "{}:{line}", name(file)),
+            (.., Some(function)) => write!(out, "{function} in {}", name(&self.module)),
+            _ => write!(out, "{}+{:#x}", name(&self.module), self.address),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The things that calls and commands refer to. Ids index the lists in [`Run`].
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use clscope_format::record::Entrance;
+use serde::Serialize;
+
+use crate::Problem;
+use crate::manifest::Site;
+
+pub type DeviceId = usize;
+pub type QueueId = usize;
+pub type BuildId = usize;
+pub type KernelId = usize;
+pub type SiteId = usize;
+
+/// Grows during a walk, and is complete after it.
+#[derive(Debug, Default)]
+pub struct Run {
+    pub processes: Vec<Process>,
+    pub devices: Vec<Device>,
+    pub queues: Vec<Queue>,
+    pub builds: Vec<Build>,
+    pub kernels: Vec<Kernel>,
+    pub sites: Vec<Site>,
+    /// Every recorded return address, by launcher and module, as the module's file has it.
+    pub return_addresses: BTreeSet<(usize, Arc<str>, u64)>,
+    /// Times count from the first launcher's start. This is the last one's end.
+    pub end_ns: u64,
+    /// Damage, and gaps that the agents reported.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub launcher: usize,
+    pub pid: u64,
+    pub parent_pid: Option<u64>,
+    pub command: Vec<String>,
+    /// Each loader's path, and how the agent got in under it.
+    pub loaders: Vec<(String, Entrance)>,
+    /// Including those outside the recording's window.
+    pub calls: u64,
+    /// It was still running when the trace was opened.
+    pub live: bool,
+    pub last_ns: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Device {
+    /// The name, made different from that of any other device in the run.
+    pub label: String,
+    pub name: Option<String>,
+    pub vendor: Option<String>,
+    /// `cpu`, `gpu` or `other`.
+    #[serde(rename = "type")]
+    pub kind: Option<&'static str>,
+    pub version: Option<String>,
+    pub driver: Option<String>,
+    pub platform: Option<String>,
+    pub platform_version: Option<String>,
+    pub compute_units: Option<u64>,
+    pub clock_mhz: Option<u64>,
+    pub max_work_group_size: Option<u64>,
+    pub max_work_item_sizes: Vec<u64>,
+    pub max_allocation_bytes: Option<u64>,
+    pub global_memory_bytes: Option<u64>,
+    pub local_memory_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Queue {
+    pub process: usize,
+    /// Numbers the queues of one process, from 1.
+    pub number: u64,
+    pub out_of_order: bool,
+}
+
+/// What a program was made from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    Source,
+    Binary,
+    Il,
+    BuiltIn,
+    Linked,
+    /// It was made before the process was forked, or in a part of the trace that is lost.
+    Unknown,
+}
+
+/// One program text with one set of options, however often it was built.
+#[derive(Clone, Debug)]
+pub struct Build {
+    /// A hash of the source and the options.
+    pub id: String,
+    pub origin: Origin,
+    /// The strings of a program from source, joined.
+    pub source: Option<Arc<str>>,
+    /// What a compile was given as headers, by name.
+    pub headers: Vec<(String, Arc<str>)>,
+    /// What a link was given.
+    pub inputs: Vec<BuildId>,
+    pub options: String,
+    /// The compiler's latest words, for each device by name.
+    pub logs: Vec<(String, String)>,
+    /// Whether the latest attempt failed.
+    pub failed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Kernel {
+    pub name: String,
+    pub build: Option<BuildId>,
+}

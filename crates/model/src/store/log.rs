@@ -1,0 +1,151 @@
+//! Finds the frames of one process, in its log and in its tail.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::PathBuf;
+
+use clscope_format::frame::{self, HEADER_SIZE, Header};
+use clscope_format::layout;
+use clscope_format::tail::Tail;
+use rustc_hash::FxHashSet;
+
+use super::{is_being_written, open_plain};
+
+pub struct Log {
+    pub launcher: usize,
+    pub path: PathBuf,
+    /// The process is still running.
+    pub live: bool,
+}
+
+pub struct Frame {
+    pub log: usize,
+    pub header: Header,
+    pub start_ns: u64,
+    place: Place,
+}
+
+enum Place {
+    /// At this offset in the log.
+    Sealed(u64),
+    /// At this offset, and cut short, so its checksum is of no use.
+    Cut(u64),
+    Tail(Vec<u8>),
+}
+
+impl Log {
+    pub fn new(launcher: usize, path: PathBuf) -> Self {
+        Self { launcher, path, live: false }
+    }
+
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Adds this log's frames to `frames`, and returns its faults.
+    pub fn index(&mut self, log: usize, expected_size: Option<u64>, frames: &mut Vec<Frame>) -> Vec<String> {
+        let mut faults = Vec::new();
+        let tail_path = self.path.with_extension(layout::TAIL_EXTENSION);
+        self.live = is_being_written(&tail_path);
+        // The tail comes first: whatever leaves it meanwhile is then found in the log.
+        let tail = match open_plain(&tail_path).and_then(|mut file| Tail::read(&mut file)) {
+            Ok(tail) => Some(tail),
+            Err(error) => {
+                let is_fault = error.kind() != io::ErrorKind::NotFound;
+                faults.extend(is_fault.then(|| format!("its tail cannot be read: {error}")));
+                None
+            }
+        };
+
+        let mut seen = FxHashSet::default();
+        let mut add = |header: Header, place| {
+            if seen.insert((header.stream, header.sequence)) {
+                frames.push(Frame { log, header, start_ns: 0, place });
+            }
+        };
+        // Once the launcher has measured the log, it has brought the tail in.
+        let size = expected_size.or(tail.as_ref().map(|tail| tail.committed));
+        if let Err(error) = self.scan(size, &mut add, &mut faults) {
+            faults.push(error.to_string());
+        }
+        for (header, records) in tail.map(|tail| tail.frames).unwrap_or_default() {
+            add(Header { length: records.len() as u32, ..header }, Place::Tail(records));
+        }
+        faults
+    }
+
+    fn scan(
+        &self,
+        expected_size: Option<u64>,
+        add: &mut impl FnMut(Header, Place),
+        faults: &mut Vec<String>,
+    ) -> io::Result<()> {
+        let mut file = open_plain(&self.path)?;
+        let actual_size = file.metadata()?.len();
+        let is_short = expected_size.is_some_and(|expected| actual_size < expected);
+        if let Some(expected) = expected_size.filter(|_| is_short) {
+            faults.push(format!("the last {} of its {expected} bytes are missing", expected - actual_size));
+        }
+        let size = expected_size.map_or(actual_size, |expected| expected.min(actual_size));
+
+        let mut offset = 0;
+        while offset < size {
+            let Some((found, header)) = next_header(&mut file, offset, size)? else {
+                let explained = is_short && size - offset < HEADER_SIZE as u64;
+                faults.extend((!explained).then(|| format!("bytes {offset} to {size} are not readable")));
+                break;
+            };
+            faults.extend((found > offset).then(|| format!("bytes {offset} to {found} are not readable")));
+            let start = found + HEADER_SIZE as u64;
+            offset = start + u64::from(header.length);
+            if offset <= size {
+                add(header, Place::Sealed(start));
+            } else {
+                faults.extend((!is_short).then(|| format!("it ends {} bytes early", offset - size)));
+                add(Header { length: (size - start) as u32, ..header }, Place::Cut(start));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first intact header at or after `offset`.
+fn next_header(file: &mut File, mut offset: u64, size: u64) -> io::Result<Option<(u64, Header)>> {
+    let mut block = Vec::new();
+    // Doubling keeps the search linear, whether the damage is one byte or a gigabyte.
+    let mut wanted = HEADER_SIZE as u64;
+    while size - offset >= HEADER_SIZE as u64 {
+        block.resize(wanted.min(size - offset) as usize, 0);
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(&mut block)?;
+        let mut candidates = (offset..).zip(block.array_windows());
+        if let Some(found) = candidates.find_map(|(at, bytes)| Some((at, Header::parse_sealed(bytes)?))) {
+            return Ok(Some(found));
+        }
+        offset += (block.len() - HEADER_SIZE + 1) as u64;
+        wanted = (wanted * 2).min(1 << 20);
+    }
+    Ok(None)
+}
+
+impl Frame {
+    /// Whether the records are known to stop short, which has been reported already.
+    pub fn is_cut(&self) -> bool {
+        matches!(self.place, Place::Cut(_))
+    }
+
+    pub fn read(&self, log: &Log) -> io::Result<Vec<u8>> {
+        let offset = match &self.place {
+            Place::Tail(records) => return Ok(records.clone()),
+            Place::Sealed(offset) | Place::Cut(offset) => *offset,
+        };
+        let mut file = open_plain(&log.path)?;
+        file.seek(SeekFrom::Start(offset))?;
+        let mut records = Vec::with_capacity(self.header.length as usize);
+        file.take(self.header.length.into()).read_to_end(&mut records)?;
+        if !self.is_cut() && frame::checksum(&records) != self.header.checksum {
+            return Err(io::Error::other(format!("the {} bytes at {offset} fail their checksum", self.header.length)));
+        }
+        Ok(records)
+    }
+}

@@ -1,0 +1,190 @@
+//! The trace folder. It may come from a stranger, so only plain files inside it are ever opened.
+
+mod log;
+mod merge;
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use clscope_format::problem::Code;
+use clscope_format::{VERSION, layout};
+pub(crate) use log::{Frame, Log};
+pub(crate) use merge::{Cursor, Merge, Next};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::Problem;
+use crate::clock::HostClock;
+use crate::manifest::{Manifest, Site};
+
+/// Far above any real manifest or list of call sites.
+const MAX_JSON_BYTES: u64 = 64 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("cannot open {}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("{} is not a clscope trace, which is a folder that `clscope record` wrote", .0.display())]
+    NotATrace(PathBuf),
+    #[error(
+        "{} has trace format {found}, from clscope {writer}; this is clscope {}, which reads formats up to {VERSION}. \
+         Upgrade clscope to open it.", path.display(), env!("CARGO_PKG_VERSION")
+    )]
+    TooNew { path: PathBuf, found: u64, writer: String },
+}
+
+/// One run of `clscope record`, and the processes under it.
+pub struct Launcher {
+    pub folder: PathBuf,
+    pub manifest: Manifest,
+    /// It is still running.
+    pub live: bool,
+    pub(crate) clock: HostClock,
+    pub(crate) sites: Vec<Site>,
+}
+
+impl Launcher {
+    /// Ticks from the manifest, on the trace's clock.
+    pub fn ns(&self, ticks: u64) -> u64 {
+        self.clock.ns(ticks)
+    }
+}
+
+/// A trace, as it was when it was opened.
+pub struct Trace {
+    pub launchers: Vec<Launcher>,
+    /// One for each process.
+    pub(crate) logs: Vec<Log>,
+    /// In order of their start.
+    pub(crate) frames: Vec<Frame>,
+    /// What is wrong with the files, a line for each fault.
+    pub(crate) damage: Vec<String>,
+}
+
+impl Trace {
+    pub fn open(path: &Path) -> Result<Self, OpenError> {
+        let folders = match launcher_folders(path) {
+            Ok(folders) if !folders.is_empty() => folders,
+            Err(source) if source.kind() != io::ErrorKind::NotADirectory => {
+                return Err(OpenError::Io { path: path.to_owned(), source });
+            }
+            _ => return Err(OpenError::NotATrace(path.to_owned())),
+        };
+        let mut trace = Self { launchers: Vec::new(), logs: Vec::new(), frames: Vec::new(), damage: Vec::new() };
+        let manifests =
+            folders.iter().map(|folder| trace.read_manifest(path, folder)).collect::<Result<Vec<_>, _>>()?;
+        let first_start = manifests.iter().map(|manifest| manifest.start_unix_ns).filter(|&ns| ns > 0).min();
+        for (folder, manifest) in folders.into_iter().zip(manifests) {
+            let start_ns = manifest.start_unix_ns.saturating_sub(first_start.unwrap_or(0));
+            trace.add_launcher(folder, manifest, start_ns);
+        }
+        trace.frames.sort_by_key(|frame| (frame.start_ns, frame.log, frame.header.stream, frame.header.sequence));
+        Ok(trace)
+    }
+
+    /// The bytes of records in all logs.
+    pub fn size(&self) -> u64 {
+        self.frames.iter().map(|frame| u64::from(frame.header.length)).sum()
+    }
+
+    fn read_manifest(&mut self, path: &Path, folder: &Path) -> Result<Manifest, OpenError> {
+        /// All that a later format promises to keep.
+        #[derive(Deserialize)]
+        struct Stamp {
+            format: u64,
+            writer: Option<String>,
+        }
+        let file = folder.join(layout::MANIFEST);
+        if let Ok(Stamp { format, writer }) = read_json(&file)
+            && format > VERSION.into()
+        {
+            let writer = writer.unwrap_or_else(|| "of an unknown version".to_owned());
+            return Err(OpenError::TooNew { path: path.to_owned(), found: format, writer });
+        }
+        Ok(read_json(&file).unwrap_or_else(|error| {
+            self.damage.push(format!("{}: {error}; the command and its exit status are unknown", layout::MANIFEST));
+            Manifest::default()
+        }))
+    }
+
+    fn add_launcher(&mut self, folder: PathBuf, manifest: Manifest, start_ns: u64) {
+        let first_frame = self.frames.len();
+        let mut names = names_in(&folder).unwrap_or_else(|error| {
+            self.damage.push(format!("{}: {error}", folder.display()));
+            Vec::new()
+        });
+        let lost = manifest.logs.keys().filter(|name| names.binary_search(name).is_err());
+        self.damage.extend(lost.map(|name| format!("{name}: the file is missing")));
+        names.retain(|name| Path::new(name).extension().is_some_and(|extension| extension == layout::LOG_EXTENSION));
+        for name in names {
+            let mut log = Log::new(self.launchers.len(), folder.join(&name));
+            let faults = log.index(self.logs.len(), manifest.logs.get(&name).copied(), &mut self.frames);
+            self.damage.extend(faults.into_iter().map(|fault| format!("{name}: {fault}")));
+            self.logs.push(log);
+        }
+
+        let frames = &mut self.frames[first_frame..];
+        let moments = frames.iter().map(|frame| frame.header.sync.into()).chain(manifest.start).chain(manifest.end);
+        let clock = HostClock::fit(moments, start_ns);
+        frames.iter_mut().for_each(|frame| frame.start_ns = clock.ns(frame.header.start_ticks));
+
+        let sites = read_json(&folder.join(layout::CALL_SITES)).unwrap_or_else(|error| {
+            if error.kind() != io::ErrorKind::NotFound {
+                self.damage.push(format!("{}: {error}", layout::CALL_SITES));
+            }
+            Vec::new()
+        });
+        let live = is_being_written(&folder.join(layout::LAUNCHER_LOCK));
+        self.launchers.push(Launcher { folder, manifest, live, clock, sites });
+    }
+}
+
+pub(crate) fn damage_problem(faults: &[String]) -> Option<Problem> {
+    const SHOWN: usize = 10;
+    let more = (faults.len() > SHOWN).then(|| format!("and {} more", faults.len() - SHOWN));
+    (!faults.is_empty()).then(|| {
+        Problem::warning(
+            Code::TraceDamaged,
+            "Part of the trace is cut off or damaged. The figures cover only what could be read.",
+            "If the trace was copied, copy the whole folder again. Otherwise record again.",
+        )
+        .with_evidence(faults.iter().take(SHOWN).cloned().chain(more))
+    })
+}
+
+/// The launchers' folders in a trace, in order.
+pub fn launcher_folders(trace: &Path) -> io::Result<Vec<PathBuf>> {
+    let names = names_in(trace)?.into_iter().filter(|name| name.starts_with(layout::LAUNCHER_PREFIX));
+    Ok(names
+        .map(|name| trace.join(name))
+        .filter(|path| path.symlink_metadata().is_ok_and(|meta| meta.is_dir()))
+        .collect())
+}
+
+/// Whether a live launcher or agent holds the lock on this file.
+pub fn is_being_written(path: &Path) -> bool {
+    open_plain(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+}
+
+fn names_in(folder: &Path) -> io::Result<Vec<String>> {
+    let mut names: Vec<_> =
+        fs::read_dir(folder)?.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// Refuses links, which could lead outside the trace, and pipes, which could block for ever.
+fn open_plain(path: &Path) -> io::Result<File> {
+    if path.symlink_metadata()?.is_file() { File::open(path) } else { Err(io::Error::other("not a plain file")) }
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    let mut file = open_plain(path)?;
+    if file.metadata()?.len() > MAX_JSON_BYTES {
+        return Err(io::Error::other(format!("larger than the limit of {} MiB", MAX_JSON_BYTES >> 20)));
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(serde_json::from_slice(&bytes)?)
+}

@@ -1,0 +1,90 @@
+//! Fills in the [`Run`], with one entry for things that are the same in every process.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::programs::Digest;
+use crate::manifest::Site;
+use crate::{Build, BuildId, Device, DeviceId, Kernel, KernelId, Run, SiteId, Trace};
+
+#[derive(Default)]
+pub struct Catalog {
+    pub run: Run,
+    hosts: Vec<String>,
+    devices: FxHashMap<DeviceKey, DeviceId>,
+    label_uses: FxHashMap<String, usize>,
+    builds: FxHashMap<Digest, BuildId>,
+    sources: FxHashMap<Digest, Arc<str>>,
+    kernels: FxHashMap<Kernel, KernelId>,
+    /// By launcher, module and return address.
+    sites: FxHashMap<(usize, Arc<str>, u64), SiteId>,
+    clocks: usize,
+}
+
+/// Handles differ between processes, so a device is known by these.
+#[derive(PartialEq, Eq, Hash)]
+struct DeviceKey {
+    host: String,
+    platform: Option<String>,
+    label: String,
+    position: usize,
+}
+
+impl Catalog {
+    pub fn new(trace: &Trace) -> Self {
+        let mut catalog = Self::default();
+        let mut places = FxHashMap::default();
+        for (index, launcher) in trace.launchers.iter().enumerate() {
+            catalog.hosts.push(launcher.manifest.host.clone());
+            for site in &launcher.sites {
+                // The compiler may have made many calls of one line.
+                let place = Site { address: if site.line.is_some() { 0 } else { site.address }, ..site.clone() };
+                let id = *places.entry(place).or_insert_with(|| push(&mut catalog.run.sites, site.clone()));
+                catalog.sites.insert((index, site.module.as_str().into(), site.address), id);
+            }
+        }
+        catalog
+    }
+
+    /// `position` is the device's place in its platform's list.
+    pub fn device(&mut self, process: usize, device: &Device, label: String, position: usize) -> DeviceId {
+        let host = self.hosts[self.run.processes[process].launcher].clone();
+        let key = DeviceKey { host, platform: device.platform.clone(), label: label.clone(), position };
+        *self.devices.entry(key).or_insert_with(|| {
+            let uses = self.label_uses.entry(label.clone()).and_modify(|uses| *uses += 1).or_insert(1);
+            let label = if *uses == 1 { label } else { format!("{label} #{uses}") };
+            push(&mut self.run.devices, Device { label, ..device.clone() })
+        })
+    }
+
+    pub fn new_clock(&mut self) -> usize {
+        self.clocks += 1;
+        self.clocks - 1
+    }
+
+    pub fn build(&mut self, digest: Digest, new: impl FnOnce() -> Build) -> BuildId {
+        *self.builds.entry(digest).or_insert_with(|| push(&mut self.run.builds, new()))
+    }
+
+    pub fn source(&mut self, digest: Digest, text: &[u8]) -> Arc<str> {
+        self.sources.entry(digest).or_insert_with(|| String::from_utf8_lossy(text).into()).clone()
+    }
+
+    pub fn kernel(&mut self, kernel: Kernel) -> KernelId {
+        *self.kernels.entry(kernel).or_insert_with_key(|kernel| push(&mut self.run.kernels, kernel.clone()))
+    }
+
+    pub fn site(&mut self, launcher: usize, module: &Arc<str>, address: u64) -> Option<SiteId> {
+        let key = (launcher, module.clone(), address);
+        let site = self.sites.get(&key).copied();
+        self.run.return_addresses.insert(key);
+        site
+    }
+}
+
+/// Returns the new item's index.
+pub fn push<T>(list: &mut Vec<T>, item: T) -> usize {
+    list.push(item);
+    list.len() - 1
+}

@@ -1,0 +1,191 @@
+//! Follows each command from its enqueue to its times.
+//!
+//! A command is known by its event's handle. The agent holds the event until the times are in the
+//! log, so the driver cannot reuse the handle in between.
+
+use std::collections::VecDeque;
+
+use clscope_format::api::Function::*;
+use clscope_format::api::{Object, Role, Work, cl, param};
+use clscope_format::record::{DeviceTimes, Untimed};
+use rustc_hash::FxHashMap;
+
+use super::OpenCall;
+use super::catalog::Catalog;
+use super::objects::{Detail, Objects, number};
+use super::survey::Placement;
+use super::transfers::Transfers;
+use crate::clock::{self, Bracket};
+use crate::{Command, Finish, Kernel, Outcome, QueueId, Shape};
+
+/// The times follow their wait closely, so few waits need to be remembered.
+const FINISHES_KEPT: usize = 32;
+
+struct Pending {
+    command: Command,
+    clock: usize,
+    enqueue_end: u64,
+    seen_complete: u64,
+}
+
+#[derive(Default)]
+pub struct Commands {
+    pending: FxHashMap<u64, Pending>,
+    /// The start and end of each queue's latest calls of `clFinish`.
+    finishes: FxHashMap<QueueId, VecDeque<(u64, u64)>>,
+    transfers: Transfers,
+}
+
+impl Commands {
+    /// Takes note of a successful call. Returns a command whose times will never come.
+    #[inline]
+    pub(super) fn apply(
+        &mut self,
+        call: &OpenCall,
+        finish: Finish,
+        process: usize,
+        objects: &mut Objects,
+        catalog: &mut Catalog,
+    ) -> Option<Command> {
+        let arguments = &call.arguments;
+        match (call.function, call.function.spec().role) {
+            (_, Role::Enqueue(work)) => return self.enqueue(call, work, finish, process, objects, catalog),
+            (clFinish, _) if !self.pending.is_empty() => {
+                let (queue, ..) = objects.locate_queue(number(arguments, 0), process, catalog);
+                let finishes = self.finishes.entry(queue).or_default();
+                finishes.truncate(FINISHES_KEPT - 1);
+                finishes.push_front((call.start_ns, finish.end_ns));
+            }
+            (clWaitForEvents, _) => {
+                let events = arguments.recorded(param::clWaitForEvents::event_list).numbers();
+                events.iter().for_each(|&event| self.seen_complete(event, finish.end_ns));
+            }
+            (clGetEventInfo, _) => {
+                use param::clGetEventInfo::*;
+                if number(arguments, param_name) == u64::from(cl::EVENT_COMMAND_EXECUTION_STATUS)
+                    && arguments.recorded(param_value).bytes() == cl::COMPLETE.to_le_bytes()
+                {
+                    self.seen_complete(number(arguments, event), finish.end_ns);
+                }
+            }
+            (clGetEventProfilingInfo, _) => self.seen_complete(number(arguments, 0), finish.end_ns),
+            _ => {}
+        }
+        None
+    }
+
+    fn seen_complete(&mut self, event: u64, ns: u64) {
+        if let Some(pending) = self.pending.get_mut(&event) {
+            pending.seen_complete = pending.seen_complete.min(ns);
+        }
+    }
+
+    fn enqueue(
+        &mut self,
+        call: &OpenCall,
+        work: Work,
+        finish: Finish,
+        process: usize,
+        objects: &mut Objects,
+        catalog: &mut Catalog,
+    ) -> Option<Command> {
+        let (function, spec, arguments) = (call.function, call.function.spec(), &call.arguments);
+        let queue = spec.queue.map_or_else(|| command_buffers_queue(call, objects), |queue| number(arguments, queue));
+        let (queue, device, clock) = objects.locate_queue(queue, process, catalog);
+        let kernel = (work == Work::Kernel).then(|| {
+            let state = spec.kernel.and_then(|kernel| objects.get(Object::Kernel, number(arguments, kernel)));
+            match state.map(|entry| &entry.detail) {
+                Some(Detail::Kernel(crate::KernelState { id: Some(id), .. })) => *id,
+                _ if function == clEnqueueNativeKernel => {
+                    catalog.kernel(Kernel { name: "(native kernel)".into(), build: None })
+                }
+                _ => catalog.kernel(Kernel { name: "(unknown kernel)".into(), build: None }),
+            }
+        });
+        let shape = match function {
+            clEnqueueNDRangeKernel => {
+                use param::clEnqueueNDRangeKernel::{global_work_size, local_work_size};
+                Some(Shape::new(
+                    arguments.recorded(global_work_size).numbers(),
+                    arguments.recorded(local_work_size).numbers(),
+                ))
+            }
+            clEnqueueTask => Some(Shape::new(&[1], &[1])),
+            _ => None,
+        };
+        let bytes = work
+            .is_transfer()
+            .then(|| self.transfers.bytes(function, work, arguments, finish.returned, objects))
+            .flatten();
+        let (site, enqueued_ns, outcome) = (call.site, call.start_ns, Outcome::Unfinished);
+        let command = Command {
+            call: call.index,
+            process,
+            function,
+            work,
+            queue,
+            device,
+            kernel,
+            shape,
+            bytes,
+            site,
+            enqueued_ns,
+            outcome,
+        };
+
+        let Some(event @ 1..) = spec.event.and_then(|event| arguments.recorded(event).number()) else {
+            return Some(Command { outcome: Outcome::NoEvent, ..command });
+        };
+        let is_blocking = spec.blocking.is_some_and(|blocking| number(arguments, blocking) != 0);
+        let seen_complete = if is_blocking { finish.end_ns } else { u64::MAX };
+        // One that is pushed out had its times in a part of the log that is lost.
+        let pushed_out =
+            self.pending.insert(event, Pending { command, clock, enqueue_end: finish.end_ns, seen_complete });
+        pushed_out.map(|pending| pending.command)
+    }
+
+    /// `None` for the second copy of a command's times, and during the survey.
+    #[inline]
+    pub fn retire(
+        &mut self,
+        event: u64,
+        times: Result<DeviceTimes, Untimed>,
+        ns: u64,
+        placement: &mut Placement<'_>,
+    ) -> Option<Command> {
+        let Pending { command, clock, enqueue_end, seen_complete } = self.pending.remove(&event)?;
+        let outcome = match times {
+            Ok(raw) => {
+                let finishes = self.finishes.get(&command.queue).into_iter().flatten();
+                let covering =
+                    finishes.take_while(|(_, end)| *end >= enqueue_end).filter(|(start, _)| *start >= enqueue_end);
+                let seen_complete = covering.map(|&(_, end)| end).fold(seen_complete.min(ns), u64::min);
+                let host = Bracket { enqueue_start: command.enqueued_ns, enqueue_end, seen_complete };
+                if clock::is_plausible(raw, host) {
+                    Outcome::Timed(placement.place(clock, raw, host)?)
+                } else {
+                    Outcome::Implausible(raw)
+                }
+            }
+            Err(Untimed { execution_status: 0, query_status }) => Outcome::Refused(query_status),
+            Err(Untimed { execution_status, .. }) => Outcome::Failed(execution_status),
+        };
+        Some(Command { outcome, ..command })
+    }
+
+    /// Oldest first.
+    pub fn into_unfinished(self) -> impl Iterator<Item = Command> {
+        let mut commands: Vec<_> = self.pending.into_values().map(|pending| pending.command).collect();
+        commands.sort_unstable_by_key(|command| command.call);
+        commands.into_iter()
+    }
+}
+
+fn command_buffers_queue(call: &OpenCall, objects: &Objects) -> u64 {
+    use param::clEnqueueCommandBufferKHR::{command_buffer, queues};
+    let own = match objects.get(Object::CommandBuffer, number(&call.arguments, command_buffer)) {
+        Some(crate::Entry { detail: Detail::CommandBuffer { queue }, .. }) => *queue,
+        _ => 0,
+    };
+    call.arguments.recorded(queues).number().unwrap_or(own)
+}

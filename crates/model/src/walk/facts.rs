@@ -1,0 +1,158 @@
+//! What the agent found out for itself, and the gaps that it owned up to.
+
+use std::collections::BTreeSet;
+
+use clscope_format::api::{Object, cl};
+use clscope_format::problem::Code;
+use clscope_format::record::{Entrance, Fact, Topic};
+
+use super::catalog::Catalog;
+use super::objects::Detail;
+use super::{ProcessState, programs};
+use crate::{Device, Kernel, Problem, Run, count_of};
+
+#[derive(Default)]
+pub struct Gaps {
+    pub missing_frames: Vec<String>,
+    unknown_functions: BTreeSet<String>,
+    not_hooked: BTreeSet<String>,
+    stopped: Vec<Problem>,
+}
+
+pub(super) fn apply(
+    fact: Fact<'_>,
+    ns: u64,
+    index: usize,
+    state: &mut ProcessState,
+    catalog: &mut Catalog,
+    gaps: &mut Gaps,
+) {
+    let Fact { topic, subject, key, value } = fact;
+    let (objects, process) = (&mut state.objects, &mut catalog.run.processes[index]);
+    match topic {
+        Topic::Process => {
+            (process.pid, process.parent_pid) = (subject, Some(key));
+            process.command = value.split_inclusive(|&byte| byte == 0).map(text).collect();
+        }
+        Topic::Attached => {
+            let entrance = if key == Entrance::Layer as u64 { Entrance::Layer } else { Entrance::Injector };
+            process.loaders.push((text(value), entrance));
+        }
+        Topic::Device => {
+            let device = objects.local_device(subject);
+            describe_device(&mut objects.devices[device].facts, key as u32, value);
+        }
+        Topic::Kernel => {
+            if let Some(Detail::Kernel(kernel)) = objects.detail(Object::Kernel, subject) {
+                kernel.id = Some(catalog.kernel(Kernel { name: text(value), build: kernel.build }));
+                kernel.argument_count = Some(key);
+            }
+        }
+        Topic::PixelSize => {
+            if let Some(Detail::Memory { pixel_size, .. }) = objects.detail(Object::Memory, subject) {
+                *pixel_size = Some(key);
+            }
+        }
+        Topic::BuildLog | Topic::BuildStatus => {
+            let Some(build) = programs::get(objects, subject).and_then(|program| program.build) else { return };
+            let (build, device) = (&mut catalog.run.builds[build], objects.local_device(key));
+            let device = objects.devices[device].facts.name.clone().unwrap_or_default();
+            if topic == Topic::BuildStatus {
+                build.failed |= value == cl::BUILD_ERROR.to_le_bytes();
+            } else if !text(value).trim().is_empty() {
+                build.logs.retain(|(name, _)| *name != device);
+                build.logs.push((device, text(value)));
+            }
+        }
+        Topic::Module => drop(state.sites.modules.insert(subject, (key, text(value).into()))),
+        Topic::UnknownFunction => drop(gaps.unknown_functions.insert(text(value))),
+        Topic::NotHooked => drop(gaps.not_hooked.insert(text(value))),
+        Topic::Stopped => gaps.stopped.push(Problem::error(
+            Code::RecordingStopped,
+            format!(
+                "The recording of process {} stopped after {:.3} s: {}. The program went on, and {} went unrecorded.",
+                process.pid,
+                ns as f64 / 1e9,
+                text(value),
+                count_of(subject, "call"),
+            ),
+            match key {
+                0 => "This is a fault in clscope. Please report it, with this message.",
+                _ => "Record to a disk with room (-o), or record less (--duration, --exclude).",
+            },
+        )),
+    }
+}
+
+/// Up to the terminator, if there is one.
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+fn describe_device(device: &mut Device, name: u32, value: &[u8]) {
+    let little_endian = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
+    let (words, number) = (Some(text(value).trim().to_owned()), Some(little_endian(value)));
+    match name {
+        cl::DEVICE_NAME => device.name = words,
+        cl::DEVICE_VENDOR => device.vendor = words,
+        cl::DEVICE_VERSION => device.version = words,
+        cl::DRIVER_VERSION => device.driver = words,
+        cl::PLATFORM_NAME => device.platform = words,
+        cl::PLATFORM_VERSION => device.platform_version = words,
+        cl::DEVICE_MAX_COMPUTE_UNITS => device.compute_units = number,
+        cl::DEVICE_MAX_CLOCK_FREQUENCY => device.clock_mhz = number,
+        cl::DEVICE_MAX_WORK_GROUP_SIZE => device.max_work_group_size = number,
+        cl::DEVICE_MAX_MEM_ALLOC_SIZE => device.max_allocation_bytes = number,
+        cl::DEVICE_GLOBAL_MEM_SIZE => device.global_memory_bytes = number,
+        cl::DEVICE_LOCAL_MEM_SIZE => device.local_memory_bytes = number,
+        cl::DEVICE_MAX_WORK_ITEM_SIZES => {
+            // Three `size_t`s of the recorded process, whatever their width.
+            device.max_work_item_sizes = value.chunks_exact((value.len() / 3).clamp(1, 8)).map(little_endian).collect();
+        }
+        cl::DEVICE_TYPE => {
+            let is = |kind| little_endian(value) & kind != 0;
+            device.kind = Some(if is(cl::DEVICE_TYPE_CPU) {
+                "cpu"
+            } else if is(cl::DEVICE_TYPE_GPU) {
+                "gpu"
+            } else {
+                "other"
+            });
+        }
+        _ => {}
+    }
+}
+
+impl Gaps {
+    pub fn problems(self, run: &Run) -> Vec<Problem> {
+        let list = |names: BTreeSet<String>| (!names.is_empty()).then(|| Vec::from_iter(names).join(", "));
+        let mut problems = self.stopped;
+        problems.extend(list(self.not_hooked).map(|names| {
+            Problem::warning(
+                Code::NotHooked,
+                format!("Calls to {names} could not be intercepted safely. They ran as usual, and are not in the trace."),
+                "Fetch extension functions with clGetExtensionFunctionAddressForPlatform, or load fewer drivers at once.",
+            )
+        }));
+        problems.extend(list(self.unknown_functions).map(|names| {
+            Problem::note(
+                Code::UnknownFunction,
+                format!("The program fetched {names}, which clscope does not know. Any calls ran as usual, and are not in the trace."),
+                "If they matter to you, ask for them to be added to clscope's table of functions.",
+            )
+        }));
+        let loaders = run.processes.iter().flat_map(|process| &process.loaders);
+        let layerless = loaders.filter(|(_, entrance)| *entrance == Entrance::Injector).map(|(path, _)| path.clone());
+        problems.extend(list(layerless.collect()).map(|paths| {
+            Problem::note(
+                Code::LayerlessLoader,
+                format!(
+                    "The loader {paths} did not load clscope as a layer, so calls were recorded below it. Those that it \
+                     answers itself, such as clGetPlatformIDs or a call with a null handle, are not in the trace."
+                ),
+                "No command or time is affected. To see those calls too, run with ocl-icd or the Khronos loader.",
+            )
+        }));
+        problems
+    }
+}

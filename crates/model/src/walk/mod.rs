@@ -1,0 +1,299 @@
+//! Turns the merged records into calls and commands.
+//!
+//! A walk makes two passes with the same code. The first, a [`Survey`], only gathers what the
+//! second cannot know in time: the fit of each device's clock, and how late a command can turn up.
+
+mod catalog;
+mod commands;
+mod facts;
+pub mod objects;
+mod programs;
+mod sites;
+mod survey;
+mod transfers;
+
+use std::ops::ControlFlow;
+
+use catalog::Catalog;
+use clscope_format::api::Function;
+use clscope_format::arguments::{self, Arguments};
+use clscope_format::record::Tag;
+use clscope_format::wire::Malformed;
+use commands::Commands;
+use facts::Gaps;
+use objects::Objects;
+use rustc_hash::FxHashMap;
+use sites::Sites;
+use survey::{Placement, Survey};
+
+use crate::store::{self, Cursor, Merge, Next};
+use crate::{BuildId, Call, Command, Finish, Process, Run, SiteId, Trace};
+
+/// Records between one [`Visitor::horizon`] and the next.
+const BLOCK: u64 = 1 << 14;
+
+/// What an analysis implements. `run` holds everything that has been seen so far.
+#[allow(unused_variables)]
+pub trait Visitor {
+    /// A call has begun. Whether it is hidden, and its site, are not known yet.
+    fn call_began(&mut self, call: &Call<'_>) {}
+
+    /// A call has returned, or its process's log has ended. Each call that began comes here once.
+    fn call(&mut self, call: &Call<'_>, run: &Run) {}
+
+    /// A command's fate is known. Each successful enqueue comes here once, after its call.
+    fn command(&mut self, command: &Command, run: &Run) {}
+
+    /// No call or command that is still to come begins before `ns`.
+    fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+}
+
+impl Visitor for () {}
+
+/// Told how much of a walk is done, from 0 to 1.
+pub type Progress<'a> = &'a dyn Fn(f64);
+
+impl Trace {
+    pub fn walk(&self, visitor: &mut impl Visitor, progress: Progress<'_>) -> Run {
+        let mut survey = Survey::default();
+        Walk::new(self, Placement::Surveying(&mut survey), &mut ()).run(&|done| progress(done / 2.0));
+        Walk::new(self, survey.finish(), visitor).run(&|done| progress(0.5 + done / 2.0))
+    }
+}
+
+/// What is known of one process while its log is being read.
+#[derive(Default)]
+struct ProcessState {
+    objects: Objects,
+    commands: Commands,
+    sites: Sites,
+    frames_left: usize,
+}
+
+#[derive(Default)]
+struct ThreadState {
+    process: usize,
+    id: u64,
+    next_frame: u32,
+    frames_left: usize,
+    /// The calls in progress are the first `depth`; the rest keep their storage for reuse.
+    stack: Vec<OpenCall>,
+    depth: usize,
+}
+
+struct OpenCall {
+    index: u64,
+    function: Function,
+    start_ns: u64,
+    hidden: bool,
+    site: Option<SiteId>,
+    build: Option<BuildId>,
+    arguments: Arguments,
+}
+
+impl OpenCall {
+    fn new(index: u64, function: Function, start_ns: u64, arguments: Arguments) -> Self {
+        Self { index, function, start_ns, hidden: false, site: None, build: None, arguments }
+    }
+
+    #[inline]
+    fn view<'a>(&'a self, process: usize, thread: u64, objects: &'a Objects, finish: Option<Finish>) -> Call<'a> {
+        let Self { index, function, start_ns, hidden, site, build, ref arguments } = *self;
+        Call { index, process, thread, function, start_ns, finish, hidden, site, build, arguments, objects }
+    }
+}
+
+struct Walk<'a, V> {
+    trace: &'a Trace,
+    visitor: &'a mut V,
+    placement: Placement<'a>,
+    catalog: Catalog,
+    gaps: Gaps,
+    processes: Vec<ProcessState>,
+    threads: Vec<ThreadState>,
+    /// The index in `threads` for each frame.
+    thread_of_frame: Vec<usize>,
+    calls: u64,
+}
+
+impl<'a, V: Visitor> Walk<'a, V> {
+    fn new(trace: &'a Trace, placement: Placement<'a>, visitor: &'a mut V) -> Self {
+        let mut processes: Vec<_> = trace.logs.iter().map(|_| ProcessState::default()).collect();
+        let (mut threads, mut known) = (Vec::new(), FxHashMap::default());
+        let thread_of_frame = trace.frames.iter().map(|frame| {
+            let index = *known.entry((frame.log, frame.header.stream)).or_insert_with(|| {
+                threads.push(ThreadState { process: frame.log, id: frame.header.thread, ..ThreadState::default() });
+                threads.len() - 1
+            });
+            threads[index].frames_left += 1;
+            processes[frame.log].frames_left += 1;
+            index
+        });
+        let thread_of_frame = thread_of_frame.collect();
+
+        let mut catalog = Catalog::new(trace);
+        catalog.run.processes.extend(trace.logs.iter().map(|log| {
+            let pid = log.name().split('-').next().and_then(|pid| pid.parse().ok()).unwrap_or(0);
+            Process { launcher: log.launcher, pid, live: log.live, ..Process::default() }
+        }));
+        Self {
+            trace,
+            visitor,
+            placement,
+            catalog,
+            gaps: Gaps::default(),
+            processes,
+            threads,
+            thread_of_frame,
+            calls: 0,
+        }
+    }
+
+    fn run(mut self, progress: Progress<'_>) -> Run {
+        let mut merge = Merge::new(self.trace);
+        let (size, mut read, mut records) = (self.trace.size().max(1), 0, 0_u64);
+        while let Some(mut next) = merge.next() {
+            if let Next::Record(cursor) = next {
+                if records % BLOCK == 0 && self.visitor.horizon(self.placement.next_block(cursor.ns)).is_break() {
+                    break;
+                }
+                records += 1;
+                let Err(Malformed) = self.record(cursor) else { continue };
+                let Some(end) = merge.abandon_frame() else { continue };
+                next = end;
+            }
+            if let Next::FrameEnd { frame, intact } = next {
+                self.end_frame(frame, intact);
+                read += u64::from(self.trace.frames[frame].header.length);
+                progress(read as f64 / size as f64);
+            }
+        }
+
+        let mut run = self.catalog.run;
+        let launchers_ends =
+            self.trace.launchers.iter().filter_map(|launcher| Some(launcher.ns(launcher.manifest.end?.ticks)));
+        run.end_ns = run.processes.iter().map(|process| process.last_ns).chain(launchers_ends).max().unwrap_or(0);
+        let faults = [&self.trace.damage[..], &merge.faults, &self.gaps.missing_frames].concat();
+        run.problems.extend(store::damage_problem(&faults));
+        let reported = self.gaps.problems(&run);
+        run.problems.extend(reported);
+        run
+    }
+
+    #[inline]
+    fn record(&mut self, cursor: &mut Cursor) -> Result<(), Malformed> {
+        let index = self.thread_of_frame[cursor.frame];
+        if cursor.is_first {
+            self.begin_frame(cursor.frame);
+        }
+        let (thread, ns, decoder) = (&mut self.threads[index], cursor.ns, &mut cursor.decoder);
+        let (process_index, process) = (thread.process, &mut self.processes[thread.process]);
+        self.catalog.run.processes[process_index].last_ns = ns;
+        let innermost = thread.depth.checked_sub(1);
+        match cursor.tag {
+            Tag::Enter(function) => {
+                if thread.depth == thread.stack.len() {
+                    thread.stack.push(OpenCall::new(0, function, 0, Arguments::default()));
+                }
+                let call = &mut thread.stack[thread.depth];
+                call.arguments.read_inputs(function, decoder)?;
+                (call.index, call.function, call.start_ns, call.hidden, call.site) =
+                    (self.calls, function, ns, false, None);
+                call.build = programs::begin_build(function, &call.arguments, &mut process.objects, &mut self.catalog);
+                thread.depth += 1;
+                self.calls += 1;
+                self.catalog.run.processes[process_index].calls += 1;
+                self.visitor.call_began(&call.view(process_index, thread.id, &process.objects, None));
+            }
+            Tag::Succeed if innermost.is_some() => {
+                self.end_call(index, Some(Finish { end_ns: ns, status: 0, returned: 0 }))
+            }
+            // The call began in a frame that is lost, or in the parent of this forked process.
+            Tag::Succeed => {}
+            Tag::Return => {
+                let mut orphan = Arguments::default();
+                let call = innermost.map(|innermost| &mut thread.stack[innermost]);
+                let expected = call.as_ref().map(|call| call.function);
+                let arguments::Outcome { function, status, returned } =
+                    call.map_or(&mut orphan, |call| &mut call.arguments).read_outcome(decoder)?;
+                if expected.is_some() {
+                    self.end_call(
+                        index,
+                        (expected == Some(function)).then_some(Finish { end_ns: ns, status, returned }),
+                    );
+                }
+            }
+            Tag::Timed | Tag::Untimed => {
+                let (event, times) = match cursor.tag {
+                    Tag::Timed => decoder.timed().map(|(event, times)| (event, Ok(times)))?,
+                    _ => decoder.untimed().map(|(event, untimed)| (event, Err(untimed)))?,
+                };
+                if let Some(command) = process.commands.retire(event, times, ns, &mut self.placement) {
+                    self.visitor.command(&command, &self.catalog.run);
+                }
+            }
+            Tag::Fact => facts::apply(decoder.fact()?, ns, process_index, process, &mut self.catalog, &mut self.gaps),
+            Tag::Hidden => innermost.into_iter().for_each(|innermost| thread.stack[innermost].hidden = true),
+            Tag::Callers => {
+                let site = process.sites.read(decoder, self.trace.logs[process_index].launcher, &mut self.catalog)?;
+                innermost.into_iter().for_each(|innermost| thread.stack[innermost].site = site);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn end_call(&mut self, thread: usize, finish: Option<Finish>) {
+        let thread = &mut self.threads[thread];
+        thread.depth -= 1;
+        let (call, process) = (&mut thread.stack[thread.depth], &mut self.processes[thread.process]);
+        if let Some(finish) = finish {
+            process.objects.apply(call, finish, thread.process, &mut self.catalog);
+        }
+        self.visitor.call(&call.view(thread.process, thread.id, &process.objects, finish), &self.catalog.run);
+        if let Some(finish) = finish.filter(|finish| finish.status == 0)
+            && let Some(command) =
+                process.commands.apply(call, finish, thread.process, &mut process.objects, &mut self.catalog)
+        {
+            self.visitor.command(&command, &self.catalog.run);
+        }
+    }
+
+    fn abandon_calls(&mut self, thread: usize) {
+        while self.threads[thread].depth > 0 {
+            self.end_call(thread, None);
+        }
+    }
+
+    fn begin_frame(&mut self, frame: usize) {
+        let (index, frame) = (self.thread_of_frame[frame], &self.trace.frames[frame]);
+        let expected = std::mem::replace(&mut self.threads[index].next_frame, frame.header.sequence.wrapping_add(1));
+        if frame.header.sequence > expected {
+            let (name, thread) = (self.trace.logs[frame.log].name(), frame.header.thread);
+            let missing = crate::count_of((frame.header.sequence - expected).into(), "frame");
+            self.gaps.missing_frames.push(format!("{name}: thread {thread} lacks {missing}"));
+            self.abandon_calls(index);
+        }
+    }
+
+    fn end_frame(&mut self, frame: usize, intact: bool) {
+        let index = self.thread_of_frame[frame];
+        let thread = &mut self.threads[index];
+        let process = thread.process;
+        thread.frames_left -= 1;
+        // An unreadable frame ends as it is opened, early. The gap is then met by the next one.
+        if thread.frames_left == 0 || !intact && thread.next_frame > self.trace.frames[frame].header.sequence {
+            self.abandon_calls(index);
+            self.threads[index].stack = Vec::new();
+        }
+
+        self.processes[process].frames_left -= 1;
+        if self.processes[process].frames_left == 0 {
+            let ProcessState { mut objects, commands, .. } = std::mem::take(&mut self.processes[process]);
+            objects.catalog_devices(process, &mut self.catalog);
+            commands.into_unfinished().for_each(|command| self.visitor.command(&command, &self.catalog.run));
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! One process's OpenCL objects. Drivers reuse handles at once, so each creation starts a new entry.
+
+use clscope_format::api::Function::*;
+use clscope_format::api::{Kind, Object, Returns, Role, Scalar, cl, param};
+use clscope_format::arguments::Arguments;
+use rustc_hash::FxHashMap;
+
+use super::OpenCall;
+use super::catalog::{Catalog, push};
+use super::programs::{self, Program};
+use crate::{BuildId, Device, DeviceId, Finish, Kernel, KernelId, Queue, QueueId};
+
+#[derive(Debug)]
+pub struct Entry {
+    /// Numbers the objects of one kind in one process, from 1.
+    pub number: u64,
+    pub detail: Detail,
+}
+
+#[derive(Debug)]
+pub enum Detail {
+    None,
+    /// An index into the process's own devices.
+    Device(usize),
+    Queue {
+        id: QueueId,
+        device: usize,
+    },
+    Memory {
+        size: Option<u64>,
+        pixel_size: Option<u64>,
+    },
+    Program(Box<Program>),
+    Kernel(KernelState),
+    CommandBuffer {
+        queue: u64,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct KernelState {
+    pub id: Option<KernelId>,
+    pub build: Option<BuildId>,
+    pub argument_count: Option<u64>,
+    /// A bit for each of the first 256 arguments that has been set.
+    set: [u64; 4],
+}
+
+impl KernelState {
+    pub fn unset_arguments(&self) -> impl Iterator<Item = u64> {
+        (0..self.argument_count.unwrap_or(0).min(256))
+            .filter(|index| self.set[*index as usize / 64] >> (index % 64) & 1 == 0)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct LocalDevice {
+    pub facts: Device,
+    position: usize,
+    /// The parent, and this one's number among the process's sub-devices.
+    part_of: Option<(usize, usize)>,
+    id: Option<DeviceId>,
+    clock: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Objects {
+    entries: [FxHashMap<u64, Entry>; Object::COUNT],
+    created: [u64; Object::COUNT],
+    pub(crate) devices: Vec<LocalDevice>,
+    sub_devices: usize,
+}
+
+impl Objects {
+    pub fn get(&self, object: Object, handle: u64) -> Option<&Entry> {
+        self.entries[object as usize].get(&handle)
+    }
+
+    pub fn device_of_queue(&self, queue: u64) -> Option<&Device> {
+        match self.get(Object::Queue, queue)?.detail {
+            Detail::Queue { device, .. } => Some(&self.devices[device].facts),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn detail(&mut self, object: Object, handle: u64) -> Option<&mut Detail> {
+        self.entries[object as usize].get_mut(&handle).map(|entry| &mut entry.detail)
+    }
+
+    pub(crate) fn create(&mut self, object: Object, handle: u64, detail: Detail) {
+        self.created[object as usize] += 1;
+        self.entries[object as usize].insert(handle, Entry { number: self.created[object as usize], detail });
+    }
+
+    /// The index of a device among the process's own, which gains it if it is new.
+    pub(crate) fn local_device(&mut self, handle: u64) -> usize {
+        match self.detail(Object::Device, handle) {
+            Some(Detail::Device(index)) => *index,
+            _ => self.create_device(handle, LocalDevice::default()),
+        }
+    }
+
+    fn create_device(&mut self, handle: u64, device: LocalDevice) -> usize {
+        let index = push(&mut self.devices, device);
+        self.create(Object::Device, handle, Detail::Device(index));
+        index
+    }
+
+    /// A queue's id, its device's, and the index of the device's clock.
+    pub(crate) fn locate_queue(
+        &mut self,
+        handle: u64,
+        process: usize,
+        catalog: &mut Catalog,
+    ) -> (QueueId, DeviceId, usize) {
+        let (queue, device) = match self.detail(Object::Queue, handle) {
+            Some(&mut Detail::Queue { id, device }) => (id, device),
+            _ => self.create_queue(handle, 0, 0, process, catalog),
+        };
+        let root = self.devices[device].part_of.map_or(device, |(root, _)| root);
+        let clock = *self.devices[root].clock.get_or_insert_with(|| catalog.new_clock());
+        (queue, self.devices[device].id(process, catalog), clock)
+    }
+
+    pub(crate) fn catalog_devices(&mut self, process: usize, catalog: &mut Catalog) {
+        for device in self.devices.iter_mut().filter(|device| device.facts.name.is_some()) {
+            device.id(process, catalog);
+        }
+    }
+
+    fn create_queue(
+        &mut self,
+        handle: u64,
+        device: u64,
+        flags: u64,
+        process: usize,
+        catalog: &mut Catalog,
+    ) -> (QueueId, usize) {
+        let out_of_order = flags & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
+        let number = self.created[Object::Queue as usize] + 1;
+        let (id, device) =
+            (push(&mut catalog.run.queues, Queue { process, number, out_of_order }), self.local_device(device));
+        self.create(Object::Queue, handle, Detail::Queue { id, device });
+        (id, device)
+    }
+
+    /// Brings the objects up to date with a call that has returned.
+    #[inline]
+    pub(super) fn apply(&mut self, call: &mut OpenCall, finish: Finish, process: usize, catalog: &mut Catalog) {
+        let (spec, arguments) = (call.function.spec(), &call.arguments);
+        match call.function {
+            _ if spec.role == Role::Build => programs::end_build(call, finish, self, catalog),
+            _ if finish.status != cl::SUCCESS => {}
+            clSetKernelArg
+            | clSetKernelArgSVMPointer
+            | clSetKernelArgMemPointerINTEL
+            | clSetKernelArgDevicePointerEXT => {
+                let index = number(arguments, param::clSetKernelArg::arg_index);
+                if let Some(Detail::Kernel(kernel)) =
+                    self.detail(Object::Kernel, number(arguments, param::clSetKernelArg::kernel))
+                    && let Some(word) = kernel.set.get_mut(index as usize / 64)
+                {
+                    *word |= 1 << (index % 64);
+                }
+            }
+            _ => {
+                if let Some(event) = spec.event.and_then(|event| arguments.get(call.function, event).number()) {
+                    self.create(Object::Event, event, Detail::None);
+                }
+                if spec.role == Role::Lifetime || matches!(call.function, clGetPlatformIDs | clGetDeviceIDs) {
+                    self.apply_creation(call, finish.returned, process, catalog);
+                }
+            }
+        }
+    }
+
+    fn apply_creation(&mut self, call: &OpenCall, returned: u64, process: usize, catalog: &mut Catalog) {
+        let (function, arguments) = (call.function, &call.arguments);
+        let named = |name| function.position(name).and_then(|position| arguments.recorded(position).number());
+        for (position, param) in function.params().iter().enumerate() {
+            if let Kind::OutputList { item: Scalar::Handle(object), .. } = param.kind {
+                self.create_listed(call, object, arguments.recorded(position).numbers());
+            }
+        }
+        let Returns::Handle(object) = function.spec().returns else { return };
+        let detail = match object {
+            _ if returned == 0 => return,
+            Object::Address => return,
+            Object::Queue => {
+                let properties = arguments.recorded(param::clCreateCommandQueue::properties);
+                let pair = properties.numbers().chunks_exact(2).find(|pair| pair[0] == u64::from(cl::QUEUE_PROPERTIES));
+                let flags =
+                    if function == clCreateCommandQueue { properties.number() } else { pair.map(|pair| pair[1]) };
+                self.create_queue(returned, named("device").unwrap_or(0), flags.unwrap_or(0), process, catalog);
+                return;
+            }
+            Object::Memory => {
+                let region = function.position("buffer_create_info").map(|region| arguments.recorded(region).numbers());
+                Detail::Memory { size: named("size").or_else(|| region?.get(1).copied()), pixel_size: None }
+            }
+            Object::Program => Detail::Program(Box::new(Program::created_by(function, arguments, catalog))),
+            Object::Kernel if function == clCloneKernel => match self.detail(Object::Kernel, number(arguments, 0)) {
+                Some(Detail::Kernel(original)) => Detail::Kernel(original.clone()),
+                _ => Detail::Kernel(KernelState::default()),
+            },
+            Object::Kernel => {
+                let mut kernel = self.new_kernel(number(arguments, param::clCreateKernel::program));
+                let name = String::from_utf8_lossy(arguments.recorded(param::clCreateKernel::kernel_name).bytes());
+                kernel.id = Some(catalog.kernel(Kernel { name: name.into_owned(), build: kernel.build }));
+                Detail::Kernel(kernel)
+            }
+            Object::CommandBuffer => Detail::CommandBuffer { queue: named("queues").unwrap_or(0) },
+            _ => Detail::None,
+        };
+        self.create(object, returned, detail);
+    }
+
+    fn create_listed(&mut self, call: &OpenCall, object: Object, handles: &[u64]) {
+        let owner = number(&call.arguments, 0);
+        for (position, &handle) in handles.iter().enumerate() {
+            match (object, call.function) {
+                (Object::Kernel, _) => {
+                    let kernel = self.new_kernel(owner);
+                    self.create(object, handle, Detail::Kernel(kernel));
+                }
+                (Object::Device, clCreateSubDevices | clCreateSubDevicesEXT) => {
+                    let parent = self.local_device(owner);
+                    let root = self.devices[parent].part_of.map_or(parent, |(root, _)| root);
+                    self.sub_devices += 1;
+                    let (position, part_of) = (self.devices[root].position, Some((root, self.sub_devices)));
+                    self.create_device(handle, LocalDevice { position, part_of, ..LocalDevice::default() });
+                }
+                _ if self.get(object, handle).is_some() => {}
+                (Object::Device, _) => {
+                    drop(self.create_device(handle, LocalDevice { position, ..LocalDevice::default() }))
+                }
+                (Object::Platform, _) => self.create(object, handle, Detail::None),
+                _ => {}
+            }
+        }
+    }
+
+    fn new_kernel(&self, program: u64) -> KernelState {
+        KernelState { build: programs::get(self, program).and_then(|program| program.build), ..KernelState::default() }
+    }
+}
+
+impl LocalDevice {
+    #[inline]
+    fn id(&mut self, process: usize, catalog: &mut Catalog) -> DeviceId {
+        *self.id.get_or_insert_with(|| {
+            let name = self.facts.name.as_deref().unwrap_or("unknown device");
+            let label = self.part_of.map_or_else(|| name.to_owned(), |(_, part)| format!("{name} (sub-device {part})"));
+            catalog.device(process, &self.facts, label, self.position)
+        })
+    }
+}
+
+#[inline]
+pub(super) fn number(arguments: &Arguments, position: usize) -> u64 {
+    arguments.recorded(position).number().unwrap_or(0)
+}

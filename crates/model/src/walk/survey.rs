@@ -1,0 +1,73 @@
+//! What the first pass learns for the second.
+
+use clscope_format::record::DeviceTimes;
+
+use crate::Times;
+use crate::clock::{Bracket, ClockFit, DeviceClock};
+
+#[derive(Default)]
+pub struct Survey {
+    fits: Vec<ClockFit>,
+    /// For each block of records, the earliest time at which anything in it begins.
+    earliest: Vec<u64>,
+}
+
+impl Survey {
+    pub fn finish(self) -> Placement<'static> {
+        let mut earliest_later = u64::MAX;
+        let horizons = self.earliest.into_iter().rev().map(|earliest| {
+            earliest_later = earliest_later.min(earliest);
+            earliest_later
+        });
+        Placement::Placing {
+            horizons: horizons.collect(),
+            clocks: self.fits.into_iter().map(ClockFit::finish).collect(),
+        }
+    }
+}
+
+pub enum Placement<'a> {
+    Surveying(&'a mut Survey),
+    /// The horizons are in reverse, so the next is the last.
+    Placing {
+        clocks: Vec<DeviceClock>,
+        horizons: Vec<u64>,
+    },
+}
+
+impl Placement<'_> {
+    /// Starts a block of records at `ns`, and returns its horizon.
+    pub fn next_block(&mut self, ns: u64) -> u64 {
+        match self {
+            Self::Surveying(survey) => {
+                survey.earliest.push(ns);
+                0
+            }
+            Self::Placing { horizons, .. } => horizons.pop().unwrap_or(0),
+        }
+    }
+
+    /// `None` during the survey.
+    #[inline]
+    pub fn place(&mut self, clock: usize, raw: DeviceTimes, host: Bracket) -> Option<Times> {
+        match self {
+            Self::Surveying(survey) => {
+                survey
+                    .earliest
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|earliest| *earliest = host.enqueue_start.min(*earliest));
+                grown_to(&mut survey.fits, clock).add(raw, host);
+                None
+            }
+            Self::Placing { clocks, .. } => Some(grown_to(clocks, clock).place(raw, host)),
+        }
+    }
+}
+
+fn grown_to<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
+    if index >= list.len() {
+        list.resize_with(index + 1, T::default);
+    }
+    &mut list[index]
+}
