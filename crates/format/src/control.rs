@@ -1,4 +1,4 @@
-//! The page that a launcher shares with every agent under it. It lasts only as long as the run.
+//! The page that a launcher shares with every agent under it.
 
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, Ordering::Relaxed};

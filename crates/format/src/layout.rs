@@ -11,6 +11,10 @@ pub const LAUNCHER_LOCK: &str = "lock";
 pub const CONTROL: &str = "control";
 /// Where in the host code the recorded return addresses lie.
 pub const CALL_SITES: &str = "call-sites.json";
+/// `pause` or `resume`, left for the launcher by another terminal.
+pub const REQUEST: &str = "request";
+/// The traces of other launchers that the program ran, which took over the recording.
+pub const INNER_TRACES: &str = "inner-traces.txt";
 pub const LOG_EXTENSION: &str = "log";
 pub const TAIL_EXTENSION: &str = "tail";
 
@@ -22,8 +26,14 @@ pub mod env {
     pub const MAPPINGS: &str = "CLSCOPE_AGENT_MAPPINGS";
 
     pub const LAYERS: &str = "OPENCL_LAYERS";
+    /// What ocl-icd 2.2.14 and the Khronos loader of 2020 call it.
+    pub const OLD_LAYERS: &str = "OCL_ICD_LAYERS";
     pub const DRIVERS: &str = "OCL_ICD_FILENAMES";
     pub const VENDORS: &str = "OCL_ICD_VENDORS";
     /// Lists that some loaders cut up in place, each with the name of its untouched copy.
-    pub const SAVED_LISTS: [(&str, &str); 2] = [(LAYERS, "CLSCOPE_AGENT_LAYERS"), (DRIVERS, "CLSCOPE_AGENT_DRIVERS")];
+    pub const SAVED_LISTS: [(&str, &str); 3] = [
+        (OLD_LAYERS, "CLSCOPE_AGENT_OLD_LAYERS"),
+        (LAYERS, "CLSCOPE_AGENT_LAYERS"),
+        (DRIVERS, "CLSCOPE_AGENT_DRIVERS"),
+    ];
 }

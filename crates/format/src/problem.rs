@@ -34,6 +34,7 @@ codes! {
     LoaderTooOld = "loader-too-old",
     AgentNotLoaded = "agent-not-loaded",
     NothingInWindow = "nothing-in-window",
+    DriverFailed = "driver-failed",
 
     // It was recorded, and failed.
     Crashed = "crashed",

@@ -47,6 +47,10 @@ impl<'a> Call<'a> {
         self.finish.map(|finish| finish.end_ns.saturating_sub(self.start_ns))
     }
 
+    pub fn succeeded(&self) -> bool {
+        self.finish.is_some_and(|finish| finish.status == 0)
+    }
+
     /// The error that it returned, if any.
     pub fn error(&self) -> Option<i32> {
         self.finish.map(|finish| finish.status).filter(|&status| status != 0)

@@ -23,6 +23,13 @@ pub struct Command {
     pub outcome: Outcome,
 }
 
+impl Command {
+    #[inline]
+    pub fn duration_ns(&self) -> Option<u64> {
+        if let Outcome::Timed(times) = self.outcome { Some(times.duration_ns()) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Timed(Times),

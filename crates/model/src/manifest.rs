@@ -28,6 +28,8 @@ pub struct Manifest {
     pub end: Option<Moment>,
     pub exit_code: Option<i32>,
     pub signal: Option<i32>,
+    /// Where the tails are kept until the launcher brings them in, if not beside the logs.
+    pub scratch: Option<String>,
     /// Stretches in which the recording was paused.
     pub pauses: Vec<Pause>,
     /// Functions whose calls were left out.

@@ -232,7 +232,7 @@ impl Objects {
                 }
                 _ if self.get(object, handle).is_some() => {}
                 (Object::Device, _) => {
-                    drop(self.create_device(handle, LocalDevice { position, ..LocalDevice::default() }))
+                    _ = self.create_device(handle, LocalDevice { position, ..LocalDevice::default() })
                 }
                 (Object::Platform, _) => self.create(object, handle, Detail::None),
                 _ => {}

@@ -1,0 +1,124 @@
+//! Lists calls in the order in which they began, each with its command.
+//!
+//! A call is complete only once it has returned and its command has finished, so later ones queue
+//! behind it. One that holds up too many is set aside and listed late, which bounds the memory.
+
+use std::collections::VecDeque;
+use std::ops::{ControlFlow, Range};
+
+use clscope_format::api::{Function, Role};
+use clscope_model::{Call, Command, Progress, Run, Trace, Visitor};
+use rustc_hash::FxHashMap;
+
+use super::{CallRecord, CommandRecord, kernel_name};
+
+const MAX_QUEUED: usize = 1 << 16;
+
+/// A call is listed if it meets every condition.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// Any, if empty.
+    pub functions: Vec<Function>,
+    pub kernel: Option<String>,
+    pub process: Option<u64>,
+    pub thread: Option<u64>,
+    pub failed: bool,
+    pub began_ns: Option<Range<u64>>,
+    pub min_duration_ns: u64,
+}
+
+impl Filter {
+    fn admits(&self, call: &Call<'_>, run: &Run) -> bool {
+        !call.hidden
+            && (self.functions.is_empty() || self.functions.contains(&call.function))
+            && self.process.is_none_or(|pid| pid == run.processes[call.process].pid)
+            && self.thread.is_none_or(|thread| thread == call.thread)
+            && (!self.failed || call.error().is_some() || call.finish.is_none())
+            && self.began_ns.as_ref().is_none_or(|span| span.contains(&call.start_ns))
+            && call.duration_ns().is_none_or(|ns| ns >= self.min_duration_ns)
+            && self.kernel.as_deref().is_none_or(|name| kernel_name(call, run) == Some(name))
+    }
+}
+
+/// Shows `each` the calls, until it has had enough.
+pub fn list(
+    trace: &Trace,
+    filter: &Filter,
+    progress: Progress<'_>,
+    each: impl FnMut(CallRecord) -> ControlFlow<()>,
+) -> Run {
+    let (queue, set_aside) = Default::default();
+    let mut listing = Listing { filter, each, flow: ControlFlow::Continue(()), first: 0, queue, set_aside };
+    trace.walk(&mut listing, progress)
+}
+
+enum Slot {
+    Running,
+    AwaitsCommand(Box<CallRecord>),
+    /// With nothing, if the filter left it out.
+    Complete(Option<Box<CallRecord>>),
+}
+
+struct Listing<'a, F> {
+    filter: &'a Filter,
+    each: F,
+    flow: ControlFlow<()>,
+    /// The index of the call at the front of the queue.
+    first: u64,
+    queue: VecDeque<Slot>,
+    set_aside: FxHashMap<u64, Slot>,
+}
+
+impl<F: FnMut(CallRecord) -> ControlFlow<()>> Listing<'_, F> {
+    fn update(&mut self, index: u64, change: impl FnOnce(Slot) -> Slot) {
+        match index.checked_sub(self.first).and_then(|position| self.queue.get_mut(position as usize)) {
+            Some(slot) => *slot = change(std::mem::replace(slot, Slot::Running)),
+            None => {
+                let slot = self.set_aside.remove(&index).map(change);
+                slot.into_iter().for_each(|slot| self.leave(index, slot));
+            }
+        }
+        while self.queue.len() > MAX_QUEUED || matches!(self.queue.front(), Some(Slot::Complete(_))) {
+            let slot = self.queue.pop_front();
+            slot.into_iter().for_each(|slot| self.leave(self.first, slot));
+            self.first += 1;
+        }
+    }
+
+    fn leave(&mut self, index: u64, slot: Slot) {
+        match slot {
+            Slot::Complete(Some(record)) if self.flow.is_continue() => self.flow = (self.each)(*record),
+            Slot::Complete(_) => {}
+            incomplete => _ = self.set_aside.insert(index, incomplete),
+        }
+    }
+}
+
+impl<F: FnMut(CallRecord) -> ControlFlow<()>> Visitor for Listing<'_, F> {
+    fn call_began(&mut self, _: &Call<'_>) {
+        self.queue.push_back(Slot::Running);
+    }
+
+    fn call(&mut self, call: &Call<'_>, run: &Run) {
+        let has_command = matches!(call.function.spec().role, Role::Enqueue(_)) && call.succeeded();
+        let slot = match self.filter.admits(call, run).then(|| Box::new(CallRecord::new(call, run))) {
+            Some(record) if has_command => Slot::AwaitsCommand(record),
+            record => Slot::Complete(record),
+        };
+        self.update(call.index, |_| slot);
+    }
+
+    fn command(&mut self, command: &Command, run: &Run) {
+        self.update(command.call, |slot| match slot {
+            Slot::AwaitsCommand(mut record) => {
+                record.command = Some(CommandRecord::new(command, run));
+                Slot::Complete(Some(record))
+            }
+            other => other,
+        });
+    }
+
+    fn horizon(&mut self, _: u64) -> ControlFlow<()> {
+        self.flow
+    }
+}

@@ -1,0 +1,156 @@
+//! Single calls, with their arguments and their commands. The field names are the JSON of
+//! `clscope calls`.
+
+mod argument;
+mod listing;
+
+use std::fmt::{self, Display, Formatter};
+
+pub use argument::Argument;
+use argument::Fields;
+use clscope_format::api::{Returns, Scalar, names};
+use clscope_format::record::DeviceTimes;
+use clscope_model::manifest::Site;
+use clscope_model::{Call, Command, Outcome, Run};
+pub use listing::{Filter, list};
+use serde::Serialize;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CallRecord {
+    /// The system's id.
+    pub process: u64,
+    pub thread: u64,
+    pub name: &'static str,
+    pub start_ns: u64,
+    /// `None`, like `result`, for a call that never returned.
+    pub end_ns: Option<u64>,
+    pub result: Option<i32>,
+    /// The name of a result that is not 0.
+    pub error: Option<String>,
+    /// The object or pointer that it returned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub returned: Option<Argument>,
+    #[serde(serialize_with = "as_map")]
+    pub args: Vec<(&'static str, Argument)>,
+    /// The name of the kernel that it takes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<Site>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<CommandRecord>,
+}
+
+/// What became of an enqueued command.
+#[derive(Clone, Debug, Serialize)]
+pub struct CommandRecord {
+    pub kind: &'static str,
+    pub device: String,
+    /// Numbers the queues of one process, from 1.
+    pub queue: u64,
+    pub bytes: Option<u64>,
+    /// `timed`, or why not: `failed`, `refused`, `implausible`, `no-event` or `unfinished`.
+    pub status: &'static str,
+    pub error: Option<String>,
+    /// On the same clock as the calls.
+    #[serde(flatten)]
+    pub times: TimesRecord,
+    /// As the driver gave them.
+    pub raw: TimesRecord,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct TimesRecord {
+    pub queued_ns: Option<u64>,
+    pub submit_ns: Option<u64>,
+    pub start_ns: Option<u64>,
+    pub end_ns: Option<u64>,
+}
+
+fn as_map<S: serde::Serializer>(args: &[(&str, Argument)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(args.iter().map(|(name, value)| (name, value)))
+}
+
+impl CallRecord {
+    pub fn new(call: &Call<'_>, run: &Run) -> Self {
+        let returned = match (call.function.spec().returns, call.finish) {
+            (Returns::Handle(object), Some(finish)) => {
+                Some(Argument::scalar(call.objects, Scalar::Handle(object), finish.returned))
+            }
+            _ => None,
+        };
+        Self {
+            process: run.processes[call.process].pid,
+            thread: call.thread,
+            name: call.function.name(),
+            start_ns: call.start_ns,
+            end_ns: call.finish.map(|finish| finish.end_ns),
+            result: call.finish.map(|finish| finish.status),
+            error: call.error().map(names::status),
+            returned,
+            args: Argument::all(call),
+            kernel: kernel_name(call, run).map(str::to_owned),
+            build: call.build.map(|build| run.builds[build].id.clone()),
+            site: call.site.map(|site| run.sites[site].clone()),
+            command: None,
+        }
+    }
+}
+
+pub(crate) fn kernel_name<'a>(call: &Call<'_>, run: &'a Run) -> Option<&'a str> {
+    Some(&run.kernels[call.kernel()?.id?].name)
+}
+
+impl Display for CallRecord {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        write!(out, "{}({})", self.name, Fields(&self.args))?;
+        match (&self.error, &self.returned) {
+            _ if self.result.is_none() => out.write_str(" did not return")?,
+            (Some(error), _) => write!(out, " = {error}")?,
+            (None, Some(returned)) => write!(out, " = {returned}")?,
+            (None, None) => {}
+        }
+        self.kernel.iter().try_for_each(|kernel| write!(out, " [{kernel}]"))?;
+        self.site.iter().try_for_each(|site| write!(out, " at {site}"))
+    }
+}
+
+impl CommandRecord {
+    fn new(command: &Command, run: &Run) -> Self {
+        let (status, error, times, raw) = match command.outcome {
+            Outcome::Timed(times) => ("timed", None, Some(times.host), Some(times.raw)),
+            Outcome::Failed(error) => ("failed", Some(error), None, None),
+            Outcome::Refused(error) => ("refused", Some(error), None, None),
+            Outcome::Implausible(raw) => ("implausible", None, None, Some(raw)),
+            Outcome::NoEvent => ("no-event", None, None, None),
+            Outcome::Unfinished => ("unfinished", None, None, None),
+        };
+        Self {
+            kind: command.work.name(),
+            device: run.devices[command.device].label.clone(),
+            queue: run.queues[command.queue].number,
+            bytes: command.bytes,
+            status,
+            error: error.map(names::status),
+            times: times.into(),
+            raw: raw.into(),
+        }
+    }
+
+    pub fn duration_ns(&self) -> Option<u64> {
+        self.times.start_ns.and(self.raw.end_ns?.checked_sub(self.raw.start_ns?))
+    }
+}
+
+impl From<Option<DeviceTimes>> for TimesRecord {
+    fn from(times: Option<DeviceTimes>) -> Self {
+        Self {
+            queued_ns: times.map(|times| times.queued),
+            submit_ns: times.map(|times| times.submit),
+            start_ns: times.map(|times| times.start),
+            end_ns: times.map(|times| times.end),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What went wrong, as far as the trace itself can tell. The launcher adds what only it could see.
+
+mod build_log;
+mod crash;
+mod failed_call;
+mod gaps;
+mod reasons;
+mod recording;
+mod source;
+
+use clscope_format::problem::Code;
+use clscope_model::{Call, Command, Problem, Run, Severity, Trace, count_of};
+pub use crash::signal_name;
+
+use crate::Report;
+
+/// Watches a walk for trouble.
+pub struct Watch<'a> {
+    trace: &'a Trace,
+    failed_calls: failed_call::FailedCalls,
+    unfinished: crash::Unfinished,
+    gaps: gaps::Gaps,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        let mut manifests = trace.launchers.iter().map(|launcher| &launcher.manifest);
+        let has_every_call = manifests.all(|manifest| manifest.pauses.is_empty() && manifest.excluded.is_empty());
+        let (unfinished, gaps) = Default::default();
+        Self { trace, failed_calls: failed_call::FailedCalls::new(has_every_call), unfinished, gaps }
+    }
+
+    #[inline]
+    pub fn call(&mut self, call: &Call<'_>, run: &Run) {
+        match call.finish {
+            Some(_) => self.failed_calls.call(call, run),
+            None => self.unfinished.call(call, run),
+        }
+    }
+
+    #[inline]
+    pub fn command(&mut self, command: &Command) {
+        self.gaps.command(command);
+    }
+
+    pub fn problems(self, report: &Report, run: &Run) -> Vec<Problem> {
+        let launchers = self.trace.launchers.iter();
+        let mut problems: Vec<_> = launchers.flat_map(|launcher| launcher.manifest.problems.iter().cloned()).collect();
+        let has_cause = problems.iter().any(|problem| problem.is(Code::NoPlatform));
+
+        problems.extend(self.unfinished.problem(&report.run, self.gaps.kernels_in_flight(run), run));
+        problems.extend(build_log::problems(report, run));
+        if !has_cause && report.run.failed() && !problems.iter().any(|problem| problem.is(Code::Interrupted)) {
+            problems.extend(self.failed_calls.problem(report));
+        }
+        problems.extend(run.problems.iter().cloned());
+        problems.extend(self.gaps.problems(&report.totals, run));
+        problems.extend(recording::problems(self.trace, report, run));
+        if !has_cause && report.totals.calls > 0 && report.totals.dispatches == 0 && !self.gaps.ran_command_buffers() {
+            problems.push(no_dispatches(report));
+        }
+        problems
+    }
+}
+
+fn no_dispatches(report: &Report) -> Problem {
+    let called = |prefix| report.calls.iter().any(|row| row.name.starts_with(prefix) && row.count > row.errors);
+    let stage = match () {
+        _ if report.wall.paused_ns > 0 => "while it was being recorded",
+        _ if called("clCreateKernel") => "after creating one",
+        _ if !report.builds.is_empty() => "and created none from its builds",
+        _ if called("clCreateContext") => "and built no program",
+        _ => "and created no context",
+    };
+    Problem::new(
+        if report.run.failed() { Severity::Warning } else { Severity::Note },
+        Code::NoDispatches,
+        format!("The program made {}, but launched no kernel {stage}.", count_of(report.totals.calls, "OpenCL call")),
+        "If it should have, `clscope calls` shows how far it got. Some programs fall back to plain host code when they \
+         find no GPU (OpenCV: set OPENCV_OPENCL_DEVICE=:CPU:).",
+    )
+}
+
+/// The first few lines, and how many more there are.
+fn first_few(lines: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
+    const SHOWN: usize = 8;
+    let more = (lines.len() > SHOWN).then(|| format!("and {} more", lines.len() - SHOWN));
+    lines.take(SHOWN).chain(more)
+}

@@ -1,0 +1,58 @@
+//! Recordings that are unfinished, partial by request, or empty.
+
+use clscope_format::problem::Code;
+use clscope_model::{Problem, Run, Severity, Trace};
+
+use crate::Report;
+
+pub fn problems(trace: &Trace, report: &Report, run: &Run) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let is_live =
+        trace.launchers.iter().any(|launcher| launcher.live) || run.processes.iter().any(|process| process.live);
+    let manifests = || trace.launchers.iter().map(|launcher| &launcher.manifest);
+    if is_live {
+        problems.push(Problem::note(
+            Code::StillRecording,
+            "The program, or a process that it started, is still running. These figures are for the run so far.",
+            "Run the report again when it has ended.",
+        ));
+    }
+    for launcher in &trace.launchers {
+        let manifest = &launcher.manifest;
+        if !launcher.live && manifest.start.is_some() && manifest.end.is_none() {
+            let lost = manifest.scratch.iter().map(|folder| format!("each thread's last calls were left in {folder}"));
+            let problem = Problem::warning(
+                Code::LauncherDied,
+                "clscope itself was killed before the program ended, so the exit status is unknown.",
+                "Stop a recording with Ctrl-C or SIGTERM, which reach the program, rather than SIGKILL.",
+            );
+            problems.push(problem.with_evidence(lost));
+        }
+    }
+
+    if let Some(manifest) = manifests().find(|manifest| !manifest.excluded.is_empty()) {
+        problems.push(Problem::note(
+            Code::PartialRecording,
+            format!("Calls to {} were left out, as asked.", manifest.excluded.join(", ")),
+            "Record without --exclude to see them.",
+        ));
+    }
+    let was_paused = manifests().any(|manifest| !manifest.pauses.is_empty());
+    let seconds = |ns| ns as f64 / 1e9;
+    let pause = format!("paused for {:.3} s of {:.3} s", seconds(report.wall.paused_ns), seconds(report.wall.total_ns));
+    if was_paused && report.totals.calls == 0 && report.run.processes > 0 {
+        problems.push(Problem::new(
+            if is_live { Severity::Note } else { Severity::Warning },
+            Code::NothingInWindow,
+            format!("The program used OpenCL, but not while it was being recorded: the recording was {pause}."),
+            "Use a shorter --delay or a longer --duration, or run `clscope resume` sooner.",
+        ));
+    } else if was_paused {
+        problems.push(Problem::note(
+            Code::PartialRecording,
+            format!("The recording was {pause}, as asked. Calls and commands from then are left out."),
+            "Record without --delay, --duration and --paused to see the whole run.",
+        ));
+    }
+    problems
+}

@@ -1,0 +1,220 @@
+//! Everything that `clscope report` says, gathered in one walk. The field names are its JSON.
+
+use std::ops::ControlFlow;
+
+use clscope_format::api::Work;
+use clscope_format::record::Entrance;
+use clscope_model::{Call, Command, Outcome, Problem, Progress, Run, Trace, Visitor};
+use serde::Serialize;
+
+use crate::problems::Watch;
+use crate::summary::*;
+
+/// Rises only if a key changes its meaning. Keys may be added at any time.
+pub const SCHEMA: u32 = 1;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub run: RunRow,
+    pub totals: Totals,
+    pub wall: Wall,
+    pub processes: Vec<ProcessRow>,
+    pub devices: Vec<DeviceRow>,
+    pub kernels: Vec<KernelRow>,
+    pub transfers: Vec<TransferRow>,
+    pub builds: Vec<BuildRow>,
+    pub calls: Vec<CallRow>,
+    pub failed_calls: Vec<FailedCallRow>,
+    pub call_sites: Vec<SiteRow>,
+    pub memory: Memory,
+    /// No rule exists yet.
+    pub advice: [(); 0],
+    /// The gravest first.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RunRow {
+    pub command: Vec<String>,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    /// Those that called OpenCL.
+    pub processes: usize,
+    pub host: String,
+    pub working_directory: String,
+    /// The version of clscope that recorded it.
+    pub recorder: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Totals {
+    pub calls: u64,
+    pub commands: u64,
+    pub dispatches: u64,
+    pub kernel_ns: u64,
+    pub busy_ns: u64,
+    pub untimed: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ProcessRow {
+    pub pid: u64,
+    pub parent_pid: Option<u64>,
+    pub command: Vec<String>,
+    pub calls: u64,
+    pub loaders: Vec<LoaderRow>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LoaderRow {
+    pub path: String,
+    /// `layer` or `injector`.
+    pub entrance: &'static str,
+}
+
+/// Memory is not analysed yet, so both are unknown.
+#[derive(Debug, Default, Serialize)]
+pub struct Memory {
+    pub peak_bytes: Option<u64>,
+    pub leaked_bytes: Option<u64>,
+}
+
+impl Report {
+    pub fn of(trace: &Trace, progress: Progress<'_>) -> Self {
+        let mut gatherer = Gatherer {
+            totals: Totals::default(),
+            timeline: Timeline::new(trace),
+            kernels: Kernels::default(),
+            transfers: Transfers::default(),
+            builds: Builds::default(),
+            calls: Calls::default(),
+            sites: Sites::default(),
+            watch: Watch::new(trace),
+        };
+        let run = trace.walk(&mut gatherer, progress);
+        gatherer.finish(trace, run)
+    }
+
+    /// Keeps the gravest first.
+    pub fn add_problems(&mut self, problems: impl IntoIterator<Item = Problem>) {
+        self.problems.extend(problems);
+        self.problems.sort_by_key(|problem| problem.severity);
+    }
+}
+
+impl RunRow {
+    fn new(trace: &Trace, processes: usize) -> Self {
+        let manifests = || trace.launchers.iter().map(|launcher| &launcher.manifest);
+        let failed = manifests().find(|manifest| manifest.signal.is_some() || manifest.exit_code.unwrap_or(0) != 0);
+        let unfinished = || manifests().find(|manifest| manifest.exit_code.is_none());
+        let manifest = failed.or_else(unfinished).unwrap_or(&trace.launchers[0].manifest);
+        Self {
+            command: manifest.command.clone(),
+            exit_code: manifest.exit_code,
+            signal: manifest.signal,
+            processes,
+            host: manifest.host.clone(),
+            working_directory: manifest.working_directory.clone(),
+            recorder: manifest.writer.clone(),
+        }
+    }
+
+    pub fn failed(&self) -> bool {
+        self.signal.is_some() || self.exit_code.is_some_and(|code| code != 0)
+    }
+}
+
+struct Gatherer<'a> {
+    totals: Totals,
+    timeline: Timeline<'a>,
+    kernels: Kernels,
+    transfers: Transfers,
+    builds: Builds,
+    calls: Calls,
+    sites: Sites,
+    watch: Watch<'a>,
+}
+
+impl Visitor for Gatherer<'_> {
+    #[inline]
+    fn call_began(&mut self, call: &Call<'_>) {
+        self.timeline.call_began(call);
+    }
+
+    #[inline]
+    fn call(&mut self, call: &Call<'_>, run: &Run) {
+        self.timeline.call(call, run);
+        self.builds.call(call);
+        self.watch.call(call, run);
+        if !call.hidden {
+            self.totals.calls += 1;
+            self.calls.call(call);
+            self.sites.call(call);
+        }
+    }
+
+    #[inline]
+    fn command(&mut self, command: &Command, _: &Run) {
+        let is_dispatch = command.work == Work::Kernel;
+        self.totals.commands += 1;
+        self.totals.dispatches += u64::from(is_dispatch);
+        match command.outcome {
+            Outcome::Timed(times) if is_dispatch => {
+                self.totals.kernel_ns = self.totals.kernel_ns.saturating_add(times.duration_ns());
+            }
+            Outcome::Timed(_) => {}
+            _ => self.totals.untimed += 1,
+        }
+        self.timeline.command(command);
+        self.kernels.command(command);
+        self.transfers.command(command);
+        self.sites.command(command);
+        self.watch.command(command);
+    }
+
+    fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
+        self.timeline.advance(ns);
+        ControlFlow::Continue(())
+    }
+}
+
+impl Gatherer<'_> {
+    fn finish(self, trace: &Trace, run: Run) -> Report {
+        let (wall, busy_ns, devices) = self.timeline.finish(&run);
+        let processes = run.processes.iter().zip(0..).filter(|(process, _)| process.calls > 0);
+        let processes: Vec<_> = processes
+            .map(|(process, index)| ProcessRow {
+                pid: process.pid,
+                parent_pid: process.parent_pid,
+                command: process.command.clone(),
+                calls: self.calls.of_process(index),
+                loaders: process.loaders.iter().map(loader_row).collect(),
+            })
+            .collect();
+        let mut report = Report {
+            schema: SCHEMA,
+            run: RunRow::new(trace, processes.len()),
+            totals: Totals { busy_ns, ..self.totals },
+            wall,
+            processes,
+            devices,
+            kernels: self.kernels.rows(&run),
+            transfers: self.transfers.rows(),
+            builds: self.builds.rows(&run),
+            calls: self.calls.rows(),
+            failed_calls: self.calls.failed_rows(),
+            call_sites: self.sites.rows(&run),
+            memory: Memory::default(),
+            advice: [],
+            problems: Vec::new(),
+        };
+        let problems = self.watch.problems(&report, &run);
+        report.add_problems(problems);
+        report
+    }
+}
+
+fn loader_row((path, entrance): &(String, Entrance)) -> LoaderRow {
+    LoaderRow { path: path.clone(), entrance: if *entrance == Entrance::Layer { "layer" } else { "injector" } }
+}

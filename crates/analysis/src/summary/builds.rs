@@ -1,0 +1,55 @@
+use std::cmp::Reverse;
+
+use clscope_model::{Call, Origin, Run};
+use serde::Serialize;
+
+use super::{add, entry};
+
+/// One program text with one set of options.
+#[derive(Debug, Serialize)]
+pub struct BuildRow {
+    pub build: String,
+    pub origin: Origin,
+    pub options: String,
+    /// How often it was built.
+    pub count: u64,
+    pub total_ns: Option<u64>,
+    pub failed: bool,
+    /// Those that the program created from it.
+    pub kernels: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Builds(Vec<(u64, Option<u64>)>);
+
+impl Builds {
+    #[inline]
+    pub fn call(&mut self, call: &Call<'_>) {
+        if let Some(build) = call.build {
+            let (count, total_ns) = entry(&mut self.0, build);
+            *count += 1;
+            add(total_ns, call.duration_ns());
+        }
+    }
+
+    pub fn rows(self, run: &Run) -> Vec<BuildRow> {
+        let mut rows: Vec<_> = std::iter::zip(&run.builds, self.0)
+            .map(|(build, (count, total_ns))| BuildRow {
+                build: build.id.clone(),
+                origin: build.origin,
+                options: build.options.clone(),
+                count,
+                total_ns,
+                failed: build.failed,
+                kernels: Vec::new(),
+            })
+            .collect();
+        for kernel in &run.kernels {
+            if let Some(row) = kernel.build.and_then(|build| rows.get_mut(build)) {
+                row.kernels.push(kernel.name.clone());
+            }
+        }
+        rows.sort_by_key(|row| Reverse(row.total_ns));
+        rows
+    }
+}

@@ -1,0 +1,67 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use clscope_format::api::{Function, names};
+use clscope_model::Call;
+use serde::Serialize;
+
+use super::{add, entry};
+
+/// One function. The times cover the calls that returned.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CallRow {
+    pub name: &'static str,
+    pub count: u64,
+    pub errors: u64,
+    pub total_ns: Option<u64>,
+    pub max_ns: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FailedCallRow {
+    pub name: &'static str,
+    pub result: i32,
+    pub error: String,
+    pub count: u64,
+}
+
+#[derive(Default)]
+pub struct Calls {
+    by_function: Vec<CallRow>,
+    by_process: Vec<u64>,
+    failed: BTreeMap<(&'static str, i32), u64>,
+}
+
+impl Calls {
+    #[inline]
+    pub fn call(&mut self, call: &Call<'_>) {
+        *entry(&mut self.by_process, call.process) += 1;
+        let row = entry(&mut self.by_function, call.function as usize);
+        row.count += 1;
+        add(&mut row.total_ns, call.duration_ns());
+        row.max_ns = row.max_ns.max(call.duration_ns());
+        if let Some(error) = call.error() {
+            row.errors += 1;
+            *self.failed.entry((call.function.name(), error)).or_default() += 1;
+        }
+    }
+
+    pub fn of_process(&self, process: usize) -> u64 {
+        self.by_process.get(process).copied().unwrap_or(0)
+    }
+
+    pub fn rows(&self) -> Vec<CallRow> {
+        let named = |(function, row): (&Function, &CallRow)| CallRow { name: function.name(), ..row.clone() };
+        let mut rows: Vec<_> = Function::ALL.iter().zip(&self.by_function).map(named).collect();
+        rows.retain(|row| row.count > 0);
+        rows.sort_by_key(|row| Reverse(row.total_ns));
+        rows
+    }
+
+    pub fn failed_rows(&self) -> Vec<FailedCallRow> {
+        let row = |(&(name, result), &count)| FailedCallRow { name, result, error: names::status(result), count };
+        let mut rows: Vec<_> = self.failed.iter().map(row).collect();
+        rows.sort_by_key(|row| Reverse(row.count));
+        rows
+    }
+}

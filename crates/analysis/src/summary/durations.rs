@@ -1,0 +1,71 @@
+//! Quantiles in bounded memory: exact for a few values, and good to half a percent for more.
+
+use sketches_ddsketch::{Config, DDSketch};
+
+const EXACT_LIMIT: usize = 1024;
+const ACCURACY: f64 = 0.005;
+/// Enough to span a nanosecond to a year at that accuracy.
+const BINS: u32 = 4096;
+
+#[derive(Default)]
+pub struct Durations {
+    pub count: u64,
+    pub total: Option<u64>,
+    exact: Vec<u64>,
+    sketch: Option<Box<DDSketch>>,
+}
+
+impl Durations {
+    #[inline]
+    pub fn add(&mut self, ns: u64) {
+        self.count += 1;
+        super::add(&mut self.total, Some(ns));
+        match &mut self.sketch {
+            Some(sketch) => sketch.add(ns as f64),
+            None if self.exact.len() < EXACT_LIMIT => self.exact.push(ns),
+            None => {
+                let sketch = self.sketch.insert(Box::new(DDSketch::new(Config::new(ACCURACY, BINS, 0.5))));
+                std::mem::take(&mut self.exact).into_iter().chain([ns]).for_each(|ns| sketch.add(ns as f64));
+            }
+        }
+    }
+
+    pub fn quantile(&mut self, quantile: f64) -> Option<u64> {
+        if let Some(sketch) = &self.sketch {
+            let estimate = sketch.quantile(quantile).ok()??;
+            return Some(estimate.clamp(sketch.min()?, sketch.max()?).round() as u64);
+        }
+        self.exact.sort_unstable();
+        let rank = quantile * self.exact.len().checked_sub(1)? as f64;
+        let (below, above) = (self.exact[rank.floor() as usize], self.exact[rank.ceil() as usize]);
+        Some(below + ((above - below) as f64 * rank.fract()).round() as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(values: impl IntoIterator<Item = u64>) -> Durations {
+        let mut durations = Durations::default();
+        values.into_iter().for_each(|ns| durations.add(ns));
+        durations
+    }
+
+    #[test]
+    fn few_values_give_exact_quantiles() {
+        assert_eq!(of([]).quantile(0.5), None);
+        assert_eq!(of([100, 10]).quantile(0.5), Some(55));
+        assert_eq!(of([7, 900, 3]).quantile(0.5), Some(7));
+    }
+
+    #[test]
+    fn many_values_give_quantiles_within_a_percent() {
+        let mut durations = of((0..=100_000_u64).map(|value| value * value));
+        for (quantile, truth) in [(0.5, 2.5e9), (0.95, 9.025e9), (1.0, 1e10)] {
+            let error = durations.quantile(quantile).unwrap() as f64 / truth - 1.0;
+            assert!(error.abs() < 0.01, "{quantile}: {error}");
+        }
+        assert_eq!(durations.quantile(0.0), Some(0));
+    }
+}

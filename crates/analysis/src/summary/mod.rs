@@ -1,0 +1,39 @@
+//! The report's tables. Each has a gatherer that is shown calls or commands, and then gives rows.
+
+mod builds;
+mod calls;
+mod durations;
+mod kernels;
+mod sites;
+mod timeline;
+mod transfers;
+
+pub use builds::BuildRow;
+pub(crate) use builds::Builds;
+pub(crate) use calls::Calls;
+pub use calls::{CallRow, FailedCallRow};
+pub(crate) use kernels::Kernels;
+pub use kernels::{KernelRow, SizeRow};
+pub use sites::SiteRow;
+pub(crate) use sites::Sites;
+pub(crate) use timeline::Timeline;
+pub use timeline::{DeviceRow, Wall};
+pub use transfers::TransferRow;
+pub(crate) use transfers::Transfers;
+
+/// Entry `index` of a list that grows as ids turn up.
+#[inline]
+fn entry<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
+    if index >= list.len() {
+        list.resize_with(index + 1, T::default);
+    }
+    &mut list[index]
+}
+
+/// Adds to a sum that is unknown until it has a term. A damaged trace can hold any number.
+#[inline]
+fn add(sum: &mut Option<u64>, term: Option<u64>) {
+    if let Some(term) = term {
+        *sum = Some(sum.unwrap_or(0).saturating_add(term));
+    }
+}

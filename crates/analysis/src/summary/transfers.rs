@@ -1,0 +1,59 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use clscope_format::api::Work;
+use clscope_model::Command;
+use serde::Serialize;
+
+use super::add;
+
+#[derive(Debug, Default, Serialize)]
+pub struct TransferRow {
+    pub kind: &'static str,
+    pub count: u64,
+    pub bytes: Option<u64>,
+    /// Transfers that `bytes` leaves out, because their arguments do not give a size.
+    pub unsized_count: u64,
+    pub total_ns: Option<u64>,
+    /// Over the transfers that have both a size and a time. Maps often move nothing, so they have none.
+    pub bytes_per_second: Option<f64>,
+}
+
+#[derive(Default)]
+struct Tally {
+    row: TransferRow,
+    rated_bytes: f64,
+    rated_ns: f64,
+}
+
+#[derive(Default)]
+pub struct Transfers(BTreeMap<Work, Tally>);
+
+impl Transfers {
+    #[inline]
+    pub fn command(&mut self, command: &Command) {
+        if !command.work.is_transfer() {
+            return;
+        }
+        let tally = self.0.entry(command.work).or_default();
+        tally.row.count += 1;
+        tally.row.unsized_count += u64::from(command.bytes.is_none());
+        add(&mut tally.row.bytes, command.bytes);
+        add(&mut tally.row.total_ns, command.duration_ns());
+        if let Some((bytes, ns)) = command.bytes.zip(command.duration_ns()) {
+            tally.rated_bytes += bytes as f64;
+            tally.rated_ns += ns as f64;
+        }
+    }
+
+    pub fn rows(self) -> Vec<TransferRow> {
+        let row = |(work, tally): (Work, Tally)| {
+            let has_rate = tally.rated_ns > 0.0 && matches!(work, Work::Write | Work::Read | Work::Copy | Work::Fill);
+            let bytes_per_second = has_rate.then(|| tally.rated_bytes / tally.rated_ns * 1e9);
+            TransferRow { kind: work.name(), bytes_per_second, ..tally.row }
+        };
+        let mut rows: Vec<_> = self.0.into_iter().map(row).collect();
+        rows.sort_by_key(|row| Reverse(row.total_ns));
+        rows
+    }
+}
