@@ -1,10 +1,11 @@
 //! Compiles the agent to a shared library, for the binary to embed: `cargo install` delivers only
 //! executables, and stable cargo cannot depend on another package's `cdylib`.
 
-use std::env;
 use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
@@ -20,6 +21,9 @@ fn main() {
     run(command.arg("-Clink-arg=-Wl,-z,nodelete"));
 
     println!("cargo::rustc-env=CLSCOPE_AGENT={}", agent.display());
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&fs::read(&agent).expect("rustc has just written the agent"));
+    println!("cargo::rustc-env=CLSCOPE_AGENT_HASH={:016x}", hasher.finish());
 }
 
 fn rustc(name: &str, source: &str, output: &Path) -> Command {

@@ -1,1 +1,74 @@
-fn main() {}
+//! The `clscope` command. `ARCHITECTURE.md` has the map.
+
+mod cli;
+mod commands;
+mod demo;
+mod diagnose;
+mod doctor;
+mod launch;
+mod os;
+mod own_log;
+mod probe;
+mod text;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+use cli::{Cli, Command};
+use clscope_model::Problem;
+
+/// Exit statuses. `record` otherwise passes on the program's.
+mod status {
+    pub const SUCCESS: u8 = 0;
+    pub const BAD_ANSWER: u8 = 1;
+    pub const BAD_INPUT: u8 = 2;
+    pub const RECORD_FAILED: u8 = 125;
+    pub const CANNOT_RUN: u8 = 126;
+    pub const NOT_FOUND: u8 = 127;
+}
+
+fn main() -> ExitCode {
+    // Any lower status from `record` could be taken for the program's.
+    let is_record = std::env::args_os().nth(1).is_some_and(|command| command == "record");
+    let own_failure = ExitCode::from(if is_record { status::RECORD_FAILED } else { status::BAD_INPUT });
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { own_failure } else { ExitCode::SUCCESS };
+        }
+    };
+    own_log::install();
+    match run(cli.command) {
+        Ok(status) => status.into(),
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            match error.downcast_ref::<Problem>() {
+                Some(problem) => text::tell_problem(problem),
+                None => text::tell_error(&format!("{error:#}")),
+            }
+            own_failure
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<u8> {
+    use commands::*;
+    match command {
+        Command::Record(args) => record::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Calls(args) => calls::run(args),
+        Command::Builds(args) => builds::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Demo(args) => demo::run(args),
+        Command::Pause(args) => pause::run(args, launch::Request::Pause),
+        Command::Resume(args) => pause::run(args, launch::Request::Resume),
+        Command::Internal(task) => internal::run(task),
+    }
+}
+
+/// As in `clscope calls | head`.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,41 @@
+use clap::{Parser, Subcommand};
+
+use crate::commands::*;
+
+const EXAMPLES: &str = "\
+Examples:
+  clscope demo                      Record a built-in program, and report on it
+  clscope record -- ./app --size 4  Record your own, as app.clscope
+  clscope report app.clscope        See where its time went
+  clscope doctor -- ./app           Find out why something does not work";
+
+/// A profiler for OpenCL programs, on any vendor's device
+#[derive(Parser)]
+#[command(name = "clscope", version, after_help = EXAMPLES, max_term_width = 120)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a program, and record every OpenCL call and command
+    Record(record::Args),
+    /// Say where the time went, and what went wrong
+    Report(report::Args),
+    /// List calls, with their arguments, results and device times
+    Calls(calls::Args),
+    /// Show the kernel source, options and compiler log of each build
+    Builds(builds::Args),
+    /// Check this machine's loader, drivers and devices, and a program
+    Doctor(doctor::Args),
+    /// Record a built-in program with a few inefficiencies, and report on it
+    Demo(demo::Args),
+    /// Pause a recording that is under way
+    Pause(pause::Args),
+    /// Resume a paused recording
+    Resume(pause::Args),
+    /// What clscope runs in processes of its own. Not for scripts.
+    #[command(subcommand, hide = true)]
+    Internal(internal::Task),
+}

@@ -1,0 +1,11 @@
+//! A file for each command: its arguments, and what it does with them.
+
+pub mod builds;
+pub mod calls;
+pub mod demo;
+pub mod doctor;
+pub mod internal;
+mod options;
+pub mod pause;
+pub mod record;
+pub mod report;

@@ -1,0 +1,69 @@
+//! Arguments that several commands take.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clscope_format::api::Function;
+use wildmatch::WildMatch;
+
+use crate::launch::Plan;
+use crate::launch::env_file::{self, Variable};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The program's surroundings")]
+pub struct Surroundings {
+    /// Run the program in this folder
+    #[arg(long, value_name = "FOLDER")]
+    cwd: Option<PathBuf>,
+    /// Set a variable for the program; overrides --env-file
+    #[arg(long, value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(env_file::parse_assignment))]
+    env: Vec<Variable>,
+    /// Set variables from a file with a NAME=VALUE on each line
+    #[arg(long, value_name = "FILE")]
+    env_file: Vec<PathBuf>,
+}
+
+impl Surroundings {
+    pub fn plan(self, command: Vec<OsString>, output: Option<PathBuf>) -> Result<Plan> {
+        let mut plan = Plan { folder: self.cwd, ..Plan::new(command, output) };
+        // As `cd` would leave it.
+        if plan.folder.is_some() && plan.environment.get("PWD").is_some() {
+            plan.environment.set("PWD", plan.working_directory());
+        }
+        for file in &self.env_file {
+            plan.environment.extend(env_file::read(file)?);
+        }
+        plan.environment.extend(self.env);
+        Ok(plan)
+    }
+}
+
+/// `1.5` is in seconds; `250ms`, `2min` and `1h 30min` say their own units.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let parsed = match text.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    parsed.context("expected a time such as 2.5, 250ms or 3min")
+}
+
+/// The functions that one name or pattern stands for.
+#[derive(Clone)]
+pub struct Functions(Vec<Function>);
+
+impl Functions {
+    pub fn parse(pattern: &str) -> Result<Self> {
+        let matcher = WildMatch::new_case_insensitive(pattern.trim());
+        let functions: Vec<_> =
+            Function::ALL.iter().copied().filter(|function| matcher.matches(function.name())).collect();
+        ensure!(!functions.is_empty(), "no OpenCL function has this name; * stands for anything, as in 'clGet*Info'");
+        Ok(Self(functions))
+    }
+
+    pub fn union(sets: Vec<Self>) -> Vec<Function> {
+        sets.into_iter().flat_map(|set| set.0).collect()
+    }
+}

@@ -1,0 +1,86 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clscope_model::Severity;
+
+use super::options::{Functions, Surroundings, parse_duration};
+use crate::launch::{self, Outcome, Scope};
+use crate::os::Signals;
+use crate::status;
+use crate::text::{self, Page};
+
+const AFTER_HELP: &str = "\
+The exit status is the program's, or 128 + N if signal N killed it. 125 means that clscope itself failed, 126 that the \
+program cannot be run, and 127 that it was not found.
+
+Examples:
+  clscope record -- ./app --size 4
+  clscope record -o run.clscope --cwd build --env THREADS=4 -- ./app
+  clscope record --delay 10 --duration 2 --exclude 'clGet*Info' -- python train.py";
+
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    /// Where to write the trace; replaces an earlier trace, and nothing else [default: PROGRAM.clscope, numbered if taken]
+    #[arg(short, long, value_name = "TRACE")]
+    output: Option<PathBuf>,
+    /// Print only warnings and errors
+    #[arg(short, long)]
+    quiet: bool,
+    /// Exit with 125 rather than 0 if nothing was recorded
+    #[arg(long)]
+    strict: bool,
+    /// The program, and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    scope: ScopeArgs,
+    #[command(flatten)]
+    surroundings: Surroundings,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What to record")]
+struct ScopeArgs {
+    /// Record the file and line of each call in the host code
+    #[arg(long)]
+    call_sites: bool,
+    /// Start recording this long after the program starts: 2.5 (seconds), 250ms, 3min
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    delay: Option<Duration>,
+    /// Pause after recording for this long; the program goes on
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    duration: Option<Duration>,
+    /// Start paused, until `clscope resume TRACE` is run
+    #[arg(long, conflicts_with = "delay")]
+    paused: bool,
+    /// Leave out calls to these functions; * stands for anything. Their commands are still timed
+    #[arg(long, value_name = "FUNCTIONS", value_delimiter = ',', value_parser = Functions::parse)]
+    exclude: Vec<Functions>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let ScopeArgs { call_sites, delay, duration, paused, exclude } = args.scope;
+    let mut plan = args.surroundings.plan(args.command, args.output)?;
+    plan.scope = Scope { paused, delay, duration, excluded: Functions::union(exclude), call_sites };
+
+    let signals = Signals::block();
+    let (trace, status, report) = match launch::record(&plan, &signals)? {
+        Outcome::Ran { trace, status, report } => (trace, status, report),
+        Outcome::NotStarted { problem, status } => {
+            text::tell_problem(&problem);
+            return Ok(status);
+        }
+    };
+    let mut page = Page::for_stderr();
+    for problem in report.problems.iter().filter(|problem| !args.quiet || problem.severity != Severity::Note) {
+        page.problem(problem);
+    }
+    if !args.quiet {
+        text::summary::render(&mut page, &report, &trace);
+    }
+    text::tell_page(&page);
+    let is_empty = report.totals.calls == 0 && report.totals.commands == 0;
+    Ok(if args.strict && is_empty && status == status::SUCCESS { status::RECORD_FAILED } else { status })
+}

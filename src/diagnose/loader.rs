@@ -1,0 +1,126 @@
+//! Tries a program's loader for ourselves: has it a platform, and does it let the agent in?
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use clscope_format::clock::Clock;
+use clscope_format::layout::{self, env};
+use clscope_format::problem::Code;
+use clscope_model::Problem;
+use serde::Serialize;
+
+use super::{Scene, drivers};
+use crate::launch::Mappings;
+use crate::probe::{Prober, Trouble};
+
+fn name_contains(path: &Path, parts: &[&str]) -> bool {
+    path.file_name().is_some_and(|name| parts.iter().any(|part| name.to_string_lossy().contains(part)))
+}
+
+pub fn is_loader(path: &Path) -> bool {
+    name_contains(path, &["libOpenCL.", "libOpenCL-"])
+}
+
+pub fn is_driver(path: &Path) -> bool {
+    name_contains(
+        path,
+        &[
+            "libpocl.",
+            "libnvidia-opencl",
+            "libamdocl",
+            "libintelocl",
+            "libigdrcl",
+            "RusticlOpenCL",
+            "MesaOpenCL",
+            "liboclgrind-rt",
+            "libmali",
+        ],
+    )
+}
+
+/// Whether a file holds these bytes anywhere.
+pub fn mentions(path: &Path, text: &str) -> bool {
+    let (Ok(file), mut window) = (File::open(path), Vec::new()) else { return false };
+    while (&file).take(1 << 20).read_to_end(&mut window).is_ok_and(|read| read > 0) {
+        if memchr::memmem::find(&window, text.as_bytes()).is_some() {
+            return true;
+        }
+        window.drain(..window.len().saturating_sub(text.len()));
+    }
+    false
+}
+
+/// Told by the variables that it knows of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LoaderKind {
+    Layered,
+    /// It takes a list of drivers, so the injector gets in.
+    Layerless,
+    TooOld,
+    /// A driver under the loader's name.
+    NotALoader,
+}
+
+impl LoaderKind {
+    pub fn of(path: &Path) -> Self {
+        let knows = |words: &[&str]| words.iter().any(|word| mentions(path, word));
+        match () {
+            _ if knows(&[env::LAYERS, env::OLD_LAYERS]) => Self::Layered,
+            _ if knows(&[env::DRIVERS]) => Self::Layerless,
+            _ if knows(&[env::VENDORS, "OpenCL/vendors"]) => Self::TooOld,
+            _ => Self::NotALoader,
+        }
+    }
+
+    pub fn problem(self, path: &Path) -> Option<Problem> {
+        match self {
+            Self::Layered | Self::Layerless => None,
+            Self::TooOld => Some(Problem::error(
+                Code::LoaderTooOld,
+                format!("The loader {} is too old: it takes neither layers nor a list of drivers.", path.display()),
+                "Use ocl-icd 2.2.14 or later, or the Khronos loader of 2019 or later, by LD_LIBRARY_PATH if need be.",
+            )),
+            Self::NotALoader => Some(no_loader(&format!("{} is a driver itself, not a loader", path.display()))),
+        }
+    }
+}
+
+pub fn no_loader(finding: &str) -> Problem {
+    Problem::error(
+        Code::NoLoader,
+        format!("{finding}. clscope gets in through the loader, so nothing was recorded."),
+        "Link the program with -lOpenCL, and register the driver with an .icd file in /etc/OpenCL/vendors.",
+    )
+}
+
+/// `None` if a program that calls this loader is recorded, or if that cannot be found out.
+pub fn examine(loader: &Path, scene: &Scene<'_>) -> Option<Problem> {
+    let (plan, logs) = (scene.plan, tempfile::tempdir().ok()?);
+    let mappings = Mappings::create(logs.path(), Clock::System).ok()?;
+    let environment = plan.environment.with_agent(scene.agent, logs.path(), &mappings.folder);
+    let (attached, plain) =
+        (Prober::new(environment, plan.folder.clone()), Prober::new(plan.environment.clone(), plan.folder.clone()));
+    let found = attached.loader(loader);
+    log::debug!("probed {}: {found:?}", loader.display());
+    let files = std::fs::read_dir(logs.path()).ok()?.flatten();
+    let got_in = files.map(|file| file.path()).any(|path| path.extension() == Some(layout::LOG_EXTENSION.as_ref()));
+    match found {
+        Ok(found) if found.platforms == 0 => Some(drivers::no_platform(&drivers::check_drivers(&plain), &plain)),
+        Ok(_) if got_in => None,
+        Ok(found) => LoaderKind::of(&found.path).problem(&found.path).or_else(|| {
+            let why = plain.library(scene.agent).err().map_or_else(|| "the loader passed it over".to_owned(), |trouble| trouble.to_string());
+            Some(Problem::error(
+                Code::AgentNotLoaded,
+                format!("The loader {} could not load clscope's agent: {why}.", found.path.display()),
+                "Build clscope on this machine, and set XDG_CACHE_HOME to a folder from which the program may load libraries.",
+            ))
+        }),
+        Err(Trouble::Failed(_)) => None,
+        Err(trouble) => {
+            let problem = drivers::no_platform(&drivers::check_drivers(&plain), &plain);
+            Some(Problem { message: format!("Asked for its platforms, the loader {trouble}."), ..problem })
+        }
+    }
+}

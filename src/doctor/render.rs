@@ -1,0 +1,56 @@
+use clscope_model::count_of;
+
+use super::Checkup;
+use crate::diagnose::LoaderKind;
+use crate::text::{Page, command_line, style};
+
+pub fn render(page: &mut Page, checkup: &Checkup) {
+    page.line(&format!("clscope {} on {}", checkup.clscope, checkup.system));
+    checkup.environment.iter().for_each(|(name, value)| _ = page.styled(style::DIM, &format!("{name}={value}")));
+
+    page.heading("Loader");
+    match &checkup.loader {
+        Some(loader) => {
+            let (works, how) = match loader.kind {
+                LoaderKind::Layered => (true, "takes layers"),
+                LoaderKind::Layerless => (true, "has no layers, so clscope records below it"),
+                LoaderKind::TooOld => (false, "is too old"),
+                LoaderKind::NotALoader => (false, "is a driver, not a loader"),
+            };
+            verdict(page, works, &format!("{} {how}", loader.path));
+        }
+        None => verdict(page, false, "none answers"),
+    }
+
+    page.heading("Drivers");
+    checkup.drivers.iter().for_each(|driver| verdict(page, driver.platforms.unwrap_or(0) > 0, &driver.to_string()));
+    if checkup.drivers.is_empty() {
+        page.line("  none is registered in the usual places");
+    }
+
+    for check in &checkup.devices {
+        let device = &check.device;
+        page.heading(&format!("{} ({})", device.name, device.kind));
+        page.styled(style::DIM, &format!("  {}, driver {}, {}", device.platform, device.driver, device.version));
+        check
+            .features
+            .iter()
+            .for_each(|feature| verdict(page, feature.works, &format!("{:12} {}", feature.name, feature.detail)));
+    }
+
+    if let Some(program) = &checkup.program {
+        let (calls, dispatches) = (count_of(program.calls, "call"), count_of(program.dispatches, "dispatch"));
+        page.heading(&command_line(&program.command));
+        verdict(
+            page,
+            program.status == 0 && program.calls > 0,
+            &format!("status {}, with {calls} and {dispatches} recorded", program.status),
+        );
+    }
+    checkup.problems.iter().for_each(|problem| _ = page.gap().problem(problem));
+}
+
+fn verdict(page: &mut Page, works: bool, text: &str) {
+    let (style, label) = if works { (style::GOOD, "  yes") } else { (style::WARNING, "  no ") };
+    page.labelled(style, label, text);
+}

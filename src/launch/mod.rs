@@ -1,0 +1,90 @@
+//! One recording, from claiming the trace's folder to the report on it.
+
+mod agent;
+mod call_sites;
+pub mod env_file;
+mod environment;
+mod folder;
+mod mappings;
+mod recording;
+mod window;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+pub use agent::Agent;
+use clscope_analysis::Report;
+use clscope_model::Problem;
+pub use environment::Environment;
+pub use mappings::Mappings;
+use recording::Recording;
+pub use window::{Request, Scope};
+
+use crate::os::{self, Program, Signals};
+use crate::{diagnose, status};
+
+pub struct Plan {
+    /// The program, and its arguments.
+    pub command: Vec<OsString>,
+    pub folder: Option<PathBuf>,
+    pub environment: Environment,
+    pub output: Option<PathBuf>,
+    /// What the trace is named after, if there is no `output`.
+    pub name: OsString,
+    pub scope: Scope,
+    /// Keeps the program's output out of ours.
+    pub stdout_to_stderr: bool,
+}
+
+impl Plan {
+    pub fn new(command: Vec<OsString>, output: Option<PathBuf>) -> Self {
+        let (environment, scope) = (Environment::inherited(), Scope::default());
+        let name = command.first().cloned().unwrap_or_default();
+        Self { command, name, folder: None, environment, output, scope, stdout_to_stderr: false }
+    }
+
+    /// Where the program runs.
+    pub fn working_directory(&self) -> PathBuf {
+        let folder = self.folder.as_deref().unwrap_or(Path::new("."));
+        folder.canonicalize().unwrap_or_else(|_| folder.to_owned())
+    }
+}
+
+pub enum Outcome {
+    /// With 126 or 127, or 125 if the fault is clscope's.
+    NotStarted {
+        problem: Problem,
+        status: u8,
+    },
+    Ran {
+        trace: PathBuf,
+        status: u8,
+        report: Box<Report>,
+    },
+}
+
+pub fn record(plan: &Plan, signals: &Signals) -> anyhow::Result<Outcome> {
+    let recording = match Recording::prepare(plan) {
+        Ok(recording) => recording,
+        Err(problem) => return Ok(Outcome::NotStarted { problem, status: status::RECORD_FAILED }),
+    };
+    let started = diagnose::find_program(plan).and_then(|file| {
+        let start = os::Start {
+            file: &file,
+            arguments: &plan.command,
+            environment: recording.environment().entries().collect(),
+            folder: plan.folder.as_deref(),
+            stdout_to_stderr: plan.stdout_to_stderr,
+        };
+        let program =
+            Program::start(&start, signals).map_err(|error| diagnose::why_not_started(&file, plan, &error))?;
+        Ok((program, file))
+    });
+    match started {
+        Ok((program, file)) => recording.run(program, &file, signals),
+        Err((problem, status)) => {
+            recording.never_started(&problem, status);
+            Ok(Outcome::NotStarted { problem, status })
+        }
+    }
+}

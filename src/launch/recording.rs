@@ -1,0 +1,232 @@
+//! The launcher's side of a run: keeps the manifest, works the window, and seals the trace.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Context;
+use clscope_analysis::Report;
+use clscope_format::clock::Clock;
+use clscope_format::layout;
+use clscope_format::problem::Code;
+use clscope_model::manifest::{Manifest, Pause};
+use clscope_model::{Problem, Trace, count_of};
+
+use super::folder::{TraceFolder, not_writable};
+use super::window::{Request, Window};
+use super::{Agent, Environment, Mappings, Outcome, Plan, call_sites};
+use crate::diagnose::{self, Watcher};
+use crate::os::{self, End, Program, Signals};
+use crate::{own_log, text};
+
+/// How soon a request from another terminal is noticed.
+const LONGEST_NAP: Duration = Duration::from_millis(50);
+/// After Ctrl-C a shell ends at once, and the program that it ran a moment later.
+const GRACE_FOR_SURVIVORS: Duration = Duration::from_millis(500);
+/// The signal that ended the program often comes twice, and must not cost the user the summary.
+const DEAF_AFTER_END: Duration = Duration::from_secs(1);
+
+pub struct Recording<'a> {
+    plan: &'a Plan,
+    agent: Agent,
+    folder: TraceFolder,
+    mappings: Mappings,
+    clock: Clock,
+    window: Window,
+    manifest: Manifest,
+}
+
+impl<'a> Recording<'a> {
+    pub fn prepare(plan: &'a Plan) -> Result<Self, Problem> {
+        log::info!("clscope {} on {}", env!("CARGO_PKG_VERSION"), os::system_name());
+        let (agent, clock) = (Agent::unpack()?, Clock::best());
+        let manifest = new_manifest(plan, clock);
+        let folder = TraceFolder::claim(plan.output.as_deref(), &plan.name, &manifest.run_id)?;
+        own_log::write_to(&folder.own.join(layout::DIAGNOSTICS));
+        log::info!("agent {}, clock {clock:?}", agent.path.display());
+
+        let window = Window::new(&plan.scope, Instant::now());
+        let mappings = Mappings::create(&folder.own, clock).and_then(|mappings| {
+            mappings.set_modes(|function| plan.scope.mode(function, window.paused))?;
+            folder.write_manifest(&manifest).map(|()| mappings)
+        });
+        match mappings {
+            Ok(mappings) => Ok(Self { plan, agent, folder, mappings, clock, window, manifest }),
+            Err(error) => {
+                let problem = not_writable(&folder.trace, &error);
+                folder.abandon();
+                Err(problem)
+            }
+        }
+    }
+
+    pub fn environment(&self) -> Environment {
+        let environment = self.plan.environment.with_agent(&self.agent.path, &self.folder.own, &self.mappings.folder);
+        log::debug!("environment: {:?}", environment.read_by_opencl());
+        environment
+    }
+
+    /// A script that named the trace finds the problem in it, unless that would cost an earlier trace.
+    pub fn never_started(mut self, problem: &Problem, status: u8) {
+        log::error!("{}: {problem}", problem.code);
+        self.mappings.finish(false);
+        if self.plan.output.is_none() || self.folder.holds_earlier_trace() {
+            return self.folder.abandon();
+        }
+        (self.manifest.end, self.manifest.exit_code) = (self.manifest.start, Some(status.into()));
+        self.manifest.problems.push(problem.clone());
+        self.folder.free_reserve();
+        let _ = self.folder.write_manifest(&self.manifest);
+    }
+
+    pub fn run(mut self, mut program: Program<'_>, file: &Path, signals: &Signals) -> anyhow::Result<Outcome> {
+        log::info!("started {} as process {}", file.display(), program.process.0);
+        self.manifest.pid = Some(program.process.0.into());
+        self.manifest.scratch = self.mappings.is_apart().then(|| self.mappings.folder.display().to_string());
+        self.save_manifest();
+        self.folder.replace_earlier();
+        self.tell_outer_launcher();
+
+        let mut watcher = Watcher::new(&self.agent.path);
+        let end = self.supervise(&mut program, &mut watcher);
+        let ended = Instant::now();
+        self.note_end(end);
+        while program.has_survivors() && ended.elapsed() < GRACE_FOR_SURVIVORS {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+
+        let Self { plan, agent, folder, mut mappings, mut manifest, .. } = self;
+        let has_survivors = program.has_survivors();
+        let sightings = watcher.finish(&mappings);
+        manifest.problems.extend(mappings.failed_starts().map(failed_starts));
+        manifest.logs = mappings.finish(has_survivors);
+        folder.free_reserve();
+        let unsaved = || format!("cannot finish the trace {}", folder.trace.display());
+        let saved = folder.write_manifest(&manifest).with_context(unsaved);
+        saved.unwrap_or_else(|error| text::tell_error(&format!("{error:#}")));
+
+        let (bar, status) = (text::ProgressBar::new("clscope: reading the trace"), end.status());
+        let progress = |done| {
+            bar.show(done);
+            if signals.interrupted() && ended.elapsed() > DEAF_AFTER_END {
+                text::tell(&format!("no summary; the trace is whole: {}", folder.trace.display()));
+                std::process::exit(status.into());
+            }
+        };
+        let mut findings = Vec::new();
+        let open = || Trace::open(folder.own.parent().unwrap_or(&folder.trace));
+        if plan.scope.call_sites {
+            let (run, layers) = (open()?.walk(&mut (), &progress), plan.environment.list(layout::env::LAYERS));
+            findings.extend(
+                call_sites::resolve(&run, &layers, &folder.own).unwrap_or_else(|error| Some(unsaved_sites(&error))),
+            );
+        }
+        let mut trace = open()?;
+        // Our own lock is still held, but the run is over.
+        trace.launchers.iter_mut().for_each(|launcher| launcher.live = false);
+        let mut report = Report::of(&trace, &progress);
+
+        let scene =
+            diagnose::Scene { plan, file, agent: &agent.path, own_folder: &folder.own, sightings, has_survivors };
+        findings.extend(diagnose::after_run(&scene, &report, &trace));
+        findings.iter().for_each(|problem| log::warn!("{}: {problem}", problem.code));
+        if !findings.is_empty() {
+            manifest.problems.extend(findings.iter().cloned());
+            let _ = folder.write_manifest(&manifest);
+            report.add_problems(findings);
+        }
+        Ok(Outcome::Ran { trace: folder.trace, status, report: Box::new(report) })
+    }
+
+    fn supervise(&mut self, program: &mut Program<'_>, watcher: &mut Watcher) -> End {
+        loop {
+            let now = Instant::now();
+            let request = Request::receive(&self.folder.own);
+            if self.window.update(now, request) {
+                self.turn_window();
+            }
+            request.into_iter().for_each(|_| Request::acknowledge(&self.folder.own));
+            let next_look = watcher.look(program, &self.mappings);
+            if let Some(end) = program.wait(LONGEST_NAP.min(next_look).min(self.window.time_to_turn(now))) {
+                return end;
+            }
+        }
+    }
+
+    /// The pause on record lies inside the real one, so that nothing recorded is said to be paused.
+    fn turn_window(&mut self) {
+        let (paused, before) = (self.window.paused, self.clock.ticks());
+        log::info!("{}", if paused { "pausing" } else { "resuming" });
+        if let Err(error) = self.mappings.set_modes(|function| self.plan.scope.mode(function, paused)) {
+            return text::tell_error(&format!("cannot pause or resume: {error}"));
+        }
+        match self.manifest.pauses.last_mut() {
+            Some(pause) if !paused => pause.end_ticks = Some(before),
+            _ => self.manifest.pauses.push(Pause { start_ticks: self.clock.ticks(), end_ticks: None }),
+        }
+        self.save_manifest();
+    }
+
+    fn note_end(&mut self, end: End) {
+        log::info!("the program ended: {end:?}");
+        self.manifest.end = Some(self.clock.sync_point().into());
+        match end {
+            End::Exited(code) => self.manifest.exit_code = Some(code),
+            End::Killed(signal) => self.manifest.signal = Some(signal),
+        }
+    }
+
+    /// A failure is only logged, since the manifest is written again at the end.
+    fn save_manifest(&self) {
+        self.folder
+            .write_manifest(&self.manifest)
+            .unwrap_or_else(|error| log::warn!("cannot save the manifest: {error}"));
+    }
+
+    /// Under another clscope, this one takes over the recording, and that one should say so.
+    fn tell_outer_launcher(&self) {
+        if let Some(outer) = self.plan.environment.get(layout::env::LOGS) {
+            let list = File::options().append(true).create(true).open(Path::new(outer).join(layout::INNER_TRACES));
+            let _ = list.and_then(|mut list| writeln!(list, "{}", self.folder.own.with_file_name("").display()));
+        }
+    }
+}
+
+fn new_manifest(plan: &Plan, clock: Clock) -> Manifest {
+    let (start, since_1970) = (clock.sync_point(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+    let starts_paused = plan.scope.paused || plan.scope.delay.is_some();
+    let mut excluded: Vec<_> = plan.scope.excluded.iter().map(|function| function.name().to_owned()).collect();
+    excluded.sort();
+    excluded.dedup();
+    Manifest {
+        format: clscope_format::VERSION,
+        writer: env!("CARGO_PKG_VERSION").to_owned(),
+        run_id: format!("{:012x}", fastrand::u64(..1 << 48)),
+        host: os::host_name(),
+        command: plan.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        working_directory: plan.working_directory().display().to_string(),
+        environment: plan.environment.read_by_opencl(),
+        start_unix_ns: since_1970.as_nanos() as u64,
+        start: Some(start.into()),
+        pauses: Vec::from_iter(starts_paused.then_some(Pause { start_ticks: start.ticks, end_ticks: None })),
+        excluded,
+        ..Manifest::default()
+    }
+}
+
+fn failed_starts((count, error): (u32, std::io::Error)) -> Problem {
+    Problem::error(
+        Code::RecordingStopped,
+        format!("{} ran unrecorded, because the log could not be created: {error}.", count_of(count.into(), "process")),
+        "Record to a folder that has room, and that the program may write to (-o).",
+    )
+}
+
+fn unsaved_sites(error: &std::io::Error) -> Problem {
+    Problem::warning(
+        Code::NoCallSites,
+        format!("The call sites could not be stored: {error}."),
+        "Record to a disk with room (-o).",
+    )
+}

@@ -1,0 +1,105 @@
+//! What is recorded, and when: `--delay`, `--duration`, `--exclude`, and pausing by request.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use clscope_format::api::{Function, Role};
+use clscope_format::control::Mode;
+use clscope_format::layout;
+
+use super::folder::write_whole;
+
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub paused: bool,
+    pub delay: Option<Duration>,
+    /// Counts from each time that the recording starts to run.
+    pub duration: Option<Duration>,
+    pub excluded: Vec<Function>,
+    pub call_sites: bool,
+}
+
+impl Scope {
+    pub fn mode(&self, function: Function, paused: bool) -> Mode {
+        let role = function.spec().role;
+        let names_objects = matches!(role, Role::Build)
+            || role == Role::Lifetime
+                && !function.name().starts_with("clRetain")
+                && !function.name().starts_with("clRelease")
+            || matches!(function, Function::clGetPlatformIDs | Function::clGetDeviceIDs);
+        match (paused, self.excluded.contains(&function)) {
+            (false, false) if self.call_sites => Mode::RecordCallers,
+            (false, false) => Mode::Record,
+            _ if names_objects => Mode::Hide,
+            // Leaving out a function must not lose commands, or the waits that place them in time.
+            (false, true) if matches!(role, Role::Enqueue(_) | Role::Wait) => Mode::Hide,
+            _ => Mode::Skip,
+        }
+    }
+}
+
+/// Left in a launcher's folder by `clscope pause` and `clscope resume`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    Pause,
+    Resume,
+}
+
+impl Request {
+    fn word(self) -> &'static str {
+        if self == Self::Pause { "pause" } else { "resume" }
+    }
+
+    pub fn send(self, launcher: &Path) -> io::Result<()> {
+        write_whole(&launcher.join(layout::REQUEST), self.word().as_bytes())
+    }
+
+    /// The launcher removes a request once it has acted on it.
+    pub fn is_pending(launcher: &Path) -> bool {
+        launcher.join(layout::REQUEST).exists()
+    }
+
+    pub(super) fn receive(launcher: &Path) -> Option<Self> {
+        let word = fs::read(launcher.join(layout::REQUEST)).ok()?;
+        [Self::Pause, Self::Resume].into_iter().find(|request| request.word().as_bytes() == word)
+    }
+
+    pub(super) fn acknowledge(launcher: &Path) {
+        let _ = fs::remove_file(launcher.join(layout::REQUEST));
+    }
+}
+
+pub struct Window {
+    pub paused: bool,
+    /// When it next opens or closes by itself.
+    turns_at: Option<Instant>,
+    duration: Option<Duration>,
+}
+
+impl Window {
+    pub fn new(scope: &Scope, now: Instant) -> Self {
+        let turns_at = scope.delay.and_then(|delay| now.checked_add(delay));
+        let mut window = Self { paused: true, turns_at, duration: scope.duration };
+        window.update(now, (!scope.paused && scope.delay.is_none()).then_some(Request::Resume));
+        window
+    }
+
+    pub fn time_to_turn(&self, now: Instant) -> Duration {
+        self.turns_at.map_or(Duration::MAX, |at| at.saturating_duration_since(now))
+    }
+
+    /// A request overrides whatever was due. Returns whether `paused` changed.
+    pub fn update(&mut self, now: Instant, request: Option<Request>) -> bool {
+        let turns = match request {
+            Some(request) => (request == Request::Pause) != self.paused,
+            None => self.time_to_turn(now).is_zero(),
+        };
+        if turns {
+            self.paused = !self.paused;
+            self.turns_at = self.duration.filter(|_| !self.paused).and_then(|duration| now.checked_add(duration));
+        }
+        turns
+    }
+}

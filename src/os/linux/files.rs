@@ -1,0 +1,98 @@
+//! File systems, and the names that the system gives to things.
+
+use std::ffi::{CString, OsStr};
+use std::fs::{self, File};
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::FromRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::path::{Path, PathBuf};
+
+pub const LOADER: &str = "libOpenCL.so.1";
+pub const DEFAULT_VENDORS: &str = "/etc/OpenCL/vendors";
+
+pub(super) fn c_path(path: &Path) -> CString {
+    CString::new(path.as_os_str().as_bytes()).unwrap_or_default()
+}
+
+pub fn text_from_bytes(bytes: &[u8]) -> &OsStr {
+    OsStr::from_bytes(bytes)
+}
+
+pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    file.write_all_at(bytes, offset)
+}
+
+/// False for network and copy-on-write file systems, where a store to a mapped file can stall, or
+/// raise SIGBUS on a full disk although its blocks were allocated.
+pub fn suits_mappings(folder: &Path) -> bool {
+    const UNSUITED: [(&str, u32); 13] = [
+        ("NFS", 0x6969),
+        ("CIFS", 0xFF53_4D42),
+        ("SMB2", 0xFE53_4D42),
+        ("Lustre", 0x0BD0_0BD0),
+        ("GPFS", 0x4750_4653),
+        ("BeeGFS", 0x1983_0326),
+        ("Ceph", 0x00C3_6400),
+        ("AFS", 0x5346_414F),
+        ("9P", 0x0102_1997),
+        ("FUSE", 0x6573_5546),
+        ("Btrfs", 0x9123_683E),
+        ("ZFS", 0x2FC1_2FC1),
+        ("bcachefs", 0xCA45_1A4E),
+    ];
+    let mut facts = MaybeUninit::<libc::statfs>::zeroed();
+    // SAFETY: `facts` is valid for writing, and zeros are a valid `statfs`.
+    let kind = unsafe {
+        libc::statfs(c_path(folder).as_ptr(), facts.as_mut_ptr());
+        facts.assume_init().f_type as u32
+    };
+    let unsuited = UNSUITED.iter().find(|(_, magic)| *magic == kind);
+    unsuited.inspect(|(name, _)| log::info!("the trace is on {name}")).is_none()
+}
+
+pub fn is_on_noexec_mount(path: &Path) -> bool {
+    let mut facts = MaybeUninit::<libc::statvfs>::zeroed();
+    // SAFETY: as in `suits_mappings`.
+    unsafe {
+        libc::statvfs(c_path(path).as_ptr(), facts.as_mut_ptr());
+        facts.assume_init().f_flag & libc::ST_NOEXEC != 0
+    }
+}
+
+/// Folders on local storage, the best first.
+pub fn scratch_folders() -> [PathBuf; 2] {
+    ["/dev/shm".into(), std::env::temp_dir()]
+}
+
+/// Created if need be, for this user alone.
+pub fn cache_folder() -> io::Result<PathBuf> {
+    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+    let folder = base.ok_or_else(|| io::Error::other("HOME is not set"))?.join("clscope");
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    Ok(folder)
+}
+
+/// A file in memory, with a path that other processes can open while this one holds it.
+pub fn memory_file() -> io::Result<(File, PathBuf)> {
+    // SAFETY: the name is a C string.
+    match unsafe { libc::memfd_create(c"clscope-agent".as_ptr(), libc::MFD_CLOEXEC) } {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, and has no other owner.
+        fd => Ok((unsafe { File::from_raw_fd(fd) }, format!("/proc/{}/fd/{fd}", std::process::id()).into())),
+    }
+}
+
+pub fn host_name() -> String {
+    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
+}
+
+/// The distribution, the kernel and the architecture.
+pub fn system_name() -> String {
+    let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
+    let name = release.lines().find_map(|line| line.strip_prefix("PRETTY_NAME=")).unwrap_or("Linux").trim_matches('"');
+    let kernel = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    format!("{name}, kernel {}, {}", kernel.trim(), std::env::consts::ARCH)
+}

@@ -1,0 +1,5 @@
+pub mod executable;
+pub mod files;
+pub mod processes;
+pub mod program;
+pub mod signals;

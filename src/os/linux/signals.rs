@@ -1,0 +1,102 @@
+//! The launcher takes signals by blocking them and waiting. It installs no handler, so the program
+//! inherits exactly the dispositions that it would have had.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use libc::{SIG_DFL, SIG_IGN, SIGCHLD, SIGPIPE, sigset_t};
+
+const RELAYED: [i32; 7] =
+    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM, libc::SIGTERM];
+
+static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Rust ignores SIGPIPE before `main`, so what was inherited has to be read earlier still.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note_pipe() {
+        // SAFETY: ignoring a signal runs no code.
+        PIPE_WAS_IGNORED.store(unsafe { libc::signal(SIGPIPE, SIG_IGN) } == SIG_IGN, Relaxed);
+    }
+    note_pipe
+};
+
+pub(super) struct Received {
+    pub signal: i32,
+    pub from_kernel: bool,
+}
+
+/// While this lives, no relayed signal ends this process. There must be no other thread.
+pub struct Signals(pub(super) Inherited);
+
+#[derive(Clone, Copy)]
+pub(super) struct Inherited {
+    mask: sigset_t,
+    child_was_ignored: bool,
+}
+
+fn set_of(signals: impl IntoIterator<Item = i32>) -> sigset_t {
+    // SAFETY: zeros are an empty set, and the set is valid for writing.
+    unsafe {
+        let mut set = MaybeUninit::zeroed().assume_init();
+        signals.into_iter().for_each(|signal| _ = libc::sigaddset(&mut set, signal));
+        set
+    }
+}
+
+fn take(signals: impl IntoIterator<Item = i32>, timeout: Duration) -> Option<Received> {
+    let timeout = libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos() as _ };
+    // SAFETY: zeros are a valid `siginfo_t`, and all three pointers are valid.
+    unsafe {
+        let mut details: libc::siginfo_t = MaybeUninit::zeroed().assume_init();
+        let signal = libc::sigtimedwait(&set_of(signals), &mut details, &timeout);
+        (signal > 0).then_some(Received { signal, from_kernel: details.si_code == libc::SI_KERNEL })
+    }
+}
+
+impl Signals {
+    pub fn block() -> Self {
+        // With SIGXFSZ blocked, passing `ulimit -f` is an error like any other.
+        let (blocked, mut mask) = (set_of(RELAYED.into_iter().chain([SIGCHLD, libc::SIGXFSZ])), set_of([]));
+        // SAFETY: both sets are valid. Were SIGCHLD left ignored, the exit status would be lost.
+        unsafe {
+            libc::sigprocmask(libc::SIG_BLOCK, &blocked, &mut mask);
+            Self(Inherited { mask, child_was_ignored: libc::signal(SIGCHLD, SIG_DFL) == SIG_IGN })
+        }
+    }
+
+    /// Returns early, with nothing, when a child ends.
+    pub(super) fn wait(&self, timeout: Duration) -> Option<Received> {
+        take(RELAYED.into_iter().chain([SIGCHLD]), timeout).filter(|received| received.signal != SIGCHLD)
+    }
+
+    /// Whether Ctrl-C or SIGTERM has come since the last look.
+    pub fn interrupted(&self) -> bool {
+        take([libc::SIGINT, libc::SIGTERM], Duration::ZERO).is_some()
+    }
+}
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        while take(RELAYED.into_iter().chain([libc::SIGXFSZ]), Duration::ZERO).is_some() {}
+        // SAFETY: the set is valid.
+        unsafe { libc::sigprocmask(libc::SIG_SETMASK, &self.0.mask, std::ptr::null_mut()) };
+    }
+}
+
+impl Inherited {
+    /// Safe between `fork` and `exec`.
+    pub fn restore(&self) -> io::Result<()> {
+        let disposition = |ignored| if ignored { SIG_IGN } else { SIG_DFL };
+        // SAFETY: no handler is involved, and the set is valid.
+        let status = unsafe {
+            libc::signal(SIGPIPE, disposition(PIPE_WAS_IGNORED.load(Relaxed)));
+            libc::signal(SIGCHLD, disposition(self.child_was_ignored));
+            libc::sigprocmask(libc::SIG_SETMASK, &self.mask, std::ptr::null_mut())
+        };
+        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
+}

@@ -1,0 +1,122 @@
+//! The other end of a [`super::Prober`]: the process that calls loaders and drivers.
+
+use std::error::Error;
+use std::ffi::{OsStr, c_char, c_void};
+use std::path::Path;
+use std::ptr::null_mut;
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use clscope_format::api::{Function, cl};
+use libloading::Library;
+use opencl3::command_queue::CommandQueue;
+use opencl3::context::Context;
+use opencl3::device::Device;
+use opencl3::kernel::{ExecuteKernel, Kernel};
+use opencl3::memory::{Buffer, CL_MEM_WRITE_ONLY};
+use opencl3::platform::{Platform, get_platforms};
+use opencl3::program::Program;
+use serde::Serialize;
+
+use super::{FoundDevice, FoundLoader, Question};
+use crate::diagnose::is_loader;
+use crate::os::Process;
+
+pub fn answer(question: Question, file: &Path) -> Result<()> {
+    fn json<T: Serialize>(answer: Result<T>) -> serde_json::Result<Vec<u8>> {
+        serde_json::to_vec(&answer.map_err(|error| format!("{error:#}")))
+    }
+    let answer = match question {
+        Question::Library(library) => json(load(&library).map(drop)),
+        Question::Driver(library) => json(count_platforms(&library)),
+        Question::Loader(library) => json(describe_loader(&library)),
+        Question::Kernel(device) => json(run_kernel(device)),
+    };
+    Ok(std::fs::write(file, answer?)?)
+}
+
+/// Never unloaded: few drivers survive that.
+fn load(library: &OsStr) -> Result<&'static Library> {
+    // SAFETY: its constructors run, and this process exists to see what they do.
+    let loaded = unsafe { Library::new(library) };
+    let loaded = loaded.map_err(|error| anyhow!("{}", error.source().unwrap_or(&error)))?;
+    Ok(Box::leak(Box::new(loaded)))
+}
+
+/// Asks each platform for its devices too, since that is where many drivers start up.
+fn count_platforms(library: &OsStr) -> Result<u32> {
+    type Lookup = unsafe extern "system" fn(*const c_char) -> Option<GetPlatformIds>;
+    type GetPlatformIds = unsafe extern "system" fn(u32, *mut *const *const usize, *mut u32) -> i32;
+    type GetDeviceIds = unsafe extern "system" fn(*const *const usize, u64, u32, *mut c_void, *mut u32) -> i32;
+    const NOT_A_DRIVER: &str = "it is not an OpenCL driver (it lacks clIcdGetPlatformIDsKHR)";
+    let (mut platforms, mut count) = ([std::ptr::null(); 16], 0);
+    // SAFETY: these are the calls that `cl_khr_icd` has a loader make; a platform begins with a
+    // pointer to its dispatch table.
+    unsafe {
+        let lookup = load(library)?.get::<Lookup>(b"clGetExtensionFunctionAddress").ok().context(NOT_A_DRIVER)?;
+        lookup(c"clIcdGetPlatformIDsKHR".as_ptr()).context(NOT_A_DRIVER)?(16, platforms.as_mut_ptr(), &mut count);
+        for platform in platforms.into_iter().take(count as usize).filter(|platform| !platform.is_null()) {
+            let entry = *(*platform).add(Function::clGetDeviceIDs.spec().slot.unwrap_or_default());
+            if let Some(get_devices) = std::mem::transmute::<usize, Option<GetDeviceIds>>(entry) {
+                get_devices(platform, cl::DEVICE_TYPE_ALL, 0, null_mut(), &mut 0);
+            }
+        }
+    }
+    Ok(count)
+}
+
+/// Every device, in the loader's order.
+pub fn devices() -> Vec<(Platform, Device)> {
+    let of_platform = |platform: Platform| {
+        platform
+            .get_devices(cl::DEVICE_TYPE_ALL)
+            .unwrap_or_default()
+            .into_iter()
+            .map(move |id| (platform, Device::new(id)))
+    };
+    get_platforms().unwrap_or_default().into_iter().flat_map(of_platform).collect()
+}
+
+fn describe_loader(library: &OsStr) -> Result<FoundLoader> {
+    load(library)?;
+    let path =
+        Process::this().mapped_files().into_iter().find(|file| is_loader(file)).unwrap_or_else(|| library.into());
+    let describe = |(platform, device): (Platform, Device)| FoundDevice {
+        name: device.name().unwrap_or_default().trim().to_owned(),
+        kind: match device.dev_type().unwrap_or(0) {
+            kind if kind & cl::DEVICE_TYPE_CPU != 0 => "cpu",
+            kind if kind & cl::DEVICE_TYPE_GPU != 0 => "gpu",
+            _ => "other",
+        }
+        .to_owned(),
+        platform: platform.name().unwrap_or_default(),
+        version: device.version().unwrap_or_default(),
+        driver: device.driver_version().unwrap_or_default(),
+    };
+    let platforms = get_platforms().map_or(0, |platforms| platforms.len());
+    Ok(FoundLoader { path, platforms, devices: devices().into_iter().map(describe).collect() })
+}
+
+fn run_kernel(device: usize) -> Result<()> {
+    const SOURCE: &str = "__kernel void squares(__global uint *out) { uint i = get_global_id(0); out[i] = i * i; }";
+    const ITEMS: usize = 1024;
+    let (_, device) = *devices().get(device).context("the device has gone")?;
+    let context = Context::from_device(&device).context("creating a context")?;
+    let queue = CommandQueue::create_default(&context, 0).context("creating a queue")?;
+    let program = Program::create_and_build_from_source(&context, SOURCE, "")
+        .map_err(|log| anyhow!("building a kernel: {log}"))?;
+    let kernel = Kernel::create(&program, "squares").context("creating a kernel")?;
+    let mut squares = [0_u32; ITEMS];
+    // SAFETY: the buffer has a `uint` for each work-item, and the read is blocking.
+    unsafe {
+        let buffer =
+            Buffer::<u32>::create(&context, CL_MEM_WRITE_ONLY, ITEMS, null_mut()).context("creating a buffer")?;
+        ExecuteKernel::new(&kernel)
+            .set_arg(&buffer)
+            .set_global_work_size(ITEMS)
+            .enqueue_nd_range(&queue)
+            .context("launching")?;
+        queue.enqueue_read_buffer(&buffer, 1, 0, &mut squares, &[]).context("reading the result")?;
+    }
+    ensure!((0..).zip(squares).all(|(index, square)| square == index * index), "the kernel gave a wrong result");
+    Ok(())
+}

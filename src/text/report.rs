@@ -1,0 +1,263 @@
+//! `clscope report`, as text.
+
+use clscope_analysis::summary::{KernelRow, Wall};
+use clscope_analysis::{Report, signal_name};
+use clscope_model::{Origin, Severity, Shape, count_of};
+
+use super::units::{bar, bytes, count, rate, share, time};
+use super::{Page, Table, command_line, style};
+
+const BAR_WIDTH: usize = 20;
+
+/// Shows at most `top` rows of each table.
+pub fn render(page: &mut Page, report: &Report, top: usize) {
+    let (notes, alarms): (Vec<_>, Vec<_>) =
+        report.problems.iter().partition(|problem| problem.severity == Severity::Note);
+    headline(page, report);
+    alarms.into_iter().for_each(|problem| _ = page.gap().problem(problem));
+    if report.run.processes > 0 {
+        wall_time(page, &report.wall);
+    }
+    let mut sections = Sections { page, top };
+    sections.kernels(report);
+    sections.transfers(report);
+    sections.builds(report);
+    sections.calls(report);
+    sections.call_sites(report);
+    sections.processes(report);
+    notes.into_iter().for_each(|problem| _ = page.gap().problem(problem));
+}
+
+pub fn totals(report: &Report) -> String {
+    let totals = &report.totals;
+    let processes = if report.run.processes > 1 {
+        format!(" in {}", count_of(report.run.processes as u64, "process"))
+    } else {
+        String::new()
+    };
+    format!(
+        "{}, {} and {}{processes}",
+        count_of(totals.calls, "call"),
+        count_of(totals.commands, "command"),
+        count_of(totals.dispatches, "dispatch")
+    )
+}
+
+/// Each part's name, time and meaning.
+pub fn wall_parts(wall: &Wall) -> impl Iterator<Item = (&'static str, u64, &'static str)> {
+    let parts = [
+        ("kernels", wall.kernels_ns, "a kernel was running"),
+        ("transfers", wall.transfers_ns, "data was being moved"),
+        ("builds", wall.builds_ns, "a program was being compiled"),
+        ("waiting", wall.waiting_ns, "the host was blocked, with nothing running"),
+        ("device idle", wall.idle_ns, "the host was busy, with nothing running"),
+    ];
+    parts.into_iter().chain((wall.paused_ns > 0).then_some(("paused", wall.paused_ns, "not recorded")))
+}
+
+fn headline(page: &mut Page, report: &Report) {
+    let end = match (report.run.signal, report.run.exit_code) {
+        (Some(signal), _) => format!("Killed by {} after", signal_name(signal)),
+        (None, Some(code)) => format!("Exited with status {code} after"),
+        (None, None) => "No end on record after".to_owned(),
+    };
+    page.styled(style::BOLD, &command_line(&report.run.command));
+    page.line(&format!("{end} {}, with {}.", time(report.wall.total_ns), totals(report)));
+    for row in report.devices.iter().filter(|row| row.commands > 0) {
+        let busy = share(row.busy_ns as f64 / report.wall.total_ns as f64);
+        let platform = row.device.platform.as_deref().unwrap_or("unknown platform");
+        page.line(&format!("{} ({platform}) was busy for {}, {busy} of the run.", row.device.label, time(row.busy_ns)));
+    }
+}
+
+fn wall_time(page: &mut Page, wall: &Wall) {
+    let mut table = Table::new(&[
+        Table::text(""),
+        Table::number(""),
+        Table::number(""),
+        Table::text(""),
+        Table::text("").optional(),
+    ]);
+    let largest = wall_parts(wall).map(|(_, ns, _)| ns).max();
+    for (name, ns, meaning) in wall_parts(wall) {
+        let part = ns as f64 / wall.total_ns as f64;
+        let style = if Some(ns) == largest { style::BOLD } else { style::PLAIN };
+        table.styled_row(style, [name.to_owned(), time(ns), share(part), bar(part, BAR_WIDTH), meaning.to_owned()]);
+    }
+    page.heading("Where the time went").table(&table);
+}
+
+struct Sections<'a> {
+    page: &'a mut Page,
+    top: usize,
+}
+
+impl Sections<'_> {
+    fn section<R, const N: usize>(
+        &mut self,
+        title: &str,
+        columns: [super::table::Column; N],
+        rows: &[R],
+        cells: impl Fn(&R) -> [String; N],
+    ) {
+        if rows.is_empty() {
+            return;
+        }
+        let mut table = Table::new(&columns);
+        rows.iter().take(self.top).for_each(|row| table.row(cells(row)));
+        self.page.heading(title).table(&table);
+        if rows.len() > self.top {
+            self.page.styled(style::DIM, &format!("  and {} more, which --all shows", rows.len() - self.top));
+        }
+    }
+
+    fn kernels(&mut self, report: &Report) {
+        let (text, number) = (Table::text, Table::number);
+        let many_devices = report.kernels.iter().any(|row| row.device != report.kernels[0].device);
+        let is_ambiguous =
+            |row: &KernelRow| report.kernels.iter().any(|other| other.name == row.name && other.build != row.build);
+        let columns = [
+            text("name"),
+            text("build"),
+            text("device"),
+            number("count"),
+            number("total"),
+            number("share"),
+            number("median").optional(),
+            number("p95").optional(),
+            text("global / local size").optional(),
+        ];
+        self.section("Kernels", columns, &report.kernels, |row| {
+            [
+                row.name.clone(),
+                row.build.clone().filter(|_| is_ambiguous(row)).unwrap_or_default(),
+                if many_devices { row.device.clone() } else { String::new() },
+                if row.untimed == 0 {
+                    count(row.count)
+                } else {
+                    format!("{} ({} untimed)", count(row.count), count(row.untimed))
+                },
+                time(row.total_ns),
+                share(row.share),
+                time(row.median_ns),
+                time(row.p95_ns),
+                sizes(row),
+            ]
+        });
+    }
+
+    fn transfers(&mut self, report: &Report) {
+        let number = Table::number;
+        let columns = [Table::text("kind"), number("count"), number("bytes"), number("total"), number("rate")];
+        self.section("Transfers", columns, &report.transfers, |row| {
+            let at_least = if row.unsized_count > 0 && row.bytes.is_some() { "over " } else { "" };
+            [
+                row.kind.to_owned(),
+                count(row.count),
+                format!("{at_least}{}", bytes(row.bytes)),
+                time(row.total_ns),
+                rate(row.bytes_per_second),
+            ]
+        });
+    }
+
+    fn builds(&mut self, report: &Report) {
+        let (text, number) = (Table::text, Table::number);
+        let columns = [
+            text("build"),
+            number("count"),
+            number("total"),
+            text("kernels"),
+            text("from").optional(),
+            text("options").optional(),
+        ];
+        self.section("Builds", columns, &report.builds, |row| {
+            let kernels = if row.failed { "(failed)".to_owned() } else { shortened(&row.kernels.join(", ")) };
+            [
+                row.build.clone(),
+                count(row.count),
+                time(row.total_ns),
+                kernels,
+                origin(row.origin).to_owned(),
+                shortened(row.options.trim()),
+            ]
+        });
+    }
+
+    fn calls(&mut self, report: &Report) {
+        let (text, number) = (Table::text, Table::number);
+        let columns = [
+            text("function"),
+            number("count"),
+            number("total"),
+            number("mean").optional(),
+            number("longest").optional(),
+        ];
+        self.section("API calls", columns, &report.calls, |row| {
+            [
+                row.name.to_owned(),
+                count(row.count),
+                time(row.total_ns),
+                time(row.total_ns.map(|ns| ns / row.count)),
+                time(row.max_ns),
+            ]
+        });
+        self.section("Failed calls", [text("function"), text("error"), number("count")], &report.failed_calls, |row| {
+            [row.name.to_owned(), row.error.clone(), count(row.count)]
+        });
+    }
+
+    fn call_sites(&mut self, report: &Report) {
+        let (text, number) = (Table::text, Table::number);
+        let columns =
+            [text("site"), text("call"), number("count"), number("failed"), number("on host"), number("on device")];
+        self.section("Call sites", columns, &report.call_sites, |row| {
+            [
+                row.site.to_string(),
+                row.kernel.as_ref().map_or_else(|| row.name.to_owned(), |kernel| format!("launch {kernel}")),
+                count(row.cost.count),
+                if row.cost.errors > 0 { count(row.cost.errors) } else { String::new() },
+                time(row.cost.total_ns),
+                row.cost.device_ns.map(time).unwrap_or_default(),
+            ]
+        });
+    }
+
+    fn processes(&mut self, report: &Report) {
+        let columns = [Table::number("pid"), Table::number("calls"), Table::text("command")];
+        let rows = if report.processes.len() > 1 { &report.processes[..] } else { &[] };
+        self.section("Processes", columns, rows, |row| {
+            [row.pid.to_string(), count(row.calls), command_line(&row.command)]
+        });
+    }
+}
+
+pub fn origin(origin: Origin) -> &'static str {
+    match origin {
+        Origin::Source => "source",
+        Origin::Binary => "a binary",
+        Origin::Il => "IL",
+        Origin::BuiltIn => "built-in kernels",
+        Origin::Linked => "a link",
+        Origin::Unknown => "unknown",
+    }
+}
+
+/// Options and lists of kernels can run to pages. `clscope builds` has them whole.
+fn shortened(text: &str) -> String {
+    text.char_indices().nth(60).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+fn sizes(row: &KernelRow) -> String {
+    let others = match (row.sizes.len().saturating_sub(1), row.other_sizes) {
+        (0, _) => String::new(),
+        (others, 0) => format!(" +{others} more"),
+        (others, _) => format!(" +over {others} more"),
+    };
+    row.sizes.first().map(|size| shape(&size.shape) + &others).unwrap_or_default()
+}
+
+fn shape(shape: &Shape) -> String {
+    let product = |sizes: &[u64]| sizes.iter().map(u64::to_string).collect::<Vec<_>>().join("×");
+    format!("{} / {}", product(shape.global()), shape.local().map_or("auto".to_owned(), product))
+}

@@ -1,0 +1,28 @@
+//! The few lines that `clscope record` prints when the program has ended.
+
+use std::path::Path;
+
+use clscope_analysis::Report;
+use clscope_model::count_of;
+
+use super::report::{totals, wall_parts};
+use super::units::{share, time};
+use super::{Page, quoted, style};
+
+const KERNELS_SHOWN: usize = 3;
+
+pub fn render(page: &mut Page, report: &Report, trace: &Path) {
+    let trace = quoted(&trace.to_string_lossy());
+    if report.totals.calls == 0 {
+        page.line(&format!("no call was recorded; {trace} holds the reason"));
+        return;
+    }
+    let wall = &report.wall;
+    page.styled(style::BOLD, &format!("recorded {} over {}", totals(report), time(wall.total_ns)));
+    let parts = wall_parts(wall).map(|(name, ns, _)| format!("{name} {}", share(ns as f64 / wall.total_ns as f64)));
+    page.line(&parts.collect::<Vec<_>>().join(", "));
+    for row in report.kernels.iter().take(KERNELS_SHOWN) {
+        page.line(&format!("  {}: {} in {}", row.name, time(row.total_ns), count_of(row.count, "dispatch")));
+    }
+    page.line(&format!("for more: clscope report {trace}"));
+}

@@ -1,0 +1,96 @@
+//! A table that fits a narrow terminal by dropping optional columns, and then cutting text short.
+
+use anstyle::Style;
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Row, presets};
+
+use super::{safe, style};
+
+/// Text columns keep this many cells before any other column is dropped for their sake.
+const ENOUGH_FOR_TEXT: u16 = 22;
+const GAP: u16 = 2;
+
+pub struct Table {
+    columns: Vec<Column>,
+    rows: Vec<(Style, Vec<String>)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Column {
+    title: &'static str,
+    is_number: bool,
+    is_optional: bool,
+}
+
+impl Column {
+    /// The last optional column is the first to go.
+    pub const fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
+    }
+}
+
+impl Table {
+    pub const fn text(title: &'static str) -> Column {
+        Column { title, is_number: false, is_optional: false }
+    }
+
+    pub const fn number(title: &'static str) -> Column {
+        Column { title, is_number: true, is_optional: false }
+    }
+
+    /// Columns in which every cell is empty are left out.
+    pub fn new(columns: &[Column]) -> Self {
+        let titles = columns.iter().map(|column| column.title.to_owned()).collect();
+        let has_titles = columns.iter().any(|column| !column.title.is_empty());
+        Self { columns: columns.to_vec(), rows: Vec::from_iter(has_titles.then_some((style::DIM, titles))) }
+    }
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
+        self.styled_row(style::PLAIN, cells);
+    }
+
+    pub fn styled_row(&mut self, style: Style, cells: impl IntoIterator<Item = String>) {
+        self.rows.push((style, cells.into_iter().map(|cell| safe(&cell).into_owned()).collect()));
+    }
+
+    pub(super) fn lines(&self, width: Option<usize>) -> Vec<(Style, String)> {
+        let body = &self.rows[usize::from(self.columns.iter().any(|column| !column.title.is_empty()))..];
+        let mut kept: Vec<_> =
+            (0..self.columns.len()).filter(|&at| body.iter().any(|(_, cells)| !cells[at].is_empty())).collect();
+        let mut table = self.layout(&kept);
+        if let Some(width) = width {
+            while self.width_needed(&table, &kept) > width
+                && let Some(last) = kept.iter().rposition(|&at| self.columns[at].is_optional)
+            {
+                kept.remove(last);
+                table = self.layout(&kept);
+            }
+            table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width.try_into().unwrap_or(u16::MAX));
+        }
+        self.rows.iter().zip(table.lines()).map(|((style, _), line)| (*style, line.trim_end().to_owned())).collect()
+    }
+
+    fn width_needed(&self, table: &comfy_table::Table, kept: &[usize]) -> usize {
+        let widths = table.column_max_content_widths().into_iter().zip(kept);
+        let needed =
+            widths.map(|(width, &at)| if self.columns[at].is_number { width } else { width.min(ENOUGH_FOR_TEXT) });
+        needed.map(|width| usize::from(width + GAP)).sum()
+    }
+
+    fn layout(&self, kept: &[usize]) -> comfy_table::Table {
+        let mut table = comfy_table::Table::new();
+        // No cell holds a newline, so with that as the only place to break, text is cut at the edge.
+        table.load_style(presets::NOTHING).set_truncation_indicator("…").set_delimiter('\n');
+        for (_, cells) in &self.rows {
+            let mut row = Row::from(kept.iter().map(|&at| &cells[at]));
+            row.max_height(1);
+            table.add_row(row);
+        }
+        for (column, &at) in table.column_iter_mut().zip(kept) {
+            column.set_padding((GAP, 0));
+            if self.columns[at].is_number {
+                column.set_constraint(ColumnConstraint::ContentWidth).set_cell_alignment(CellAlignment::Right);
+            }
+        }
+        table
+    }
+}
