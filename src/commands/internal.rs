@@ -9,6 +9,7 @@ pub enum Task {
 }
 
 pub fn run(task: Task) -> anyhow::Result<u8> {
+    crate::os::die_of_faults();
     match task {
         Task::Demo => demo::run()?,
         Task::Probe { question, answer } => probe::child::answer(serde_json::from_str(&question)?, &answer)?,

@@ -54,7 +54,8 @@ pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
         ),
         (Some(loader), _) if entered.is_some() => (
             format!("The program loaded OpenCL ({}), and {end} with no call that reached a driver.", loader.display()),
-            "It may only have listed the platforms. Its own output may say why it went no further.",
+            "This loader answers clGetPlatformIDs itself, and rejects a null platform, or a context asked for with no \
+             platform, unseen. To see such calls, run the program with ocl-icd or the Khronos loader.",
         ),
         (Some(loader), _) => (
             format!("The program loaded OpenCL ({}), but {end} before any call.", loader.display()),

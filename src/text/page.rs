@@ -97,7 +97,14 @@ impl Page {
         };
         self.labelled(style, &format!("{severity}[{}]:", problem.code), &problem.message);
         for line in &problem.evidence {
-            self.verbatim(style::PLAIN, &format!("    {line}"));
+            // Source, and the marks under it, must keep their columns.
+            let is_source = line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with("| ");
+            let line = format!("    {}", line.replace('\t', " "));
+            if is_source {
+                self.verbatim(style::PLAIN, &line)
+            } else {
+                self.line(&line)
+            };
         }
         self.labelled(style::BOLD, "  fix:", &problem.fix)
     }

@@ -63,11 +63,25 @@ fn headline(page: &mut Page, report: &Report) {
     };
     page.styled(style::BOLD, &command_line(&report.run.command));
     page.line(&format!("{end} {}, with {}.", time(report.wall.total_ns), totals(report)));
-    for row in report.devices.iter().filter(|row| row.commands > 0) {
+    let used = report.devices.iter().filter(|row| row.commands > 0);
+    let are_many = used.clone().count() > 1;
+    for row in used {
+        let tag =
+            if are_many { format!("Device {}, ", device_number(report, &row.device.label)) } else { String::new() };
         let busy = share(row.busy_ns as f64 / report.wall.total_ns as f64);
         let platform = row.device.platform.as_deref().unwrap_or("unknown platform");
-        page.line(&format!("{} ({platform}) was busy for {}, {busy} of the run.", row.device.label, time(row.busy_ns)));
+        page.line(&format!(
+            "{tag}{} ({platform}){} was busy for {}, {busy} of the run.",
+            row.device.label,
+            if are_many { "," } else { "" },
+            time(row.busy_ns)
+        ));
     }
+}
+
+/// Labels are long, and often differ only at their ends.
+fn device_number(report: &Report, label: &str) -> usize {
+    1 + report.devices.iter().filter(|row| row.commands > 0).take_while(|row| row.device.label != label).count()
 }
 
 fn wall_time(page: &mut Page, wall: &Wall) {
@@ -119,7 +133,7 @@ impl Sections<'_> {
         let columns = [
             text("name"),
             text("build"),
-            text("device"),
+            number("device"),
             number("count"),
             number("total"),
             number("share"),
@@ -131,7 +145,7 @@ impl Sections<'_> {
             [
                 row.name.clone(),
                 row.build.clone().filter(|_| is_ambiguous(row)).unwrap_or_default(),
-                if many_devices { row.device.clone() } else { String::new() },
+                if many_devices { device_number(report, &row.device).to_string() } else { String::new() },
                 if row.untimed == 0 {
                     count(row.count)
                 } else {
@@ -209,8 +223,14 @@ impl Sections<'_> {
 
     fn call_sites(&mut self, report: &Report) {
         let (text, number) = (Table::text, Table::number);
-        let columns =
-            [text("site"), text("call"), number("count"), number("failed"), number("on host"), number("on device")];
+        let columns = [
+            text("site"),
+            text("call"),
+            number("count"),
+            number("failed"),
+            number("on host"),
+            number("on device").optional(),
+        ];
         self.section("Call sites", columns, &report.call_sites, |row| {
             [
                 row.site.to_string(),

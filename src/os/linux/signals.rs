@@ -100,3 +100,11 @@ impl Inherited {
         if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 }
+
+/// Rust's own handlers, which report stack overflows, would swallow a fault that a driver raises.
+pub fn die_of_faults() {
+    for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: no handler is involved.
+        unsafe { libc::signal(signal, SIG_DFL) };
+    }
+}

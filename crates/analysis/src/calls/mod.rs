@@ -121,8 +121,8 @@ impl CommandRecord {
     fn new(command: &Command, run: &Run) -> Self {
         let (status, error, times, raw) = match command.outcome {
             Outcome::Timed(times) => ("timed", None, Some(times.host), Some(times.raw)),
-            Outcome::Failed(error) => ("failed", Some(error), None, None),
-            Outcome::Refused(error) => ("refused", Some(error), None, None),
+            Outcome::Failed(error) => ("failed", Some(names::execution_status(error)), None, None),
+            Outcome::Refused(error) => ("refused", Some(names::status(error)), None, None),
             Outcome::Implausible(raw) => ("implausible", None, None, Some(raw)),
             Outcome::NoEvent => ("no-event", None, None, None),
             Outcome::Unfinished => ("unfinished", None, None, None),
@@ -133,7 +133,7 @@ impl CommandRecord {
             queue: run.queues[command.queue].number,
             bytes: command.bytes,
             status,
-            error: error.map(names::status),
+            error,
             times: times.into(),
             raw: raw.into(),
         }

@@ -83,7 +83,10 @@ fn describe(cause: Cause, some: &str, still_running: bool) -> Problem {
         ),
         Cause::Failed(error) => Problem::warning(
             Code::FailedCommands,
-            format!("No device time for {some}: they were enqueued, and then failed with {}.", names::status(error)),
+            format!(
+                "No device time for {some}: they were enqueued, and then failed with {}.",
+                names::execution_status(error)
+            ),
             "A command fails when it faults on the device, or when an event that it waits for has failed.",
         ),
         Cause::Refused(error) => Problem::warning(

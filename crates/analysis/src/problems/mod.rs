@@ -46,6 +46,8 @@ impl<'a> Watch<'a> {
     pub fn problems(self, report: &Report, run: &Run) -> Vec<Problem> {
         let launchers = self.trace.launchers.iter();
         let mut problems: Vec<_> = launchers.flat_map(|launcher| launcher.manifest.problems.iter().cloned()).collect();
+        // A process that outlived its launcher may have made calls since.
+        problems.retain(|problem| !problem.is(Code::NoOpenclCalls) || report.run.processes == 0);
         let has_cause = problems.iter().any(|problem| problem.is(Code::NoPlatform));
 
         problems.extend(self.unfinished.problem(&report.run, self.gaps.kernels_in_flight(run), run));

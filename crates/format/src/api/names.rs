@@ -21,6 +21,11 @@ pub fn status(code: i32) -> String {
     ERRORS.get(&code.into()).map_or_else(|| format!("error {code}"), |name| (*name).to_owned())
 }
 
+/// A failed command's status. Drivers use -1 for any failure, and not for `CL_DEVICE_NOT_FOUND`.
+pub fn execution_status(code: i32) -> String {
+    if code == -1 { "status -1".to_owned() } else { status(code) }
+}
+
 pub fn constant(value: u64) -> Option<&'static str> {
     CONSTANTS.get(&(value as i64)).copied()
 }

@@ -38,8 +38,10 @@ impl Catalog {
         for (index, launcher) in trace.launchers.iter().enumerate() {
             catalog.hosts.push(launcher.manifest.host.clone());
             for site in &launcher.sites {
-                // The compiler may have made many calls of one line.
-                let place = Site { address: if site.line.is_some() { 0 } else { site.address }, ..site.clone() };
+                // One line can be compiled into many calls, in many binaries.
+                let is_line = site.line.is_some();
+                let place =
+                    if is_line { Site { address: 0, module: String::new(), ..site.clone() } } else { site.clone() };
                 let id = *places.entry(place).or_insert_with(|| push(&mut catalog.run.sites, site.clone()));
                 catalog.sites.insert((index, site.module.as_str().into(), site.address), id);
             }

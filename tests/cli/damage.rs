@@ -1,0 +1,123 @@
+//! Stored traces: whole, cut, corrupted, and from the future.
+
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use clscope_analysis::Report;
+use clscope_analysis::calls::{self, Filter};
+use clscope_format::frame::{HEADER_SIZE, Header};
+use clscope_format::problem::Code;
+use clscope_model::Trace;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::support::tools::in_repository;
+use crate::support::{Lab, TRACE, assert_contains};
+
+const CALLS_IN_V1: u64 = 163;
+
+fn copy_of_v1() -> Lab {
+    let lab = Lab::new();
+    assert_eq!(lab.run(&["cp", "-r", &in_repository("tests/traces/v1.clscope"), TRACE]).status, 0);
+    lab
+}
+
+fn change(lab: &Lab, ending: &str, which: Index, edit: impl FnOnce(&mut Vec<u8>)) {
+    let mut files = lab.trace_files(ending);
+    files.sort();
+    let (file, mut bytes) = (which.get(&files), fs::read(which.get(&files)).unwrap());
+    edit(&mut bytes);
+    fs::write(file, bytes).unwrap();
+}
+
+/// Reads the trace in every way, and returns how many calls it has and whether it owns up to damage.
+fn read(lab: &Lab) -> (u64, bool) {
+    let trace = Trace::open(Path::new(&lab.path(TRACE))).unwrap();
+    let (report, mut listed) = (Report::of(&trace, &|_| ()), 0);
+    calls::list(&trace, &Filter::default(), &|_| (), |call| {
+        listed += u64::from(call.to_string().starts_with(call.name) && serde_json::to_string(&call).is_ok());
+        ControlFlow::Continue(())
+    });
+    assert_eq!(listed, report.totals.calls);
+    (listed, report.problems.iter().any(|problem| problem.is(Code::TraceDamaged)))
+}
+
+#[test]
+fn a_version_1_trace_opens_whole() {
+    let lab = copy_of_v1();
+    assert_eq!(read(&lab), (CALLS_IN_V1, false));
+    let report = lab.clscope(&["report", TRACE, "--json"]).json();
+    let expected: serde_json::Value = serde_json::from_slice(&fs::read("tests/traces/v1.json").unwrap()).unwrap();
+    for (pointer, value) in expected.as_object().unwrap() {
+        assert_eq!(report.pointer(pointer), Some(value), "{pointer}");
+    }
+}
+
+#[test]
+fn a_newer_trace_names_both_versions() {
+    let lab = copy_of_v1();
+    fs::write(&lab.trace_files("manifest.json")[0], r#"{"format": 99, "writer": "7.0.0", "command": {}}"#).unwrap();
+    let output = lab.clscope(&["report", TRACE]);
+    assert_eq!(output.status, 2);
+    assert_contains(&output.stderr, &["format 99", "7.0.0", env!("CARGO_PKG_VERSION"), "up to 1"]);
+}
+
+#[test]
+fn a_missing_log_or_a_link_out_of_the_trace_is_reported() {
+    let lab = copy_of_v1();
+    let log = &lab.trace_files(".log")[0];
+    fs::rename(log, lab.path("outside")).unwrap();
+    let without = read(&lab);
+    std::os::unix::fs::symlink(lab.path("outside"), log).unwrap();
+    assert!(without.0 < CALLS_IN_V1 && without.1 && read(&lab) == without);
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(2), failure_persistence: None, cases: 200, ..Config::default() })]
+
+    #[test]
+    fn a_cut_log_gives_what_is_left(which: Index, first: Index, second: Index) {
+        let lab = copy_of_v1();
+        change(&lab, ".log", which, |bytes| bytes.truncate(first.index(bytes.len())));
+        let (longer, is_damaged) = read(&lab);
+        change(&lab, ".log", which, |bytes| bytes.truncate(second.index(bytes.len() + 1)));
+        prop_assert!(is_damaged && (1..=CALLS_IN_V1).contains(&longer) && read(&lab).0 <= longer);
+    }
+
+    #[test]
+    fn a_changed_byte_is_always_noticed(which: Index, at: Index, bits in 1..=255_u8) {
+        let lab = copy_of_v1();
+        change(&lab, ".log", which, |bytes| *at.get_mut(bytes) ^= bits);
+        let (calls, is_damaged) = read(&lab);
+        prop_assert!(is_damaged && calls > 0);
+    }
+
+    #[test]
+    fn a_damaged_manifest_loses_no_call(which: Index, at: Index) {
+        let lab = copy_of_v1();
+        change(&lab, "manifest.json", which, |bytes| bytes.truncate(at.index(bytes.len())));
+        prop_assert_eq!(read(&lab), (CALLS_IN_V1, true));
+    }
+
+    /// With the checksums made good, as they would be in a crafted trace.
+    #[test]
+    fn nonsense_in_the_records_does_not_panic(which: Index, edits in prop::collection::vec((any::<Index>(), any::<u8>(), 1..12_usize), 1..6)) {
+        let lab = copy_of_v1();
+        change(&lab, ".log", which, |bytes| {
+            let mut rest = &mut bytes[..];
+            while let Some((head, after)) = std::mem::take(&mut rest).split_first_chunk_mut::<HEADER_SIZE>() {
+                let header = Header::parse_sealed(head).unwrap();
+                let (records, after) = after.split_at_mut(header.length as usize);
+                for (at, byte, run) in &edits {
+                    let start = at.index(records.len());
+                    records[start..].iter_mut().take(*run).for_each(|old| *old = *byte);
+                }
+                (*head, rest) = (header.seal(records), after);
+            }
+        });
+        prop_assert!(read(&lab).0 > 0);
+        prop_assert_eq!(lab.clscope(&["report", TRACE, "--all"]).status, 0);
+    }
+}

@@ -1,0 +1,18 @@
+//! Runs the `clscope` binary on real programs and real drivers. `docs/development.md` says how to
+//! choose the driver and the loader.
+
+#[macro_use]
+mod support;
+
+mod any_driver;
+mod causes;
+mod damage;
+mod doctor;
+mod faulty_drivers;
+mod headers;
+mod launching;
+mod loaders;
+mod long_runs;
+mod output;
+mod presentation;
+mod real_programs;

@@ -1,0 +1,63 @@
+//! The counts are for PoCL 3.1, and come from a separate counting layer.
+
+use crate::support::tools::{self, compile, in_repository};
+use crate::support::{Lab, TRACE, assert_contains};
+
+#[test]
+fn clpeak() {
+    let (lab, command) = (Lab::new(), [&need!(tools::on_path("clpeak")), "--kernel-latency"]);
+    let run = lab.record(&command);
+    run.assert_dispatches(20_002);
+    assert_eq!(run.total("calls"), 100_056);
+    let without_figures = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    assert_eq!(without_figures(&run.output.stdout), without_figures(&lab.run(&command).stdout));
+}
+
+#[test]
+fn clinfo() {
+    let lab = Lab::new();
+    let run = lab.record(&[&need!(tools::on_path("clinfo"))]);
+    assert_eq!((&*run.output.programs_own().stderr, run.output.status, run.alarms()), ("", 0, vec![]));
+    assert!(run.count("clGetDeviceInfo") > 50);
+}
+
+#[test]
+fn clblast() {
+    let lab = Lab::new();
+    let run = lab.record_unnoticed(&[need!(compile("programs/gemm.c", "gemm", &["-lclblast", "-lOpenCL"]))]);
+    run.assert_dispatches(20);
+    assert_eq!((&*run.output.stdout, run.total("calls")), ("256\n", 899));
+}
+
+#[test]
+fn debians_pyopencl() {
+    need!(tools::file("/usr/lib/python3/dist-packages/pyopencl"));
+    Lab::new()
+        .record_unnoticed(&["/usr/bin/python3", &in_repository("tests/programs/arrays.py")])
+        .assert_dispatches(1000);
+}
+
+#[test]
+fn pyopencls_wheel() {
+    let lab = Lab::new();
+    let run = lab.record_unnoticed(&[&need!(tools::wheel_python()), &in_repository("tests/programs/arrays.py")]);
+    run.assert_dispatches(1000);
+    assert_contains(run.rows("processes")[0]["loaders"][0]["path"].as_str().unwrap(), &["pyopencl/.libs"]);
+}
+
+#[test]
+fn opencv() {
+    let lab = Lab::new().set("OPENCV_OPENCL_DEVICE", ":CPU:");
+    let run = lab.record_unnoticed(&[&need!(tools::wheel_python()), &in_repository("tests/programs/filters.py")]);
+    run.assert_dispatches(140);
+    assert_eq!(run.count("clEnqueueMapBuffer"), 20);
+}
+
+#[test]
+fn the_demo_shows_what_it_says() {
+    let lab = Lab::new();
+    let run = lab.recorded(lab.clscope(&["demo", "-o", TRACE]));
+    run.assert_dispatches(2016);
+    assert_contains(&run.output.stdout, &["Where the time went", "brighten_by_columns", "GB/s"]);
+    assert_eq!(run.rows("builds")[0]["count"], 8);
+}

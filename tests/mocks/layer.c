@@ -1,0 +1,79 @@
+// A layer that makes a real driver misbehave as FAULT says, and with FAULT=count reports launches.
+#include "../programs/common.h"
+#include <CL/cl_icd.h>
+
+static cl_icd_dispatch below, table;
+static const char *fault;
+static int launches;
+
+static cl_int profiling_info(cl_event event, cl_profiling_info name, size_t room, void *value, size_t *size) {
+    static cl_ulong origin;
+    cl_ulong *time = value, queued;
+    if (IS(fault, "refuse-times")) return CL_INVALID_VALUE;
+    if (IS(fault, "unwritten")) return CL_SUCCESS;
+    cl_int status = below.clGetEventProfilingInfo(event, name, room, value, size);
+    if (status != CL_SUCCESS) return status;
+
+    below.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_QUEUED, sizeof queued, &queued, NULL);
+    if (!origin) origin = queued;
+    cl_long elapsed = *time - origin;
+    if (IS(fault, "end-first") && name == CL_PROFILING_COMMAND_END) *time = queued - 1000;
+    if (IS(fault, "late-submit") && name == CL_PROFILING_COMMAND_SUBMIT) *time += 1000000000000;
+    if (IS(fault, "centuries") && name == CL_PROFILING_COMMAND_END) *time += 1UL << 62;
+    // 500 parts in a million, which is ten times what real clocks do.
+    if (IS(fault, "drift")) *time += 77000000000 + elapsed / 2000;
+    if (IS(fault, "jump") && queued > origin + 1500000000) *time += 3600000000000;
+    return status;
+}
+
+static cl_int timers(cl_device_id asked, cl_ulong *device_time, cl_ulong *host_time) {
+    *device_time = 1, *host_time = 1000000001;
+    return CL_SUCCESS;
+}
+
+static cl_command_queue new_queue(cl_context owner, cl_device_id target, cl_command_queue_properties flags, cl_int *status) {
+    if (!IS(fault, "no-profiling") || !(flags & CL_QUEUE_PROFILING_ENABLE)) return below.clCreateCommandQueue(owner, target, flags, status);
+    if (status) *status = CL_INVALID_QUEUE_PROPERTIES;
+    return NULL;
+}
+
+static cl_context new_context(const cl_context_properties *properties, cl_device_type type,
+                              void(CL_CALLBACK *notify)(const char *, const void *, size_t, void *), void *data, cl_int *status) {
+    if (!IS(fault, "no-default-platform") || properties) return below.clCreateContextFromType(properties, type, notify, data, status);
+    if (status) *status = CL_INVALID_PLATFORM;
+    return NULL;
+}
+
+static cl_int kernel_info(cl_kernel asked, cl_kernel_info name, size_t room, void *value, size_t *size) {
+    return IS(fault, "refuse-times") ? CL_INVALID_VALUE : below.clGetKernelInfo(asked, name, room, value, size);
+}
+
+static cl_int count_launch(cl_command_queue target, cl_kernel launched, cl_uint dimensions, const size_t *offset, const size_t *global,
+                           const size_t *local, cl_uint waits, const cl_event *wait_list, cl_event *event) {
+    if (IS(fault, "count")) printf("layer: launch %d%s\n", ++launches, event ? ", with an event" : "");
+    return below.clEnqueueNDRangeKernel(target, launched, dimensions, offset, global, local, waits, wait_list, event);
+}
+
+cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *size) {
+    if (name != 0x4240) return CL_INVALID_VALUE;
+    if (value) *(cl_uint *)value = 100;
+    if (size) *size = sizeof(cl_uint);
+    return CL_SUCCESS;
+}
+
+cl_int clInitLayer(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_length, const cl_icd_dispatch **own) {
+    fault = getenv("FAULT");
+    table = below = *target;
+    table.clGetEventProfilingInfo = profiling_info;
+    table.clGetDeviceAndHostTimer = timers;
+    table.clCreateCommandQueue = new_queue;
+    table.clCreateContextFromType = new_context;
+    table.clGetKernelInfo = kernel_info;
+    table.clEnqueueNDRangeKernel = count_launch;
+    *own_length = sizeof table / sizeof(void *), *own = &table;
+    return CL_SUCCESS;
+}
+
+cl_int clInitLayerWithProperties(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_length, const cl_icd_dispatch **own, const void *unused) {
+    return clInitLayer(length, target, own_length, own);
+}
