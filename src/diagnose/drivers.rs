@@ -23,27 +23,29 @@ pub struct Driver {
 }
 
 /// A folder of `.icd` files; under ocl-icd, also one such file or a library.
-fn vendors(prober: &Prober) -> PathBuf {
+pub fn vendors(prober: &Prober, loader: &Path) -> PathBuf {
     let named = [env::VENDORS, "OPENCL_VENDOR_PATH"]
         .into_iter()
         .find_map(|name| prober.environment.get(name).filter(|path| !path.is_empty()));
-    named.map_or_else(|| os::DEFAULT_VENDORS.into(), PathBuf::from)
+    // A loader that is installed under a prefix, as conda's is, looks there.
+    let under_prefix = || Some(prober.library(loader).ok()?.ancestors().nth(2)?.join("etc/OpenCL/vendors"));
+    let default = || under_prefix().filter(|folder| folder.is_dir()).unwrap_or_else(|| os::DEFAULT_VENDORS.into());
+    named.map_or_else(default, PathBuf::from)
 }
 
 /// Each library, with what names it.
-fn registered_drivers(prober: &Prober) -> Vec<(String, PathBuf)> {
+fn registered_drivers(prober: &Prober, named: &Path) -> Vec<(String, PathBuf)> {
     let is_icd = |path: &Path| path.extension() == Some("icd".as_ref());
-    let named = vendors(prober);
-    let place = prober.folder.as_deref().unwrap_or(Path::new("")).join(&named);
+    let place = prober.folder.as_deref().unwrap_or(Path::new("")).join(named);
     let mut files: Vec<_> = fs::read_dir(&place).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    files.extend([place.clone(), Path::new(os::DEFAULT_VENDORS).join(&named)].into_iter().find(|file| file.is_file()));
+    files.extend([place.clone(), Path::new(os::DEFAULT_VENDORS).join(named)].into_iter().find(|file| file.is_file()));
     files
         .retain(|file| is_icd(file) && file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_ICD_BYTES));
     files.sort();
 
     let listed = prober.environment.list(env::DRIVERS).into_iter().map(|library| (env::DRIVERS.to_owned(), library));
-    let direct = (!is_icd(&named) && named.to_string_lossy().contains(".so") && !place.is_dir())
-        .then(|| (env::VENDORS.to_owned(), named));
+    let direct = (!is_icd(named) && named.to_string_lossy().contains(".so") && !place.is_dir())
+        .then(|| (env::VENDORS.to_owned(), named.to_owned()));
     let in_files = files.into_iter().map(|file| {
         // Loaders drop one newline and nothing else, so a carriage return is part of the name.
         let text = fs::read(&file).unwrap_or_default();
@@ -52,7 +54,7 @@ fn registered_drivers(prober: &Prober) -> Vec<(String, PathBuf)> {
     listed.chain(direct).chain(in_files).collect()
 }
 
-pub fn check_drivers(prober: &Prober) -> Vec<Driver> {
+pub fn check_drivers(prober: &Prober, vendors: &Path) -> Vec<Driver> {
     let check = |(registered_by, library): (String, PathBuf)| {
         let found = if library.as_os_str().is_empty() {
             Err(Trouble::Failed("the file is empty".into()))
@@ -66,7 +68,7 @@ pub fn check_drivers(prober: &Prober) -> Vec<Driver> {
             trouble: found.err(),
         }
     };
-    registered_drivers(prober).into_iter().map(check).collect()
+    registered_drivers(prober, vendors).into_iter().map(check).collect()
 }
 
 impl std::fmt::Display for Driver {
@@ -81,11 +83,10 @@ impl std::fmt::Display for Driver {
     }
 }
 
-pub fn no_platform(drivers: &[Driver], prober: &Prober) -> Problem {
-    let place = vendors(prober);
+pub fn no_platform(drivers: &[Driver], vendors: &Path) -> Problem {
     let (why, fix) = match drivers {
         [] => (
-            format!("no driver is registered in {}", place.display()),
+            format!("no driver is registered in {}", vendors.display()),
             "Install your device's OpenCL driver, or PoCL for the CPU: sudo apt install pocl-opencl-icd".to_owned(),
         ),
         _ if drivers.iter().any(|driver| driver.platforms.unwrap_or(0) > 0) => (

@@ -106,8 +106,12 @@ pub fn examine(loader: &Path, scene: &Scene<'_>) -> Option<Problem> {
     log::debug!("probed {}: {found:?}", loader.display());
     let files = std::fs::read_dir(logs.path()).ok()?.flatten();
     let got_in = files.map(|file| file.path()).any(|path| path.extension() == Some(layout::LOG_EXTENSION.as_ref()));
+    let no_platform = || {
+        let vendors = drivers::vendors(&plain, loader);
+        drivers::no_platform(&drivers::check_drivers(&plain, &vendors), &vendors)
+    };
     match found {
-        Ok(found) if found.platforms == 0 => Some(drivers::no_platform(&drivers::check_drivers(&plain), &plain)),
+        Ok(found) if found.platforms == 0 => Some(no_platform()),
         Ok(_) if got_in => None,
         Ok(found) => LoaderKind::of(&found.path).problem(&found.path).or_else(|| {
             let why = plain.library(scene.agent).err().map_or_else(|| "the loader passed it over".to_owned(), |trouble| trouble.to_string());
@@ -119,8 +123,8 @@ pub fn examine(loader: &Path, scene: &Scene<'_>) -> Option<Problem> {
         }),
         Err(Trouble::Failed(_)) => None,
         Err(trouble) => {
-            let problem = drivers::no_platform(&drivers::check_drivers(&plain), &plain);
-            Some(Problem { message: format!("Asked for its platforms, the loader {trouble}."), ..problem })
+
+            Some(Problem { message: format!("Asked for its platforms, the loader {trouble}."), ..no_platform() })
         }
     }
 }

@@ -16,7 +16,7 @@ use std::path::Path;
 use clscope_analysis::Report;
 use clscope_format::problem::Code;
 use clscope_model::{Problem, Severity, Trace};
-pub use drivers::{Driver, check_drivers, no_platform};
+pub use drivers::{Driver, check_drivers, no_platform, vendors};
 pub use loader::{LoaderKind, is_loader};
 pub use start::{find_program, why_not_started};
 use watcher::Sighting;

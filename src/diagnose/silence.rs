@@ -54,8 +54,8 @@ pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
         ),
         (Some(loader), _) if entered.is_some() => (
             format!("The program loaded OpenCL ({}), and {end} with no call that reached a driver.", loader.display()),
-            "This loader answers clGetPlatformIDs itself, and rejects a null platform, or a context asked for with no \
-             platform, unseen. To see such calls, run the program with ocl-icd or the Khronos loader.",
+            "This loader answers clGetPlatformIDs, and rejects null handles, unseen. To see such calls, run the program \
+             with ocl-icd or the Khronos loader.",
         ),
         (Some(loader), _) => (
             format!("The program loaded OpenCL ({}), but {end} before any call.", loader.display()),
@@ -154,7 +154,7 @@ fn loads_on_demand(scene: &Scene<'_>, suspect: &Suspect, end: &str) -> Problem {
             format!("{name} loads OpenCL as it runs, and there is no loader to load: {trouble}."),
             "Install the OpenCL loader: sudo apt install ocl-icd-libopencl1",
         ),
-        Ok(()) => Problem::error(
+        Ok(_) => Problem::error(
             Code::NoOpenclCalls,
             format!("{name} loads OpenCL only when it needs it, and {end} before any call."),
             "Check that its arguments turn OpenCL on. If it opens libOpenCL.so, without the .1, install ocl-icd-opencl-dev.",

@@ -53,13 +53,14 @@ struct ProgramCheck {
 impl Checkup {
     /// Traces of the test kernels go in `scratch`.
     pub fn of_machine(prober: &Prober, scratch: &Path) -> Self {
+        let vendors = diagnose::vendors(prober, Path::new(os::LOADER));
         let mut checkup = Self {
             schema: SCHEMA,
             clscope: env!("CARGO_PKG_VERSION"),
             system: os::system_name(),
             environment: prober.environment.read_by_opencl(),
             loader: None,
-            drivers: diagnose::check_drivers(prober),
+            drivers: diagnose::check_drivers(prober, &vendors),
             devices: Vec::new(),
             program: None,
             bundle: None,
@@ -86,7 +87,7 @@ impl Checkup {
             )),
         }
         if checkup.loader.is_some() && checkup.devices.is_empty() {
-            checkup.problems.push(diagnose::no_platform(&checkup.drivers, prober));
+            checkup.problems.push(diagnose::no_platform(&checkup.drivers, &vendors));
         }
         checkup
     }

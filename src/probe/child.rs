@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::ffi::{OsStr, c_char, c_void};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
@@ -26,7 +26,7 @@ pub fn answer(question: Question, file: &Path) -> Result<()> {
         serde_json::to_vec(&answer.map_err(|error| format!("{error:#}")))
     }
     let answer = match question {
-        Question::Library(library) => json(load(&library).map(drop)),
+        Question::Library(library) => json(locate(&library)),
         Question::Driver(library) => json(count_platforms(&library)),
         Question::Loader(library) => json(describe_loader(&library)),
         Question::Kernel(device) => json(run_kernel(device)),
@@ -76,10 +76,13 @@ pub fn devices() -> Vec<(Platform, Device)> {
     get_platforms().unwrap_or_default().into_iter().flat_map(of_platform).collect()
 }
 
-fn describe_loader(library: &OsStr) -> Result<FoundLoader> {
+fn locate(library: &OsStr) -> Result<PathBuf> {
     load(library)?;
-    let path =
-        Process::this().mapped_files().into_iter().find(|file| is_loader(file)).unwrap_or_else(|| library.into());
+    Ok(Process::this().mapped_files().into_iter().find(|file| is_loader(file)).unwrap_or_else(|| library.into()))
+}
+
+fn describe_loader(library: &OsStr) -> Result<FoundLoader> {
+    let path = locate(library)?;
     let describe = |(platform, device): (Platform, Device)| FoundDevice {
         name: device.name().unwrap_or_default().trim().to_owned(),
         kind: match device.dev_type().unwrap_or(0) {

@@ -83,7 +83,8 @@ impl Prober {
         Self { environment, folder, time_limit: DEFAULT_TIME_LIMIT }
     }
 
-    pub fn library(&self, library: &Path) -> Result<(), Trouble> {
+    /// Where it was found, if it is a loader.
+    pub fn library(&self, library: &Path) -> Result<PathBuf, Trouble> {
         self.ask(&[], Question::Library(library.into()))
     }
 

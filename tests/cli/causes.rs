@@ -199,14 +199,16 @@ fn an_agent_that_the_loader_does_not_load() {
 }
 
 #[test]
-fn a_context_asked_for_with_no_platform() {
+fn no_platform_is_the_one_cause_of_the_calls_that_then_fail() {
     let lab = Lab::new().loader(&need!(Loader::Khronos.path())).drivers(&[]);
     let run = lab.record(&[program("mistakes"), "context_without_platform"]);
     assert_eq!(run.alarms(), ["no-platform"]);
+}
 
+#[test]
+fn a_program_whose_calls_a_layerless_loader_answers_itself() {
     let lab = Lab::new().loader(&need!(Loader::Nvidia.path()));
-    let parts = ["no call that reached a driver", "context asked for with no platform"];
-    assert_cause(&lab, &[program("mistakes"), "context_without_platform"], 1, "no-opencl-calls", &parts);
+    assert_cause(&lab, &[program("platforms")], 0, "no-opencl-calls", &["no call that reached a driver"]);
 }
 
 #[test]

@@ -54,3 +54,11 @@ fn a_context_with_no_platform_is_explained_where_there_is_no_default() {
     let run = record(&lab, "no-default-platform", &[program("mistakes"), "context_without_platform"]);
     run.assert_problem("call-failed", &["the properties name no platform", "CL_CONTEXT_PLATFORM"]);
 }
+
+#[test]
+fn a_queue_made_by_the_khr_function_is_profiled_unseen() {
+    let lab = Lab::new();
+    let run = record(&lab, "none", &[program("extensions"), "queue_with_properties"]);
+    run.assert_dispatches(1);
+    assert_eq!((&*run.output.stdout, run.count("clCreateCommandQueueWithPropertiesKHR")), ("0 1\n", 1));
+}

@@ -129,3 +129,11 @@ fn plain_recording_leaves_the_drivers_cache_as_it_would_be() {
     let alone = cached(&[]);
     assert_eq!((alone.len(), &cached(&[clscope(), "record", "--"])), (1, &alone));
 }
+
+#[test]
+fn drivers_that_only_the_loader_knows_where_to_find_are_recorded() {
+    let lab = Lab::new().loader(&need!(Loader::OclIcd.path())).drivers(&[mock("driver", &[])]);
+    lab.write("own/a.icd", tools::driver());
+    let lab = lab.set("OCL_ICD_VENDORS", "").set("OPENCL_VENDOR_PATH", "own");
+    lab.record_unnoticed(&[program("launches"), "3"]).assert_dispatches(3);
+}

@@ -82,3 +82,11 @@ fn excluded_functions_are_left_out_and_their_commands_are_not() {
     assert_eq!(names, ["clGetPlatformIDs", "clGetDeviceIDs", "clBuildProgram", "clEnqueueReadBuffer"]);
     assert_eq!(run.rows("kernels")[0]["name"], "add");
 }
+
+#[test]
+fn the_clocks_stay_together_for_a_minute() {
+    let lab = Lab::new();
+    let run = lab.record(&[program("queues"), "one_a_second"]);
+    run.assert_dispatches(60);
+    run.assert_causal();
+}

@@ -1,4 +1,5 @@
 // A layer that makes a real driver misbehave as FAULT says, and with FAULT=count reports launches.
+// It also offers cl_khr_create_command_queue, which few drivers have.
 #include "../programs/common.h"
 #include <CL/cl_icd.h>
 
@@ -44,6 +45,11 @@ static cl_context new_context(const cl_context_properties *properties, cl_device
     return NULL;
 }
 
+static void *extension(cl_platform_id asked, const char *name) {
+    if (IS(name, "clCreateCommandQueueWithPropertiesKHR")) return below.clCreateCommandQueueWithProperties;
+    return below.clGetExtensionFunctionAddressForPlatform(asked, name);
+}
+
 static cl_int kernel_info(cl_kernel asked, cl_kernel_info name, size_t room, void *value, size_t *size) {
     return IS(fault, "refuse-times") ? CL_INVALID_VALUE : below.clGetKernelInfo(asked, name, room, value, size);
 }
@@ -68,6 +74,7 @@ cl_int clInitLayer(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_l
     table.clGetDeviceAndHostTimer = timers;
     table.clCreateCommandQueue = new_queue;
     table.clCreateContextFromType = new_context;
+    table.clGetExtensionFunctionAddressForPlatform = extension;
     table.clGetKernelInfo = kernel_info;
     table.clEnqueueNDRangeKernel = count_launch;
     *own_length = sizeof table / sizeof(void *), *own = &table;

@@ -79,6 +79,15 @@ static void spaced(void) {
     }
 }
 
+static void one_a_second(void) {
+    set_up(0);
+    for (int i = 0; i < 60; i++) {
+        launch(1);
+        CHECK(clFinish(queue));
+        sleep(1);
+    }
+}
+
 // Drivers give a new object the handle of the one just released.
 static void reused_handles(void) {
     set_up(0);
@@ -111,4 +120,5 @@ static void transfers(void) {
     CHECK(clFinish(queue));
 }
 
-MAIN(CASE(properties), CASE(own_times), CASE(overtaken), CASE(sub_devices), CASE(spaced), CASE(reused_handles), CASE(transfers))
+MAIN(CASE(properties), CASE(own_times), CASE(overtaken), CASE(sub_devices), CASE(spaced), CASE(one_a_second),
+     CASE(reused_handles), CASE(transfers))

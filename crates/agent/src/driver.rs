@@ -66,6 +66,21 @@ impl Driver {
         }
     }
 
+    /// `CL_QUEUE_PROPERTIES_ARRAY` of a queue like this one, but made with the list `{0}`.
+    pub fn echo_of_empty_properties(self, queue: u64) -> Result<Vec<u8>, i32> {
+        use Function::{clCreateCommandQueueWithProperties, clGetCommandQueueInfo, clReleaseCommandQueue};
+        type Create = unsafe extern "system" fn(usize, usize, *const u64, *mut i32) -> usize;
+        let context = self.query(clGetCommandQueueInfo, queue, cl::QUEUE_CONTEXT)?;
+        let (device, mut status) = (self.query(clGetCommandQueueInfo, queue, cl::QUEUE_DEVICE)?, 0);
+        // SAFETY: the function has this type, and the handles are the driver's own answers.
+        let twin =
+            unsafe { self.function::<Create>(clCreateCommandQueueWithProperties)?(context, device, &0, &mut status) }
+                as u64;
+        check(status)?;
+        let echo = self.query_bytes(clGetCommandQueueInfo, twin, cl::QUEUE_PROPERTIES_ARRAY);
+        self.count_reference(clReleaseCommandQueue, twin).and(echo)
+    }
+
     /// Up to 64 of a platform's devices. Asking starts them, in some drivers.
     pub fn devices(self, platform: u64) -> Result<Vec<u64>, i32> {
         type GetDeviceIds = unsafe extern "system" fn(usize, u64, u32, *mut usize, *mut u32) -> i32;

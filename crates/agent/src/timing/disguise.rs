@@ -145,7 +145,11 @@ fn refuse_times(call: &Call<'_>) -> Option<i32> {
 fn replay_properties(call: &Call<'_>) -> Option<i32> {
     use param::clGetCommandQueueInfo::*;
     let queue = (call.args[param_name] == cl::QUEUE_PROPERTIES_ARRAY.into()).then_some(call.args[command_queue])?;
-    let original = lock(&Queue::of(call.thread, queue).original_properties).clone()?;
+    let mut original = lock(&Queue::of(call.thread, queue).original_properties).clone()?;
+    if original.len() == size_of::<u64>() {
+        // Drivers disagree on whether a list that holds only its terminator is a list.
+        original = call.driver().echo_of_empty_properties(queue).unwrap_or(original);
+    }
     // A driver that does not know the query, or keeps no list, speaks for itself.
     call.driver()
         .query_bytes(clGetCommandQueueInfo, queue, cl::QUEUE_PROPERTIES_ARRAY)
