@@ -86,10 +86,14 @@ def measure_all(bench: Bench, clscope: Path, peer: Path | None) -> None:
 
     added = bench.compare("A cheap call, CPU ns", bench.figure("calls", CALLS), ours | timeline, bench.rounds)
     bench.hold("a tenth of the peer's", added["clscope"], added["peer, timeline"] / 10 if peer else None)
-    added = bench.compare("A cheap call, bytes", lambda tool: bench.bytes_written(tool, "calls", CALLS // 4), ours | timeline, 1)
+    added = bench.compare(
+        "A cheap call, bytes", lambda tool: bench.bytes_written(tool, "calls", CALLS // 4), ours | timeline, 1
+    )
     bench.hold("32 bytes", added["clscope"], 32)
 
-    added = bench.compare("A launch, wall ns", bench.figure("launches", LAUNCHES), ours | totals | timeline, bench.rounds)
+    added = bench.compare(
+        "A launch, wall ns", bench.figure("launches", LAUNCHES), ours | totals | timeline, bench.rounds
+    )
     if is_cpu and shutil.which("valgrind"):
         # A CPU runtime's launch times are too noisy to rank tools by.
         added = bench.compare("A launch, instructions", bench.instructions_per_launch, ours | totals, 3)

@@ -62,3 +62,10 @@ fn a_queue_made_by_the_khr_function_is_profiled_unseen() {
     run.assert_dispatches(1);
     assert_eq!((&*run.output.stdout, run.count("clCreateCommandQueueWithPropertiesKHR")), ("0 1\n", 1));
 }
+
+#[test]
+fn a_driver_that_makes_up_times_for_incomplete_commands_is_not_asked_early() {
+    let lab = Lab::new();
+    record(&lab, "early-nonsense", &[program("process"), "launching_threads"]).assert_dispatches(4000);
+    record(&lab, "early-nonsense", &[program("events"), "long_backlog"]).assert_dispatches(10_000);
+}

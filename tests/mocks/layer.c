@@ -13,6 +13,7 @@ static cl_int profiling_info(cl_event event, cl_profiling_info name, size_t room
     if (IS(fault, "refuse-times")) return CL_INVALID_VALUE;
     if (IS(fault, "unwritten")) return CL_SUCCESS;
     cl_int status = below.clGetEventProfilingInfo(event, name, room, value, size);
+    if (IS(fault, "early-nonsense") && status == CL_PROFILING_INFO_NOT_AVAILABLE) return *time = 0x7000 - name, CL_SUCCESS;
     if (status != CL_SUCCESS) return status;
 
     below.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_QUEUED, sizeof queued, &queued, NULL);

@@ -87,6 +87,16 @@ static void never_waits(void) {
     _exit(0);
 }
 
+static void long_backlog(void) {
+    set_up(0);
+    cl_event gate = clCreateUserEvent(context, NULL);
+    launch(4999);
+    launch_on(queue, gate, NULL);
+    launch(5000);
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    printf("%d\n", read_first());
+}
+
 static void flat_memory(void) {
     long early = 0;
     set_up(0);
@@ -114,4 +124,4 @@ static void build_callback(void) {
 }
 
 MAIN(CASE(reference_count), CASE(nested_launch), CASE(failed_gate), CASE(gate_never_opens), CASE(destructor),
-     CASE(never_waits), CASE(flat_memory), CASE(build_callback))
+     CASE(never_waits), CASE(long_backlog), CASE(flat_memory), CASE(build_callback))

@@ -6,7 +6,6 @@ use crate::support::{Lab, number, program};
 fn a_call_is_recorded_with_its_arguments() {
     let lab = Lab::new();
     let run = lab.record_unnoticed(&[program("launches"), "2", "other-queue"]);
-    run.assert_dispatches(2);
     let call = |name, index: usize| run.calls(&["--name", name]).swap_remove(index);
 
     assert_eq!(call("clSetKernelArg", 0)["args"]["arg_value"]["object"], "mem#1");

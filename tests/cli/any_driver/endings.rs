@@ -1,6 +1,6 @@
 use libc::{SIGINT, SIGKILL, SIGTERM};
 
-use crate::support::{Lab, assert_contains, eventually, program};
+use crate::support::{Lab, assert_contains, eventually, number, program};
 
 #[test]
 fn what_was_waited_for_survives_any_end() {
@@ -18,7 +18,7 @@ fn every_kind_of_wait_puts_the_times_in_the_trace_first() {
     let lab = Lab::new();
     for wait in ["event", "read", "poll", "other-queue"] {
         let run = lab.record(&[program("launches"), "100", wait, "kill"]);
-        assert_eq!((run.total("dispatches"), run.total("untimed")), (100, 0), "{wait}");
+        assert_eq!(["count", "untimed"].map(|key| number(&run.rows("kernels")[0][key])), [100, 0], "{wait}");
         assert_eq!(run.report["run"]["signal"], SIGKILL);
     }
     let run = lab.record(&[program("launches"), "100", "callback", "kill"]);

@@ -4,6 +4,8 @@
 //! stays in the backlog until its times are in the log, so two threads may both read it, and it is
 //! released only by the last of them to leave.
 
+use std::ops::Range;
+
 use clscope_format::api::Function::{clGetEventInfo, clGetEventProfilingInfo};
 use clscope_format::api::cl;
 use clscope_format::record::{DeviceTimes, Untimed};
@@ -19,7 +21,7 @@ const PATIENCE: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
-    /// The queue has been finished, so its commands are all but certainly complete.
+    /// This thread has just finished the queue.
     Finished,
     /// The oldest commands and the newest, at a cost that does not depend on the backlog.
     Ends,
@@ -27,29 +29,23 @@ pub enum Reach {
     Everything,
 }
 
-/// Returns how many events were let go.
-pub fn all(thread: &Thread, reach: Reach) -> usize {
+pub fn all(thread: &Thread, reach: Reach) {
     let queues = &Process::current().queues;
-    let mut released = 0;
     if queues.any_listed() {
-        for queue in queues.listed() {
-            let before = queue.backlog().base;
-            self::queue(thread, queue, reach);
-            released += queue.backlog().base - before;
-        }
+        queues.listed().into_iter().for_each(|queue| _ = self::queue(thread, queue, reach));
     }
-    released
 }
 
 /// Returns whether every finished command was found.
 pub fn queue(thread: &Thread, queue: &Queue, reach: Reach) -> bool {
-    let (positions, unordered) = {
+    let (positions, unordered, is_own) = {
         let mut backlog = queue.backlog();
         if backlog.held.is_empty() {
             return true;
         }
         backlog.readers += 1;
-        (backlog.base..backlog.base + backlog.held.len(), backlog.unordered)
+        backlog.unharvested = 0;
+        (backlog.base..backlog.base + backlog.held.len(), backlog.unordered, backlog.is_fed_only_by(thread))
     };
     let patience = match reach {
         _ if !unordered => 1,
@@ -57,12 +53,41 @@ pub fn queue(thread: &Thread, queue: &Queue, reach: Reach) -> bool {
         Reach::Finished | Reach::Everything => usize::MAX,
     };
     let mut unseen = positions;
-    let ask_status = reach != Reach::Finished;
+    // NVIDIA's driver answers with nonsense, and success, for the times of an incomplete command.
+    // Even after a finish there can be some, from other threads.
+    let mut ask_status = reach != Reach::Finished || !is_own;
+    if ask_status
+        && !unordered
+        && unseen.len() > BATCH
+        && let Some(end) = first_incomplete(queue, unseen.clone())
+    {
+        (unseen.end, ask_status) = (end, false);
+    }
     let thorough = scan(thread, queue, &mut unseen, patience, ask_status)
         || !unordered
         || scan(thread, queue, &mut unseen.rev(), patience, ask_status);
     leave(thread, queue);
     thorough
+}
+
+/// Bisects an in-order backlog: asking for a status costs microseconds on some drivers.
+fn first_incomplete(queue: &Queue, mut positions: Range<usize>) -> Option<usize> {
+    while !positions.is_empty() {
+        let middle = positions.start.midpoint(positions.end);
+        let held = queue.backlog().get(middle);
+        match held.map(|held| status(held.driver, held.event)) {
+            Some(Ok(1..)) => positions.end = middle,
+            Some(Ok(cl::COMPLETE)) | None => positions.start = middle + 1,
+            // A command can fail while those before it are still to run.
+            Some(_) => return None,
+        }
+    }
+    Some(positions.start)
+}
+
+#[inline]
+fn status(driver: Driver, event: u64) -> Result<i32, i32> {
+    driver.query(clGetEventInfo, event, cl::EVENT_COMMAND_EXECUTION_STATUS)
 }
 
 /// Returns false if it ran out of patience with unfinished commands.
@@ -166,7 +191,7 @@ fn read(driver: Driver, event: u64, ask_status: bool) -> Option<Result<DeviceTim
     if !ask_status && let Ok(times @ DeviceTimes { start: 1.., end: 1.., .. }) = times() {
         return Some(Ok(times));
     }
-    match driver.query::<i32>(clGetEventInfo, event, cl::EVENT_COMMAND_EXECUTION_STATUS) {
+    match status(driver, event) {
         Ok(1..) => None,
         Ok(cl::COMPLETE) => Some(times().map_err(|query_status| Untimed { execution_status: 0, query_status })),
         Ok(execution_status) => Some(Err(Untimed { execution_status, query_status: 0 })),

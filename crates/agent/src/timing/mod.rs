@@ -20,6 +20,10 @@ use crate::driver::Driver;
 use crate::process::Process;
 use crate::thread::Thread;
 
+/// A thread that enqueues this many without waiting harvests for itself, since the sweeper keeps
+/// away from a busy queue.
+const HARVEST_EVERY: usize = 2048;
+
 #[inline(always)]
 pub fn concerns(function: Function) -> bool {
     matches!(function.spec().role, Role::Enqueue(_) | Role::Wait)
@@ -50,7 +54,7 @@ pub fn after(call: &Call<'_>, timed: bool) {
         clGetEventProfilingInfo => {
             seen_complete(thread, driver, [call.args[param::clGetEventProfilingInfo::event]].into_iter());
         }
-        clMemBlockingFreeINTEL => _ = harvest::all(thread, Reach::Ends),
+        clMemBlockingFreeINTEL => harvest::all(thread, Reach::Ends),
         function if matches!(function.spec().role, Role::Enqueue(_)) => enqueued(call, timed),
         _ => {}
     }
@@ -75,7 +79,11 @@ fn enqueued(call: &Call<'_>, timed: bool) {
     if let Some(event) = event.filter(|_| timed) {
         let is_programs = spec.event.is_some_and(|param| call.args[param] != 0);
         match if is_programs { driver.retain_event(event) } else { Ok(()) } {
-            Ok(()) => queue.hold(thread, driver, event),
+            Ok(()) => {
+                if queue.hold(thread, driver, event) >= HARVEST_EVERY {
+                    harvest::queue(thread, queue, Reach::Ends);
+                }
+            }
             Err(query_status) => harvest::record(thread, event, Err(Untimed { execution_status: 0, query_status })),
         }
     }

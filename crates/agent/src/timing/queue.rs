@@ -46,8 +46,18 @@ pub struct Backlog {
     pub finished: Vec<Held>,
     /// Commands may finish in another order than they are held in.
     pub unordered: bool,
+    /// Commands held since the sweeper last looked.
+    pub recent: usize,
+    /// Commands held since the last harvest.
+    pub unharvested: usize,
     last_thread: usize,
     listed: bool,
+}
+
+impl Backlog {
+    pub fn is_fed_only_by(&self, thread: &Thread) -> bool {
+        !self.unordered && self.last_thread == std::ptr::from_ref(thread) as usize
+    }
 }
 
 #[derive(Default)]
@@ -113,20 +123,24 @@ impl Queue {
         backlog.last_thread = 0;
     }
 
-    /// Takes over one reference to `event`.
+    /// Takes over one reference to `event`. Returns how many have come since the last harvest.
     #[inline]
-    pub fn hold(&'static self, thread: &Thread, driver: Driver, event: u64) {
+    pub fn hold(&'static self, thread: &Thread, driver: Driver, event: u64) -> usize {
         let this_thread = std::ptr::from_ref(thread) as usize;
         let mut backlog = self.backlog();
         // Two threads can reach this point in another order than they reached the driver.
         backlog.unordered |= backlog.last_thread != this_thread && backlog.last_thread != 0;
         backlog.last_thread = this_thread;
         backlog.held.push_back(Held { event, driver });
+        backlog.recent += 1;
+        backlog.unharvested += 1;
+        let unharvested = backlog.unharvested;
         let was_listed = std::mem::replace(&mut backlog.listed, true);
         drop(backlog);
         if !was_listed {
             self.list();
         }
+        unharvested
     }
 
     #[cold]

@@ -5,12 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use super::harvest::{self, Reach};
+use super::queue::Queue;
 use crate::os;
 use crate::process::Process;
 use crate::thread::Thread;
 
 const SHORTEST_NAP: Duration = Duration::from_millis(2);
 const LONGEST_NAP: Duration = Duration::from_millis(32);
+/// A queue that gains commands more often than this is busy.
+const BUSY_INTERVAL: Duration = Duration::from_micros(100);
 /// With nothing to do for this long, the thread ends.
 const LINGER: Duration = Duration::from_millis(500);
 
@@ -49,7 +52,7 @@ impl Sweeper {
             }
             let now = Instant::now();
             let reach = if now >= next_full_sweep { Reach::Everything } else { Reach::Ends };
-            let released = harvest::all(thread, reach);
+            let released: usize = queues.listed().into_iter().map(|queue| sweep(thread, queue, reach, nap)).sum();
             self.in_driver.store(false, SeqCst);
             if reach == Reach::Everything {
                 // A large out-of-order backlog is slow to look through: spend a fiftieth of the time.
@@ -76,6 +79,19 @@ impl Sweeper {
         wait_briefly(|| !self.in_driver.load(SeqCst));
         first
     }
+}
+
+/// Returns how many events were let go. A busy queue is left to its own thread: on NVIDIA's driver,
+/// the two would fight over a lock, and that costs the program more than the reading does.
+fn sweep(thread: &Thread, queue: &Queue, reach: Reach, since_last: Duration) -> usize {
+    let mut backlog = queue.backlog();
+    let (before, recent) = (backlog.base, std::mem::take(&mut backlog.recent));
+    if backlog.readers > 0 || recent as u128 * BUSY_INTERVAL.as_micros() > since_last.as_micros() {
+        return 0;
+    }
+    drop(backlog);
+    harvest::queue(thread, queue, reach);
+    queue.backlog().base - before
 }
 
 /// Takes what has finished, and waits for nothing: a user event may never complete.

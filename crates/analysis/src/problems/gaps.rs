@@ -15,6 +15,7 @@ enum Cause {
     Failed(i32),
     Refused(i32),
     Implausible,
+    UntimedMarker,
     NoEvent,
     Adjusted,
     CommandBuffer,
@@ -35,6 +36,7 @@ impl Gaps {
             Outcome::Timed(_) => return,
             Outcome::Failed(error) => Cause::Failed(error),
             Outcome::Refused(error) => Cause::Refused(error),
+            Outcome::Implausible(raw) if command.work == Work::Other && raw.end == 0 => Cause::UntimedMarker,
             Outcome::Implausible(_) => Cause::Implausible,
             Outcome::NoEvent => Cause::NoEvent,
             Outcome::Unfinished => Cause::Unfinished,
@@ -98,6 +100,11 @@ fn describe(cause: Cause, some: &str, still_running: bool) -> Problem {
             Code::BadDeviceTimes,
             format!("The driver's times for {some} cannot be true, and are left out. `clscope calls --json` has them."),
             DRIVER,
+        ),
+        Cause::UntimedMarker => Problem::note(
+            Code::UntimedCommands,
+            format!("No device time for {some}: the driver gives none for some markers and barriers."),
+            "None is needed, since they do no work.",
         ),
         Cause::NoEvent => Problem::note(
             Code::UntimedCommands,

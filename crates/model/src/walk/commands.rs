@@ -68,7 +68,7 @@ impl Commands {
                     self.seen_complete(number(arguments, event), finish.end_ns);
                 }
             }
-            (clGetEventProfilingInfo, _) => self.seen_complete(number(arguments, 0), finish.end_ns),
+
             _ => {}
         }
         None
