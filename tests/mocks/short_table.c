@@ -16,7 +16,7 @@ int main(void) {
     mprotect(pages + 4096, 4096, PROT_NONE);
     below[RETAIN_CONTEXT] = answer, below[CREATE_QUEUE] = new_queue;
 
-    cl_int (*init)() = dlsym(dlopen(strtok(strdup(getenv("OPENCL_LAYERS")), ":"), RTLD_NOW), "clInitLayer");
+    cl_int (*init)() = dlsym(dlopen(strtok(getenv("OPENCL_LAYERS"), ":"), RTLD_NOW), "clInitLayer");
     CHECK(init(LENGTH, below, &length, &hooks));
     CHECK(((cl_int(*)())hooks[RETAIN_CONTEXT])(pages));
     // The agent wants to ask about this queue's device, and finds no function to ask with.

@@ -119,7 +119,7 @@ static void wild_kernel(void) {
 
 static void kernel_file(void) {
     find_device();
-    if (!fopen("kernels.cl", "r")) exit(2);
+    if (access("kernels.cl", R_OK) != 0) exit(2);
 }
 
 static void hostile_text(void) {

@@ -112,9 +112,8 @@ impl Module {
     /// Keeps it loaded for good, whoever closes it.
     pub fn pin(&self) {
         // SAFETY: with `RTLD_NOLOAD`, no code runs.
-        if !self.name.is_empty()
-            && unsafe { dlopen(self.name.as_ptr(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) }.is_null()
-        {
+        let pin = || unsafe { dlopen(self.name.as_ptr(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) };
+        if !self.name.is_empty() && pin().is_null() {
             forget_linker_error();
         }
     }
