@@ -23,6 +23,10 @@ pub enum Command {
     Record(record::Args),
     /// Say where the time went, and what went wrong
     Report(report::Args),
+    /// Show kernels' source, with the cost of each line
+    Lines(lines::Args),
+    /// Divide CPU time among the program, the runtime, the compiler and the kernels
+    Hotspots(hotspots::Args),
     /// List calls, with their arguments, results and device times
     Calls(calls::Args),
     /// Show the kernel source, options and compiler log of each build

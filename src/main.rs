@@ -58,6 +58,8 @@ fn run(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Record(args) => record::run(args),
         Command::Report(args) => report::run(args),
+        Command::Lines(args) => lines::run(args),
+        Command::Hotspots(args) => hotspots::run(args),
         Command::Calls(args) => calls::run(args),
         Command::Builds(args) => builds::run(args),
         Command::Doctor(args) => doctor::run(args),

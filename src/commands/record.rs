@@ -16,6 +16,7 @@ program cannot be run, and 127 that it was not found.
 
 Examples:
   clscope record -- ./app --size 4
+  clscope record --lines -- ./app
   clscope record -o run.clscope --cwd build --env THREADS=4 -- ./app
   clscope record --delay 10 --duration 2 --exclude 'clGet*Info' -- python train.py";
 
@@ -43,6 +44,12 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "What to record")]
 struct ScopeArgs {
+    /// Measure the cost of each line of the kernels, and the host's hotspots, for `clscope lines`
+    #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "auto")]
+    lines: Option<Method>,
+    /// Samples a second on each core, where perf events are allowed [default: 1000 to 3000, by the number of cores]
+    #[arg(long, value_name = "HZ", requires = "lines", value_parser = clap::value_parser!(u32).range(10..=50_000))]
+    sample_rate: Option<u32>,
     /// Record the file and line of each call in the host code
     #[arg(long)]
     call_sites: bool,
@@ -60,10 +67,26 @@ struct ScopeArgs {
     exclude: Vec<Functions>,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Method {
+    /// The best that each device allows
+    Auto,
+    /// Sample the live program, on CPU runtimes
+    CpuSamples,
+}
+
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let ScopeArgs { call_sites, delay, duration, paused, exclude } = args.scope;
+    let ScopeArgs { lines, sample_rate, call_sites, delay, duration, paused, exclude } = args.scope;
     let mut plan = args.surroundings.plan(args.command, args.output)?;
-    plan.scope = Scope { paused, delay, duration, excluded: Functions::union(exclude), call_sites };
+    plan.scope = Scope {
+        paused,
+        delay,
+        duration,
+        excluded: Functions::union(exclude),
+        call_sites,
+        lines: lines.is_some(),
+        sample_rate,
+    };
 
     let signals = Signals::block();
     let (trace, status, report) = match launch::record(&plan, &signals)? {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clscope_format::api::Function;
 use clscope_format::clock::Clock;
-use clscope_format::control::{self, Control, Mode};
+use clscope_format::control::{self, Control, Mode, Sampling};
 use clscope_format::layout;
 use clscope_format::tail::Tail;
 use clscope_model::is_being_written;
@@ -47,6 +47,10 @@ impl Mappings {
     pub fn set_modes(&self, mode: impl Fn(Function) -> Mode) -> io::Result<()> {
         let modes: Vec<_> = Function::ALL.iter().map(|&function| mode(function) as u8).collect();
         os::write_at(&self.control, &modes, Control::MODES_OFFSET)
+    }
+
+    pub fn set_sampling(&self, sampling: Sampling) -> io::Result<()> {
+        os::write_at(&self.control, &[sampling as u8], Control::SAMPLING_OFFSET)
     }
 
     /// How many processes could not create their log, and why the last could not.

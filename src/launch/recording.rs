@@ -7,13 +7,14 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Context;
 use clscope_analysis::Report;
+use clscope_cpu::Sampler;
 use clscope_format::clock::Clock;
 use clscope_format::layout;
 use clscope_format::problem::Code;
 use clscope_model::manifest::{Manifest, Pause};
 use clscope_model::{Problem, Trace, count_of};
 
-use super::folder::{TraceFolder, not_writable};
+use super::folder::{TraceFolder, not_writable, write_whole};
 use super::window::{Request, Window};
 use super::{Agent, Environment, Mappings, Outcome, Plan, call_sites};
 use crate::diagnose::{self, Watcher};
@@ -34,6 +35,7 @@ pub struct Recording<'a> {
     mappings: Mappings,
     clock: Clock,
     window: Window,
+    sampler: Option<Sampler>,
     manifest: Manifest,
 }
 
@@ -49,10 +51,16 @@ impl<'a> Recording<'a> {
         let window = Window::new(&plan.scope, Instant::now());
         let mappings = Mappings::create(&folder.own, clock).and_then(|mappings| {
             mappings.set_modes(|function| plan.scope.mode(function, window.paused))?;
-            folder.write_manifest(&manifest).map(|()| mappings)
+            let sampler = plan
+                .scope
+                .lines
+                .then(|| Sampler::start(plan.scope.sample_rate, &folder.own, &mappings.folder))
+                .transpose()?;
+            sampler.iter().try_for_each(|sampler| mappings.set_sampling(sampler.sampling()))?;
+            folder.write_manifest(&manifest).map(|()| (mappings, sampler))
         });
         match mappings {
-            Ok(mappings) => Ok(Self { plan, agent, folder, mappings, clock, window, manifest }),
+            Ok((mappings, sampler)) => Ok(Self { plan, agent, folder, mappings, clock, window, sampler, manifest }),
             Err(error) => {
                 let problem = not_writable(&folder.trace, &error);
                 folder.abandon();
@@ -96,7 +104,8 @@ impl<'a> Recording<'a> {
             std::thread::sleep(Duration::from_millis(5));
         }
 
-        let Self { plan, agent, folder, mut mappings, mut manifest, .. } = self;
+        let Self { plan, agent, folder, mut mappings, mut manifest, sampler, window, .. } = self;
+        let samples = sampler.map(|sampler| sampler.finish(window.paused));
         let has_survivors = program.has_survivors();
         let sightings = watcher.finish(&mappings);
         manifest.problems.extend(mappings.failed_starts().map(failed_starts));
@@ -125,6 +134,12 @@ impl<'a> Recording<'a> {
         let mut trace = open()?;
         // Our own lock is still held, but the run is over.
         trace.launchers.iter_mut().for_each(|launcher| launcher.live = false);
+        if let Some(samples) = samples {
+            let profile = clscope_cpu::profile(&trace, samples, &progress);
+            let stored = profile
+                .and_then(|profile| write_whole(&folder.own.join(layout::PROFILE), &serde_json::to_vec(&profile)?));
+            stored.unwrap_or_else(|error| text::tell_error(&format!("cannot store the line costs: {error}")));
+        }
         let mut report = Report::of(&trace, &progress);
 
         let scene =
@@ -142,13 +157,14 @@ impl<'a> Recording<'a> {
     fn supervise(&mut self, program: &mut Program<'_>, watcher: &mut Watcher) -> End {
         loop {
             let now = Instant::now();
+            let next_drain = self.sampler.as_mut().map_or(LONGEST_NAP, |sampler| sampler.drain(self.window.paused));
             let request = Request::receive(&self.folder.own);
             if self.window.update(now, request) {
                 self.turn_window();
             }
             request.into_iter().for_each(|_| Request::acknowledge(&self.folder.own));
             let next_look = watcher.look(program, &self.mappings);
-            if let Some(end) = program.wait(LONGEST_NAP.min(next_look).min(self.window.time_to_turn(now))) {
+            if let Some(end) = program.wait(next_drain.min(next_look).min(self.window.time_to_turn(now))) {
                 return end;
             }
         }
@@ -211,6 +227,7 @@ fn new_manifest(plan: &Plan, clock: Clock) -> Manifest {
         start: Some(start.into()),
         pauses: Vec::from_iter(starts_paused.then_some(Pause { start_ticks: start.ticks, end_ticks: None })),
         excluded,
+        lines: plan.scope.lines,
         ..Manifest::default()
     }
 }

@@ -19,6 +19,9 @@ pub struct Scope {
     pub duration: Option<Duration>,
     pub excluded: Vec<Function>,
     pub call_sites: bool,
+    pub lines: bool,
+    /// A second, on each core.
+    pub sample_rate: Option<u32>,
 }
 
 impl Scope {

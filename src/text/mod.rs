@@ -4,6 +4,7 @@
 //! through [`safe`] on its way out, and colour is added only afterwards.
 
 mod json;
+pub mod lines;
 mod page;
 mod progress;
 pub mod report;
@@ -32,6 +33,11 @@ pub fn safe(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// Options, lists of kernels and C++ names can run to pages. JSON has them whole.
+pub fn shortened(text: &str) -> String {
+    text.char_indices().nth(60).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// A word as it would be typed into a shell.

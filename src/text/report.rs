@@ -1,11 +1,12 @@
 //! `clscope report`, as text.
 
+use clscope_analysis::profile::PartRow;
 use clscope_analysis::summary::{KernelRow, Wall};
 use clscope_analysis::{Report, signal_name};
 use clscope_model::{Origin, Severity, Shape, count_of};
 
 use super::units::{bar, bytes, count, rate, share, time};
-use super::{Page, Table, command_line, style};
+use super::{Page, Table, command_line, shortened, style};
 
 const BAR_WIDTH: usize = 20;
 
@@ -25,6 +26,9 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
     sections.calls(report);
     sections.call_sites(report);
     sections.processes(report);
+    if !report.hotspots.is_empty() {
+        cpu_time(page, &report.hotspots);
+    }
     notes.into_iter().for_each(|problem| _ = page.gap().problem(problem));
 }
 
@@ -99,6 +103,25 @@ fn wall_time(page: &mut Page, wall: &Wall) {
         table.styled_row(style, [name.to_owned(), time(ns), share(part), bar(part, BAR_WIDTH), meaning.to_owned()]);
     }
     page.heading("Where the time went").table(&table);
+}
+
+pub fn cpu_time(page: &mut Page, parts: &[PartRow]) {
+    let mut table = Table::new(&[
+        Table::text(""),
+        Table::number(""),
+        Table::number(""),
+        Table::text(""),
+        Table::text("").optional(),
+    ]);
+    for row in parts {
+        let detail = match row.functions.first() {
+            Some(top) if top.name.starts_with('(') => format!("most in {}", top.within),
+            Some(top) => format!("most in {}", shortened(&top.name)),
+            None => "in the system, or out of the sampler's reach".to_owned(),
+        };
+        table.row([row.part.name().to_owned(), time(row.cpu_ns), share(row.share), bar(row.share, BAR_WIDTH), detail]);
+    }
+    page.heading("CPU time, sampled").table(&table);
 }
 
 struct Sections<'a> {
@@ -261,11 +284,6 @@ pub fn origin(origin: Origin) -> &'static str {
         Origin::Linked => "a link",
         Origin::Unknown => "unknown",
     }
-}
-
-/// Options and lists of kernels can run to pages. `clscope builds` has them whole.
-fn shortened(text: &str) -> String {
-    text.char_indices().nth(60).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 fn sizes(row: &KernelRow) -> String {

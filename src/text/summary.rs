@@ -24,5 +24,6 @@ pub fn render(page: &mut Page, report: &Report, trace: &Path) {
     for row in report.kernels.iter().take(KERNELS_SHOWN) {
         page.line(&format!("  {}: {} in {}", row.name, time(row.total_ns), count_of(row.count, "dispatch")));
     }
-    page.line(&format!("for more: clscope report {trace}"));
+    let lines = if report.hotspots.is_empty() { String::new() } else { format!(", or clscope lines {trace}") };
+    page.line(&format!("for more: clscope report {trace}{lines}"));
 }

@@ -41,6 +41,10 @@ pub fn count(count: u64) -> String {
     count_of(count, "")
 }
 
+pub fn large_count(count: u64) -> String {
+    scaled(count as f64, 1000.0, &["", "k", "M", "G", "T"]).replace(' ', "")
+}
+
 pub fn share(share: impl Into<Option<f64>>) -> String {
     share.into().filter(|share| share.is_finite()).map_or(UNKNOWN.to_owned(), |share| format!("{:.1}%", share * 100.0))
 }

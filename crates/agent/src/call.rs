@@ -1,7 +1,7 @@
 //! The life of one intercepted call.
 
-use clscope_format::api::{Function, Kind, Returns, Role, cl};
-use clscope_format::control::Mode;
+use clscope_format::api::{Function, Kind, Returns, Role, cl, param};
+use clscope_format::control::{Mode, Sampling};
 use clscope_format::record::Tag;
 
 use crate::callbacks::Callback;
@@ -10,7 +10,7 @@ use crate::process::contain;
 use crate::route::Route;
 use crate::thread::Thread;
 use crate::timing::{self, disguise};
-use crate::{arguments, callers, describe, entrance, extensions, memory, os};
+use crate::{arguments, callers, describe, entrance, extensions, lines, memory, os};
 
 /// What the parts of the agent need to know about the call in progress.
 ///
@@ -148,8 +148,13 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
     let callback = contain(|| Callback::wrap(&mut call)).flatten();
     let forced = contain(|| disguise::before(&mut call)).flatten();
 
+    let sampling = if lines::concerns(function) { log.sampling() } else { Sampling::Off };
+    let armed = (sampling != Sampling::Off).then(|| contain(|| lines::before(&mut call, sampling))).flatten().flatten();
+
     // Nothing that needs dropping is alive here, so unwinding and `longjmp` can pass.
-    call.take_result(match contain(|| disguise::answer_instead(&call)).flatten() {
+    let builds = matches!(function, Function::clBuildProgram | Function::clCompileProgram);
+    let built = (builds && sampling != Sampling::Off).then(|| build_with_line_tables(&call, callback, &next)).flatten();
+    call.take_result(match built.or_else(|| contain(|| disguise::answer_instead(&call)).flatten()) {
         Some(status) => u64::from(status as u32),
         None => next(std::array::from_fn(|index| call.forwarded[index])),
     });
@@ -178,15 +183,45 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
         {
             let _errno = os::KeepErrno::new();
             timing::after(&call, timed);
-            describe::after(&call, callback);
+            if built.is_none() {
+                describe::after(&call, callback);
+            }
             extensions::after(&mut call);
             if let Some(callback) = callback {
                 callback.after(&call);
             }
         }
+        if sampling != Sampling::Off {
+            lines::after(&call, armed);
+        }
     });
     thread.inside.set(false);
     call.returned
+}
+
+/// The builds are made without the program's callback, which is then called once, as a driver may.
+#[cold]
+fn build_with_line_tables<const N: usize>(
+    call: &Call<'_>,
+    callback: Option<Callback>,
+    next: &impl Fn([u64; N]) -> u64,
+) -> Option<i32> {
+    let status = contain(|| {
+        lines::builds::with_line_tables(call, |options| {
+            next(std::array::from_fn(|index| match index {
+                param::clBuildProgram::options => options,
+                // In both functions, the callback and its data come last.
+                _ if callback.is_some() && index + 2 >= N => 0,
+                _ => call.forwarded[index],
+            })) as i32
+        })
+    })??;
+    if let Some(callback) =
+        callback.filter(|_| matches!(status, cl::SUCCESS | cl::BUILD_PROGRAM_FAILURE | cl::COMPILE_PROGRAM_FAILURE))
+    {
+        callback.report_build(call.args[param::clBuildProgram::program]);
+    }
+    Some(status)
 }
 
 #[inline(always)]

@@ -56,6 +56,12 @@ impl Callback {
         unsafe { &*self.0 }.called.load(Acquire)
     }
 
+    /// Calls a build's callback in the driver's stead.
+    pub fn report_build(self, program: u64) {
+        // SAFETY: a build's wrapper is never freed.
+        unsafe { on_build(program as usize, &*self.0) }
+    }
+
     /// Frees the wrapper of a one-time callback that the driver refused.
     pub fn after(self, call: &Call<'_>) {
         let may_repeat = call.function.spec().role == Role::Build

@@ -20,6 +20,7 @@ mod driver;
 mod entrance;
 mod extensions;
 mod hooks;
+mod lines;
 mod log;
 mod memory;
 mod os;

@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
 use crate::callers::KnownModules;
 use crate::describe::Described;
+use crate::lines::Lines;
 use crate::log::Log;
 use crate::os;
 use crate::thread::Thread;
@@ -21,6 +22,7 @@ pub struct Process {
     pub sweeper: Sweeper,
     pub described: Described,
     pub modules: KnownModules,
+    pub lines: Lines,
 }
 
 impl Process {

@@ -8,6 +8,7 @@ use std::mem::ManuallyDrop;
 use clscope_format::record::{Fact, Topic};
 use clscope_format::wire::Encoder;
 
+use crate::lines::OwnTimer;
 use crate::log::{Log, Writer};
 use crate::os;
 use crate::process::{Process, contain};
@@ -20,6 +21,7 @@ pub struct Thread {
     /// Whether the agent is releasing events, which can run the program's callbacks.
     pub releasing: Cell<bool>,
     pub last_queue: Cell<Option<&'static Queue>>,
+    pub timer: OwnTimer,
     log: Cell<Option<&'static Log>>,
     writer: UnsafeCell<ManuallyDrop<Writer>>,
 }
@@ -30,6 +32,7 @@ thread_local! {
             inside: Cell::new(false),
             releasing: Cell::new(false),
             last_queue: Cell::new(None),
+            timer: OwnTimer::new(),
             log: Cell::new(None),
             writer: UnsafeCell::new(ManuallyDrop::new(Writer::new())),
         }
@@ -82,6 +85,7 @@ impl Thread {
 
     pub fn forget_parent(&self) {
         self.last_queue.set(None);
+        self.timer.forget();
         self.log.set(None);
         // SAFETY: as in `write`. The old chunk is the parent's, and is left alone.
         unsafe { *self.writer.get() = ManuallyDrop::new(Writer::new()) };
@@ -90,6 +94,7 @@ impl Thread {
 
 extern "C" fn retire(_: *mut c_void) {
     Thread::enter(|thread| {
+        thread.timer.retire();
         if let Some(log) = thread.log.take() {
             // SAFETY: as in `write`.
             unsafe { (*thread.writer.get()).retire(log) };

@@ -4,6 +4,7 @@
 
 pub mod calls;
 mod problems;
+pub mod profile;
 mod report;
 pub mod summary;
 

@@ -1,13 +1,17 @@
 //! Everything that `clscope report` says, gathered in one walk. The field names are its JSON.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use clscope_format::api::Work;
+use clscope_format::problem::Code;
 use clscope_format::record::Entrance;
+use clscope_model::profile::Profile;
 use clscope_model::{Call, Command, Outcome, Problem, Progress, Run, Trace, Visitor};
 use serde::Serialize;
 
 use crate::problems::Watch;
+use crate::profile::{self, PartRow};
 use crate::summary::*;
 
 /// Rises only if a key changes its meaning. Keys may be added at any time.
@@ -27,6 +31,8 @@ pub struct Report {
     pub calls: Vec<CallRow>,
     pub failed_calls: Vec<FailedCallRow>,
     pub call_sites: Vec<SiteRow>,
+    /// With `--lines`.
+    pub hotspots: Vec<PartRow>,
     pub memory: Memory,
     /// No rule exists yet.
     pub advice: [(); 0],
@@ -94,6 +100,28 @@ impl Report {
         };
         let run = trace.walk(&mut gatherer, progress);
         gatherer.finish(trace, run)
+    }
+
+    /// Kernels that have no lines at all are named here. Doubts about the rest go with their lines.
+    fn add_profile(&mut self, profile: Profile) {
+        const FUNCTIONS_KEPT: usize = 5;
+        self.hotspots = profile::parts(&profile.hotspots, FUNCTIONS_KEPT);
+        self.add_problems(profile.problems);
+        let without_lines = profile.kernels.into_iter().filter(|kernel| kernel.lines.is_empty());
+        let mut by_code = BTreeMap::<String, (Problem, Vec<String>)>::new();
+        for (problem, name) in
+            without_lines.filter_map(|kernel| Some((kernel.problems.into_iter().next()?, kernel.name)))
+        {
+            by_code
+                .entry(problem.code.clone())
+                .and_modify(|(_, others)| others.push(name))
+                .or_insert((problem, Vec::new()));
+        }
+        self.add_problems(by_code.into_values().filter(|(problem, _)| !problem.is(Code::FewSamples)).map(
+            |(problem, others)| {
+                problem.with_evidence((!others.is_empty()).then(|| format!("the same goes for {}", others.join(", "))))
+            },
+        ));
     }
 
     /// Keeps the gravest first.
@@ -205,12 +233,16 @@ impl Gatherer<'_> {
             calls: self.calls.rows(),
             failed_calls: self.calls.failed_rows(),
             call_sites: self.sites.rows(&run),
+            hotspots: Vec::new(),
             memory: Memory::default(),
             advice: [],
             problems: Vec::new(),
         };
         let problems = self.watch.problems(&report, &run);
         report.add_problems(problems);
+        if trace.launchers.iter().any(|launcher| launcher.manifest.lines && !launcher.live) {
+            report.add_profile(profile::of(trace));
+        }
         report
     }
 }

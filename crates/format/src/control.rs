@@ -20,12 +20,22 @@ pub enum Mode {
     Skip = 3,
 }
 
+/// Who samples CPU kernels for `--lines`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Sampling {
+    Off = 0,
+    Launcher = 1,
+    Timers = 2,
+}
+
 #[repr(C)]
 pub struct Control {
     /// How many processes could not create their log, and the last one's `errno`.
     pub failed_starts: AtomicU32,
     pub start_error: AtomicI32,
     clock: AtomicU8,
+    sampling: AtomicU8,
     modes: [AtomicU8; Function::COUNT],
 }
 
@@ -33,10 +43,20 @@ const _: () = assert!(size_of::<Control>() <= SIZE);
 
 impl Control {
     pub const CLOCK_OFFSET: u64 = offset_of!(Self, clock) as u64;
+    pub const SAMPLING_OFFSET: u64 = offset_of!(Self, sampling) as u64;
     pub const MODES_OFFSET: u64 = offset_of!(Self, modes) as u64;
 
     pub fn clock(&self) -> Clock {
         if self.clock.load(Relaxed) == Clock::Cycles as u8 { Clock::Cycles } else { Clock::System }
+    }
+
+    #[inline(always)]
+    pub fn sampling(&self) -> Sampling {
+        match self.sampling.load(Relaxed) {
+            1 => Sampling::Launcher,
+            2 => Sampling::Timers,
+            _ => Sampling::Off,
+        }
     }
 
     #[inline(always)]

@@ -15,6 +15,10 @@ pub const CALL_SITES: &str = "call-sites.json";
 pub const REQUEST: &str = "request";
 /// The traces of other launchers that the program ran, which took over the recording.
 pub const INNER_TRACES: &str = "inner-traces.txt";
+/// See [`crate::samples`].
+pub const SAMPLE_RING: &str = "samples";
+/// What `--lines` found.
+pub const PROFILE: &str = "profile.json";
 pub const LOG_EXTENSION: &str = "log";
 pub const TAIL_EXTENSION: &str = "tail";
 

@@ -12,6 +12,7 @@ pub mod layout;
 mod os;
 pub mod problem;
 pub mod record;
+pub mod samples;
 pub mod tail;
 pub mod wire;
 

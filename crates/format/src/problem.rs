@@ -48,6 +48,18 @@ codes! {
     OutputNotWritable = "output-not-writable",
     RecordingStopped = "recording-stopped",
 
+    // Line costs that are missing or doubtful.
+    LinesNotRecorded = "lines-not-recorded",
+    NoLineMethod = "no-line-method",
+    NoKernelSource = "no-kernel-source",
+    NoLineTable = "no-line-table",
+    UnknownRuntime = "unknown-runtime",
+    FewSamples = "few-samples",
+    UnplacedSamples = "unplaced-samples",
+    BorrowedLines = "borrowed-lines",
+    SampledByTimers = "sampled-by-timers",
+    LostSamples = "lost-samples",
+
     // Gaps in a trace.
     UnfinishedCalls = "unfinished-calls",
     UnfinishedCommands = "unfinished-commands",

@@ -79,10 +79,25 @@ pub enum Topic {
     Module = 9,
     /// An image, the bytes in one of its pixels, and nothing.
     PixelSize = 10,
+    /// An address that names it, what was added to its own addresses, and an ELF file of kernel code.
+    Code = 11,
+    /// The address that named some code that has been unloaded, nothing, and nothing.
+    CodeGone = 12,
+    /// A program, [`LineTables`], and the options that were tried.
+    LineTables = 13,
+    /// Nothing at all: the timers could not start, or had to stop.
+    NotSampled = 14,
+}
+
+/// What came of building a program again with a line-table option.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LineTables {
+    Added = 0,
+    Refused = 1,
 }
 
 impl Topic {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 15] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -94,6 +109,10 @@ impl Topic {
         Self::Stopped,
         Self::Module,
         Self::PixelSize,
+        Self::Code,
+        Self::CodeGone,
+        Self::LineTables,
+        Self::NotSampled,
     ];
 }
 

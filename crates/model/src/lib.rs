@@ -11,6 +11,7 @@ mod clock;
 mod command;
 pub mod manifest;
 mod problem;
+pub mod profile;
 mod run;
 mod store;
 mod walk;

@@ -30,6 +30,8 @@ pub struct Manifest {
     pub signal: Option<i32>,
     /// Where the tails are kept until the launcher brings them in, if not beside the logs.
     pub scratch: Option<String>,
+    /// Whether `--lines` was given.
+    pub lines: bool,
     /// Stretches in which the recording was paused.
     pub pauses: Vec<Pause>,
     /// Functions whose calls were left out.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clscope_format::record::Entrance;
+use clscope_format::record::{Entrance, LineTables};
 use serde::Serialize;
 
 use crate::Problem;
@@ -45,6 +45,8 @@ pub struct Process {
     /// It was still running when the trace was opened.
     pub live: bool,
     pub last_ns: u64,
+    /// Its timers, for `--lines`, could not start or had to stop.
+    pub lacks_timers: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -107,10 +109,24 @@ pub struct Build {
     pub logs: Vec<(String, String)>,
     /// Whether the latest attempt failed.
     pub failed: bool,
+    /// What came of asking for line tables, if `--lines` did.
+    pub line_tables: Option<LineTables>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Kernel {
     pub name: String,
     pub build: Option<BuildId>,
+}
+
+/// Kernels' machine code came into a process, or left it. Only `--lines` records this.
+#[derive(Clone, Copy, Debug)]
+pub struct CodeChange<'a> {
+    pub process: usize,
+    /// When it was noticed, which is after it happened.
+    pub ns: u64,
+    /// Names the code for as long as it is loaded.
+    pub key: u64,
+    /// An ELF file, and what was added to its addresses. `None` when it has gone.
+    pub loaded: Option<(&'a [u8], u64)>,
 }

@@ -14,10 +14,11 @@ use std::sync::atomic::{AtomicU32, Ordering::*};
 
 use clscope_format::api::Function;
 use clscope_format::clock::Clock;
-use clscope_format::control::{self, Control, Mode};
+use clscope_format::control::{self, Control, Mode, Sampling};
 use clscope_format::frame::Header;
 use clscope_format::layout;
 use clscope_format::record::{Fact, Topic};
+use clscope_format::samples::Ring;
 use clscope_format::tail::{self, Status};
 pub use writer::Writer;
 
@@ -102,6 +103,18 @@ impl Log {
     #[inline(always)]
     pub fn mode(&self, function: Function) -> Mode {
         self.control.mode(function)
+    }
+
+    #[inline(always)]
+    pub fn sampling(&self) -> Sampling {
+        self.control.sampling()
+    }
+
+    pub fn map_samples(&self) -> io::Result<&'static Ring> {
+        let ring =
+            os::allocate_and_map(&open(&self.tail_path.with_file_name(layout::SAMPLE_RING))?, 0, size_of::<Ring>())?;
+        // SAFETY: as for the control page.
+        Ok(unsafe { ring.cast().as_ref() })
     }
 
     /// Ends the recording and keeps the reason. Each thread may still fill the chunk that it has.

@@ -3,4 +3,4 @@
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
-pub use linux::{files::*, libraries::*, threads::*};
+pub use linux::{files::*, jit::*, libraries::*, sampling, threads::*};

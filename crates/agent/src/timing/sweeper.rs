@@ -54,6 +54,9 @@ impl Sweeper {
             let reach = if now >= next_full_sweep { Reach::Everything } else { Reach::Ends };
             let released: usize = queues.listed().into_iter().map(|queue| sweep(thread, queue, reach, nap)).sum();
             self.in_driver.store(false, SeqCst);
+            if released > 0 {
+                crate::lines::after_sweep(thread);
+            }
             if reach == Reach::Everything {
                 // A large out-of-order backlog is slow to look through: spend a fiftieth of the time.
                 next_full_sweep = now + now.elapsed() * 50;

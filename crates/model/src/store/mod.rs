@@ -17,9 +17,10 @@ use serde::de::DeserializeOwned;
 use crate::Problem;
 use crate::clock::HostClock;
 use crate::manifest::{Manifest, Site};
+use crate::profile::Profile;
 
-/// Far above any real manifest or list of call sites.
-const MAX_JSON_BYTES: u64 = 64 << 20;
+/// Far above any real manifest, list of call sites or profile.
+const MAX_JSON_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -48,6 +49,16 @@ impl Launcher {
     /// Ticks from the manifest, on the trace's clock.
     pub fn ns(&self, ticks: u64) -> u64 {
         self.clock.ns(ticks)
+    }
+
+    /// What `--lines` found, if it was given and the launcher got as far as storing it.
+    pub fn profile(&self) -> Result<Option<Profile>, Problem> {
+        match read_json(&self.folder.join(layout::PROFILE)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(damage_problem(&[format!("{}: {error}", layout::PROFILE)]))
+            }
+            read => Ok(read.ok()),
+        }
     }
 }
 
@@ -140,17 +151,15 @@ impl Trace {
     }
 }
 
-pub(crate) fn damage_problem(faults: &[String]) -> Option<Problem> {
+pub(crate) fn damage_problem(faults: &[String]) -> Problem {
     const SHOWN: usize = 10;
     let more = (faults.len() > SHOWN).then(|| format!("and {} more", faults.len() - SHOWN));
-    (!faults.is_empty()).then(|| {
-        Problem::warning(
-            Code::TraceDamaged,
-            "Part of the trace is cut off or damaged. The figures cover only what could be read.",
-            "If the trace was copied, copy the whole folder again. Otherwise record again.",
-        )
-        .with_evidence(faults.iter().take(SHOWN).cloned().chain(more))
-    })
+    Problem::warning(
+        Code::TraceDamaged,
+        "Part of the trace is cut off or damaged. The figures cover only what could be read.",
+        "If the trace was copied, copy the whole folder again. Otherwise record again.",
+    )
+    .with_evidence(faults.iter().take(SHOWN).cloned().chain(more))
 }
 
 /// The launchers' folders in a trace, in order.

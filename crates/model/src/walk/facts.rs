@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use clscope_format::api::{Object, cl};
 use clscope_format::problem::Code;
-use clscope_format::record::{Entrance, Fact, Topic};
+use clscope_format::record::{Entrance, Fact, LineTables, Topic};
 
 use super::catalog::Catalog;
 use super::objects::Detail;
@@ -64,6 +64,14 @@ pub(super) fn apply(
                 build.logs.push((device, text(value)));
             }
         }
+        Topic::LineTables => {
+            let outcome = if key == LineTables::Added as u64 { LineTables::Added } else { LineTables::Refused };
+            let build = programs::get(objects, subject).and_then(|program| program.build);
+            build.into_iter().for_each(|build| catalog.run.builds[build].line_tables = Some(outcome));
+        }
+        Topic::NotSampled => process.lacks_timers = true,
+        // These go straight to the visitor.
+        Topic::Code | Topic::CodeGone => {}
         Topic::Module => drop(state.sites.modules.insert(subject, (key, text(value).into()))),
         Topic::UnknownFunction => drop(gaps.unknown_functions.insert(text(value))),
         Topic::NotHooked => drop(gaps.not_hooked.insert(text(value))),

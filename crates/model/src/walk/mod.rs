@@ -17,7 +17,7 @@ use std::ops::ControlFlow;
 use catalog::Catalog;
 use clscope_format::api::Function;
 use clscope_format::arguments::{self, Arguments};
-use clscope_format::record::Tag;
+use clscope_format::record::{Tag, Topic};
 use clscope_format::wire::Malformed;
 use commands::Commands;
 use facts::Gaps;
@@ -27,7 +27,7 @@ use sites::Sites;
 use survey::{Placement, Survey};
 
 use crate::store::{self, Cursor, Merge, Next};
-use crate::{BuildId, Call, Command, Finish, Process, Run, SiteId, Trace};
+use crate::{BuildId, Call, CodeChange, Command, Finish, Process, Run, SiteId, Trace};
 
 /// Records between one [`Visitor::horizon`] and the next.
 const BLOCK: u64 = 1 << 14;
@@ -43,6 +43,8 @@ pub trait Visitor {
 
     /// A command's fate is known. Each successful enqueue comes here once, after its call.
     fn command(&mut self, command: &Command, run: &Run) {}
+
+    fn code(&mut self, change: &CodeChange<'_>) {}
 
     /// No call or command that is still to come begins before `ns`.
     fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
@@ -176,7 +178,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             self.trace.launchers.iter().filter_map(|launcher| Some(launcher.ns(launcher.manifest.end?.ticks)));
         run.end_ns = run.processes.iter().map(|process| process.last_ns).chain(launchers_ends).max().unwrap_or(0);
         let faults = [&self.trace.damage[..], &merge.faults, &self.gaps.missing_frames].concat();
-        run.problems.extend(store::damage_problem(&faults));
+        run.problems.extend((!faults.is_empty()).then(|| store::damage_problem(&faults)));
         let reported = self.gaps.problems(&run);
         run.problems.extend(reported);
         run
@@ -234,7 +236,14 @@ impl<'a, V: Visitor> Walk<'a, V> {
                     self.visitor.command(&command, &self.catalog.run);
                 }
             }
-            Tag::Fact => facts::apply(decoder.fact()?, ns, process_index, process, &mut self.catalog, &mut self.gaps),
+            Tag::Fact => {
+                let fact = decoder.fact()?;
+                if matches!(fact.topic, Topic::Code | Topic::CodeGone) {
+                    let loaded = (fact.topic == Topic::Code).then_some((fact.value, fact.key));
+                    self.visitor.code(&CodeChange { process: process_index, ns, key: fact.subject, loaded });
+                }
+                facts::apply(fact, ns, process_index, process, &mut self.catalog, &mut self.gaps);
+            }
             Tag::Hidden => innermost.into_iter().for_each(|innermost| thread.stack[innermost].hidden = true),
             Tag::Callers => {
                 let site = process.sites.read(decoder, self.trace.logs[process_index].launcher, &mut self.catalog)?;

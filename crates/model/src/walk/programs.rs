@@ -115,6 +115,7 @@ fn identify(function: Function, arguments: &Arguments, objects: &Objects, catalo
         options: text(options),
         logs: Vec::new(),
         failed: false,
+        line_tables: None,
     })
 }
 

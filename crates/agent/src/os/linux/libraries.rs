@@ -1,6 +1,7 @@
 //! The dynamic linker, the stack, and the memory and environment that loaders leave behind.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,8 @@ struct LoadedObject {
     name: *const c_char,
     segments: *const Segment,
     segment_count: u16,
+    loads: u64,
+    unloads: u64,
 }
 
 #[repr(C)]
@@ -45,7 +48,10 @@ unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
     fn dlerror() -> *const c_char;
-    fn dl_iterate_phdr(visit: extern "C" fn(&LoadedObject, usize, &mut Search) -> c_int, search: &mut Search) -> c_int;
+    fn dl_iterate_phdr(
+        visit: extern "C" fn(&LoadedObject, usize, &mut Search<'_>) -> c_int,
+        search: &mut Search<'_>,
+    ) -> c_int;
     fn mprotect(at: usize, size: usize, protection: c_int) -> c_int;
     fn getenv(name: *const c_char) -> *mut u8;
     safe fn getpagesize() -> c_int;
@@ -58,54 +64,92 @@ unsafe extern "C" {
 pub struct Module {
     /// What was added to the addresses in the file.
     pub bias: usize,
-    pub span: std::ops::Range<usize>,
+    pub span: Range<usize>,
     /// Empty for the program.
     name: CString,
 }
 
 #[repr(C)]
-struct Search {
-    address: usize,
-    found: Option<Module>,
-    read_only: bool,
+struct Search<'a> {
+    /// Answers whether to go on.
+    visit: &'a mut dyn FnMut(&LoadedObject) -> bool,
 }
 
-fn search(address: usize) -> Search {
-    extern "C" fn visit(object: &LoadedObject, _size: usize, search: &mut Search) -> c_int {
-        // SAFETY: the dynamic linker keeps the name and the segments alive during the visit.
-        let (name, segments) = unsafe {
-            (CStr::from_ptr(object.name), std::slice::from_raw_parts(object.segments, object.segment_count.into()))
-        };
-        let span = |segment: &Segment| {
-            let start = object.bias.wrapping_add(segment.address);
-            start..start.wrapping_add(segment.size)
-        };
-        let loaded = || segments.iter().filter(|segment| segment.kind == PT_LOAD).map(span);
-        if !loaded().any(|span| span.contains(&search.address)) {
-            return 0;
-        }
-        search.read_only = segments.iter().any(|segment| {
-            span(segment).contains(&search.address)
-                && (segment.kind == PT_GNU_RELRO || segment.kind == PT_LOAD && segment.flags & PF_W == 0)
-        });
-        let whole = loaded().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-        search.found = whole.map(|span| Module { bias: object.bias, span, name: name.to_owned() });
-        1
+fn each_object(mut visit: impl FnMut(&LoadedObject) -> bool) {
+    extern "C" fn step(object: &LoadedObject, _size: usize, search: &mut Search<'_>) -> c_int {
+        (!(search.visit)(object)).into()
     }
-    let mut search = Search { address, found: None, read_only: false };
-    // SAFETY: `visit` has the signature that the C library expects.
-    unsafe { dl_iterate_phdr(visit, &mut search) };
-    search
+    // SAFETY: `step` has the signature that the C library expects.
+    unsafe { dl_iterate_phdr(step, &mut Search { visit: &mut visit }) };
+}
+
+impl LoadedObject {
+    fn segments(&self) -> impl Iterator<Item = (&Segment, Range<usize>)> {
+        // SAFETY: the dynamic linker keeps the segments alive during the visit.
+        unsafe { std::slice::from_raw_parts(self.segments, self.segment_count.into()) }.iter().map(|segment| {
+            let start = self.bias.wrapping_add(segment.address);
+            (segment, start..start.wrapping_add(segment.size))
+        })
+    }
+
+    fn loaded(&self) -> impl Iterator<Item = Range<usize>> {
+        self.segments().filter(|(segment, _)| segment.kind == PT_LOAD).map(|(_, span)| span)
+    }
+
+    fn module(&self) -> Option<Module> {
+        let span = self.loaded().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
+        // SAFETY: the dynamic linker keeps the name alive during the visit.
+        Some(Module { bias: self.bias, span, name: unsafe { CStr::from_ptr(self.name) }.to_owned() })
+    }
+}
+
+fn is_read_only(address: usize) -> bool {
+    let protects =
+        |segment: &Segment| segment.kind == PT_GNU_RELRO || segment.kind == PT_LOAD && segment.flags & PF_W == 0;
+    let mut found = false;
+    each_object(|object| {
+        found = object.segments().any(|(segment, span)| span.contains(&address) && protects(segment));
+        !found
+    });
+    found
+}
+
+/// Rises whenever a library is loaded or unloaded.
+pub fn library_changes() -> u64 {
+    let mut changes = 0;
+    each_object(|object| {
+        changes = object.loads + object.unloads;
+        false
+    });
+    changes
 }
 
 impl Module {
     pub fn containing(address: usize) -> Option<Self> {
-        search(address).found
+        let mut found = None;
+        each_object(|object| {
+            found = object.loaded().any(|span| span.contains(&address)).then(|| object.module()).flatten();
+            found.is_none()
+        });
+        found
+    }
+
+    pub fn all() -> Vec<Self> {
+        let mut all = Vec::new();
+        each_object(|object| {
+            all.extend(object.module());
+            true
+        });
+        all
+    }
+
+    /// As it was opened.
+    pub fn name(&self) -> &Path {
+        path_from_bytes(self.name.as_bytes())
     }
 
     pub fn path(&self) -> PathBuf {
-        let name =
-            if self.name.is_empty() { Path::new("/proc/self/exe") } else { path_from_bytes(self.name.as_bytes()) };
+        let name = if self.name.is_empty() { Path::new("/proc/self/exe") } else { self.name() };
         name.canonicalize().unwrap_or_else(|_| name.to_owned())
     }
 
@@ -151,14 +195,14 @@ pub unsafe fn load_symbol(library: &[u8], symbol: &CStr) -> Option<usize> {
 pub unsafe fn overwrite(slot: *mut usize, value: usize) -> bool {
     let size = getpagesize() as usize;
     let page = slot as usize & !(size - 1);
-    let read_only = search(slot as usize).read_only;
+    let read_only = is_read_only(slot as usize);
     // SAFETY: the page holds data, and is left as protected as it was found.
     unsafe {
         if read_only && mprotect(page, size, PROT_READ_WRITE) != 0 {
             return false;
         }
         slot.write_volatile(value);
-        if read_only && search(page + size - 1).read_only {
+        if read_only && is_read_only(page + size - 1) {
             mprotect(page, size, PROT_READ);
         }
     }

@@ -14,7 +14,7 @@ const SYS_GETTID_AND_SIGPROCMASK: (c_long, c_long) = (224, 175);
 #[cfg(any(target_arch = "aarch64", target_arch = "riscv64", target_arch = "loongarch64"))]
 const SYS_GETTID_AND_SIGPROCMASK: (c_long, c_long) = (178, 135);
 
-type SignalSet = [u64; 16];
+pub(super) type SignalSet = [u64; 16];
 type Handler = Option<extern "C" fn()>;
 
 unsafe extern "C" {
@@ -24,7 +24,7 @@ unsafe extern "C" {
     fn pthread_key_create(key: *mut c_uint, destructor: extern "C" fn(*mut c_void)) -> c_int;
     fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
     fn pthread_setcancelstate(state: c_int, previous: *mut c_int) -> c_int;
-    fn pthread_sigmask(how: c_int, set: *const SignalSet, previous: *mut SignalSet) -> c_int;
+    pub(super) fn pthread_sigmask(how: c_int, set: *const SignalSet, previous: *mut SignalSet) -> c_int;
     fn syscall(number: c_long, ...) -> c_long;
 }
 

@@ -1,0 +1,129 @@
+//! Builds programs with line tables, where the runtime is known to take the option.
+//!
+//! A program is first built as asked, so that failures and the compiler's chatter are exactly the
+//! program's own, and then again, quietly, with the option. Questions about its log, options and
+//! binaries go to a plain twin, which keeps our option out of the program's own caches too.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, DefaultHasher, Hasher, RandomState};
+use std::sync::Mutex;
+
+use clscope_format::api::Function::*;
+use clscope_format::api::{Object, Returns, cl, param};
+use clscope_format::record::{LineTables, Topic};
+
+use crate::call::Call;
+use crate::driver::Driver;
+use crate::process::lock;
+use crate::{describe, memory};
+
+/// By program.
+#[derive(Default)]
+pub struct Rebuilt(Mutex<BTreeMap<u64, Plain>>);
+
+#[derive(Clone)]
+struct Plain {
+    /// The program's own, with a terminator.
+    options: Option<Vec<u8>>,
+    /// Built when first needed.
+    twin: Option<u64>,
+}
+
+pub fn before(call: &mut Call<'_>) {
+    match call.function {
+        clGetProgramInfo | clGetProgramBuildInfo => redirect(call),
+        // The twin must not keep the context alive. Should the program live on, another is built.
+        clBuildProgram | clCompileProgram | clReleaseProgram => {
+            let twin = lock(&super::state().builds.0).get_mut(&call.args[0]).and_then(|plain| plain.twin.take());
+            twin.into_iter().for_each(|twin| call.driver().release_program(twin));
+        }
+        _ => {}
+    }
+}
+
+/// A new program may have the handle of an old one.
+pub fn after(call: &Call<'_>) {
+    if call.function.spec().returns == Returns::Handle(Object::Program) {
+        lock(&super::state().builds.0).remove(&call.returned);
+    }
+}
+
+/// Runs a `clBuildProgram` or `clCompileProgram` by way of `build`, which takes the options and
+/// gives no callback. `None` if it is to be left alone.
+pub fn with_line_tables(call: &Call<'_>, build: impl Fn(u64) -> i32) -> Option<i32> {
+    let (driver, program) = (call.driver(), call.args[param::clBuildProgram::program]);
+    let source =
+        driver.query_bytes(clGetProgramInfo, program, cl::PROGRAM_SOURCE).ok().filter(|source| source.len() > 1)?;
+    let addition = option_for(driver, program, &source)?;
+    let asked = call.args[param::clBuildProgram::options];
+    // SAFETY: the pointer is the call's.
+    let own = if asked == 0 { None } else { Some(unsafe { memory::c_string(asked) }?) };
+
+    lock(&super::state().builds.0).remove(&program);
+    let status = build(asked);
+    describe::build(call.thread, driver, program);
+    if status != cl::SUCCESS {
+        return Some(status);
+    }
+    let options = [own.unwrap_or_default(), b" -w ", addition.as_bytes(), b"\0"].concat();
+    let has_tables = build(options.as_ptr() as u64) == cl::SUCCESS;
+    let outcome = if has_tables { LineTables::Added } else { LineTables::Refused };
+    call.thread.note(Topic::LineTables, program, outcome as u64, addition.as_bytes());
+
+    if has_tables && call.function == clBuildProgram {
+        let plain = Plain { options: own.map(|own| [own, b"\0"].concat()), twin: None };
+        lock(&super::state().builds.0).insert(program, plain);
+    }
+    Some(if has_tables { cl::SUCCESS } else { build(asked) })
+}
+
+fn option_for(driver: Driver, program: u64, source: &[u8]) -> Option<String> {
+    let devices = driver.query_bytes(clGetProgramInfo, program, cl::PROGRAM_DEVICES).ok()?;
+    let mut devices = memory::numbers(&devices, size_of::<usize>());
+    let is_cpu = |device| {
+        driver.query::<u64>(clGetDeviceInfo, device, cl::DEVICE_TYPE).is_ok_and(|kind| kind & cl::DEVICE_TYPE_CPU != 0)
+    };
+    let device = devices.find(|&device| is_cpu(device))?;
+    let platform = driver.query::<usize>(clGetDeviceInfo, device, cl::DEVICE_PLATFORM).ok()? as u64;
+    let name = driver.query_bytes(clGetPlatformInfo, platform, cl::PLATFORM_NAME).ok()?;
+    if name.starts_with(b"Intel") {
+        return Some("-gline-tables-only".to_owned());
+    }
+    let version = driver.query_bytes(clGetDeviceInfo, device, cl::DRIVER_VERSION).ok()?;
+    name.starts_with(b"Portable Computing Language")
+        .then(|| format!("-g -DCLSCOPE_BUILD={:#x}", pocl_cache_key(source, &version)))
+}
+
+/// PoCL keys its cache by the preprocessed source, so it would serve old line numbers after a comment
+/// is added. Before 4.0 it also drops the line table of whatever it reads back, and says so on stderr.
+fn pocl_cache_key(source: &[u8], version: &[u8]) -> u64 {
+    let may_reuse = !matches!(version, [b'0'..=b'3', b'.', ..]) && !source.windows(7).any(|word| word == b"include");
+    let mut hasher = if may_reuse { DefaultHasher::new() } else { RandomState::new().build_hasher() };
+    hasher.write(source);
+    hasher.finish()
+}
+
+/// Sends a question whose answer our option would change to the plain twin.
+fn redirect(call: &mut Call<'_>) {
+    let asks = |position: usize, names: [u32; 2]| names.map(u64::from).contains(&call.args[position]);
+    let is_changed = match call.function {
+        clGetProgramInfo => asks(param::clGetProgramInfo::param_name, [cl::PROGRAM_BINARY_SIZES, cl::PROGRAM_BINARIES]),
+        _ => asks(param::clGetProgramBuildInfo::param_name, [cl::PROGRAM_BUILD_OPTIONS, cl::PROGRAM_BUILD_LOG]),
+    };
+    if let Some(twin) = is_changed.then(|| twin(call.driver(), call.args[0])).flatten() {
+        call.forwarded[0] = twin;
+    }
+}
+
+fn twin(driver: Driver, program: u64) -> Option<u64> {
+    let rebuilt = &super::state().builds.0;
+    let plain = lock(rebuilt).get(&program)?.clone();
+    plain.twin.or_else(|| {
+        let built = driver.build_copy(program, plain.options.as_deref()).ok()?;
+        let kept = lock(rebuilt).get_mut(&program).map(|plain| *plain.twin.get_or_insert(built));
+        if kept != Some(built) {
+            driver.release_program(built);
+        }
+        kept
+    })
+}

@@ -1,0 +1,70 @@
+//! What `--lines` needs from inside the program, on CPU runtimes: kernels built with line tables,
+//! a copy of their machine code, and samples if the launcher cannot take them.
+
+pub mod builds;
+mod code;
+mod timers;
+
+use clscope_format::api::Function::{self, *};
+use clscope_format::api::Role;
+use clscope_format::control::Sampling;
+pub use timers::{Armed, OwnTimer};
+
+use crate::call::Call;
+use crate::os;
+use crate::process::Process;
+use crate::thread::Thread;
+
+#[derive(Default)]
+pub struct Lines {
+    builds: builds::Rebuilt,
+    code: code::Copied,
+    timers: timers::Timers,
+}
+
+fn state() -> &'static Lines {
+    &Process::current().lines
+}
+
+/// The calls in which a driver may start a thread, load or drop code, or take any time.
+#[inline(always)]
+pub fn concerns(function: Function) -> bool {
+    function.spec().role != Role::Other
+        || matches!(
+            function,
+            clGetPlatformIDs
+                | clGetDeviceIDs
+                | clFlush
+                | clSetUserEventStatus
+                | clGetEventInfo
+                | clGetProgramInfo
+                | clGetProgramBuildInfo
+        )
+}
+
+#[cold]
+pub fn before(call: &mut Call<'_>, sampling: Sampling) -> Option<Armed> {
+    os::unnoticed(|| {
+        if matches!(call.function.spec().role, Role::Build | Role::Lifetime) {
+            code::copy_new(call.thread);
+        }
+        builds::before(call);
+        (sampling == Sampling::Timers).then(|| timers::arm(call.thread)).flatten()
+    })
+}
+
+#[cold]
+pub fn after(call: &Call<'_>, armed: Option<Armed>) {
+    os::unnoticed(|| {
+        armed.into_iter().for_each(|armed| timers::disarm(call.thread, armed));
+        builds::after(call);
+        code::copy_new(call.thread);
+    });
+}
+
+/// Commands have finished that the program has not waited for.
+pub fn after_sweep(thread: &Thread) {
+    if thread.log().is_some_and(|log| log.sampling() != Sampling::Off) {
+        code::copy_new(thread);
+    }
+}

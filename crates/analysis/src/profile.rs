@@ -1,0 +1,88 @@
+//! What `--lines` stored, from every launcher, or the reason that there is nothing.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use clscope_format::problem::Code;
+use clscope_model::profile::{Hotspot, Part, Profile};
+use clscope_model::{Problem, Trace};
+use serde::Serialize;
+
+/// CPU time that belongs to the program, the runtime, the compiler or the kernels.
+#[derive(Debug, Serialize)]
+pub struct PartRow {
+    pub part: Part,
+    pub cpu_ns: u64,
+    pub share: f64,
+    /// The dearest first.
+    pub functions: Vec<FunctionRow>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FunctionRow {
+    pub name: String,
+    /// Its library, or its kernel.
+    pub within: String,
+    pub cpu_ns: u64,
+    /// Of all CPU time.
+    pub share: f64,
+}
+
+pub fn of(trace: &Trace) -> Profile {
+    let mut whole = Profile::default();
+    for launcher in &trace.launchers {
+        let missing = |message, fix| Problem::error(Code::LinesNotRecorded, message, fix);
+        let stored = launcher.profile().and_then(|profile| {
+            profile.ok_or_else(|| match (launcher.manifest.lines, launcher.live) {
+                (false, _) => missing(
+                    "This trace was recorded without --lines.",
+                    "Record again: clscope record --lines -- PROGRAM",
+                ),
+                (true, true) => missing("Line costs are worked out when the program ends.", "Try again then."),
+                (true, false) => {
+                    missing("clscope was stopped, or failed, before it had stored the line costs.", "Record again.")
+                }
+            })
+        });
+        let Profile { kernels, hotspots, problems } =
+            stored.unwrap_or_else(|problem| Profile { problems: vec![problem], ..Profile::default() });
+        whole.kernels.extend(kernels);
+        whole.hotspots.extend(hotspots);
+        whole.problems.extend(problems);
+    }
+    whole
+}
+
+/// The dearest first, each with its `top` functions.
+pub fn parts(hotspots: &[Hotspot], top: usize) -> Vec<PartRow> {
+    let all_ns: f64 = hotspots.iter().map(|hotspot| hotspot.cpu_ns as f64).sum();
+    let mut parts = BTreeMap::<Part, BTreeMap<Option<(&String, &String)>, u64>>::new();
+    for Hotspot { part, stack, cpu_ns } in hotspots {
+        // A kernel's stack ends with a line, under its function.
+        let is_line = *part == Part::Kernels
+            && stack
+                .last()
+                .is_some_and(|leaf| leaf.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok()));
+        let function = stack.iter().nth_back(usize::from(is_line)).zip(stack.first());
+        let sum = parts.entry(*part).or_default().entry(function).or_default();
+        *sum = sum.saturating_add(*cpu_ns);
+    }
+    let row = |(part, functions): (Part, BTreeMap<Option<(&String, &String)>, u64>)| {
+        let cpu_ns = functions.values().fold(0, |sum: u64, &ns| sum.saturating_add(ns));
+        let function = |(key, cpu_ns): (Option<(&String, &String)>, u64)| {
+            key.map(|(name, within)| FunctionRow {
+                name: name.clone(),
+                within: within.clone(),
+                cpu_ns,
+                share: cpu_ns as f64 / all_ns,
+            })
+        };
+        let mut functions: Vec<_> = functions.into_iter().filter_map(function).collect();
+        functions.sort_by_key(|function| Reverse(function.cpu_ns));
+        functions.truncate(top);
+        PartRow { part, cpu_ns, share: cpu_ns as f64 / all_ns, functions }
+    };
+    let mut rows: Vec<_> = parts.into_iter().map(row).collect();
+    rows.sort_by_key(|row| Reverse(row.cpu_ns));
+    rows
+}

@@ -1,0 +1,168 @@
+//! Samples by `perf_event_open`.
+//!
+//! The events are opened on this process, switched off. Each program that it starts inherits them,
+//! and they switch on there at `exec`, so the program is sampled from its first instruction.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::FromRawFd;
+use std::sync::atomic::{AtomicU64, Ordering::*};
+
+use clscope_format::samples::{STACK_WORDS, Sample};
+use memmap2::{MmapOptions, MmapRaw};
+use perf_event_open_sys::bindings::*;
+
+use crate::sampler::{Event, Mapping};
+
+/// What an ordinary user may lock for each processor is this, and the page before it.
+const RING_BYTES: usize = 512 << 10;
+
+pub struct Perf {
+    rings: Vec<Ring>,
+    copies: Vec<u8>,
+}
+
+struct Ring {
+    _event: File,
+    pages: MmapRaw,
+    page_size: usize,
+}
+
+impl Perf {
+    /// A sample for every so many cycles, by the hardware's counter.
+    pub fn on_cycles(period: u64) -> io::Result<Self> {
+        Self::open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, period)
+    }
+
+    pub fn on_time(period_ns: u64) -> io::Result<Self> {
+        Self::open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, period_ns)
+    }
+
+    fn open(kind: u32, config: u32, period: u64) -> io::Result<Self> {
+        let mut settings = perf_event_attr {
+            type_: kind,
+            size: size_of::<perf_event_attr>() as u32,
+            config: config.into(),
+            sample_type: (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_STACK_USER).into(),
+            sample_stack_user: (STACK_WORDS * 8) as u32,
+            clockid: libc::CLOCK_MONOTONIC_RAW,
+            ..Default::default()
+        };
+        settings.sample_period = period;
+        use perf_event_attr as Attr;
+        let flags = [
+            Attr::set_disabled,
+            Attr::set_inherit,
+            Attr::set_enable_on_exec,
+            Attr::set_exclude_kernel,
+            Attr::set_exclude_hv,
+            Attr::set_mmap,
+            Attr::set_task,
+            Attr::set_use_clockid,
+            Attr::set_sample_id_all,
+        ];
+        flags.into_iter().for_each(|set| set(&mut settings, 1));
+
+        // An inherited event can be mapped only if it is for one processor.
+        let online = std::fs::read_to_string("/sys/devices/system/cpu/online")?;
+        let range = |range: &str| {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            Some(first.parse().ok()?..=last.parse().ok()?)
+        };
+        let processors = online.trim().split(',').filter_map(range).flatten();
+        let rings = processors.map(|processor| Ring::open(&mut settings, processor)).collect::<io::Result<_>>()?;
+        Ok(Self { rings, copies: Vec::new() })
+    }
+
+    /// Shows `each` what has happened since the last time, in order.
+    pub fn drain(&mut self, mut each: impl FnMut(Event<'_>)) {
+        self.copies.clear();
+        self.rings.iter().for_each(|ring| ring.move_into(&mut self.copies));
+        let (mut records, mut rest) = (Vec::new(), &self.copies[..]);
+        while let Some((record, after)) =
+            rest.get(6..8).and_then(|size| rest.split_at_checked(u16::from_ne_bytes([size[0], size[1]]).max(8).into()))
+        {
+            records.push(Record(record));
+            rest = after;
+        }
+        records.sort_by_key(Record::ns);
+        records.iter().for_each(|record| record.deliver(&mut each));
+    }
+}
+
+impl Ring {
+    fn open(settings: &mut perf_event_attr, processor: i32) -> io::Result<Self> {
+        // SAFETY: the settings are valid, and the descriptor is new.
+        let (event, page_size) = unsafe {
+            match perf_event_open_sys::perf_event_open(settings, 0, processor, -1, PERF_FLAG_FD_CLOEXEC.into()) {
+                ..0 => return Err(io::Error::last_os_error()),
+                fd => (File::from_raw_fd(fd), libc::sysconf(libc::_SC_PAGESIZE) as usize),
+            }
+        };
+        // Another profiler may be using some of this user's allowance.
+        let map = |bytes: usize| MmapOptions::new().len(page_size + bytes.max(page_size)).map_raw(&event);
+        let pages = map(RING_BYTES).or_else(|_| map(RING_BYTES / 4))?;
+        Ok(Self { _event: event, pages, page_size })
+    }
+
+    fn move_into(&self, copies: &mut Vec<u8>) {
+        let (header, size) =
+            (self.pages.as_mut_ptr().cast::<perf_event_mmap_page>(), self.pages.len() - self.page_size);
+        // SAFETY: the first page is the header. The system leaves the bytes from the tail to the head
+        // alone until the tail is moved.
+        unsafe {
+            let (head, tail) =
+                (AtomicU64::from_ptr(&raw mut (*header).data_head), AtomicU64::from_ptr(&raw mut (*header).data_tail));
+            let (end, data) = (head.load(Acquire), self.pages.as_ptr().add(self.page_size));
+            let (start, length) = (tail.load(Relaxed) as usize % size, (end - tail.load(Relaxed)) as usize);
+            let before_wrap = length.min(size - start);
+            copies.extend_from_slice(std::slice::from_raw_parts(data.add(start), before_wrap));
+            copies.extend_from_slice(std::slice::from_raw_parts(data, length - before_wrap));
+            tail.store(end, Release);
+        }
+    }
+}
+
+struct Record<'a>(&'a [u8]);
+
+impl Record<'_> {
+    fn word(&self, index: usize) -> u64 {
+        self.0.as_chunks().0.get(index).map_or(0, |word| u64::from_ne_bytes(*word))
+    }
+
+    fn half_word(&self, index: usize) -> u32 {
+        self.0.as_chunks().0.get(index).map_or(0, |word| u32::from_ne_bytes(*word))
+    }
+
+    /// Every record but a sample ends with its time.
+    fn ns(&self) -> u64 {
+        self.word(if self.half_word(0) == PERF_RECORD_SAMPLE { 3 } else { self.0.len() / 8 - 1 })
+    }
+
+    fn deliver(&self, each: &mut impl FnMut(Event<'_>)) {
+        match self.half_word(0) {
+            PERF_RECORD_SAMPLE => {
+                let copied = if self.word(4) == 0 { 0 } else { self.word(self.0.len() / 8 - 1) as usize / 8 };
+                let stack = std::array::from_fn(|index| if index < copied { self.word(5 + index) } else { 0 });
+                each(Event::Sample(&Sample {
+                    ns: self.ns(),
+                    process: self.half_word(4),
+                    periods: 1,
+                    address: self.word(1),
+                    stack,
+                }));
+            }
+            PERF_RECORD_MMAP => {
+                let path = self.0.get(40..).and_then(|rest| rest.split(|&byte| byte == 0).next()).unwrap_or_default();
+                let path = if path == b"//anon" { String::new() } else { String::from_utf8_lossy(path).into_owned() };
+                let span = self.word(2)..self.word(2).saturating_add(self.word(3));
+                each(Event::Mapped(self.half_word(2), Mapping { span, offset: self.word(4), path }));
+            }
+            PERF_RECORD_FORK if self.half_word(2) != self.half_word(3) => {
+                each(Event::Forked { child: self.half_word(2), parent: self.half_word(3) });
+            }
+            PERF_RECORD_LOST => each(Event::Lost(self.word(2))),
+            _ => {}
+        }
+    }
+}

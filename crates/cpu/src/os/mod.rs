@@ -1,0 +1,6 @@
+//! All that depends on the operating system.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+pub use linux::{perf::Perf, system::*};

@@ -1,0 +1,135 @@
+//! Takes samples while the program runs, from perf events or from the agents' timers.
+
+mod address_space;
+mod spool;
+mod timers;
+
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use address_space::AddressSpaces;
+pub use address_space::{Location, Module, ModuleKind};
+use clscope_format::control::Sampling;
+use clscope_format::samples::{self, Sample};
+pub use spool::Located;
+use spool::Spool;
+use timers::Timers;
+
+use crate::os::{self, Perf};
+
+/// Samples a second from all cores together, which sets each one's rate between these bounds.
+const TOTAL_RATE: u32 = 16_000;
+const RATES: (u32, u32) = (1_000, 3_000);
+/// Assumed where the system does not say.
+const USUAL_MHZ: u64 = 3_000;
+
+pub struct Mapping {
+    pub span: Range<u64>,
+    pub offset: u64,
+    /// Empty for anonymous memory.
+    pub path: String,
+}
+
+pub enum Event<'a> {
+    Sample(&'a Sample),
+    Mapped(u32, Mapping),
+    Forked { child: u32, parent: u32 },
+    Lost(u64),
+}
+
+enum Source {
+    Perf(Perf),
+    Timers(Timers),
+}
+
+pub struct Sampler {
+    source: Source,
+    samples: Samples,
+}
+
+/// What was sampled, and how.
+pub struct Samples {
+    spool: Spool,
+    spaces: AddressSpaces,
+    pub(crate) period_ns: u64,
+    /// Cycles for each period, if a hardware counter drove the sampling.
+    pub(crate) period_cycles: Option<u64>,
+    /// Why timers had to serve.
+    pub(crate) perf_refusal: Option<String>,
+    pub(crate) lost: u64,
+    /// Of the whole run, sampled or not; unknown if the recording was paused.
+    pub(crate) cpu_ns: Option<u64>,
+}
+
+impl Sampler {
+    /// Samples the programs that this process starts from now on, `rate` times a second on each core.
+    /// The samples wait in `spool_folder`, and agents are to find the timers' ring in `mappings`.
+    pub fn start(rate: Option<u32>, spool_folder: &Path, mappings: &Path) -> io::Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from) as u32;
+        let rate = u64::from(rate.unwrap_or((TOTAL_RATE / cores).clamp(RATES.0, RATES.1)));
+        let (period_ns, cycles) = (1_000_000_000 / rate, os::clock_mhz().unwrap_or(USUAL_MHZ) * 1_000_000 / rate);
+        let (spool, spaces) = (Spool::create(spool_folder)?, AddressSpaces::default());
+        let mut samples =
+            Samples { spool, spaces, period_ns, period_cycles: None, perf_refusal: None, lost: 0, cpu_ns: Some(0) };
+
+        let perf = Perf::on_cycles(cycles)
+            .inspect(|_| samples.period_cycles = Some(cycles))
+            .or_else(|_| Perf::on_time(period_ns));
+        let source = match perf {
+            Ok(perf) => Source::Perf(perf),
+            Err(error) => {
+                samples.perf_refusal = Some(format!("perf_event_open: {error}; {}", os::perf_setting()));
+                samples.period_ns = samples::PERIOD_NS;
+                Source::Timers(Timers::create(mappings)?)
+            }
+        };
+        Ok(Self { source, samples })
+    }
+
+    /// Whether perf events may be used here, or why not.
+    pub fn check_perf() -> Result<(), String> {
+        Perf::on_time(samples::PERIOD_NS).map(drop).map_err(|error| format!("{error}; {}", os::perf_setting()))
+    }
+
+    /// What the agents are to do.
+    pub fn sampling(&self) -> Sampling {
+        if matches!(self.source, Source::Perf(_)) { Sampling::Launcher } else { Sampling::Timers }
+    }
+
+    /// Returns how soon it must be called again. Samples are dropped while `paused`.
+    pub fn drain(&mut self, paused: bool) -> Duration {
+        let Samples { spool, spaces, lost, cpu_ns, period_ns, .. } = &mut self.samples;
+        cpu_ns.take_if(|_| paused);
+        let each = |event: Event<'_>| match event {
+            Event::Sample(_) | Event::Lost(_) if paused => {}
+            Event::Sample(sample) => *lost += u64::from(spool.push(&spaces.locate(sample)).is_err()),
+            Event::Mapped(process, mapping) => spaces.map(process, mapping),
+            Event::Forked { child, parent } => spaces.fork(child, parent),
+            Event::Lost(count) => *lost += count,
+        };
+        match &mut self.source {
+            Source::Perf(perf) => perf.drain(each),
+            Source::Timers(timers) => timers.drain(each),
+        }
+        // A processor's ring holds over 400.
+        Duration::from_nanos(*period_ns * 100).min(Duration::from_millis(25))
+    }
+
+    /// To be called once the program has been waited for.
+    pub fn finish(mut self, paused: bool) -> Samples {
+        self.drain(paused);
+        Samples { cpu_ns: self.samples.cpu_ns.map(|_| os::descendants_cpu_ns()), ..self.samples }
+    }
+}
+
+impl Samples {
+    pub(crate) fn module(&self, location: Location) -> &Module {
+        self.spaces.module(location)
+    }
+
+    pub(crate) fn for_each(&mut self, mut each: impl FnMut(&Located, &Module)) -> io::Result<()> {
+        self.spool.for_each(|sample| each(sample, self.spaces.module(sample.at)))
+    }
+}

@@ -1,0 +1,65 @@
+//! The launcher's end of the ring that agents' timers fill.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use clscope_format::layout;
+use clscope_format::samples::{Ring, SLOT_SIZE, SLOTS};
+
+use super::Event;
+use crate::os;
+
+pub struct Timers {
+    path: PathBuf,
+    file: File,
+    next: u64,
+    /// The head at the last drain. A slot before it that is still unfinished never will be.
+    overdue: u64,
+}
+
+impl Timers {
+    pub fn create(mappings: &Path) -> io::Result<Self> {
+        let path = mappings.join(layout::SAMPLE_RING);
+        let file = File::create_new(&path)?;
+        file.set_len(size_of::<Ring>() as u64)?;
+        Ok(Self { path, file, next: 0, overdue: 0 })
+    }
+
+    fn read<const N: usize>(&mut self, offset: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        self.file.seek(SeekFrom::Start(offset)).and_then(|_| self.file.read_exact(&mut bytes)).ok().map(|()| bytes)
+    }
+
+    pub fn drain(&mut self, mut each: impl FnMut(Event<'_>)) {
+        let head = self.read(0).map_or(0, u64::from_ne_bytes);
+        let overwritten = head.saturating_sub(SLOTS).saturating_sub(self.next);
+        each(Event::Lost(overwritten));
+        self.next += overwritten;
+
+        let mut mapped = BTreeSet::new();
+        while self.next < head {
+            match self.read::<SLOT_SIZE>(Ring::slot_offset(self.next)).and_then(|slot| Ring::parse(&slot, self.next)) {
+                Some(sample) => {
+                    if mapped.insert(sample.process) {
+                        os::code_mappings(sample.process)
+                            .into_iter()
+                            .for_each(|mapping| each(Event::Mapped(sample.process, mapping)));
+                    }
+                    each(Event::Sample(&sample));
+                }
+                None if self.next < self.overdue => each(Event::Lost(1)),
+                None => break,
+            }
+            self.next += 1;
+        }
+        self.overdue = head;
+    }
+}
+
+impl Drop for Timers {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}

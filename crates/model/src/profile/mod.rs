@@ -1,0 +1,148 @@
+//! Costs below the level of a command: each line of a kernel, and each function of the host.
+//! The field names are both `profile.json` and the JSON of `clscope lines` and `clscope hotspots`.
+
+mod outline;
+mod table;
+
+pub use outline::{Outline, Span};
+use serde::{Deserialize, Serialize};
+pub use table::{Frame, SourceFile, Table};
+
+use crate::Problem;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Profile {
+    /// The one with most time first.
+    pub kernels: Vec<KernelLines>,
+    pub hotspots: Vec<Hotspot>,
+    /// Those that are not about one kernel.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KernelLines {
+    pub name: String,
+    pub build: Option<String>,
+    pub device: String,
+    /// `cpu-samples`, or `None` if no method applied.
+    pub method: Option<String>,
+    /// False only if the cycles come from a hardware counter.
+    pub estimated: bool,
+    /// The dispatch that was measured, where not all were.
+    pub dispatch: Option<u64>,
+    pub dispatches: u64,
+    pub total_ns: Option<u64>,
+    /// For each dispatch, summed over all cores.
+    pub cycles: Option<u64>,
+    pub samples: u64,
+    /// The functions that cost anything, whole.
+    pub lines: Vec<Line>,
+    pub loops: Vec<Region>,
+    pub functions: Vec<Region>,
+    /// What has no line. With the lines' shares, these add up to 1.
+    pub unplaced: Vec<Unplaced>,
+    /// The straight runs of machine code that have samples.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub instructions: Vec<Instruction>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cost {
+    /// Of the kernel.
+    pub share: Option<f64>,
+    /// That share of a mean dispatch's duration.
+    pub time_ns: Option<u64>,
+    /// For each dispatch.
+    pub cycles: Option<u64>,
+    pub samples: u64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Line {
+    pub file: String,
+    pub line: u32,
+    pub text: String,
+    /// Without the functions that it calls, other than built-in ones.
+    #[serde(flatten)]
+    pub own: Cost,
+    pub inclusive_share: Option<f64>,
+    pub executions: Option<u64>,
+}
+
+/// A loop or a function.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Region {
+    /// The function, or the one that the loop is in.
+    pub function: String,
+    pub file: String,
+    pub first_line: u32,
+    pub last_line: u32,
+    /// With what it calls.
+    #[serde(flatten)]
+    pub inclusive: Cost,
+    pub self_share: Option<f64>,
+    /// The width of its vector instructions; 0 if its hot code is scalar.
+    pub vector_bits: Option<u16>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Unplaced {
+    pub symbol: String,
+    #[serde(flatten)]
+    pub cost: Cost,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Instruction {
+    /// On a function's first instruction, its symbol.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
+    pub address: u64,
+    pub text: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub samples: u64,
+}
+
+/// Whose CPU time it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Part {
+    Program,
+    Runtime,
+    Compiler,
+    Kernels,
+    Clscope,
+    /// In the operating system, or out of the sampler's reach.
+    #[serde(other)]
+    Unsampled,
+}
+
+impl Part {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Program => "program",
+            Self::Runtime => "runtime",
+            Self::Compiler => "compiler",
+            Self::Kernels => "kernels",
+            Self::Clscope => "clscope",
+            Self::Unsampled => "unsampled",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hotspot {
+    pub part: Part,
+    /// Outermost first: a library and a function, or a kernel, its functions and a line.
+    pub stack: Vec<String>,
+    pub cpu_ns: u64,
+}

@@ -1,0 +1,64 @@
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use clscope_analysis::{SCHEMA, profile};
+use clscope_model::Trace;
+use serde_json::json;
+
+use crate::status;
+use crate::text::units::{share, time};
+use crate::text::{self, Page, Table, safe};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  clscope hotspots app.clscope --folded | flamegraph.pl --countname us > app.svg")]
+pub struct Args {
+    /// A folder that `clscope record --lines` wrote
+    trace: PathBuf,
+    /// Show this many functions of each part
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    top: usize,
+    /// Print folded stacks, in microseconds, for flame-graph tools
+    #[arg(long, conflicts_with = "json")]
+    folded: bool,
+    /// Print JSON, with every function
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let profile = profile::of(&Trace::open(&args.trace)?);
+    if args.json {
+        let parts = profile::parts(&profile.hotspots, usize::MAX);
+        text::write_json(
+            &mut io::stdout(),
+            &json!({ "schema": SCHEMA, "problems": profile.problems, "parts": parts }),
+        )?;
+    } else if args.folded || profile.hotspots.is_empty() {
+        let mut out = BufWriter::new(io::stdout());
+        for hotspot in &profile.hotspots {
+            let frames: String =
+                hotspot.stack.iter().map(|frame| format!(";{}", safe(frame).replace(';', ","))).collect();
+            writeln!(out, "{}{frames} {}", hotspot.part.name(), hotspot.cpu_ns / 1000)?;
+        }
+        out.flush()?;
+        profile.problems.iter().for_each(text::tell_problem);
+    } else {
+        let (mut page, parts) = (Page::for_stdout(), profile::parts(&profile.hotspots, args.top));
+        text::report::cpu_time(&mut page, &parts);
+        for part in parts.iter().filter(|part| !part.functions.is_empty()) {
+            let mut table = Table::new(&[
+                Table::number("time"),
+                Table::number("share"),
+                Table::text("function"),
+                Table::text("in").optional(),
+            ]);
+            part.functions.iter().for_each(|row| {
+                table.row([time(row.cpu_ns), share(row.share), text::shortened(&row.name), row.within.clone()])
+            });
+            page.heading(&format!("Top functions: {}", part.part.name())).table(&table);
+        }
+        profile.problems.iter().for_each(|problem| _ = page.gap().problem(problem));
+        page.print()?;
+    }
+    Ok(if profile.hotspots.is_empty() { status::BAD_ANSWER } else { status::SUCCESS })
+}
