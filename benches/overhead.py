@@ -58,11 +58,11 @@ class Bench:
         return (total(1000 + LAUNCHES) - total(1000)) / LAUNCHES
 
     def compare(self, title: str, measure: Measure, tools: dict[str, Command], rounds: int) -> dict[str, float]:
-        """Prints and returns what each tool adds."""
+        """Prints and returns what each tool adds, and the figure alone."""
         wrappers = {"alone": [], **tools}
         results = [{name: measure(wrapper) for name, wrapper in wrappers.items()} for _ in range(rounds)]
         print(f"\n{title}\n  {'alone':24}{statistics.median(result['alone'] for result in results):10.1f}")
-        added = {}
+        added = {"alone": statistics.median(result["alone"] for result in results)}
         for name in tools:
             differences = [result[name] - result["alone"] for result in results]
             added[name] = statistics.median(differences)
@@ -75,14 +75,20 @@ class Bench:
         print(f"  target, {target}: {verdict}")
 
 
-def measure_all(bench: Bench, clscope: Path, peer: Path | None) -> None:
+def measure_sampling(bench: Bench, clscope: Path) -> None:
+    no_perf = bench.workload.with_name("no_perf")
+    subprocess.run(["cc", "-o", no_perf, ROOT / "tests/mocks/no_perf.c"], check=True)
+    record = [str(clscope), "record", "--quiet", "--lines", "-o", str(bench.output), "--"]
+    tools = {"--lines": record, "--lines, by timers": [str(no_perf), *record]}
+    added = bench.compare("A busy kernel, µs", bench.figure("kernels", 60), tools, bench.rounds)
+    bench.hold("5%", max(added[name] for name in tools), added["alone"] * 0.05)
+
+
+def measure_recording(bench: Bench, clscope: Path, peer: Path | None, is_cpu: bool) -> None:
     ours = {"clscope": [str(clscope), "record", "--quiet", "--strict", "-o", str(bench.output), "--"]}
     dump = ["--dump-dir", str(bench.output)]
     timeline = {"peer, timeline": [str(peer), "-q", "-ccl", "-cdt", *dump]} if peer else {}
     totals = {"peer, totals only": [str(peer), "-q", "-d", *dump]} if peer else {}
-    device = bench.run([], "calls", 1).stdout.split(maxsplit=1)[1].strip()
-    is_cpu = re.search("pthread|cpu|EPYC|Xeon|Ryzen|Core", device) is not None
-    print(f"Device: {device}")
 
     added = bench.compare("A cheap call, CPU ns", bench.figure("calls", CALLS), ours | timeline, bench.rounds)
     bench.hold("a tenth of the peer's", added["clscope"], added["peer, timeline"] / 10 if peer else None)
@@ -113,6 +119,7 @@ def main() -> int:
     parser.add_argument("--clscope", type=Path, default=ROOT / "target/release/clscope", help="a release build")
     parser.add_argument("--peer", type=Path, help="the path of cliloader")
     parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--only", choices=["recording", "sampling"])
     arguments = parser.parse_args()
     if not arguments.clscope.exists():
         parser.error(f"{arguments.clscope} does not exist; run `cargo build --release`")
@@ -120,7 +127,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder, "workload"), Path(folder, "output"), arguments.rounds)
         subprocess.run(["cc", "-O2", "-o", bench.workload, ROOT / "benches/workload.c", "-lOpenCL"], check=True)
-        measure_all(bench, arguments.clscope, arguments.peer)
+        device = bench.run([], "calls", 1).stdout.split(maxsplit=1)[1].strip()
+        is_cpu = re.search("pthread|cpu|EPYC|Xeon|Ryzen|Core", device) is not None
+        print(f"Device: {device}")
+        if arguments.only != "sampling":
+            measure_recording(bench, arguments.clscope, arguments.peer, is_cpu)
+        if arguments.only != "recording" and is_cpu:
+            measure_sampling(bench, arguments.clscope)
     return int(bench.missed)
 
 

@@ -35,6 +35,28 @@ static double launches(long count) {
     return (now(CLOCK_MONOTONIC) - start) / count;
 }
 
+// Microseconds on the device for each dispatch of a kernel that keeps every core busy.
+static double kernels(long count) {
+    const size_t items = 4096;
+    cl_ulong total = 0, start, end;
+    buffer = clCreateBuffer(context, 0, items * sizeof(cl_int), NULL, NULL);
+    build("__kernel void busy(__global int *out, int rounds) {\n"
+          "    int x = get_global_id(0);\n"
+          "    for (int i = 0; i < rounds; i++) x = x * x + i;\n"
+          "    out[get_global_id(0)] = x;\n"
+          "}\n", NULL);
+    create_kernel("busy", 4000);
+    for (long done = -1; done < count; done++) {
+        cl_event event;
+        CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, &event));
+        CHECK(clWaitForEvents(1, &event));
+        CHECK(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL));
+        CHECK(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
+        total += done < 0 ? 0 : end - start;
+    }
+    return total / 1e3 / count;
+}
+
 // Kilobytes that the process grows by, after the first tenth of its launches.
 static double growth(long count) {
     launch_in_thousands(count / 10);
@@ -61,10 +83,14 @@ static double pending(long count) {
 int main(int count, char **words) {
     char name[256];
     if (count != 3) return 64;
-    set_up(IS(words[1], "pending") ? CL_QUEUE_PROFILING_ENABLE : 0);
+    const struct {
+        const char *name;
+        double (*run)(long);
+    } cases[] = {CASE(calls), CASE(launches), CASE(kernels), CASE(growth), CASE(pending)};
+    set_up(IS(words[1], "pending") || IS(words[1], "kernels") ? CL_QUEUE_PROFILING_ENABLE : 0);
     launch_in_thousands(1000);
     CHECK(clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name, name, NULL));
-    double (*run)(long) = IS(words[1], "calls") ? calls : IS(words[1], "launches") ? launches : IS(words[1], "growth") ? growth : pending;
-    printf("%f %s\n", run(atol(words[2])), name);
+    for (size_t i = 0; i < COUNT(cases); i++)
+        if (IS(words[1], cases[i].name)) printf("%f %s\n", cases[i].run(atol(words[2])), name);
     return 0;
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use clscope_analysis::Report;
+use clscope_analysis::{Report, profile};
+use clscope_cpu::Sampler;
 use clscope_format::problem::Code;
 use clscope_model::{Problem, Severity, Trace};
 use serde::Serialize;
@@ -30,15 +31,19 @@ pub fn check(prober: &Prober, index: usize, device: FoundDevice, trace: &Path) -
     let timeline = timeline(prober, index, &device, trace);
     let detail = timeline.clone().unwrap_or_else(|problem| format!("see {} below", problem.code));
     let mut features = vec![Feature { name: "timeline", works: timeline.is_ok(), detail }];
-    let sampler = if device.kind == "cpu" { "cpu-samples" } else { "gpu-samples" };
     let absent = |name| Feature { name, works: false, detail: "not in this version of clscope".to_owned() };
-    features.extend([sampler, "counts", "counters"].map(absent));
+    features.push(if device.kind == "cpu" {
+        cpu_samples(prober, index, trace, timeline.is_ok())
+    } else {
+        absent("gpu-samples")
+    });
+    features.extend(["counts", "counters"].map(absent));
     (DeviceCheck { device, features }, timeline.err())
 }
 
 fn timeline(prober: &Prober, index: usize, device: &FoundDevice, trace: &Path) -> Result<String, Problem> {
     let name = &device.name;
-    if let Err(trouble) = prober.kernel(index, Some(trace)) {
+    if let Err(trouble) = prober.kernel(index, Some((trace, &[]))) {
         // Once more without the agent, to learn whose fault it is.
         let (message, fix) = match prober.kernel(index, None) {
             Err(alone) => (
@@ -67,4 +72,32 @@ fn timeline(prober: &Prober, index: usize, device: &FoundDevice, trace: &Path) -
             "Please report this.",
         )),
     }
+}
+
+fn cpu_samples(prober: &Prober, index: usize, trace: &Path, has_timeline: bool) -> Feature {
+    let sample = || {
+        has_timeline.then_some(()).ok_or("it needs the timeline")?;
+        prober
+            .kernel(index, Some((trace, &["--lines"])))
+            .map_err(|trouble| format!("with --lines, the test kernel {trouble}"))?;
+        let kernel = profile::of(&Trace::open(trace).map_err(|error| error.to_string())?)
+            .kernels
+            .pop()
+            .ok_or("no kernel was sampled")?;
+        if !kernel.lines.iter().any(|line| line.own.samples > 0) {
+            return Err(kernel
+                .problems
+                .first()
+                .map_or("no sample had a line".to_owned(), |problem| format!("{problem} {}", problem.fix)));
+        }
+        Ok(match Sampler::check_perf() {
+            Ok(()) => format!(
+                "its lines were sampled by perf events; cycles are {}",
+                if kernel.estimated { "estimated" } else { "counted" }
+            ),
+            Err(why) => format!("its lines were sampled by timers. For more samples, allow perf events ({why})"),
+        })
+    };
+    let sampled: Result<String, String> = sample();
+    Feature { name: "cpu-samples", works: sampled.is_ok(), detail: sampled.unwrap_or_else(|why| why) }
 }

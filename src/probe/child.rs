@@ -100,12 +100,18 @@ fn describe_loader(library: &OsStr) -> Result<FoundLoader> {
 }
 
 fn run_kernel(device: usize) -> Result<()> {
-    const SOURCE: &str = "__kernel void squares(__global uint *out) { uint i = get_global_id(0); out[i] = i * i; }";
-    const ITEMS: usize = 1024;
+    // Long enough to be sampled: tens of milliseconds on one core.
+    const SOURCE: &str = "__kernel void squares(__global uint *out) {
+        uint i = get_global_id(0), x = i;
+        for (uint round = 0; round < ROUNDS; round++) x = x * x + round;
+        out[i] = x;
+    }";
+    const ROUNDS: u32 = 1 << 18;
+    const ITEMS: usize = 512;
     let (_, device) = *devices().get(device).context("the device has gone")?;
     let context = Context::from_device(&device).context("creating a context")?;
     let queue = CommandQueue::create_default(&context, 0).context("creating a queue")?;
-    let program = Program::create_and_build_from_source(&context, SOURCE, "")
+    let program = Program::create_and_build_from_source(&context, SOURCE, &format!("-DROUNDS={ROUNDS}"))
         .map_err(|log| anyhow!("building a kernel: {log}"))?;
     let kernel = Kernel::create(&program, "squares").context("creating a kernel")?;
     let mut squares = [0_u32; ITEMS];
@@ -120,6 +126,10 @@ fn run_kernel(device: usize) -> Result<()> {
             .context("launching")?;
         queue.enqueue_read_buffer(&buffer, 1, 0, &mut squares, &[]).context("reading the result")?;
     }
-    ensure!((0..).zip(squares).all(|(index, square)| square == index * index), "the kernel gave a wrong result");
+    let expected = |start| (0..ROUNDS).fold(start, |x: u32, round| x.wrapping_mul(x).wrapping_add(round));
+    ensure!(
+        [0, 1, ITEMS - 1].into_iter().all(|item| squares[item] == expected(item as u32)),
+        "the kernel gave a wrong result"
+    );
     Ok(())
 }

@@ -97,19 +97,14 @@ impl Prober {
         self.ask(&[], Question::Loader(library.into()))
     }
 
-    /// Runs a kernel, recording it if given a place for the trace.
-    pub fn kernel(&self, device: usize, trace: Option<&Path>) -> Result<(), Trouble> {
-        let record = |trace: &Path| {
-            Ok::<_, io::Error>([
-                "record".into(),
-                "-o".into(),
-                trace.into(),
-                "--".into(),
-                std::env::current_exe()?.into(),
-            ])
-        };
-        let before = trace.map(record).transpose()?;
-        self.ask(before.as_ref().map_or(&[], |before| before), Question::Kernel(device))
+    /// Runs a kernel, recording it if given a place for the trace and options for `record`.
+    pub fn kernel(&self, device: usize, recording: Option<(&Path, &[&str])>) -> Result<(), Trouble> {
+        let mut before = Vec::<OsString>::new();
+        if let Some((trace, options)) = recording {
+            before.extend(["record"].iter().chain(options).map(OsString::from));
+            before.extend(["-o".into(), trace.into(), "--".into(), std::env::current_exe()?.into()]);
+        }
+        self.ask(&before, Question::Kernel(device))
     }
 
     fn ask<T: DeserializeOwned>(&self, before: &[OsString], question: Question) -> Result<T, Trouble> {

@@ -12,7 +12,10 @@ fn a_healthy_machine_passes_under_each_loader() {
         let output = Lab::new().loader(&need!(loader.path())).clscope(&["doctor", "--json"]);
         let checkup = output.json();
         assert_eq!((output.status, codes(&checkup), checkup["loader"]["kind"].as_str()), (0, vec![], Some(kind)));
-        assert_eq!(checkup["devices"][0]["features"][0]["works"], true);
+        let features = checkup["devices"][0]["features"].as_array().unwrap();
+        let working: Vec<_> =
+            features.iter().filter(|feature| feature["works"] == true).map(|feature| &feature["name"]).collect();
+        assert_eq!(working, ["timeline", "cpu-samples"], "{features:?}");
     }
 }
 

@@ -3,9 +3,13 @@
 use crate::support::{Lab, Recorded, mock, program};
 
 fn record<'a>(lab: &'a Lab, fault: &str, command: &[&str]) -> Recorded<'a> {
+    record_with(lab, fault, &[], command)
+}
+
+pub fn record_with<'a>(lab: &'a Lab, fault: &str, options: &[&str], command: &[&str]) -> Recorded<'a> {
     // The first layer in the list is the one nearest the driver.
     let script = format!("FAULT={fault} OPENCL_LAYERS={}:$OPENCL_LAYERS exec \"$@\"", mock("layer", &[]));
-    lab.record_unnoticed(&[&["sh", "-c", &script, "sh"], command].concat())
+    lab.record_unnoticed_with(options, &[&["sh", "-c", &script, "sh"], command].concat())
 }
 
 #[test]

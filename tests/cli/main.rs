@@ -11,6 +11,7 @@ mod doctor;
 mod faulty_drivers;
 mod headers;
 mod launching;
+mod line_gaps;
 mod loaders;
 mod long_runs;
 mod output;

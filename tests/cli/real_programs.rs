@@ -1,7 +1,7 @@
 //! The counts are for PoCL 3.1, and come from a separate counting layer.
 
 use crate::support::tools::{self, compile, in_repository};
-use crate::support::{Lab, TRACE, assert_contains};
+use crate::support::{Lab, TRACE, assert_contains, number};
 
 #[test]
 fn clpeak() {
@@ -60,4 +60,39 @@ fn the_demo_shows_what_it_says() {
     run.assert_dispatches(2016);
     assert_contains(&run.output.stdout, &["Where the time went", "brighten_by_columns", "GB/s"]);
     assert_eq!(run.rows("builds")[0]["count"], 8);
+}
+
+/// The share of all kernels' samples that have a line.
+fn placed_share(lab: &Lab) -> f64 {
+    let lines = lab.clscope(&["lines", TRACE, "--json"]).json();
+    let kernels = lines["kernels"].as_array().unwrap();
+    let placed: u64 = kernels
+        .iter()
+        .flat_map(|kernel| kernel["lines"].as_array().unwrap())
+        .map(|line| number(&line["samples"]))
+        .sum();
+    let all: u64 = kernels.iter().map(|kernel| number(&kernel["samples"])).sum();
+    assert!(all > 100, "{all}");
+    placed as f64 / all as f64
+}
+
+#[test]
+fn clblasts_samples_have_lines() {
+    let lab = Lab::new();
+    lab.record_unnoticed_with(
+        &["--lines"],
+        &[need!(compile("programs/gemm.c", "gemm", &["-lclblast", "-lOpenCL"])), "512"],
+    )
+    .assert_dispatches(20);
+    assert!(placed_share(&lab) >= 0.9);
+}
+
+#[test]
+fn opencvs_samples_have_lines_once_its_cache_is_bypassed() {
+    let lab = Lab::new().set("OPENCV_OPENCL_DEVICE", ":CPU:");
+    let command = [&*need!(tools::wheel_python()), &in_repository("tests/programs/filters.py")];
+    lab.record_unnoticed_with(&["--lines"], &command)
+        .assert_problem("no-kernel-source", &["OPENCV_OPENCL_CACHE_ENABLE=0"]);
+    lab.record_with(&["--lines", "--env", "OPENCV_OPENCL_CACHE_ENABLE=0"], &command).assert_dispatches(140);
+    assert!(placed_share(&lab) >= 0.9);
 }

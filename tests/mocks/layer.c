@@ -1,5 +1,5 @@
 // A layer that makes a real driver misbehave as FAULT says, and with FAULT=count reports launches.
-// It also offers cl_khr_create_command_queue, which few drivers have.
+// It also offers cl_khr_create_command_queue and built-in kernels, which few drivers have.
 #include "../programs/common.h"
 #include <CL/cl_icd.h>
 
@@ -51,6 +51,22 @@ static void *extension(cl_platform_id asked, const char *name) {
     return below.clGetExtensionFunctionAddressForPlatform(asked, name);
 }
 
+static cl_int build_program(cl_program built, cl_uint count, const cl_device_id *devices, const char *options,
+                            void(CL_CALLBACK *notify)(cl_program, void *), void *data) {
+    if (IS(fault, "no-line-tables") && options && strstr(options, " -g")) return CL_INVALID_BUILD_OPTIONS;
+    return below.clBuildProgram(built, count, devices, options, notify, data);
+}
+
+static cl_int device_info(cl_device_id asked, cl_device_info name, size_t room, void *value, size_t *size) {
+    cl_int status = below.clGetDeviceInfo(asked, name, room, value, size);
+    if (IS(fault, "gpu") && name == CL_DEVICE_TYPE && value) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    return status;
+}
+
+static cl_program built_in(cl_context owner, cl_uint count, const cl_device_id *devices, const char *names, cl_int *status) {
+    return below.clCreateProgramWithSource(owner, 1, &SOURCE, NULL, status);
+}
+
 static cl_int kernel_info(cl_kernel asked, cl_kernel_info name, size_t room, void *value, size_t *size) {
     return IS(fault, "refuse-times") ? CL_INVALID_VALUE : below.clGetKernelInfo(asked, name, room, value, size);
 }
@@ -76,6 +92,9 @@ cl_int clInitLayer(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_l
     table.clCreateCommandQueue = new_queue;
     table.clCreateContextFromType = new_context;
     table.clGetExtensionFunctionAddressForPlatform = extension;
+    table.clBuildProgram = build_program;
+    table.clGetDeviceInfo = device_info;
+    table.clCreateProgramWithBuiltInKernels = built_in;
     table.clGetKernelInfo = kernel_info;
     table.clEnqueueNDRangeKernel = count_launch;
     *own_length = sizeof table / sizeof(void *), *own = &table;

@@ -53,4 +53,43 @@ static void from_binary(void) {
     run_once("add");
 }
 
-MAIN(CASE(pieces), CASE(large), CASE(linked), CASE(from_binary))
+static void built_in(void) {
+    set_up(0);
+    program = clCreateProgramWithBuiltInKernels(context, 1, &device, "add", NULL);
+    CHECK(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+    run_once("add");
+}
+
+// What a program could keep, or decide by.
+static void introspection(void) {
+    static char text[1 << 16];
+    size_t size;
+    set_up(0);
+    CHECK(clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_OPTIONS, sizeof text, text, NULL));
+    CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
+    char *binary = malloc(size);
+    CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
+    printf("options %s; binary %s line tables\n", text, memmem(binary, size, "debug_line", 10) ? "with" : "without");
+    build("#warning mind this\n", NULL);
+    CHECK(clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof text, text, NULL));
+    printf("log %s the warning\n", strstr(text, "mind this") ? "has" : "lacks");
+    free(binary);
+}
+
+// Each build is released before the next, whose code may then lie at the same address.
+static void one_after_another(void) {
+    set_up(0);
+    for (int blank_lines = 0; blank_lines < 3; blank_lines++) {
+        char source[1024];
+        CHECK(clReleaseKernel(kernel));
+        CHECK(clReleaseProgram(program));
+        snprintf(source, sizeof source, "%.*s%s", blank_lines * 5, "\n\n\n\n\n\n\n\n\n\n", SOURCE);
+        build(source, NULL);
+        create_kernel("spin", 1 << 21);
+        launch(1);
+        CHECK(clFinish(queue));
+    }
+}
+
+MAIN(CASE(built_in), CASE(introspection), CASE(one_after_another),
+     CASE(pieces), CASE(large), CASE(linked), CASE(from_binary))

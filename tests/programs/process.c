@@ -161,10 +161,44 @@ static void exit_handler(void) {
     CHECK(clFinish(queue));
 }
 
+static void *work_and_sleep(void *interruptions) {
+    const struct timespec moment = {0, 10000};
+    for (int round = 0; round < 2000; round++) {
+        for (volatile int i = 0; i < 50000; i++) continue;
+        *(int *)interruptions += nanosleep(&moment, NULL) != 0;
+    }
+    return NULL;
+}
+
+// No timer may be left on the program's own threads, whether or not they have called OpenCL.
+static void own_threads(void) {
+    int interruptions[2] = {0};
+    pthread_t other;
+    sigset_t blocked;
+    set_up(0);
+    launch(100);
+    CHECK(clFinish(queue));
+    pthread_create(&other, NULL, work_and_sleep, &interruptions[0]);
+    work_and_sleep(&interruptions[1]);
+    pthread_join(other, NULL);
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    printf("%d and %d interruptions, mask empty: %d\n", interruptions[0], interruptions[1], sigisemptyset(&blocked));
+}
+
+static void ignore(int number) {}
+
+static void takes_every_signal(void) {
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++) signal(number, ignore);
+    set_up(0);
+    launch(1);
+    printf("%d, handler kept: %d\n", read_first(), signal(60, ignore) == ignore);
+}
+
 static void children_keep_lists(void) {
     set_up(0);
     if (system("\"$CHILD\" 2") != 0) exit(1);
 }
 
 MAIN(CASE(fork_first), CASE(fork_after_use), CASE(dispositions), CASE(awaited_signal), CASE(errno_and_descriptors),
-     CASE(calling_threads), CASE(launching_threads), CASE(short_threads), CASE(exit_handler), CASE(children_keep_lists))
+     CASE(calling_threads), CASE(launching_threads), CASE(short_threads), CASE(exit_handler), CASE(own_threads),
+     CASE(takes_every_signal), CASE(children_keep_lists))

@@ -82,7 +82,7 @@ impl Driver {
     }
 
     /// A new program with the same source, built with these options, which end in a zero.
-    pub fn build_copy(self, program: u64, options: Option<&[u8]>) -> Result<u64, i32> {
+    pub fn build_copy(self, program: u64, options: &[u8]) -> Result<u64, i32> {
         use Function::{clBuildProgram, clCreateProgramWithSource, clGetProgramInfo};
         type Create = unsafe extern "system" fn(usize, u32, *const *const u8, *const usize, *mut i32) -> usize;
         type Build = unsafe extern "system" fn(usize, u32, *const usize, *const u8, usize, usize) -> i32;
@@ -95,7 +95,7 @@ impl Driver {
                 (self.function::<Create>(clCreateProgramWithSource)?, self.function::<Build>(clBuildProgram)?);
             let copy = create(context, 1, &source.as_ptr(), null(), &mut status);
             check(status)?;
-            let built = check(build(copy, 0, null(), options.map_or(null(), <[u8]>::as_ptr), 0, 0));
+            let built = check(build(copy, 0, null(), options.as_ptr(), 0, 0));
             built.map(|()| copy as u64).inspect_err(|_| self.release_program(copy as u64))
         }
     }

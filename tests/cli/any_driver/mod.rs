@@ -5,5 +5,6 @@ mod commands;
 mod endings;
 mod events;
 mod extensions;
+mod lines;
 mod mistakes;
 mod process;

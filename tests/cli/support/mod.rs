@@ -50,13 +50,18 @@ pub const TRACE: &str = "trace.clscope";
 pub struct Lab {
     folder: TempDir,
     variables: Vec<(String, String)>,
+    /// What `clscope record` is run under.
+    wrapper: Vec<&'static str>,
 }
 
 impl Lab {
     /// With the driver and the loader that this run of the tests is for.
     pub fn new() -> Self {
-        let lab =
-            Self { folder: tempfile::Builder::new().prefix("clscope-test-").tempdir().unwrap(), variables: Vec::new() };
+        let lab = Self {
+            folder: tempfile::Builder::new().prefix("clscope-test-").tempdir().unwrap(),
+            variables: Vec::new(),
+            wrapper: Vec::new(),
+        };
         let lab = lab.drivers(&[&tools::driver()]).set("XDG_CACHE_HOME", &tools::work_folder("cache"));
         match std::env::var("CLSCOPE_TEST_LOADER") {
             Ok(loader) => lab.loader(&loader),
@@ -81,6 +86,10 @@ impl Lab {
 
     pub fn loader(self, library: &str) -> Self {
         self.set("LD_LIBRARY_PATH", library.strip_suffix("/libOpenCL.so.1").unwrap())
+    }
+
+    pub fn without_perf(self) -> Self {
+        Self { wrapper: vec![tools::compile("mocks/no_perf.c", "no_perf", &[]).unwrap()], ..self }
     }
 
     pub fn path(&self, name: &str) -> String {
@@ -127,7 +136,7 @@ impl Lab {
     }
 
     pub fn start_recording(&self, options: &[&str], command: &[&str]) -> Running {
-        self.start(&[&[clscope(), "record", "-o", TRACE], options, &["--"], command].concat())
+        self.start(&[&self.wrapper[..], &[clscope(), "record", "-o", TRACE], options, &["--"], command].concat())
     }
 
     pub fn record_with(&self, options: &[&str], command: &[&str]) -> Recorded<'_> {
@@ -144,7 +153,11 @@ impl Lab {
 
     /// Records a program, and checks that its output and status are what they are without clscope.
     pub fn record_unnoticed(&self, command: &[&str]) -> Recorded<'_> {
-        let (mut alone, recorded) = (self.run(command), self.record(command));
+        self.record_unnoticed_with(&[], command)
+    }
+
+    pub fn record_unnoticed_with(&self, options: &[&str], command: &[&str]) -> Recorded<'_> {
+        let (mut alone, recorded) = (self.run(command), self.record_with(options, command));
         if alone.stderr != recorded.output.programs_own().stderr {
             // Compilers print their warnings only while their cache is cold.
             alone = self.run(command);

@@ -40,6 +40,11 @@ impl<'a> Recorded<'a> {
         output.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// What `clscope lines --json` has for the kernel with most time.
+    pub fn hottest_kernel(&self) -> Value {
+        self.lab.clscope(&["lines", TRACE, "--json", "--asm"]).json()["kernels"][0].take()
+    }
+
     /// The codes of the errors and warnings.
     pub fn alarms(&self) -> Vec<&str> {
         let alarms = self.rows("problems").iter().filter(|problem| problem["severity"] != "note");

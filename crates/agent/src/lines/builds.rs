@@ -1,8 +1,8 @@
 //! Builds programs with line tables, where the runtime is known to take the option.
 //!
 //! A program is first built as asked, so that failures and the compiler's chatter are exactly the
-//! program's own, and then again, quietly, with the option. Questions about its log, options and
-//! binaries go to a plain twin, which keeps our option out of the program's own caches too.
+//! program's own, and then again, quietly, with the option. It is told the first build's log and
+//! options, and given the binaries of a plain twin, which keeps our option out of its own caches.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, DefaultHasher, Hasher, RandomState};
@@ -21,17 +21,18 @@ use crate::{describe, memory};
 #[derive(Default)]
 pub struct Rebuilt(Mutex<BTreeMap<u64, Plain>>);
 
-#[derive(Clone)]
 struct Plain {
-    /// The program's own, with a terminator.
-    options: Option<Vec<u8>>,
+    /// What the first build said, by device and question.
+    answers: BTreeMap<(u64, u64), Vec<u8>>,
+    /// With a terminator. A program that is only compiled has no twin.
+    twins_options: Option<Vec<u8>>,
     /// Built when first needed.
     twin: Option<u64>,
 }
 
 pub fn before(call: &mut Call<'_>) {
     match call.function {
-        clGetProgramInfo | clGetProgramBuildInfo => redirect(call),
+        clGetProgramInfo => redirect(call),
         // The twin must not keep the context alive. Should the program live on, another is built.
         clBuildProgram | clCompileProgram | clReleaseProgram => {
             let twin = lock(&super::state().builds.0).get_mut(&call.args[0]).and_then(|plain| plain.twin.take());
@@ -57,7 +58,7 @@ pub fn with_line_tables(call: &Call<'_>, build: impl Fn(u64) -> i32) -> Option<i
     let addition = option_for(driver, program, &source)?;
     let asked = call.args[param::clBuildProgram::options];
     // SAFETY: the pointer is the call's.
-    let own = if asked == 0 { None } else { Some(unsafe { memory::c_string(asked) }?) };
+    let own = if asked == 0 { &[] } else { unsafe { memory::c_string(asked) }? };
 
     lock(&super::state().builds.0).remove(&program);
     let status = build(asked);
@@ -65,25 +66,58 @@ pub fn with_line_tables(call: &Call<'_>, build: impl Fn(u64) -> i32) -> Option<i
     if status != cl::SUCCESS {
         return Some(status);
     }
-    let options = [own.unwrap_or_default(), b" -w ", addition.as_bytes(), b"\0"].concat();
+    let answers = first_answers(driver, program);
+    let options = [own, b" -w ", addition.as_bytes(), b"\0"].concat();
     let has_tables = build(options.as_ptr() as u64) == cl::SUCCESS;
     let outcome = if has_tables { LineTables::Added } else { LineTables::Refused };
     call.thread.note(Topic::LineTables, program, outcome as u64, addition.as_bytes());
 
-    if has_tables && call.function == clBuildProgram {
-        let plain = Plain { options: own.map(|own| [own, b"\0"].concat()), twin: None };
-        lock(&super::state().builds.0).insert(program, plain);
+    if has_tables {
+        // The compiler would print its warnings again.
+        let quiet: &[u8] = if answers.values().any(|answer| holds(answer, b"warning")) { b" -w\0" } else { b"\0" };
+        let twins_options = (call.function == clBuildProgram).then(|| [own, quiet].concat());
+        lock(&super::state().builds.0).insert(program, Plain { answers, twins_options, twin: None });
     }
     Some(if has_tables { cl::SUCCESS } else { build(asked) })
 }
 
+fn holds(text: &[u8], word: &[u8]) -> bool {
+    text.windows(word.len()).any(|candidate| candidate == word)
+}
+
+fn devices(driver: Driver, program: u64) -> Vec<u64> {
+    let list = driver.query_bytes(clGetProgramInfo, program, cl::PROGRAM_DEVICES).unwrap_or_default();
+    memory::numbers(&list, size_of::<usize>()).collect()
+}
+
+fn first_answers(driver: Driver, program: u64) -> BTreeMap<(u64, u64), Vec<u8>> {
+    let questions = |device| [(device, cl::PROGRAM_BUILD_OPTIONS), (device, cl::PROGRAM_BUILD_LOG)];
+    let answer =
+        |(device, name): (u64, u32)| Some(((device, name.into()), driver.build_info(program, device, name).ok()?));
+    devices(driver, program).into_iter().flat_map(questions).filter_map(answer).collect()
+}
+
+/// Answers a `clGetProgramBuildInfo` as the first build would have.
+pub fn answer_instead(call: &Call<'_>) -> Option<i32> {
+    use param::clGetProgramBuildInfo::*;
+    let rebuilt = lock(&super::state().builds.0);
+    let answer = rebuilt.get(&call.args[program])?.answers.get(&(call.args[device], call.args[param_name]))?;
+    // SAFETY: the pointers are the call's.
+    Some(unsafe {
+        memory::answer_query(
+            answer,
+            call.args[param_value_size],
+            call.args[param_value],
+            call.forwarded[param_value_size_ret],
+        )
+    })
+}
+
 fn option_for(driver: Driver, program: u64, source: &[u8]) -> Option<String> {
-    let devices = driver.query_bytes(clGetProgramInfo, program, cl::PROGRAM_DEVICES).ok()?;
-    let mut devices = memory::numbers(&devices, size_of::<usize>());
     let is_cpu = |device| {
         driver.query::<u64>(clGetDeviceInfo, device, cl::DEVICE_TYPE).is_ok_and(|kind| kind & cl::DEVICE_TYPE_CPU != 0)
     };
-    let device = devices.find(|&device| is_cpu(device))?;
+    let device = devices(driver, program).into_iter().find(|&device| is_cpu(device))?;
     let platform = driver.query::<usize>(clGetDeviceInfo, device, cl::DEVICE_PLATFORM).ok()? as u64;
     let name = driver.query_bytes(clGetPlatformInfo, platform, cl::PLATFORM_NAME).ok()?;
     if name.starts_with(b"Intel") {
@@ -97,19 +131,18 @@ fn option_for(driver: Driver, program: u64, source: &[u8]) -> Option<String> {
 /// PoCL keys its cache by the preprocessed source, so it would serve old line numbers after a comment
 /// is added. Before 4.0 it also drops the line table of whatever it reads back, and says so on stderr.
 fn pocl_cache_key(source: &[u8], version: &[u8]) -> u64 {
-    let may_reuse = !matches!(version, [b'0'..=b'3', b'.', ..]) && !source.windows(7).any(|word| word == b"include");
+    let may_reuse = !matches!(version, [b'0'..=b'3', b'.', ..]) && !holds(source, b"include");
     let mut hasher = if may_reuse { DefaultHasher::new() } else { RandomState::new().build_hasher() };
     hasher.write(source);
     hasher.finish()
 }
 
-/// Sends a question whose answer our option would change to the plain twin.
+/// Sends a request for binaries to the plain twin.
 fn redirect(call: &mut Call<'_>) {
-    let asks = |position: usize, names: [u32; 2]| names.map(u64::from).contains(&call.args[position]);
-    let is_changed = match call.function {
-        clGetProgramInfo => asks(param::clGetProgramInfo::param_name, [cl::PROGRAM_BINARY_SIZES, cl::PROGRAM_BINARIES]),
-        _ => asks(param::clGetProgramBuildInfo::param_name, [cl::PROGRAM_BUILD_OPTIONS, cl::PROGRAM_BUILD_LOG]),
-    };
+    let is_changed = matches!(
+        call.args[param::clGetProgramInfo::param_name] as u32,
+        cl::PROGRAM_BINARY_SIZES | cl::PROGRAM_BINARIES
+    );
     if let Some(twin) = is_changed.then(|| twin(call.driver(), call.args[0])).flatten() {
         call.forwarded[0] = twin;
     }
@@ -117,9 +150,9 @@ fn redirect(call: &mut Call<'_>) {
 
 fn twin(driver: Driver, program: u64) -> Option<u64> {
     let rebuilt = &super::state().builds.0;
-    let plain = lock(rebuilt).get(&program)?.clone();
-    plain.twin.or_else(|| {
-        let built = driver.build_copy(program, plain.options.as_deref()).ok()?;
+    let (twin, options) = lock(rebuilt).get(&program).map(|plain| (plain.twin, plain.twins_options.clone()))?;
+    twin.or_else(|| {
+        let built = driver.build_copy(program, &options?).ok()?;
         let kept = lock(rebuilt).get_mut(&program).map(|plain| *plain.twin.get_or_insert(built));
         if kept != Some(built) {
             driver.release_program(built);

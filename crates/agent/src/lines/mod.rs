@@ -32,13 +32,7 @@ pub fn concerns(function: Function) -> bool {
     function.spec().role != Role::Other
         || matches!(
             function,
-            clGetPlatformIDs
-                | clGetDeviceIDs
-                | clFlush
-                | clSetUserEventStatus
-                | clGetEventInfo
-                | clGetProgramInfo
-                | clGetProgramBuildInfo
+            clGetPlatformIDs | clGetDeviceIDs | clFlush | clSetUserEventStatus | clGetEventInfo | clGetProgramInfo
         )
 }
 
