@@ -80,7 +80,7 @@ def measure_sampling(bench: Bench, clscope: Path) -> None:
     subprocess.run(["cc", "-o", no_perf, ROOT / "tests/mocks/no_perf.c"], check=True)
     record = [str(clscope), "record", "--quiet", "--lines", "-o", str(bench.output), "--"]
     tools = {"--lines": record, "--lines, by timers": [str(no_perf), *record]}
-    added = bench.compare("A busy kernel, µs", bench.figure("kernels", 60), tools, bench.rounds)
+    added = bench.compare("A busy kernel, µs", bench.figure("kernels", 30), tools, 3 * bench.rounds)
     bench.hold("5%", max(added[name] for name in tools), added["alone"] * 0.05)
 
 

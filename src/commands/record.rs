@@ -47,7 +47,7 @@ struct ScopeArgs {
     /// Measure the cost of each line of the kernels, and the host's hotspots, for `clscope lines`
     #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "auto")]
     lines: Option<Method>,
-    /// Samples a second on each core, where perf events are allowed [default: 1000 to 3000, by the number of cores]
+    /// Samples a second on each core, where perf events are allowed [default: 1000]
     #[arg(long, value_name = "HZ", requires = "lines", value_parser = clap::value_parser!(u32).range(10..=50_000))]
     sample_rate: Option<u32>,
     /// Record the file and line of each call in the host code

@@ -158,11 +158,13 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
         Some(status) => u64::from(status as u32),
         None => next(std::array::from_fn(|index| call.forwarded[index])),
     });
-    if let Some(forced) = forced
-        && !call.succeeded()
-    {
-        // The driver may have refused only the profiling that the agent added.
-        call.forwarded[forced.param] = args[forced.param];
+    let changed = match function {
+        Function::clLinkProgram if call.status == cl::INVALID_LINKER_OPTIONS => Some(param::clLinkProgram::options),
+        _ => forced.map(|forced| forced.param),
+    };
+    if let Some(changed) = changed.filter(|&changed| !call.succeeded() && call.forwarded[changed] != args[changed]) {
+        // The driver may have refused only what the agent added.
+        call.forwarded[changed] = args[changed];
         call.take_result(next(std::array::from_fn(|index| call.forwarded[index])));
     }
     let ticks = log.ticks();

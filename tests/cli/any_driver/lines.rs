@@ -30,8 +30,10 @@ const CALLS_HELPER: &str = "__kernel void loops(__global float *out, __global co
 fn profile(lab: &Lab, source: &str, arguments: [&str; 4], options: &str) -> Option<Value> {
     let [items, n1, n2, milliseconds] = arguments;
     lab.write("kernel.cl", source);
-    let run =
-        lab.record_with(&["--lines"], &[program("lines"), "kernel.cl", "loops", items, n1, n2, milliseconds, options]);
+    let run = lab.record_with(
+        &["--lines", "--sample-rate", "4000"],
+        &[program("lines"), "kernel.cl", "loops", items, n1, n2, milliseconds, options],
+    );
     assert_eq!((run.output.status, &*run.output.programs_own().stderr), (0, ""), "{:?}", run.output);
     (run.rows("devices")[0]["type"] == "cpu").then(|| run.hottest_kernel())
 }
@@ -205,7 +207,7 @@ fn the_machine_code_says_whether_a_loop_is_vectorised() {
 #[test]
 fn builds_that_follow_one_another_keep_their_own_lines() {
     let lab = Lab::new();
-    let run = lab.record_with(&["--lines"], &[program("builds"), "one_after_another"]);
+    let run = lab.record_with(&["--lines", "--sample-rate", "4000"], &[program("builds"), "one_after_another"]);
     if run.rows("devices")[0]["type"] != "cpu" {
         skip!("this device is not a CPU");
     }

@@ -17,6 +17,9 @@ use crate::driver::Driver;
 use crate::process::lock;
 use crate::{describe, memory};
 
+/// With `-g`, Intel's code gets slower.
+const INTEL_OPTION: &str = "-gline-tables-only";
+
 /// By program.
 #[derive(Default)]
 pub struct Rebuilt(Mutex<BTreeMap<u64, Plain>>);
@@ -28,17 +31,42 @@ struct Plain {
     twins_options: Option<Vec<u8>>,
     /// Built when first needed.
     twin: Option<u64>,
+    is_pocl: bool,
+    /// Those of the links that it has been in, kept alive for the driver.
+    link_options: Vec<Vec<u8>>,
 }
 
 pub fn before(call: &mut Call<'_>) {
     match call.function {
         clGetProgramInfo => redirect(call),
+        clLinkProgram => _ = keep_tables_in_link(call),
         // The twin must not keep the context alive. Should the program live on, another is built.
         clBuildProgram | clCompileProgram | clReleaseProgram => {
             let twin = lock(&super::state().builds.0).get_mut(&call.args[0]).and_then(|plain| plain.twin.take());
             twin.into_iter().for_each(|twin| call.driver().release_program(twin));
         }
         _ => {}
+    }
+}
+
+/// PoCL 7 strips the line tables unless the link has `-g` too.
+fn keep_tables_in_link(call: &mut Call<'_>) -> Option<()> {
+    use param::clLinkProgram::{input_programs, num_input_programs, options};
+    let mut rebuilt = lock(&super::state().builds.0);
+    let input =
+        call.handles(input_programs, call.args[num_input_programs]).find(|input| rebuilt.contains_key(input))?;
+    let plain = rebuilt.get_mut(&input).filter(|plain| plain.is_pocl)?;
+    let with_tables = [own_options(call)?, b" -g\0"].concat();
+    call.forwarded[options] = with_tables.as_ptr() as u64;
+    plain.link_options.push(with_tables);
+    Some(())
+}
+
+fn own_options<'a>(call: &'a Call<'_>) -> Option<&'a [u8]> {
+    match call.args[param::clBuildProgram::options] {
+        0 => Some(&[]),
+        // SAFETY: the pointer is the call's.
+        options => unsafe { memory::c_string(options) },
     }
 }
 
@@ -57,8 +85,7 @@ pub fn with_line_tables(call: &Call<'_>, build: impl Fn(u64) -> i32) -> Option<i
         driver.query_bytes(clGetProgramInfo, program, cl::PROGRAM_SOURCE).ok().filter(|source| source.len() > 1)?;
     let addition = option_for(driver, program, &source)?;
     let asked = call.args[param::clBuildProgram::options];
-    // SAFETY: the pointer is the call's.
-    let own = if asked == 0 { &[] } else { unsafe { memory::c_string(asked) }? };
+    let own = own_options(call)?;
 
     lock(&super::state().builds.0).remove(&program);
     let status = build(asked);
@@ -76,7 +103,10 @@ pub fn with_line_tables(call: &Call<'_>, build: impl Fn(u64) -> i32) -> Option<i
         // The compiler would print its warnings again.
         let quiet: &[u8] = if answers.values().any(|answer| holds(answer, b"warning")) { b" -w\0" } else { b"\0" };
         let twins_options = (call.function == clBuildProgram).then(|| [own, quiet].concat());
-        lock(&super::state().builds.0).insert(program, Plain { answers, twins_options, twin: None });
+        lock(&super::state().builds.0).insert(
+            program,
+            Plain { answers, twins_options, twin: None, is_pocl: addition != INTEL_OPTION, link_options: Vec::new() },
+        );
     }
     Some(if has_tables { cl::SUCCESS } else { build(asked) })
 }
@@ -121,7 +151,7 @@ fn option_for(driver: Driver, program: u64, source: &[u8]) -> Option<String> {
     let platform = driver.query::<usize>(clGetDeviceInfo, device, cl::DEVICE_PLATFORM).ok()? as u64;
     let name = driver.query_bytes(clGetPlatformInfo, platform, cl::PLATFORM_NAME).ok()?;
     if name.starts_with(b"Intel") {
-        return Some("-gline-tables-only".to_owned());
+        return Some(INTEL_OPTION.to_owned());
     }
     let version = driver.query_bytes(clGetDeviceInfo, device, cl::DRIVER_VERSION).ok()?;
     name.starts_with(b"Portable Computing Language")

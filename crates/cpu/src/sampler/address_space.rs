@@ -119,13 +119,9 @@ impl AddressSpaces {
     /// Code is seldom built to be unwound, so any word on the stack that points into code is taken
     /// for a return address. Those that matter are checked later.
     pub fn locate(&self, sample: &Sample) -> Located {
+        let space = self.processes.get(&sample.process);
         let find = |address: u64| {
-            let (start, mapped) = self
-                .processes
-                .get(&sample.process)?
-                .range(..=address)
-                .next_back()
-                .filter(|(_, mapped)| address < mapped.end)?;
+            let (start, mapped) = space?.range(..=address).next_back().filter(|(_, mapped)| address < mapped.end)?;
             Some(Location { offset: mapped.start.offset.wrapping_add((address - start) as u32), ..mapped.start })
         };
         let at = find(sample.address).unwrap_or_default();

@@ -19,9 +19,8 @@ use timers::Timers;
 
 use crate::os::{self, Perf};
 
-/// Samples a second from all cores together, which sets each one's rate between these bounds.
-const TOTAL_RATE: u32 = 16_000;
-const RATES: (u32, u32) = (1_000, 3_000);
+/// A second, on each core. In a virtual machine a sample can cost 20 µs, which makes this 2%.
+const DEFAULT_RATE: u32 = 1_000;
 /// Assumed where the system does not say.
 const USUAL_MHZ: u64 = 3_000;
 
@@ -67,8 +66,7 @@ impl Sampler {
     /// Samples the programs that this process starts from now on, `rate` times a second on each core.
     /// The samples wait in `spool_folder`, and agents are to find the timers' ring in `mappings`.
     pub fn start(rate: Option<u32>, spool_folder: &Path, mappings: &Path) -> io::Result<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from) as u32;
-        let rate = u64::from(rate.unwrap_or((TOTAL_RATE / cores).clamp(RATES.0, RATES.1)));
+        let rate = u64::from(rate.unwrap_or(DEFAULT_RATE));
         let (period_ns, cycles) = (1_000_000_000 / rate, os::clock_mhz().unwrap_or(USUAL_MHZ) * 1_000_000 / rate);
         let (spool, spaces) = (Spool::create(spool_folder)?, AddressSpaces::default());
         let mut samples =
