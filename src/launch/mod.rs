@@ -1,5 +1,6 @@
 //! One recording, from claiming the trace's folder to the report on it.
 
+mod aftermath;
 mod agent;
 mod call_sites;
 pub mod env_file;

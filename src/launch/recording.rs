@@ -6,17 +6,16 @@ use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Context;
-use clscope_analysis::Report;
 use clscope_cpu::Sampler;
 use clscope_format::clock::Clock;
 use clscope_format::layout;
 use clscope_format::problem::Code;
 use clscope_model::manifest::{Manifest, Pause};
-use clscope_model::{Problem, Trace, count_of};
+use clscope_model::{Problem, count_of};
 
-use super::folder::{TraceFolder, not_writable, write_whole};
+use super::folder::{TraceFolder, not_writable};
 use super::window::{Request, Window};
-use super::{Agent, Environment, Mappings, Outcome, Plan, call_sites};
+use super::{Agent, Environment, Mappings, Outcome, Plan, aftermath};
 use crate::diagnose::{self, Watcher};
 use crate::os::{self, End, Program, Signals};
 use crate::{own_log, text};
@@ -115,42 +114,16 @@ impl<'a> Recording<'a> {
         let saved = folder.write_manifest(&manifest).with_context(unsaved);
         saved.unwrap_or_else(|error| text::tell_error(&format!("{error:#}")));
 
-        let (bar, status) = (text::ProgressBar::new("clscope: reading the trace"), end.status());
-        let progress = |done| {
-            bar.show(done);
-            if signals.interrupted() && ended.elapsed() > DEAF_AFTER_END {
-                text::tell(&format!("no summary; the trace is whole: {}", folder.trace.display()));
-                std::process::exit(status.into());
-            }
-        };
-        let mut findings = Vec::new();
-        let open = || Trace::open(folder.own.parent().unwrap_or(&folder.trace));
-        if plan.scope.call_sites {
-            let (run, layers) = (open()?.walk(&mut (), &progress), plan.environment.list(layout::env::LAYERS));
-            findings.extend(
-                call_sites::resolve(&run, &layers, &folder.own).unwrap_or_else(|error| Some(unsaved_sites(&error))),
-            );
-        }
-        let mut trace = open()?;
-        // Our own lock is still held, but the run is over.
-        trace.launchers.iter_mut().for_each(|launcher| launcher.live = false);
-        if let Some(samples) = samples {
-            let profile = clscope_cpu::profile(&trace, samples, &progress);
-            let stored = profile
-                .and_then(|profile| write_whole(&folder.own.join(layout::PROFILE), &serde_json::to_vec(&profile)?));
-            stored.unwrap_or_else(|error| text::tell_error(&format!("cannot store the line costs: {error}")));
-        }
-        let mut report = Report::of(&trace, &progress);
-
         let scene =
             diagnose::Scene { plan, file, agent: &agent.path, own_folder: &folder.own, sightings, has_survivors };
-        findings.extend(diagnose::after_run(&scene, &report, &trace));
-        findings.iter().for_each(|problem| log::warn!("{}: {problem}", problem.code));
-        if !findings.is_empty() {
-            manifest.problems.extend(findings.iter().cloned());
-            let _ = folder.write_manifest(&manifest);
-            report.add_problems(findings);
-        }
+        let (bar, status) = (text::ProgressBar::new("clscope: reading the trace"), end.status());
+        let report = aftermath::report(&scene, &folder, manifest, samples, &|done| {
+            bar.show(done);
+            if signals.interrupted() && ended.elapsed() > DEAF_AFTER_END {
+                text::tell(&format!("interrupted before the summary; all calls are in {}", folder.trace.display()));
+                std::process::exit(status.into());
+            }
+        })?;
         Ok(Outcome::Ran { trace: folder.trace, status, report: Box::new(report) })
     }
 
@@ -237,13 +210,5 @@ fn failed_starts((count, error): (u32, std::io::Error)) -> Problem {
         Code::RecordingStopped,
         format!("{} ran unrecorded, because the log could not be created: {error}.", count_of(count.into(), "process")),
         "Record to a folder that has room, and that the program may write to (-o).",
-    )
-}
-
-fn unsaved_sites(error: &std::io::Error) -> Problem {
-    Problem::warning(
-        Code::NoCallSites,
-        format!("The call sites could not be stored: {error}."),
-        "Record to a disk with room (-o).",
     )
 }

@@ -44,15 +44,26 @@ fn read(lab: &Lab) -> (u64, bool) {
     (listed, report.problems.iter().any(|problem| problem.is(Code::TraceDamaged)))
 }
 
+/// The file has the right value for each of some JSON pointers.
+fn assert_figures(found: &serde_json::Value, file: &str) {
+    let expected: serde_json::Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    for (pointer, value) in expected.as_object().unwrap() {
+        assert_eq!(found.pointer(pointer), Some(value), "{pointer}");
+    }
+}
+
 #[test]
 fn a_version_1_trace_opens_whole() {
     let lab = copy_of_v1();
     assert_eq!(read(&lab), (CALLS_IN_V1, false));
-    let report = lab.clscope(&["report", TRACE, "--json"]).json();
-    let expected: serde_json::Value = serde_json::from_slice(&fs::read("tests/traces/v1.json").unwrap()).unwrap();
-    for (pointer, value) in expected.as_object().unwrap() {
-        assert_eq!(report.pointer(pointer), Some(value), "{pointer}");
-    }
+    assert_figures(&lab.clscope(&["report", TRACE, "--json"]).json(), "tests/traces/v1.json");
+}
+
+#[test]
+fn a_version_1_trace_keeps_its_line_costs() {
+    let lines =
+        Lab::new().clscope(&["lines", &in_repository("tests/traces/v1-lines.clscope"), "--json", "--asm"]).json();
+    assert_figures(&lines, "tests/traces/v1-lines.json");
 }
 
 #[test]

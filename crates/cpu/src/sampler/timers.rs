@@ -1,12 +1,13 @@
 //! The launcher's end of the ring that agents' timers fill.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use clscope_format::layout;
-use clscope_format::samples::{Ring, SLOT_SIZE, SLOTS};
+use clscope_format::samples::{Ring, SLOT_SIZE, SLOTS, Sample};
 
 use super::Event;
 use crate::os;
@@ -17,6 +18,8 @@ pub struct Timers {
     next: u64,
     /// The head at the last drain. A slot before it that is still unfinished never will be.
     overdue: u64,
+    /// When each process's mappings were last read, and where they were.
+    known: BTreeMap<u32, (u64, Vec<Range<u64>>)>,
 }
 
 impl Timers {
@@ -24,12 +27,21 @@ impl Timers {
         let path = mappings.join(layout::SAMPLE_RING);
         let file = File::create_new(&path)?;
         file.set_len(size_of::<Ring>() as u64)?;
-        Ok(Self { path, file, next: 0, overdue: 0 })
+        Ok(Self { path, file, next: 0, overdue: 0, known: BTreeMap::new() })
     }
 
     fn read<const N: usize>(&mut self, offset: u64) -> Option<[u8; N]> {
         let mut bytes = [0; N];
         self.file.seek(SeekFrom::Start(offset)).and_then(|_| self.file.read_exact(&mut bytes)).ok().map(|()| bytes)
+    }
+
+    /// Reading a process's mappings takes as long as hundreds of samples do.
+    fn knows(&self, sample: &Sample) -> bool {
+        const FRESH_NS: u64 = 1_000_000_000;
+        let is_known = |(ns, spans): &(u64, Vec<Range<u64>>)| {
+            sample.ns < ns + FRESH_NS && spans.iter().any(|span| span.contains(&sample.address))
+        };
+        self.known.get(&sample.process).is_some_and(is_known)
     }
 
     pub fn drain(&mut self, mut each: impl FnMut(Event<'_>)) {
@@ -38,14 +50,17 @@ impl Timers {
         each(Event::Lost(overwritten));
         self.next += overwritten;
 
-        let mut mapped = BTreeSet::new();
+        let mut read_again = BTreeSet::new();
         while self.next < head {
             match self.read::<SLOT_SIZE>(Ring::slot_offset(self.next)).and_then(|slot| Ring::parse(&slot, self.next)) {
                 Some(sample) => {
-                    if mapped.insert(sample.process) {
-                        os::code_mappings(sample.process)
-                            .into_iter()
-                            .for_each(|mapping| each(Event::Mapped(sample.process, mapping)));
+                    if !self.knows(&sample) && read_again.insert(sample.process) {
+                        let mappings = os::code_mappings(sample.process);
+                        self.known.insert(
+                            sample.process,
+                            (sample.ns, mappings.iter().map(|mapping| mapping.span.clone()).collect()),
+                        );
+                        mappings.into_iter().for_each(|mapping| each(Event::Mapped(sample.process, mapping)));
                     }
                     each(Event::Sample(&sample));
                 }
