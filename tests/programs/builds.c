@@ -42,15 +42,26 @@ static void linked(void) {
     run_once("doubled");
 }
 
-static void from_binary(void) {
+static void reload_binary(void) {
     size_t size;
-    set_up(0);
     CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
     const unsigned char *binary = malloc(size);
     CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
     program = clCreateProgramWithBinary(context, 1, &device, &size, &binary, NULL, NULL);
     CHECK(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+    printf("binary %s line tables\n", memmem(binary, size, "debug_line", 10) ? "with" : "without");
+}
+
+static void from_binary(void) {
+    set_up(0);
+    reload_binary();
     run_once("add");
+}
+
+static void linked_binary(void) {
+    linked();
+    reload_binary();
+    run_once("doubled");
 }
 
 static void built_in(void) {
@@ -91,5 +102,5 @@ static void one_after_another(void) {
     }
 }
 
-MAIN(CASE(built_in), CASE(introspection), CASE(one_after_another),
+MAIN(CASE(built_in), CASE(introspection), CASE(linked_binary), CASE(one_after_another),
      CASE(pieces), CASE(large), CASE(linked), CASE(from_binary))

@@ -1,7 +1,7 @@
 //! The agent's own calls to the driver. They go below the hooks, so they are never recorded.
 
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use clscope_format::api::{Function, cl};
 
@@ -24,7 +24,7 @@ impl Driver {
     /// # Safety
     /// `F` is the type of `function`.
     #[inline]
-    unsafe fn function<F>(self, function: Function) -> Result<F, i32> {
+    pub unsafe fn function<F>(self, function: Function) -> Result<F, i32> {
         match self.0.next(function) {
             0 => Err(cl::INVALID_OPERATION),
             // SAFETY: passed on to the caller.
@@ -81,25 +81,6 @@ impl Driver {
         self.count_reference(clReleaseCommandQueue, twin).and(echo)
     }
 
-    /// A new program with the same source, built with these options, which end in a zero.
-    pub fn build_copy(self, program: u64, options: &[u8]) -> Result<u64, i32> {
-        use Function::{clBuildProgram, clCreateProgramWithSource, clGetProgramInfo};
-        type Create = unsafe extern "system" fn(usize, u32, *const *const u8, *const usize, *mut i32) -> usize;
-        type Build = unsafe extern "system" fn(usize, u32, *const usize, *const u8, usize, usize) -> i32;
-        let context = self.query(clGetProgramInfo, program, cl::PROGRAM_CONTEXT)?;
-        let (mut source, mut status) = (self.query_bytes(clGetProgramInfo, program, cl::PROGRAM_SOURCE)?, 0);
-        source.push(0);
-        // SAFETY: the functions have these types, and both strings end in a zero.
-        unsafe {
-            let (create, build) =
-                (self.function::<Create>(clCreateProgramWithSource)?, self.function::<Build>(clBuildProgram)?);
-            let copy = create(context, 1, &source.as_ptr(), null(), &mut status);
-            check(status)?;
-            let built = check(build(copy, 0, null(), options.as_ptr(), 0, 0));
-            built.map(|()| copy as u64).inspect_err(|_| self.release_program(copy as u64))
-        }
-    }
-
     pub fn release_program(self, program: u64) {
         // As for events, a failure only leaks.
         let _ = self.count_reference(Function::clReleaseProgram, program);
@@ -137,7 +118,7 @@ impl Driver {
 }
 
 #[inline]
-fn check(status: i32) -> Result<(), i32> {
+pub fn check(status: i32) -> Result<(), i32> {
     if status == cl::SUCCESS { Ok(()) } else { Err(status) }
 }
 

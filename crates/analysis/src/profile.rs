@@ -53,10 +53,13 @@ pub fn of(trace: &Trace) -> Profile {
     whole
 }
 
+/// By function and what it is within.
+type Times<'a> = BTreeMap<Option<(&'a String, &'a String)>, u64>;
+
 /// The dearest first, each with its `top` functions.
 pub fn parts(hotspots: &[Hotspot], top: usize) -> Vec<PartRow> {
     let all_ns: f64 = hotspots.iter().map(|hotspot| hotspot.cpu_ns as f64).sum();
-    let mut parts = BTreeMap::<Part, BTreeMap<Option<(&String, &String)>, u64>>::new();
+    let mut parts = BTreeMap::<Part, Times<'_>>::new();
     for Hotspot { part, stack, cpu_ns } in hotspots {
         // A kernel's stack ends with a line, under its function.
         let is_line = *part == Part::Kernels
@@ -67,7 +70,7 @@ pub fn parts(hotspots: &[Hotspot], top: usize) -> Vec<PartRow> {
         let sum = parts.entry(*part).or_default().entry(function).or_default();
         *sum = sum.saturating_add(*cpu_ns);
     }
-    let row = |(part, functions): (Part, BTreeMap<Option<(&String, &String)>, u64>)| {
+    let row = |(part, functions): (Part, Times<'_>)| {
         let cpu_ns = functions.values().fold(0, |sum: u64, &ns| sum.saturating_add(ns));
         let function = |(key, cpu_ns): (Option<(&String, &String)>, u64)| {
             key.map(|(name, within)| FunctionRow {

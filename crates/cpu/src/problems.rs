@@ -83,7 +83,7 @@ pub fn doubts(kernel: &KernelLines, has_one_line: bool, is_borrowed: bool, sampl
             Some(format!("{name} ran too briefly to be sampled. Its cost is shown on its only line of code."))
         }
         0 => Some(format!("{name} ran too briefly to be sampled.")),
-        ..ENOUGH_SAMPLES => Some(format!(
+        1..ENOUGH_SAMPLES => Some(format!(
             "{name} has only {}, so a share may be off by {error_points:.0} points.",
             count_of(kernel.samples, "sample")
         )),

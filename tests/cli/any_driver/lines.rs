@@ -225,6 +225,7 @@ fn the_program_sees_its_own_options_log_binaries_and_failures() {
     for command in [
         ["builds", "introspection"],
         ["builds", "from_binary"],
+        ["builds", "linked_binary"],
         ["mistakes", "syntax_error"],
         ["events", "build_callback"],
         ["events", "destructor"],

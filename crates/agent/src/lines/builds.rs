@@ -6,12 +6,13 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, DefaultHasher, Hasher, RandomState};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use clscope_format::api::Function::*;
 use clscope_format::api::{Object, Returns, cl, param};
 use clscope_format::record::{LineTables, Topic};
 
+use super::recipe::{Recipe, Step};
 use crate::call::Call;
 use crate::driver::Driver;
 use crate::process::lock;
@@ -24,11 +25,12 @@ const INTEL_OPTION: &str = "-gline-tables-only";
 #[derive(Default)]
 pub struct Rebuilt(Mutex<BTreeMap<u64, Plain>>);
 
+#[derive(Default)]
 struct Plain {
     /// What the first build said, by device and question.
     answers: BTreeMap<(u64, u64), Vec<u8>>,
-    /// With a terminator. A program that is only compiled has no twin.
-    twins_options: Option<Vec<u8>>,
+    /// `None` for a link of anything that was not compiled from source.
+    recipe: Option<Arc<Recipe>>,
     /// Built when first needed.
     twin: Option<u64>,
     is_pocl: bool,
@@ -75,6 +77,21 @@ pub fn after(call: &Call<'_>) {
     if call.function.spec().returns == Returns::Handle(Object::Program) {
         lock(&super::state().builds.0).remove(&call.returned);
     }
+    if call.function == clLinkProgram && call.succeeded() {
+        note_link(call);
+    }
+}
+
+fn note_link(call: &Call<'_>) -> Option<()> {
+    use param::clLinkProgram::{input_programs, num_input_programs};
+    let mut rebuilt = lock(&super::state().builds.0);
+    let inputs: Vec<_> =
+        call.handles(input_programs, call.args[num_input_programs]).map(|input| rebuilt.get(&input)).collect();
+    let (is_pocl, options) = (inputs.iter().flatten().next()?.is_pocl, terminated(own_options(call)?));
+    let inputs: Option<Vec<_>> = inputs.into_iter().map(|input| input?.recipe.clone()).collect();
+    let recipe = inputs.map(|inputs| Arc::new(Recipe { options, step: Step::Link { inputs } }));
+    rebuilt.insert(call.returned, Plain { recipe, is_pocl, ..Plain::default() });
+    Some(())
 }
 
 /// Runs a `clBuildProgram` or `clCompileProgram` by way of `build`, which takes the options and
@@ -102,13 +119,31 @@ pub fn with_line_tables(call: &Call<'_>, build: impl Fn(u64) -> i32) -> Option<i
     if has_tables {
         // The compiler would print its warnings again.
         let quiet: &[u8] = if answers.values().any(|answer| holds(answer, b"warning")) { b" -w\0" } else { b"\0" };
-        let twins_options = (call.function == clBuildProgram).then(|| [own, quiet].concat());
-        lock(&super::state().builds.0).insert(
-            program,
-            Plain { answers, twins_options, twin: None, is_pocl: addition != INTEL_OPTION, link_options: Vec::new() },
-        );
+        let step = match call.function {
+            clBuildProgram => Some(Step::Build { source: terminated(&source) }),
+            _ => headers(call).map(|headers| Step::Compile { source: terminated(&source), headers }),
+        };
+        let recipe = step.map(|step| Arc::new(Recipe { options: [own, quiet].concat(), step }));
+        lock(&super::state().builds.0)
+            .insert(program, Plain { answers, recipe, is_pocl: addition != INTEL_OPTION, ..Plain::default() });
     }
     Some(if has_tables { cl::SUCCESS } else { build(asked) })
+}
+
+fn terminated(text: &[u8]) -> Vec<u8> {
+    [text, b"\0"].concat()
+}
+
+/// The name and source of each header that a successful `clCompileProgram` was given.
+fn headers(call: &Call<'_>) -> Option<Vec<(Vec<u8>, Vec<u8>)>> {
+    use param::clCompileProgram::{header_include_names, input_headers, num_input_headers};
+    let count = call.args[num_input_headers];
+    let header = |(name, program)| {
+        let source = call.driver().query_bytes(clGetProgramInfo, program, cl::PROGRAM_SOURCE).ok()?;
+        // SAFETY: the pointer is the call's.
+        Some((terminated(unsafe { memory::c_string(name) }?), terminated(&source)))
+    };
+    call.handles(header_include_names, count).zip(call.handles(input_headers, count)).map(header).collect()
 }
 
 fn holds(text: &[u8], word: &[u8]) -> bool {
@@ -180,9 +215,9 @@ fn redirect(call: &mut Call<'_>) {
 
 fn twin(driver: Driver, program: u64) -> Option<u64> {
     let rebuilt = &super::state().builds.0;
-    let (twin, options) = lock(rebuilt).get(&program).map(|plain| (plain.twin, plain.twins_options.clone()))?;
+    let (twin, recipe) = lock(rebuilt).get(&program).map(|plain| (plain.twin, plain.recipe.clone()))?;
     twin.or_else(|| {
-        let built = driver.build_copy(program, &options?).ok()?;
+        let built = recipe?.follow(driver, program).ok()?;
         let kept = lock(rebuilt).get_mut(&program).map(|plain| *plain.twin.get_or_insert(built));
         if kept != Some(built) {
             driver.release_program(built);

@@ -3,6 +3,7 @@
 
 pub mod builds;
 mod code;
+mod recipe;
 mod timers;
 
 use clscope_format::api::Function::{self, *};
