@@ -73,6 +73,8 @@ static void destructor(void) {
     clReleaseKernel(kernel), clReleaseProgram(program), clReleaseMemObject(buffer), clReleaseCommandQueue(queue);
     printf("before: %d\n", flag);
     CHECK(clReleaseContext(context));
+    // PoCL 7 may call back from another thread, a moment later.
+    usleep(200000);
     printf("after: %d\n", flag);
 }
 
