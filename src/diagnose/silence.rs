@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clscope_analysis::{Report, signal_name};
+use clscope_analysis::Report;
 use clscope_format::layout;
 use clscope_format::problem::Code;
 use clscope_model::{Problem, Trace};
@@ -15,10 +15,7 @@ use crate::probe::Prober;
 
 pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
     let (file, plan) = (scene.file, scene.plan);
-    let end = match report.run.signal {
-        Some(signal) => format!("was killed by {}", signal_name(signal)),
-        None => format!("exited with status {}", report.run.exit_code.unwrap_or(0)),
-    };
+    let end = report.run.ending();
     if let Ok(inner) = std::fs::read_to_string(scene.own_folder.join(layout::INNER_TRACES)) {
         let message = "The program ran clscope itself, and that recording has the calls.";
         return Problem::warning(Code::NoOpenclCalls, message, "Report on that trace.")

@@ -15,7 +15,7 @@ pub mod units;
 use std::borrow::Cow;
 use std::io::Write;
 
-use clscope_model::Problem;
+use clscope_model::{Problem, clipped};
 pub use json::{write_json, write_json_line};
 pub use page::{Page, style};
 pub use progress::ProgressBar;
@@ -37,7 +37,7 @@ pub fn safe(text: &str) -> Cow<'_, str> {
 
 /// Options, lists of kernels and C++ names can run to pages. JSON has them whole.
 pub fn shortened(text: &str) -> String {
-    text.char_indices().nth(60).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    clipped(text, 60)
 }
 
 /// A word as it would be typed into a shell.

@@ -11,7 +11,6 @@ use clscope_format::record::Topic;
 use crate::call::Call;
 use crate::callbacks::Callback;
 use crate::driver::Driver;
-use crate::memory;
 use crate::process::{Process, lock};
 use crate::thread::Thread;
 
@@ -121,8 +120,7 @@ fn kernel(thread: &Thread, driver: Driver, kernel: u64) {
 }
 
 pub fn build(thread: &Thread, driver: Driver, program: u64) {
-    let devices = driver.query_bytes(clGetProgramInfo, program, cl::PROGRAM_DEVICES).unwrap_or_default();
-    for handle in memory::numbers(&devices, size_of::<usize>()) {
+    for handle in driver.program_devices(program) {
         device(thread, driver, handle);
         for (topic, name) in [(Topic::BuildLog, cl::PROGRAM_BUILD_LOG), (Topic::BuildStatus, cl::PROGRAM_BUILD_STATUS)]
         {

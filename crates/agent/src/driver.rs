@@ -5,6 +5,7 @@ use std::ptr::null_mut;
 
 use clscope_format::api::{Function, cl};
 
+use crate::memory;
 use crate::route::Route;
 
 type Query = unsafe extern "system" fn(usize, u32, usize, *mut c_void, *mut usize) -> i32;
@@ -56,6 +57,12 @@ impl Driver {
             let query = self.function::<Query>(function)?;
             sized(|size, value, size_ret| query(handle as usize, name, size, value, size_ret))
         }
+    }
+
+    /// Empty if the driver will not say.
+    pub fn program_devices(self, program: u64) -> Vec<u64> {
+        let list = self.query_bytes(Function::clGetProgramInfo, program, cl::PROGRAM_DEVICES).unwrap_or_default();
+        memory::numbers(&list, size_of::<usize>()).collect()
     }
 
     pub fn build_info(self, program: u64, device: u64, name: u32) -> Result<Vec<u8>, i32> {

@@ -10,7 +10,7 @@ use clscope_model::profile::Profile;
 use clscope_model::{Call, Command, Outcome, Problem, Progress, Run, Trace, Visitor};
 use serde::Serialize;
 
-use crate::problems::Watch;
+use crate::problems::{Watch, signal_name};
 use crate::profile::{self, PartRow};
 use crate::summary::*;
 
@@ -145,6 +145,14 @@ impl RunRow {
             host: manifest.host.clone(),
             working_directory: manifest.working_directory.clone(),
             recorder: manifest.writer.clone(),
+        }
+    }
+
+    /// How the run ended, as words that follow "the program".
+    pub fn ending(&self) -> String {
+        match self.signal {
+            Some(signal) => format!("was killed by {}", signal_name(signal)),
+            None => format!("exited with status {}", self.exit_code.unwrap_or(0)),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Names that the launcher, the agent and the readers must agree on.
 
+use std::path::Path;
+
 /// Starts the name of each launcher's folder in a trace.
 pub const LAUNCHER_PREFIX: &str = "launcher-";
 pub const MANIFEST: &str = "manifest.json";
@@ -21,6 +23,11 @@ pub const SAMPLE_RING: &str = "samples";
 pub const PROFILE: &str = "profile.json";
 pub const LOG_EXTENSION: &str = "log";
 pub const TAIL_EXTENSION: &str = "tail";
+
+/// PoCL loads `KERNEL/SIZES/KERNEL.so`. The agent copies such files, and the sampler looks in them.
+pub fn is_pocl_kernel(path: &Path) -> bool {
+    path.ancestors().nth(2).and_then(Path::file_name).is_some_and(|name| Some(name) == path.file_stem())
+}
 
 /// The variables through which the launcher instructs the agent.
 pub mod env {

@@ -18,7 +18,7 @@ mod walk;
 
 pub use call::{Call, Finish};
 pub use command::{Command, Outcome, Shape, Times};
-pub use problem::{Problem, Severity, count_of};
+pub use problem::{Problem, Severity, clipped, count_of};
 pub use run::*;
 pub use store::{Launcher, OpenError, Trace, is_being_written, launcher_folders};
 pub use walk::objects::{Detail, Entry, KernelState, Objects};

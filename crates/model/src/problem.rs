@@ -75,3 +75,8 @@ pub fn count_of(count: u64, noun: &str) -> String {
         _ => format!("{number} {noun}s"),
     }
 }
+
+/// The first `limit` characters, and a mark if there were more.
+pub fn clipped(text: &str, limit: usize) -> String {
+    text.char_indices().nth(limit).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}

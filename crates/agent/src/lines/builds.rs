@@ -150,16 +150,11 @@ fn holds(text: &[u8], word: &[u8]) -> bool {
     text.windows(word.len()).any(|candidate| candidate == word)
 }
 
-fn devices(driver: Driver, program: u64) -> Vec<u64> {
-    let list = driver.query_bytes(clGetProgramInfo, program, cl::PROGRAM_DEVICES).unwrap_or_default();
-    memory::numbers(&list, size_of::<usize>()).collect()
-}
-
 fn first_answers(driver: Driver, program: u64) -> BTreeMap<(u64, u64), Vec<u8>> {
     let questions = |device| [(device, cl::PROGRAM_BUILD_OPTIONS), (device, cl::PROGRAM_BUILD_LOG)];
     let answer =
         |(device, name): (u64, u32)| Some(((device, name.into()), driver.build_info(program, device, name).ok()?));
-    devices(driver, program).into_iter().flat_map(questions).filter_map(answer).collect()
+    driver.program_devices(program).into_iter().flat_map(questions).filter_map(answer).collect()
 }
 
 /// Answers a `clGetProgramBuildInfo` as the first build would have.
@@ -182,7 +177,7 @@ fn option_for(driver: Driver, program: u64, source: &[u8]) -> Option<String> {
     let is_cpu = |device| {
         driver.query::<u64>(clGetDeviceInfo, device, cl::DEVICE_TYPE).is_ok_and(|kind| kind & cl::DEVICE_TYPE_CPU != 0)
     };
-    let device = devices(driver, program).into_iter().find(|&device| is_cpu(device))?;
+    let device = driver.program_devices(program).into_iter().find(|&device| is_cpu(device))?;
     let platform = driver.query::<usize>(clGetDeviceInfo, device, cl::DEVICE_PLATFORM).ok()? as u64;
     let name = driver.query_bytes(clGetPlatformInfo, platform, cl::PLATFORM_NAME).ok()?;
     if name.starts_with(b"Intel") {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Mutex;
 
+use clscope_format::layout::is_pocl_kernel;
 use clscope_format::record::Topic;
 
 use crate::os::{self, JitList, Module};
@@ -41,11 +42,6 @@ pub fn copy_new(thread: &Thread) {
         state.update_libraries(thread, &libraries);
     }
     state.update_jit(thread);
-}
-
-/// PoCL loads `KERNEL/SIZES/KERNEL.so`.
-fn is_pocl_kernel(path: &Path) -> bool {
-    path.ancestors().nth(2).and_then(Path::file_name).is_some_and(|name| Some(name) == path.file_stem())
 }
 
 fn is_intels_runtime(path: &Path) -> bool {

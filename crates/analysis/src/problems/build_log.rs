@@ -1,7 +1,7 @@
 //! A failed build, with the compiler's complaints set against the source.
 
 use clscope_format::problem::Code;
-use clscope_model::{Build, Problem, Run, Severity};
+use clscope_model::{Build, Problem, Run, Severity, clipped};
 
 use crate::Report;
 
@@ -74,7 +74,7 @@ fn evidence(build: &Build) -> Vec<String> {
 }
 
 fn clip(line: &str) -> String {
-    line.char_indices().nth(LONGEST_LINE).map_or_else(|| line.to_owned(), |(end, _)| format!("{}…", &line[..end]))
+    clipped(line, LONGEST_LINE)
 }
 
 /// A line of a log that points into the program's own source.

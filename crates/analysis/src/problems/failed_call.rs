@@ -6,8 +6,8 @@ use clscope_format::api::{Function, Object, Returns, Role};
 use clscope_format::problem::Code;
 use clscope_model::{Call, Problem, Run, Severity, count_of};
 
+use super::first_few;
 use super::reasons::{self, Reason};
-use super::{first_few, signal_name};
 use crate::Report;
 use crate::calls::CallRecord;
 
@@ -55,10 +55,7 @@ impl FailedCalls {
             return None;
         }
 
-        let end = match report.run.signal {
-            Some(signal) => format!("was killed by {}", signal_name(signal)),
-            None => format!("exited with status {}", report.run.exit_code.unwrap_or(0)),
-        };
+        let end = report.run.ending();
         let error = record.error.as_deref().unwrap_or_default();
         let Reason { because, fix } = reason.unwrap_or_else(|| Reason {
             because: String::new(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use clscope_format::layout::is_pocl_kernel;
 use clscope_format::samples::Sample;
 use rustc_hash::FxHashMap;
 
@@ -60,9 +61,7 @@ impl Module {
         let is_linker =
             name.split(['-', '.']).any(|word| matches!(word, "ld" | "lld" | "clang")) && !name.starts_with("ld-linux");
         let kind = match () {
-            _ if path.is_empty() || file.ancestors().nth(2).and_then(Path::file_name) == file.file_stem() => {
-                ModuleKind::Generated
-            }
+            _ if path.is_empty() || is_pocl_kernel(file) => ModuleKind::Generated,
             _ if starts(&SYSTEM) || starts(&["ld-linux", "libintlc", "libimf", "libsvml"]) => ModuleKind::System,
             _ if name.contains("ocl_svml") => ModuleKind::BuiltIns,
             _ if starts(&COMPILER) || is_linker => ModuleKind::Compiler,
