@@ -5,6 +5,7 @@
 
 pub mod api;
 pub mod arguments;
+pub mod capture;
 pub mod clock;
 pub mod control;
 pub mod frame;

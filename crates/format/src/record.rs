@@ -87,6 +87,10 @@ pub enum Topic {
     LineTables = 13,
     /// Nothing at all: the timers could not start, or had to stop.
     NotSampled = 14,
+    /// A launch's event, a number for its capture, and a [`crate::capture::Dispatch`].
+    Capture = 15,
+    /// The number of a capture, nothing, and a [`crate::capture::Ending`].
+    CaptureEnded = 16,
 }
 
 /// What came of building a program again with a line-table option.
@@ -97,7 +101,7 @@ pub enum LineTables {
 }
 
 impl Topic {
-    const ALL: [Self; 15] = [
+    const ALL: [Self; 17] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -113,6 +117,8 @@ impl Topic {
         Self::CodeGone,
         Self::LineTables,
         Self::NotSampled,
+        Self::Capture,
+        Self::CaptureEnded,
     ];
 }
 

@@ -18,6 +18,9 @@ pub struct Command {
     pub shape: Option<Shape>,
     pub bytes: Option<u64>,
     pub site: Option<SiteId>,
+    /// The number of its capture, in its process. Copies that are not in the trace ran just before it, so it
+    /// says nothing of how the program keeps the device busy.
+    pub capture: Option<u32>,
     /// When the enqueue began.
     pub enqueued_ns: u64,
     pub outcome: Outcome,

@@ -100,6 +100,8 @@ pub struct Build {
     pub origin: Origin,
     /// The strings of a program from source, joined.
     pub source: Option<Arc<str>>,
+    /// What a program from binaries or IL was given, one for each device.
+    pub binaries: Arc<[Vec<u8>]>,
     /// What a compile was given as headers, by name.
     pub headers: Vec<(String, Arc<str>)>,
     /// What a link was given.

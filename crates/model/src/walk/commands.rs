@@ -74,6 +74,12 @@ impl Commands {
         None
     }
 
+    pub fn note_capture(&mut self, event: u64, capture: u32) {
+        if let Some(pending) = self.pending.get_mut(&event) {
+            pending.command.capture = Some(capture);
+        }
+    }
+
     fn seen_complete(&mut self, event: u64, ns: u64) {
         if let Some(pending) = self.pending.get_mut(&event) {
             pending.seen_complete = pending.seen_complete.min(ns);
@@ -129,6 +135,7 @@ impl Commands {
             shape,
             bytes,
             site,
+            capture: None,
             enqueued_ns,
             outcome,
         };

@@ -71,7 +71,7 @@ pub(super) fn apply(
         }
         Topic::NotSampled => process.lacks_timers = true,
         // These go straight to the visitor.
-        Topic::Code | Topic::CodeGone => {}
+        Topic::Code | Topic::CodeGone | Topic::Capture | Topic::CaptureEnded => {}
         Topic::Module => drop(state.sites.modules.insert(subject, (key, text(value).into()))),
         Topic::UnknownFunction => drop(gaps.unknown_functions.insert(text(value))),
         Topic::NotHooked => drop(gaps.not_hooked.insert(text(value))),

@@ -17,6 +17,7 @@ use std::ops::ControlFlow;
 use catalog::Catalog;
 use clscope_format::api::Function;
 use clscope_format::arguments::{self, Arguments};
+use clscope_format::capture::{Dispatch, Ending, Wire};
 use clscope_format::record::{Tag, Topic};
 use clscope_format::wire::Malformed;
 use commands::Commands;
@@ -45,6 +46,11 @@ pub trait Visitor {
     fn command(&mut self, command: &Command, run: &Run) {}
 
     fn code(&mut self, change: &CodeChange<'_>) {}
+
+    /// Comes before the command that has this [`Command::capture`].
+    fn capture_began(&mut self, process: usize, capture: u32, dispatch: Dispatch) {}
+
+    fn capture_ended(&mut self, process: usize, capture: u32, ending: Ending) {}
 
     /// No call or command that is still to come begins before `ns`.
     fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
@@ -238,9 +244,19 @@ impl<'a, V: Visitor> Walk<'a, V> {
             }
             Tag::Fact => {
                 let fact = decoder.fact()?;
-                if matches!(fact.topic, Topic::Code | Topic::CodeGone) {
-                    let loaded = (fact.topic == Topic::Code).then_some((fact.value, fact.key));
-                    self.visitor.code(&CodeChange { process: process_index, ns, key: fact.subject, loaded });
+                match fact.topic {
+                    Topic::Code | Topic::CodeGone => {
+                        let loaded = (fact.topic == Topic::Code).then_some((fact.value, fact.key));
+                        self.visitor.code(&CodeChange { process: process_index, ns, key: fact.subject, loaded });
+                    }
+                    Topic::Capture => {
+                        process.commands.note_capture(fact.subject, fact.key as u32);
+                        self.visitor.capture_began(process_index, fact.key as u32, Wire::from_bytes(fact.value)?);
+                    }
+                    Topic::CaptureEnded => {
+                        self.visitor.capture_ended(process_index, fact.subject as u32, Wire::from_bytes(fact.value)?);
+                    }
+                    _ => {}
                 }
                 facts::apply(fact, ns, process_index, process, &mut self.catalog, &mut self.gaps);
             }

@@ -19,12 +19,13 @@ pub struct Program {
     origin: Origin,
     digest: Digest,
     source: Option<Arc<str>>,
+    binaries: Option<Arc<[Vec<u8>]>>,
     /// Its latest.
     pub build: Option<BuildId>,
 }
 
 impl Program {
-    const UNKNOWN: Self = Self { origin: Origin::Unknown, digest: [0; 32], source: None, build: None };
+    const UNKNOWN: Self = Self { origin: Origin::Unknown, digest: [0; 32], source: None, binaries: None, build: None };
 
     pub(super) fn created_by(function: Function, arguments: &Arguments, catalog: &mut Catalog) -> Self {
         let (origin, position) = match function {
@@ -46,6 +47,8 @@ impl Program {
             origin,
             digest,
             source: (origin == Origin::Source).then(|| catalog.source(digest, &content)),
+            binaries: matches!(origin, Origin::Binary | Origin::Il)
+                .then(|| pieces.iter().map(|piece| piece.to_vec()).collect()),
             build: None,
         }
     }
@@ -110,6 +113,7 @@ fn identify(function: Function, arguments: &Arguments, objects: &Objects, catalo
         id: digest[..6].iter().map(|byte| format!("{byte:02x}")).collect(),
         origin: own.origin,
         source: own.source,
+        binaries: own.binaries.unwrap_or_default(),
         headers,
         inputs,
         options: text(options),
