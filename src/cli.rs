@@ -25,6 +25,8 @@ pub enum Command {
     Report(report::Args),
     /// Show kernels' source, with the cost of each line
     Lines(lines::Args),
+    /// Run a captured dispatch again, as it was or changed
+    Replay(replay::Args),
     /// Divide CPU time among the program, the runtime, the compiler and the kernels
     Hotspots(hotspots::Args),
     /// List calls, with their arguments, results and device times

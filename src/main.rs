@@ -9,6 +9,8 @@ mod launch;
 mod os;
 mod own_log;
 mod probe;
+mod replays;
+mod saved_text;
 mod text;
 
 use std::io;
@@ -59,6 +61,7 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Record(args) => record::run(args),
         Command::Report(args) => report::run(args),
         Command::Lines(args) => lines::run(args),
+        Command::Replay(args) => replay::run(args),
         Command::Hotspots(args) => hotspots::run(args),
         Command::Calls(args) => calls::run(args),
         Command::Builds(args) => builds::run(args),

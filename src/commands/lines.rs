@@ -18,7 +18,7 @@ pub struct Args {
     /// Only kernels of this name
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
-    /// Add the machine code that has samples, and say which loops are vectorised
+    /// Add the machine code or PTX that has samples, and say which loops are vectorised
     #[arg(long)]
     asm: bool,
     /// Show every kernel, and every line of its functions

@@ -10,4 +10,5 @@ pub mod lines;
 mod options;
 pub mod pause;
 pub mod record;
+pub mod replay;
 pub mod report;

@@ -1,12 +1,17 @@
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Context, ensure};
+use bytesize::ByteSize;
+use clscope_format::capture::Wanted;
 use clscope_model::Severity;
 
 use super::options::{Functions, Surroundings, parse_duration};
 use crate::launch::{self, Outcome, Scope};
 use crate::os::Signals;
+use crate::replays::lines::{Limits, Method};
 use crate::status;
 use crate::text::{self, Page};
 
@@ -17,6 +22,7 @@ program cannot be run, and 127 that it was not found.
 Examples:
   clscope record -- ./app --size 4
   clscope record --lines -- ./app
+  clscope record --capture blur -- ./app
   clscope record -o run.clscope --cwd build --env THREADS=4 -- ./app
   clscope record --delay 10 --duration 2 --exclude 'clGet*Info' -- python train.py";
 
@@ -37,6 +43,8 @@ pub struct Args {
     command: Vec<OsString>,
     #[command(flatten)]
     scope: ScopeArgs,
+    #[command(flatten)]
+    captures: CaptureArgs,
     #[command(flatten)]
     surroundings: Surroundings,
 }
@@ -67,16 +75,46 @@ struct ScopeArgs {
     exclude: Vec<Functions>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Method {
-    /// The best that each device allows
-    Auto,
-    /// Sample the live program, on CPU runtimes
-    CpuSamples,
+#[derive(clap::Args)]
+#[command(next_help_heading = "Captures and replays")]
+struct CaptureArgs {
+    /// Keep a few dispatches of this kernel, with their data, for `clscope replay`. * stands for anything; NAME:3,7-9 picks by number
+    #[arg(long, value_name = "KERNEL", value_parser = parse_wanted)]
+    capture: Vec<Wanted>,
+    /// The most that captures may take up on disk: 500MB, 20GB
+    #[arg(long, value_name = "SIZE", default_value = "4GB")]
+    capture_budget: ByteSize,
+    /// How many kernels --lines replays, those with most time first
+    #[arg(long, value_name = "COUNT", default_value_t = 32)]
+    replay_kernels: usize,
+    /// Give up on a kernel's replay after this long [default: 2min, and more for a slow kernel]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    replay_timeout: Option<Duration>,
+    /// NVIDIA's CUPTI library, or a folder that holds it [default: from a CUDA toolkit or a Python environment]
+    #[arg(long, value_name = "PATH")]
+    cupti: Option<PathBuf>,
+}
+
+fn parse_wanted(text: &str) -> anyhow::Result<Wanted> {
+    const MOST_NUMBERS: usize = 10_000;
+    let (pattern, ranges) = text.split_once(':').map_or((text, None), |(pattern, ranges)| (pattern, Some(ranges)));
+    let is_name = |pattern: &str| !pattern.is_empty() && !pattern.contains(|c: char| c == ',' || c.is_whitespace());
+    ensure!(is_name(pattern.trim()), "expected one kernel's name; for several, give --capture again");
+    let range = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(first.trim().parse().ok()?..=last.trim().parse().ok()?)
+            .filter(|range: &RangeInclusive<u64>| !range.is_empty() && *range.start() > 0)
+    };
+    let ranges: Option<Vec<_>> = ranges.into_iter().flat_map(|ranges| ranges.split(',')).map(range).collect();
+    let ranges = ranges.context("expected dispatches' numbers, from 1, such as NAME:3 or NAME:1,10-12")?;
+    let numbers: Vec<_> = ranges.into_iter().flatten().take(MOST_NUMBERS + 1).collect();
+    ensure!(numbers.len() <= MOST_NUMBERS, "that is more than {MOST_NUMBERS} dispatches");
+    Ok(Wanted { pattern: pattern.trim().to_owned(), numbers })
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let ScopeArgs { lines, sample_rate, call_sites, delay, duration, paused, exclude } = args.scope;
+    let CaptureArgs { capture, capture_budget, replay_kernels, replay_timeout, cupti } = args.captures;
     let mut plan = args.surroundings.plan(args.command, args.output)?;
     plan.scope = Scope {
         paused,
@@ -84,8 +122,15 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         duration,
         excluded: Functions::union(exclude),
         call_sites,
-        lines: lines.is_some(),
+        lines,
         sample_rate,
+        wanted: capture,
+        capture_budget: capture_budget.as_u64(),
+        replays: Limits {
+            kernels: replay_kernels,
+            time: replay_timeout,
+            cupti: cupti.map(std::path::absolute).transpose()?,
+        },
     };
 
     let signals = Signals::block();

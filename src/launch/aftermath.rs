@@ -1,16 +1,22 @@
 //! Adds to a sealed trace what can be found out only here and now, while the binaries, the headers
 //! and the drivers are at hand.
 
+use std::cell::Cell;
+
 use clscope_analysis::Report;
 use clscope_cpu::Samples;
 use clscope_format::layout;
 use clscope_format::problem::Code;
+use clscope_model::capture::Gathered;
 use clscope_model::manifest::Manifest;
+use clscope_model::profile::Profile;
 use clscope_model::{OpenError, Problem, Progress, Trace};
 
-use super::call_sites;
 use super::folder::{TraceFolder, write_whole};
+use super::{call_sites, captures};
 use crate::diagnose::{self, Scene};
+use crate::replays::Replayer;
+use crate::replays::lines::{Measurer, Method};
 use crate::text;
 
 pub fn report(
@@ -18,8 +24,18 @@ pub fn report(
     folder: &TraceFolder,
     mut manifest: Manifest,
     samples: Option<Samples>,
-    progress: Progress<'_>,
+    status: u8,
+    is_interrupted: &dyn Fn() -> bool,
 ) -> Result<Report, OpenError> {
+    let bar = text::ProgressBar::new("clscope: reading the trace");
+    let progress: Progress<'_> = &|done| {
+        bar.show(done);
+        if is_interrupted() {
+            captures::abandon(&folder.own);
+            text::tell(&format!("interrupted before the summary; all calls are in {}", folder.trace.display()));
+            std::process::exit(status.into());
+        }
+    };
     let mut findings = Vec::new();
     if scene.plan.scope.call_sites {
         let (run, layers) = (open(folder)?.walk(&mut (), progress), scene.plan.environment.list(layout::env::LAYERS));
@@ -29,8 +45,30 @@ pub fn report(
         }));
     }
     let trace = open(folder)?;
-    if let Some(samples) = samples {
-        let profile = clscope_cpu::profile(&trace, samples, progress);
+    let (scope, launcher) = (&scene.plan.scope, &trace.launchers[0]);
+    let mut profile =
+        samples.map_or_else(|| Ok(Profile::default()), |samples| clscope_cpu::profile(&trace, samples, progress));
+    if scope.captures() {
+        let gathered = Gathered::from(&trace, progress);
+        let programs = captures::programs(&gathered, launcher);
+        if let (Ok(profile), Some(method)) = (&mut profile, scope.lines.filter(|&method| method != Method::CpuSamples))
+        {
+            // Ctrl-C ends the replays, and what has been measured is kept.
+            let was_interrupted = Cell::new(false);
+            let is_interrupted = &|| {
+                was_interrupted.set(was_interrupted.get() || is_interrupted());
+                was_interrupted.get()
+            };
+            let (environment, folder) = (scene.plan.environment.clone(), scene.plan.folder.clone());
+            let replayer = Replayer { environment, folder, time_limit: scope.replays.time, is_interrupted };
+            let (limits, gathered, captures) = (&scope.replays, &gathered, &programs);
+            let bar = text::ProgressBar::new("clscope: replaying kernels");
+            Measurer { method, limits, replayer, gathered, captures, launcher, no_gpu_samples: None }
+                .complete(profile, &|done| bar.show(done));
+        }
+        findings.extend(captures::keep(&scope.wanted, &gathered, programs, launcher));
+    }
+    if scope.lines.is_some() {
         let stored =
             profile.and_then(|profile| write_whole(&folder.own.join(layout::PROFILE), &serde_json::to_vec(&profile)?));
         stored.unwrap_or_else(|error| text::tell_error(&format!("cannot store the line costs: {error}")));

@@ -3,13 +3,12 @@
 //! A file has a `NAME=VALUE` on each line, perhaps after `export` or `set`. Nothing is expanded.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::os::text_from_bytes;
+use crate::saved_text;
 
 /// Systems allow an environment of about 2 MiB.
 const MAX_BYTES: u64 = 4 << 20;
@@ -24,20 +23,11 @@ pub fn parse_assignment(text: OsString) -> Result<Variable> {
 }
 
 pub fn read(path: &Path) -> Result<Vec<Variable>> {
-    let read = || {
-        let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than the limit of {} MiB", MAX_BYTES >> 20);
-        match encoding_rs::Encoding::for_bom(&bytes) {
-            Some((encoding, _)) => parse(encoding.decode(&bytes).0.as_bytes()),
-            None => parse(&bytes),
-        }
-    };
-    read().with_context(|| format!("cannot read the variables in {}", path.display()))
+    let variables = saved_text::read(path, MAX_BYTES).and_then(|text| parse(&text));
+    variables.with_context(|| format!("cannot read the variables in {}", path.display()))
 }
 
 fn parse(text: &[u8]) -> Result<Vec<Variable>> {
-    ensure!(!text.contains(&0), "it holds a zero byte; save it as UTF-8");
     let text = with_plain_newlines(text);
     let (mut rest, mut variables) = (&text[..], Vec::new());
     while let Some(first) = rest.trim_ascii_start().first() {

@@ -43,6 +43,11 @@ impl Environment {
         }
     }
 
+    /// Has clscope's own calls go to this loader, if it loads.
+    pub fn use_loader(&mut self, loader: Option<impl Into<OsString>>) {
+        loader.into_iter().for_each(|loader| self.set("OPENCL_DYLIB_PATH", loader));
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.0.retain(|entry| entry.0 != name);
     }

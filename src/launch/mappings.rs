@@ -53,6 +53,10 @@ impl Mappings {
         os::write_at(&self.control, &[sampling as u8], Control::SAMPLING_OFFSET)
     }
 
+    pub fn start_capturing(&self) -> io::Result<()> {
+        os::write_at(&self.control, &[1], Control::CAPTURING_OFFSET)
+    }
+
     /// How many processes could not create their log, and why the last could not.
     pub fn failed_starts(&mut self) -> Option<(u32, io::Error)> {
         let mut start = [0; 8];

@@ -3,6 +3,7 @@
 mod aftermath;
 mod agent;
 mod call_sites;
+mod captures;
 pub mod env_file;
 mod environment;
 mod folder;
@@ -17,6 +18,7 @@ pub use agent::Agent;
 use clscope_analysis::Report;
 use clscope_model::Problem;
 pub use environment::Environment;
+pub use folder::write_whole;
 pub use mappings::Mappings;
 use recording::Recording;
 pub use window::{Request, Scope};

@@ -15,9 +15,10 @@ use clscope_model::{Problem, count_of};
 
 use super::folder::{TraceFolder, not_writable};
 use super::window::{Request, Window};
-use super::{Agent, Environment, Mappings, Outcome, Plan, aftermath};
+use super::{Agent, Environment, Mappings, Outcome, Plan, aftermath, captures};
 use crate::diagnose::{self, Watcher};
 use crate::os::{self, End, Program, Signals};
+use crate::replays::lines::Method;
 use crate::{own_log, text};
 
 /// How soon a request from another terminal is noticed.
@@ -50,9 +51,10 @@ impl<'a> Recording<'a> {
         let window = Window::new(&plan.scope, Instant::now());
         let mappings = Mappings::create(&folder.own, clock).and_then(|mappings| {
             mappings.set_modes(|function| plan.scope.mode(function, window.paused))?;
-            let sampler = plan
-                .scope
-                .lines
+            if plan.scope.captures() {
+                captures::request(&plan.scope, &folder.own).and_then(|()| mappings.start_capturing())?;
+            }
+            let sampler = matches!(plan.scope.lines, Some(Method::Auto | Method::CpuSamples))
                 .then(|| Sampler::start(plan.scope.sample_rate, &folder.own, &mappings.folder))
                 .transpose()?;
             sampler.iter().try_for_each(|sampler| mappings.set_sampling(sampler.sampling()))?;
@@ -116,14 +118,8 @@ impl<'a> Recording<'a> {
 
         let scene =
             diagnose::Scene { plan, file, agent: &agent.path, own_folder: &folder.own, sightings, has_survivors };
-        let (bar, status) = (text::ProgressBar::new("clscope: reading the trace"), end.status());
-        let report = aftermath::report(&scene, &folder, manifest, samples, &|done| {
-            bar.show(done);
-            if signals.interrupted() && ended.elapsed() > DEAF_AFTER_END {
-                text::tell(&format!("interrupted before the summary; all calls are in {}", folder.trace.display()));
-                std::process::exit(status.into());
-            }
-        })?;
+        let (status, is_interrupted) = (end.status(), || signals.interrupted() && ended.elapsed() > DEAF_AFTER_END);
+        let report = aftermath::report(&scene, &folder, manifest, samples, status, &is_interrupted)?;
         Ok(Outcome::Ran { trace: folder.trace, status, report: Box::new(report) })
     }
 
@@ -200,7 +196,8 @@ fn new_manifest(plan: &Plan, clock: Clock) -> Manifest {
         start: Some(start.into()),
         pauses: Vec::from_iter(starts_paused.then_some(Pause { start_ticks: start.ticks, end_ticks: None })),
         excluded,
-        lines: plan.scope.lines,
+        lines: plan.scope.lines.is_some(),
+        captured: plan.scope.wanted.iter().map(|wanted| wanted.pattern.clone()).collect(),
         ..Manifest::default()
     }
 }

@@ -6,10 +6,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use clscope_format::api::{Function, Role};
+use clscope_format::capture::Wanted;
 use clscope_format::control::Mode;
 use clscope_format::layout;
 
 use super::folder::write_whole;
+use crate::replays::lines::{Limits, Method};
 
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
@@ -19,9 +21,13 @@ pub struct Scope {
     pub duration: Option<Duration>,
     pub excluded: Vec<Function>,
     pub call_sites: bool,
-    pub lines: bool,
+    pub lines: Option<Method>,
     /// A second, on each core.
     pub sample_rate: Option<u32>,
+    /// What `--capture` asked for.
+    pub wanted: Vec<Wanted>,
+    pub capture_budget: u64,
+    pub replays: Limits,
 }
 
 impl Scope {

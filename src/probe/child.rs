@@ -19,19 +19,21 @@ use serde::Serialize;
 
 use super::{FoundDevice, FoundLoader, Question};
 use crate::diagnose::is_loader;
+use crate::launch::write_whole;
 use crate::os::Process;
 
-pub fn answer(question: Question, file: &Path) -> Result<()> {
-    fn json<T: Serialize>(answer: Result<T>) -> serde_json::Result<Vec<u8>> {
-        serde_json::to_vec(&answer.map_err(|error| format!("{error:#}")))
-    }
-    let answer = match question {
-        Question::Library(library) => json(locate(&library)),
-        Question::Driver(library) => json(count_platforms(&library)),
-        Question::Loader(library) => json(describe_loader(&library)),
-        Question::Kernel(device) => json(run_kernel(device)),
-    };
-    Ok(std::fs::write(file, answer?)?)
+pub fn answer(question: &Path, file: &Path) -> Result<()> {
+    Ok(match serde_json::from_slice(&std::fs::read(question)?)? {
+        Question::Library(library) => write_answer(file, locate(&library)),
+        Question::Driver(library) => write_answer(file, count_platforms(&library)),
+        Question::Loader(library) => write_answer(file, describe_loader(&library)),
+        Question::Kernel(device) => write_answer(file, run_kernel(device)),
+        Question::Replay(job) => job.run(file),
+    }?)
+}
+
+pub fn write_answer<T: Serialize>(file: &Path, answer: Result<T>) -> std::io::Result<()> {
+    write_whole(file, &serde_json::to_vec(&answer.map_err(|error| format!("{error:#}")))?)
 }
 
 /// Never unloaded: few drivers survive that.

@@ -4,18 +4,19 @@
 pub mod child;
 
 use std::ffi::OsString;
-use std::fmt;
-use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
+use std::{fmt, fs, io};
 
 use clscope_analysis::signal_name;
+use clscope_model::clipped;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::launch::Environment;
 use crate::os::{self, End};
+use crate::replays::Job;
 
 /// A GPU that has been powered down can take many seconds to answer.
 pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -27,6 +28,7 @@ pub enum Question {
     Loader(OsString),
     /// Run a kernel on the device with this place in the loader's list.
     Kernel(usize),
+    Replay(Box<Job>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -53,6 +55,7 @@ pub enum Trouble {
     Crashed(String),
     /// After this many seconds.
     Hung(f64),
+    Interrupted,
 }
 
 impl fmt::Display for Trouble {
@@ -60,7 +63,8 @@ impl fmt::Display for Trouble {
         match self {
             Self::Failed(reason) => out.write_str(reason),
             Self::Crashed(how) => write!(out, "crashed ({how})"),
-            Self::Hung(seconds) => write!(out, "hung, with no answer in {seconds} s"),
+            Self::Hung(seconds) => write!(out, "hung, with no answer in {} s", (seconds * 10.0).round() / 10.0),
+            Self::Interrupted => out.write_str("was interrupted"),
         }
     }
 }
@@ -85,16 +89,16 @@ impl Prober {
 
     /// Where it was found, if it is a loader.
     pub fn library(&self, library: &Path) -> Result<PathBuf, Trouble> {
-        self.ask(&[], Question::Library(library.into()))
+        self.ask(&[], Question::Library(library.into()), &|| false)
     }
 
     /// How many platforms it offers.
     pub fn driver(&self, library: &Path) -> Result<u32, Trouble> {
-        self.ask(&[], Question::Driver(library.into()))
+        self.ask(&[], Question::Driver(library.into()), &|| false)
     }
 
     pub fn loader(&self, library: &Path) -> Result<FoundLoader, Trouble> {
-        self.ask(&[], Question::Loader(library.into()))
+        self.ask(&[], Question::Loader(library.into()), &|| false)
     }
 
     /// Runs a kernel, recording it if given a place for the trace and options for `record`.
@@ -104,43 +108,67 @@ impl Prober {
             before.extend(["record"].iter().chain(options).map(OsString::from));
             before.extend(["-o".into(), trace.into(), "--".into(), std::env::current_exe()?.into()]);
         }
-        self.ask(&before, Question::Kernel(device))
+        self.ask(&before, Question::Kernel(device), &|| false)
     }
 
-    fn ask<T: DeserializeOwned>(&self, before: &[OsString], question: Question) -> Result<T, Trouble> {
-        // Drivers write to stdout as they please, so the answer comes in a file.
-        let answer = tempfile::NamedTempFile::new()?;
-        let mut command = Command::new(std::env::current_exe()?);
+    pub fn replay<T: DeserializeOwned>(&self, job: Job, is_interrupted: &dyn Fn() -> bool) -> Result<T, Trouble> {
+        self.ask(&[], Question::Replay(job.into()), is_interrupted)
+    }
+
+    /// The child may answer more than once. Its last answer counts, and each gives it the time limit anew.
+    fn ask<T: DeserializeOwned>(
+        &self,
+        before: &[OsString],
+        question: Question,
+        is_interrupted: &dyn Fn() -> bool,
+    ) -> Result<T, Trouble> {
+        // Drivers write to stdout as they please, so the answer comes in a file. The child's own files go there too.
+        let folder = tempfile::TempDir::with_prefix("clscope-")?;
+        let [asked, answer, errors] = ["question", "answer", "errors"].map(|name| folder.path().join(name));
+        fs::write(&asked, serde_json::to_vec(&question).map_err(io::Error::from)?)?;
+        let (mut command, mut environment) = (Command::new(std::env::current_exe()?), self.environment.clone());
+        match &question {
+            Question::Loader(library) => environment.use_loader(Some(library)),
+            Question::Replay(_) => environment.set("TMPDIR", folder.path()),
+            _ => {}
+        }
         command
             .args(before)
-            .args(["internal", "probe", &serde_json::to_string(&question).map_err(io::Error::from)?])
-            .arg(answer.path());
-        command
+            .args(["internal", "probe"])
+            .args([&asked, &answer])
             .env_clear()
-            .envs(self.environment.entries())
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
+            .envs(environment.entries());
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(&errors)?);
         self.folder.iter().for_each(|folder| _ = command.current_dir(folder));
-        if let Question::Loader(library) = &question {
-            command.env("OPENCL_DYLIB_PATH", library);
-        }
 
-        let (mut child, started) = (os::in_own_group(&mut command).spawn()?, Instant::now());
-        let end = loop {
-            match child.try_wait()? {
-                Some(status) => break End::from(status),
-                None if started.elapsed() < self.time_limit => std::thread::sleep(Duration::from_millis(2)),
-                None => {
-                    os::kill_group(&mut child);
-                    return Err(Trouble::Hung(self.time_limit.as_secs_f64()));
-                }
+        let trouble = self.wait(os::in_own_group(&mut command).spawn()?, &answer, is_interrupted)?;
+        let answer = fs::read(&answer).ok().and_then(|json| serde_json::from_slice::<Result<T, String>>(&json).ok());
+        answer.map(|answer| answer.map_err(Trouble::Failed)).unwrap_or_else(|| {
+            log::info!(
+                "a child {trouble}, having said: {}",
+                clipped(&fs::read_to_string(errors).unwrap_or_default(), 2000)
+            );
+            Err(trouble)
+        })
+    }
+
+    /// Returns what went wrong, should there be no answer.
+    fn wait(&self, mut child: Child, answer: &Path, is_interrupted: &dyn Fn() -> bool) -> io::Result<Trouble> {
+        let (mut answered, mut since) = (None, Instant::now());
+        let trouble = loop {
+            match child.try_wait()?.map(|status| End::from(status).status()) {
+                Some(status @ 129..) => return Ok(Trouble::Crashed(signal_name(i32::from(status) - 128))),
+                Some(status) => return Ok(Trouble::Crashed(format!("exit status {status}"))),
+                None if is_interrupted() => break Trouble::Interrupted,
+                None if since.elapsed() > self.time_limit => break Trouble::Hung(self.time_limit.as_secs_f64()),
+                None => std::thread::sleep(Duration::from_millis(2)),
+            }
+            let modified = answer.metadata().and_then(|file| file.modified()).ok();
+            if std::mem::replace(&mut answered, modified) != modified {
+                since = Instant::now();
             }
         };
-        match (serde_json::from_reader::<_, Result<T, String>>(answer.as_file()), end.status()) {
-            (Ok(answer), _) => answer.map_err(Trouble::Failed),
-            (Err(_), status @ 129..) => Err(Trouble::Crashed(signal_name(i32::from(status) - 128))),
-            (Err(_), status) => Err(Trouble::Crashed(format!("exit status {status}"))),
-        }
+        os::kill_group(&mut child);
+        Ok(trouble)
     }
 }

@@ -7,6 +7,7 @@ mod json;
 pub mod lines;
 mod page;
 mod progress;
+pub mod replay;
 pub mod report;
 pub mod summary;
 mod table;

@@ -17,3 +17,4 @@ mod long_runs;
 mod output;
 mod presentation;
 mod real_programs;
+mod replay_gaps;

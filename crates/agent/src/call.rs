@@ -10,7 +10,7 @@ use crate::process::contain;
 use crate::route::Route;
 use crate::thread::Thread;
 use crate::timing::{self, disguise};
-use crate::{arguments, callers, describe, entrance, extensions, lines, memory, os};
+use crate::{arguments, callers, capture, describe, entrance, extensions, lines, memory, os};
 
 /// What the parts of the agent need to know about the call in progress.
 ///
@@ -139,6 +139,9 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
     let (mut forwarded, mut spares) = (args, Spares::default());
     let mut call = Call { function, thread, route, args: &args, forwarded: &mut forwarded, status: 0, returned: 0 };
     let mode = log.mode(function);
+    let captures = capture::concerns(function) && log.is_capturing();
+    // Before the call's clock starts.
+    let launch = (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call))).flatten().flatten();
     let recorded = mode != Mode::Skip && contain(|| enter::<F>(&call, mode)) == Some(true);
     if mode != Mode::Skip && !recorded {
         log.count_lost_call();
@@ -154,7 +157,12 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
     // Nothing that needs dropping is alive here, so unwinding and `longjmp` can pass.
     let builds = matches!(function, Function::clBuildProgram | Function::clCompileProgram);
     let built = (builds && sampling != Sampling::Off).then(|| build_with_line_tables(&call, callback, &next)).flatten();
-    call.take_result(match built.or_else(|| contain(|| disguise::answer_instead(&call)).flatten()) {
+    let answer_instead = || match function {
+        Function::clGetProgramBuildInfo if log.sampling() != Sampling::Off => lines::builds::answer_instead(&call),
+        _ => disguise::answer_instead(&call),
+    };
+    let answer = built.or_else(|| contain(answer_instead).flatten());
+    call.take_result(match answer {
         Some(status) => u64::from(status as u32),
         None => next(std::array::from_fn(|index| call.forwarded[index])),
     });
@@ -177,6 +185,9 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
             thread.write(log, |encoder| unsafe {
                 arguments::write_return::<F>(encoder, ticks, call.forwarded, call.status, call.returned);
             });
+        }
+        if captures {
+            capture::after(&call, launch);
         }
         if timing::concerns(function)
             || describe::concerns(function)

@@ -15,6 +15,7 @@ mod arguments;
 mod call;
 mod callbacks;
 mod callers;
+mod capture;
 mod describe;
 mod driver;
 mod entrance;

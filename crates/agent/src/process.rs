@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::*};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
 use crate::callers::KnownModules;
+use crate::capture::Captures;
 use crate::describe::Described;
 use crate::lines::Lines;
 use crate::log::Log;
@@ -23,6 +24,7 @@ pub struct Process {
     pub described: Described,
     pub modules: KnownModules,
     pub lines: Lines,
+    pub captures: Captures,
 }
 
 impl Process {

@@ -9,7 +9,7 @@ use clscope_model::profile::{Frame, Hotspot, Instruction, KernelLines, Part, Sou
 use rustc_hash::FxHashMap;
 
 use crate::attribute::{CodeAddress, Count, Hit, Recorded, Row};
-use crate::sources::{Sources, compiled_parts};
+use crate::sources::Sources;
 use crate::{Samples, hotspots, os, problems};
 
 const METHOD: &str = "cpu-samples";
@@ -59,7 +59,7 @@ pub fn lines(
         ..KernelLines::default()
     };
 
-    let parts = identity.build.map(|build| compiled_parts(build, run)).unwrap_or_default();
+    let parts = identity.build.map(|build| run.compiled_parts(build)).unwrap_or_default();
     let obstacle = problems::obstacle(row, &parts, context);
     let mut sources = Sources::new(&parts, Path::new(&context.manifest.working_directory));
     let placed: Vec<_> = hits.iter().map(|(hit, &count)| place(hit, count, &mut sources, context)).collect();
@@ -143,6 +143,7 @@ fn hot_instructions(
                     file,
                     line,
                     samples: count_at(address).samples,
+                    share: None,
                 };
                 hot.push(HotInstruction { listed, stack, vector_bits: instruction.vector_bits(), block_periods });
             }

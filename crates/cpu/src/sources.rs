@@ -4,15 +4,12 @@
 //! since the run has only just ended.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use clscope_model::profile::{Frame, SourceFile};
-use clscope_model::{Build, BuildId, Run};
+use clscope_model::Build;
+use clscope_model::profile::{Frame, SourceFile, read_header, source_name};
 
 use crate::code::Place;
-
-const MAX_HEADER_BYTES: u64 = 16 << 20;
 
 pub struct Sources {
     pub files: Vec<SourceFile>,
@@ -25,21 +22,9 @@ pub struct Sources {
     by_path: HashMap<String, Option<usize>>,
 }
 
-/// A build, or those that were linked to make it.
-pub fn compiled_parts(build: BuildId, run: &Run) -> Vec<&Build> {
-    let (mut parts, mut next) = (vec![build], 0);
-    while let Some(&part) = parts.get(next) {
-        let inputs: Vec<_> = run.builds[part].inputs.iter().filter(|input| !parts.contains(input)).copied().collect();
-        parts.extend(inputs);
-        next += 1;
-    }
-    parts.into_iter().map(|part| &run.builds[part]).filter(|part| part.inputs.is_empty()).collect()
-}
-
 impl Sources {
     pub fn new(parts: &[&Build], folder: &Path) -> Self {
-        let name =
-            |part: &Build| if parts.len() == 1 { "<source>".to_owned() } else { format!("<source {}>", part.id) };
+        let name = |part: &Build| source_name(&part.id, parts.len());
         let mut files: Vec<_> =
             parts.iter().filter_map(|part| Some(SourceFile::new(name(part), part.source.clone()?))).collect();
         let programs = files.len();
@@ -97,9 +82,7 @@ impl Sources {
         let given = (self.programs..self.files.len()).find(|&file| Path::new(path).ends_with(&self.files[file].name));
         let found = given.or_else(|| {
             let path = self.folder.join(path).canonicalize().ok().filter(|path| !is_runtimes_own(path))?;
-            path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_HEADER_BYTES)?;
-            let text = String::from_utf8_lossy(&fs::read(&path).ok()?).into();
-            self.files.push(SourceFile::new(path.display().to_string(), text));
+            self.files.push(SourceFile::new(path.display().to_string(), read_header(&path)?));
             Some(self.files.len() - 1)
         });
         *self.by_path.entry(path.to_owned()).or_insert(found)

@@ -1,7 +1,7 @@
 //! The page that a launcher shares with every agent under it.
 
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use crate::api::Function;
 use crate::clock::Clock;
@@ -34,7 +34,10 @@ pub struct Control {
     /// How many processes could not create their log, and the last one's `errno`.
     pub failed_starts: AtomicU32,
     pub start_error: AtomicI32,
+    /// What all captures take up on disk.
+    pub captured_bytes: AtomicU64,
     clock: AtomicU8,
+    capturing: AtomicU8,
     sampling: AtomicU8,
     modes: [AtomicU8; Function::COUNT],
 }
@@ -44,6 +47,7 @@ const _: () = assert!(size_of::<Control>() <= SIZE);
 impl Control {
     pub const CLOCK_OFFSET: u64 = offset_of!(Self, clock) as u64;
     pub const SAMPLING_OFFSET: u64 = offset_of!(Self, sampling) as u64;
+    pub const CAPTURING_OFFSET: u64 = offset_of!(Self, capturing) as u64;
     pub const MODES_OFFSET: u64 = offset_of!(Self, modes) as u64;
 
     pub fn clock(&self) -> Clock {
@@ -57,6 +61,12 @@ impl Control {
             2 => Sampling::Timers,
             _ => Sampling::Off,
         }
+    }
+
+    /// Whether the launcher has left a [`crate::capture::Request`].
+    #[inline(always)]
+    pub fn is_capturing(&self) -> bool {
+        self.capturing.load(Relaxed) != 0
     }
 
     #[inline(always)]

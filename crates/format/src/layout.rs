@@ -21,8 +21,18 @@ pub const INNER_TRACES: &str = "inner-traces.txt";
 pub const SAMPLE_RING: &str = "samples";
 /// What `--lines` found.
 pub const PROFILE: &str = "profile.json";
+/// A [`crate::capture::Request`].
+pub const CAPTURE_REQUEST: &str = "capture-request";
+/// The captures that were kept, with all that it takes to build their kernels.
+pub const CAPTURES: &str = "captures.json";
+pub const CAPTURE_EXTENSION: &str = "capture";
 pub const LOG_EXTENSION: &str = "log";
 pub const TAIL_EXTENSION: &str = "tail";
+
+/// The name of one of the files in which the process with this log keeps captured memory.
+pub fn capture_file(log: &str, number: u64) -> String {
+    format!("{}-{number}.{CAPTURE_EXTENSION}", log.split('.').next().unwrap_or(log))
+}
 
 /// PoCL loads `KERNEL/SIZES/KERNEL.so`. The agent copies such files, and the sampler looks in them.
 pub fn is_pocl_kernel(path: &Path) -> bool {

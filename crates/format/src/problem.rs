@@ -60,6 +60,30 @@ codes! {
     SampledByTimers = "sampled-by-timers",
     LostSamples = "lost-samples",
 
+    // Captures.
+    CapturedData = "captured-data",
+    CaptureUnsupported = "capture-unsupported",
+    CaptureTooLarge = "capture-too-large",
+    CaptureFailed = "capture-failed",
+    NotCaptured = "not-captured",
+    UntrustedTrace = "untrusted-trace",
+
+    // Replays.
+    NotReplayed = "not-replayed",
+    NoSuchDevice = "no-such-device",
+    ReplayFailed = "replay-failed",
+    ReplayCrashed = "replay-crashed",
+    ReplayHung = "replay-hung",
+    ReplayDiffers = "replay-differs",
+    ReplayTimeDiffers = "replay-time-differs",
+    NotRepeatable = "not-repeatable",
+    NoCupti = "no-cupti",
+    CountersForbidden = "counters-forbidden",
+    CannotSample = "cannot-sample",
+    CannotCount = "cannot-count",
+    NoAccessPatterns = "no-access-patterns",
+    NoInstructionCounts = "no-instruction-counts",
+
     // Gaps in a trace.
     UnfinishedCalls = "unfinished-calls",
     UnfinishedCommands = "unfinished-commands",

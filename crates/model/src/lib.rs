@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod call;
+pub mod capture;
 mod clock;
 mod command;
 pub mod manifest;

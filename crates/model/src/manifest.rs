@@ -32,6 +32,8 @@ pub struct Manifest {
     pub scratch: Option<String>,
     /// Whether `--lines` was given.
     pub lines: bool,
+    /// The kernels that `--capture` named.
+    pub captured: Vec<String>,
     /// Stretches in which the recording was paused.
     pub pauses: Vec<Pause>,
     /// Functions whose calls were left out.

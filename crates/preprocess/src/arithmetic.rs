@@ -1,4 +1,5 @@
-//! The value of a condition, in `intmax_t` and `uintmax_t` of 64 bits.
+//! The value of a condition, in `intmax_t` and `uintmax_t` of 64 bits. (For OpenCL C clang has 128,
+//! which shows only where 64 would wrap.)
 
 use crate::constants::{Value, character, integer};
 use crate::error::{Cause, Result};

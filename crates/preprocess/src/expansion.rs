@@ -13,6 +13,9 @@ use crate::macros::{Definition, Macro, Parameters};
 use crate::preprocessor::Preprocessor;
 use crate::{Kind, Limit};
 
+/// Starting an expansion costs about as much as this many steps of other work.
+const WORK_PER_EXPANSION: usize = 8;
+
 #[derive(Default)]
 pub struct Expansions {
     /// Read before the file, the last one first.
@@ -75,6 +78,7 @@ impl Preprocessor<'_> {
     pub fn next_expanded(&mut self) -> Result<Option<Lexeme>> {
         while let Some(lexeme) = self.next_unexpanded()? {
             let Some(replacement) = self.replacement(lexeme)? else { return Ok(Some(lexeme)) };
+            self.work.spend(WORK_PER_EXPANSION)?;
             self.expansions.push_replacement(lexeme, replacement)?;
         }
         Ok(None)
@@ -90,6 +94,7 @@ impl Preprocessor<'_> {
 
     /// Runs `read` with `lexemes` as all the input there is.
     pub fn isolated<T>(&mut self, lexemes: &[Lexeme], read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.work.spend(lexemes.len() + WORK_PER_EXPANSION)?;
         let (depth, owes_space) = (self.expansions.stack.len(), replace(&mut self.expansions.owes_space, false));
         let result = self.expansions.push(lexemes.to_vec(), None).and_then(|()| read(self));
         for name in self.expansions.stack.drain(depth..).filter_map(|expansion| expansion.macro_name) {

@@ -10,7 +10,7 @@ pub const MAX_CONDITION_DEPTH: usize = 512;
 /// In all files together, in one expansion, and in the output.
 pub const MAX_TOKENS: usize = 8 << 20;
 /// A step is a token that is read or copied, or a byte of text that is made or put out.
-pub const MAX_WORK: usize = 64 << 20;
+pub const MAX_WORK: usize = 48 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Limit {

@@ -52,13 +52,19 @@ pub fn suits_mappings(folder: &Path) -> bool {
     unsuited.inspect(|(name, _)| log::info!("the trace is on {name}")).is_none()
 }
 
-pub fn is_on_noexec_mount(path: &Path) -> bool {
+fn file_system(path: &Path) -> Option<libc::statvfs> {
     let mut facts = MaybeUninit::<libc::statvfs>::zeroed();
     // SAFETY: as in `suits_mappings`.
-    unsafe {
-        libc::statvfs(c_path(path).as_ptr(), facts.as_mut_ptr());
-        facts.assume_init().f_flag & libc::ST_NOEXEC != 0
-    }
+    unsafe { (libc::statvfs(c_path(path).as_ptr(), facts.as_mut_ptr()) == 0).then(|| facts.assume_init()) }
+}
+
+pub fn is_on_noexec_mount(path: &Path) -> bool {
+    file_system(path).is_some_and(|facts| facts.f_flag & libc::ST_NOEXEC != 0)
+}
+
+/// `None` where the file system keeps no count.
+pub fn free_bytes(path: &Path) -> Option<u64> {
+    file_system(path).filter(|facts| facts.f_blocks > 0).map(|facts| facts.f_bavail.saturating_mul(facts.f_frsize))
 }
 
 /// Folders on local storage, the best first.

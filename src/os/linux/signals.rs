@@ -108,3 +108,9 @@ pub fn die_of_faults() {
         unsafe { libc::signal(signal, SIG_DFL) };
     }
 }
+
+/// For a child in a process group of its own, which Ctrl-C does not reach.
+pub fn die_with_parent() {
+    // SAFETY: takes no pointer.
+    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+}

@@ -1,10 +1,14 @@
 //! Tests that must pass on every real driver. Each program is also run alone, and must not differ.
 
 mod builds;
+pub mod captures;
 mod commands;
+pub mod counts;
 mod endings;
 mod events;
 mod extensions;
+mod gpu_lines;
 mod lines;
 mod mistakes;
 mod process;
+mod replays;

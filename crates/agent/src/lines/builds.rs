@@ -12,6 +12,7 @@ use clscope_format::api::Function::*;
 use clscope_format::api::{Object, Returns, cl, param};
 use clscope_format::record::{LineTables, Topic};
 
+use super::Runtime;
 use super::recipe::{Recipe, Step};
 use crate::call::Call;
 use crate::driver::Driver;
@@ -174,18 +175,14 @@ pub fn answer_instead(call: &Call<'_>) -> Option<i32> {
 }
 
 fn option_for(driver: Driver, program: u64, source: &[u8]) -> Option<String> {
-    let is_cpu = |device| {
-        driver.query::<u64>(clGetDeviceInfo, device, cl::DEVICE_TYPE).is_ok_and(|kind| kind & cl::DEVICE_TYPE_CPU != 0)
-    };
-    let device = driver.program_devices(program).into_iter().find(|&device| is_cpu(device))?;
-    let platform = driver.query::<usize>(clGetDeviceInfo, device, cl::DEVICE_PLATFORM).ok()? as u64;
-    let name = driver.query_bytes(clGetPlatformInfo, platform, cl::PLATFORM_NAME).ok()?;
-    if name.starts_with(b"Intel") {
-        return Some(INTEL_OPTION.to_owned());
+    let mut devices = driver.program_devices(program).into_iter();
+    match devices.find_map(|device| Some((Runtime::of(driver, device)?, device)))? {
+        (Runtime::Intel, _) => Some(INTEL_OPTION.to_owned()),
+        (Runtime::Pocl, device) => {
+            let version = driver.query_bytes(clGetDeviceInfo, device, cl::DRIVER_VERSION).ok()?;
+            Some(format!("-g -DCLSCOPE_BUILD={:#x}", pocl_cache_key(source, &version)))
+        }
     }
-    let version = driver.query_bytes(clGetDeviceInfo, device, cl::DRIVER_VERSION).ok()?;
-    name.starts_with(b"Portable Computing Language")
-        .then(|| format!("-g -DCLSCOPE_BUILD={:#x}", pocl_cache_key(source, &version)))
 }
 
 /// PoCL keys its cache by the preprocessed source, so it would serve old line numbers after a comment

@@ -7,11 +7,12 @@ mod recipe;
 mod timers;
 
 use clscope_format::api::Function::{self, *};
-use clscope_format::api::Role;
+use clscope_format::api::{Role, cl};
 use clscope_format::control::Sampling;
 pub use timers::{Armed, OwnTimer};
 
 use crate::call::Call;
+use crate::driver::Driver;
 use crate::os;
 use crate::process::Process;
 use crate::thread::Thread;
@@ -21,6 +22,27 @@ pub struct Lines {
     builds: builds::Rebuilt,
     code: code::Copied,
     timers: timers::Timers,
+}
+
+/// The CPU runtimes whose kernels' code can be found.
+pub enum Runtime {
+    Intel,
+    Pocl,
+}
+
+impl Runtime {
+    pub fn of(driver: Driver, device: u64) -> Option<Self> {
+        driver
+            .query::<u64>(clGetDeviceInfo, device, cl::DEVICE_TYPE)
+            .ok()
+            .filter(|kind| kind & cl::DEVICE_TYPE_CPU != 0)?;
+        let platform = driver.query::<usize>(clGetDeviceInfo, device, cl::DEVICE_PLATFORM).ok()? as u64;
+        match driver.query_bytes(clGetPlatformInfo, platform, cl::PLATFORM_NAME).ok()? {
+            name if name.starts_with(b"Intel") => Some(Self::Intel),
+            name if name.starts_with(b"Portable Computing Language") => Some(Self::Pocl),
+            _ => None,
+        }
+    }
 }
 
 fn state() -> &'static Lines {

@@ -13,6 +13,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 
 use clscope_format::api::Function;
+use clscope_format::capture::{Request, Wire};
 use clscope_format::clock::Clock;
 use clscope_format::control::{self, Control, Mode, Sampling};
 use clscope_format::frame::Header;
@@ -108,6 +109,26 @@ impl Log {
     #[inline(always)]
     pub fn sampling(&self) -> Sampling {
         self.control.sampling()
+    }
+
+    #[inline(always)]
+    pub fn is_capturing(&self) -> bool {
+        self.control.is_capturing()
+    }
+
+    pub fn capture_request(&self) -> Option<Request> {
+        Request::from_bytes(&std::fs::read(self.log_path.with_file_name(layout::CAPTURE_REQUEST)).ok()?).ok()
+    }
+
+    pub fn capture_path(&self, file: u64) -> PathBuf {
+        let log = self.log_path.file_name().unwrap_or_default().to_string_lossy();
+        self.log_path.with_file_name(layout::capture_file(&log, file))
+    }
+
+    /// Adds to what all processes' captures take up, unless that would pass the budget.
+    pub fn charge_captures(&self, added: u64, freed: u64, budget: u64) -> bool {
+        let charge = |used: u64| Some(used.saturating_sub(freed) + added).filter(|&used| used <= budget);
+        self.control.captured_bytes.fetch_update(Relaxed, Relaxed, charge).is_ok()
     }
 
     pub fn map_samples(&self) -> io::Result<&'static Ring> {

@@ -55,7 +55,6 @@ pub fn answer_instead(call: &Call<'_>) -> Option<i32> {
     match call.function {
         clGetEventProfilingInfo => refuse_times(call),
         clGetCommandQueueInfo => replay_properties(call),
-        clGetProgramBuildInfo => crate::lines::builds::answer_instead(call),
         _ => None,
     }
 }

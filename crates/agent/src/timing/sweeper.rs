@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::harvest::{self, Reach};
 use super::queue::Queue;
+use crate::capture::{self, Patience};
 use crate::os;
 use crate::process::Process;
 use crate::thread::Thread;
@@ -104,6 +105,7 @@ extern "C" fn last_sweep() {
     Thread::enter(|thread| {
         if Process::current().sweeper.stop() && !interrupted {
             harvest::all(thread, Reach::Everything);
+            capture::settle(thread, Patience::All);
         }
     });
 }

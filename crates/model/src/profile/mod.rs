@@ -1,16 +1,20 @@
 //! Costs below the level of a command: each line of a kernel, and each function of the host.
 //! The field names are both `profile.json` and the JSON of `clscope lines` and `clscope hotspots`.
 
+mod details;
+mod obstacles;
 mod outline;
 mod table;
 
+pub use details::*;
+pub use obstacles::{doubts_about_samples, lack_of_source, no_lines};
 pub use outline::{Outline, Span};
 use serde::{Deserialize, Serialize};
-pub use table::{Frame, SourceFile, Table};
+pub use table::{Frame, SourceFile, Table, read_header, source_name};
 
 use crate::Problem;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Profile {
     /// The one with most time first.
@@ -20,23 +24,26 @@ pub struct Profile {
     pub problems: Vec<Problem>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct KernelLines {
     pub name: String,
     pub build: Option<String>,
     pub device: String,
-    /// `cpu-samples`, or `None` if no method applied.
+    /// `cpu-samples`, `gpu-samples` or `counts`; `None` if none applied.
     pub method: Option<String>,
-    /// False only if the cycles come from a hardware counter.
+    /// False only if the cycles were measured.
     pub estimated: bool,
     /// The dispatch that was measured, where not all were.
     pub dispatch: Option<u64>,
+    pub replay: Option<Replay>,
     pub dispatches: u64,
     pub total_ns: Option<u64>,
-    /// For each dispatch, summed over all cores.
+    /// For each dispatch: summed over all cores by `cpu-samples`, and otherwise as they elapse.
     pub cycles: Option<u64>,
     pub samples: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work: Option<Work>,
     /// The functions that cost anything, whole.
     pub lines: Vec<Line>,
     pub loops: Vec<Region>,
@@ -54,14 +61,14 @@ pub struct KernelLines {
 pub struct Cost {
     /// Of the kernel.
     pub share: Option<f64>,
-    /// That share of a mean dispatch's duration.
+    /// That share of a mean dispatch's duration, or of the one that was replayed.
     pub time_ns: Option<u64>,
     /// For each dispatch.
     pub cycles: Option<u64>,
     pub samples: u64,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Line {
     pub file: String,
@@ -72,10 +79,14 @@ pub struct Line {
     pub own: Cost,
     pub inclusive_share: Option<f64>,
     pub executions: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hardware: Option<Hardware>,
+    #[serde(flatten)]
+    pub counted: Counted,
 }
 
 /// A loop or a function.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Region {
     /// The function, or the one that the loop is in.
@@ -91,7 +102,7 @@ pub struct Region {
     pub vector_bits: Option<u16>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Unplaced {
     pub symbol: String,
@@ -99,17 +110,21 @@ pub struct Unplaced {
     pub cost: Cost,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Instruction {
     /// On a function's first instruction, its symbol.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub symbol: Option<String>,
+    /// For PTX, its line there.
     pub address: u64,
     pub text: String,
     pub file: Option<String>,
     pub line: Option<u32>,
     pub samples: u64,
+    /// Of the kernel, where that is not the share of its samples.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<f64>,
 }
 
 /// Whose CPU time it is.

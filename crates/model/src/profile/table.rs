@@ -1,6 +1,7 @@
 //! Adds up one kernel's costs by line, loop and function, whichever method measured them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::{Cost, KernelLines, Line, Outline, Region, Span, Unplaced};
@@ -15,6 +16,18 @@ impl SourceFile {
     pub fn new(name: String, text: Arc<str>) -> Self {
         Self { name, outline: Outline::of(&text), text }
     }
+}
+
+/// From the disk, so only for the machine that ran the program, or for a trace that is trusted.
+pub fn read_header(path: &Path) -> Option<Arc<str>> {
+    const MAX_BYTES: u64 = 16 << 20;
+    path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_BYTES)?;
+    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into())
+}
+
+/// What to call the source of the build with this id, among the `parts` that were linked.
+pub fn source_name(build: &str, parts: usize) -> String {
+    if parts == 1 { "<source>".to_owned() } else { format!("<source {build}>") }
 }
 
 /// A line of one of the files.
@@ -63,16 +76,18 @@ impl<'a> Table<'a> {
         *self.widths.entry((stack.to_vec(), bits)).or_default() += weight;
     }
 
-    /// `kernel` has its name, dispatches, time and cycles already.
-    pub fn fill(self, kernel: &mut KernelLines) {
+    /// `kernel` has its name, dispatches, time and cycles already. Returns each line's place in its list.
+    pub fn fill(self, kernel: &mut KernelLines) -> BTreeMap<Frame, usize> {
         let total: f64 = self.placed.values().chain(self.unplaced.values()).map(|amount| amount.weight).sum();
-        let (mean_ns, cycles) = (kernel.total_ns.map(|ns| ns as f64 / kernel.dispatches as f64), kernel.cycles);
+        let mean_ns = kernel.total_ns.map(|ns| ns as f64 / kernel.dispatches as f64);
+        let (each_ns, cycles) =
+            (kernel.replay.as_ref().map(|replay| replay.replay_ns as f64).or(mean_ns), kernel.cycles);
         let cost = |amount: Amount| {
             let share = (total > 0.0).then(|| amount.weight / total);
             let part = |whole: Option<f64>| Some((share? * whole?).round() as u64);
             Cost {
                 share,
-                time_ns: part(mean_ns),
+                time_ns: part(each_ns),
                 cycles: part(cycles.map(|cycles| cycles as f64)),
                 samples: amount.samples,
             }
@@ -104,22 +119,27 @@ impl<'a> Table<'a> {
         }
         kernel.functions.sort_by(|a, b| b.inclusive.share.unwrap_or(0.0).total_cmp(&a.inclusive.share.unwrap_or(0.0)));
 
+        let mut positions = BTreeMap::new();
         for (file, SourceFile { name, text, .. }) in self.files.iter().enumerate() {
             let lines =
                 (1..).map(|line| Frame { file, line }).zip(text.lines()).filter(|(frame, _)| shown.contains(frame));
-            kernel.lines.extend(lines.map(|(frame, text)| Line {
-                file: name.clone(),
-                line: frame.line,
-                text: text.trim_start_matches('\u{feff}').to_owned(),
-                own: cost(own.get(&frame).copied().unwrap_or_default()),
-                inclusive_share: cost(inclusive.get(&frame).copied().unwrap_or_default()).share,
-                executions: None,
-            }));
+            for (frame, text) in lines {
+                positions.insert(frame, kernel.lines.len());
+                kernel.lines.push(Line {
+                    file: name.clone(),
+                    line: frame.line,
+                    text: text.trim_start_matches('\u{feff}').to_owned(),
+                    own: cost(own.get(&frame).copied().unwrap_or_default()),
+                    inclusive_share: cost(inclusive.get(&frame).copied().unwrap_or_default()).share,
+                    ..Line::default()
+                });
+            }
         }
         kernel.unplaced.extend(
             self.unplaced.iter().map(|(symbol, &amount)| Unplaced { symbol: symbol.clone(), cost: cost(amount) }),
         );
         kernel.unplaced.sort_by_key(|unplaced| std::cmp::Reverse(unplaced.cost.samples));
+        positions
     }
 
     fn region(&self, file: usize, span: &Span, cost: &impl Fn(Amount) -> Cost) -> Region {

@@ -15,6 +15,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::Problem;
+use crate::capture::Captures;
 use crate::clock::HostClock;
 use crate::manifest::{Manifest, Site};
 use crate::profile::Profile;
@@ -53,10 +54,17 @@ impl Launcher {
 
     /// What `--lines` found, if it was given and the launcher got as far as storing it.
     pub fn profile(&self) -> Result<Option<Profile>, Problem> {
-        match read_json(&self.folder.join(layout::PROFILE)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                Err(damage_problem(&[format!("{}: {error}", layout::PROFILE)]))
-            }
+        self.stored(layout::PROFILE)
+    }
+
+    /// What `--capture` kept, likewise.
+    pub fn captures(&self) -> Result<Option<Captures>, Problem> {
+        self.stored(layout::CAPTURES)
+    }
+
+    fn stored<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Problem> {
+        match read_json(&self.folder.join(name)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(damage_problem(&[format!("{name}: {error}")])),
             read => Ok(read.ok()),
         }
     }
@@ -184,7 +192,7 @@ fn names_in(folder: &Path) -> io::Result<Vec<String>> {
 }
 
 /// Refuses links, which could lead outside the trace, and pipes, which could block for ever.
-fn open_plain(path: &Path) -> io::Result<File> {
+pub(crate) fn open_plain(path: &Path) -> io::Result<File> {
     if path.symlink_metadata()?.is_file() { File::open(path) } else { Err(io::Error::other("not a plain file")) }
 }
 

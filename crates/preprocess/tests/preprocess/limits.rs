@@ -48,21 +48,25 @@ fn explosions_are_refused() {
 
 const DEBRIS: &str = concat!(
     r"(\n#(define [AF]|define F\((x|x,\.\.\.)\)|undef A|if|ifdef|elif|else|endif|include|pragma|line|error) ",
-    r#"|[AFx10(),#"'<>\\/*%:?.\n\r\x00é -]| |##|__VA_ARGS__|__VA_OPT__\(|defined|_Pragma\(|__has_include\(|"a.h"|__LINE__){0,40}"#
+    r#"|[AFx10(),#"'<>\\/*%:?.\n\r\x00é -]| |##|__VA_ARGS__|__VA_OPT__\("#,
+    r#"|defined|_Pragma\(|__has_include\(|"a.h"|__LINE__){0,40}"#
 );
+const OPTIONS: &str = r#"(-[DUI]|[AF=(x) "'\\é]){0,3}"#;
 
 proptest! {
     #![proptest_config(seeded(5000))]
 
     #[test]
-    fn any_text_gives_places_within_it(source in DEBRIS, header in DEBRIS, options in r#"(-[DUI]|[AF=(x) "'\\é]){0,3}"#) {
+    fn any_text_gives_places_within_it(source in DEBRIS, header in DEBRIS, options in OPTIONS) {
         let disk = [("/app/a.h", &*header)];
         let build = Build { options: &options, disk: &disk, device: &[("x", Some("A x"))], ..Build::default() };
         let is_within = |text: &str, line: u32| (1..=text.split('\n').count()).contains(&(line as usize));
         prop_assert!(build.with_input(&source, included_files).len() <= 1);
         match build.run(&source) {
             Ok(unit) => {
-                prop_assert!(unit.tokens.iter().all(|token| is_within(&unit.files[token.file as usize].text, token.line)));
+                for token in &unit.tokens {
+                    prop_assert!(is_within(&unit.files[token.file as usize].text, token.line));
+                }
                 prop_assert!(!texts(&unit).contains(&""));
             }
             Err(error) if error.file == "<source>" => prop_assert!(is_within(&source, error.line)),

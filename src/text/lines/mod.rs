@@ -1,9 +1,12 @@
 //! `clscope lines`, as text.
 
+mod details;
+
 use anstyle::Style;
 use clscope_model::profile::{Cost, KernelLines, Line, Profile, Region};
 use clscope_model::{Problem, Severity, count_of};
 
+use super::replay::typicality;
 use super::units::{bar, large_count, share, time};
 use super::{Page, Table, style};
 
@@ -34,6 +37,8 @@ pub fn render(page: &mut Page, profile: &Profile, view: View) {
             }
         }
         source(page, kernel, view);
+        details::hardware(page, kernel, view);
+        details::counted(page, kernel, view);
         regions(page, kernel, view);
         instructions(page, kernel);
     }
@@ -41,18 +46,14 @@ pub fn render(page: &mut Page, profile: &Profile, view: View) {
         page.line("No kernel ran. `clscope report` says why.");
     }
     if !rest.is_empty() {
-        let mut table = Table::new(&[
-            Table::text("name"),
-            Table::number("total"),
-            Table::number("samples"),
-            Table::text("problem"),
-        ]);
+        let mut table =
+            Table::new(&[Table::text("name"), Table::number("total"), Table::text("method"), Table::text("problem")]);
         for kernel in rest {
             let problem = kernel.problems.iter().find(|problem| problem.severity != Severity::Note);
             table.row([
                 kernel.name.clone(),
                 time(kernel.total_ns),
-                count_of(kernel.samples, ""),
+                kernel.method.clone().unwrap_or_default(),
                 problem.map(|problem| problem.code.clone()).unwrap_or_default(),
             ]);
         }
@@ -66,14 +67,39 @@ fn headline(page: &mut Page, kernel: &KernelLines) {
     page.heading(&format!("{}{build} on {}", kernel.name, kernel.device));
     let each = time(kernel.total_ns.and_then(|ns| ns.checked_div(kernel.dispatches)));
     let mut facts = format!("{} in {}, {each} each.", time(kernel.total_ns), count_of(kernel.dispatches, "dispatch"));
-    if let Some(method) = &kernel.method {
-        facts += &format!(" {} by {method}.", count_of(kernel.samples, "sample"));
-    }
-    if let Some(cycles) = kernel.cycles {
-        let how = if kernel.estimated { "estimated from CPU time and clock rate" } else { "by the hardware's counter" };
-        facts += &format!(" {} cycles a dispatch on all cores, {how}.", large_count(cycles));
+    match (&kernel.method, &kernel.replay, kernel.dispatch) {
+        (Some(method), Some(replay), Some(number)) => {
+            page.line(&facts).line(&typicality(number, &replay.original));
+            facts = format!("Replayed, it took {}", time(replay.replay_ns));
+            facts.extend(replay.sampled_ns.map(|ns| format!(" ({} under CUDA)", time(ns))));
+            facts += if replay.output_matches == Some(true) { ", with the same output." } else { "." };
+            facts += &match (kernel.estimated, kernel.cycles.map(large_count)) {
+                (false, Some(cycles)) => {
+                    let (samples, launches) = (count_of(kernel.samples, "sample"), count_of(replay.launches, "launch"));
+                    format!(" {samples} by {method}, in {launches}. {cycles} cycles a dispatch, by the GPU's clock.")
+                }
+                _ => format!(" By {method}: executions are exact; shares, times and cycles (~) are estimates."),
+            };
+        }
+        (Some(method), ..) => {
+            let how =
+                if kernel.estimated { "estimated from CPU time and clock rate" } else { "by the hardware's counter" };
+            facts += &format!(" {} by {method}.", count_of(kernel.samples, "sample"));
+            facts.extend(
+                kernel.cycles.map(|cycles| format!(" {} cycles a dispatch on all cores, {how}.", large_count(cycles))),
+            );
+        }
+        _ => {}
     }
     page.line(&facts);
+}
+
+/// A line's number, with its file's name if the kernel has several.
+fn line_name(kernel: &KernelLines, file: &str, line: u32) -> String {
+    match kernel.lines.first().zip(kernel.lines.last()).is_some_and(|(first, last)| first.file != last.file) {
+        true => format!("{}:{line}", file.rsplit('/').next().unwrap_or_default()),
+        false => line.to_string(),
+    }
 }
 
 fn heat(share: Option<f64>) -> Style {
@@ -84,13 +110,25 @@ fn heat(share: Option<f64>) -> Style {
     }
 }
 
-fn cost_cells(cost: &Cost, estimated: bool) -> [String; 3] {
-    let cycles = cost.cycles.map(|cycles| format!("{}{}", if estimated { "~" } else { "" }, large_count(cycles)));
-    if cost.share.unwrap_or(0.0) > 0.0 {
-        [share(cost.share), time(cost.time_ns), cycles.unwrap_or_default()]
-    } else {
-        Default::default()
+fn cost_cells(cost: &Cost, kernel: &KernelLines) -> [String; 3] {
+    let marked = |text: String, is_estimate: bool| if is_estimate { format!("~{text}") } else { text };
+    let cycles = cost.cycles.map(|cycles| marked(large_count(cycles), kernel.estimated));
+    match cost.share.unwrap_or(0.0) > 0.0 {
+        true => [
+            marked(share(cost.share), is_counted(kernel)),
+            marked(time(cost.time_ns), is_counted(kernel)),
+            cycles.unwrap_or_default(),
+        ],
+        false => Default::default(),
     }
+}
+
+fn is_counted(kernel: &KernelLines) -> bool {
+    kernel.method.as_deref() == Some(clscope_counts::METHOD)
+}
+
+fn load_wait_share(line: &Line) -> f64 {
+    line.hardware.as_ref().map_or(0.0, |hardware| hardware.load_wait_share)
 }
 
 fn source(page: &mut Page, kernel: &KernelLines, view: View) {
@@ -100,28 +138,45 @@ fn source(page: &mut Page, kernel: &KernelLines, view: View) {
         number("time"),
         number("cycles"),
         number("with calls").optional(),
+        number("its loads"),
+        number("executions"),
         text(" "),
         number("line"),
         text("source"),
     ];
-    let is_whole = view.every_line || kernel.lines.len() <= SHOWN_WHOLE || kernel.samples == 0;
+    let is_whole = view.every_line || kernel.lines.len() <= SHOWN_WHOLE || kernel.samples == 0 && !is_counted(kernel);
     for lines in kernel.lines.chunk_by(|a, b| a.file == b.file) {
-        let is_warm = |line: &Line| line.inclusive_share.unwrap_or(0.0) >= WORTH_SHOWING;
+        let is_warm = |line: &Line| line.inclusive_share.unwrap_or(0.0).max(load_wait_share(line)) >= WORTH_SHOWING;
         let is_near_warm = |at: usize| {
             lines[at.saturating_sub(NEIGHBOURS)..].iter().take(at.min(NEIGHBOURS) + 1 + NEIGHBOURS).any(is_warm)
         };
         let (mut table, mut previous) = (Table::new(&columns), None);
         for (_, line) in lines.iter().enumerate().filter(|&(at, _)| is_whole || is_near_warm(at)) {
             if previous.replace(line.line).is_some_and(|previous| previous + 1 < line.line) {
-                table.styled_row(style::DIM, ["", "", "", "", "", "⋮", ""].map(String::from));
+                table.styled_row(style::DIM, ["", "", "", "", "", "", "", "⋮", ""].map(String::from));
             }
-            let [own, time, cycles] = cost_cells(&line.own, kernel.estimated);
+            let [own, time, cycles] = cost_cells(&line.own, kernel);
             let with_calls =
                 line.inclusive_share.filter(|_| line.inclusive_share > line.own.share).map(share).unwrap_or_default();
+            let loads = Some(load_wait_share(line)).filter(|&share| share >= WORTH_SHOWING);
+            let executions = line
+                .executions
+                .map(|count| if count == 0 { "never".to_owned() } else { count_of(count, "") })
+                .unwrap_or_default();
             let heat_bar = bar(line.own.share.unwrap_or(0.0), BAR_WIDTH);
             table.styled_row(
-                heat(line.own.share),
-                [own, time, cycles, with_calls, heat_bar, line.line.to_string(), line.text.replace('\t', "    ")],
+                heat(if loads > line.own.share { loads } else { line.own.share }),
+                [
+                    own,
+                    time,
+                    cycles,
+                    with_calls,
+                    loads.map(share).unwrap_or_default(),
+                    executions,
+                    heat_bar,
+                    line.line.to_string(),
+                    line.text.replace('\t', "    "),
+                ],
             );
         }
         if previous.is_some() {
@@ -152,27 +207,23 @@ fn regions(page: &mut Page, kernel: &KernelLines, view: View) {
     let functions =
         kernel.functions.iter().map(|region| (region, format!("function {}, {}", region.function, place(region))));
     let loops = kernel.loops.iter().map(|region| (region, format!("loop in {}, {}", region.function, place(region))));
-    let is_shown = |cost: &Cost| cost.samples > 0 && (view.every_line || cost.share >= Some(WORTH_SHOWING));
+    let is_shown = |cost: &Cost| cost.share > Some(0.0) && (view.every_line || cost.share >= Some(WORTH_SHOWING));
     for (region, title) in functions.chain(loops).filter(|(region, _)| is_shown(&region.inclusive)) {
         let code = match region.vector_bits {
-            _ if !view.asm => String::new(),
+            _ if !view.asm || kernel.replay.is_some() => String::new(),
             Some(1..) => format!("vectorised, {} bits", region.vector_bits.unwrap_or(0)),
             _ => "not vectorised".to_owned(),
         };
-        table.row(cost_cells(&region.inclusive, kernel.estimated).into_iter().chain([
-            share(region.self_share),
-            title,
-            code,
-        ]));
+        table.row(cost_cells(&region.inclusive, kernel).into_iter().chain([share(region.self_share), title, code]));
     }
     for unplaced in &kernel.unplaced {
         let title = format!("no line: {}", unplaced.symbol);
         table.styled_row(
             style::DIM,
-            cost_cells(&unplaced.cost, kernel.estimated).into_iter().chain([String::new(), title, String::new()]),
+            cost_cells(&unplaced.cost, kernel).into_iter().chain([String::new(), title, String::new()]),
         );
     }
-    if kernel.samples > 0 {
+    if kernel.samples > 0 || is_counted(kernel) {
         page.gap().table(&table);
     }
 }
@@ -180,15 +231,21 @@ fn regions(page: &mut Page, kernel: &KernelLines, view: View) {
 fn instructions(page: &mut Page, kernel: &KernelLines) {
     let (text, number) = (Table::text, Table::number);
     for function in kernel.instructions.chunk_by(|_, next| next.symbol.is_none()) {
-        let mut table = Table::new(&[number("samples"), number("line"), number("address"), text("instruction")]);
+        let is_ptx = function[0].share.is_some();
+        let mut table = Table::new(&[
+            number("share"),
+            number("samples"),
+            number("line"),
+            number(if is_ptx { "PTX line" } else { "address" }),
+            text("instruction"),
+        ]);
         for instruction in function {
             let samples = if instruction.samples > 0 { count_of(instruction.samples, "") } else { String::new() };
             let line = instruction.line.map(|line| line.to_string()).unwrap_or_default();
-            let part = instruction.samples as f64 / kernel.samples as f64;
-            table.styled_row(
-                heat(Some(part)),
-                [samples, line, format!("{:#x}", instruction.address), instruction.text.clone()],
-            );
+            let part = instruction.share.unwrap_or(instruction.samples as f64 / kernel.samples as f64);
+            let own = instruction.share.filter(|&own| own > 0.0).map(share).unwrap_or_default();
+            let address = if is_ptx { instruction.address.to_string() } else { format!("{:#x}", instruction.address) };
+            table.styled_row(heat(Some(part)), [own, samples, line, address, instruction.text.clone()]);
         }
         let symbol = function[0].symbol.as_deref().unwrap_or_default();
         page.gap().styled(style::DIM, &format!("  {symbol}, the blocks that have samples")).table(&table);

@@ -1,0 +1,162 @@
+//! Which launches to capture: a few of each kernel and shape, ever more rarely, or those asked for by number.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use clscope_format::api::Function::*;
+use clscope_format::api::{cl, param};
+use clscope_format::capture::{Devices, Request};
+
+use super::{kernel_of, queue_of, state};
+use crate::call::Call;
+use crate::driver::Driver;
+use crate::lines;
+use crate::process::lock;
+
+/// Some programs launch with another size every time. Shapes past this many count as one.
+const SHAPES_KEPT: usize = 8;
+
+#[derive(Default)]
+pub struct Choice {
+    by_name: BTreeMap<Arc<str>, Launches>,
+    /// Whether each device's kernels can be sampled live.
+    sampled: BTreeMap<u64, bool>,
+    slots: u32,
+}
+
+#[derive(Default)]
+struct Launches {
+    count: u64,
+    /// By build and device.
+    shapes: BTreeMap<(u64, u64), Vec<Shape>>,
+}
+
+struct Shape {
+    sizes: Vec<u64>,
+    count: u64,
+    slot: u32,
+}
+
+/// What a kernel object is an instance of.
+#[derive(Clone)]
+pub struct Identity {
+    name: Arc<str>,
+    build: u64,
+}
+
+pub struct Counted {
+    pub number: u64,
+    name: Arc<str>,
+    variant: (u64, u64),
+    shape: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Chosen {
+    /// It replaces the earlier capture in this slot. One that was asked for by number has none.
+    pub slot: Option<u32>,
+}
+
+/// `None` if no launch of this kernel is wanted.
+pub fn count(call: &Call<'_>, request: &Request) -> Option<(Counted, Option<Chosen>)> {
+    let driver = call.driver();
+    let device = driver.query::<usize>(clGetCommandQueueInfo, queue_of(call), cl::QUEUE_DEVICE).ok()? as u64;
+    let Identity { name, build } = identify(driver, kernel_of(call))?;
+    let wanted = || request.kernels.iter().filter(|wanted| wanted.matches(&name));
+    let takes_a_few = wanted().any(|wanted| wanted.numbers.is_empty())
+        || request.devices == Devices::All
+        || request.devices == Devices::Unsampled && !is_sampled(driver, device);
+    if !takes_a_few && wanted().next().is_none() {
+        return None;
+    }
+
+    let (sizes, variant) = (sizes(call), (build, device));
+    let Choice { by_name, slots, .. } = &mut *lock(&state().choice);
+    let launches = by_name.entry(name.clone()).or_default();
+    let shapes = launches.shapes.entry(variant).or_default();
+    let shape = shapes.iter().position(|shape| shape.sizes == sizes).unwrap_or(shapes.len().min(SHAPES_KEPT));
+    if shape == shapes.len() {
+        shapes.push(Shape { sizes, count: 0, slot: *slots });
+        *slots += 1;
+    }
+    launches.count += 1;
+    shapes[shape].count += 1;
+
+    let number = launches.count;
+    let chosen = if wanted().any(|wanted| wanted.numbers.contains(&number)) {
+        Some(Chosen { slot: None })
+    } else {
+        (takes_a_few && is_due(shapes[shape].count)).then_some(Chosen { slot: Some(shapes[shape].slot) })
+    };
+    Some((Counted { number, name: name.clone(), variant, shape }, chosen))
+}
+
+impl Choice {
+    /// The launch failed, so it has no number.
+    pub fn take_back(&mut self, counted: &Counted) -> Option<()> {
+        let launches = self.by_name.get_mut(&counted.name)?;
+        launches.count -= 1;
+        launches.shapes.get_mut(&counted.variant)?.get_mut(counted.shape)?.count -= 1;
+        Some(())
+    }
+}
+
+/// The 1st, 2nd, 4th and 8th, and then the 64th, the 512th and so on.
+fn is_due(count: u64) -> bool {
+    count.is_power_of_two() && (count <= 8 || count.trailing_zeros().is_multiple_of(3))
+}
+
+fn sizes(call: &Call<'_>) -> Vec<u64> {
+    use param::clEnqueueNDRangeKernel::{global_work_size, local_work_size, work_dim};
+    let dimensions = if call.function == clEnqueueTask { return Vec::new() } else { call.args[work_dim].min(3) };
+    let global = call.handles(global_work_size, dimensions);
+    std::iter::once(dimensions).chain(global).chain(call.handles(local_work_size, dimensions)).collect()
+}
+
+fn is_sampled(driver: Driver, device: u64) -> bool {
+    let known = lock(&state().choice).sampled.get(&device).copied();
+    known.unwrap_or_else(|| {
+        let is_sampled = lines::Runtime::of(driver, device).is_some();
+        lock(&state().choice).sampled.insert(device, is_sampled);
+        is_sampled
+    })
+}
+
+fn identify(driver: Driver, kernel: u64) -> Option<Identity> {
+    let known = lock(&state().objects).kernels.get(&kernel)?.identity.clone();
+    known.or_else(|| {
+        let name = driver.query_bytes(clGetKernelInfo, kernel, cl::KERNEL_FUNCTION_NAME).ok()?;
+        let name = String::from_utf8_lossy(name.strip_suffix(b"\0").unwrap_or(&name)).into();
+        let program = driver.query::<usize>(clGetKernelInfo, kernel, cl::KERNEL_PROGRAM).ok()? as u64;
+        let known = lock(&state().objects).builds.get(&program).copied();
+        let identity = Identity { name, build: known.unwrap_or_else(|| hash_build(driver, program)) };
+        let mut objects = lock(&state().objects);
+        objects.builds.insert(program, identity.build);
+        objects.kernels.get_mut(&kernel)?.identity = Some(identity.clone());
+        Some(identity)
+    })
+}
+
+/// The same for a program that is built again and again from one source.
+fn hash_build(driver: Driver, program: u64) -> u64 {
+    static WITHOUT_SOURCE: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+    let source = driver.query_bytes(clGetProgramInfo, program, cl::PROGRAM_SOURCE).unwrap_or_default();
+    if source.len() <= 1 {
+        return WITHOUT_SOURCE.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+    }
+    let mut hasher = DefaultHasher::new();
+    source.hash(&mut hasher);
+    for device in driver.program_devices(program) {
+        driver.build_info(program, device, cl::PROGRAM_BUILD_OPTIONS).hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn captures_grow_rare() {
+        assert_eq!((1..10_000).filter(|&count| super::is_due(count)).collect::<Vec<_>>(), [1, 2, 4, 8, 64, 512, 4096]);
+    }
+}

@@ -1,0 +1,224 @@
+//! Saves chosen dispatches so that they can be run again: their arguments, and what their memory held
+//! just before. The copies are non-blocking commands ahead of the launch, which the log does not show.
+
+mod choice;
+mod copies;
+mod objects;
+mod snapshot;
+mod store;
+
+use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use choice::{Choice, Chosen, Counted};
+use clscope_format::api::Function::{self, *};
+use clscope_format::api::{Role, param};
+use clscope_format::capture::{Dispatch, Ending, Refusal, Request, Wire};
+use clscope_format::record::Topic;
+use copies::Copies;
+use objects::Objects;
+use snapshot::Snapshot;
+use store::Store;
+
+use crate::call::Call;
+use crate::os;
+use crate::process::{Process, lock};
+use crate::thread::Thread;
+
+type Refused = (Refusal, u64);
+
+#[derive(Default)]
+pub struct Captures {
+    request: OnceLock<Request>,
+    objects: Mutex<Objects>,
+    choice: Mutex<Choice>,
+    begun: AtomicU32,
+    /// Oldest first.
+    pending: Mutex<VecDeque<Pending>>,
+    pending_count: AtomicUsize,
+    pending_bytes: AtomicU64,
+    store: Mutex<Store>,
+}
+
+/// A capture whose copies are under way.
+struct Pending {
+    serial: u32,
+    chosen: Chosen,
+    copies: Copies,
+    /// The program's shared virtual memory at the time.
+    svm: Vec<std::ops::Range<u64>>,
+    enqueuing: Duration,
+    /// If not, the copies are only waited for, since the driver is writing to them.
+    is_wanted: bool,
+}
+
+/// A launch that has been counted, between [`before`] and [`after`].
+pub struct Launch {
+    counted: Counted,
+    attempt: Option<Attempt>,
+}
+
+struct Attempt {
+    dispatch: Dispatch,
+    pending: Pending,
+    refused: Option<Refused>,
+    /// What the launch is given to wait for, on an out-of-order queue.
+    wait_list: Vec<usize>,
+}
+
+fn state() -> &'static Captures {
+    &Process::current().captures
+}
+
+fn request(thread: &Thread) -> &'static Request {
+    state().request.get_or_init(|| thread.log().and_then(|log| log.capture_request()).unwrap_or_default())
+}
+
+#[inline(always)]
+pub fn concerns(function: Function) -> bool {
+    function.spec().role != Role::Other || objects::sets_argument(function) || function == clGetEventInfo
+}
+
+/// The result is never dropped unless it reaches [`after`], so that `longjmp` can pass.
+#[cold]
+pub fn before(call: &mut Call<'_>) -> Option<ManuallyDrop<Box<Launch>>> {
+    os::unnoticed(|| match call.function {
+        clEnqueueNDRangeKernel | clEnqueueTask => {
+            settle(call.thread, Patience::Oldest);
+            let (counted, chosen) = choice::count(call, request(call.thread))?;
+            let attempt = chosen.map(|chosen| attempt(call, counted.number, chosen));
+            Some(ManuallyDrop::new(Box::new(Launch { counted, attempt })))
+        }
+        // The copies' events would keep these alive.
+        clReleaseCommandQueue | clReleaseContext => {
+            settle(call.thread, Patience::All);
+            None
+        }
+        _ => None,
+    })
+}
+
+fn attempt(call: &mut Call<'_>, number: u64, chosen: Chosen) -> Attempt {
+    let (started, budget) = (Instant::now(), request(call.thread).budget);
+    let (mut copies, svm) = (Copies::new(call.driver()), lock(&state().objects).svm_ranges());
+    let taken = Snapshot::describe(call, &svm).and_then(|snapshot| {
+        let bytes = snapshot.bytes();
+        if bytes > budget {
+            return Err((Refusal::OverBudget, bytes));
+        }
+        if state().pending_bytes.load(Relaxed) > budget - bytes {
+            return Err((Refusal::HostMemory, bytes));
+        }
+        snapshot.sources().try_for_each(|source| copies.enqueue(call, source))?;
+        Ok(snapshot.dispatch)
+    });
+    state().pending_bytes.fetch_add(copies.bytes(), Relaxed);
+
+    let (refused, dispatch) = (taken.as_ref().err().copied(), Dispatch { number, ..taken.unwrap_or_default() });
+    let wait_list = if refused.is_none() { copies.order_before(call) } else { Vec::new() };
+    let (serial, enqueuing) = (state().begun.fetch_add(1, Relaxed), started.elapsed());
+    let pending = Pending { serial, chosen, copies, svm, enqueuing, is_wanted: refused.is_none() };
+    Attempt { dispatch, pending, refused, wait_list }
+}
+
+/// Must come before the launch's times can reach the log.
+#[cold]
+pub fn after(call: &Call<'_>, launch: Option<ManuallyDrop<Box<Launch>>>) {
+    os::unnoticed(|| {
+        if let Some(launch) = launch {
+            launched(call, *ManuallyDrop::into_inner(launch));
+        }
+        objects::follow(call);
+        let spec = call.function.spec();
+        if spec.role == Role::Wait || spec.blocking.is_some_and(|blocking| call.args[blocking] != 0) {
+            settle(call.thread, Patience::All);
+        } else if call.function == clGetEventInfo {
+            settle(call.thread, Patience::Oldest);
+        }
+    });
+}
+
+fn launched(call: &Call<'_>, Launch { counted, attempt }: Launch) {
+    if !call.succeeded() {
+        lock(&state().choice).take_back(&counted);
+    }
+    let Some(Attempt { dispatch, mut pending, refused, wait_list }) = attempt else { return };
+    drop(wait_list);
+    let event = call.function.spec().event.and_then(|event| call.output(event, size_of::<usize>()));
+    match event.filter(|_| call.succeeded()) {
+        Some(event) => {
+            call.thread.note(Topic::Capture, event, pending.serial.into(), &dispatch.to_bytes());
+            refused
+                .into_iter()
+                .for_each(|(why, detail)| end(call.thread, pending.serial, &Ending::Refused(why, detail)));
+        }
+        None => pending.is_wanted = false,
+    }
+    lock(&state().pending).push_back(pending);
+    state().pending_count.fetch_add(1, Release);
+}
+
+fn end(thread: &Thread, serial: u32, ending: &Ending) {
+    thread.note(Topic::CaptureEnded, serial.into(), 0, &ending.to_bytes());
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Patience {
+    /// Stop at the first that is unfinished, so that the cost does not depend on how many there are.
+    Oldest,
+    All,
+}
+
+/// Stores the captures whose copies have finished. Only the program's threads do, so none is cut off by its exit.
+pub fn settle(thread: &Thread, patience: Patience) {
+    let mut unfinished = Vec::new();
+    for _ in 0..state().pending_count.load(Acquire) {
+        let Some(pending) = lock(&state().pending).pop_front() else { break };
+        match pending.copies.outcome() {
+            Some(outcome) => {
+                state().pending_count.fetch_sub(1, Release);
+                state().pending_bytes.fetch_sub(pending.copies.bytes(), Relaxed);
+                finish(thread, pending, outcome);
+            }
+            None => {
+                unfinished.push(pending);
+                if patience == Patience::Oldest {
+                    break;
+                }
+            }
+        }
+    }
+    unfinished.into_iter().rev().for_each(|pending| lock(&state().pending).push_front(pending));
+}
+
+fn finish(thread: &Thread, pending: Pending, outcome: Result<Duration, Refused>) {
+    let (started, Pending { serial, chosen, copies, svm, enqueuing, is_wanted }) = (Instant::now(), pending);
+    let contents = copies.into_contents(is_wanted && outcome.is_ok());
+    let Some(log) = thread.log().filter(|_| is_wanted) else { return };
+    let stored = outcome.and_then(|copying| {
+        if contents.iter().any(|bytes| snapshot::points_into(bytes, &svm)) {
+            return Err((Refusal::SvmGraph, 0));
+        }
+        let superseded = |earlier| end(thread, earlier, &Ending::Superseded);
+        let files = lock(&state().store).keep(log, request(thread).budget, serial, chosen, &contents, superseded)?;
+        // Some drivers make the copy before its enqueue returns.
+        Ok((files, enqueuing.max(copying) + started.elapsed()))
+    });
+    let ending = match stored {
+        Ok((Some(files), cost)) => Ending::Stored { cost_ns: cost.as_nanos() as u64, files },
+        Ok((None, _)) => Ending::Superseded,
+        Err((why, detail)) => Ending::Refused(why, detail),
+    };
+    end(thread, serial, &ending);
+}
+
+fn queue_of(call: &Call<'_>) -> u64 {
+    call.args[param::clEnqueueNDRangeKernel::command_queue]
+}
+
+fn kernel_of(call: &Call<'_>) -> u64 {
+    call.args[param::clEnqueueNDRangeKernel::kernel]
+}

@@ -1,0 +1,139 @@
+//! Describes a launch's arguments, and the memory objects behind them.
+
+use std::ops::Range;
+
+use clscope_format::api::Function::*;
+use clscope_format::api::{cl, param};
+use clscope_format::capture::{Argument, Dispatch, Form, Image, Memory, Refusal};
+
+use super::copies::driver_refusal;
+use super::objects::Given;
+use super::{Refused, kernel_of, state};
+use crate::call::Call;
+use crate::driver::Driver;
+use crate::process::lock;
+
+pub struct Snapshot {
+    pub dispatch: Dispatch,
+    driver: Driver,
+    /// For each object, its handle or address, and that of the allocation that it lies in.
+    handles: Vec<(u64, u64)>,
+}
+
+impl Snapshot {
+    pub fn describe(call: &Call<'_>, svm: &[Range<u64>]) -> Result<Self, Refused> {
+        let mut snapshot = Self { dispatch: Dispatch::default(), driver: call.driver(), handles: Vec::new() };
+        let kernel = lock(&state().objects).kernels.get(&kernel_of(call)).cloned().unwrap_or_default();
+        if kernel.follows_pointers {
+            return Err((Refusal::SvmGraph, 0));
+        }
+        // One that is missing makes the launch fail, and the capture is then dropped.
+        for (index, given) in kernel.arguments {
+            let argument = snapshot.argument(index, given, svm)?;
+            snapshot.dispatch.arguments.push(argument);
+        }
+        if call.function == clEnqueueNDRangeKernel {
+            use param::clEnqueueNDRangeKernel::{global_work_offset, work_dim};
+            let offsets = call.handles(global_work_offset, call.args[work_dim].min(3));
+            snapshot.dispatch.global_offset.iter_mut().zip(offsets).for_each(|(slot, offset)| *slot = offset);
+        }
+        Ok(snapshot)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.dispatch.objects.iter().map(|object| object.size).sum()
+    }
+
+    /// Each object, with its handle or address.
+    pub fn sources(&self) -> impl Iterator<Item = (u64, &Memory)> {
+        self.handles.iter().map(|&(handle, _)| handle).zip(&self.dispatch.objects)
+    }
+
+    fn argument(&mut self, index: u64, given: Given, svm: &[Range<u64>]) -> Result<Argument, Refused> {
+        match given {
+            Given::Value(bytes) if points_into(&bytes, svm) => Err((Refusal::SvmGraph, 0)),
+            Given::Value(bytes) => Ok(Argument::Value(bytes)),
+            Given::Size(size) => Ok(Argument::Size(size)),
+            Given::Sampler(sampler) => Ok(Argument::Sampler(sampler)),
+            Given::Queue => Err((Refusal::DeviceQueue, index)),
+            Given::ForeignPointer => Err((Refusal::ForeignPointer, index)),
+            Given::SvmPointer(pointer) => {
+                let block = block_of(pointer, svm).ok_or((Refusal::ForeignPointer, index))?;
+                let memory = Memory { size: block.end - block.start, flags: cl::MEM_READ_WRITE, form: Form::Svm };
+                let object = self.position(block.start).unwrap_or_else(|| self.add(block.start, block.start, memory));
+                Ok(Argument::Memory { object, offset: pointer - block.start })
+            }
+            Given::Memory { handle, birth } => {
+                if !lock(&state().objects).is_alive(handle, birth) {
+                    return Err((Refusal::Released, index));
+                }
+                if self.kind(handle) == Ok(cl::MEM_OBJECT_PIPE) {
+                    return Err((Refusal::Pipe, index));
+                }
+                Ok(Argument::Memory { object: self.object(handle).map_err(driver_refusal)?, offset: 0 })
+            }
+        }
+    }
+
+    fn position(&self, handle: u64) -> Option<usize> {
+        self.handles.iter().position(|&(known, _)| known == handle)
+    }
+
+    fn add(&mut self, handle: u64, root: u64, memory: Memory) -> usize {
+        self.handles.push((handle, root));
+        self.dispatch.objects.push(memory);
+        self.handles.len() - 1
+    }
+
+    fn kind(&self, handle: u64) -> Result<u32, i32> {
+        self.driver.query(clGetMemObjectInfo, handle, cl::MEM_TYPE)
+    }
+
+    /// A sub-buffer is taken without the rest of its parent, which other queues may be writing.
+    fn object(&mut self, handle: u64) -> Result<usize, i32> {
+        if let Some(known) = self.position(handle) {
+            return Ok(known);
+        }
+        let (driver, kind) = (self.driver, self.kind(handle)?);
+        let ask = |name| driver.query::<usize>(clGetMemObjectInfo, handle, name).map(|value| value as u64);
+        let flags = driver.query(clGetMemObjectInfo, handle, cl::MEM_FLAGS)?;
+        let parent = ask(cl::MEM_ASSOCIATED_MEMOBJECT).ok().filter(|&parent| parent != 0);
+        if kind != cl::MEM_OBJECT_BUFFER {
+            let (image, size) = self.image(handle, kind, parent)?;
+            return Ok(self.add(handle, handle, Memory { size, flags, form: Form::Image(image) }));
+        }
+        let root = parent.unwrap_or(handle);
+        let family = self.handles.iter().position(|&(_, known)| known == root).unwrap_or(self.handles.len());
+        let form = Form::Buffer { family, origin: if parent.is_some() { ask(cl::MEM_OFFSET)? } else { 0 } };
+        Ok(self.add(handle, root, Memory { size: ask(cl::MEM_SIZE)?, flags, form }))
+    }
+
+    fn image(&mut self, handle: u64, kind: u32, parent: Option<u64>) -> Result<(Image, u64), i32> {
+        let driver = self.driver;
+        let ask = |name| driver.query::<usize>(clGetImageInfo, handle, name).map(|value| value as u64);
+        let [channel_order, channel_type] = driver.query(clGetImageInfo, handle, cl::IMAGE_FORMAT)?;
+        let (width, height, layers) = (ask(cl::IMAGE_WIDTH)?, || ask(cl::IMAGE_HEIGHT), || ask(cl::IMAGE_ARRAY_SIZE));
+        let region = match kind {
+            cl::MEM_OBJECT_IMAGE1D_ARRAY => [width, layers()?, 1],
+            cl::MEM_OBJECT_IMAGE2D => [width, height()?, 1],
+            cl::MEM_OBJECT_IMAGE2D_ARRAY => [width, height()?, layers()?],
+            cl::MEM_OBJECT_IMAGE3D => [width, height()?, ask(cl::IMAGE_DEPTH)?],
+            _ => [width, 1, 1],
+        };
+        let buffer = parent.filter(|&parent| self.kind(parent) == Ok(cl::MEM_OBJECT_BUFFER));
+        let over_buffer =
+            buffer.map(|buffer| Ok::<_, i32>((self.object(buffer)?, ask(cl::IMAGE_ROW_PITCH)?))).transpose()?;
+        let size = if buffer.is_some() { 0 } else { region.iter().product::<u64>() * ask(cl::IMAGE_ELEMENT_SIZE)? };
+        Ok((Image { kind, channel_order, channel_type, region, over_buffer }, size))
+    }
+}
+
+fn block_of(address: u64, svm: &[Range<u64>]) -> Option<&Range<u64>> {
+    svm[..svm.partition_point(|block| block.start <= address)].last().filter(|block| address < block.end)
+}
+
+/// Whether some data seems to hold a pointer to shared virtual memory, which a replay would follow into nothing.
+pub fn points_into(bytes: &[u8], svm: &[Range<u64>]) -> bool {
+    let mut words = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word) as u64);
+    !svm.is_empty() && words.any(|word| block_of(word, svm).is_some())
+}

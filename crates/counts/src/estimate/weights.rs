@@ -1,0 +1,134 @@
+//! What each kind of work costs on a device, by a short benchmark.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::Path;
+
+use clscope_format::api::cl;
+use clscope_model::Problem;
+use clscope_replay::{Bench, Buffer, OrProblem, Program};
+use serde::{Deserialize, Serialize};
+
+const SOURCE: &str = include_str!("weights.cl");
+/// As in the source.
+const STEPS: u64 = 8;
+const WIDE_LANES: f64 = 8.0;
+const LONG_ENOUGH_NS: u64 = 2_000_000;
+const RUNS: usize = 5;
+/// Well past any cache.
+const STREAMED_BYTES: u64 = 512 << 20;
+
+/// Nanoseconds of the whole device's time, with every part of it busy, for one work-item to do one of these.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Weights {
+    /// A multiply-add.
+    pub arithmetic: f64,
+    /// One lane of a multiply-add on vectors.
+    pub wide_arithmetic: f64,
+    /// `None` if the device has no doubles.
+    pub double_arithmetic: Option<f64>,
+    pub divide: f64,
+    pub divide_integers: f64,
+    pub root: f64,
+    pub transcendental: f64,
+    pub local_access: f64,
+    pub barrier: f64,
+    pub cached_access: f64,
+    pub global_atomic: f64,
+    pub local_atomic: f64,
+    /// Moving one byte to or from the device's memory.
+    pub byte: f64,
+}
+
+impl Weights {
+    /// Measured once for each device and driver, if there is a `cache` folder to keep them in.
+    pub fn of(bench: &Bench, cache: Option<&Path>) -> Result<Self, Problem> {
+        let mut hasher = DefaultHasher::new();
+        (
+            SOURCE,
+            &bench.name,
+            &bench.platform,
+            bench.text(cl::DRIVER_VERSION),
+            bench.number(cl::DEVICE_MAX_COMPUTE_UNITS),
+        )
+            .hash(&mut hasher);
+        let file = cache.map(|folder| folder.join(format!("weights-{:016x}.json", hasher.finish())));
+        if let Some(kept) = file.as_ref().and_then(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok()) {
+            return Ok(kept);
+        }
+        let weights = Self::measure(bench)?;
+        // Without the cache, the next run only takes longer.
+        let _ = cache.zip(file).map(|(folder, file)| {
+            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+            draft.write_all(&serde_json::to_vec_pretty(&weights)?)?;
+            draft.persist(file).map_err(|failure| failure.error)
+        });
+        Ok(weights)
+    }
+
+    fn measure(bench: &Bench) -> Result<Self, Problem> {
+        let program = bench.build_text(SOURCE, "-w")?;
+        let limit = |question| bench.number(question).unwrap_or(u64::MAX);
+        let bytes = STREAMED_BYTES
+            .min(limit(cl::DEVICE_MAX_MEM_ALLOC_SIZE))
+            .min(limit(cl::DEVICE_GLOBAL_MEM_SIZE) / 8)
+            .max(1 << 20)
+            >> 20
+            << 20;
+        let group = limit(cl::DEVICE_MAX_WORK_GROUP_SIZE).min(if bench.is_cpu() { 64 } else { 256 });
+        let items = bench.number(cl::DEVICE_MAX_COMPUTE_UNITS).unwrap_or(1).max(1) * 32 * group;
+        let benchmark = Benchmark { program, data: bench.buffer(&vec![0; bytes as usize])?, items, group };
+        let each = |name| benchmark.step(name);
+        Ok(Self {
+            arithmetic: each("arithmetic")?,
+            wide_arithmetic: each("wide_arithmetic")? / WIDE_LANES,
+            double_arithmetic: each("double_arithmetic").ok(),
+            divide: each("divide")?,
+            divide_integers: each("divide_integers")?,
+            root: each("root")?,
+            transcendental: each("transcendental")?,
+            local_access: each("local_access")?,
+            barrier: each("wait")?,
+            cached_access: each("cached_access")?,
+            global_atomic: each("global_atomic")?,
+            local_atomic: each("local_atomic")?,
+            byte: benchmark.stream(bytes)?,
+        })
+    }
+}
+
+struct Benchmark<'a> {
+    program: Program<'a>,
+    data: Buffer,
+    items: u64,
+    group: u64,
+}
+
+/// Whatever else the machine does can only add to a time.
+fn least(run: impl Fn() -> Result<u64, Problem>) -> Result<f64, Problem> {
+    (0..RUNS).try_fold(u64::MAX, |least, _| Ok(least.min(run()?))).map(|ns| ns.max(1) as f64)
+}
+
+impl Benchmark<'_> {
+    fn step(&self, name: &str) -> Result<f64, Problem> {
+        let kernel = self.program.kernel(name)?;
+        kernel.set_buffer(0, &self.data)?;
+        kernel.set_bytes(2, &1_i32.to_ne_bytes())?;
+        let run = |rounds: i32| {
+            kernel.set_bytes(1, &rounds.to_ne_bytes())?;
+            kernel.launch([0; 3], &[self.items], Some(&[self.group])).or_problem("measuring the device")
+        };
+        // The first launch may include compiling. A compiler may also see through the loop, and so leave nothing to time.
+        let mut rounds = run(1).map(|_| 4)?;
+        while rounds < 1 << 14 && run(rounds)? < LONG_ENOUGH_NS {
+            rounds *= 4;
+        }
+        Ok(least(|| run(rounds))? / (self.items * STEPS * rounds as u64) as f64)
+    }
+
+    fn stream(&self, bytes: u64) -> Result<f64, Problem> {
+        let kernel = self.program.kernel("stream")?;
+        kernel.set_buffer(0, &self.data)?;
+        Ok(least(|| kernel.launch([0; 3], &[bytes / 32], None).or_problem("measuring the device"))? / bytes as f64)
+    }
+}

@@ -1,0 +1,106 @@
+//! Lays counts, patterns and estimated costs out by line.
+
+use std::collections::BTreeMap;
+
+use clscope_model::profile::{Access, Branch, Frame, KernelLines, SourceFile, Table, Trips};
+use rustc_hash::FxHashMap;
+
+use crate::estimate::Estimate;
+use crate::plan::{Plan, SiteId};
+
+/// A function that is reached in more ways than this has its cost divided among the commonest.
+const MOST_STACKS: usize = 32;
+
+/// The calls that lead to a function, innermost first, with the share of its runs that come that way.
+type Stacks = Vec<(Vec<Frame>, f64)>;
+
+/// `most_trips` is by loop.
+pub fn fill(estimate: &Estimate<'_>, most_trips: &[u64], files: &[SourceFile], kernel: &mut KernelLines) {
+    let Estimate { plan, counts, patterns, .. } = *estimate;
+    let mut costs = BTreeMap::<(usize, Frame), f64>::new();
+    estimate.costs().into_iter().for_each(|cost| *costs.entry((cost.function, cost.frame)).or_default() += cost.ns);
+
+    let (mut table, stacks) = (Table::new(files), stacks(plan, counts));
+    // Even a line that costs nothing, or never ran, is shown.
+    plan.statements.iter().for_each(|&(frame, _)| table.add(&[frame], "", 0.0, 0));
+    for ((function, frame), ns) in costs {
+        for (callers, share) in &stacks[function] {
+            table.add(&[&[frame], &callers[..]].concat(), "", ns * share, 0);
+        }
+    }
+    let (positions, lines) = (table.fill(kernel), &mut kernel.lines);
+    let divergence = |site: Option<SiteId>| Some(patterns.conditions.get(&site?)?.divergence);
+
+    // A header that is included twice, or a macro's line, has statements of several functions.
+    let mut executions = BTreeMap::<(Frame, usize), u64>::new();
+    for &(frame, region) in &plan.statements {
+        let most = executions.entry((frame, plan.regions[region].function)).or_default();
+        *most = counts[region].max(*most);
+    }
+    for (at, count) in executions.into_iter().filter_map(|((frame, _), count)| Some((*positions.get(&frame)?, count))) {
+        *lines[at].executions.get_or_insert(0) += count;
+    }
+    for (&at, branch) in plan.branches.iter().filter_map(|branch| positions.get(&branch.frame).zip(Some(branch))) {
+        let (taken, divergence) = (counts[branch.taken], divergence(Some(branch.site)));
+        lines[at].counted.branches.push(Branch {
+            taken,
+            not_taken: counts[branch.before].saturating_sub(taken),
+            divergence,
+        });
+    }
+    for (repeated, &max_trips) in plan.loops.iter().zip(most_trips) {
+        let (entries, iterations) = (counts[repeated.before], counts[repeated.body]);
+        let mean_trips = (entries > 0).then(|| iterations as f64 / entries as f64);
+        let trips = Trips { entries, iterations, mean_trips, max_trips, divergence: divergence(repeated.site) };
+        positions.get(&repeated.frame).into_iter().for_each(|&at| lines[at].counted.loops.push(trips.clone()));
+    }
+    for (&at, access) in plan.accesses.iter().filter_map(|access| positions.get(&access.frame).zip(Some(access))) {
+        let pattern = access.site.and_then(|site| patterns.accesses.get(&site));
+        lines[at].counted.accesses.extend((counts[access.region] > 0).then(|| Access {
+            text: access.text.clone(),
+            writes: access.writes,
+            bytes: pattern.map(|pattern| pattern.bytes),
+            stride_bytes: pattern.and_then(|pattern| pattern.stride),
+            line_use: pattern.map(|pattern| pattern.line_use),
+        }));
+    }
+}
+
+/// By function. OpenCL C has no recursion, but overloads of one name can seem to have.
+fn stacks(plan: &Plan, counts: &[u64]) -> Vec<Stacks> {
+    let mut calls = FxHashMap::<&str, Vec<_>>::default();
+    for call in plan.calls.iter().filter(|call| counts[call.region] > 0) {
+        calls.entry(&call.callee).or_default().push((
+            plan.regions[call.region].function,
+            call.frame,
+            counts[call.region] as f64,
+        ));
+    }
+    let callers = |function: usize| calls.get(&*plan.functions[function].name).map_or(&[][..], Vec::as_slice);
+    let (mut stacks, mut is_begun) = (vec![Stacks::new(); plan.functions.len()], vec![false; plan.functions.len()]);
+    let mut pending: Vec<_> = (0..plan.functions.len()).collect();
+    while let Some(&function) = pending.last() {
+        if !std::mem::replace(&mut is_begun[function], true) {
+            pending.extend(callers(function).iter().map(|&(caller, ..)| caller).filter(|&caller| !is_begun[caller]));
+            continue;
+        }
+        pending.pop();
+        if stacks[function].is_empty() {
+            stacks[function] = commonest(callers(function), &stacks);
+        }
+    }
+    stacks
+}
+
+fn commonest(callers: &[(usize, Frame, f64)], known: &[Stacks]) -> Stacks {
+    let through = |&(caller, frame, times): &(usize, Frame, f64)| {
+        known[caller].iter().map(move |(outer, share)| (frame, outer, share * times))
+    };
+    let mut ways: Vec<_> = callers.iter().flat_map(through).collect();
+    ways.sort_by(|a, b| b.2.total_cmp(&a.2));
+    ways.truncate(MOST_STACKS);
+    let all: f64 = ways.iter().map(|way| way.2).sum();
+    let stacks: Stacks =
+        ways.into_iter().map(|(frame, outer, times)| ([&[frame], &outer[..]].concat(), times / all)).collect();
+    if stacks.is_empty() { vec![(Vec::new(), 1.0)] } else { stacks }
+}

@@ -1,0 +1,163 @@
+//! What reading the source yields: the things to count, what each line does, and the edits that bring the counts about.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use clscope_model::profile::Frame;
+
+/// A straight run of code. It indexes [`Plan::regions`], and a work-item's counters.
+pub type RegionId = usize;
+/// Indexes [`Plan::sites`].
+pub type SiteId = usize;
+
+#[derive(Default)]
+pub struct Plan {
+    /// The kernel's is first.
+    pub functions: Vec<Function>,
+    pub regions: Vec<Region>,
+    /// Where statements begin.
+    pub statements: Vec<(Frame, RegionId)>,
+    pub branches: Vec<Branch>,
+    pub loops: Vec<Loop>,
+    pub accesses: Vec<Access>,
+    pub operations: Vec<Operation>,
+    pub calls: Vec<Call>,
+    /// The places at which a sample of work-items logs a value, by the region that each is in.
+    pub sites: Vec<RegionId>,
+}
+
+pub struct Function {
+    pub name: Arc<str>,
+    pub entry: RegionId,
+}
+
+pub struct Region {
+    /// Indexes [`Plan::functions`].
+    pub function: usize,
+    /// The one that leads to it, which comes earlier.
+    pub parent: Option<RegionId>,
+    /// The condition whose being true, or false, leads to it.
+    pub arm: Option<(SiteId, bool)>,
+}
+
+pub struct Branch {
+    pub frame: Frame,
+    pub before: RegionId,
+    pub taken: RegionId,
+    pub site: SiteId,
+}
+
+pub struct Loop {
+    pub frame: Frame,
+    pub before: RegionId,
+    pub body: RegionId,
+    pub site: Option<SiteId>,
+}
+
+/// Of global or constant memory.
+pub struct Access {
+    pub frame: Frame,
+    pub region: RegionId,
+    pub text: String,
+    pub reads: bool,
+    pub writes: bool,
+    /// By its declared type.
+    pub bytes: u64,
+    /// `None` if its address cannot be worked out a second time without changing anything.
+    pub site: Option<SiteId>,
+}
+
+pub struct Operation {
+    pub frame: Frame,
+    pub region: RegionId,
+    /// It runs no more often than this, since its operands change no more often.
+    pub hoisted_to: RegionId,
+    pub class: Class,
+    pub number: Number,
+    /// Of its vectors.
+    pub width: u8,
+    /// How many of its class it is worth.
+    pub amount: f32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Arithmetic,
+    /// An addition that a multiplication takes along.
+    Fused,
+    Divide,
+    Root,
+    Transcendental,
+    Local,
+    Image,
+    Barrier,
+    GlobalAtomic,
+    LocalAtomic,
+}
+
+/// In the order in which an operator promotes them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Number {
+    #[default]
+    Integer,
+    Float,
+    Double,
+}
+
+pub struct Call {
+    pub frame: Frame,
+    pub region: RegionId,
+    pub callee: Arc<str>,
+}
+
+/// Goes before the token with the number `at`.
+pub struct Edit {
+    pub at: usize,
+    pub change: Change,
+}
+
+pub enum Change {
+    /// Leaves out the tokens up to this one.
+    Omit(usize),
+    /// Ends a list of parameters, or of arguments, with the work-item's state. The list may have been empty.
+    KernelParameter {
+        is_first: bool,
+    },
+    Parameter {
+        is_first: bool,
+    },
+    Argument {
+        is_first: bool,
+    },
+    OpenBlock,
+    CloseBlock,
+    BeginKernel,
+    /// Follows what is left of a `return`.
+    LeaveKernel,
+    EndKernel,
+    Count(RegionId),
+    /// Indexes [`Plan::loops`].
+    EnterLoop(usize),
+    OpenCondition(SiteId),
+    /// Wraps an expression that is evaluated for the access.
+    OpenAccess(SiteId, Address),
+    /// Ends either.
+    CloseSite(SiteId),
+}
+
+/// How to work out an access's address and size, from ranges of tokens.
+pub enum Address {
+    /// That of `object`, with the size of `value`, which is it or a part of it.
+    Of { object: Range<usize>, value: Range<usize> },
+    /// That in `pointer`, with the size of `value`, which is a member of what it points to.
+    Member { pointer: Range<usize>, value: Range<usize> },
+    /// `pointer + index * width`, with the size of `width` things that it points to.
+    Vector { pointer: Range<usize>, index: Option<Range<usize>>, width: u8 },
+}
+
+impl Plan {
+    pub fn add_site(&mut self, region: RegionId) -> SiteId {
+        self.sites.push(region);
+        self.sites.len() - 1
+    }
+}

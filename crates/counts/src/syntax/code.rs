@@ -1,0 +1,100 @@
+//! One source's tokens, with its brackets paired and its directives set aside.
+
+use std::ops::Range;
+
+use clscope_model::profile::Frame;
+use clscope_preprocess::{Kind, Token};
+
+use super::Error;
+
+pub struct Code<'a> {
+    pub tokens: Vec<&'a Token>,
+    /// Each with the number of the token that follows it.
+    pub directives: Vec<(usize, &'a str)>,
+    /// For a bracket, the number of the other; for any other token, its own.
+    partners: Vec<u32>,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(all: &'a [Token]) -> Result<Self, Error> {
+        let (mut code, mut open) =
+            (Self { tokens: Vec::new(), directives: Vec::new(), partners: Vec::new() }, Vec::new());
+        for token in all {
+            let at = code.tokens.len();
+            if token.kind == Kind::Directive {
+                code.directives.push((at, &token.text));
+                continue;
+            }
+            code.tokens.push(token);
+            code.partners.push(at as u32);
+            match &*token.text {
+                "(" | "[" | "{" => open.push(at),
+                closer @ (")" | "]" | "}") => {
+                    let is_match =
+                        |&opener: &usize| matches!((code.text(opener), closer), ("(", ")") | ("[", "]") | ("{", "}"));
+                    let opener = open.pop().filter(is_match).ok_or(Error::Unbalanced(code.frame(at)))?;
+                    code.partners.swap(opener, at);
+                }
+                _ => {}
+            }
+        }
+        match open.pop() {
+            Some(opener) => Err(Error::Unbalanced(code.frame(opener))),
+            None => Ok(code),
+        }
+    }
+
+    /// Empty past the end.
+    pub fn text(&self, at: usize) -> &'a str {
+        self.tokens.get(at).map_or("", |token| &token.text)
+    }
+
+    pub fn is(&self, at: usize, kind: Kind) -> bool {
+        self.tokens.get(at).is_some_and(|token| token.kind == kind)
+    }
+
+    pub fn frame(&self, at: usize) -> Frame {
+        let token = self.tokens.get(at).or(self.tokens.last());
+        token.map_or(Frame { file: 0, line: 1 }, |token| Frame { file: token.file as usize, line: token.line })
+    }
+
+    pub fn partner(&self, at: usize) -> usize {
+        self.partners.get(at).map_or(at, |&partner| partner as usize)
+    }
+
+    /// After the token, or after the brackets that it opens.
+    pub fn after(&self, at: usize) -> usize {
+        self.partner(at).max(at) + 1
+    }
+
+    pub fn after_attribute(&self, at: usize) -> Option<usize> {
+        (matches!(self.text(at), "__attribute__" | "__attribute") && self.text(at + 1) == "(")
+            .then(|| self.after(at + 1))
+    }
+
+    /// The first of the `stops` from `at` on, outside any brackets; or else the bracket that closes around `at`.
+    pub fn find(&self, mut at: usize, stops: &[&str]) -> usize {
+        while at < self.tokens.len() && self.partner(at) >= at && !stops.contains(&self.text(at)) {
+            at = self.after(at);
+        }
+        at
+    }
+
+    /// Whether a directive asks for the loop at `at` to be unrolled.
+    pub fn is_to_be_unrolled(&self, at: usize) -> bool {
+        let from = self.directives.partition_point(|&(before, _)| before < at);
+        let mut directives = self.directives[from..].iter().take_while(|&&(before, _)| before == at);
+        directives.any(|(_, text)| text.trim_end().ends_with(" unroll"))
+    }
+
+    /// For people to read.
+    pub fn spelling(&self, range: Range<usize>) -> String {
+        const LONGEST: usize = 40;
+        let is_word = |at| self.is(at, Kind::Word) || self.is(at, Kind::Number);
+        let gap = |at: usize| {
+            if at > range.start && (is_word(at - 1) && is_word(at) || self.text(at - 1) == ",") { " " } else { "" }
+        };
+        let words: String = range.clone().take(LONGEST).flat_map(|at| [gap(at), self.text(at)]).collect();
+        if range.len() > LONGEST { words + "…" } else { words }
+    }
+}

@@ -1,0 +1,123 @@
+//! As much of a value's type as bears on its cost.
+
+use crate::plan::Number;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Space {
+    #[default]
+    Private,
+    Local,
+    /// Or constant.
+    Global,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Type {
+    pub number: Number,
+    /// Of each lane.
+    pub bytes: u8,
+    pub width: u8,
+    /// Its outer levels are arrays, and its inner ones pointers.
+    pub arrays: u8,
+    pub pointers: u8,
+    /// Where the innermost thing is.
+    pub space: Space,
+}
+
+impl Default for Type {
+    fn default() -> Self {
+        Self { number: Number::Integer, bytes: 4, width: 1, arrays: 0, pointers: 0, space: Space::Private }
+    }
+}
+
+impl Type {
+    /// One of the language's own.
+    pub fn named(name: &str) -> Option<Self> {
+        let scalar = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        let width = match &name[scalar.len()..] {
+            "" => 1,
+            lanes @ ("2" | "3" | "4" | "8" | "16") => lanes.parse().ok()?,
+            _ => return None,
+        };
+        let (number, bytes) = match scalar {
+            "char" | "uchar" | "bool" => (Number::Integer, 1),
+            "short" | "ushort" => (Number::Integer, 2),
+            "int" | "uint" => (Number::Integer, 4),
+            "long" | "ulong" | "size_t" | "ptrdiff_t" | "intptr_t" | "uintptr_t" => (Number::Integer, 8),
+            "half" => (Number::Float, 2),
+            "float" => (Number::Float, 4),
+            "double" => (Number::Double, 8),
+            "void" | "sampler_t" | "event_t" | "cl_mem_fence_flags" | "atomic_int" | "atomic_uint" => {
+                (Number::Integer, 4)
+            }
+            _ if name.starts_with("image") && name.ends_with("_t") => (Number::Integer, 8),
+            _ => return None,
+        };
+        Some(Self { number, bytes, width, ..Self::default() })
+    }
+
+    pub fn is_address(self) -> bool {
+        self.arrays > 0 || self.pointers > 0
+    }
+
+    pub fn arithmetic(self) -> Number {
+        if self.is_address() { Number::Integer } else { self.number }
+    }
+
+    pub fn lanes(self) -> u8 {
+        if self.is_address() { 1 } else { self.width }
+    }
+
+    pub fn size(self) -> u64 {
+        if self.is_address() { 8 } else { u64::from(self.bytes) * u64::from(self.width) }
+    }
+
+    /// What it points to, or holds. For a vector, a lane.
+    pub fn element(self) -> Self {
+        match self {
+            Self { arrays: 1.., .. } => Self { arrays: self.arrays - 1, ..self },
+            Self { pointers: 1.., .. } => Self { pointers: self.pointers - 1, ..self },
+            _ => Self { width: 1, ..self },
+        }
+    }
+
+    /// That of an operator's result.
+    pub fn with(self, other: Self) -> Self {
+        match (self.is_address(), other.is_address()) {
+            (true, _) => self,
+            (_, true) => other,
+            _ => Self { number: self.number.max(other.number), width: self.width.max(other.width), ..Self::default() },
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Value {
+    pub kind: Type,
+    /// How many loops deep it still changes.
+    pub level: usize,
+    /// The compiler will know it.
+    pub is_known: bool,
+    /// A product, which an addition can join.
+    pub is_product: bool,
+}
+
+impl Value {
+    pub fn of(kind: Type, level: usize) -> Self {
+        Self { kind, level, ..Self::default() }
+    }
+
+    pub fn known(kind: Type) -> Self {
+        Self { kind, is_known: true, ..Self::default() }
+    }
+
+    /// One that is worked out from both.
+    pub fn with(self, other: Self) -> Self {
+        let (kind, level) = (self.kind.with(other.kind), self.level.max(other.level));
+        Self { kind, level, is_known: self.is_known && other.is_known, is_product: false }
+    }
+
+    pub fn cast(self, kind: Type) -> Self {
+        Self { kind, ..self }
+    }
+}

@@ -1,0 +1,112 @@
+//! What a replay can tell of a line or a kernel, besides its cost.
+
+use serde::{Deserialize, Serialize};
+
+use crate::capture::Original;
+
+/// The one dispatch that was measured, and how faithful its replay was.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Replay {
+    #[serde(flatten)]
+    pub original: Original,
+    /// The median of unedited replays. Lines' times and cycles are shares of this.
+    pub replay_ns: u64,
+    /// That of the version that was sampled, if it stands in for the kernel's speed.
+    pub sampled_ns: Option<u64>,
+    /// Whether the measured version's output equals the unedited one's. `None` if that changes from run to run.
+    pub output_matches: Option<bool>,
+    /// How often the measured version ran.
+    pub launches: u64,
+}
+
+/// From the GPU's own sampler and counters.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hardware {
+    /// What the line's cost was spent on, the most first.
+    pub stalls: Vec<Stall>,
+    /// The share of the kernel that is spent, on whatever line, waiting for this line's loads.
+    pub load_wait_share: f64,
+    /// The lines whose loads this one waits for, the longest first.
+    pub waits_for: Vec<Place>,
+    /// For each dispatch, counted once for a whole warp.
+    pub instructions: Option<u64>,
+    /// Of a warp's 32, on average.
+    pub active_lanes: Option<f64>,
+    /// 32-byte pieces of global memory that its accesses touched, and the fewest that would hold the same data.
+    pub sectors: Option<u64>,
+    pub ideal_sectors: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stall {
+    /// The vendor's name for it.
+    pub reason: String,
+    pub meaning: String,
+    /// Of the line's cost.
+    pub share: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub file: String,
+    pub line: u32,
+}
+
+/// What `counts` found on a line, each kind in the order in which it is written.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counted {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub branches: Vec<Branch>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub loops: Vec<Trips>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub accesses: Vec<Access>,
+}
+
+/// An `if`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Branch {
+    pub taken: u64,
+    pub not_taken: u64,
+    /// How often a wave of neighbouring work-items went both ways, in a sample.
+    pub divergence: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trips {
+    /// How often the loop was reached.
+    pub entries: u64,
+    pub iterations: u64,
+    pub mean_trips: Option<f64>,
+    pub max_trips: u64,
+    /// Of its condition, as for a [`Branch`].
+    pub divergence: Option<f64>,
+}
+
+/// A read or write of global memory. Its figures come from a sample of work-groups.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Access {
+    pub text: String,
+    pub writes: bool,
+    pub bytes: Option<u64>,
+    /// From one work-item's address to the next one's. `None` if there is no usual step.
+    pub stride_bytes: Option<i64>,
+    /// The share of the cache lines that a wave fetches for it, which the wave uses.
+    pub line_use: Option<f64>,
+}
+
+/// What one dispatch did, by `counts`. Operations are as written, less what a compiler would fold or hoist.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Work {
+    pub operations: u64,
+    /// Those in floating point, of either precision. A multiply-add is two.
+    pub float_operations: u64,
+    pub double_operations: u64,
+    /// What the kernel read and wrote of global memory.
+    pub global_bytes: u64,
+    /// What that must have moved to or from the device's memory, by the sampled patterns and the buffers' sizes.
+    pub memory_bytes: u64,
+}

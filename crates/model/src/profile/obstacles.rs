@@ -1,0 +1,76 @@
+//! What keeps a kernel from having line costs, or casts doubt on them, whatever the method.
+
+use clscope_format::problem::Code;
+
+use super::KernelLines;
+use crate::{KernelId, Origin, Problem, Run, count_of};
+
+/// With fewer, a share can be off by more than five points.
+const ENOUGH_SAMPLES: u64 = 400;
+const MOST_UNPLACED: f64 = 0.1;
+
+/// `more` says how to get more.
+pub fn doubts_about_samples(kernel: &KernelLines, more: &str) -> Vec<Problem> {
+    let name = &kernel.name;
+    let few = (1..ENOUGH_SAMPLES).contains(&kernel.samples).then(|| {
+        // Twice the standard error of a share of one half.
+        let (samples, points) = (count_of(kernel.samples, "sample"), 100.0 / (kernel.samples as f64).sqrt());
+        Problem::warning(
+            Code::FewSamples,
+            format!("{name} has only {samples}, so a share may be off by {points:.0} points."),
+            more,
+        )
+    });
+    let unplaced: f64 = kernel.unplaced.iter().filter_map(|unplaced| unplaced.cost.share).sum();
+    let unplaced = (unplaced > MOST_UNPLACED).then(|| {
+        Problem::warning(
+            Code::UnplacedSamples,
+            format!("{:.0}% of the samples of {name} have no line.", unplaced * 100.0),
+            "They are in code that the compiler added, or in a header that cannot be read now. --asm shows the code.",
+        )
+    });
+    few.into_iter().chain(unplaced).collect()
+}
+
+pub fn no_lines(kernel: &str, code: Code, cause: &str, fix: &str) -> Problem {
+    Problem::warning(code, format!("{kernel} has no line costs: {cause}."), fix)
+}
+
+/// `process` is one that ran the kernel.
+pub fn lack_of_source(kernel: KernelId, process: usize, run: &Run) -> Option<Problem> {
+    let kernel = &run.kernels[kernel];
+    let parts = kernel.build.map(|build| run.compiled_parts(build)).unwrap_or_default();
+    let (cause, fix) = match parts.first().map(|part| part.origin) {
+        _ if parts.iter().any(|part| part.source.is_some()) => return None,
+        Some(Origin::Binary) => ("its program was loaded from a binary", cache_fix(&run.processes[process].command)),
+        Some(Origin::BuiltIn) => ("it is built into the driver", "None: only its total can be known."),
+        _ => ("it was not built from OpenCL C source", "Have the program build it with clCreateProgramWithSource."),
+    };
+    Some(no_lines(&kernel.name, Code::NoKernelSource, cause, fix))
+}
+
+fn cache_fix(command: &[String]) -> &'static str {
+    match command.first() {
+        Some(program) if program.contains("hashcat") => {
+            "hashcat caches its kernels. Delete its kernels folder (~/.cache/hashcat/kernels, or beside the program), and record again."
+        }
+        _ => {
+            "Have it build from source, by bypassing its cache. pyopencl: --env PYOPENCL_NO_CACHE=1. OpenCV: --env \
+             OPENCV_OPENCL_CACHE_ENABLE=0. hashcat: delete ~/.cache/hashcat/kernels."
+        }
+    }
+}
+
+impl Run {
+    /// A build, or those that were linked to make it.
+    pub fn compiled_parts(&self, build: crate::BuildId) -> Vec<&crate::Build> {
+        let (mut parts, mut next) = (vec![build], 0);
+        while let Some(&part) = parts.get(next) {
+            let inputs: Vec<_> =
+                self.builds[part].inputs.iter().filter(|input| !parts.contains(input)).copied().collect();
+            parts.extend(inputs);
+            next += 1;
+        }
+        parts.into_iter().map(|part| &self.builds[part]).filter(|part| part.inputs.is_empty()).collect()
+    }
+}

@@ -1,0 +1,261 @@
+//! Turns samples into lines' costs.
+//!
+//! A plain share of the samples would be wrong: they count waiting warps, and young warps wait longest. A cycle is
+//! charged instead to the instruction that was issued in it or, if none was, to one that a warp was stuck on:
+//!
+//! ```text
+//! share = (1 - idle) * share of issued samples + idle * share of samples in which nothing was issued
+//! ```
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use clscope_model::profile::{self, Frame, Hardware, KernelLines, Place, SourceFile, Stall, Table};
+use serde::{Deserialize, Serialize};
+
+use crate::machine_lines::MachineLines;
+use crate::ptx::{Function, Instruction, Loads, Module, Scoreboard};
+use crate::stalls::{self, ISSUED, LONG_WAIT, NOT_ISSUED, SHORT_WAIT};
+
+/// A stall or a load with a smaller part in a line's cost is not listed.
+const WORTH_LISTING: f64 = 0.02;
+
+/// What was seen at one address.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct At<T> {
+    pub function: String,
+    pub offset: u64,
+    pub seen: T,
+}
+
+/// By reason.
+pub type Samples = BTreeMap<String, u64>;
+
+/// For one launch.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Counts {
+    pub instructions: u64,
+    pub lanes: u64,
+    pub sectors: u64,
+    pub ideal_sectors: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.instructions += other.instructions;
+        self.lanes += other.lanes;
+        self.sectors += other.sectors;
+        self.ideal_sectors += other.ideal_sectors;
+    }
+}
+
+#[derive(Clone, Default)]
+struct Cost<'a> {
+    /// Shares of the kernel, by reason.
+    shares: BTreeMap<&'a str, f64>,
+    samples: u64,
+    counts: Counts,
+    /// The shares that were spent waiting for each line's loads.
+    waits: BTreeMap<Frame, f64>,
+}
+
+impl<'a> Cost<'a> {
+    fn share(&self) -> f64 {
+        self.shares.values().sum()
+    }
+
+    fn add(&mut self, other: &Self) {
+        other.shares.iter().for_each(|(reason, share)| *self.shares.entry(reason).or_default() += share);
+        other.waits.iter().for_each(|(load, share)| *self.waits.entry(*load).or_default() += share);
+        self.samples += other.samples;
+        self.counts += other.counts;
+    }
+}
+
+pub struct Attribution<'a> {
+    pub module: &'a Module<'a>,
+    pub machine: &'a MachineLines,
+    pub files: &'a [SourceFile],
+    /// Which of the files each of the module's is.
+    pub file_numbers: BTreeMap<u32, usize>,
+}
+
+impl Attribution<'_> {
+    /// `kernel` has its name, time and cycles already. `counts` is empty if there are none.
+    pub fn fill(&self, samples: &[At<Samples>], counts: &[At<Counts>], kernel: &mut KernelLines) {
+        let Some(entry) = self.module.kernel(&kernel.name) else { return };
+        let functions = self.module.reachable(entry);
+        let mut costs: Vec<_> =
+            functions.iter().map(|function| vec![Cost::default(); function.instructions.len()]).collect();
+        let mut table = Table::new(self.files);
+
+        let samples: Vec<_> = samples.iter().filter(|at| self.machine.has(&at.function)).collect();
+        for (at, cost) in samples.iter().zip(weigh(&samples)) {
+            kernel.samples += cost.samples;
+            match self.find(&functions, at) {
+                Some((function, instruction)) => costs[function][instruction].add(&cost),
+                None => table.add(&[], &at.function, cost.share(), cost.samples),
+            }
+        }
+        for at in counts {
+            self.find(&functions, at)
+                .into_iter()
+                .for_each(|(function, index)| costs[function][index].counts += at.seen);
+        }
+
+        let mut lines = BTreeMap::<Frame, Cost<'_>>::new();
+        for (function, costs) in functions.iter().zip(&mut costs) {
+            self.blame_loads(function, costs);
+            let callers = self.callers(function, &functions);
+            for (instruction, cost) in function
+                .instructions
+                .iter()
+                .zip(&*costs)
+                .filter(|(_, cost)| cost.samples + cost.counts.instructions > 0)
+            {
+                let stack: Vec<_> = self.frames(instruction).chain(callers.iter().copied()).collect();
+                table.add(&stack, function.name, cost.share(), cost.samples);
+                stack.first().into_iter().for_each(|&frame| lines.entry(frame).or_default().add(cost));
+            }
+            kernel.instructions.extend(self.listing(function, costs));
+        }
+        for load in lines.values().flat_map(|cost| cost.waits.keys().copied()).collect::<Vec<_>>() {
+            table.add(&[load], "", 0.0, 0);
+            lines.entry(load).or_default();
+        }
+        for (frame, position) in table.fill(kernel) {
+            kernel.lines[position].hardware =
+                lines.get(&frame).map(|cost| self.hardware(frame, cost, &lines, !counts.is_empty()));
+        }
+    }
+
+    /// A function, and one of its instructions. The code that sets up a function belongs to its first.
+    fn find<T>(&self, functions: &[&Function<'_>], at: &At<T>) -> Option<(usize, usize)> {
+        let line = self.machine.line(&at.function, at.offset)?;
+        let function = functions.iter().position(|function| function.holds(line))?;
+        let instructions = &functions[function].instructions;
+        let after = instructions.partition_point(|instruction| instruction.line <= line);
+        (!instructions.is_empty()).then(|| (function, after.saturating_sub(1)))
+    }
+
+    /// Places in the compiler's own headers are left out, so a built-in function's cost is its caller's.
+    fn frames(&self, instruction: &Instruction<'_>) -> impl Iterator<Item = Frame> {
+        self.module
+            .stack(instruction)
+            .filter_map(|place| Some(Frame { file: *self.file_numbers.get(&place.file)?, line: place.line }))
+    }
+
+    /// The stack above a function that was not inlined, as far as there is only one way to it.
+    fn callers(&self, function: &Function<'_>, functions: &[&Function<'_>]) -> Vec<Frame> {
+        let (mut stack, mut callee) = (Vec::new(), function.name);
+        for _ in 0..functions.len() {
+            let all = functions.iter().flat_map(|caller| caller.instructions.iter().map(|call| (caller.name, call)));
+            let calls = all.filter(|(_, call)| self.module.callee(call).is_some_and(|called| called.name == callee));
+            let ways: BTreeSet<_> =
+                calls.map(|(caller, call)| (caller, self.frames(call).collect::<Vec<_>>())).collect();
+            let Some((caller, frames)) = ways.first().filter(|_| ways.len() == 1) else { break };
+            stack.extend(frames);
+            callee = caller;
+        }
+        stack
+    }
+
+    /// A wait for several loads is divided by the memory that each moves. Failing that it is the last one's, since
+    /// they return in order.
+    fn blame_loads(&self, function: &Function<'_>, costs: &mut [Cost<'_>]) {
+        let loads = Loads::of(function);
+        for waiter in 0..costs.len() {
+            for (reason, scoreboard) in [(LONG_WAIT, Scoreboard::Long), (SHORT_WAIT, Scoreboard::Short)] {
+                let Some(&share) = costs[waiter].shares.get(reason) else { continue };
+                let awaited =
+                    loads.awaited_by(waiter, scoreboard, |instruction| self.machine.has_code(instruction.line));
+                let sectors: u64 = awaited.iter().map(|&load| costs[load].counts.sectors).sum();
+                let last = awaited.iter().rfind(|&&load| load < waiter).or(awaited.last());
+                for load in &awaited {
+                    let part = match sectors {
+                        0 => f64::from(Some(load) == last),
+                        _ => costs[*load].counts.sectors as f64 / sectors as f64,
+                    };
+                    if let Some(frame) = self.frames(&function.instructions[*load]).next() {
+                        *costs[waiter].waits.entry(frame).or_default() += share * part;
+                    }
+                }
+            }
+        }
+    }
+
+    fn hardware(&self, frame: Frame, cost: &Cost<'_>, lines: &BTreeMap<Frame, Cost<'_>>, has_counts: bool) -> Hardware {
+        let stall = |(reason, share): (&str, f64)| Stall {
+            reason: reason.to_owned(),
+            meaning: stalls::meaning(reason).to_owned(),
+            share,
+        };
+        let place = |(load, _): (Frame, f64)| Place { file: self.files[load.file].name.clone(), line: load.line };
+        let counts = Some(cost.counts).filter(|_| has_counts);
+        Hardware {
+            stalls: main_parts(&cost.shares, cost.share()).map(stall).collect(),
+            load_wait_share: lines
+                .values()
+                .filter_map(|line| line.waits.get(&frame))
+                .fold(0.0, |sum, share| sum + share),
+            waits_for: main_parts(&cost.waits, cost.share()).map(place).collect(),
+            instructions: counts.map(|counts| counts.instructions),
+            active_lanes: counts
+                .filter(|counts| counts.instructions > 0)
+                .map(|counts| counts.lanes as f64 / counts.instructions as f64),
+            sectors: counts.map(|counts| counts.sectors),
+            ideal_sectors: counts.map(|counts| counts.ideal_sectors),
+        }
+    }
+
+    /// The straight runs that have samples.
+    fn listing(&self, function: &Function<'_>, costs: &[Cost<'_>]) -> Vec<profile::Instruction> {
+        let (all, mut symbol) =
+            (Vec::from_iter(function.instructions.iter().zip(costs)), Some(function.name.to_owned()));
+        let blocks =
+            all.chunk_by(|a, b| a.0.block == b.0.block).filter(|block| block.iter().any(|(_, cost)| cost.samples > 0));
+        let listed = |&(instruction, cost): &(&Instruction<'_>, &Cost<'_>)| {
+            let (file, line) =
+                self.frames(instruction).next().map(|frame| (self.files[frame.file].name.clone(), frame.line)).unzip();
+            profile::Instruction {
+                symbol: symbol.take(),
+                address: instruction.line as u64 + 1,
+                text: instruction.text.split_whitespace().collect::<Vec<_>>().join(" "),
+                file,
+                line,
+                samples: cost.samples,
+                share: Some(cost.share()),
+            }
+        };
+        blocks.flatten().map(listed).collect()
+    }
+}
+
+/// The formula above, for each address.
+fn weigh<'a>(samples: &[&'a At<Samples>]) -> Vec<Cost<'a>> {
+    let count = |at: &At<Samples>, wanted: fn(&str) -> bool| -> u64 {
+        at.seen.iter().filter(|(reason, _)| wanted(reason)).map(|(_, count)| count).sum()
+    };
+    let total = |wanted| samples.iter().map(|at| count(at, wanted)).sum::<u64>() as f64;
+    let is_plain: fn(&str) -> bool = |reason| !reason.ends_with(NOT_ISSUED);
+    let (all, issued) = (total(is_plain), total(|reason| reason == ISSUED));
+    let idle = total(|reason| reason.ends_with(NOT_ISSUED)) / all;
+    let share = |(reason, &count): (&'a String, &u64)| match reason.strip_suffix(NOT_ISSUED) {
+        _ if count == 0 => None,
+        Some(stall) => Some((stall, count as f64 / all)),
+        None => (reason == ISSUED).then(|| (ISSUED, (1.0 - idle) * count as f64 / issued)),
+    };
+    let cost = |at: &&'a At<Samples>| Cost {
+        shares: at.seen.iter().filter_map(share).collect(),
+        samples: count(at, is_plain),
+        ..Cost::default()
+    };
+    samples.iter().map(cost).collect()
+}
+
+/// Each as a share of `whole`, the greatest first.
+fn main_parts<K: Copy>(parts: &BTreeMap<K, f64>, whole: f64) -> impl Iterator<Item = (K, f64)> {
+    let mut parts: Vec<_> =
+        parts.iter().map(|(&key, part)| (key, part / whole)).filter(|&(_, share)| share >= WORTH_LISTING).collect();
+    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    parts.into_iter()
+}

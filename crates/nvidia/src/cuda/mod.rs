@@ -1,0 +1,169 @@
+//! Runs a captured dispatch's adapted PTX under CUDA's driver.
+
+mod images;
+mod launch;
+mod memory;
+
+use std::ffi::{CString, c_char, c_void};
+use std::ptr::{null, null_mut};
+
+use clscope_model::Problem;
+pub use launch::Launch;
+use libloading::Library;
+pub use memory::Memory;
+
+use crate::cannot_sample;
+use crate::ffi::{self, Failure, functions};
+
+pub type Handle = *mut c_void;
+type Address = u64;
+
+const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+const MULTIPROCESSOR_COUNT: i32 = 16;
+
+pub struct Cuda {
+    library: &'static Library,
+    pub context: Handle,
+    pub device: i32,
+}
+
+functions!(Cuda {
+    cuInit(flags: u32);
+    cuGetErrorName(status: i32, name: *mut *const c_char);
+    cuDeviceGetCount(count: *mut i32);
+    cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: i32);
+    cuDeviceGetAttribute(value: *mut i32, attribute: i32, device: i32);
+    cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
+    cuCtxSetCurrent(context: Handle);
+    cuCtxSynchronize();
+    cuLinkCreate_v2(count: u32, options: *const i32, values: *mut usize, link: *mut Handle);
+    cuLinkAddData_v2(link: Handle, kind: i32, data: *const c_char, size: usize, name: *const c_char, count: u32, options: *const i32, values: *mut usize);
+    cuLinkComplete(link: Handle, cubin: *mut *const u8, size: *mut usize);
+    cuModuleLoadData(module: *mut Handle, image: *const u8);
+    cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+    cuModuleGetGlobal_v2(address: *mut Address, size: *mut usize, module: Handle, name: *const c_char);
+    cuFuncSetAttribute(function: Handle, attribute: i32, value: i32);
+    cuLaunchKernel(function: Handle, groups_x: u32, groups_y: u32, groups_z: u32, x: u32, y: u32, z: u32, shared: u32, stream: Handle, parameters: *const *const u8, extra: Handle);
+    cuEventCreate(event: *mut Handle, flags: u32);
+    cuEventRecord(event: Handle, stream: Handle);
+    cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
+    cuMemAlloc_v2(address: *mut Address, size: usize);
+    cuMemcpyHtoD_v2(target: Address, source: *const u8, size: usize);
+    cuMemcpyDtoH_v2(target: *mut u8, source: Address, size: usize);
+    cuMemcpyDtoDAsync_v2(target: Address, source: Address, size: usize, stream: Handle);
+    cuMemcpy3DAsync_v2(copy: *const images::Copy3d, stream: Handle);
+    cuArray3DCreate_v2(array: *mut Handle, description: *const images::ArrayDescription);
+    cuTexObjectCreate(texture: *mut u64, resource: *const images::Resource, description: *const images::Texture, view: Handle);
+    cuSurfObjectCreate(surface: *mut u64, resource: *const images::Resource);
+});
+
+/// A module, and one function in it.
+#[derive(Clone, Copy)]
+pub struct Loaded {
+    module: Handle,
+    function: Handle,
+}
+
+impl Cuda {
+    /// `uuid` is the device's, as OpenCL gives it.
+    pub fn open(uuid: &[u8]) -> Result<Self, Problem> {
+        let library = ffi::load(LIBRARY.as_ref())
+            .map_err(|error| cannot_sample(format!("CUDA's driver does not load ({error})")))?;
+        let (mut cuda, mut count) = (Self { library, context: null_mut(), device: 0 }, 0);
+        // SAFETY: each output has the room that its function needs.
+        unsafe {
+            cuda.check(cuda.cuInit(0).and_then(|()| cuda.cuDeviceGetCount(&mut count)))?;
+            let is_wanted = |&device: &i32| {
+                let mut own = [0; 16];
+                cuda.cuDeviceGetUuid_v2(&mut own, device).is_ok() && own == uuid
+            };
+            let found = (0..count).find(is_wanted).or((count == 1).then_some(0));
+            let (device, mut context) =
+                (found.ok_or_else(|| cannot_sample("CUDA does not offer its device"))?, null_mut());
+            cuda.check(
+                cuda.cuDevicePrimaryCtxRetain(&mut context, device).and_then(|()| cuda.cuCtxSetCurrent(context)),
+            )?;
+            (cuda.device, cuda.context) = (device, context);
+        }
+        Ok(cuda)
+    }
+
+    pub(crate) fn check(&self, result: Result<(), Failure>) -> Result<(), Problem> {
+        result.map_err(|Failure(function, status)| {
+            let mut name = null();
+            // SAFETY: the name is a static string, or stays null.
+            let name =
+                unsafe { self.cuGetErrorName(status, &mut name).map_or(status.to_string(), |()| ffi::text(name)) };
+            cannot_sample(format!("{function} gave {name}"))
+        })
+    }
+
+    pub fn multiprocessors(&self) -> u64 {
+        let mut count = 1;
+        // SAFETY: the output is an `int`.
+        let _ = unsafe { self.cuDeviceGetAttribute(&mut count, MULTIPROCESSOR_COUNT, self.device) };
+        count as u64
+    }
+
+    pub fn finish(&self) -> Result<(), Problem> {
+        // SAFETY: takes nothing.
+        self.check(unsafe { self.cuCtxSynchronize() })
+    }
+
+    /// Compiles PTX to a cubin with line tables, heeding those of OpenCL's build `options` that concern this step.
+    pub fn compile(&self, ptx: &str, options: &str) -> Result<Vec<u8>, Problem> {
+        const PTX: i32 = 1;
+        const MAX_REGISTERS: i32 = 0;
+        const ERROR_LOG: i32 = 5;
+        const ERROR_LOG_SIZE: i32 = 6;
+        const OPTIMIZATION_LEVEL: i32 = 7;
+        const LINE_INFO: i32 = 13;
+        let number =
+            |option| options.split_once(option)?.1.split([' ', '=']).find(|word| !word.is_empty())?.parse().ok();
+        let mut log = vec![0_u8; 4096];
+        let mut settings =
+            vec![(LINE_INFO, 1), (ERROR_LOG, log.as_mut_ptr() as usize), (ERROR_LOG_SIZE, log.len() - 1)];
+        settings.extend(number("-cl-nv-maxrregcount").map(|most| (MAX_REGISTERS, most)));
+        let level = number("-cl-nv-opt-level").or(options.contains("-cl-opt-disable").then_some(0));
+        settings.extend(level.map(|level| (OPTIMIZATION_LEVEL, level)));
+
+        let (names, mut values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
+        let (text, mut link, mut cubin, mut size) = (c_string(ptx)?, null_mut(), null(), 0);
+        // SAFETY: the settings and the log outlive the link's last use, and the cubin is copied while it lives.
+        unsafe {
+            let linked = self
+                .cuLinkCreate_v2(names.len() as u32, names.as_ptr(), values.as_mut_ptr(), &mut link)
+                .and_then(|()| {
+                    self.cuLinkAddData_v2(
+                        link,
+                        PTX,
+                        text.as_ptr(),
+                        ptx.len() + 1,
+                        c"kernel".as_ptr(),
+                        0,
+                        null(),
+                        null_mut(),
+                    )
+                })
+                .and_then(|()| self.cuLinkComplete(link, &mut cubin, &mut size));
+            let complaints = ffi::text(log.as_ptr().cast());
+            self.check(linked)
+                .map_err(|problem| problem.with_evidence(complaints.lines().take(5).map(str::to_owned)))?;
+            Ok(std::slice::from_raw_parts(cubin, size).to_vec())
+        }
+    }
+
+    pub fn load(&self, cubin: &[u8], name: &str) -> Result<Loaded, Problem> {
+        let (mut module, mut function) = (null_mut(), null_mut());
+        // SAFETY: the cubin is one that the driver made.
+        unsafe {
+            self.check(self.cuModuleLoadData(&mut module, cubin.as_ptr()))?;
+            self.check(self.cuModuleGetFunction(&mut function, module, c_string(name)?.as_ptr()))?;
+        }
+        Ok(Loaded { module, function })
+    }
+}
+
+fn c_string(text: &str) -> Result<CString, Problem> {
+    CString::new(text).map_err(|_| cannot_sample("its PTX holds a zero byte"))
+}

@@ -1,0 +1,104 @@
+//! NVIDIA's profiling library, versions 12 and 13. It is no part of the driver, so it has to be found.
+
+mod counts;
+mod sampler;
+mod search;
+
+use std::ffi::{c_char, c_void};
+use std::path::Path;
+use std::ptr::null;
+
+use clscope_format::problem::Code;
+use clscope_model::Problem;
+use libloading::Library;
+pub use sampler::Sampler;
+
+use crate::cannot_sample;
+use crate::ffi::{self, Failure, functions};
+
+pub struct Cupti {
+    library: &'static Library,
+}
+
+// Every other function takes a block of parameters, and goes through `Cupti::call`.
+functions!(Cupti {
+    cuptiGetVersion(version: *mut u32);
+    cuptiGetResultString(status: i32, text: *mut *const c_char);
+});
+
+/// A function's parameters, after the two fields with which they all start.
+#[repr(C)]
+struct Block<T> {
+    size: usize,
+    private: usize,
+    fields: T,
+}
+
+impl Cupti {
+    /// `asked` is the library, or a folder that holds it.
+    pub fn load(asked: Option<&Path>) -> Result<Self, Problem> {
+        let mut failures = Vec::new();
+        for candidate in search::candidates(asked) {
+            let loaded = ffi::load(candidate.as_os_str()).map(|library| Self { library }).and_then(|cupti| {
+                // SAFETY: the output is a `uint32_t`.
+                let answers = unsafe { cupti.cuptiGetVersion(&mut 0) }.is_ok();
+                answers.then_some(cupti).ok_or_else(|| format!("{} is not CUPTI", candidate.display()))
+            });
+            match loaded {
+                Ok(cupti) => return Ok(cupti),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        Err(Problem::warning(
+            Code::NoCupti,
+            "CUPTI, the library that samples NVIDIA's GPUs, was not found.",
+            "Install it by `pip install nvidia-cuda-cupti` (for drivers before 580, nvidia-cuda-cupti-cu12) or with a CUDA \
+             toolkit. If it lies somewhere unusual, name it with --cupti.",
+        )
+        .with_evidence(failures))
+    }
+
+    /// Calls a function with a block of these fields, of which the last ends `padding` bytes before `T` does.
+    ///
+    /// # Safety
+    /// They are the function's fields, and any pointers among them are as it needs.
+    unsafe fn call<T>(&self, name: &'static str, fields: T, padding: usize) -> Result<T, Problem> {
+        let mut block = Block { size: size_of::<Block<T>>() - padding, private: 0, fields };
+        // SAFETY: passed on to the caller.
+        let status = unsafe {
+            let function = self.library.get::<unsafe extern "system" fn(*mut c_void) -> i32>(name.as_bytes());
+            function.map_or(ffi::ABSENT, |function| function((&raw mut block).cast()))
+        };
+        if status == 0 { Ok(block.fields) } else { Err(self.problem(Failure(name, status))) }
+    }
+
+    fn problem(&self, Failure(function, status): Failure) -> Problem {
+        const INSUFFICIENT_PRIVILEGES: [i32; 2] = [35, 40];
+        let mut name = null();
+        // SAFETY: the name is a static string, or stays null.
+        let name =
+            unsafe { self.cuptiGetResultString(status, &mut name).map_or(status.to_string(), |()| ffi::text(name)) };
+        match status {
+            _ if INSUFFICIENT_PRIVILEGES.contains(&status) => Problem::warning(
+                Code::CountersForbidden,
+                "This machine keeps the GPU's counters for administrators.",
+                "Record as root. Or put `options nvidia NVreg_RestrictProfilingToAdminUsers=0` in a file in /etc/modprobe.d, \
+                 and reboot. A container needs CAP_SYS_ADMIN.",
+            )
+            .with_evidence([format!("{function} gave {name}")]),
+            ffi::ABSENT => cannot_sample(format!("this version of CUPTI lacks {function}")),
+            _ => Problem {
+                fix: "Use a CUPTI that is no newer than the driver and knows the GPU (--cupti), and stop any other profiler or \
+                      monitor that holds the counters."
+                    .to_owned(),
+                ..cannot_sample(format!("{function} gave {name}"))
+            },
+        }
+    }
+
+    /// Must follow `cuInit`, and come before anything else.
+    pub fn initialize(&self) -> Result<(), Problem> {
+        // SAFETY: it has no fields of its own.
+        unsafe { self.call("cuptiProfilerInitialize", (), 0) }
+    }
+}

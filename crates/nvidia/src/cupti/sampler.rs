@@ -1,0 +1,185 @@
+//! Samples warps' program counters, with the reason that each was waiting.
+
+use std::collections::BTreeMap;
+use std::ffi::c_char;
+use std::ptr::null;
+
+use clscope_model::Problem;
+
+use super::Cupti;
+use crate::attribute::{At, Samples};
+use crate::cuda::Handle;
+use crate::ffi;
+
+const REASON_PREFIX: &str = "smsp__pcsamp_warps_issue_stalled_";
+const REASON_LENGTH: usize = 128;
+const ADDRESSES_AT_ONCE: usize = 4096;
+
+/// `CUpti_PCSamplingData`
+#[repr(C)]
+struct Data {
+    size: usize,
+    capacity: usize,
+    total_samples: u64,
+    dropped_samples: u64,
+    count: usize,
+    remaining: usize,
+    range: u64,
+    addresses: *mut AddressData,
+    foreign_samples: u64,
+    is_hardware_full: u8,
+}
+
+/// `CUpti_PCSamplingPCData`
+#[repr(C)]
+struct AddressData {
+    size: usize,
+    cubin_checksum: u64,
+    offset: u64,
+    function_index: [u32; 2],
+    function: *const c_char,
+    reason_count: usize,
+    /// Each reason's number, and its samples.
+    reasons: *mut [u32; 2],
+    correlation: u32,
+}
+
+/// `CUpti_PCSamplingConfigurationInfo`
+#[repr(C)]
+struct Setting {
+    kind: u32,
+    status: u32,
+    value: [u64; 3],
+}
+
+/// A context, and two more words.
+#[repr(C)]
+struct Fields<A, B>(Handle, A, B);
+
+pub struct Sampler<'a> {
+    cupti: &'a Cupti,
+    context: Handle,
+    /// Those that are reasons for a stall, by number.
+    reasons: BTreeMap<u32, String>,
+    /// One that CUPTI may fill at any time, and one that it fills on request.
+    buffers: [*mut Data; 2],
+    samples: BTreeMap<(String, u64), Samples>,
+    pub dropped: u64,
+}
+
+/// Never freed.
+fn new_buffer(reasons: usize) -> *mut Data {
+    let address = |_| AddressData {
+        size: size_of::<AddressData>(),
+        cubin_checksum: 0,
+        offset: 0,
+        function_index: [0; 2],
+        function: null(),
+        reason_count: 0,
+        reasons: vec![0_u64; reasons].leak().as_mut_ptr().cast(),
+        correlation: 0,
+    };
+    Box::leak(Box::new(Data {
+        size: size_of::<Data>(),
+        capacity: ADDRESSES_AT_ONCE,
+        total_samples: 0,
+        dropped_samples: 0,
+        count: 0,
+        remaining: 0,
+        range: 0,
+        addresses: Vec::from_iter((0..ADDRESSES_AT_ONCE).map(address)).leak().as_mut_ptr(),
+        foreign_samples: 0,
+        is_hardware_full: 0,
+    }))
+}
+
+impl<'a> Sampler<'a> {
+    /// Each multiprocessor is sampled once in `2^period` cycles. Only modules that are loaded later are seen.
+    pub fn enable(cupti: &'a Cupti, context: Handle, period: u32) -> Result<Self, Problem> {
+        const PERIOD: u32 = 1;
+        const START_AND_STOP: u32 = 6;
+        const BUFFER: u32 = 8;
+        let mut count = 0_usize;
+        // SAFETY: the fields are each function's, and the lists are as long as said.
+        unsafe {
+            cupti.call("cuptiPCSamplingEnable", context, 0)?;
+            cupti.call("cuptiPCSamplingGetNumStallReasons", Fields(context, &raw mut count, ()), 0)?;
+            let (mut numbers, mut names) = (vec![0_u32; count], vec![[0 as c_char; REASON_LENGTH]; count]);
+            let mut pointers: Vec<_> = names.iter_mut().map(|name| name.as_mut_ptr()).collect();
+            cupti.call(
+                "cuptiPCSamplingGetStallReasons",
+                Fields(context, count, [numbers.as_mut_ptr() as usize, pointers.as_mut_ptr() as usize]),
+                0,
+            )?;
+            let reason = |(number, name): (u32, *mut c_char)| {
+                Some((number, ffi::text(name).strip_prefix(REASON_PREFIX)?.to_owned()))
+            };
+            let reasons = numbers.into_iter().zip(pointers).filter_map(reason).collect();
+
+            let buffers = [new_buffer(count), new_buffer(count)];
+            let settings = [(PERIOD, period.into()), (START_AND_STOP, 1), (BUFFER, buffers[0] as u64)];
+            let mut settings = settings.map(|(kind, value)| Setting { kind, status: 0, value: [value, 0, 0] });
+            cupti.call(
+                "cuptiPCSamplingSetConfigurationAttribute",
+                Fields(context, settings.len(), settings.as_mut_ptr()),
+                0,
+            )?;
+            Ok(Self { cupti, context, reasons, buffers, samples: BTreeMap::new(), dropped: 0 })
+        }
+    }
+
+    /// Samples whatever `work` runs and waits for.
+    pub fn sample(&mut self, work: impl FnOnce() -> Result<(), Problem>) -> Result<(), Problem> {
+        // SAFETY: the fields are each function's, and the buffer is as large as it says.
+        unsafe {
+            self.cupti.call("cuptiPCSamplingStart", self.context, 0)?;
+            work()?;
+            self.cupti.call("cuptiPCSamplingStop", self.context, 0)?;
+            loop {
+                self.cupti.call("cuptiPCSamplingGetData", Fields(self.context, self.buffers[1], ()), 0)?;
+                if self.take(self.buffers[1]) == 0 {
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// Returns how many addresses are still to come.
+    unsafe fn take(&mut self, buffer: *mut Data) -> usize {
+        // SAFETY: the buffer is ours, and CUPTI has filled as much of it as it says.
+        unsafe {
+            let data = &mut *buffer;
+            for address in
+                std::slice::from_raw_parts(data.addresses, std::mem::take(&mut data.count).min(ADDRESSES_AT_ONCE))
+            {
+                let samples = self.samples.entry((ffi::text(address.function), address.offset)).or_default();
+                for &[reason, count] in std::slice::from_raw_parts(address.reasons, address.reason_count) {
+                    self.reasons
+                        .get(&reason)
+                        .into_iter()
+                        .for_each(|reason| *samples.entry(reason.clone()).or_default() += u64::from(count));
+                }
+            }
+            self.dropped += std::mem::take(&mut data.dropped_samples);
+            data.remaining
+        }
+    }
+
+    /// Roughly how many there are so far.
+    pub fn count(&self) -> u64 {
+        let all = self.samples.values().flatten();
+        all.filter(|(reason, _)| !reason.ends_with(crate::stalls::NOT_ISSUED)).map(|(_, count)| count).sum()
+    }
+
+    pub fn finish(&mut self) -> Result<Vec<At<Samples>>, Problem> {
+        // SAFETY: as in `sample`.
+        unsafe {
+            self.cupti.call("cuptiPCSamplingDisable", self.context, 0)?;
+            self.take(self.buffers[0]);
+        }
+        Ok(std::mem::take(&mut self.samples)
+            .into_iter()
+            .map(|((function, offset), seen)| At { function, offset, seen })
+            .collect())
+    }
+}

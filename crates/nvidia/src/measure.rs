@@ -1,0 +1,193 @@
+//! The steps from a capture to its lines' costs.
+
+use std::time::{Duration, Instant};
+
+use clscope_format::problem::Code;
+use clscope_model::Problem;
+use clscope_model::capture::{Bytes, Recipe, Step};
+use clscope_model::profile::{KernelLines, doubts_about_samples};
+use clscope_replay::{Effort, Marked, Reference};
+use serde::{Deserialize, Serialize};
+
+use crate::attribute::{At, Attribution, Counts, Samples};
+use crate::cuda::{Cuda, Launch, Memory};
+use crate::cupti::{Cupti, Sampler};
+use crate::machine_lines::MachineLines;
+use crate::ptx::{Adapted, Module};
+use crate::{METHOD, cannot_sample};
+
+const DEVICE_UUID: u32 = 0x106A;
+/// A round of launches runs the kernel for about this long.
+const ROUND_NS: u64 = 10_000_000;
+const MOST_LAUNCHES_IN_ROUND: u64 = 500;
+/// What the period is chosen to give in a round.
+const SAMPLES_IN_ROUND: u64 = 400_000;
+const ENOUGH_SAMPLES: u64 = 100_000;
+const LONGEST_SAMPLING: Duration = Duration::from_secs(2);
+/// As powers of two. With a shorter one, samples are dropped.
+const PERIODS: std::ops::RangeInclusive<u32> = 8..=31;
+
+/// What the GPU said, before any arithmetic.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Evidence {
+    /// OpenCL's own.
+    #[serde(skip)]
+    pub ptx: String,
+    #[serde(skip)]
+    pub cubin: Vec<u8>,
+    pub samples: Vec<At<Samples>>,
+    pub counts: Vec<At<Counts>>,
+}
+
+/// A capture, made ready to run under CUDA.
+pub struct Session {
+    cuda: Cuda,
+    marked: Marked,
+    adapted: Adapted,
+    header: String,
+    local: Vec<u64>,
+    pub evidence: Evidence,
+}
+
+impl Session {
+    pub fn prepare(reference: &Reference<'_>) -> Result<Self, Problem> {
+        let (bench, replayable) = (reference.stage.bench, reference.replayable);
+        let (name, mut marked) = (&replayable.capture.kernel, Marked::new(replayable));
+        let parts = marked.recipe.parts_mut().into_iter().filter(|part| part.source().is_some());
+        parts.for_each(|part| part.options += " -nv-line-info");
+        let binary = bench.build_with(&marked.recipe, &marked.headers, &replayable.working_directory)?.binary()?;
+        let ptx = String::from_utf8_lossy(&binary).trim_end_matches('\0').to_owned();
+
+        let module = Module::parse(&ptx);
+        let (adapted, header) = (module.adapt(name).map_err(cannot_sample)?, module.header());
+        let local =
+            replayable.capture.original.local.clone().map_or_else(|| drivers_local_size(&module, reference), Ok)?;
+        let cuda = Cuda::open(&bench.bytes(DEVICE_UUID))?;
+        let options: Vec<_> = replayable.recipe.parts().iter().map(|part| &*part.options).collect();
+        let cubin = cuda.compile(&adapted.text, &options.join(" "))?;
+        Ok(Self { cuda, marked, adapted, header, local, evidence: Evidence { ptx, cubin, ..Evidence::default() } })
+    }
+
+    fn memory<'a>(&'a self, reference: &Reference<'a>) -> Result<Memory<'a>, Problem> {
+        Memory::new(&self.cuda, reference.stage.dispatch, reference.stage.inputs, &reference.outputs)
+    }
+
+    fn launch<'a>(&self, memory: &'a Memory<'a>, reference: &Reference<'_>) -> Result<Launch<'a>, Problem> {
+        let capture = &reference.replayable.capture;
+        let loaded = self.cuda.load(&self.evidence.cubin, &capture.kernel)?;
+        Launch::new(memory, loaded, &self.adapted, &self.header, &capture.original.global, &self.local)
+    }
+
+    /// For another profiler to watch.
+    pub fn launch_once(&self, reference: &Reference<'_>) -> Result<(), Problem> {
+        self.launch(&self.memory(reference)?, reference)?.enqueue()?;
+        self.cuda.finish()
+    }
+
+    /// Fills in `lines`. Counting comes last and may take the process down, so `tell` is given them without counts first.
+    pub fn measure(
+        &mut self,
+        cupti: &Cupti,
+        reference: &mut Reference<'_>,
+        mut lines: KernelLines,
+        tell: &mut dyn FnMut(&KernelLines),
+    ) -> Result<KernelLines, Problem> {
+        cupti.initialize()?;
+        let memory = self.memory(reference)?;
+        let samples = self.sample(cupti, &memory, reference, &mut lines)?;
+        let uncounted = |cause: &str| {
+            let message = format!("{} has no counts of instructions, lanes or sectors: {cause}", lines.name);
+            let mut lines = self.attribute(&samples, &[], lines.clone())?;
+            lines.problems.push(Problem::note(
+                Code::NoInstructionCounts,
+                message,
+                "Its cycles stand. --lines=counts gives other counts.",
+            ));
+            Ok::<_, Problem>(lines)
+        };
+        tell(&uncounted("counting them crashed or hung.")?);
+
+        let early = std::env::var_os("XEARLY").map(|_| self.launch(&memory, reference)).transpose()?;
+        let counts = cupti.count(&self.cuda, || {
+            early.map_or_else(|| self.launch(&memory, reference), Ok)?.enqueue().and_then(|()| self.cuda.finish())
+        });
+        let lines = match &counts {
+            Ok(counts) if counts.is_empty() => uncounted("CUPTI gave none.")?,
+            Ok(counts) => self.attribute(&samples, counts, lines.clone())?,
+            Err(problem) => uncounted(problem.message.split_once(": ").map_or(&problem.message, |parts| parts.1))?,
+        };
+        (self.evidence.samples, self.evidence.counts) = (samples, counts.unwrap_or_default());
+        Ok(lines)
+    }
+
+    fn sample(
+        &self,
+        cupti: &Cupti,
+        memory: &Memory<'_>,
+        reference: &mut Reference<'_>,
+        lines: &mut KernelLines,
+    ) -> Result<Vec<At<Samples>>, Problem> {
+        let launch = self.launch(memory, reference)?;
+        launch.enqueue()?;
+        reference.accept("CUDA replay", &memory.outputs()?, lines)?;
+        let [timing] = Effort::default().time(|| Ok([launch.time()?]))?;
+        let cycles_per_ns = launch.cycles_per_ns()?;
+
+        let in_round = (ROUND_NS / timing.median_ns.max(1)).clamp(1, MOST_LAUNCHES_IN_ROUND);
+        let busy_cycles =
+            (timing.median_ns * in_round * launch.groups().min(self.cuda.multiprocessors())) as f64 * cycles_per_ns;
+        let period = (busy_cycles as u64 / SAMPLES_IN_ROUND).max(1).ilog2().clamp(*PERIODS.start(), *PERIODS.end());
+        let mut sampler = Sampler::enable(cupti, self.cuda.context, period)?;
+        let (launch, started, mut launches) = (self.launch(memory, reference)?, Instant::now(), 0);
+        while launches == 0 || sampler.count() < ENOUGH_SAMPLES && started.elapsed() < LONGEST_SAMPLING {
+            sampler.sample(|| (0..in_round).try_for_each(|_| launch.enqueue()).and_then(|()| self.cuda.finish()))?;
+            launches += in_round;
+        }
+        let (taken, samples) = (sampler.count(), sampler.finish()?);
+
+        reference.note_sampled_time(timing.median_ns, launches, lines);
+        lines.cycles = lines.replay.as_ref().map(|replay| (replay.replay_ns as f64 * cycles_per_ns).round() as u64);
+        (lines.method, lines.estimated) = (Some(METHOD.to_owned()), false);
+        lines.problems.extend((sampler.dropped * 100 > taken).then(|| {
+            let message = format!("The GPU dropped {} of the samples of {}.", sampler.dropped, lines.name);
+            Problem::warning(
+                Code::LostSamples,
+                message,
+                "Its busiest lines may be understated. Record again on a quiet device.",
+            )
+        }));
+        Ok(samples)
+    }
+
+    fn attribute(
+        &self,
+        samples: &[At<Samples>],
+        counts: &[At<Counts>],
+        mut lines: KernelLines,
+    ) -> Result<KernelLines, Problem> {
+        let module = Module::parse(&self.evidence.ptx);
+        let machine = MachineLines::read(&self.evidence.cubin)
+            .ok_or_else(|| cannot_sample("its machine code has no line table"))?;
+        let file_numbers =
+            module.files.iter().filter_map(|(&number, path)| Some((number, self.marked.file_named(path)?))).collect();
+        Attribution { module: &module, machine: &machine, files: &self.marked.files, file_numbers }
+            .fill(samples, counts, &mut lines);
+        if lines.samples == 0 {
+            return Err(cannot_sample("no sample fell in it"));
+        }
+        lines.problems.extend(doubts_about_samples(&lines, "Give it more work in each dispatch."));
+        Ok(lines)
+    }
+}
+
+/// The driver does not say what it chose, so a copy of the kernel is asked.
+fn drivers_local_size(module: &Module<'_>, reference: &Reference<'_>) -> Result<Vec<u64>, Problem> {
+    let (bench, capture) = (reference.stage.bench, &reference.replayable.capture);
+    let ptx = module.telling_local_size(&capture.kernel).ok_or_else(|| cannot_sample("its PTX has no instructions"))?;
+    let step = Step::Binaries(vec![Bytes((ptx + "\0").into_bytes())]);
+    let kernel = bench.build(&Recipe { id: String::new(), options: String::new(), step })?.kernel(&capture.kernel)?;
+    let sizes = bench.buffer(&[0; 12])?;
+    kernel.set_buffer(capture.dispatch.arguments.len(), &sizes)?;
+    reference.runner_of(&kernel).time()?;
+    Ok(bench.read(&sizes)?.as_chunks().0.iter().map(|&size| u32::from_le_bytes(size).into()).collect())
+}

@@ -1,0 +1,188 @@
+//! A device, with a context and a profiling queue.
+
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+
+use cl3::{command_queue, context, device, memory, platform};
+use clscope_format::api::{cl, names};
+use clscope_format::problem::Code;
+use clscope_model::Problem;
+use clscope_model::capture::DeviceName;
+use serde::{Deserialize, Serialize};
+
+pub(crate) type Handle = *mut c_void;
+
+/// An OpenCL object, released when dropped.
+pub(crate) struct Owned(pub Handle, pub unsafe fn(Handle) -> Result<(), i32>);
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: the reference is ours, and the function is the one for its kind.
+        let _ = unsafe { self.1(self.0) };
+    }
+}
+
+pub trait OrProblem<T> {
+    /// `doing` follows "while".
+    fn or_problem(self, doing: &str) -> Result<T, Problem>;
+}
+
+impl<T> OrProblem<T> for Result<T, i32> {
+    fn or_problem(self, doing: &str) -> Result<T, Problem> {
+        self.map_err(|status| {
+            let fix = match status {
+                cl::INVALID_WORK_GROUP_SIZE | cl::INVALID_WORK_ITEM_SIZE => {
+                    "The local size must divide the global size, and suit the kernel and the device."
+                }
+                cl::INVALID_KERNEL_NAME | cl::INVALID_ARG_INDEX | cl::INVALID_ARG_SIZE | cl::INVALID_KERNEL_ARGS => {
+                    "An edited kernel must keep its name and its parameters."
+                }
+                cl::MEM_OBJECT_ALLOCATION_FAILURE | cl::INVALID_BUFFER_SIZE | cl::OUT_OF_HOST_MEMORY => {
+                    "Free some of the device's memory, or capture a run on less data."
+                }
+                _ => "Check that the kernel stays inside its buffers, and that the device has what it needs.",
+            };
+            let message = format!("The replay failed while {doing}: {}.", names::status(status));
+            Problem::error(Code::ReplayFailed, message, fix)
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum DeviceChoice {
+    Recorded(DeviceName),
+    /// A place in the loader's list, `cpu`, `gpu`, or part of a device's or a platform's name.
+    Asked(String),
+}
+
+pub struct Bench {
+    pub name: String,
+    pub platform: String,
+    pub(crate) device: Handle,
+    pub(crate) queue: Owned,
+    pub(crate) context: Owned,
+}
+
+/// Memory of the tool's own.
+pub struct Buffer {
+    pub(crate) memory: Owned,
+    size: usize,
+}
+
+struct Listed {
+    device: Handle,
+    name: String,
+    platform: String,
+    kind: u64,
+}
+
+fn text(answer: Result<Vec<u8>, i32>) -> String {
+    String::from_utf8_lossy(&answer.unwrap_or_default()).trim_matches(['\0', ' ']).to_owned()
+}
+
+fn number(answer: Result<Vec<u8>, i32>) -> Option<u64> {
+    Some(answer.ok()?.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+}
+
+fn list_devices() -> Vec<Listed> {
+    let of_platform = |platform| {
+        let devices = device::get_device_ids(platform, cl::DEVICE_TYPE_ALL).unwrap_or_default();
+        devices.into_iter().map(move |device| Listed {
+            device,
+            name: text(device::get_device_data(device, cl::DEVICE_NAME)),
+            platform: text(platform::get_platform_data(platform, cl::PLATFORM_NAME)),
+            kind: number(device::get_device_data(device, cl::DEVICE_TYPE)).unwrap_or(0),
+        })
+    };
+    platform::get_platform_ids().unwrap_or_default().into_iter().flat_map(of_platform).collect()
+}
+
+impl DeviceChoice {
+    fn find<'a>(&self, devices: &'a [Listed]) -> Option<&'a Listed> {
+        match self {
+            Self::Recorded(DeviceName { name, platform, .. }) => devices
+                .iter()
+                .find(|listed| name.as_ref() == Some(&listed.name) && platform.as_ref() == Some(&listed.platform)),
+            Self::Asked(words) => match (words.parse::<usize>(), &*words.to_lowercase()) {
+                (Ok(index), _) if index < devices.len() => devices.get(index),
+                (Ok(..100), _) => None,
+                (_, "cpu") => devices.iter().find(|listed| listed.kind & cl::DEVICE_TYPE_CPU != 0),
+                (_, "gpu") => devices.iter().find(|listed| listed.kind & cl::DEVICE_TYPE_GPU != 0),
+                (_, part) => devices.iter().find(|listed| listed.to_string().to_lowercase().contains(part)),
+            },
+        }
+    }
+}
+
+impl std::fmt::Display for Listed {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} ({})", self.name, self.platform)
+    }
+}
+
+impl Bench {
+    pub fn open(choice: &DeviceChoice) -> Result<Self, Problem> {
+        let devices = list_devices();
+        let Listed { device, name, platform, .. } = choice.find(&devices).ok_or_else(|| {
+            let message = match choice {
+                DeviceChoice::Recorded(device) => format!("The kernel ran on {}, which is not here.", device.label),
+                DeviceChoice::Asked(words) => format!("No device here goes by {words:?}."),
+            };
+            let listed = devices.iter().enumerate().map(|(index, listed)| format!("{index}: {listed}"));
+            Problem::error(
+                Code::NoSuchDevice,
+                message,
+                "Choose a device with --device, by its number or part of its name.",
+            )
+            .with_evidence(listed.chain(devices.is_empty().then(|| "the loader offers none".to_owned())))
+        })?;
+        let context = context::create_context(&[*device], null(), None, null_mut()).or_problem("creating a context")?;
+        let context = Owned(context, context::release_context);
+        // SAFETY: the device is the context's.
+        let queue = unsafe { command_queue::create_command_queue(context.0, *device, cl::QUEUE_PROFILING_ENABLE) };
+        let queue = Owned(queue.or_problem("creating a queue")?, command_queue::release_command_queue);
+        Ok(Self { name: name.clone(), platform: platform.clone(), device: *device, queue, context })
+    }
+
+    /// The answer to a `cl_device_info`, empty if there is none.
+    pub fn bytes(&self, question: u32) -> Vec<u8> {
+        device::get_device_data(self.device, question).unwrap_or_default()
+    }
+
+    pub fn text(&self, question: u32) -> String {
+        text(Ok(self.bytes(question)))
+    }
+
+    pub fn number(&self, question: u32) -> Option<u64> {
+        number(device::get_device_data(self.device, question))
+    }
+
+    pub fn is_cpu(&self) -> bool {
+        self.number(cl::DEVICE_TYPE).is_some_and(|kind| kind & cl::DEVICE_TYPE_CPU != 0)
+    }
+
+    pub fn buffer(&self, contents: &[u8]) -> Result<Buffer, Problem> {
+        let source = contents.as_ptr().cast_mut().cast();
+        // SAFETY: the contents are only read, and during the call.
+        let memory = unsafe { memory::create_buffer(self.context.0, cl::MEM_COPY_HOST_PTR, contents.len(), source) };
+        Ok(Buffer {
+            memory: Owned(memory.or_problem("creating a buffer")?, memory::release_mem_object),
+            size: contents.len(),
+        })
+    }
+
+    pub fn read(&self, buffer: &Buffer) -> Result<Vec<u8>, Problem> {
+        let mut bytes = vec![0; buffer.size];
+        // SAFETY: the read is blocking, and `bytes` has the room.
+        let read = unsafe {
+            let target = bytes.as_mut_ptr().cast();
+            command_queue::enqueue_read_buffer(self.queue.0, buffer.memory.0, 1, 0, buffer.size, target, 0, null())
+        };
+        drop(Owned(read.or_problem("reading a buffer")?, cl3::event::release_event));
+        Ok(bytes)
+    }
+}
+
+pub(crate) fn sizes(answer: &[u8]) -> Vec<u64> {
+    answer.as_chunks().0.iter().map(|&size| usize::from_ne_bytes(size) as u64).collect()
+}

@@ -1,0 +1,212 @@
+//! How two runs' outputs differ.
+
+use clscope_format::capture::{Argument, Dispatch, Form};
+use clscope_model::count_of;
+use serde::{Deserialize, Serialize};
+
+use crate::Kernel;
+
+/// Each argument's type and name, where the driver says.
+pub type Parameters = Vec<Option<(String, String)>>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Difference {
+    /// The first that leads to the object.
+    pub argument: Option<usize>,
+    pub name: Option<String>,
+    /// What its bytes were read as.
+    #[serde(rename = "type")]
+    pub element: String,
+    /// The parameter's type did not say.
+    pub type_is_guessed: bool,
+    pub elements: u64,
+    pub differing: u64,
+    /// `None` if a number became infinite or NaN, or the reverse.
+    pub largest_difference: Option<f64>,
+    /// Against the larger of the two values.
+    pub largest_relative_difference: Option<f64>,
+    /// The element with the largest difference.
+    pub index: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Element {
+    name: &'static str,
+    size: usize,
+    read: fn(u64) -> f64,
+}
+
+const ELEMENTS: [Element; 11] = [
+    Element { name: "char", size: 1, read: |bits| (bits as i8).into() },
+    Element { name: "short", size: 2, read: |bits| (bits as i16).into() },
+    Element { name: "int", size: 4, read: |bits| (bits as i32).into() },
+    Element { name: "long", size: 8, read: |bits| bits as i64 as f64 },
+    Element { name: "uchar", size: 1, read: |bits| bits as f64 },
+    Element { name: "ushort", size: 2, read: |bits| bits as f64 },
+    Element { name: "uint", size: 4, read: |bits| bits as f64 },
+    Element { name: "ulong", size: 8, read: |bits| bits as f64 },
+    Element { name: "half", size: 2, read: |bits| half::f16::from_bits(bits as u16).into() },
+    Element { name: "float", size: 4, read: |bits| f32::from_bits(bits as u32).into() },
+    Element { name: "double", size: 8, read: f64::from_bits },
+];
+
+impl Element {
+    fn named(name: &str) -> Option<Self> {
+        let name =
+            name.trim_end_matches(|c: char| c == '*' || c == ' ' || c.is_ascii_digit()).replace("unsigned ", "u");
+        ELEMENTS.into_iter().find(|element| element.name == name)
+    }
+
+    fn of_channels(channel_type: u32) -> Option<Self> {
+        use cl3::memory::*;
+        Self::named(match channel_type {
+            CL_SNORM_INT8 | CL_SIGNED_INT8 => "char",
+            CL_SNORM_INT16 | CL_SIGNED_INT16 => "short",
+            CL_UNORM_INT8 | CL_UNSIGNED_INT8 => "uchar",
+            CL_UNORM_INT16 | CL_UNSIGNED_INT16 => "ushort",
+            CL_SIGNED_INT32 => "int",
+            CL_UNSIGNED_INT32 => "uint",
+            CL_HALF_FLOAT => "half",
+            CL_FLOAT => "float",
+            _ => return None,
+        })
+    }
+
+    /// Floating point, if the values that differ are of a likely size as such.
+    fn guess(before: &[u8], after: &[u8]) -> Self {
+        let fits = |element: &Self| {
+            let is_likely = |value: f64| value == 0.0 || (1e-20..1e20).contains(&value.abs());
+            let values = element.differing(before, after).take(1000).flat_map(|(_, before, after)| [before, after]);
+            let (likely, all) =
+                values.fold((0, 0), |(likely, all), value| (likely + usize::from(is_likely(value)), all + 1));
+            before.len().is_multiple_of(element.size) && likely * 10 >= all * 9
+        };
+        let floating = ["float", "double"].into_iter().filter_map(Self::named).find(fits);
+        floating.unwrap_or(ELEMENTS[if before.len().is_multiple_of(4) { 2 } else { 4 }])
+    }
+
+    fn differing(self, before: &[u8], after: &[u8]) -> impl Iterator<Item = (u64, f64, f64)> {
+        let value =
+            move |bytes: &[u8]| (self.read)(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+        let pairs = (0..).zip(before.chunks(self.size).zip(after.chunks(self.size)));
+        pairs
+            .filter(|(_, (before, after))| before != after)
+            .map(move |(index, (before, after))| (index, value(before), value(after)))
+    }
+}
+
+pub fn parameters(dispatch: &Dispatch, kernel: &Kernel<'_>) -> Parameters {
+    (0..dispatch.arguments.len()).map(|index| kernel.parameter(index)).collect()
+}
+
+/// The first argument that leads to an object, itself or by an image over it.
+pub fn argument_of(dispatch: &Dispatch, wanted: usize) -> Option<usize> {
+    dispatch.arguments.iter().position(|argument| {
+        let Argument::Memory { object, .. } = *argument else { return false };
+        object == wanted || matches!(dispatch.objects[object].form, Form::Image(image) if image.over_buffer.is_some_and(|over| over.0 == wanted))
+    })
+}
+
+pub fn differences(
+    dispatch: &Dispatch,
+    parameters: &Parameters,
+    before: &[Vec<u8>],
+    after: &[Vec<u8>],
+) -> Vec<Difference> {
+    let difference = |object: usize| {
+        let argument = argument_of(dispatch, object);
+        let parameter = argument.and_then(|argument| parameters[argument].as_ref());
+        let stated = match dispatch.objects[object].form {
+            Form::Image(image) => Element::of_channels(image.channel_type),
+            _ => parameter.and_then(|(type_name, _)| Element::named(type_name)),
+        };
+        Difference {
+            argument,
+            name: parameter.map(|(_, name)| name.clone()),
+            ..measure(stated, &before[object], &after[object])
+        }
+    };
+    (0..before.len()).filter(|&object| before[object] != after[object]).map(difference).collect()
+}
+
+fn measure(stated: Option<Element>, before: &[u8], after: &[u8]) -> Difference {
+    let element = stated.unwrap_or_else(|| Element::guess(before, after));
+    let (mut differing, mut largest, mut relative) = (0, None::<(f64, u64)>, 0.0_f64);
+    for (index, before, after) in element.differing(before, after) {
+        let gap = match (before - after).abs() {
+            _ if before.is_nan() && after.is_nan() => 0.0,
+            gap if gap.is_nan() => f64::INFINITY,
+            gap => gap,
+        };
+        differing += 1;
+        largest = largest.filter(|&(largest, _)| largest >= gap).or(Some((gap, index)));
+        relative = relative.max(gap / before.abs().max(after.abs()));
+    }
+    let (gap, index) = largest.unwrap_or_default();
+    Difference {
+        argument: None,
+        name: None,
+        element: element.name.to_owned(),
+        type_is_guessed: stated.is_none(),
+        elements: before.len().div_ceil(element.size) as u64,
+        differing,
+        largest_difference: gap.is_finite().then_some(gap),
+        largest_relative_difference: gap.is_finite().then_some(relative),
+        index,
+    }
+}
+
+impl std::fmt::Display for Difference {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let name = self.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        let guess = if self.type_is_guessed { " (a guess)" } else { "" };
+        let (differing, elements) = (count_of(self.differing, ""), count_of(self.elements, "element"));
+        write!(
+            out,
+            "argument {}{name}, read as {}{guess}: {differing} of {elements} changed, ",
+            self.argument.unwrap_or(0),
+            self.element
+        )?;
+        match self.largest_difference.zip(self.largest_relative_difference) {
+            Some((gap, relative)) if (1e-3..1e6).contains(&gap) => {
+                write!(out, "by up to {} (at [{}]), or {relative:.1e} of the value", gap as f32, self.index)
+            }
+            Some((gap, relative)) => {
+                write!(out, "by up to {gap:.2e} (at [{}]), or {relative:.1e} of the value", self.index)
+            }
+            None => write!(out, "and [{}] is infinite or NaN in only one", self.index),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn floats(values: &[f32]) -> Vec<u8> {
+        values.iter().flat_map(|value| value.to_le_bytes()).collect()
+    }
+
+    #[test]
+    fn the_largest_difference_is_found_in_the_stated_type() {
+        let found = measure(Element::named("float4*"), &floats(&[1.0, 8.0, 3.0]), &floats(&[1.5, 10.0, 3.0]));
+        assert_eq!((found.differing, found.elements, found.index, found.largest_difference), (2, 3, 1, Some(2.0)));
+        assert_eq!((found.largest_relative_difference, found.type_is_guessed), (Some(0.5 / 1.5), false));
+        assert_eq!(measure(Element::named("unsigned char*"), &[255], &[1]).largest_difference, Some(254.0));
+    }
+
+    #[test]
+    fn a_new_nan_has_no_size() {
+        assert_eq!(
+            measure(Element::named("float*"), &floats(&[1.0, 1.0]), &floats(&[9.0, f32::NAN])).largest_difference,
+            None
+        );
+    }
+
+    #[test]
+    fn an_unknown_type_is_guessed_from_the_values() {
+        assert_eq!(measure(Element::named("real*"), &floats(&[1.0]), &floats(&[1.25])).element, "float");
+        assert_eq!(measure(None, &0.1_f64.to_le_bytes(), &(0.1_f64 + 1e-16).to_le_bytes()).element, "double");
+        assert_eq!(measure(None, &7_i32.to_le_bytes(), &9_i32.to_le_bytes()).element, "int");
+    }
+}

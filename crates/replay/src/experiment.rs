@@ -1,0 +1,161 @@
+//! `clscope replay`: a capture as it was, and perhaps a changed version beside it. The field names are its JSON.
+
+use std::path::{Path, PathBuf};
+
+use clscope_format::problem::Code;
+use clscope_model::Problem;
+use clscope_model::capture::Replayable;
+use serde::{Deserialize, Serialize};
+
+pub use crate::tuning::{Tried, Tuning};
+use crate::{Bench, DeviceChoice, Difference, Effort, Reference, Runner, Stage, Timing, compare, reference};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Experiment {
+    pub original: Replayable,
+    /// The same capture with another source or other options.
+    pub edited: Option<Replayable>,
+    /// An empty one leaves the choice to the driver.
+    pub local: Option<Vec<u64>>,
+    pub device: Option<String>,
+    /// What has been tried so far, if sizes are to be.
+    pub tuning: Option<Tuning>,
+    pub effort: Effort,
+    /// Where to write what the kernel's memory holds afterwards.
+    pub output_folder: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Progress {
+    Tuning(Tuning),
+    Finished(Box<Outcome>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    /// The changed version, if there is one.
+    #[serde(flatten)]
+    pub subject: Version,
+    /// The unchanged one, then.
+    pub baseline: Option<Version>,
+    /// How many times faster than the baseline.
+    pub speedup: Option<f64>,
+    /// Whether the middle halves of their times lie apart.
+    pub speedup_is_clear: Option<bool>,
+    /// With the baseline, or else from run to run. `None` where the unchanged kernel's own output varies.
+    pub output_matches: Option<bool>,
+    pub repeatable: bool,
+    pub differences: Vec<Difference>,
+    pub tuning: Option<Tuning>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Version {
+    pub device: String,
+    pub local: Option<Vec<u64>>,
+    #[serde(flatten)]
+    pub timing: Timing,
+}
+
+impl Version {
+    fn new(runner: &Runner<'_>, timing: Timing) -> Self {
+        Self { device: runner.parts().0.bench.name.clone(), local: runner.local.clone(), timing }
+    }
+}
+
+impl Experiment {
+    pub fn run(&self, tell: &mut dyn FnMut(Progress)) -> Result<Outcome, Problem> {
+        let capture = &self.original.capture;
+        let asked = self.device.clone().map(|words| Bench::open(&DeviceChoice::Asked(words))).transpose()?;
+        let (home, away, absence) = match (Bench::open(&DeviceChoice::Recorded(capture.device.clone())), asked) {
+            (Ok(home), away) => (home, away, None),
+            (Err(absence), Some(asked)) => (asked, None, Some(absence)),
+            (Err(absence), None) => return Err(absence),
+        };
+        let inputs = self.original.contents()?;
+        let stage = Stage::new(&home, &capture.dispatch, &inputs)?;
+        let away_stage = away.as_ref().map(|away| Stage::new(away, &capture.dispatch, &inputs)).transpose()?;
+        let mut reference = Reference::run(&stage, &self.original)?;
+
+        let is_changed = self.edited.is_some() || self.local.is_some() || away.is_some() || self.tuning.is_some();
+        let (mut outcome, outputs) = match is_changed {
+            true => self.compare(&mut reference, away_stage.as_ref().unwrap_or(&stage), tell)?,
+            false => (self.repeat(&reference)?, std::mem::take(&mut reference.outputs)),
+        };
+        outcome.problems.extend((!outcome.repeatable).then(|| reference.not_repeatable()));
+        outcome.problems.extend(absence.map(|absence| {
+            let message = format!("{absence} The unchanged kernel was run on {} instead.", home.name);
+            Problem::note(Code::NoSuchDevice, message, "Do not compare its time with the original's.")
+        }));
+        self.output_folder.iter().try_for_each(|folder| self.save(&outputs, folder))?;
+        Ok(outcome)
+    }
+
+    fn repeat(&self, reference: &Reference<'_>) -> Result<Outcome, Problem> {
+        let mut runner = reference.runner();
+        runner.output()?;
+        let [timing] = self.effort.time(|| Ok([runner.time()?]))?;
+        Ok(Outcome {
+            subject: Version::new(&runner, timing),
+            baseline: None,
+            speedup: None,
+            speedup_is_clear: None,
+            output_matches: reference.is_repeatable().then_some(true),
+            repeatable: reference.is_repeatable(),
+            differences: Vec::new(),
+            tuning: None,
+            problems: Vec::new(),
+        })
+    }
+
+    fn compare(
+        &self,
+        reference: &mut Reference<'_>,
+        stage: &Stage<'_>,
+        tell: &mut dyn FnMut(Progress),
+    ) -> Result<(Outcome, Vec<Vec<u8>>), Problem> {
+        let kernel = reference::build(stage.bench, self.edited.as_ref().unwrap_or(&self.original))?;
+        let mut changed = Runner::new(stage, &kernel, &self.original.capture.original);
+        if let Some(local) = &self.local {
+            changed.local = (!local.is_empty()).then(|| local.clone());
+        }
+        let mut tuning = self.tuning.clone();
+        if let Some(tuning) = &mut tuning {
+            tuning.proceed(&changed, reference, &mut |so_far| tell(Progress::Tuning(so_far.clone())))?;
+            changed.local = tuning.best.clone().or(changed.local);
+        }
+        let outputs = changed.output()?;
+        let output_matches = reference.judge(&outputs)?;
+
+        let mut unchanged = reference.runner();
+        unchanged.output()?;
+        let [before, after] = self.effort.time(|| Ok([unchanged.time()?, changed.time()?]))?;
+        let outcome = Outcome {
+            subject: Version::new(&changed, after),
+            baseline: Some(Version::new(&unchanged, before)),
+            speedup: (after.median_ns > 0).then(|| before.median_ns as f64 / after.median_ns as f64),
+            speedup_is_clear: Some(after.p75_ns < before.p25_ns || before.p75_ns < after.p25_ns),
+            output_matches,
+            repeatable: reference.is_repeatable(),
+            differences: reference.differences(&outputs),
+            tuning,
+            problems: Vec::new(),
+        };
+        Ok((outcome, outputs))
+    }
+
+    fn save(&self, outputs: &[Vec<u8>], folder: &Path) -> Result<(), Problem> {
+        let write =
+            |(object, bytes): (usize, &Vec<u8>)| match compare::argument_of(&self.original.capture.dispatch, object) {
+                Some(argument) if !bytes.is_empty() => {
+                    std::fs::write(folder.join(format!("argument-{argument}.bin")), bytes)
+                }
+                _ => Ok(()),
+            };
+        std::fs::create_dir_all(folder).and_then(|()| outputs.iter().enumerate().try_for_each(write)).map_err(|error| {
+            let message = format!("Cannot write the output to {}: {error}.", folder.display());
+            Problem::error(Code::OutputNotWritable, message, "Choose another folder.")
+        })
+    }
+}

@@ -1,0 +1,197 @@
+//! Builds programs from their recipes, and launches their kernels.
+
+use std::ffi::{CStr, CString};
+use std::ptr::{null, null_mut};
+
+use cl3::info_type::InfoType;
+use cl3::{command_queue, event, kernel, program};
+use clscope_format::api::cl;
+use clscope_format::problem::Code;
+use clscope_model::Problem;
+use clscope_model::capture::{Recipe, Step};
+
+use crate::Bench;
+use crate::bench::{Buffer, Handle, OrProblem, Owned, sizes};
+use crate::sources::Mirror;
+
+const LOG_LINES_SHOWN: usize = 12;
+
+pub struct Program<'a> {
+    bench: &'a Bench,
+    handle: Owned,
+}
+
+pub struct Kernel<'a> {
+    bench: &'a Bench,
+    handle: Owned,
+}
+
+/// A text cannot go on past a zero.
+fn c_string(text: &str) -> CString {
+    CString::new(text.split('\0').next().unwrap_or_default()).unwrap_or_default()
+}
+
+impl Bench {
+    /// For source that includes no file.
+    pub fn build_text(&self, source: &str, options: &str) -> Result<Program<'_>, Problem> {
+        let step = Step::Source { text: source.into(), headers: Vec::new() };
+        self.build(&Recipe { id: String::new(), options: options.to_owned(), step })
+    }
+
+    /// For a recipe that includes no file.
+    pub fn build(&self, recipe: &Recipe) -> Result<Program<'_>, Problem> {
+        self.make(recipe, None, false)
+    }
+
+    pub(crate) fn make(
+        &self,
+        recipe: &Recipe,
+        mirror: Option<&Mirror>,
+        is_linked: bool,
+    ) -> Result<Program<'_>, Problem> {
+        let (context, devices) = (self.context.0, &[self.device]);
+        let own = |created: Result<Handle, i32>| {
+            let handle = Owned(created.or_problem("creating a program")?, program::release_program);
+            Ok::<_, Problem>(Program { bench: self, handle })
+        };
+        let from_source = |text: &str| own(program::create_program_with_source(context, &[text]));
+        let mirror = mirror.filter(|_| recipe.source().is_some() || matches!(recipe.step, Step::Link(_)));
+        let options = mirror.filter(|_| recipe.source().is_some()).map(|mirror| mirror.options(&recipe.options));
+        let options = c_string(options.as_ref().unwrap_or(&recipe.options));
+
+        let (made, headers) = match &recipe.step {
+            Step::Source { text, headers } => (from_source(text)?, &headers[..]),
+            Step::Il(il) => (own(program::create_program_with_il(context, &il.0))?, &[][..]),
+            Step::Binaries(binaries) => {
+                // SAFETY: the device is the context's.
+                let load = |binary: &[u8]| unsafe { program::create_program_with_binary(context, devices, &[binary]) };
+                let loaded = binaries.iter().map(|binary| load(&binary.0));
+                let made = own(loaded.reduce(Result::or).unwrap_or(Err(cl::INVALID_VALUE)))?;
+                if is_linked {
+                    return Ok(made);
+                }
+                (made, &[][..])
+            }
+            Step::Link(inputs) => {
+                let inputs =
+                    inputs.iter().map(|input| self.make(input, mirror, true)).collect::<Result<Vec<_>, _>>()?;
+                let handles: Vec<_> = inputs.iter().map(|input| input.handle.0).collect();
+                let linked = match handles[..] {
+                    [] => Err(cl::INVALID_VALUE),
+                    // SAFETY: the programs are the context's.
+                    _ => unsafe { program::link_program(context, devices, &options, &handles, None, null_mut()) },
+                };
+                return own(Ok(linked.or_problem("linking")?));
+            }
+        };
+        let built = if is_linked {
+            let programs = headers.iter().map(|(_, text)| from_source(text)).collect::<Result<Vec<_>, _>>()?;
+            let handles: Vec<_> = programs.iter().map(|header| header.handle.0).collect();
+            let names: Vec<_> = headers.iter().map(|(name, _)| c_string(name)).collect();
+            let names: Vec<&CStr> = names.iter().map(CString::as_c_str).collect();
+            program::compile_program(made.handle.0, devices, &options, &handles, &names, None, null_mut())
+        } else {
+            program::build_program(made.handle.0, devices, &options, None, null_mut())
+        };
+        built.or_problem("building the kernel").map_err(|problem| made.build_failure(problem))?;
+        Ok(made)
+    }
+}
+
+impl<'a> Program<'a> {
+    pub fn log(&self) -> String {
+        let log = program::get_program_build_data(self.handle.0, self.bench.device, cl::PROGRAM_BUILD_LOG);
+        String::from_utf8_lossy(&log.unwrap_or_default()).trim_end_matches('\0').to_owned()
+    }
+
+    fn build_failure(&self, failure: Problem) -> Problem {
+        let log = self.log();
+        let lines = || log.lines().filter(|line| !line.trim().is_empty());
+        let first_error = lines().position(|line| line.contains("error")).unwrap_or(0);
+        Problem::error(Code::BuildFailed, failure.message, "Mend what the compiler objects to.").with_evidence(
+            lines().skip(first_error).take(LOG_LINES_SHOWN).map(|line| clscope_model::clipped(line, 300)),
+        )
+    }
+
+    pub fn binary(&self) -> Result<Vec<u8>, Problem> {
+        match program::get_program_info(self.handle.0, cl::PROGRAM_BINARIES) {
+            Ok(InfoType::VecVecUchar(mut binaries)) => Ok(binaries.pop().unwrap_or_default()),
+            other => other.map(|_| Vec::new()).or_problem("reading the program's binary"),
+        }
+    }
+
+    pub fn kernel(&self, name: &str) -> Result<Kernel<'a>, Problem> {
+        let handle =
+            kernel::create_kernel(self.handle.0, &c_string(name)).or_problem(&format!("looking for {name}"))?;
+        Ok(Kernel { bench: self.bench, handle: Owned(handle, kernel::release_kernel) })
+    }
+}
+
+impl Kernel<'_> {
+    pub fn set_bytes(&self, index: usize, value: &[u8]) -> Result<(), Problem> {
+        // SAFETY: the value is as long as said. If it is a handle, this process exists to bear the consequences.
+        let set = unsafe { kernel::set_kernel_arg(self.handle.0, index as u32, value.len(), value.as_ptr().cast()) };
+        set.or_problem(&format!("setting argument {index}"))
+    }
+
+    pub fn set_buffer(&self, index: usize, buffer: &Buffer) -> Result<(), Problem> {
+        self.set_handle(index, buffer.memory.0)
+    }
+
+    pub(crate) fn set_handle(&self, index: usize, handle: Handle) -> Result<(), Problem> {
+        self.set_bytes(index, &(handle as usize).to_ne_bytes())
+    }
+
+    pub(crate) fn set_size(&self, index: usize, size: u64) -> Result<(), Problem> {
+        // SAFETY: there is no value to read.
+        let set = unsafe { kernel::set_kernel_arg(self.handle.0, index as u32, size as usize, null()) };
+        set.or_problem(&format!("setting argument {index}"))
+    }
+
+    pub(crate) fn set_pointer(&self, index: usize, pointer: Handle) -> Result<(), Problem> {
+        // SAFETY: the pointer is only kept.
+        let set = unsafe { kernel::set_kernel_arg_svm_pointer(self.handle.0, index as u32, pointer) };
+        set.or_problem(&format!("setting argument {index}"))
+    }
+
+    /// The numbers in the answer to a `cl_kernel_work_group_info`.
+    pub fn facts(&self, question: u32) -> Vec<u64> {
+        sizes(&kernel::get_kernel_work_group_data(self.handle.0, self.bench.device, question).unwrap_or_default())
+    }
+
+    /// A parameter's type and name, if the driver kept them.
+    pub(crate) fn parameter(&self, index: usize) -> Option<(String, String)> {
+        let ask =
+            |question| Some(String::from(kernel::get_kernel_arg_info(self.handle.0, index as u32, question).ok()?));
+        ask(kernel::CL_KERNEL_ARG_TYPE_NAME).zip(ask(kernel::CL_KERNEL_ARG_NAME))
+    }
+
+    /// Waits for it, and returns its time on the device.
+    pub fn launch(&self, offset: [u64; 3], global: &[u64], local: Option<&[u64]>) -> Result<u64, i32> {
+        let words = |sizes: &[u64]| sizes.iter().map(|&size| size as usize).collect::<Vec<_>>();
+        let (dimensions, global, local) = (global.len(), words(global), local.map(words));
+        if dimensions > 3 || local.as_ref().is_some_and(|local| local.len() != dimensions) {
+            return Err(cl::INVALID_WORK_DIMENSION);
+        }
+        let offset = (offset != [0; 3]).then(|| words(&offset));
+        let list = |sizes: &Option<Vec<usize>>| sizes.as_ref().map_or(null(), |sizes| sizes.as_ptr());
+        // SAFETY: each list has a size for every dimension. What the kernel does is this process's risk.
+        let launched = unsafe {
+            let (queue, kernel) = (self.bench.queue.0, self.handle.0);
+            command_queue::enqueue_nd_range_kernel(
+                queue,
+                kernel,
+                dimensions as u32,
+                list(&offset),
+                global.as_ptr(),
+                list(&local),
+                0,
+                null(),
+            )
+        };
+        let launched = Owned(launched?, event::release_event);
+        event::wait_for_events(&[launched.0])?;
+        let time = |question| event::get_event_profiling_info(launched.0, question).map(u64::from);
+        Ok(time(cl::PROFILING_COMMAND_END)?.saturating_sub(time(cl::PROFILING_COMMAND_START)?))
+    }
+}

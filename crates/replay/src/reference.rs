@@ -1,0 +1,149 @@
+//! The unedited replay, against which a measurement's output and time are held.
+
+use clscope_format::problem::Code;
+use clscope_model::Problem;
+use clscope_model::capture::Replayable;
+use clscope_model::profile::{KernelLines, Replay};
+
+use crate::compare::{self, Parameters};
+use crate::{Bench, Difference, Effort, Kernel, Runner, Stage, Timing};
+
+/// Briefer kernels are mostly the time that it takes to start one.
+const COMPARABLE_NS: u64 = 100_000;
+const TOLERANCE: f64 = 0.1;
+/// A kernel with a race may well give the same output twice.
+const RUNS_COMPARED: usize = 3;
+const RUNS_BEFORE_BLAME: usize = 8;
+
+pub struct Reference<'a> {
+    pub replayable: &'a Replayable,
+    pub stage: &'a Stage<'a>,
+    pub kernel: Kernel<'a>,
+    pub outputs: Vec<Vec<u8>>,
+    /// Which objects came out the same in every run.
+    steady: Vec<bool>,
+    parameters: Parameters,
+}
+
+/// Builds a capture's kernel, or an edit of it, so that the driver knows its parameters' names.
+pub(crate) fn build<'a>(bench: &'a Bench, replayable: &Replayable) -> Result<Kernel<'a>, Problem> {
+    let mut recipe = replayable.recipe.clone();
+    let parts = recipe.parts_mut().into_iter().filter(|part| part.source().is_some());
+    parts.for_each(|part| part.options += " -cl-kernel-arg-info");
+    bench.build_with(&recipe, &replayable.headers, &replayable.working_directory)?.kernel(&replayable.capture.kernel)
+}
+
+impl<'a> Reference<'a> {
+    pub fn run(stage: &'a Stage<'a>, replayable: &'a Replayable) -> Result<Self, Problem> {
+        let kernel = build(stage.bench, replayable)?;
+        let outputs = Runner::new(stage, &kernel, &replayable.capture.original).output()?;
+        let (steady, parameters) = (vec![true; outputs.len()], compare::parameters(stage.dispatch, &kernel));
+        let mut reference = Self { replayable, stage, kernel, outputs, steady, parameters };
+        reference.repeat(RUNS_COMPARED - 1)?;
+        Ok(reference)
+    }
+
+    fn repeat(&mut self, runs: usize) -> Result<(), Problem> {
+        for _ in 0..runs {
+            let outputs = self.runner().output()?;
+            (0..outputs.len()).for_each(|object| self.steady[object] &= outputs[object] == self.outputs[object]);
+        }
+        Ok(())
+    }
+
+    pub fn runner(&self) -> Runner<'_> {
+        self.runner_of(&self.kernel)
+    }
+
+    /// Runs another kernel on the same arguments and sizes.
+    pub fn runner_of<'b>(&'b self, kernel: &'b Kernel<'b>) -> Runner<'b> {
+        Runner::new(self.stage, kernel, &self.replayable.capture.original)
+    }
+
+    pub fn is_repeatable(&self) -> bool {
+        !self.steady.contains(&false)
+    }
+
+    pub fn differences(&self, outputs: &[Vec<u8>]) -> Vec<Difference> {
+        compare::differences(self.stage.dispatch, &self.parameters, &self.outputs, outputs)
+    }
+
+    /// `None` if they differ only where the unedited kernel differs from itself.
+    pub fn matches(&self, outputs: &[Vec<u8>]) -> Option<bool> {
+        let differing = || (0..outputs.len()).filter(|&object| outputs[object] != self.outputs[object]);
+        match differing().next() {
+            None => Some(true),
+            Some(_) => differing().any(|object| self.steady[object]).then_some(false),
+        }
+    }
+
+    /// Like [`Reference::matches`], but a difference is first given more chances to show in the unedited kernel.
+    pub fn judge(&mut self, outputs: &[Vec<u8>]) -> Result<Option<bool>, Problem> {
+        if self.matches(outputs) == Some(false) {
+            self.repeat(RUNS_BEFORE_BLAME)?;
+        }
+        Ok(self.matches(outputs))
+    }
+
+    /// Accepts a measurement whose `version` of the kernel gave these outputs, and notes in `lines` how faithful it was.
+    pub fn accept(&mut self, version: &str, outputs: &[Vec<u8>], lines: &mut KernelLines) -> Result<(), Problem> {
+        let (capture, output_matches) = (&self.replayable.capture, self.judge(outputs)?);
+        let name = &capture.kernel;
+        if output_matches == Some(false) {
+            return Err(Problem::warning(
+                Code::ReplayDiffers,
+                format!("The {version} of {name} gave another output than the unedited kernel, so its figures were dropped."),
+                "Look for a race, or a read of uninitialised or out-of-bounds memory. If there is none, please report this.",
+            )
+            .with_evidence(self.differences(outputs).iter().map(Difference::to_string)));
+        }
+        lines.problems.extend(output_matches.is_none().then(|| self.not_repeatable()));
+
+        let mut runner = self.runner();
+        runner.output()?;
+        let [Timing { median_ns, .. }] = Effort::default().time(|| Ok([runner.time()?]))?;
+        lines.problems.extend(time_problem("An unedited replay", name, median_ns, capture.original.original_ns));
+        lines.dispatch = Some(capture.dispatch.number);
+        lines.replay = Some(Replay {
+            original: capture.original.clone(),
+            replay_ns: median_ns,
+            output_matches,
+            ..Replay::default()
+        });
+        Ok(())
+    }
+
+    /// Notes in `lines`, which has been accepted, how long the version that was sampled took.
+    pub fn note_sampled_time(&self, ns: u64, launches: u64, lines: &mut KernelLines) {
+        if let Some(replay) = &mut lines.replay {
+            (replay.sampled_ns, replay.launches) = (Some(ns), launches);
+            let is_told = lines.problems.iter().any(|problem| problem.is(Code::ReplayTimeDiffers));
+            let problem = time_problem("The sampled replay", &lines.name, ns, replay.original.original_ns);
+            lines.problems.extend(problem.filter(|_| !is_told));
+        }
+    }
+
+    pub(crate) fn not_repeatable(&self) -> Problem {
+        Problem::note(
+            Code::NotRepeatable,
+            format!(
+                "The output of {} changes from run to run, so it cannot vouch for a replay.",
+                self.replayable.capture.kernel
+            ),
+            "That is usual with atomics. Otherwise, look for a race.",
+        )
+    }
+}
+
+fn time_problem(what: &str, kernel: &str, ns: u64, original_ns: Option<u64>) -> Option<Problem> {
+    let ratio = ns as f64 / original_ns.filter(|&original| original >= COMPARABLE_NS)? as f64;
+    ((ratio - 1.0).abs() > TOLERANCE).then(|| {
+        Problem::warning(
+            Code::ReplayTimeDiffers,
+            format!(
+                "{what} of {kernel} took {ratio:.2} times as long as the original, so its lines' times may be off."
+            ),
+            "Caches, clock rates and other work on the device all play a part. Record again on a quiet device.",
+        )
+    })
+}

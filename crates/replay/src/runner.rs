@@ -1,0 +1,131 @@
+//! One version of the kernel on a stage: its output, and its time.
+
+use std::time::{Duration, Instant};
+
+use clscope_model::Problem;
+use clscope_model::capture::Original;
+use serde::{Deserialize, Serialize};
+
+use crate::bench::OrProblem;
+use crate::{Kernel, Stage};
+
+pub struct Runner<'a> {
+    stage: &'a Stage<'a>,
+    kernel: &'a Kernel<'a>,
+    original: &'a Original,
+    pub local: Option<Vec<u64>>,
+    /// Which objects its last checked run changed.
+    written: Option<Vec<bool>>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Effort {
+    pub warmup: u32,
+    /// `None` for as many as fit in a moment.
+    pub repeats: Option<u32>,
+}
+
+impl Default for Effort {
+    fn default() -> Self {
+        Self { warmup: 2, repeats: None }
+    }
+}
+
+const FEWEST_REPEATS: usize = 5;
+const MOST_REPEATS: usize = 101;
+const MOMENT: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Timing {
+    pub median_ns: u64,
+    pub min_ns: u64,
+    pub p25_ns: u64,
+    pub p75_ns: u64,
+    pub max_ns: u64,
+    pub repeats: usize,
+}
+
+impl Timing {
+    /// `times` is not empty.
+    pub fn of(mut times: Vec<u64>) -> Self {
+        times.sort_unstable();
+        let [min_ns, p25_ns, median_ns, p75_ns, max_ns] =
+            [0, 1, 2, 3, 4].map(|quarter| times[((times.len() - 1) * quarter + 2) / 4]);
+        Self { median_ns, min_ns, p25_ns, p75_ns, max_ns, repeats: times.len() }
+    }
+}
+
+impl Effort {
+    /// Times several things in turn, so that the machine's moods fall on all alike.
+    pub fn time<const N: usize>(
+        self,
+        mut round: impl FnMut() -> Result<[u64; N], Problem>,
+    ) -> Result<[Timing; N], Problem> {
+        (0..self.warmup).try_for_each(|_| round().map(drop))?;
+        let (mut rounds, started) = (Vec::new(), Instant::now());
+        let is_enough = |done: usize| match self.repeats {
+            Some(repeats) => done >= repeats.max(1) as usize,
+            None => done >= MOST_REPEATS || done >= FEWEST_REPEATS && started.elapsed() > MOMENT * N as u32,
+        };
+        while !is_enough(rounds.len()) {
+            rounds.push(round()?);
+        }
+        Ok(std::array::from_fn(|index| Timing::of(rounds.iter().map(|round| round[index]).collect())))
+    }
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(stage: &'a Stage<'a>, kernel: &'a Kernel<'a>, original: &'a Original) -> Self {
+        Self { stage, kernel, original, local: original.local.clone(), written: None }
+    }
+
+    /// The same kernel with another local size.
+    pub fn with_local(&self, local: Option<Vec<u64>>) -> Self {
+        Self { local, written: None, ..*self }
+    }
+
+    /// Runs on the captured inputs, and returns what every object then holds.
+    pub fn output(&mut self) -> Result<Vec<Vec<u8>>, Problem> {
+        self.written = None;
+        self.time()?;
+        let outputs = self.stage.outputs()?;
+        self.written = Some(outputs.iter().zip(self.stage.inputs).map(|(output, input)| output != input).collect());
+        Ok(outputs)
+    }
+
+    pub fn time(&self) -> Result<u64, Problem> {
+        self.launch()?.or_problem("running the kernel")
+    }
+
+    /// The inner error is the launch's own.
+    pub(crate) fn launch(&self) -> Result<Result<u64, i32>, Problem> {
+        // A larger group is given more `__local` memory, which programs size by the group.
+        let items = |local: &Option<Vec<u64>>| {
+            local.as_ref().map(|local| local.iter().fold(1_u64, |items, &size| items.saturating_mul(size)))
+        };
+        let scale =
+            items(&self.local).zip(items(&self.original.local)).map_or(1, |(now, before)| now.div_ceil(before.max(1)));
+        self.stage.bind(self.kernel, scale.max(1))?;
+        self.stage.restore(self.written.as_deref())?;
+        Ok(self.kernel.launch(self.stage.dispatch.global_offset, &self.original.global, self.local.as_deref()))
+    }
+
+    pub(crate) fn parts(&self) -> (&'a Stage<'a>, &'a Kernel<'a>, &'a Original) {
+        (self.stage, self.kernel, self.original)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quartiles_are_those_of_the_times() {
+        let timing = Timing::of(vec![50, 10, 40, 20, 30]);
+        assert_eq!(
+            [timing.min_ns, timing.p25_ns, timing.median_ns, timing.p75_ns, timing.max_ns],
+            [10, 20, 30, 40, 50]
+        );
+        assert_eq!(Timing::of(vec![7]).p75_ns, 7);
+    }
+}

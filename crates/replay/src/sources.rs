@@ -1,0 +1,178 @@
+//! A recipe's texts: the headers that it includes, and how a compiler is made to find the stored ones.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use clscope_format::problem::Code;
+use clscope_model::Problem;
+use clscope_model::capture::{Headers, Recipe, Replayable, Step};
+use clscope_model::profile::{SourceFile, read_header, source_name};
+use clscope_preprocess::{Input, include_folders, included_files};
+use tempfile::TempDir;
+
+use crate::{Bench, Program};
+
+/// With a file's number, what the compiler is told to call it.
+const MARK: &str = "clscope-file-";
+
+/// Reads from the disk whatever the recipe's sources may include.
+pub fn included_headers(recipe: &Recipe, folder: &Path) -> Headers {
+    let of_part = |part: &Recipe| match &part.step {
+        Step::Source { text, headers } if text.contains("include") => included_files(&Input {
+            source: text,
+            name: "",
+            options: &part.options,
+            headers,
+            folder,
+            read: &read_header,
+        }),
+        _ => Headers::new(),
+    };
+    recipe.parts().into_iter().flat_map(of_part).collect()
+}
+
+/// With a space after it. Not every driver takes quotes, so they are there only if they must be.
+pub fn include_option(folder: &Path) -> String {
+    match folder.display().to_string() {
+        folder if folder.contains(' ') => format!("-I \"{folder}\" "),
+        folder => format!("-I {folder} "),
+    }
+}
+
+/// Headers, written out under a temporary folder as they lay under the root.
+pub(crate) struct Mirror {
+    root: TempDir,
+    working_directory: PathBuf,
+}
+
+impl Mirror {
+    fn create(headers: &Headers, working_directory: &Path) -> io::Result<Self> {
+        let mirror = Self { root: TempDir::with_prefix("clscope-")?, working_directory: working_directory.to_owned() };
+        for (path, text) in headers {
+            let path = mirror.place_of(path);
+            fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            fs::write(path, text.as_bytes())?;
+        }
+        // Some compilers look here first.
+        let here = mirror.place_of(Path::new(""));
+        fs::create_dir_all(&here)?;
+        std::env::set_current_dir(here)?;
+        Ok(mirror)
+    }
+
+    /// Never outside the root.
+    fn place_of(&self, path: &Path) -> PathBuf {
+        let mut inside = PathBuf::new();
+        for component in self.working_directory.join(path).components() {
+            match component {
+                Component::Normal(name) => inside.push(name),
+                Component::ParentDir => _ = inside.pop(),
+                _ => {}
+            }
+        }
+        self.root.path().join(inside)
+    }
+
+    pub fn options(&self, options: &str) -> String {
+        let folders = std::iter::once(String::new()).chain(include_folders(options));
+        folders.map(|folder| include_option(&self.place_of(folder.as_ref()))).collect::<String>() + options
+    }
+}
+
+impl Drop for Mirror {
+    /// Compilers fail in a folder that is gone.
+    fn drop(&mut self) {
+        let _ = std::env::set_current_dir(std::env::temp_dir());
+    }
+}
+
+impl Bench {
+    /// Builds with these headers in place of those on the disk. It changes the process's working directory.
+    pub fn build_with(
+        &self,
+        recipe: &Recipe,
+        headers: &Headers,
+        working_directory: &Path,
+    ) -> Result<Program<'_>, Problem> {
+        let mirror = (!headers.is_empty()).then(|| Mirror::create(headers, working_directory)).transpose();
+        let mirror = mirror.map_err(|error| {
+            let message = format!("The kernel's headers could not be written out: {error}.");
+            Problem::error(Code::ReplayFailed, message, "Set TMPDIR to a folder with room.")
+        })?;
+        self.make(recipe, mirror.as_ref(), false)
+    }
+}
+
+/// A recipe whose every text names itself to the compiler, so that a line table leads back to the user's own lines.
+pub struct Marked {
+    pub recipe: Recipe,
+    pub headers: Headers,
+    pub files: Vec<SourceFile>,
+}
+
+impl Marked {
+    pub fn new(replayable: &Replayable) -> Self {
+        let (mut recipe, mut headers, mut files) = (replayable.recipe.clone(), replayable.headers.clone(), Vec::new());
+        let mut mark = |name: String, text: &mut Arc<str>| {
+            let known = files.iter().position(|file: &SourceFile| file.name == name && file.text == *text);
+            let file = known.unwrap_or_else(|| {
+                files.push(SourceFile::new(name, text.clone()));
+                files.len() - 1
+            });
+            *text = marked(text, file).into();
+        };
+        let parts = recipe.parts_mut();
+        let count = parts.iter().map(|part| &part.id).collect::<BTreeSet<_>>().len();
+        for Recipe { id, step, .. } in parts {
+            if let Step::Source { text, headers } = step {
+                mark(source_name(id, count), text);
+                headers.iter_mut().for_each(|(name, text)| mark(name.clone(), text));
+            }
+        }
+        headers.iter_mut().for_each(|(path, text)| mark(path.display().to_string(), text));
+        Self { recipe, headers, files }
+    }
+
+    /// The file that the compiler calls `path`. One that is included by an absolute path has no mark.
+    pub fn file_named(&self, path: &str) -> Option<usize> {
+        match path.rsplit_once(MARK) {
+            Some((_, number)) => number.parse().ok().filter(|&file| file < self.files.len()),
+            None => self.files.iter().position(|file| Path::new(&file.name) == Path::new(path)),
+        }
+    }
+}
+
+/// The text's own `#line` directives are blanked, since lines are to be those of the text as it stands.
+fn marked(text: &str, file: usize) -> String {
+    let is_renumbering = |line: &str| {
+        let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
+        directive.is_some_and(|rest| rest.starts_with("line ") || rest.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let lines = text.trim_start_matches('\u{feff}').split_inclusive('\n');
+    let body: String = lines.map(|line| if is_renumbering(line) { "\n" } else { line }).collect();
+    format!("#line 1 \"{MARK}{file}\"\n{body}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_marked_text_keeps_its_lines() {
+        assert_eq!(
+            marked("\u{feff}a\r\n  # line 90 \"x\"\r\n#define line 1", 2),
+            "#line 1 \"clscope-file-2\"\na\r\n\n#define line 1"
+        );
+    }
+
+    #[test]
+    fn no_path_leads_out_of_the_mirror() {
+        let mirror = Mirror { root: TempDir::new().unwrap(), working_directory: "/home/app".into() };
+        let root = mirror.root.path();
+        assert_eq!(mirror.place_of("../../../../etc/x.h".as_ref()), root.join("etc/x.h"));
+        assert_eq!(mirror.place_of("/usr/x.h".as_ref()), root.join("usr/x.h"));
+        assert_eq!(mirror.place_of("./cl/x.h".as_ref()), root.join("home/app/cl/x.h"));
+    }
+}

@@ -1,0 +1,247 @@
+//! A capture's memory objects on a device.
+
+use std::cell::RefCell;
+use std::ptr::{null, null_mut};
+
+use cl3::types::{cl_buffer_region, cl_image_desc, cl_image_format};
+use cl3::{command_queue, event, memory, sampler};
+use clscope_format::api::cl;
+use clscope_format::capture::{Argument, Dispatch, Form, Image, Memory};
+use clscope_model::Problem;
+
+use crate::bench::{Handle, OrProblem, Owned};
+use crate::{Bench, Kernel};
+
+/// The part of a buffer that a dispatch's arguments cover.
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    pub start: u64,
+    pub size: u64,
+    is_shared: bool,
+}
+
+/// For the first buffer of each family, the allocation that holds the whole family.
+pub fn allocations(dispatch: &Dispatch) -> Vec<Option<Allocation>> {
+    let mut allocations = vec![None::<Allocation>; dispatch.objects.len()];
+    for object in &dispatch.objects {
+        if let Form::Buffer { family, origin } = object.form {
+            let (known, end) = (allocations[family], origin + object.size);
+            let start = known.map_or(origin, |known| known.start.min(origin));
+            let end = known.map_or(end, |known| end.max(known.start + known.size));
+            allocations[family] = Some(Allocation { start, size: end - start, is_shared: known.is_some() });
+        }
+    }
+    allocations
+}
+
+pub struct Stage<'a> {
+    pub bench: &'a Bench,
+    pub dispatch: &'a Dispatch,
+    pub inputs: &'a [Vec<u8>],
+    objects: Vec<Placed>,
+    /// Which objects may no longer hold their inputs.
+    dirty: RefCell<Vec<bool>>,
+    /// Released in this order.
+    owned: RefCell<Vec<Owned>>,
+}
+
+struct Placed {
+    /// What a kernel is given.
+    handle: Handle,
+    /// What the contents are copied through, and where in it.
+    holder: Handle,
+    offset: usize,
+}
+
+enum Transfer<'a> {
+    Write(&'a [u8]),
+    Read(&'a mut [u8]),
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(bench: &'a Bench, dispatch: &'a Dispatch, inputs: &'a [Vec<u8>]) -> Result<Self, Problem> {
+        let (objects, dirty, owned) = (Vec::new(), RefCell::new(vec![true; inputs.len()]), RefCell::default());
+        let (mut stage, allocations) = (Self { bench, dispatch, inputs, objects, dirty, owned }, allocations(dispatch));
+        for object in &dispatch.objects {
+            let placed = stage.place(object, &allocations).or_problem("creating the kernel's memory")?;
+            stage.objects.push(placed);
+        }
+        Ok(stage)
+    }
+
+    fn keep(&self, memory: Handle) -> Handle {
+        self.owned.borrow_mut().insert(0, Owned(memory, memory::release_mem_object));
+        memory
+    }
+
+    fn place(&self, object: &Memory, allocations: &[Option<Allocation>]) -> Result<Placed, i32> {
+        let (context, size) = (self.bench.context.0, object.size as usize);
+        let access = object.flags & (cl::MEM_READ_WRITE | cl::MEM_READ_ONLY | cl::MEM_WRITE_ONLY);
+        let whole = |handle| Placed { handle, holder: handle, offset: 0 };
+        // SAFETY: no host pointer is given, and each description is of the type that its function takes.
+        unsafe {
+            match object.form {
+                Form::Svm => memory::svm_alloc(context, cl::MEM_READ_WRITE, size, 0).map(whole),
+                Form::Image(image) => {
+                    let format = cl_image_format {
+                        image_channel_order: image.channel_order,
+                        image_channel_data_type: image.channel_type,
+                    };
+                    let access = if image.over_buffer.is_some() { 0 } else { access };
+                    Ok(whole(self.keep(memory::create_image(
+                        context,
+                        access,
+                        &format,
+                        &self.describe(image),
+                        null_mut(),
+                    )?)))
+                }
+                Form::Buffer { family, origin } => {
+                    let allocation = allocations[family].ok_or(cl::INVALID_VALUE)?;
+                    // Memory that lay on the host is slower for some devices to reach, and stays so.
+                    let on_host = object.flags & (cl::MEM_USE_HOST_PTR | cl::MEM_ALLOC_HOST_PTR) != 0;
+                    let flags = if allocation.is_shared { 0 } else { access }
+                        | if on_host { cl::MEM_ALLOC_HOST_PTR } else { 0 };
+                    let holder = match self.objects.get(family) {
+                        Some(first) => first.holder,
+                        None => self.keep(memory::create_buffer(context, flags, allocation.size as usize, null_mut())?),
+                    };
+                    if object.size == allocation.size {
+                        return Ok(whole(holder));
+                    }
+                    let region = cl_buffer_region { origin: (origin - allocation.start) as usize, size };
+                    let part = memory::create_sub_buffer(
+                        holder,
+                        0,
+                        memory::CL_BUFFER_CREATE_TYPE_REGION,
+                        (&raw const region).cast(),
+                    )?;
+                    Ok(Placed { handle: self.keep(part), holder, offset: region.origin })
+                }
+            }
+        }
+    }
+
+    fn describe(&self, image: Image) -> cl_image_desc {
+        let [width, second, third] = image.region.map(|size| size as usize);
+        let (height, depth, layers) = match image.kind {
+            cl::MEM_OBJECT_IMAGE1D_ARRAY => (0, 0, second),
+            cl::MEM_OBJECT_IMAGE2D => (second, 0, 0),
+            cl::MEM_OBJECT_IMAGE2D_ARRAY => (second, 0, third),
+            cl::MEM_OBJECT_IMAGE3D => (second, third, 0),
+            _ => (0, 0, 0),
+        };
+        let pitch = image.over_buffer.filter(|_| image.kind == cl::MEM_OBJECT_IMAGE2D).map_or(0, |(_, pitch)| pitch);
+        cl_image_desc {
+            image_type: image.kind,
+            image_width: width,
+            image_height: height,
+            image_depth: depth,
+            image_array_size: layers,
+            image_row_pitch: pitch as usize,
+            image_slice_pitch: 0,
+            num_mip_levels: 0,
+            num_samples: 0,
+            buffer: image.over_buffer.map_or(null_mut(), |(buffer, _)| self.objects[buffer].handle),
+        }
+    }
+
+    /// Gives a kernel the captured arguments, with `local_scale` times the `__local` memory.
+    pub(crate) fn bind(&self, kernel: &Kernel<'_>, local_scale: u64) -> Result<(), Problem> {
+        for (index, argument) in self.dispatch.arguments.iter().enumerate() {
+            match *argument {
+                Argument::Value(ref bytes) => kernel.set_bytes(index, bytes)?,
+                // If more is refused, it was a null buffer.
+                Argument::Size(size) => kernel
+                    .set_size(index, size.saturating_mul(local_scale))
+                    .or_else(|_| kernel.set_size(index, size))?,
+                Argument::Memory { object, offset } if self.dispatch.objects[object].form == Form::Svm => {
+                    kernel.set_pointer(index, self.objects[object].handle.wrapping_byte_add(offset as usize))?;
+                }
+                Argument::Memory { object, .. } => kernel.set_handle(index, self.objects[object].handle)?,
+                Argument::Sampler(kind) => {
+                    let created = sampler::create_sampler(
+                        self.bench.context.0,
+                        kind.normalized.into(),
+                        kind.addressing,
+                        kind.filter,
+                    );
+                    let handle = created.or_problem("creating a sampler")?;
+                    self.owned.borrow_mut().push(Owned(handle, sampler::release_sampler));
+                    kernel.set_handle(index, handle)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the inputs back, for a kernel that will change the objects that are `written`; `None` for any.
+    pub(crate) fn restore(&self, written: Option<&[bool]>) -> Result<(), Problem> {
+        let dirty = self.dirty.replace(written.map_or_else(|| vec![true; self.inputs.len()], <[bool]>::to_vec));
+        let mut objects = (0..self.inputs.len()).filter(|&object| dirty[object] || written.is_none());
+        objects
+            .try_for_each(|object| self.transfer(object, Transfer::Write(&self.inputs[object])))
+            .or_problem("writing the inputs")
+    }
+
+    pub(crate) fn outputs(&self) -> Result<Vec<Vec<u8>>, Problem> {
+        let read = |(object, input): (usize, &Vec<u8>)| {
+            let mut bytes = vec![0; input.len()];
+            self.transfer(object, Transfer::Read(&mut bytes)).map(|()| bytes)
+        };
+        self.inputs.iter().enumerate().map(read).collect::<Result<_, _>>().or_problem("reading the outputs")
+    }
+
+    fn transfer(&self, object: usize, transfer: Transfer<'_>) -> Result<(), i32> {
+        use command_queue::*;
+        let (queue, Placed { holder, offset, .. }) = (self.bench.queue.0, &self.objects[object]);
+        let (Memory { form, .. }, size) = (self.dispatch.objects[object], self.inputs[object].len());
+        let (origin, region) =
+            ([0; 3], if let Form::Image(image) = form { image.region.map(|n| n as usize) } else { [0; 3] });
+        // SAFETY: each call blocks, and the bytes are as many as the object was captured with.
+        let done = unsafe {
+            match (form, transfer) {
+                _ if size == 0 => return Ok(()),
+                (Form::Buffer { .. }, Transfer::Write(bytes)) => {
+                    enqueue_write_buffer(queue, *holder, 1, *offset, size, bytes.as_ptr().cast(), 0, null())
+                }
+                (Form::Buffer { .. }, Transfer::Read(bytes)) => {
+                    enqueue_read_buffer(queue, *holder, 1, *offset, size, bytes.as_mut_ptr().cast(), 0, null())
+                }
+                (Form::Svm, Transfer::Write(bytes)) => {
+                    enqueue_svm_mem_cpy(queue, 1, *holder, bytes.as_ptr().cast(), size, 0, null())
+                }
+                (Form::Svm, Transfer::Read(bytes)) => {
+                    enqueue_svm_mem_cpy(queue, 1, bytes.as_mut_ptr().cast(), *holder, size, 0, null())
+                }
+                (Form::Image(_), Transfer::Write(bytes)) => enqueue_write_image(
+                    queue,
+                    *holder,
+                    1,
+                    origin.as_ptr(),
+                    region.as_ptr(),
+                    0,
+                    0,
+                    bytes.as_ptr().cast_mut().cast(),
+                    0,
+                    null(),
+                ),
+                (Form::Image(_), Transfer::Read(bytes)) => enqueue_read_image(
+                    queue,
+                    *holder,
+                    1,
+                    origin.as_ptr(),
+                    region.as_ptr(),
+                    0,
+                    0,
+                    bytes.as_mut_ptr().cast(),
+                    0,
+                    null(),
+                ),
+            }
+        };
+        // A blocking write may return before the device has the data, which would then be timed with the kernel.
+        let done = Owned(done?, event::release_event);
+        event::wait_for_events(&[done.0])
+    }
+}

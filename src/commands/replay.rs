@@ -1,0 +1,258 @@
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clscope_analysis::SCHEMA;
+use clscope_format::layout::env;
+use clscope_format::problem::Code;
+use clscope_model::capture::{Capture, Replayable, Step};
+use clscope_model::profile::Outline;
+use clscope_model::{Problem, Trace};
+use clscope_replay::experiment::{Experiment, Outcome, Progress, Tuning};
+use clscope_replay::{Effort, included_headers};
+use serde_json::json;
+
+use super::options::parse_duration;
+use crate::launch::Environment;
+use crate::replays::{Filter, Job, Kept, Replayer};
+use crate::text::{self, Page};
+use crate::{saved_text, status};
+
+const MAX_SOURCE_BYTES: u64 = 64 << 20;
+
+const AFTER_HELP: &str = "\
+With any change, the changed kernel is run in turn with the unchanged one, and their times and outputs are compared.
+
+Examples:
+  clscope record --capture blur -- ./app
+  clscope replay app.clscope --kernel blur --save-source blur.cl
+  clscope replay app.clscope --kernel blur --source blur.cl
+  clscope replay app.clscope --kernel blur --options=-cl-fast-relaxed-math --tune-local";
+
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    /// A folder that `clscope record --capture` wrote
+    trace: PathBuf,
+    #[command(flatten)]
+    filter: Filter,
+    /// List the captures, and run nothing
+    #[arg(long)]
+    list: bool,
+    /// Write the kernel's source to a new file, to be edited, and run nothing
+    #[arg(long, value_name = "FILE", conflicts_with = "list")]
+    save_source: Option<PathBuf>,
+    /// Write what each memory argument holds afterwards into this folder
+    #[arg(long, value_name = "FOLDER")]
+    save_output: Option<PathBuf>,
+    /// Runs before the timed ones
+    #[arg(long, value_name = "RUNS", default_value_t = Effort::default().warmup)]
+    warmup: u32,
+    /// Timed runs [default: 5 to 101, as time allows]
+    #[arg(long, value_name = "RUNS", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    repeats: Option<u32>,
+    /// Give up after this long [default: 2min, and more for a slow kernel]
+    #[arg(long, visible_alias = "timeout", value_name = "TIME", value_parser = parse_duration)]
+    replay_timeout: Option<Duration>,
+    /// Run a capture that someone else recorded. Its kernel is code, like any program's
+    #[arg(long)]
+    trust: bool,
+    /// Exit with 1 if the output differs
+    #[arg(long)]
+    strict: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    changes: Changes,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Changes")]
+struct Changes {
+    /// Build this file in place of the kernel's source, with headers as they are on the disk now
+    #[arg(long, value_name = "FILE")]
+    source: Option<PathBuf>,
+    /// Add these build options
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    options: Option<String>,
+    /// Leave out the program's own build options
+    #[arg(long)]
+    clear_options: bool,
+    /// The work-group size: 64, 16x16, or auto
+    #[arg(long, value_name = "SIZES", value_parser = Sizes::parse)]
+    local: Option<Sizes>,
+    /// Try work-group sizes, and take the fastest that gives the same output
+    #[arg(long, conflicts_with = "local")]
+    tune_local: bool,
+    /// Another device: cpu, gpu, part of its name, or its place in `clscope doctor`'s list, from 0
+    #[arg(long, value_name = "DEVICE")]
+    device: Option<String>,
+}
+
+/// Empty for the driver's choice.
+#[derive(Clone)]
+struct Sizes(Vec<u64>);
+
+impl Sizes {
+    fn parse(text: &str) -> Result<Self> {
+        let size = |size: &str| size.trim().parse().ok().filter(|&size| size > 0);
+        let sizes =
+            if text == "auto" { Some(Vec::new()) } else { text.split(['x', 'X', '×', ',']).map(size).collect() };
+        sizes.map(Self).context("expected sizes such as 64 or 16x16, or auto")
+    }
+}
+
+pub fn run(args: Args) -> Result<u8> {
+    let trace = Trace::open(&args.trace)?;
+    if args.list {
+        return list(&trace, &args);
+    }
+    let kept = Kept::find(&trace, &args.filter, args.trust || args.save_source.is_some())?;
+    if let Some(file) = &args.save_source {
+        return save_source(kept.replayable, file);
+    }
+    let (capture, local) = (&kept.replayable.capture, args.changes.local.clone().map(|sizes| sizes.0));
+    let dimensions = capture.original.global.len();
+    ensure!(
+        local.as_ref().is_none_or(|local| local.is_empty() || local.len() == dimensions),
+        "--local needs as many sizes as the global size, which is {}",
+        text::replay::sizes(Some(&capture.original.global))
+    );
+    let experiment = Experiment {
+        original: kept.replayable.clone(),
+        edited: args.changes.edit(&kept.replayable)?,
+        local,
+        device: args.changes.device,
+        tuning: args.changes.tune_local.then(Tuning::default),
+        effort: Effort { warmup: args.warmup, repeats: args.repeats },
+        output_folder: args.save_output.map(std::path::absolute).transpose()?,
+    };
+    let attempt = |environment| {
+        let replayer =
+            Replayer { environment, folder: None, time_limit: args.replay_timeout, is_interrupted: &|| false };
+        conduct(experiment.clone(), &replayer)
+    };
+    let outcome = match attempt(as_recorded(&kept)) {
+        Err(problem) if problem.is(Code::NoSuchDevice) => attempt(Environment::inherited()),
+        outcome => outcome,
+    };
+    let outcome = match outcome {
+        Err(problem) if problem.is(Code::ReplayCrashed) || problem.is(Code::ReplayHung) => {
+            text::tell_problem(&problem);
+            return Ok(status::BAD_ANSWER);
+        }
+        outcome => outcome?,
+    };
+
+    if args.json {
+        let mut json = describe(capture);
+        json.as_object_mut()
+            .into_iter()
+            .for_each(|keys| keys.extend(json!(outcome).as_object().cloned().unwrap_or_default()));
+        text::write_json(&mut io::stdout(), &json)?;
+    } else {
+        let mut page = Page::for_stdout();
+        text::replay::render(&mut page, capture, &outcome);
+        page.print()?;
+    }
+    Ok(if args.strict && outcome.output_matches == Some(false) { status::BAD_ANSWER } else { status::SUCCESS })
+}
+
+/// A size that takes the process down is marked so, and another process goes on from there.
+fn conduct(mut experiment: Experiment, replayer: &Replayer<'_>) -> Result<Outcome, Problem> {
+    loop {
+        match replayer.run(Job::Experiment(experiment.clone().into()), &experiment.original.capture)? {
+            Progress::Finished(outcome) => return Ok(*outcome),
+            Progress::Tuning(so_far) => experiment.tuning = Some(so_far),
+        }
+    }
+}
+
+/// Ours, with the program's loader, and with its variables for OpenCL unless they have been set here.
+fn as_recorded(kept: &Kept<'_>) -> Environment {
+    let mut environment = Environment::inherited();
+    let is_drivers = |name: &str| !name.starts_with("CLSCOPE_") && ![env::LAYERS, env::OLD_LAYERS].contains(&name);
+    for (name, value) in kept.manifest.environment.iter().filter(|(name, _)| is_drivers(name)) {
+        environment.set(name, environment.get(name).unwrap_or(value.as_ref()).to_owned());
+    }
+    environment.use_loader(kept.replayable.capture.loader.as_deref());
+    environment
+}
+
+fn describe(capture: &Capture) -> serde_json::Value {
+    json!({
+        "schema": SCHEMA,
+        "kernel": capture.kernel,
+        "build": capture.build,
+        "dispatch": capture.dispatch.number,
+        "process": capture.pid,
+        "device": capture.device.label,
+        "global": capture.original.global,
+        "local": capture.original.local,
+        "original_ns": capture.original.original_ns,
+        "peers": capture.original.peers,
+    })
+}
+
+fn list(trace: &Trace, args: &Args) -> Result<u8> {
+    let mut captures = Kept::list(trace)?;
+    captures.retain(|capture| args.filter.admits(capture));
+    if args.json {
+        let captures: Vec<_> = captures.iter().map(describe).collect();
+        text::write_json(&mut io::stdout(), &json!({ "schema": SCHEMA, "captures": captures }))?;
+    } else {
+        let mut page = Page::for_stdout();
+        text::replay::list(&mut page, &captures);
+        page.print()?;
+    }
+    Ok(status::SUCCESS)
+}
+
+/// Of a linked program's parts, the one that defines the kernel.
+fn kernels_part(replayable: &mut Replayable) -> Option<&mut Step> {
+    let (name, mut parts) = (&replayable.capture.kernel, replayable.recipe.parts_mut());
+    let defines = |source: &str| Outline::of(source).functions.iter().any(|span| span.function == *name);
+    let position = parts.iter().position(|part| part.source().is_some_and(|source| defines(source)));
+    position.or((parts.len() == 1).then_some(0)).map(|position| &mut parts.swap_remove(position).step)
+}
+
+fn save_source(mut replayable: Replayable, file: &Path) -> Result<u8> {
+    let Some(Step::Source { text, .. }) = kernels_part(&mut replayable) else {
+        bail!("the kernel was not built from source")
+    };
+    let written = std::fs::File::create_new(file).and_then(|mut file| io::Write::write_all(&mut file, text.as_bytes()));
+    written.with_context(|| format!("cannot write {}", file.display()))?;
+    Ok(status::SUCCESS)
+}
+
+impl Changes {
+    fn edit(&self, original: &Replayable) -> Result<Option<Replayable>> {
+        let mut edited = original.clone();
+        if let Some(file) = &self.source {
+            let bytes =
+                saved_text::read(file, MAX_SOURCE_BYTES).with_context(|| format!("cannot read {}", file.display()))?;
+            let text = String::from_utf8_lossy(&bytes).into();
+            match kernels_part(&mut edited).context("cannot tell which of the linked programs defines the kernel")? {
+                Step::Source { text: old, .. } => *old = text,
+                other => *other = Step::Source { text, headers: Vec::new() },
+            }
+        }
+        let beside_source =
+            self.source.as_ref().and_then(|file| Some(std::path::absolute(file).ok()?.parent()?.to_owned()));
+        for part in edited.recipe.parts_mut() {
+            let own = if self.clear_options { "" } else { &part.options };
+            let beside =
+                beside_source.iter().filter(|_| part.source().is_some_and(|source| source.contains("#include")));
+            let beside: String = beside.map(|folder| clscope_replay::include_option(folder)).collect();
+            part.options = format!("{own} {} {beside}", self.options.as_deref().unwrap_or_default());
+        }
+        for (path, text) in included_headers(&edited.recipe, &edited.working_directory) {
+            if self.source.is_some() || !edited.headers.contains_key(&path) {
+                edited.headers.insert(path, text);
+            }
+        }
+        Ok((self.source.is_some() || self.options.is_some() || self.clear_options).then_some(edited))
+    }
+}

@@ -1,0 +1,149 @@
+//! The launcher's side of capturing: what it asks of the agent, and what it keeps when the run has ended.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::{fs, io};
+
+use clscope_format::capture::{Devices, Request, Wanted, Wire};
+use clscope_format::layout;
+use clscope_format::problem::Code;
+use clscope_model::capture::{Capture, Captures, Gathered};
+use clscope_model::{Launcher, Problem, count_of};
+use clscope_replay::included_headers;
+
+use super::Scope;
+use super::folder::write_whole;
+use crate::os;
+use crate::replays::lines::Method;
+use crate::replays::seal;
+use crate::text::units;
+
+impl Scope {
+    pub fn captures(&self) -> bool {
+        !self.wanted.is_empty() || self.replayed_devices() != Devices::None
+    }
+
+    fn replayed_devices(&self) -> Devices {
+        match self.lines {
+            None | Some(Method::CpuSamples) => Devices::None,
+            Some(Method::Auto | Method::GpuSamples) => Devices::Unsampled,
+            Some(Method::Counts) => Devices::All,
+        }
+    }
+}
+
+pub fn request(scope: &Scope, launcher: &Path) -> io::Result<()> {
+    // The log must not be the one to find the disk full.
+    let budget = os::free_bytes(launcher).map_or(u64::MAX, |free| free / 4 * 3).min(scope.capture_budget);
+    let request = Request { devices: scope.replayed_devices(), kernels: scope.wanted.clone(), budget };
+    fs::write(launcher.join(layout::CAPTURE_REQUEST), request.to_bytes())
+}
+
+/// The programs of all captured kernels, with the headers that they include, which are still at hand.
+pub fn programs(gathered: &Gathered, launcher: &Launcher) -> Captures {
+    let mut captures = Captures::default();
+    let captured = gathered.kernels.iter().filter(|launched| !launched.captures.is_empty());
+    for recipe in captured.filter_map(|launched| launched.recipe.as_ref()) {
+        if captures.recipes.insert(recipe.id.clone(), recipe.clone()).is_none() {
+            captures.headers.extend(included_headers(recipe, launcher.manifest.working_directory.as_ref()));
+        }
+    }
+    captures
+}
+
+fn wants(wanted: &Wanted, kernel: &str, number: u64) -> bool {
+    wanted.matches(kernel) && (wanted.numbers.is_empty() || wanted.numbers.contains(&number))
+}
+
+/// Stores the captures that `--capture` asked for, and deletes the rest. Returns what the user should know.
+pub fn keep(wanted: &[Wanted], gathered: &Gathered, mut kept: Captures, launcher: &Launcher) -> Vec<Problem> {
+    let all = gathered.kernels.iter().flat_map(|launched| &launched.captures);
+    let is_wanted =
+        |capture: &&Capture| wanted.iter().any(|wanted| wants(wanted, &capture.kernel, capture.dispatch.number));
+    let seal = |capture: &Capture| seal::of(&kept.replayable(capture, launcher)?, &launcher.manifest.environment).ok();
+    kept.captures = all.filter(is_wanted).map(|capture| Capture { seal: seal(capture), ..capture.clone() }).collect();
+    kept.recipes.retain(|build, _| kept.captures.iter().any(|capture| capture.build == *build));
+
+    let mut problems: Vec<_> = wanted.iter().flat_map(|wanted| misses(wanted, gathered)).collect();
+    let store = || write_whole(&launcher.folder.join(layout::CAPTURES), &serde_json::to_vec(&kept)?);
+    if let Err(error) = if kept.captures.is_empty() { Ok(()) } else { store() } {
+        let message = format!("The captures could not be stored: {error}.");
+        problems.push(Problem::warning(Code::CaptureFailed, message, "Record to a disk with room (-o)."));
+        kept.captures.clear();
+    }
+    let bytes = delete_others(&kept.captures, &launcher.folder);
+    problems.extend(disclosure(kept.captures.len(), bytes, gathered.cost_ns));
+    problems
+}
+
+/// The program's data must not stay behind unannounced.
+pub fn abandon(launcher: &Path) {
+    if !launcher.join(layout::CAPTURES).exists() {
+        delete_others(&[], launcher);
+    }
+}
+
+/// Returns the size of what is left.
+fn delete_others(kept: &[Capture], folder: &Path) -> u64 {
+    let (needed, mut bytes) = (BTreeSet::from_iter(kept.iter().flat_map(|capture| &capture.files)), 0);
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if needed.contains(&name) {
+            bytes += entry.metadata().map_or(0, |file| file.len());
+        } else if name == layout::CAPTURE_REQUEST
+            || entry.path().extension() == Some(layout::CAPTURE_EXTENSION.as_ref())
+        {
+            fs::remove_file(entry.path()).unwrap_or_else(|error| log::warn!("cannot remove {name}: {error}"));
+        }
+    }
+    bytes
+}
+
+fn disclosure(kept: usize, bytes: u64, cost_ns: u64) -> Option<Problem> {
+    let cost = format!(
+        "Capturing held the program up for about {}, which is in no call's or command's time.",
+        units::time(cost_ns)
+    );
+    let (message, fix) = match kept {
+        0 if cost_ns == 0 => return None,
+        0 => (
+            format!("{cost} The copies of its data have been deleted."),
+            "For an undisturbed timeline, record without --lines.",
+        ),
+        _ => (
+            format!(
+                "The trace holds {} of the program's own data, in {}. {cost}",
+                units::bytes(bytes),
+                count_of(kept as u64, "capture")
+            ),
+            "Share it only with those who may see that data. `clscope replay` runs a capture.",
+        ),
+    };
+    Some(Problem::note(Code::CapturedData, message, fix))
+}
+
+fn misses(wanted: &Wanted, gathered: &Gathered) -> Vec<Problem> {
+    const LISTED: usize = 20;
+    let name = |launched: &clscope_model::capture::Launched| &gathered.run.kernels[launched.kernel].name;
+    let matching = || gathered.kernels.iter().filter(|launched| wanted.matches(name(launched)));
+    if matching().next().is_none() {
+        let names: BTreeSet<_> = gathered.kernels.iter().take(LISTED).map(|launched| &**name(launched)).collect();
+        let ran = (!names.is_empty()).then(|| format!("those that ran include {}", Vec::from_iter(names).join(", ")));
+        let message = format!("Nothing was captured for {:?}: no such kernel ran.", wanted.pattern);
+        return vec![Problem::warning(Code::NotCaptured, message, "Check its name.").with_evidence(ran)];
+    }
+    if wanted.numbers.is_empty() {
+        let uncaptured = matching().filter(|launched| launched.captures.is_empty());
+        return uncaptured.filter_map(|launched| Some(launched.refusals.last()?.1.clone())).collect();
+    }
+    let refusals =
+        matching().flat_map(|launched| &launched.refusals).filter(|(number, _)| wanted.numbers.contains(number));
+    let captured = matching().flat_map(|launched| &launched.captures).map(|capture| capture.dispatch.number);
+    let reached: BTreeSet<_> = refusals.clone().map(|(number, _)| *number).chain(captured).collect();
+    let unreached = wanted.numbers.iter().find(|number| !reached.contains(number)).map(|number| {
+        let message =
+            format!("Dispatch {number} of {} was not captured: no process launched it that often.", wanted.pattern);
+        Problem::warning(Code::NotCaptured, message, "`clscope report` counts each kernel's dispatches.")
+    });
+    refusals.take(LISTED).map(|(_, refusal)| refusal.clone()).chain(unreached).collect()
+}

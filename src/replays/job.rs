@@ -1,0 +1,69 @@
+//! The far end of a [`super::Replayer`]: the process that builds and runs a capture.
+
+use std::path::{Path, PathBuf};
+
+use clscope_model::Problem;
+use clscope_model::capture::Replayable;
+use clscope_model::profile::KernelLines;
+use clscope_nvidia::{Cupti, Session};
+use clscope_replay::experiment::{Experiment, Progress};
+use clscope_replay::{Bench, DeviceChoice, Reference, Stage};
+use serde::{Deserialize, Serialize};
+
+/// Those that measure lines are given the kernel's totals, and answer with them filled in.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Job {
+    /// Answers with its [`Progress`].
+    Experiment(Box<Experiment>),
+    GpuSamples {
+        replayable: Replayable,
+        lines: KernelLines,
+        cupti: Option<PathBuf>,
+    },
+    Counts {
+        replayable: Replayable,
+        lines: KernelLines,
+        cache: Option<PathBuf>,
+    },
+}
+
+impl Job {
+    /// Each answer takes the place of the one before.
+    pub fn run(self, answer_file: &Path) -> std::io::Result<()> {
+        let tell = &mut |so_far: &KernelLines| _ = answer(answer_file, Ok(so_far));
+        match self {
+            Self::Experiment(experiment) => {
+                let outcome = experiment.run(&mut |progress| _ = answer(answer_file, Ok(&progress)));
+                answer(answer_file, outcome.map(|outcome| Progress::Finished(outcome.into())))
+            }
+            Self::GpuSamples { replayable, lines, cupti } => {
+                let measure = |cupti: Cupti| {
+                    with_reference(&replayable, |reference| {
+                        Session::prepare(reference)?.measure(&cupti, reference, lines, tell)
+                    })
+                };
+                answer(answer_file, Cupti::load(cupti.as_deref()).and_then(measure))
+            }
+            Self::Counts { replayable, lines, cache } => answer(
+                answer_file,
+                with_reference(&replayable, |reference| {
+                    clscope_counts::measure(reference, lines, cache.as_deref(), tell)
+                }),
+            ),
+        }
+    }
+}
+
+fn answer<T: Serialize>(file: &Path, answer: Result<T, Problem>) -> std::io::Result<()> {
+    crate::probe::child::write_answer(file, Ok(answer))
+}
+
+pub fn with_reference<T>(
+    replayable: &Replayable,
+    work: impl FnOnce(&mut Reference<'_>) -> Result<T, Problem>,
+) -> Result<T, Problem> {
+    let (bench, inputs) =
+        (Bench::open(&DeviceChoice::Recorded(replayable.capture.device.clone()))?, replayable.contents()?);
+    let stage = Stage::new(&bench, &replayable.capture.dispatch, &inputs)?;
+    work(&mut Reference::run(&stage, replayable)?)
+}
