@@ -1,0 +1,138 @@
+#!/usr/bin/env python3
+"""Checks line costs on an NVIDIA GPU against known answers, real programs and Nsight Compute.
+
+It needs CUPTI, `ncu`, a C compiler, CLBlast, and a Python with OpenCV and pyopencl. NVIDIA's must be the first OpenCL
+platform. The exit status is 1 if any check fails.
+"""
+
+import argparse
+import importlib
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from workloads import PROGRAMS, Bench, Json, causes, overlap
+
+# Briefer kernels are mostly the time that it takes to start one.
+COMPARABLE_NS = 100_000
+failures: list[str] = []
+
+
+def check(holds: bool, finding: str) -> None:
+    print("ok    " if holds else "FAILED", finding)
+    if not holds:
+        failures.append(finding)
+
+
+def known(bench: Bench, kernel: str, items: int, first: int, second: int) -> list[str]:
+    return [bench.compiled("lines"), str(PROGRAMS / "known-split.cl"), kernel, *map(str, (items, first, second, 8))]
+
+
+def by_number(kernel: Json) -> dict[int, Json]:
+    return {line["line"]: line for line in kernel["lines"]}
+
+
+def split(bench: Bench) -> None:
+    def alone(first: int, second: int) -> float:
+        trace = bench.record(f"split-{first}-{second}", [], known(bench, "split", 1 << 22, first, second))
+        return float(bench.ask("report", trace)["kernels"][0]["median_ns"])
+
+    first, second = alone(6000, 0), alone(0, 2000)
+    lines = by_number(bench.lines("split", ["--lines"], known(bench, "split", 1 << 22, 6000, 2000))[0])
+    truths, found = [100 * ns / (first + second) for ns in (first, second)], [100 * lines[n]["share"] for n in (3, 4)]
+    check(
+        all(abs(truth - share) <= 3 for truth, share in zip(truths, found, strict=True)),
+        f"split: {found[0]:.1f} : {found[1]:.1f}; its loops alone take {truths[0]:.1f} : {truths[1]:.1f}",
+    )
+
+
+def stride(bench: Bench) -> None:
+    lines = by_number(bench.lines("stride", ["--lines"], known(bench, "stride", 1 << 26, 0, 0))[0])
+    load, waiter = lines[16]["hardware"], lines[17]["hardware"]
+    check(
+        load["load_wait_share"] > 0.5 and waiter["waits_for"][0]["line"] == 16,
+        f"stride: {load['load_wait_share']:.1%} is spent waiting for line 16's load",
+    )
+    check(
+        load["sectors"] is not None and load["sectors"] == 8 * load["ideal_sectors"],
+        f"stride: it touches {load['sectors']} sectors, for an ideal {load['ideal_sectors']}",
+    )
+
+
+def real_kernels(kernels: dict[str, list[Json]]) -> None:
+    print(f"\n{'kernel':32} {'original µs':>11} {'OpenCL':>7} {'CUDA':>7}  output  problems")
+    errors: dict[str, float] = {}
+    for kernel in (kernel for program in kernels.values() for kernel in program):
+        if kernel["method"] != "gpu-samples":
+            print(f"{kernel['name']:32} {kernel['method'] or 'no lines'}: {causes(kernel)}")
+            continue
+        replay = kernel["replay"]
+        original = replay["original_ns"]
+        ratios = [replay[key] / original for key in ("replay_ns", "sampled_ns")]
+        output = "same" if replay["output_matches"] else "varies"
+        figures = f"{original / 1000:11.1f} {ratios[0]:7.3f} {ratios[1]:7.3f}"
+        print(f"{kernel['name']:32} {figures}  {output:6}  {causes(kernel)}")
+        if original > COMPARABLE_NS:
+            errors[f"{kernel['name']} {kernel['build']}"] = max(abs(ratio - 1) for ratio in ratios)
+
+    sampled = {name: sum(kernel["method"] == "gpu-samples" for kernel in found) for name, found in kernels.items()}
+    check(sampled["gemm"] == len(kernels["gemm"]), f"all {len(kernels['gemm'])} of SGEMM's kernels are sampled")
+    others = sum(len(found) for name, found in kernels.items() if name != "gemm")
+    check(sum(sampled.values()) - sampled["gemm"] >= 10, f"of the other {others} kernels, sampled: {sampled}")
+    worst = max(errors, key=lambda name: errors[name])
+    check(errors[worst] <= 0.1, f"of {len(errors)} over 100 µs, the replay of {worst} is off most: {errors[worst]:.1%}")
+
+
+def nsight_lines(bench: Bench, trace: Path, kernel: Json, ncu: Path) -> tuple[Counter[int], Counter[int]]:
+    """Samples and instructions for each line, by Nsight Compute's own sampler and its own reading of the lines."""
+    report = bench.work / "report.ncu-rep"
+    options = ["--section", "SourceCounters", "--cache-control", "none", "--clock-control", "none", "-f", "-o"]
+    replay = [bench.clscope, "internal", "cuda", str(trace), "--kernel", kernel["name"], "--build", kernel["build"]]
+    subprocess.run([str(ncu), "-k", kernel["name"], *options, str(report), *replay], check=True, capture_output=True)
+    action: Any = importlib.import_module("ncu_report").load_report(str(report)).range_by_idx(0).action_by_idx(0)
+
+    def by_line(name: str) -> Counter[int]:
+        metric, sums = action.metric_by_name(name), Counter[int]()
+        for index in range(metric.num_instances()):
+            place = action.source_info(metric.correlation_ids().as_uint64(index))
+            sums[place.line() if place else 0] += metric.as_uint64(index)
+        return sums
+
+    return by_line("smsp__pcsamp_sample_count"), by_line("inst_executed")
+
+
+def against_nsight(bench: Bench, trace: Path, kernel: Json) -> None:
+    ncu = Path(shutil.which("ncu") or sys.exit("ncu is not on the path"))
+    for root in (ncu.resolve().parent, ncu.resolve().parent.parent, Path("/opt/nvidia")):
+        sys.path.extend(str(module.parent) for module in root.glob("**/extras/python/ncu_report.py"))
+    samples, instructions = nsight_lines(bench, trace, kernel, ncu)
+    lines = [line for line in kernel["lines"] if line.get("hardware")]
+    agreement = overlap({line["line"]: line["samples"] for line in lines}, dict(samples))
+    own = sum(line["hardware"]["instructions"] or 0 for line in lines)
+    check(agreement >= 0.9, f"{kernel['name']}: samples by line overlap Nsight Compute's by {agreement:.3f}")
+    check(own == instructions.total(), f"{kernel['name']}: {own} instructions, against {instructions.total()}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    Bench.add_options(parser)
+    bench = Bench.of(parser.parse_args())
+    programs = bench.spread(bench.device()) | {"gemm": [bench.compiled("gemm", "-lclblast"), "4096"]}
+    split(bench)
+    stride(bench)
+
+    compared = {"gemm": "Xgemm", "vision": "bilateral", "algorithms": "rng_gen_philox_normal"}
+    options = {name: ["--lines", "--capture", compared[name]] for name in programs}
+    kernels = {name: bench.lines(f"{name}-sampled", options[name], command) for name, command in programs.items()}
+    real_kernels(kernels)
+    for name, wanted in compared.items():
+        kernel = next(kernel for kernel in kernels[name] if kernel["name"] == wanted)
+        against_nsight(bench, bench.work / f"{name}-sampled.clscope", kernel)
+    sys.exit(1 if failures else 0)
+
+
+if __name__ == "__main__":
+    main()
