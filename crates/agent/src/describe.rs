@@ -1,7 +1,7 @@
 //! Facts that no argument holds, and that are gone once the program ends: what each device is,
-//! what kernels are called, and what the compiler said.
+//! what kernels are called and need, and what the compiler said.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use clscope_format::api::Function::{self, *};
@@ -14,7 +14,7 @@ use crate::driver::Driver;
 use crate::process::{Process, lock};
 use crate::thread::Thread;
 
-const DEVICE_FACTS: [u32; 13] = [
+const DEVICE_FACTS: [u32; 15] = [
     cl::DEVICE_NAME,
     cl::DEVICE_VENDOR,
     cl::DEVICE_VERSION,
@@ -28,12 +28,39 @@ const DEVICE_FACTS: [u32; 13] = [
     cl::DEVICE_MAX_MEM_ALLOC_SIZE,
     cl::DEVICE_GLOBAL_MEM_SIZE,
     cl::DEVICE_LOCAL_MEM_SIZE,
+    cl::DEVICE_HOST_UNIFIED_MEMORY,
+    cl::DEVICE_NATIVE_VECTOR_WIDTH_FLOAT,
+];
+
+/// Asked only of a device with the extension, since a driver may report a bad query to the program's callback.
+const VENDOR_FACTS: [(&str, &[u32]); 2] = [
+    (
+        "cl_nv_device_attribute_query",
+        &[
+            cl::DEVICE_COMPUTE_CAPABILITY_MAJOR_NV,
+            cl::DEVICE_COMPUTE_CAPABILITY_MINOR_NV,
+            cl::DEVICE_WARP_SIZE_NV,
+            cl::DEVICE_GPU_OVERLAP_NV,
+        ],
+    ),
+    ("cl_amd_device_attribute_query", &[cl::DEVICE_GFXIP_MAJOR_AMD, cl::DEVICE_WAVEFRONT_WIDTH_AMD]),
+];
+
+/// None of these makes a driver compile, as asking for a program's binaries would.
+const KERNEL_FACTS: [u32; 5] = [
+    cl::KERNEL_WORK_GROUP_SIZE,
+    cl::KERNEL_COMPILE_WORK_GROUP_SIZE,
+    cl::KERNEL_LOCAL_MEM_SIZE,
+    cl::KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE,
+    cl::KERNEL_PRIVATE_MEM_SIZE,
 ];
 
 /// What the log already says.
 #[derive(Default)]
 pub struct Described {
     devices: Mutex<BTreeSet<u64>>,
+    /// The names of each program's kernels, since its latest build. Some libraries create one for every launch.
+    kernels: Mutex<BTreeMap<u64, BTreeSet<Vec<u8>>>>,
     pub functions: Mutex<BTreeSet<Vec<u8>>>,
 }
 
@@ -70,10 +97,13 @@ fn describe_result(call: &Call<'_>, callback: Option<Callback>) {
             build(thread, driver, call.args[param::clBuildProgram::program]);
         }
         _ if !call.succeeded() => {}
-        clCreateKernel | clCloneKernel => kernel(thread, driver, call.returned),
+        clCreateKernel => kernel(thread, driver, call.returned, Some(call.args[param::clCreateKernel::program])),
+        clCloneKernel => kernel(thread, driver, call.returned, None),
         clCreateKernelsInProgram => {
             use param::clCreateKernelsInProgram::*;
-            created(kernels, num_kernels, num_kernels_ret).for_each(|handle| kernel(thread, driver, handle));
+            for handle in created(kernels, num_kernels, num_kernels_ret) {
+                kernel(thread, driver, handle, Some(call.args[program]));
+            }
         }
         clCreateSubDevices | clCreateSubDevicesEXT => {
             use param::clCreateSubDevices::*;
@@ -106,20 +136,51 @@ fn device(thread: &Thread, driver: Driver, device: u64) {
         }
     };
     DEVICE_FACTS.into_iter().for_each(|name| note(clGetDeviceInfo, device, name));
+    for (_, names) in VENDOR_FACTS.into_iter().filter(|(extension, _)| gpu_has(driver, device, extension)) {
+        names.iter().for_each(|&name| note(clGetDeviceInfo, device, name));
+    }
     if let Ok(platform @ 1..) = driver.query::<usize>(clGetDeviceInfo, device, cl::DEVICE_PLATFORM) {
         note(clGetPlatformInfo, platform as u64, cl::PLATFORM_NAME);
         note(clGetPlatformInfo, platform as u64, cl::PLATFORM_VERSION);
     }
 }
 
-fn kernel(thread: &Thread, driver: Driver, kernel: u64) {
-    if let Ok(name) = driver.query_bytes(clGetKernelInfo, kernel, cl::KERNEL_FUNCTION_NAME) {
-        let arguments = driver.query::<u32>(clGetKernelInfo, kernel, cl::KERNEL_NUM_ARGS).unwrap_or(0);
-        thread.note(Topic::Kernel, kernel, arguments.into(), &name);
+fn gpu_has(driver: Driver, device: u64, extension: &str) -> bool {
+    let is_gpu = |kind: u64| kind & cl::DEVICE_TYPE_GPU != 0;
+    let is_listed = |list: Vec<u8>| list.split(|byte| b" \0".contains(byte)).any(|name| name == extension.as_bytes());
+    driver.query(clGetDeviceInfo, device, cl::DEVICE_TYPE).is_ok_and(is_gpu)
+        && driver.query_bytes(clGetDeviceInfo, device, cl::DEVICE_EXTENSIONS).is_ok_and(is_listed)
+}
+
+/// A clone has no `program` here: its original has been described.
+fn kernel(thread: &Thread, driver: Driver, kernel: u64, program: Option<u64>) {
+    let Ok(name) = driver.query_bytes(clGetKernelInfo, kernel, cl::KERNEL_FUNCTION_NAME) else { return };
+    let arguments = driver.query::<u32>(clGetKernelInfo, kernel, cl::KERNEL_NUM_ARGS).unwrap_or(0);
+    thread.note(Topic::Kernel, kernel, arguments.into(), &name);
+    let Some(program) = program else { return };
+    if lock(&Process::current().described.kernels).entry(program).or_default().insert(name) {
+        driver
+            .program_devices(program)
+            .into_iter()
+            .for_each(|device| work_groups(thread, driver, kernel, program, device));
+    }
+}
+
+fn work_groups(thread: &Thread, driver: Driver, kernel: u64, program: u64, device: u64) {
+    // A program may have been built for only some of its devices.
+    if !driver.build_info(program, device, cl::PROGRAM_BUILD_STATUS).is_ok_and(|status| status == [0; 4]) {
+        return;
+    }
+    let spills = gpu_has(driver, device, "cl_intel_required_subgroup_size").then_some(cl::KERNEL_SPILL_MEM_SIZE_INTEL);
+    for name in KERNEL_FACTS.into_iter().chain(spills) {
+        if let Ok(answer) = driver.work_group_info(kernel, device, name) {
+            thread.note(Topic::WorkGroup, kernel, device, &[&name.to_le_bytes()[..], &answer].concat());
+        }
     }
 }
 
 pub fn build(thread: &Thread, driver: Driver, program: u64) {
+    lock(&Process::current().described.kernels).remove(&program);
     for handle in driver.program_devices(program) {
         device(thread, driver, handle);
         for (topic, name) in [(Topic::BuildLog, cl::PROGRAM_BUILD_LOG), (Topic::BuildStatus, cl::PROGRAM_BUILD_STATUS)]

@@ -66,10 +66,18 @@ impl Driver {
     }
 
     pub fn build_info(self, program: u64, device: u64, name: u32) -> Result<Vec<u8>, i32> {
+        self.query_for_device(Function::clGetProgramBuildInfo, program, device, name)
+    }
+
+    pub fn work_group_info(self, kernel: u64, device: u64, name: u32) -> Result<Vec<u8>, i32> {
+        self.query_for_device(Function::clGetKernelWorkGroupInfo, kernel, device, name)
+    }
+
+    fn query_for_device(self, function: Function, handle: u64, device: u64, name: u32) -> Result<Vec<u8>, i32> {
         // SAFETY: as in `query_bytes`.
         unsafe {
-            let query = self.function::<DeviceQuery>(Function::clGetProgramBuildInfo)?;
-            sized(|size, value, size_ret| query(program as usize, device as usize, name, size, value, size_ret))
+            let query = self.function::<DeviceQuery>(function)?;
+            sized(|size, value, size_ret| query(handle as usize, device as usize, name, size, value, size_ret))
         }
     }
 

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod calls;
+pub mod occupancy;
 mod problems;
 pub mod profile;
 mod report;

@@ -91,6 +91,9 @@ pub enum Topic {
     Capture = 15,
     /// The number of a capture, nothing, and a [`crate::capture::Ending`].
     CaptureEnded = 16,
+    /// A kernel, a device, and a `cl_kernel_work_group_info` in four bytes followed by the driver's answer. Only
+    /// for a program's first kernel of each name, before any argument is set.
+    WorkGroup = 17,
 }
 
 /// What came of building a program again with a line-table option.
@@ -101,7 +104,7 @@ pub enum LineTables {
 }
 
 impl Topic {
-    const ALL: [Self; 17] = [
+    const ALL: [Self; 18] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -119,6 +122,7 @@ impl Topic {
         Self::NotSampled,
         Self::Capture,
         Self::CaptureEnded,
+        Self::WorkGroup,
     ];
 }
 

@@ -43,6 +43,11 @@ impl<'a> Call<'a> {
         self.function.position(name).map_or(Value::Unknown, |position| self.argument(position))
     }
 
+    /// The number, or the first of the list, at a position that the function may lack.
+    pub fn number(&self, position: impl Into<Option<usize>>) -> Option<u64> {
+        self.argument(position.into()?).number()
+    }
+
     pub fn duration_ns(&self) -> Option<u64> {
         self.finish.map(|finish| finish.end_ns.saturating_sub(self.start_ns))
     }

@@ -16,6 +16,8 @@ pub struct Command {
     pub device: DeviceId,
     pub kernel: Option<KernelId>,
     pub shape: Option<Shape>,
+    /// What a dispatch's `__local` arguments add to each group.
+    pub local_argument_bytes: u64,
     pub bytes: Option<u64>,
     pub site: Option<SiteId>,
     /// The number of its capture, in its process. Copies that are not in the trace ran just before it, so it
@@ -90,6 +92,15 @@ impl Shape {
     /// `None` if the driver was left to choose.
     pub fn local(&self) -> Option<&[u64]> {
         self.local.as_ref().map(|local| &local[..self.dimensions.into()])
+    }
+
+    pub fn items(&self) -> u64 {
+        self.global.into_iter().fold(1, u64::saturating_mul)
+    }
+
+    /// The work-items in a group.
+    pub fn group_size(&self) -> Option<u64> {
+        self.local.map(|local| local.into_iter().fold(1, u64::saturating_mul).max(1))
     }
 }
 

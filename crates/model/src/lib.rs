@@ -22,5 +22,6 @@ pub use command::{Command, Outcome, Shape, Times};
 pub use problem::{Problem, Severity, clipped, count_of};
 pub use run::*;
 pub use store::{Launcher, OpenError, Trace, is_being_written, launcher_folders};
-pub use walk::objects::{Detail, Entry, KernelState, Objects};
+pub use walk::kernels::{KernelArgument, KernelState};
+pub use walk::objects::{Detail, Entry, Objects};
 pub use walk::{Progress, Visitor};

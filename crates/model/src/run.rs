@@ -1,6 +1,6 @@
 //! The things that calls and commands refer to. Ids index the lists in [`Run`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use clscope_format::record::{Entrance, LineTables};
@@ -23,6 +23,7 @@ pub struct Run {
     pub queues: Vec<Queue>,
     pub builds: Vec<Build>,
     pub kernels: Vec<Kernel>,
+    pub kernel_facts: BTreeMap<(KernelId, DeviceId), KernelFacts>,
     pub sites: Vec<Site>,
     /// Every recorded return address, by launcher and module, as the module's file has it.
     pub return_addresses: BTreeSet<(usize, Arc<str>, u64)>,
@@ -69,6 +70,28 @@ pub struct Device {
     pub max_allocation_bytes: Option<u64>,
     pub global_memory_bytes: Option<u64>,
     pub local_memory_bytes: Option<u64>,
+    /// Whether it shares the host's memory, so that no transfer crosses a bus.
+    pub unified_memory: Option<bool>,
+    /// How many floats its vector instructions take.
+    pub vector_width: Option<u64>,
+    /// The work-items in a warp or a wavefront. Only NVIDIA and AMD say.
+    pub wave_size: Option<u64>,
+    /// Whether it can transfer while it runs a kernel. Only NVIDIA says.
+    pub overlaps_transfers: Option<bool>,
+    /// NVIDIA's, major and minor.
+    pub compute_capability: Option<[u64; 2]>,
+    /// The major version of AMD's graphics IP.
+    pub gfx_generation: Option<u64>,
+}
+
+impl Device {
+    pub fn is_cpu(&self) -> bool {
+        self.kind == Some("cpu")
+    }
+
+    pub fn has_own_memory(&self) -> bool {
+        !self.is_cpu() && self.unified_memory == Some(false)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -119,6 +142,19 @@ pub struct Build {
 pub struct Kernel {
     pub name: String,
     pub build: Option<BuildId>,
+}
+
+/// What `clGetKernelWorkGroupInfo` says of a kernel on one device, before any argument is set.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct KernelFacts {
+    pub max_group_size: Option<u64>,
+    pub preferred_multiple: Option<u64>,
+    /// The work-items in the group that `reqd_work_group_size` demands, if it is given.
+    pub required_group_size: Option<u64>,
+    pub local_bytes: Option<u64>,
+    pub private_bytes: Option<u64>,
+    /// Only Intel's GPUs say.
+    pub spill_bytes: Option<u64>,
 }
 
 /// Kernels' machine code came into a process, or left it. Only `--lines` records this.

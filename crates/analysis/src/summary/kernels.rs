@@ -1,11 +1,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use clscope_model::{Command, DeviceId, KernelId, Run, Shape};
+use clscope_model::{Command, Device, DeviceId, KernelFacts, KernelId, Run, Shape};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::add;
 use super::durations::Durations;
+use crate::occupancy::{Occupancy, Resources};
 
 /// Some programs launch with another size every time.
 const SHAPES_KEPT: usize = 64;
@@ -29,22 +31,48 @@ pub struct KernelRow {
     pub sizes: Vec<SizeRow>,
     /// Dispatches whose sizes are not listed, because there were too many different ones.
     pub other_sizes: u64,
+    /// Theoretical, for the size that took most time.
     pub occupancy: Option<f64>,
+    pub resources: Occupancy,
+    /// The driver's own answers.
+    pub work_group_info: KernelFacts,
     pub counters: BTreeMap<String, u64>,
+}
+
+impl KernelRow {
+    /// The size that took most time.
+    pub fn main_size(&self) -> Option<&SizeRow> {
+        self.sizes.iter().rev().max_by_key(|size| size.total_ns)
+    }
+
+    /// Works out the occupancy again from what the compiled kernel uses. Its `__local` arguments are added here.
+    /// `chosen_group_size` is the driver's, for launches that leave the choice to it.
+    pub fn set_resources(&mut self, device: &Device, mut resources: Resources, chosen_group_size: Option<u64>) {
+        let (size, facts) = (self.main_size(), &self.work_group_info);
+        let group_size =
+            size.and_then(|size| size.shape.group_size()).or(facts.required_group_size).or(chosen_group_size);
+        let arguments = size.map_or(0, |size| size.local_argument_bytes);
+        resources.local_bytes = resources.local_bytes.map(|bytes| bytes.saturating_add(arguments));
+        self.resources = Occupancy::of(device, group_size, resources);
+        self.occupancy = self.resources.occupancy;
+    }
 }
 
 #[derive(Debug, Serialize)]
 pub struct SizeRow {
     #[serde(flatten)]
     pub shape: Shape,
+    pub local_argument_bytes: u64,
     pub count: u64,
+    pub total_ns: Option<u64>,
 }
 
 #[derive(Default)]
 struct Tally {
     count: u64,
     durations: Durations,
-    shapes: FxHashMap<Shape, u64>,
+    /// Count and time, by shape and the bytes of `__local` arguments.
+    shapes: FxHashMap<(Shape, u64), (u64, Option<u64>)>,
     other_shapes: u64,
 }
 
@@ -59,10 +87,12 @@ impl Kernels {
         tally.count += 1;
         command.duration_ns().into_iter().for_each(|ns| tally.durations.add(ns));
         let Some(shape) = command.shape else { return };
-        if let Some(count) = tally.shapes.get_mut(&shape) {
+        let key = (shape, command.local_argument_bytes);
+        if let Some((count, total_ns)) = tally.shapes.get_mut(&key) {
             *count += 1;
+            add(total_ns, command.duration_ns());
         } else if tally.shapes.len() < SHAPES_KEPT {
-            tally.shapes.insert(shape, 1);
+            tally.shapes.insert(key, (1, command.duration_ns()));
         } else {
             tally.other_shapes += 1;
         }
@@ -73,9 +103,16 @@ impl Kernels {
         let mut tallies = Vec::from_iter(self.0);
         tallies.sort_by_key(|(key, tally)| (Reverse(tally.durations.total), *key));
         let row = |((kernel, device), mut tally): ((KernelId, DeviceId), Tally)| {
-            let mut sizes: Vec<_> = tally.shapes.into_iter().map(|(shape, count)| SizeRow { shape, count }).collect();
-            sizes.sort_by_key(|size| (Reverse(size.count), size.shape));
-            KernelRow {
+            let size = |((shape, local_argument_bytes), (count, total_ns))| SizeRow {
+                shape,
+                local_argument_bytes,
+                count,
+                total_ns,
+            };
+            let mut sizes: Vec<_> = tally.shapes.into_iter().map(size).collect();
+            sizes.sort_by_key(|size| (Reverse(size.count), size.shape, size.local_argument_bytes));
+            let facts = run.kernel_facts.get(&(kernel, device)).copied().unwrap_or_default();
+            let mut row = KernelRow {
                 name: run.kernels[kernel].name.clone(),
                 build: run.kernels[kernel].build.map(|build| run.builds[build].id.clone()),
                 device: run.devices[device].label.clone(),
@@ -90,8 +127,12 @@ impl Kernels {
                 sizes,
                 other_sizes: tally.other_shapes,
                 occupancy: None,
+                resources: Occupancy::default(),
+                work_group_info: facts,
                 counters: BTreeMap::new(),
-            }
+            };
+            row.set_resources(&run.devices[device], Resources::queried(&facts, &run.devices[device]), None);
+            row
         };
         tallies.into_iter().map(row).collect()
     }

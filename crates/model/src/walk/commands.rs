@@ -98,10 +98,14 @@ impl Commands {
         let (function, spec, arguments) = (call.function, call.function.spec(), &call.arguments);
         let queue = spec.queue.map_or_else(|| command_buffers_queue(call, objects), |queue| number(arguments, queue));
         let (queue, device, clock) = objects.locate_queue(queue, process, catalog);
+        let mut local_argument_bytes = 0;
         let kernel = (work == Work::Kernel).then(|| {
             let state = spec.kernel.and_then(|kernel| objects.get(Object::Kernel, number(arguments, kernel)));
             match state.map(|entry| &entry.detail) {
-                Some(Detail::Kernel(crate::KernelState { id: Some(id), .. })) => *id,
+                Some(Detail::Kernel(state @ crate::KernelState { id: Some(id), .. })) => {
+                    local_argument_bytes = state.local_argument_bytes();
+                    *id
+                }
                 _ if function == clEnqueueNativeKernel => {
                     catalog.kernel(Kernel { name: "(native kernel)".into(), build: None })
                 }
@@ -133,6 +137,7 @@ impl Commands {
             device,
             kernel,
             shape,
+            local_argument_bytes,
             bytes,
             site,
             capture: None,

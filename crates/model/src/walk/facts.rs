@@ -9,7 +9,7 @@ use clscope_format::record::{Entrance, Fact, LineTables, Topic};
 use super::catalog::Catalog;
 use super::objects::Detail;
 use super::{ProcessState, programs};
-use crate::{Device, Kernel, Problem, Run, count_of};
+use crate::{Device, Kernel, KernelFacts, KernelState, Problem, Run, count_of};
 
 #[derive(Default)]
 pub struct Gaps {
@@ -46,6 +46,20 @@ pub(super) fn apply(
             if let Some(Detail::Kernel(kernel)) = objects.detail(Object::Kernel, subject) {
                 kernel.id = Some(catalog.kernel(Kernel { name: text(value), build: kernel.build }));
                 kernel.argument_count = Some(key);
+            }
+        }
+        Topic::WorkGroup => {
+            if let Some(&mut Detail::Kernel(KernelState { id: Some(kernel), .. })) =
+                objects.detail(Object::Kernel, subject)
+                && let Some((name, answer)) = value.split_first_chunk()
+            {
+                let device = objects.local_device(key);
+                let device = objects.devices[device].id(index, catalog);
+                describe_kernel(
+                    catalog.run.kernel_facts.entry((kernel, device)).or_default(),
+                    u32::from_le_bytes(*name),
+                    answer,
+                );
             }
         }
         Topic::PixelSize => {
@@ -97,8 +111,32 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 
+pub(super) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
+/// Three `size_t`s of the recorded process, whatever their width.
+fn three_sizes(value: &[u8]) -> impl Iterator<Item = u64> {
+    value.chunks_exact((value.len() / 3).clamp(1, 8)).map(little_endian)
+}
+
+fn describe_kernel(kernel: &mut KernelFacts, name: u32, value: &[u8]) {
+    let number = Some(little_endian(value));
+    let positive = number.filter(|&number| number > 0);
+    match name {
+        cl::KERNEL_WORK_GROUP_SIZE => kernel.max_group_size = positive,
+        cl::KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => kernel.preferred_multiple = positive,
+        cl::KERNEL_LOCAL_MEM_SIZE => kernel.local_bytes = number,
+        cl::KERNEL_PRIVATE_MEM_SIZE => kernel.private_bytes = number,
+        cl::KERNEL_SPILL_MEM_SIZE_INTEL => kernel.spill_bytes = number,
+        cl::KERNEL_COMPILE_WORK_GROUP_SIZE => {
+            kernel.required_group_size = three_sizes(value).reduce(u64::saturating_mul).filter(|&size| size > 0);
+        }
+        _ => {}
+    }
+}
+
 fn describe_device(device: &mut Device, name: u32, value: &[u8]) {
-    let little_endian = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
     let (words, number) = (Some(text(value).trim().to_owned()), Some(little_endian(value)));
     match name {
         cl::DEVICE_NAME => device.name = words,
@@ -113,10 +151,18 @@ fn describe_device(device: &mut Device, name: u32, value: &[u8]) {
         cl::DEVICE_MAX_MEM_ALLOC_SIZE => device.max_allocation_bytes = number,
         cl::DEVICE_GLOBAL_MEM_SIZE => device.global_memory_bytes = number,
         cl::DEVICE_LOCAL_MEM_SIZE => device.local_memory_bytes = number,
-        cl::DEVICE_MAX_WORK_ITEM_SIZES => {
-            // Three `size_t`s of the recorded process, whatever their width.
-            device.max_work_item_sizes = value.chunks_exact((value.len() / 3).clamp(1, 8)).map(little_endian).collect();
+        cl::DEVICE_MAX_WORK_ITEM_SIZES => device.max_work_item_sizes = three_sizes(value).collect(),
+        cl::DEVICE_HOST_UNIFIED_MEMORY => device.unified_memory = Some(number != Some(0)),
+        cl::DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => device.vector_width = number,
+        cl::DEVICE_WARP_SIZE_NV | cl::DEVICE_WAVEFRONT_WIDTH_AMD => device.wave_size = number,
+        cl::DEVICE_GPU_OVERLAP_NV => device.overlaps_transfers = Some(number != Some(0)),
+        cl::DEVICE_COMPUTE_CAPABILITY_MAJOR_NV => {
+            device.compute_capability.get_or_insert_default()[0] = little_endian(value)
         }
+        cl::DEVICE_COMPUTE_CAPABILITY_MINOR_NV => {
+            device.compute_capability.get_or_insert_default()[1] = little_endian(value)
+        }
+        cl::DEVICE_GFXIP_MAJOR_AMD => device.gfx_generation = number,
         cl::DEVICE_TYPE => {
             let is = |kind| little_endian(value) & kind != 0;
             device.kind = Some(if is(cl::DEVICE_TYPE_CPU) {

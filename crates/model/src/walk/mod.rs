@@ -6,6 +6,7 @@
 mod catalog;
 mod commands;
 mod facts;
+pub mod kernels;
 pub mod objects;
 mod programs;
 mod sites;
@@ -44,6 +45,9 @@ pub trait Visitor {
 
     /// A command's fate is known. Each successful enqueue comes here once, after its call.
     fn command(&mut self, command: &Command, run: &Run) {}
+
+    /// Follows the call that created the image.
+    fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {}
 
     fn code(&mut self, change: &CodeChange<'_>) {}
 
@@ -245,6 +249,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             Tag::Fact => {
                 let fact = decoder.fact()?;
                 match fact.topic {
+                    Topic::PixelSize => self.visitor.pixel_size(process_index, fact.subject, fact.key),
                     Topic::Code | Topic::CodeGone => {
                         let loaded = (fact.topic == Topic::Code).then_some((fact.value, fact.key));
                         self.visitor.code(&CodeChange { process: process_index, ns, key: fact.subject, loaded });

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::OpenCall;
 use super::catalog::{Catalog, push};
+use super::kernels::{self, KernelState};
 use super::programs::{self, Program};
-use crate::{BuildId, Device, DeviceId, Finish, Kernel, KernelId, Queue, QueueId};
+use crate::{Device, DeviceId, Finish, Kernel, Queue, QueueId};
 
 #[derive(Debug)]
 pub struct Entry {
@@ -35,22 +36,6 @@ pub enum Detail {
     CommandBuffer {
         queue: u64,
     },
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct KernelState {
-    pub id: Option<KernelId>,
-    pub build: Option<BuildId>,
-    pub argument_count: Option<u64>,
-    /// A bit for each of the first 256 arguments that has been set.
-    set: [u64; 4],
-}
-
-impl KernelState {
-    pub fn unset_arguments(&self) -> impl Iterator<Item = u64> {
-        (0..self.argument_count.unwrap_or(0).min(256))
-            .filter(|index| self.set[*index as usize / 64] >> (index % 64) & 1 == 0)
-    }
 }
 
 #[derive(Debug, Default)]
@@ -154,15 +139,7 @@ impl Objects {
             clSetKernelArg
             | clSetKernelArgSVMPointer
             | clSetKernelArgMemPointerINTEL
-            | clSetKernelArgDevicePointerEXT => {
-                let index = number(arguments, param::clSetKernelArg::arg_index);
-                if let Some(Detail::Kernel(kernel)) =
-                    self.detail(Object::Kernel, number(arguments, param::clSetKernelArg::kernel))
-                    && let Some(word) = kernel.set.get_mut(index as usize / 64)
-                {
-                    *word |= 1 << (index % 64);
-                }
-            }
+            | clSetKernelArgDevicePointerEXT => kernels::set_argument(call, self),
             _ => {
                 if let Some(event) = spec.event.and_then(|event| arguments.get(call.function, event).number()) {
                     self.create(Object::Event, event, Detail::None);
@@ -241,13 +218,13 @@ impl Objects {
     }
 
     fn new_kernel(&self, program: u64) -> KernelState {
-        KernelState { build: programs::get(self, program).and_then(|program| program.build), ..KernelState::default() }
+        KernelState::of(programs::get(self, program).and_then(|program| program.build))
     }
 }
 
 impl LocalDevice {
     #[inline]
-    fn id(&mut self, process: usize, catalog: &mut Catalog) -> DeviceId {
+    pub(super) fn id(&mut self, process: usize, catalog: &mut Catalog) -> DeviceId {
         *self.id.get_or_insert_with(|| {
             let name = self.facts.name.as_deref().unwrap_or("unknown device");
             let label = self.part_of.map_or_else(|| name.to_owned(), |(_, part)| format!("{name} (sub-device {part})"));

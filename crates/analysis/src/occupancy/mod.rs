@@ -1,0 +1,228 @@
+//! Theoretical occupancy: how many waves (NVIDIA's warps) of a kernel fit on a compute unit at once, out of the
+//! most that it can hold. Each family of GPUs has a [`Calculator`], and [`Occupancy::of`] picks the device's.
+
+pub mod amdgpu;
+mod code_object;
+pub mod gcn;
+pub mod nvidia;
+
+use clscope_model::{Device, KernelFacts};
+pub use code_object::resources_from_code_object;
+use serde::{Deserialize, Serialize};
+
+/// What a compiled kernel uses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    /// For each work-item. These are NVIDIA's only kind.
+    pub vector_registers: Option<u64>,
+    /// For each wave.
+    pub scalar_registers: Option<u64>,
+    /// For each work-item.
+    pub spill_bytes: Option<u64>,
+    /// For each group.
+    pub local_bytes: Option<u64>,
+    /// For each work-item, outside registers. Spills are part of it.
+    pub private_bytes: Option<u64>,
+    pub wave_size: Option<u64>,
+}
+
+impl Resources {
+    /// As far as standard queries go.
+    pub fn queried(facts: &KernelFacts, device: &Device) -> Self {
+        Self {
+            spill_bytes: facts.spill_bytes,
+            local_bytes: facts.local_bytes,
+            // CPU runtimes answer with a constant, or the size of a stack.
+            private_bytes: facts.private_bytes.filter(|_| !device.is_cpu()),
+            wave_size: facts.preferred_multiple.or(device.wave_size).filter(|_| !device.is_cpu()),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Limiter {
+    /// Groups are so small that their number runs out, or of a size that does not pack the unit.
+    GroupSize,
+    VectorRegisters,
+    ScalarRegisters,
+    LocalMemory,
+}
+
+impl Limiter {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::GroupSize => "group size",
+            Self::VectorRegisters => "registers",
+            Self::ScalarRegisters => "scalar registers",
+            Self::LocalMemory => "local memory",
+        }
+    }
+}
+
+/// How many waves each resource has room for on one compute unit. `None` where it is no limit, or unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Room {
+    pub max_waves: u64,
+    pub waves_per_group: u64,
+    pub by_groups: u64,
+    pub by_vector_registers: Option<u64>,
+    pub by_scalar_registers: Option<u64>,
+    pub by_local_memory: Option<u64>,
+}
+
+impl Room {
+    /// Groups are resident whole, and no more of them than the unit has places for.
+    pub fn in_whole_groups(&self, waves: u64) -> u64 {
+        waves.min(self.by_groups) / self.waves_per_group * self.waves_per_group
+    }
+
+    /// The waves that are resident, and what keeps them below the most.
+    pub fn resident(&self) -> (u64, Option<Limiter>) {
+        let others = [
+            (self.by_local_memory, Limiter::LocalMemory),
+            (self.by_vector_registers, Limiter::VectorRegisters),
+            (self.by_scalar_registers, Limiter::ScalarRegisters),
+        ];
+        let known = others.into_iter().filter_map(|(waves, limiter)| Some((self.in_whole_groups(waves?), limiter)));
+        let by_groups = (self.in_whole_groups(self.by_groups), Limiter::GroupSize);
+        let (waves, limiter) = known.fold(by_groups, |least, next| if next.0 < least.0 { next } else { least });
+        (waves, (waves < self.max_waves).then_some(limiter))
+    }
+
+    pub fn occupancy(&self) -> f64 {
+        self.resident().0 as f64 / self.max_waves.max(1) as f64
+    }
+}
+
+pub trait Calculator {
+    fn room(&self, group_size: u64, resources: &Resources) -> Room;
+}
+
+/// Where the local memory that a group uses lets `waves_per_group` waves in.
+fn waves_by_local_memory(capacity: u64, resources: &Resources, waves_per_group: u64) -> Option<u64> {
+    capacity.checked_div(resources.local_bytes?).map(|groups| groups.saturating_mul(waves_per_group))
+}
+
+/// How many takers of `used`, which is handed out in units of `granule`, fit in `capacity`.
+fn fitting(capacity: u64, used: u64, granule: u64) -> u64 {
+    capacity / granule / used.div_ceil(granule).max(1)
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Occupancy {
+    #[serde(flatten)]
+    pub resources: Resources,
+    pub group_size: Option<u64>,
+    pub occupancy: Option<f64>,
+    /// What the resources that are known allow. The same as `occupancy` when all are.
+    pub at_most: Option<f64>,
+    /// Of those that are known. `None` at full occupancy.
+    pub limited_by: Option<Limiter>,
+    /// If the kernel used the same registers and local memory.
+    pub other_group_sizes: Vec<Alternative>,
+    /// Why `occupancy`, or anything else here, is unknown.
+    pub reasons: Vec<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Alternative {
+    pub group_size: u64,
+    pub occupancy: Option<f64>,
+    pub at_most: f64,
+}
+
+impl Occupancy {
+    /// `resources` counts the launch's `__local` arguments.
+    pub fn of(device: &Device, group_size: Option<u64>, resources: Resources) -> Self {
+        const SIZES: [u64; 10] = [32, 64, 96, 128, 192, 256, 384, 512, 768, 1024];
+        let (calculator, is_cpu) = (calculator(device), device.is_cpu());
+        let reasons = [
+            (is_cpu, "A CPU runs one group at a time on each core, so it has no occupancy, waves or spills to count."),
+            (
+                !is_cpu && calculator.is_none(),
+                "Occupancy is known only for NVIDIA's and AMD's GPUs, up to compute capability 12 and gfx12.",
+            ),
+            (!is_cpu && resources.vector_registers.is_none(), "No OpenCL query gives a kernel's registers or spills."),
+            (resources.local_bytes.is_none(), "The trace lacks the driver's answers about this kernel."),
+            (calculator.is_some() && group_size.is_none(), "The driver chose the group size, and does not say which."),
+        ];
+        let reasons = reasons.into_iter().filter_map(|(applies, reason)| applies.then_some(reason)).collect();
+        let unknown = Self { resources, group_size, reasons, ..Self::default() };
+        let Some(calculator) = calculator else { return unknown };
+
+        let is_exact = resources.vector_registers.is_some() && resources.local_bytes.is_some();
+        let alternative = |group_size| {
+            let at_most = calculator.room(group_size, &resources).occupancy();
+            Alternative { group_size, occupancy: is_exact.then_some(at_most), at_most }
+        };
+        let is_allowed = |size: &u64| device.max_work_group_size.is_none_or(|most| *size <= most);
+        let others = SIZES.into_iter().filter(is_allowed).filter(|&size| Some(size) != group_size);
+        let room = group_size.map(|size| calculator.room(size, &resources));
+        Self {
+            occupancy: room.filter(|_| is_exact).map(|room| room.occupancy()),
+            at_most: room.map(|room| room.occupancy()),
+            limited_by: room.and_then(|room| room.resident().1),
+            other_group_sizes: others.map(alternative).collect(),
+            ..unknown
+        }
+    }
+}
+
+fn calculator(device: &Device) -> Option<Box<dyn Calculator>> {
+    if device.is_cpu() {
+        None
+    } else if let Some(capability) = device.compute_capability {
+        Some(Box::new(nvidia::Multiprocessor::of(capability)?))
+    } else if let Some(processor) = device.name.as_deref().and_then(amdgpu::Processor::named) {
+        Some(Box::new(processor))
+    } else {
+        Some(Box::new(gcn::ComputeUnit::of(device.gfx_generation?, device.local_memory_bytes?)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hopper() -> Device {
+        Device { kind: Some("gpu"), compute_capability: Some([9, 0]), ..Device::default() }
+    }
+
+    #[test]
+    fn without_registers_there_is_only_a_ceiling_and_the_reason() {
+        let resources = Resources { local_bytes: Some(48 << 10), ..Resources::default() };
+        let found = Occupancy::of(&hopper(), Some(64), resources);
+        assert_eq!((found.occupancy, found.at_most, found.limited_by), (None, Some(0.125), Some(Limiter::LocalMemory)));
+        assert!(found.reasons[0].contains("registers"));
+
+        let found = Occupancy::of(&hopper(), Some(64), Resources { vector_registers: Some(64), ..resources });
+        assert_eq!((found.occupancy, found.reasons.len()), (Some(0.125), 0));
+        assert_eq!(found.other_group_sizes.last().unwrap().occupancy, Some(0.5));
+    }
+
+    #[test]
+    fn no_figure_from_a_damaged_trace_makes_a_calculator_panic() {
+        let amd = |name: &str| Device {
+            name: Some(name.into()),
+            gfx_generation: Some(7),
+            local_memory_bytes: Some(u64::MAX),
+            ..Device::default()
+        };
+        for device in [hopper(), amd("gfx1100"), amd("gfx900"), amd("Hawaii")] {
+            for (size, used) in [(0, 0), (0, u64::MAX), (u64::MAX, 0), (u64::MAX, 1), (u64::MAX, u64::MAX)] {
+                let used = Some(used);
+                let resources = Resources {
+                    vector_registers: used,
+                    scalar_registers: used,
+                    local_bytes: used,
+                    wave_size: used,
+                    ..Resources::default()
+                };
+                assert!((0.0..=1.0).contains(&Occupancy::of(&device, Some(size), resources).occupancy.unwrap()));
+            }
+        }
+    }
+}
