@@ -29,6 +29,8 @@ pub enum Command {
     Replay(replay::Args),
     /// Divide CPU time among the program, the runtime, the compiler and the kernels
     Hotspots(hotspots::Args),
+    /// Show memory over time, every memory object, and what changed between two moments
+    Memory(memory::Args),
     /// List calls, with their arguments, results and device times
     Calls(calls::Args),
     /// Show the kernel source, options and compiler log of each build

@@ -63,6 +63,7 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Lines(args) => lines::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Hotspots(args) => hotspots::run(args),
+        Command::Memory(args) => memory::run(args),
         Command::Calls(args) => calls::run(args),
         Command::Builds(args) => builds::run(args),
         Command::Doctor(args) => doctor::run(args),

@@ -7,6 +7,7 @@ pub mod doctor;
 pub mod hotspots;
 pub mod internal;
 pub mod lines;
+pub mod memory;
 mod options;
 pub mod pause;
 pub mod record;

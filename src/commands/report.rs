@@ -2,6 +2,7 @@ use std::io;
 use std::path::PathBuf;
 
 use clscope_analysis::Report;
+use clscope_analysis::advice::Rule;
 use clscope_model::Trace;
 
 use crate::status;
@@ -16,6 +17,15 @@ pub struct Args {
     /// Print everything, as JSON
     #[arg(long)]
     json: bool,
+    /// Leave out the advice of these rules
+    #[arg(long, value_name = "RULE,...", value_delimiter = ',', value_parser = parse_rule)]
+    no_advice: Vec<Rule>,
+    #[command(flatten)]
+    rows: Rows,
+}
+
+#[derive(clap::Args)]
+pub struct Rows {
     /// Show this many rows of each table
     #[arg(long, value_name = "N", default_value_t = DEFAULT_TOP, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
     top: usize,
@@ -24,17 +34,29 @@ pub struct Args {
     all: bool,
 }
 
+impl Rows {
+    pub fn top(&self) -> usize {
+        if self.all { usize::MAX } else { self.top }
+    }
+}
+
+fn parse_rule(name: &str) -> Result<Rule, String> {
+    let names = || Rule::ALL.iter().map(|rule| rule.name()).collect::<Vec<_>>().join(", ");
+    Rule::named(name.trim()).ok_or_else(|| format!("there is no such rule; the rules are {}", names()))
+}
+
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let trace = Trace::open(&args.trace)?;
-    let report = {
+    let mut report = {
         let bar = ProgressBar::new("reading the trace");
         Report::of(&trace, &|done| bar.show(done))
     };
+    report.advice.retain(|finding| !args.no_advice.contains(&finding.rule));
     if args.json {
         text::write_json(&mut io::stdout(), &report)?;
     } else {
         let mut page = Page::for_stdout();
-        text::report::render(&mut page, &report, if args.all { usize::MAX } else { args.top });
+        text::report::render(&mut page, &report, args.rows.top());
         page.print()?;
     }
     Ok(status::SUCCESS)

@@ -3,12 +3,17 @@
 //! Names, logs and sources come from the program, or from a stranger's trace. All of it goes
 //! through [`safe`] on its way out, and colour is added only afterwards.
 
+mod advice;
 mod json;
 pub mod lines;
+pub mod memory;
+mod occupancy;
 mod page;
+mod path;
 mod progress;
 pub mod replay;
 pub mod report;
+mod sections;
 pub mod summary;
 mod table;
 pub mod units;

@@ -5,8 +5,9 @@ use clscope_analysis::summary::{KernelRow, Wall};
 use clscope_analysis::{Report, signal_name};
 use clscope_model::{Origin, Severity, Shape, count_of};
 
+use super::sections::Sections;
 use super::units::{bar, bytes, count, rate, share, time};
-use super::{Page, Table, command_line, shortened, style};
+use super::{Page, Table, advice, command_line, memory, shortened, style};
 
 const BAR_WIDTH: usize = 20;
 
@@ -19,9 +20,16 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
     if report.run.processes > 0 {
         wall_time(page, &report.wall);
     }
+    advice::render(page, &report.advice, top);
     let mut sections = Sections { page, top };
+    if report.totals.commands > 0 {
+        sections.critical_path(&report.critical_path, &report.idle);
+        sections.idle_gaps(&report.idle);
+    }
     sections.kernels(report);
+    sections.occupancy(report);
     sections.transfers(report);
+    memory::summary(sections.page, &report.memory);
     sections.builds(report);
     sections.calls(report);
     sections.call_sites(report);
@@ -124,30 +132,7 @@ pub fn cpu_time(page: &mut Page, parts: &[PartRow]) {
     page.heading("CPU time, sampled").table(&table);
 }
 
-struct Sections<'a> {
-    page: &'a mut Page,
-    top: usize,
-}
-
 impl Sections<'_> {
-    fn section<R, const N: usize>(
-        &mut self,
-        title: &str,
-        columns: [super::table::Column; N],
-        rows: &[R],
-        cells: impl Fn(&R) -> [String; N],
-    ) {
-        if rows.is_empty() {
-            return;
-        }
-        let mut table = Table::new(&columns);
-        rows.iter().take(self.top).for_each(|row| table.row(cells(row)));
-        self.page.heading(title).table(&table);
-        if rows.len() > self.top {
-            self.page.styled(style::DIM, &format!("  and {} more, which --all shows", rows.len() - self.top));
-        }
-    }
-
     fn kernels(&mut self, report: &Report) {
         let (text, number) = (Table::text, Table::number);
         let many_devices = report.kernels.iter().any(|row| row.device != report.kernels[0].device);

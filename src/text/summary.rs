@@ -5,6 +5,7 @@ use std::path::Path;
 use clscope_analysis::Report;
 use clscope_model::count_of;
 
+use super::advice::headline;
 use super::report::{totals, wall_parts};
 use super::units::{share, time};
 use super::{Page, quoted, style};
@@ -23,6 +24,9 @@ pub fn render(page: &mut Page, report: &Report, trace: &Path) {
     page.line(&parts.collect::<Vec<_>>().join(", "));
     for row in report.kernels.iter().take(KERNELS_SHOWN) {
         page.line(&format!("  {}: {} in {}", row.name, time(row.total_ns), count_of(row.count, "dispatch")));
+    }
+    if let Some(best) = report.advice.first().filter(|finding| finding.saving_ns.is_some()) {
+        page.labelled(style::NOTE, &format!("advice[{}]:", best.rule.name()), &headline(best));
     }
     let lines = if report.hotspots.is_empty() { String::new() } else { format!(", or clscope lines {trace}") };
     page.line(&format!("for more: clscope report {trace}{lines}"));

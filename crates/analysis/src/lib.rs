@@ -2,12 +2,18 @@
 
 #![forbid(unsafe_code)]
 
+pub mod advice;
 pub mod calls;
+pub mod memory;
 pub mod occupancy;
+pub mod path;
+mod place;
 mod problems;
 pub mod profile;
+mod recent;
 mod report;
 pub mod summary;
 
+pub use place::Place;
 pub use problems::signal_name;
 pub use report::{ProcessRow, Report, RunRow, SCHEMA, Totals};

@@ -10,6 +10,9 @@ use clscope_model::profile::Profile;
 use clscope_model::{Call, Command, Outcome, Problem, Progress, Run, Trace, Visitor};
 use serde::Serialize;
 
+use crate::advice::{self, Advisor, Finding};
+use crate::memory::{Ledger, Memory};
+use crate::path::{Chains, CriticalPath, Gaps, Idle, Schedule};
 use crate::problems::{Watch, signal_name};
 use crate::profile::{self, PartRow};
 use crate::summary::*;
@@ -34,8 +37,10 @@ pub struct Report {
     /// With `--lines`.
     pub hotspots: Vec<PartRow>,
     pub memory: Memory,
-    /// No rule exists yet.
-    pub advice: [(); 0],
+    pub critical_path: CriticalPath,
+    pub idle: Idle,
+    /// The greatest saving first.
+    pub advice: Vec<Finding>,
     /// The gravest first.
     pub problems: Vec<Problem>,
 }
@@ -79,13 +84,6 @@ pub struct LoaderRow {
     pub entrance: &'static str,
 }
 
-/// Memory is not analysed yet, so both are unknown.
-#[derive(Debug, Default, Serialize)]
-pub struct Memory {
-    pub peak_bytes: Option<u64>,
-    pub leaked_bytes: Option<u64>,
-}
-
 impl Report {
     pub fn of(trace: &Trace, progress: Progress<'_>) -> Self {
         let mut gatherer = Gatherer {
@@ -97,6 +95,11 @@ impl Report {
             calls: Calls::default(),
             sites: Sites::default(),
             watch: Watch::new(trace),
+            ledger: Ledger::default(),
+            schedule: Schedule::new(trace),
+            chains: Chains::default(),
+            gaps: Gaps::default(),
+            advisor: Advisor::default(),
         };
         let run = trace.walk(&mut gatherer, progress);
         gatherer.finish(trace, run)
@@ -122,6 +125,11 @@ impl Report {
                 problem.with_evidence((!others.is_empty()).then(|| format!("the same goes for {}", others.join(", "))))
             },
         ));
+    }
+
+    /// Merges those that say the same of one place, and keeps the greatest saving first.
+    pub fn add_advice(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        advice::merge(&mut self.advice, findings);
     }
 
     /// Keeps the gravest first.
@@ -170,12 +178,19 @@ struct Gatherer<'a> {
     calls: Calls,
     sites: Sites,
     watch: Watch<'a>,
+    ledger: Ledger,
+    schedule: Schedule,
+    chains: Chains,
+    gaps: Gaps,
+    advisor: Advisor,
 }
 
 impl Visitor for Gatherer<'_> {
     #[inline]
     fn call_began(&mut self, call: &Call<'_>) {
         self.timeline.call_began(call);
+        self.ledger.call_began(call);
+        self.schedule.call_began(call);
     }
 
     #[inline]
@@ -183,6 +198,9 @@ impl Visitor for Gatherer<'_> {
         self.timeline.call(call, run);
         self.builds.call(call);
         self.watch.call(call, run);
+        self.schedule.call(call, self.ledger.call(call));
+        self.advisor.call(call);
+        self.take_steps(run);
         if !call.hidden {
             self.totals.calls += 1;
             self.calls.call(call);
@@ -191,7 +209,7 @@ impl Visitor for Gatherer<'_> {
     }
 
     #[inline]
-    fn command(&mut self, command: &Command, _: &Run) {
+    fn command(&mut self, command: &Command, run: &Run) {
         let is_dispatch = command.work == Work::Kernel;
         self.totals.commands += 1;
         self.totals.dispatches += u64::from(is_dispatch);
@@ -207,6 +225,16 @@ impl Visitor for Gatherer<'_> {
         self.transfers.command(command);
         self.sites.command(command);
         self.watch.command(command);
+        self.schedule.command(command);
+        self.take_steps(run);
+    }
+
+    fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {
+        self.ledger.pixel_size(process, image, bytes);
+    }
+
+    fn process_ended(&mut self, process: usize, run: &Run) {
+        self.ledger.process_ended(process, run);
     }
 
     fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
@@ -216,7 +244,16 @@ impl Visitor for Gatherer<'_> {
 }
 
 impl Gatherer<'_> {
-    fn finish(self, trace: &Trace, run: Run) -> Report {
+    #[inline]
+    fn take_steps(&mut self, run: &Run) {
+        self.schedule.take_settled(|step| {
+            self.gaps.step(step);
+            self.advisor.step(step, self.chains.step(step), run);
+        });
+    }
+
+    fn finish(mut self, trace: &Trace, run: Run) -> Report {
+        let (critical_path, last_thread, ending) = self.chains.finish(&mut self.schedule, &run);
         let (wall, busy_ns, devices) = self.timeline.finish(&run);
         let processes = run.processes.iter().zip(0..).filter(|(process, _)| process.calls > 0);
         let processes: Vec<_> = processes
@@ -242,8 +279,10 @@ impl Gatherer<'_> {
             failed_calls: self.calls.failed_rows(),
             call_sites: self.sites.rows(&run),
             hotspots: Vec::new(),
-            memory: Memory::default(),
-            advice: [],
+            memory: self.ledger.summary(trace, &run),
+            critical_path,
+            idle: self.gaps.finish(last_thread, &ending, &run),
+            advice: Vec::new(),
             problems: Vec::new(),
         };
         let problems = self.watch.problems(&report, &run);
@@ -251,6 +290,8 @@ impl Gatherer<'_> {
         if trace.launchers.iter().any(|launcher| launcher.manifest.lines && !launcher.live) {
             report.add_profile(profile::of(trace));
         }
+        // Last, since the rules about kernels read what the profile adds to their rows.
+        report.add_advice(self.advisor.findings(&report, self.ledger.churn_time(), &run));
         report
     }
 }

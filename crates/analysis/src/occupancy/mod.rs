@@ -169,6 +169,12 @@ impl Occupancy {
             ..unknown
         }
     }
+
+    /// The smallest of the sizes that do best, if that is better than this one.
+    pub fn better_group_size(&self) -> Option<&Alternative> {
+        let best = self.other_group_sizes.iter().rev().max_by(|a, b| a.at_most.total_cmp(&b.at_most));
+        best.filter(|best| Some(best.at_most) > self.at_most)
+    }
 }
 
 fn calculator(device: &Device) -> Option<Box<dyn Calculator>> {

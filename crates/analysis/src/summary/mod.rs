@@ -16,14 +16,14 @@ pub(crate) use kernels::Kernels;
 pub use kernels::{KernelRow, SizeRow};
 pub use sites::SiteRow;
 pub(crate) use sites::Sites;
-pub(crate) use timeline::Timeline;
 pub use timeline::{DeviceRow, Wall};
+pub(crate) use timeline::{Timeline, pauses};
 pub use transfers::TransferRow;
 pub(crate) use transfers::Transfers;
 
 /// Entry `index` of a list that grows as ids turn up.
 #[inline]
-fn entry<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
+pub(crate) fn entry<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
     if index >= list.len() {
         list.resize_with(index + 1, T::default);
     }

@@ -128,6 +128,14 @@ impl Sweep {
 /// Stands for the end of the run, which is not known until the walk is over.
 const END: u64 = u64::MAX - 1;
 
+/// The start and end of every launcher's.
+pub fn pauses(trace: &Trace) -> impl Iterator<Item = (u64, u64)> {
+    trace.launchers.iter().flat_map(|launcher| {
+        let pauses = launcher.manifest.pauses.iter();
+        pauses.map(|pause| (launcher.ns(pause.start_ticks), pause.end_ticks.map_or(END, |ticks| launcher.ns(ticks))))
+    })
+}
+
 pub struct Timeline<'a> {
     trace: &'a Trace,
     sweep: Sweep,
@@ -137,12 +145,7 @@ pub struct Timeline<'a> {
 impl<'a> Timeline<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let mut sweep = Sweep::default();
-        for launcher in &trace.launchers {
-            for pause in &launcher.manifest.pauses {
-                let end = pause.end_ticks.map_or(END, |ticks| launcher.ns(ticks));
-                sweep.span(launcher.ns(pause.start_ticks), end, Activity::Paused, None);
-            }
-        }
+        pauses(trace).for_each(|(start, end)| sweep.span(start, end, Activity::Paused, None));
         Self { trace, sweep, commands: Vec::new() }
     }
 

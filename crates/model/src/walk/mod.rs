@@ -56,6 +56,9 @@ pub trait Visitor {
 
     fn capture_ended(&mut self, process: usize, capture: u32, ending: Ending) {}
 
+    /// Its log has ended, and all its calls and commands have come.
+    fn process_ended(&mut self, process: usize, run: &Run) {}
+
     /// No call or command that is still to come begins before `ns`.
     fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
         ControlFlow::Continue(())
@@ -324,6 +327,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             let ProcessState { mut objects, commands, .. } = std::mem::take(&mut self.processes[process]);
             objects.catalog_devices(process, &mut self.catalog);
             commands.into_unfinished().for_each(|command| self.visitor.command(&command, &self.catalog.run));
+            self.visitor.process_ended(process, &self.catalog.run);
         }
     }
 }

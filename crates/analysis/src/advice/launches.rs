@@ -1,0 +1,91 @@
+//! `launch-bound`: kernels that are over about as soon as they are launched.
+
+use std::collections::BTreeMap;
+
+use clscope_model::{DeviceId, KernelId, Run};
+
+use super::pacing::Turn;
+use super::{Confidence, Figure, Finding, Rule, Scale};
+use crate::Place;
+use crate::path::Step;
+use crate::place::Tally;
+
+/// Fewer launches are not worth fusing.
+const MANY: u64 = 100;
+
+#[derive(Default)]
+struct Sums {
+    overheads: Tally,
+    durations_ns: u64,
+    enqueues_ns: u64,
+}
+
+#[derive(Default)]
+pub struct Launches {
+    kernels: BTreeMap<(KernelId, DeviceId), Sums>,
+    /// Even an empty kernel takes some time.
+    shortest_ns: BTreeMap<DeviceId, u64>,
+}
+
+impl Launches {
+    #[inline]
+    pub fn turn(&mut self, step: &Step, turn: &Turn<'_>) {
+        let Some((kernel, overhead_ns)) = turn.command.kernel.zip(turn.overhead_ns) else { return };
+        let sums = self.kernels.entry((kernel, turn.command.device)).or_default();
+        sums.overheads.add(step.spot, overhead_ns);
+        sums.durations_ns = sums.durations_ns.saturating_add(turn.duration_ns);
+        // An enqueue that takes longer is waiting for room in the queue.
+        sums.enqueues_ns = sums.enqueues_ns.saturating_add(step.duration_ns().min(overhead_ns.saturating_mul(4)));
+        let shortest_ns = self.shortest_ns.entry(turn.command.device).or_insert(u64::MAX);
+        *shortest_ns = turn.duration_ns.min(*shortest_ns);
+    }
+
+    /// The least that any kernel's launches cost on average, on the host and between commands.
+    pub fn usual_cost_ns(&self) -> Option<u64> {
+        self.kernels.values().map(|sums| sums.cost_ns() / sums.overheads.count).min()
+    }
+
+    pub fn findings(self, scale: Scale, run: &Run) -> Vec<Finding> {
+        let mut bound = Vec::new();
+        for (&(kernel, device), sums) in &self.kernels {
+            let count = sums.overheads.count;
+            if count >= MANY && sums.durations_ns / 2 <= sums.cost_ns() {
+                let fixed_ns = self.shortest_ns[&device].saturating_mul(count).min(sums.cost_ns());
+                bound.push((sums.overheads.amount.saturating_add(fixed_ns), kernel, device, sums));
+            }
+        }
+        bound.sort_by_key(|&(saving_ns, ..)| std::cmp::Reverse(saving_ns));
+        let total = |part: fn(u64, &Sums) -> u64| {
+            bound.iter().map(|&(saving_ns, .., sums)| part(saving_ns, sums)).fold(0, u64::saturating_add)
+        };
+        let (saving_ns, count) = (total(|saving_ns, _| saving_ns), total(|_, sums| sums.overheads.count));
+        if !scale.matters(saving_ns, Confidence::Possible) {
+            return Vec::new();
+        }
+        let name = &run.kernels[bound[0].1].name;
+        let message = match bound.len() - 1 {
+            0 => format!("Launching {name} costs about as much as running it, or more."),
+            others => format!("Launching {name}, and {others} more, costs about as much as running them, or more."),
+        };
+        let fix = "Do more in each launch: a larger global size, a loop inside the kernel, or several kernels fused into one.";
+        let places = bound.iter().map(|&(_, kernel, device, sums)| Place {
+            kernel: Some(run.kernels[kernel].name.clone()),
+            device: Some(run.devices[device].label.clone()),
+            ..sums.overheads.places(run).swap_remove(0)
+        });
+        let finding = Finding::new(Rule::LaunchBound, count, message, fix)
+            .saving(saving_ns)
+            .at(places)
+            .with("launches", Figure::Count(count))
+            .with("mean run", Figure::Ns(total(|_, sums| sums.durations_ns) / count))
+            .with("mean gap before it", Figure::Ns(total(|_, sums| sums.overheads.amount) / count))
+            .with("mean enqueue", Figure::Ns(total(|_, sums| sums.enqueues_ns) / count));
+        vec![finding]
+    }
+}
+
+impl Sums {
+    fn cost_ns(&self) -> u64 {
+        self.overheads.amount.saturating_add(self.enqueues_ns)
+    }
+}

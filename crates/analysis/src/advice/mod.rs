@@ -1,0 +1,114 @@
+//! What to change, where, and the time that it could save. `docs/advice.md` states each rule.
+//!
+//! Rules about the order of things watch the walk. The rest read the finished report.
+
+mod builds;
+mod calls;
+mod finding;
+mod kernels;
+mod launches;
+mod objects;
+mod pacing;
+mod placement;
+mod polling;
+mod rule;
+mod transfers;
+mod waits;
+
+use clscope_model::{Call, Run};
+pub(crate) use finding::merge;
+pub use finding::{Evidence, Figure, Finding};
+pub use rule::Rule;
+
+use crate::Report;
+use crate::path::{Awaited, Step};
+use crate::place::Tally;
+
+#[derive(Default)]
+pub(crate) struct Advisor {
+    calls: calls::Calls,
+    builds: builds::Builds,
+    pacing: pacing::Pacing,
+    waits: waits::Waits,
+    polling: polling::Polling,
+    transfers: transfers::Transfers,
+    placement: placement::Placement,
+    launches: launches::Launches,
+}
+
+impl Advisor {
+    #[inline]
+    pub fn call(&mut self, call: &Call<'_>) {
+        self.builds.call(call);
+        if !call.hidden {
+            self.calls.call(call);
+        }
+    }
+
+    #[inline]
+    pub fn step(&mut self, step: &Step, awaited: Option<Awaited>, run: &Run) {
+        let beat = self.pacing.beat(step, awaited);
+        self.waits.beat(&beat, run);
+        self.polling.beat(&beat);
+        if let Some(turn) = &beat.turn {
+            self.transfers.turn(step, turn, run);
+            self.placement.turn(step, turn, run);
+            self.launches.turn(step, turn);
+        }
+    }
+
+    pub fn findings(self, report: &Report, churn: &Tally, run: &Run) -> Vec<Finding> {
+        let scale = Scale { working_ns: self.pacing.working_ns() };
+        let mut findings = self.waits.findings(scale, run);
+        findings.extend(self.polling.findings(scale, run));
+        findings.extend(self.transfers.findings(scale, report, run));
+        findings.extend(self.placement.findings(scale, run));
+        findings.extend(kernels::findings(scale, self.launches.usual_cost_ns(), report));
+        findings.extend(self.launches.findings(scale, run));
+        findings.extend(self.builds.findings(report, run));
+        findings.extend(objects::churn(scale, &report.memory, churn, run));
+        findings.extend(objects::leak(report));
+        findings.extend(self.calls.findings(run));
+        findings
+    }
+}
+
+/// How sure a rule is that the program could do without what it found.
+#[derive(Clone, Copy)]
+enum Confidence {
+    /// The trace shows it.
+    Shown,
+    /// It depends on the data, or takes a new design.
+    Possible,
+}
+
+/// Decides what is worth a reader's attention.
+#[derive(Clone, Copy)]
+struct Scale {
+    /// From the first command to the last, without compiling or pauses.
+    working_ns: u64,
+}
+
+impl Scale {
+    /// Less than this is lost in the noise of any run.
+    const LEAST_NS: u64 = 200_000;
+    /// What makes a habit.
+    const TIMES: u64 = 8;
+
+    fn matters(self, saving_ns: u64, confidence: Confidence) -> bool {
+        let one_part_in = match confidence {
+            Confidence::Shown => 100,
+            Confidence::Possible => 10,
+        };
+        saving_ns >= Self::LEAST_NS.max(self.working_ns / one_part_in)
+    }
+
+    /// What happened only a few times may have been bad luck with the scheduler, unless it was huge.
+    fn is_habit(self, tally: &Tally, confidence: Confidence) -> bool {
+        const HUGE_NS: u64 = 50_000_000;
+        match tally.count {
+            Self::TIMES.. => self.matters(tally.amount, confidence),
+            _ => tally.amount >= HUGE_NS && self.matters(tally.amount, Confidence::Possible),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+use serde::{Serialize, Serializer};
+
+macro_rules! rules {
+    ($($rule:ident $name:literal,)*) => {
+        /// A new rule is a row here, and one in `docs/advice.md`. Released names never change.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Rule { $($rule),* }
+
+        impl Rule {
+            pub const ALL: &[Self] = &[$(Self::$rule),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$rule => $name),* }
+            }
+        }
+    };
+}
+
+// Findings with no saving are listed in this order.
+rules! {
+    FailedCall "failed-call",
+    Leak "leak",
+    RedundantSync "redundant-sync",
+    BlockingTransfer "blocking-transfer",
+    Polling "polling",
+    SmallTransfers "small-transfers",
+    TransferOverlap "transfer-overlap",
+    PinnedMemory "pinned-memory",
+    MisplacedBuffer "misplaced-buffer",
+    RepeatedBuild "repeated-build",
+    AllocationChurn "allocation-churn",
+    LaunchBound "launch-bound",
+    WorkGroupSize "work-group-size",
+    LowParallelism "low-parallelism",
+    LowOccupancy "low-occupancy",
+    Spills "spills",
+    DeprecatedCall "deprecated-call",
+}
+
+impl Rule {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|rule| rule.name() == name)
+    }
+}
+
+impl Serialize for Rule {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}

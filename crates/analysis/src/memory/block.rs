@@ -1,0 +1,194 @@
+//! One memory object, or one block of shared virtual memory.
+
+use clscope_format::api::names::Flags;
+use clscope_format::api::{Function, Object, cl};
+use clscope_model::{Call, KernelId, Run};
+use serde::Serialize;
+
+use super::sight::Blindness;
+use crate::place::{Place, Spot};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "&str")]
+pub enum BlockKind {
+    Buffer,
+    SubBuffer,
+    Image,
+    Pipe,
+    Svm,
+    /// It belongs to OpenGL or the like.
+    Foreign,
+}
+
+impl From<BlockKind> for &'static str {
+    fn from(kind: BlockKind) -> Self {
+        match kind {
+            BlockKind::Buffer => "buffer",
+            BlockKind::SubBuffer => "sub-buffer",
+            BlockKind::Image => "image",
+            BlockKind::Pipe => "pipe",
+            BlockKind::Svm => "svm",
+            BlockKind::Foreign => "foreign",
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct BlockRow {
+    pub process: u64,
+    /// As `clscope calls` has it: `mem#3`, or an address.
+    pub name: String,
+    pub kind: BlockKind,
+    pub context: Option<u64>,
+    pub bytes: Option<u64>,
+    /// The object whose storage this one is a view of. Its bytes count only there.
+    pub parent: Option<String>,
+    pub flags: Option<String>,
+    pub creator: Place,
+    pub created_ns: u64,
+    /// When its last reference, and its last view, went.
+    pub released_ns: Option<u64>,
+    pub leaked: Option<bool>,
+    /// The commands that used it, or a view of it.
+    pub uses: Option<u64>,
+    pub kernels: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub process: usize,
+    /// Among the process's memory objects; for SVM, its address.
+    pub number: u64,
+    pub kind: BlockKind,
+    pub context: Option<u64>,
+    pub bytes: Option<u64>,
+    /// An image's, until the size of one is known.
+    pub pixels: Option<u64>,
+    /// Its handle and its number.
+    pub parent: Option<(u64, u64)>,
+    pub flags: Option<u64>,
+    pub creator: Spot,
+    pub created_ns: u64,
+    pub released_ns: Option<u64>,
+    /// The program's references, and the views of it.
+    pub holders: u64,
+    pub uses: u64,
+    pub kernels: Vec<KernelId>,
+    /// A released block could have served instead.
+    pub is_churn: bool,
+    /// Counts the allocations up to this one.
+    pub serial: u64,
+}
+
+impl Block {
+    pub fn created_by(call: &Call<'_>, handle: u64, end_ns: u64) -> Self {
+        let named = |name| call.named(name).number();
+        let numbered = |object, handle| call.objects.get(object, handle).map(|entry| entry.number);
+        let (mut bytes, mut pixels, mut parent) = (named("size"), None, None);
+        let kind = match call.function {
+            Function::clCreateSubBuffer => {
+                (bytes, parent) = (call.named("buffer_create_info").numbers().get(1).copied(), named("buffer"));
+                BlockKind::SubBuffer
+            }
+            Function::clCreatePipe => {
+                bytes = named("pipe_packet_size")
+                    .zip(named("pipe_max_packets"))
+                    .map(|(size, count)| size.saturating_mul(count));
+                BlockKind::Pipe
+            }
+            function if function.name().starts_with("clCreateImage") => {
+                (pixels, parent) = image(call);
+                BlockKind::Image
+            }
+            function if function.name().contains("Alloc") => BlockKind::Svm,
+            _ if bytes.is_some() => BlockKind::Buffer,
+            _ => BlockKind::Foreign,
+        };
+        Self {
+            process: call.process,
+            number: numbered(Object::Memory, handle).filter(|_| kind != BlockKind::Svm).unwrap_or(handle),
+            kind,
+            context: named("context").and_then(|context| numbered(Object::Context, context)),
+            bytes,
+            pixels,
+            parent: parent
+                .filter(|&parent| parent != handle)
+                .and_then(|parent| Some((parent, numbered(Object::Memory, parent)?))),
+            flags: named("flags"),
+            creator: Spot::of(call),
+            created_ns: end_ns,
+            released_ns: None,
+            holders: 1,
+            uses: 0,
+            kernels: Vec::new(),
+            is_churn: false,
+            serial: 0,
+        }
+    }
+
+    /// A view has none of its own.
+    pub fn own_bytes(&self) -> u64 {
+        self.bytes.filter(|_| self.parent.is_none()).unwrap_or(0)
+    }
+
+    #[inline]
+    pub fn has(&self, flag: u64) -> bool {
+        self.flags.is_some_and(|flags| flags & flag != 0)
+    }
+
+    /// Returns its creator, at the first use of a churned block.
+    #[inline]
+    pub fn note_use(&mut self, kernel: Option<KernelId>) -> Option<Spot> {
+        self.uses += 1;
+        if let Some(kernel) = kernel
+            && let Err(at) = self.kernels.binary_search(&kernel)
+        {
+            self.kernels.insert(at, kernel);
+        }
+        (self.is_churn && self.uses == 1).then_some(self.creator)
+    }
+
+    /// The host can use SVM, and the other API a foreign object, with no call.
+    pub fn was_never_used(&self) -> bool {
+        self.uses == 0 && !matches!(self.kind, BlockKind::Svm | BlockKind::Foreign)
+    }
+
+    pub fn row(&self, run: &Run, blind: Blindness) -> BlockRow {
+        let name = |number| format!("{}#{number}", Object::Memory.name());
+        let is_released = self.released_ns.is_some();
+        BlockRow {
+            process: run.processes[self.process].pid,
+            name: if self.kind == BlockKind::Svm { format!("{:#x}", self.number) } else { name(self.number) },
+            kind: self.kind,
+            context: self.context,
+            bytes: self.bytes,
+            parent: self.parent.map(|(_, number)| name(number)),
+            flags: self.flags.map(|flags| Flags::Memory.describe(flags)),
+            creator: self.creator.place(run),
+            created_ns: self.created_ns,
+            released_ns: self.released_ns,
+            leaked: (is_released || blind.to_releases.or(blind.to_ending).is_none()).then_some(!is_released),
+            uses: blind.to_uses.is_none().then_some(self.uses),
+            kernels: self.kernels.iter().map(|&kernel| run.kernels[kernel].name.clone()).collect(),
+        }
+    }
+}
+
+/// Its pixels, and the object that it is a view of.
+fn image(call: &Call<'_>) -> (Option<u64>, Option<u64>) {
+    let product = |sizes: &[u64]| sizes.iter().copied().fold(1, u64::saturating_mul);
+    let &[kind, width, height, depth, layers, .., parent] = call.named("image_desc").numbers() else {
+        let size = |name| call.named(name).number();
+        let sizes = size("image_width").zip(size("image_height"));
+        return (sizes.map(|(width, height)| product(&[width, height, size("image_depth").unwrap_or(1)])), None);
+    };
+    // The sizes that a type lacks may hold anything.
+    let pixels = match kind as u32 {
+        cl::MEM_OBJECT_IMAGE1D_ARRAY => product(&[width, layers]),
+        cl::MEM_OBJECT_IMAGE2D => product(&[width, height]),
+        cl::MEM_OBJECT_IMAGE2D_ARRAY => product(&[width, height, layers]),
+        cl::MEM_OBJECT_IMAGE3D => product(&[width, height, depth]),
+        _ => width,
+    };
+    (Some(pixels), Some(parent))
+}

@@ -1,0 +1,110 @@
+//! What one process holds, and the uses that its commands make of it.
+
+use std::collections::BTreeMap;
+
+use clscope_format::api::{Function, cl, param};
+use clscope_format::arguments::Value;
+use clscope_model::{Call, KernelArgument, KernelId};
+use rustc_hash::FxHashMap;
+
+use super::block::Block;
+use super::effects::Effects;
+use super::references::References;
+use crate::place::Spot;
+
+/// What kinds of memory a command involves.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Touch {
+    /// Some of it, the host can read or write with no call.
+    pub is_shared_with_host: bool,
+    /// The flags of its memory objects, joined.
+    pub flags: u64,
+    /// Its host memory came from the driver, which can then transfer it directly.
+    pub is_pinned: bool,
+    pub maps_for_reading: bool,
+}
+
+#[derive(Default)]
+pub struct Holdings {
+    pub references: References,
+    pub objects: FxHashMap<u64, Block>,
+    pub svm: BTreeMap<u64, Block>,
+    /// The size of each mapping of a `CL_MEM_ALLOC_HOST_PTR` buffer, by address.
+    pinned: BTreeMap<u64, u64>,
+}
+
+/// The handles in an argument that is one or a list.
+pub fn all_of<'a>(value: Value<'a>) -> impl Iterator<Item = u64> + 'a {
+    let one = if let Value::Number(number) = value { Some(number) } else { None };
+    one.into_iter().chain(value.numbers().iter().copied()).filter(|&handle| handle != 0)
+}
+
+impl Holdings {
+    /// Also returns the creator of a churned block that has not been used before.
+    pub fn note_uses(&mut self, call: &Call<'_>, effects: &Effects, returned: u64) -> (Touch, Option<Spot>) {
+        let kernel = call.kernel().filter(|_| effects.launches);
+        let mut uses =
+            Uses { holdings: self, kernel: kernel.and_then(|kernel| kernel.id), touch: Touch::default(), fresh: None };
+        effects.objects.iter().flat_map(|&at| all_of(call.argument(at))).for_each(|handle| uses.object(handle));
+        effects.addresses.iter().flat_map(|&at| all_of(call.argument(at))).for_each(|address| uses.address(address));
+        for argument in kernel.map_or(&[][..], |kernel| &kernel.arguments) {
+            match *argument {
+                KernelArgument::Memory(handle) => uses.object(handle),
+                KernelArgument::Pointer(address) => {
+                    uses.touch.is_shared_with_host = true;
+                    uses.address(address);
+                }
+                _ => {}
+            }
+        }
+        let Uses { holdings, mut touch, fresh, .. } = uses;
+        touch.maps_for_reading = call.function == Function::clEnqueueMapBuffer
+            && call.number(param::clEnqueueMapBuffer::map_flags).is_some_and(|flags| flags & cl::MAP_READ != 0);
+        match call.function {
+            Function::clEnqueueMapBuffer if touch.flags & cl::MEM_ALLOC_HOST_PTR != 0 => {
+                holdings.pinned.insert(returned, call.number(param::clEnqueueMapBuffer::size).unwrap_or(0));
+            }
+            Function::clEnqueueUnmapMemObject => {
+                holdings.pinned.remove(&call.number(param::clEnqueueUnmapMemObject::mapped_ptr).unwrap_or(0));
+            }
+            _ => {}
+        }
+        (touch, fresh)
+    }
+}
+
+/// Those of one command.
+struct Uses<'a> {
+    holdings: &'a mut Holdings,
+    kernel: Option<KernelId>,
+    touch: Touch,
+    fresh: Option<Spot>,
+}
+
+impl Uses<'_> {
+    #[inline]
+    fn object(&mut self, handle: u64) {
+        /// An image over an image over a sub-buffer over a buffer.
+        const DEEPEST: usize = 4;
+        let mut next = Some(handle);
+        for _ in 0..DEEPEST {
+            let Some(block) = next.and_then(|handle| self.holdings.objects.get_mut(&handle)) else { return };
+            self.touch.flags |= block.flags.unwrap_or(0);
+            self.touch.is_shared_with_host |= block.has(cl::MEM_USE_HOST_PTR);
+            self.fresh = self.fresh.or(block.note_use(self.kernel));
+            next = block.parent.map(|(parent, _)| parent);
+        }
+    }
+
+    fn address(&mut self, address: u64) {
+        let Holdings { svm, pinned, .. } = self.holdings;
+        self.touch.is_pinned |=
+            pinned.range(..=address).next_back().is_some_and(|(start, size)| address - start < *size);
+        if let Some((start, block)) = svm.range_mut(..=address).next_back()
+            && address - start < block.own_bytes()
+        {
+            (self.touch.is_shared_with_host, self.touch.is_pinned) = (true, true);
+            self.fresh = self.fresh.or(block.note_use(self.kernel));
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Follows every object from its creation to its last release, keeping only those that are live.
+
+use std::collections::BTreeMap;
+
+use clscope_format::api::{Function, Object, cl, param};
+use clscope_model::{Call, Run, Trace};
+
+use super::block::{Block, BlockKind};
+use super::churn::Churn;
+use super::effects::{Effects, Life};
+use super::holdings::{Holdings, Touch, all_of};
+use super::levels::Levels;
+use super::sight::Blindness;
+use super::{Amount, LeakRow, Memory};
+use crate::place::{Spot, Tally};
+use crate::summary::entry;
+
+#[derive(Default)]
+pub struct Ledger {
+    processes: Vec<Holdings>,
+    pub(super) levels: Levels,
+    churn: Churn,
+    allocations: Tally,
+    unsized_count: u64,
+    never_used: Tally,
+    /// With whether they are memory.
+    unreleased: BTreeMap<(&'static str, bool), Tally>,
+    has_unfinished_calls: bool,
+    /// Each block that has gone, and when, for a caller that sets this and keeps emptying it.
+    pub(super) gone: Option<Vec<(Block, u64)>>,
+}
+
+impl Ledger {
+    /// Releases count from their start: before one returns, another thread may be given the same handle.
+    #[inline]
+    pub fn call_began(&mut self, call: &Call<'_>) {
+        match Effects::of(call.function).life {
+            Life::Releases(Object::Memory) => self.release(call, call.number(0)),
+            Life::Releases(object) => {
+                entry(&mut self.processes, call.process).references.release(object, call.number(0).unwrap_or(0));
+            }
+            Life::Frees(at) => {
+                for address in all_of(call.argument(at)) {
+                    let block = entry(&mut self.processes, call.process).svm.remove(&address);
+                    block.into_iter().for_each(|block| self.free(block, call));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn call(&mut self, call: &Call<'_>) -> Touch {
+        self.has_unfinished_calls |= call.finish.is_none();
+        let Some(finish) = call.finish else { return Touch::default() };
+        let (effects, holdings) = (Effects::of(call.function), entry(&mut self.processes, call.process));
+        match effects.life {
+            Life::Creates(_) if finish.returned == 0 => {}
+            Life::Creates(Object::Memory | Object::Address) => {
+                self.create(Block::created_by(call, finish.returned, finish.end_ns), finish.returned);
+            }
+            // A link that fails still gives a program.
+            Life::Creates(object) => holdings.references.create(object, finish.returned, Spot::of(call)),
+            _ if finish.status != cl::SUCCESS => return Touch::default(),
+            Life::CreatesInto(object, at) => {
+                all_of(call.argument(at)).for_each(|handle| holdings.references.create(object, handle, Spot::of(call)));
+            }
+            Life::Retains(Object::Memory) => {
+                holdings.objects.entry(call.number(0).unwrap_or(0)).and_modify(|block| block.holders += 1);
+            }
+            Life::Retains(object) => holdings.references.retain(object, call.number(0).unwrap_or(0)),
+            Life::Releases(Object::Memory) | Life::Frees(_) => {
+                if call.function == Function::clEnqueueSVMFree {
+                    let event = all_of(call.argument(param::clEnqueueSVMFree::event));
+                    event.for_each(|event| holdings.references.create(Object::Event, event, Spot::of(call)));
+                }
+                self.churn.ended_freeing(call);
+            }
+            Life::Releases(_) | Life::Unchanged => {}
+        }
+        let is_use = effects.launches || !effects.objects.is_empty() || !effects.addresses.is_empty();
+        if !is_use || finish.status != cl::SUCCESS {
+            return Touch::default();
+        }
+        let (touch, fresh) = self.processes[call.process].note_uses(call, effects, finish.returned);
+        fresh.into_iter().for_each(|creator| self.churn.first_used(creator, call));
+        touch
+    }
+
+    fn create(&mut self, mut block: Block, handle: u64) {
+        let holdings = &mut self.processes[block.process];
+        let is_svm = block.kind == BlockKind::Svm;
+        // A handle is reused only after a release, which then went unseen.
+        if let Some(earlier) = if is_svm { holdings.svm.remove(&handle) } else { holdings.objects.remove(&handle) } {
+            self.retire(earlier, block.created_ns);
+        }
+        let holdings = &mut self.processes[block.process];
+        if let Some(parent) = block.parent.and_then(|(parent, _)| holdings.objects.get_mut(&parent)) {
+            parent.holders += 1;
+            block.context = parent.context;
+        }
+        self.allocations.add(block.creator, block.own_bytes());
+        block.serial = self.allocations.count;
+        self.levels.add(&block);
+        self.churn.allocated(&mut block);
+        let _ = if is_svm { holdings.svm.insert(handle, block) } else { holdings.objects.insert(handle, block) };
+    }
+
+    pub fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {
+        let Some(block) = entry(&mut self.processes, process).objects.get_mut(&image) else { return };
+        let Some(pixels) = block.pixels.take() else { return };
+        block.bytes = Some(pixels.saturating_mul(bytes));
+        self.allocations.add_many(block.creator, 0, block.own_bytes());
+        // Other threads may have allocated since.
+        block.serial = self.allocations.count;
+        self.levels.add(block);
+        self.churn.allocated(block);
+    }
+
+    /// The last view of an object that has been released takes that object with it.
+    fn release(&mut self, call: &Call<'_>, mut next: Option<u64>) {
+        while let Some(handle) = next.take() {
+            let objects = &mut entry(&mut self.processes, call.process).objects;
+            if let Some(Block { holders: holders @ 2.., .. }) = objects.get_mut(&handle) {
+                *holders -= 1;
+            } else if let Some(block) = objects.remove(&handle) {
+                next = block.parent.map(|(parent, _)| parent);
+                self.free(block, call);
+            }
+        }
+    }
+
+    fn free(&mut self, block: Block, call: &Call<'_>) {
+        self.churn.began_to_free(&block, call);
+        self.retire(Block { released_ns: Some(call.start_ns), ..block }, call.start_ns);
+    }
+
+    fn retire(&mut self, block: Block, ns: u64) {
+        self.levels.remove(&block, ns);
+        self.unsized_count += u64::from(block.bytes.is_none());
+        if block.was_never_used() {
+            self.never_used.add(block.creator, block.own_bytes());
+        }
+        if let Some(gone) = &mut self.gone {
+            gone.push((block, ns));
+        }
+    }
+
+    pub fn process_ended(&mut self, process: usize, run: &Run) {
+        let Holdings { references, objects, svm, .. } = std::mem::take(entry(&mut self.processes, process));
+        for (object, creator) in references.into_unreleased() {
+            self.unreleased.entry((object.name(), false)).or_default().add(creator, 0);
+        }
+        for block in objects.into_values().chain(svm.into_values()) {
+            self.unreleased.entry((block.kind.into(), true)).or_default().add(block.creator, block.own_bytes());
+            self.retire(block, run.processes[process].last_ns);
+        }
+    }
+
+    pub(super) fn blindness(&self, trace: &Trace, run: &Run) -> Blindness {
+        Blindness::of(trace, run, self.has_unfinished_calls)
+    }
+
+    /// The time that [`Memory::churn`] took.
+    pub fn churn_time(&self) -> &Tally {
+        &self.churn.time
+    }
+
+    pub fn summary(&self, trace: &Trace, run: &Run) -> Memory {
+        let blind = self.blindness(trace, run);
+        let amount = |tally: &Tally, is_memory: bool| Amount {
+            count: tally.count,
+            bytes: is_memory.then_some(tally.amount),
+            places: tally.places(run),
+        };
+        let memory = Memory {
+            allocations: self.allocations.count,
+            allocated_bytes: self.allocations.amount,
+            unsized_count: self.unsized_count,
+            never_used: blind.to_uses.is_none().then(|| amount(&self.never_used, true)),
+            reasons: blind.reasons(),
+            ..Memory::default()
+        };
+        if blind.to_releases.is_some() {
+            return memory;
+        }
+        let held = self.unreleased.values().map(|tally| tally.amount).fold(0, u64::saturating_add);
+        let row = |(&(kind, is_memory), tally)| LeakRow { kind, amount: amount(tally, is_memory) };
+        let mut leaks: Vec<_> = self.unreleased.iter().map(row).collect();
+        leaks.sort_by_key(|leak| std::cmp::Reverse((leak.amount.bytes, leak.amount.count)));
+        Memory {
+            peak_bytes: Some(self.levels.all.peak),
+            peak_ns: (self.levels.all.peak > 0).then_some(self.levels.all.peak_ns),
+            at_peak: self.levels.at_peak(run),
+            leaked_bytes: blind.to_ending.is_none().then_some(held),
+            held_at_end_bytes: Some(held),
+            leaks: blind.to_ending.is_none().then_some(leaks),
+            churn: Some(amount(&self.churn.bytes, true)),
+            contexts: self.levels.contexts(run, false),
+            ..memory
+        }
+    }
+}

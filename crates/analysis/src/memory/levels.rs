@@ -1,0 +1,168 @@
+//! Live bytes over time, in each context and in all.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use clscope_model::Run;
+use serde::Serialize;
+
+use super::block::{Block, BlockKind};
+use crate::place::{Place, Spot};
+
+const MAX_POINTS: usize = 512;
+/// Beyond this, those that are empty and had the lowest peaks are forgotten.
+const MAX_CONTEXTS: usize = 256;
+
+/// The level from `ns` on. Where changes were merged, `peak_bytes` is the highest among them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Point {
+    pub ns: u64,
+    pub live_bytes: u64,
+    pub peak_bytes: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ContextRow {
+    pub process: u64,
+    /// Numbers the contexts of one process, from 1.
+    pub context: Option<u64>,
+    pub peak_bytes: u64,
+    pub peak_ns: u64,
+    /// Only `clscope memory` has it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub curve: Vec<Point>,
+}
+
+/// Blocks of one kind and size, from one place.
+#[derive(Debug, Serialize)]
+pub struct ShareRow {
+    pub kind: BlockKind,
+    pub count: u64,
+    /// Of them all.
+    pub bytes: u64,
+    pub creator: Place,
+}
+
+#[derive(Default)]
+pub struct Level {
+    live: u64,
+    pub peak: u64,
+    pub peak_ns: u64,
+    pub curve: Vec<Point>,
+    /// Changes whose times differ only in this many low bits are merged.
+    coarseness: u32,
+}
+
+impl Level {
+    /// Returns whether it is a new peak.
+    fn change(&mut self, ns: u64, added: u64, removed: u64) -> bool {
+        self.live = self.live.saturating_add(added).saturating_sub(removed);
+        let ns = ns.max(self.curve.last().map_or(0, |last| last.ns));
+        self.plot(Point { ns, live_bytes: self.live, peak_bytes: self.live });
+        while self.curve.len() > MAX_POINTS {
+            self.coarseness += 1;
+            std::mem::take(&mut self.curve).into_iter().for_each(|point| self.plot(point));
+        }
+        let is_peak = self.live > self.peak;
+        if is_peak {
+            (self.peak, self.peak_ns) = (self.live, ns);
+        }
+        is_peak
+    }
+
+    fn plot(&mut self, point: Point) {
+        match self.curve.last_mut() {
+            Some(last) if last.ns >> self.coarseness == point.ns >> self.coarseness => {
+                *last = Point { peak_bytes: last.peak_bytes.max(point.peak_bytes), ..point };
+            }
+            _ => self.curve.push(point),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Levels {
+    pub all: Level,
+    contexts: BTreeMap<(usize, Option<u64>), Level>,
+    /// The allocation that made the peak. It was made of the blocks up to this one that are live or in `gone`.
+    peak_serial: u64,
+    gone: Vec<(BlockKind, u64, Spot)>,
+}
+
+impl Levels {
+    pub fn add(&mut self, block: &Block) {
+        if self.change(block, block.created_ns, block.own_bytes(), 0) {
+            self.peak_serial = block.serial;
+            self.gone.clear();
+        }
+    }
+
+    pub fn remove(&mut self, block: &Block, ns: u64) {
+        self.change(block, ns, 0, block.own_bytes());
+        if block.serial <= self.peak_serial && block.own_bytes() > 0 {
+            self.gone.push((block.kind, block.own_bytes(), block.creator));
+        }
+    }
+
+    fn change(&mut self, block: &Block, ns: u64, added: u64, removed: u64) -> bool {
+        if added == removed {
+            return false;
+        }
+        self.contexts.entry((block.process, block.context)).or_default().change(ns, added, removed);
+        if self.contexts.len() > MAX_CONTEXTS && added == 0 {
+            let empty = self.contexts.iter().filter(|(_, level)| level.live == 0);
+            let least = empty.min_by_key(|(_, level)| level.peak).map(|(key, _)| *key);
+            least.into_iter().for_each(|key| drop(self.contexts.remove(&key)));
+        }
+        self.all.change(ns, added, removed)
+    }
+
+    /// Once every block has been removed.
+    pub fn at_peak(&self, run: &Run) -> Vec<ShareRow> {
+        let mut groups = BTreeMap::new();
+        for &(kind, bytes, creator) in &self.gone {
+            let (count, first) = groups.entry((kind, bytes, creator.function, creator.site)).or_insert((0, creator));
+            (*count, first.ns) = (*count + 1, creator.ns.min(first.ns));
+        }
+        let rows = groups.into_iter().map(|((kind, each, ..), (count, first))| ShareRow {
+            kind,
+            count,
+            bytes: each.saturating_mul(count),
+            creator: first.place(run),
+        });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_by_key(|row| Reverse(row.bytes));
+        rows
+    }
+
+    pub fn contexts(&self, run: &Run, with_curves: bool) -> Vec<ContextRow> {
+        let rows = self.contexts.iter().map(|(&(process, context), level)| ContextRow {
+            process: run.processes[process].pid,
+            context,
+            peak_bytes: level.peak,
+            peak_ns: level.peak_ns,
+            curve: if with_curves { level.curve.clone() } else { Vec::new() },
+        });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_by_key(|row| Reverse(row.peak_bytes));
+        rows
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_curve_is_thinned_without_losing_its_peak_or_its_end() {
+        let mut level = Level::default();
+        for step in 0..100_000 {
+            let bytes = if step == 54_321 { 900 } else { 10 };
+            level.change(step * 20, bytes, 0);
+            level.change(step * 20 + 10, 0, bytes);
+        }
+        assert!((MAX_POINTS / 4..=MAX_POINTS).contains(&level.curve.len()));
+        assert_eq!(level.curve.iter().map(|point| point.peak_bytes).max(), Some(900));
+        assert_eq!((level.peak_ns, level.curve.last().unwrap().live_bytes), (54_321 * 20, 0));
+    }
+}

@@ -1,0 +1,64 @@
+//! The lives of objects: how much memory was held and when, and what was never released or never used.
+
+mod block;
+mod churn;
+mod effects;
+mod holdings;
+mod ledger;
+mod levels;
+mod listing;
+mod references;
+mod sight;
+
+pub use block::{BlockKind, BlockRow};
+pub(crate) use holdings::Touch;
+pub(crate) use ledger::Ledger;
+pub use levels::{ContextRow, Point, ShareRow};
+pub use listing::{Change, Listing, Selection};
+use serde::Serialize;
+
+use crate::Place;
+
+/// Sizes are those that the program asked for, summed over all contexts and processes.
+#[derive(Debug, Default, Serialize)]
+pub struct Memory {
+    pub peak_bytes: Option<u64>,
+    pub peak_ns: Option<u64>,
+    /// What made up the peak, the greatest first.
+    pub at_peak: Vec<ShareRow>,
+    pub leaked_bytes: Option<u64>,
+    /// What processes held as they ended, whether or not they had had the chance to release it.
+    pub held_at_end_bytes: Option<u64>,
+    /// Of every type of object.
+    pub leaks: Option<Vec<LeakRow>>,
+    /// Memory objects and SVM blocks, and the bytes of them all.
+    pub allocations: u64,
+    pub allocated_bytes: u64,
+    /// Those of the allocations that no byte count includes, such as OpenGL's textures.
+    pub unsized_count: u64,
+    /// Buffers, images and pipes that no command or kernel touched.
+    pub never_used: Option<Amount>,
+    /// Allocations for which a released one of about the same size could have served.
+    pub churn: Option<Amount>,
+    /// Those with the highest peaks first.
+    pub contexts: Vec<ContextRow>,
+    /// Why whatever is null is.
+    pub reasons: Vec<&'static str>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LeakRow {
+    /// A [`BlockKind`], or another type of object, such as `event`.
+    pub kind: &'static str,
+    #[serde(flatten)]
+    pub amount: Amount,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Amount {
+    pub count: u64,
+    /// `None` for objects that are not memory.
+    pub bytes: Option<u64>,
+    /// Where they were created, the greatest first.
+    pub places: Vec<Place>,
+}

@@ -1,0 +1,51 @@
+//! What a recording can vouch for. A release that went unseen must not pass for a leak.
+
+use clscope_format::api::Function;
+use clscope_format::problem::Code;
+use clscope_model::{Run, Trace};
+
+use super::effects::{Effects, Life};
+
+/// Each is the reason that something is unknown.
+#[derive(Clone, Copy, Default)]
+pub struct Blindness {
+    pub to_releases: Option<&'static str>,
+    pub to_uses: Option<&'static str>,
+    /// The program did not get to clean up.
+    pub to_ending: Option<&'static str>,
+}
+
+impl Blindness {
+    pub fn of(trace: &Trace, run: &Run, has_unfinished_calls: bool) -> Self {
+        let manifests = || trace.launchers.iter().map(|launcher| &launcher.manifest);
+        let excluded = || manifests().flat_map(|manifest| &manifest.excluded).flat_map(|name| Function::named(name));
+        let counts_references = |function| matches!(Effects::of(function).life, Life::Retains(_) | Life::Releases(_));
+        let names_uses =
+            |function: Function| ["clSetKernelArg", "clCommand"].iter().any(|start| function.name().starts_with(start));
+        let is_cut =
+            run.problems.iter().any(|problem| problem.is(Code::TraceDamaged) || problem.is(Code::RecordingStopped));
+        let is_paused = manifests().any(|manifest| !manifest.pauses.is_empty());
+        let is_live =
+            trace.launchers.iter().any(|launcher| launcher.live) || run.processes.iter().any(|process| process.live);
+        // A shell passes on the signal that killed its child as 128 and up.
+        let was_killed =
+            manifests().any(|manifest| manifest.signal.is_some() || manifest.exit_code.is_none_or(|code| code > 128));
+
+        let to_all = (is_cut.then_some("Part of the trace is lost, with whatever was released or used there."))
+            .or(is_paused.then_some("Releases and uses went unseen while the recording was paused."));
+        Self {
+            to_releases: to_all
+                .or(excluded().any(counts_references).then_some("Retains or releases were left out by --exclude.")),
+            to_uses: to_all.or(excluded().any(names_uses).then_some("Kernels' arguments were left out by --exclude.")),
+            to_ending: (is_live.then_some("The program is still running, so nothing counts as leaked yet."))
+                .or((was_killed || has_unfinished_calls)
+                    .then_some("The program was cut short, so what it still held does not count as leaked.")),
+        }
+    }
+
+    pub fn reasons(self) -> Vec<&'static str> {
+        let mut reasons: Vec<_> = [self.to_releases, self.to_uses, self.to_ending].into_iter().flatten().collect();
+        reasons.dedup();
+        reasons
+    }
+}

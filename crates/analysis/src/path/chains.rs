@@ -1,0 +1,186 @@
+//! Finds the critical path forwards. Each thread, queue and event carries the sums of the chain that made it as
+//! late as it is, so nothing is kept to walk back through.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use clscope_format::api::Work;
+use clscope_model::{Command, KernelId, QueueId, Run};
+use rustc_hash::FxHashMap;
+
+use super::schedule::{Schedule, THREADS_KEPT};
+use super::step::{Action, Interlude, Step, Thread};
+use super::{CriticalPath, Part, Parts, PathKernelRow};
+use crate::recent::Recent;
+use crate::summary::entry;
+
+/// Chains are copied often, so only this many kernels get a sum of their own.
+const KERNELS_KEPT: usize = 256;
+const EVENTS_KEPT: usize = 1 << 13;
+const QUEUES_KEPT: usize = 1 << 10;
+
+#[derive(Clone, Default)]
+struct Chain {
+    /// The sum of its parts.
+    end_ns: u64,
+    parts: Parts,
+    /// By [`Chains::slots`].
+    kernels: Option<Rc<Vec<u64>>>,
+}
+
+impl Chain {
+    #[inline]
+    fn extend(&mut self, to_ns: u64, part: Part) -> u64 {
+        let ns = to_ns.saturating_sub(self.end_ns);
+        self.parts.add(part, ns);
+        self.end_ns += ns;
+        ns
+    }
+
+    #[inline]
+    fn pass(&mut self, to_ns: u64, interlude: &Interlude) {
+        self.parts.fill(to_ns.saturating_sub(self.end_ns), &interlude.known, interlude.rest);
+        self.end_ns = self.end_ns.max(to_ns);
+    }
+}
+
+/// The command that ended last, of those that a step waited for.
+#[derive(Clone, Copy)]
+pub struct Awaited {
+    pub queue: QueueId,
+    /// [`Command::call`].
+    pub call: u64,
+    pub end_ns: u64,
+}
+
+type Link = Option<(Awaited, Chain)>;
+
+#[derive(Default)]
+pub struct Chains {
+    /// The thread that made the latest step is kept out of `threads`.
+    current: (Thread, Chain),
+    threads: Recent<Thread, Chain, THREADS_KEPT>,
+    /// The command that ends last on each.
+    queues: Recent<QueueId, Link, QUEUES_KEPT>,
+    events: Recent<(usize, u64), Link, EVENTS_KEPT>,
+    /// The queue that each device's last command is from.
+    devices: Vec<Option<QueueId>>,
+    slots: FxHashMap<KernelId, usize>,
+}
+
+impl Chains {
+    #[inline]
+    pub fn step(&mut self, step: &Step) -> Option<Awaited> {
+        if step.thread != self.current.0 {
+            self.switch_to(step);
+        }
+        self.current.1.pass(step.spot.ns, &step.before);
+        let ran = step
+            .enqueued()
+            .zip(step.ran())
+            .map(|((enqueue, command), times)| self.enqueue(step, command, times, enqueue.event));
+        let blocking;
+        let (awaited, since_ns) = match step.action {
+            Action::Enqueue(ref enqueue) => {
+                blocking = ran.flatten().filter(|_| enqueue.blocks);
+                (blocking.as_ref(), 0)
+            }
+            Action::Finish(queue) => (self.queues.get(queue).and_then(Option::as_ref), step.spot.ns),
+            Action::Wait => (latest(of_events(&self.events, step), u64::MAX), step.spot.ns),
+            Action::Poll => (latest(of_events(&self.events, step), u64::MAX), step.before.polling_since_ns),
+            Action::Other(_) => (None, 0),
+        };
+        if let Some((_, chain)) = awaited.filter(|(_, chain)| (since_ns..=step.end_ns).contains(&chain.end_ns)) {
+            self.current.1.clone_from(chain);
+        }
+        self.current.1.extend(step.end_ns, step.part());
+        awaited.map(|(awaited, _)| *awaited)
+    }
+
+    /// Locks and joins are not in the trace. A thread that made no step while another did is taken to have been
+    /// waiting for it.
+    #[cold]
+    fn switch_to(&mut self, step: &Step) {
+        let (thread, chain) = std::mem::take(&mut self.current);
+        *self.threads.entry(thread) = chain;
+        let own = self.threads.entry(step.thread).clone();
+        let others = self
+            .threads
+            .iter()
+            .map(|(_, other)| other)
+            .filter(|other| (own.end_ns..=step.spot.ns).contains(&other.end_ns));
+        self.current = (step.thread, others.max_by_key(|other| other.end_ns).cloned().unwrap_or(own));
+    }
+
+    /// Returns the command's link if the call blocks on it.
+    #[inline]
+    fn enqueue(&mut self, step: &Step, command: &Command, (start_ns, end_ns): (u64, u64), event: Option<u64>) -> Link {
+        // A command that had to wait for the device, and not for its own queue, follows another queue's.
+        let last_on_device = entry(&mut self.devices, command.device).replace(command.queue);
+        let queues = [Some(command.queue), last_on_device.filter(|&queue| queue != command.queue)];
+        let queues = queues.into_iter().filter_map(|queue| self.queues.get(queue?)?.as_ref());
+        let earlier = latest(queues.chain(of_events(&self.events, step)), start_ns).map(|(_, chain)| chain);
+        let mut chain = earlier.filter(|chain| chain.end_ns > step.spot.ns).unwrap_or(&self.current.1).clone();
+        if step.part() == Part::Calls {
+            chain.extend(step.end_ns.min(start_ns), Part::Calls);
+        }
+        chain.extend(start_ns, if command.capture.is_some() { Part::Capture } else { Part::Latency });
+
+        let last = self.queues.entry(command.queue);
+        // Letting go of the chain before leaves this one's kernels unshared, so they need no copy.
+        let later = last.take().filter(|(last, _)| last.end_ns > end_ns);
+        let ns = chain.extend(end_ns, part_of(command));
+        if let Some(kernel) = command.kernel {
+            let next = self.slots.len();
+            if let slot @ ..KERNELS_KEPT = *self.slots.entry(kernel).or_insert(next) {
+                *entry(Rc::make_mut(chain.kernels.get_or_insert_default()), slot) += ns;
+            }
+        }
+        let link = Some((Awaited { queue: command.queue, call: command.call, end_ns }, chain));
+        if let Some(event) = event {
+            self.events.entry((command.process, event)).clone_from(&link);
+        }
+        let blocking = if step.part() == Part::Waiting { link.clone() } else { None };
+        *last = later.or(link);
+        blocking
+    }
+
+    /// Also returns the thread that made the last step, and what it did afterwards.
+    pub fn finish(mut self, schedule: &mut Schedule, run: &Run) -> (CriticalPath, Thread, Interlude) {
+        *self.threads.entry(self.current.0) = self.current.1;
+        let last = self.threads.iter().max_by_key(|(_, chain)| chain.end_ns);
+        let (thread, mut chain) = last.map(|(thread, chain)| (thread, chain.clone())).unwrap_or_default();
+        let (thread, ending) = schedule.last_interlude(thread, run.end_ns);
+        chain.pass(run.end_ns, &ending);
+        let row = |(&kernel, &slot): (&KernelId, &usize)| {
+            let (kernel, total_ns) = (&run.kernels[kernel], *chain.kernels.as_ref()?.get(slot)?);
+            let build = kernel.build.map(|build| run.builds[build].id.clone());
+            (total_ns > 0).then(|| PathKernelRow { name: kernel.name.clone(), build, total_ns })
+        };
+        let mut kernels: Vec<_> = self.slots.iter().filter_map(row).collect();
+        kernels.sort_by_key(|row| Reverse(row.total_ns));
+        (CriticalPath { parts: chain.parts, kernels, left_out: schedule.left_out }, thread, ending)
+    }
+}
+
+#[inline]
+fn of_events<'a>(
+    events: &'a Recent<(usize, u64), Link, EVENTS_KEPT>,
+    step: &'a Step,
+) -> impl Iterator<Item = &'a (Awaited, Chain)> {
+    step.events.iter().filter_map(|&event| events.get((step.thread.0, event))?.as_ref())
+}
+
+#[inline]
+fn latest<'a>(links: impl Iterator<Item = &'a (Awaited, Chain)>, by_ns: u64) -> Option<&'a (Awaited, Chain)> {
+    links.filter(|(_, chain)| chain.end_ns <= by_ns).max_by_key(|(_, chain)| chain.end_ns)
+}
+
+#[inline]
+fn part_of(command: &Command) -> Part {
+    match command.work {
+        Work::Kernel | Work::CommandBuffer => Part::Kernels,
+        Work::Other => Part::Latency,
+        _ => Part::Transfers,
+    }
+}

@@ -1,0 +1,191 @@
+//! The gaps in which no device ran anything, each put down to what the thread that ended it had been doing.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::BinaryHeap;
+
+use clscope_format::api::Function;
+use clscope_model::{KernelId, Run};
+use serde::Serialize;
+
+use super::schedule::THREADS_KEPT;
+use super::step::{Interlude, Step, Thread};
+use super::{Idle, Part, Parts};
+use crate::place::{Place, Spot};
+use crate::recent::Recent;
+
+const LONGEST_KEPT: usize = 10;
+
+#[derive(Debug, Serialize)]
+pub struct GapRow {
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    pub parts: Parts,
+    /// The call that took most of it, if one took a good part.
+    pub longest_call: Option<&'static str>,
+    /// The enqueue of the command that ended it. `None` at the end of the run.
+    pub ended_by: Option<Place>,
+}
+
+/// What a thread has done since the devices ran out of work.
+#[derive(Clone, Copy, Default)]
+struct Doings {
+    parts: Parts,
+    longest: Option<(u64, Function)>,
+}
+
+#[derive(Default)]
+struct ThreadState {
+    /// When the gap that `doings` is about began.
+    idle_since_ns: u64,
+    doings: Doings,
+    /// Its last step is counted only at its next, when it is known which commands ran meanwhile.
+    last: Option<(Spot, u64, Part)>,
+}
+
+/// A command that starts after the latest step.
+struct Upcoming {
+    start_ns: u64,
+    end_ns: u64,
+    enqueue: Spot,
+    kernel: Option<KernelId>,
+    latency: Part,
+    doings: Option<Box<Doings>>,
+}
+
+impl Ord for Upcoming {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.start_ns.cmp(&self.start_ns)
+    }
+}
+
+impl PartialOrd for Upcoming {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Upcoming {
+    fn eq(&self, other: &Self) -> bool {
+        self.start_ns == other.start_ns
+    }
+}
+
+impl Eq for Upcoming {}
+
+struct Gap {
+    start_ns: u64,
+    duration_ns: u64,
+    doings: Doings,
+    ended_by: Option<(Spot, Option<KernelId>)>,
+}
+
+#[derive(Default)]
+pub struct Gaps {
+    threads: Recent<Thread, ThreadState, THREADS_KEPT>,
+    upcoming: BinaryHeap<Upcoming>,
+    busy_until_ns: u64,
+    count: u64,
+    parts: Parts,
+    longest: Vec<Gap>,
+}
+
+impl Gaps {
+    #[inline]
+    pub fn step(&mut self, step: &Step) {
+        self.sweep(step.spot.ns);
+        let is_idle = self.busy_until_ns < step.spot.ns;
+        let thread = self.catch_up(step.thread, &step.before, step.spot.ns);
+        thread.last = Some((step.spot, step.end_ns, step.part()));
+        if let Some(((_, command), (start_ns, end_ns))) = step.enqueued().zip(step.ran()) {
+            let latency = if command.capture.is_some() { Part::Capture } else { Part::Latency };
+            let doings = is_idle.then(|| Box::new(thread.doings));
+            self.upcoming.push(Upcoming {
+                start_ns,
+                end_ns,
+                enqueue: step.spot,
+                kernel: command.kernel,
+                latency,
+                doings,
+            });
+        }
+    }
+
+    #[inline]
+    fn catch_up(&mut self, thread: Thread, interlude: &Interlude, now_ns: u64) -> &mut ThreadState {
+        let (thread, idle_since_ns) = (self.threads.entry(thread), self.busy_until_ns);
+        if idle_since_ns >= now_ns {
+            return thread;
+        }
+        if std::mem::replace(&mut thread.idle_since_ns, idle_since_ns) != idle_since_ns {
+            thread.doings = Doings::default();
+        }
+        let (doings, idle) = (&mut thread.doings, |start: u64, end: u64| end.saturating_sub(start.max(idle_since_ns)));
+        if let Some((spot, end_ns, part)) = thread.last {
+            doings.parts.add(part, idle(spot.ns, end_ns));
+            doings.longest = doings.longest.max(Some((idle(spot.ns, end_ns), spot.function)));
+        }
+        let ns = idle(interlude.since_ns, now_ns);
+        doings.parts.fill(ns, &interlude.known, interlude.rest);
+        doings.longest = doings.longest.max(interlude.longest.map(|(longest, function)| (longest.min(ns), function)));
+        thread
+    }
+
+    #[inline]
+    fn sweep(&mut self, now_ns: u64) {
+        while self.upcoming.peek().is_some_and(|next| next.start_ns <= now_ns)
+            && let Some(next) = self.upcoming.pop()
+        {
+            if next.start_ns > self.busy_until_ns {
+                let (mut doings, enqueued_ns) =
+                    (Doings::default(), next.enqueue.ns.clamp(self.busy_until_ns, next.start_ns));
+                if enqueued_ns > self.busy_until_ns {
+                    let known = next.doings.map(|doings| *doings).unwrap_or_default();
+                    doings.parts.fill(enqueued_ns - self.busy_until_ns, &known.parts, Part::Host);
+                    doings.longest = known.longest;
+                }
+                doings.parts.add(next.latency, next.start_ns - enqueued_ns);
+                self.record(next.start_ns, doings, Some((next.enqueue, next.kernel)));
+            }
+            self.busy_until_ns = self.busy_until_ns.max(next.end_ns);
+        }
+    }
+
+    #[inline]
+    fn record(&mut self, end_ns: u64, doings: Doings, ended_by: Option<(Spot, Option<KernelId>)>) {
+        let (start_ns, duration_ns) = (self.busy_until_ns, end_ns - self.busy_until_ns);
+        self.count += 1;
+        self.parts.fill(duration_ns, &doings.parts, Part::Host);
+        if self.longest.get(LONGEST_KEPT - 1).is_none_or(|shortest| shortest.duration_ns < duration_ns) {
+            self.longest.push(Gap { start_ns, duration_ns, doings, ended_by });
+            self.longest.sort_by_key(|gap| Reverse(gap.duration_ns));
+            self.longest.truncate(LONGEST_KEPT);
+        }
+    }
+
+    /// `thread` made the last step, and `ending` is what it did afterwards.
+    pub fn finish(mut self, thread: Thread, ending: &Interlude, run: &Run) -> Idle {
+        self.sweep(run.end_ns);
+        if let Some(ns @ 1..) = run.end_ns.checked_sub(self.busy_until_ns) {
+            let known = self.catch_up(thread, ending, run.end_ns).doings;
+            let mut doings = Doings { longest: known.longest, ..Doings::default() };
+            doings.parts.fill(ns, &known.parts, Part::Host);
+            self.record(run.end_ns, doings, None);
+        }
+        let row = |Gap { start_ns, duration_ns, doings, ended_by }| GapRow {
+            start_ns,
+            duration_ns,
+            parts: doings.parts,
+            longest_call: doings.longest.filter(|(ns, _)| *ns >= duration_ns / 10).map(|(_, function)| function.name()),
+            ended_by: ended_by.map(|(spot, kernel)| Place {
+                kernel: kernel.map(|kernel| run.kernels[kernel].name.clone()),
+                ..spot.place(run)
+            }),
+        };
+        Idle {
+            gaps: self.count,
+            total_ns: self.parts.total(),
+            parts: self.parts,
+            longest: self.longest.into_iter().map(row).collect(),
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! What the length of a run depended on, and what the host did while no device had work.
+//!
+//! A [`Schedule`] turns a walk into [`Step`]s, in which each enqueue comes with its command's times. [`Chains`]
+//! and [`Gaps`] read those once, from the start, and so does the advice about waiting.
+
+mod chains;
+mod gaps;
+mod parts;
+mod schedule;
+mod step;
+
+pub(crate) use chains::{Awaited, Chains};
+pub use gaps::GapRow;
+pub(crate) use gaps::Gaps;
+pub use parts::{Part, Parts};
+pub(crate) use schedule::Schedule;
+use serde::Serialize;
+pub(crate) use step::{Action, Enqueue, Step};
+
+#[derive(Debug, Serialize)]
+pub struct CriticalPath {
+    /// They add up to the run's wall time.
+    pub parts: Parts,
+    /// The longest first.
+    pub kernels: Vec<PathKernelRow>,
+    /// Enqueues and waits that were passed over, because the trace settles them only very much later.
+    pub left_out: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PathKernelRow {
+    pub name: String,
+    pub build: Option<String>,
+    pub total_ns: u64,
+}
+
+/// The time in which no device ran a command.
+#[derive(Debug, Serialize)]
+pub struct Idle {
+    pub gaps: u64,
+    pub total_ns: u64,
+    pub parts: Parts,
+    pub longest: Vec<GapRow>,
+}

@@ -1,0 +1,88 @@
+//! The calls that order the host and the devices. All others are only summed, in the interludes between these.
+
+use clscope_format::api::Function;
+use clscope_model::{Command, Outcome, QueueId};
+
+use super::{Part, Parts};
+use crate::memory::Touch;
+use crate::place::Spot;
+
+/// A process, and the id of one of its threads.
+pub type Thread = (usize, u64);
+
+pub struct Step {
+    pub thread: Thread,
+    pub spot: Spot,
+    pub end_ns: u64,
+    pub before: Interlude,
+    pub action: Action,
+    /// Those that it, or its command, waits for.
+    pub events: Vec<u64>,
+}
+
+#[allow(clippy::large_enum_variant, reason = "nearly every step is an enqueue")]
+pub enum Action {
+    Enqueue(Enqueue),
+    Finish(QueueId),
+    Wait,
+    /// The last of several queries of a status, which found the event complete.
+    Poll,
+    /// A build, or a call that failed or never returned.
+    Other(Part),
+}
+
+pub struct Enqueue {
+    pub command: Option<Command>,
+    pub blocks: bool,
+    /// If the program asked for it.
+    pub event: Option<u64>,
+    pub touch: Touch,
+    /// For a plain read or write, the buffer and the offset in it.
+    pub target: Option<(u64, u64)>,
+}
+
+/// What a thread did since its last step.
+#[derive(Clone, Copy, Default)]
+pub struct Interlude {
+    pub since_ns: u64,
+    /// The time that is accounted for. The rest is the program's own, unless a call never returned.
+    pub known: Parts,
+    pub rest: Part,
+    pub longest: Option<(u64, Function)>,
+    /// It asked for a command's times.
+    pub read_times: bool,
+    /// Queries that found an event incomplete, and when the first began.
+    pub polls: u64,
+    pub polling_since_ns: u64,
+}
+
+impl Step {
+    #[inline]
+    pub fn duration_ns(&self) -> u64 {
+        self.end_ns.saturating_sub(self.spot.ns)
+    }
+
+    /// What the time in the call itself is, where it does not cover a command.
+    #[inline]
+    pub fn part(&self) -> Part {
+        match self.action {
+            Action::Enqueue(Enqueue { blocks: false, .. }) => Part::Calls,
+            Action::Enqueue(_) | Action::Finish(_) | Action::Wait => Part::Waiting,
+            Action::Poll => Part::Polling,
+            Action::Other(part) => part,
+        }
+    }
+
+    #[inline]
+    pub fn enqueued(&self) -> Option<(&Enqueue, &Command)> {
+        let Action::Enqueue(enqueue) = &self.action else { return None };
+        Some((enqueue, enqueue.command.as_ref()?))
+    }
+
+    /// When its command started and ended.
+    #[inline]
+    pub fn ran(&self) -> Option<(u64, u64)> {
+        let Outcome::Timed(times) = self.enqueued()?.1.outcome else { return None };
+        Some((times.host.start, times.host.end.max(times.host.start)))
+    }
+}

@@ -1,0 +1,85 @@
+//! Where in a program something happened, and sums that remember where most of it did.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use clscope_format::api::Function;
+use clscope_model::manifest::Site;
+use clscope_model::{Call, Run, SiteId};
+use serde::Serialize;
+
+/// A call, a kernel, or a line of a kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Place {
+    pub call: Option<&'static str>,
+    /// When the first such call began, for `clscope calls --from`.
+    pub first_ns: Option<u64>,
+    /// In the host code, with `--call-sites`.
+    pub site: Option<Site>,
+    pub kernel: Option<String>,
+    pub build: Option<String>,
+    pub device: Option<String>,
+    /// In the kernel's source.
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+/// One call, as little of it as names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Spot {
+    pub function: Function,
+    pub site: Option<SiteId>,
+    pub ns: u64,
+}
+
+impl Spot {
+    #[inline]
+    pub fn of(call: &Call<'_>) -> Self {
+        Self { function: call.function, site: call.site, ns: call.start_ns }
+    }
+
+    pub fn place(self, run: &Run) -> Place {
+        let site = self.site.map(|site| run.sites[site].clone());
+        Place { call: Some(self.function.name()), first_ns: Some(self.ns), site, ..Place::default() }
+    }
+}
+
+/// How often something happened, and how much time or memory it came to.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    pub count: u64,
+    pub amount: u64,
+    /// The same two, and the first time, for each function and site.
+    spots: BTreeMap<(Function, Option<SiteId>), (u64, u64, u64)>,
+}
+
+impl Tally {
+    #[inline]
+    pub fn add(&mut self, spot: Spot, amount: u64) {
+        self.add_many(spot, 1, amount);
+    }
+
+    #[inline]
+    pub fn add_many(&mut self, spot: Spot, count: u64, amount: u64) {
+        self.count += count;
+        self.amount = self.amount.saturating_add(amount);
+        let sums = self.spots.entry((spot.function, spot.site)).or_insert((0, 0, spot.ns));
+        *sums = (sums.0 + count, sums.1.saturating_add(amount), sums.2.min(spot.ns));
+    }
+
+    pub fn absorb(&mut self, other: &Self) {
+        other.spots().for_each(|(spot, count, amount)| self.add_many(spot, count, amount));
+    }
+
+    /// Each with its count and amount, the greatest first.
+    pub fn spots(&self) -> impl Iterator<Item = (Spot, u64, u64)> {
+        let spot = |(&(function, site), &(count, amount, ns))| (Spot { function, site, ns }, count, amount);
+        let mut spots: Vec<_> = self.spots.iter().map(spot).collect();
+        spots.sort_by_key(|&(_, count, amount)| Reverse((amount, count)));
+        spots.into_iter()
+    }
+
+    pub fn places(&self, run: &Run) -> Vec<Place> {
+        self.spots().map(|(spot, ..)| spot.place(run)).collect()
+    }
+}

@@ -1,0 +1,68 @@
+//! The critical path and the idle gaps, as text.
+
+use clscope_analysis::path::{CriticalPath, Idle, Part, Parts};
+use clscope_model::count_of;
+
+use super::advice::place;
+use super::sections::Sections;
+use super::units::{share, time};
+use super::{Table, shortened, style};
+
+const KERNELS_NAMED: usize = 3;
+const GAPS_SHOWN: usize = 5;
+
+impl Sections<'_> {
+    pub fn critical_path(&mut self, path: &CriticalPath, idle: &Idle) {
+        let (text, number) = (Table::text, Table::number);
+        let mut table = Table::new(&[
+            text(""),
+            number("on the path"),
+            number("share"),
+            number("device idle").optional(),
+            text("").optional(),
+        ]);
+        let total_ns = path.parts.total();
+        let mut parts = Part::ALL.to_vec();
+        parts.retain(|&part| path.parts.get(part).max(idle.parts.get(part)) > total_ns / 2000);
+        parts.sort_by_key(|&part| std::cmp::Reverse(path.parts.get(part)));
+        let kernels = path
+            .kernels
+            .iter()
+            .take(KERNELS_NAMED)
+            .map(|row| format!("{} {}", shortened(&row.name), time(row.total_ns)));
+        let kernels = kernels.collect::<Vec<_>>().join(", ");
+        for part in parts {
+            let (ns, idle_ns) = (path.parts.get(part), idle.parts.get(part));
+            table.row([
+                part.name().to_owned(),
+                time(ns),
+                share(ns as f64 / total_ns as f64),
+                if idle_ns > 0 { time(idle_ns) } else { String::new() },
+                if part == Part::Kernels { kernels.clone() } else { part.meaning().to_owned() },
+            ]);
+        }
+        self.page.heading("Critical path").table(&table);
+        if path.left_out > 0 {
+            let note = format!("  It leaves out {} that ended only very much later.", count_of(path.left_out, "call"));
+            self.page.styled(style::DIM, &note);
+        }
+    }
+
+    pub fn idle_gaps(&mut self, idle: &Idle) {
+        let (text, number) = (Table::text, Table::number);
+        let columns = [number("from"), number("for"), text("the host was in"), text("until").optional()];
+        let shown = if self.top == usize::MAX { self.top } else { self.top.min(GAPS_SHOWN) };
+        let gaps: Vec<_> = idle.longest.iter().take(shown).collect();
+        self.section(&format!("Longest of {}", count_of(idle.gaps, "idle gap")), columns, &gaps, |gap| {
+            let call = gap.longest_call.map(|call| format!(" ({call})")).unwrap_or_default();
+            let until = gap.ended_by.as_ref().map_or("the end".to_owned(), place);
+            [time(gap.start_ns), time(gap.duration_ns), main_parts(&gap.parts) + &call, until]
+        });
+    }
+}
+
+fn main_parts(parts: &Parts) -> String {
+    let main = parts.ranked().into_iter().filter(|&(_, ns)| ns >= parts.total() / 10).take(3);
+    let main = main.map(|(part, ns)| format!("{} {:.0}%", part.name(), 100.0 * ns as f64 / parts.total() as f64));
+    main.collect::<Vec<_>>().join(", ")
+}
