@@ -50,7 +50,7 @@ impl Sections<'_> {
 
     pub fn idle_gaps(&mut self, idle: &Idle) {
         let (text, number) = (Table::text, Table::number);
-        let columns = [number("from"), number("for"), text("the host was in"), text("until").optional()];
+        let columns = [number("from"), number("for"), text("spent on"), text("until").optional()];
         let shown = if self.top == usize::MAX { self.top } else { self.top.min(GAPS_SHOWN) };
         let gaps: Vec<_> = idle.longest.iter().take(shown).collect();
         self.section(&format!("Longest of {}", count_of(idle.gaps, "idle gap")), columns, &gaps, |gap| {

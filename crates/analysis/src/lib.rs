@@ -12,6 +12,7 @@ mod problems;
 pub mod profile;
 mod recent;
 mod report;
+mod soonest;
 pub mod summary;
 
 pub use place::Place;

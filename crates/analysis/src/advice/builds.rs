@@ -50,12 +50,13 @@ impl Builds {
         }
     }
 
-    pub fn findings(self, report: &Report, run: &Run) -> Option<Finding> {
+    pub fn findings(self, scale: Scale, report: &Report, run: &Run) -> Option<Finding> {
         let mut repeats = Vec::from_iter(self.repeats);
         repeats.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.amount));
         let mut all = Tally::default();
         repeats.iter().for_each(|(_, tally)| all.absorb(tally));
-        Scale { working_ns: report.wall.total_ns }.matters(all.amount, Confidence::Shown).then(|| {
+        let working_ns = scale.working_ns.saturating_add(report.wall.builds_ns);
+        Scale { working_ns }.matters(all.amount, Confidence::Shown).then(|| {
             let message = format!(
                 "{} repeated an earlier one: the same program, options and devices.",
                 count_of(all.count, "build")

@@ -1,6 +1,7 @@
 //! `work-group-size`, `low-parallelism`, `low-occupancy` and `spills`: kernels that leave part of a device unused.
 
-use clscope_model::{Device, Shape, count_of};
+use clscope_format::api::{Function, cl, param};
+use clscope_model::{Call, Device, Shape, count_of};
 
 use super::{Confidence, Figure, Finding, Rule, Scale};
 use crate::occupancy::Limiter;
@@ -10,7 +11,18 @@ use crate::{Place, Report};
 /// The waves that a GPU's compute unit runs at one instant. It takes several times more to hide latency.
 const SIMDS: u64 = 4;
 
-pub fn findings(scale: Scale, launch_ns: Option<u64>, report: &Report) -> Vec<Finding> {
+/// A program that asks this writes its own vector code, and on a CPU needs no groups for that.
+#[inline]
+pub fn asks_for_vector_width(call: &Call<'_>) -> bool {
+    call.function == Function::clGetDeviceInfo
+        && matches!(
+            call.number(param::clGetDeviceInfo::param_name).unwrap_or(0) as u32,
+            cl::DEVICE_PREFERRED_VECTOR_WIDTH_CHAR..=cl::DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE
+                | cl::DEVICE_NATIVE_VECTOR_WIDTH_CHAR..=cl::DEVICE_NATIVE_VECTOR_WIDTH_HALF
+        )
+}
+
+pub fn findings(scale: Scale, launch_ns: Option<u64>, vectorises_itself: bool, report: &Report) -> Vec<Finding> {
     let mut findings = Vec::new();
     let used_devices = report.devices.iter().filter(|row| row.commands > 0).count();
     let concurrency = (report.totals.kernel_ns as f64 / report.wall.kernels_ns.max(1) as f64).max(1.0);
@@ -22,8 +34,12 @@ pub fn findings(scale: Scale, launch_ns: Option<u64>, report: &Report) -> Vec<Fi
         let kernel = Kernel { row, device, scale, launch_ns: launch_ns.unwrap_or(0), concurrency };
         // Kernels that run side by side fill a device together.
         let runs_alone = concurrency < used_devices as f64 + 0.5;
-        let found =
-            [kernel.group_size(), kernel.parallelism().filter(|_| runs_alone), kernel.occupancy(), kernel.spills()];
+        let found = [
+            kernel.group_size().filter(|_| !(device.is_cpu() && vectorises_itself)),
+            kernel.parallelism().filter(|_| runs_alone),
+            kernel.occupancy(),
+            kernel.spills(),
+        ];
         findings.extend(found.into_iter().flatten().map(|finding| finding.at([Place::of_kernel(row)])));
     }
     findings

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_model::{DeviceId, KernelId, Run};
+use clscope_model::{DeviceId, KernelId, Run, count_of};
 
 use super::pacing::Turn;
 use super::{Confidence, Figure, Finding, Rule, Scale};
@@ -31,6 +31,10 @@ impl Launches {
     #[inline]
     pub fn turn(&mut self, step: &Step, turn: &Turn<'_>) {
         let Some((kernel, overhead_ns)) = turn.command.kernel.zip(turn.overhead_ns) else { return };
+        // A program that times each launch is measuring it.
+        if step.before.read_times {
+            return;
+        }
         let sums = self.kernels.entry((kernel, turn.command.device)).or_default();
         sums.overheads.add(step.spot, overhead_ns);
         sums.durations_ns = sums.durations_ns.saturating_add(turn.duration_ns);
@@ -65,7 +69,10 @@ impl Launches {
         let name = &run.kernels[bound[0].1].name;
         let message = match bound.len() - 1 {
             0 => format!("Launching {name} costs about as much as running it, or more."),
-            others => format!("Launching {name}, and {others} more, costs about as much as running them, or more."),
+            others => format!(
+                "Launching {name} and {} costs about as much as running them, or more.",
+                count_of(others as u64, "other kernel")
+            ),
         };
         let fix = "Do more in each launch: a larger global size, a loop inside the kernel, or several kernels fused into one.";
         let places = bound.iter().map(|&(_, kernel, device, sums)| Place {

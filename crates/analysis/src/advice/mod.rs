@@ -12,6 +12,8 @@ mod pacing;
 mod placement;
 mod polling;
 mod rule;
+#[cfg(test)]
+mod tests;
 mod transfers;
 mod waits;
 
@@ -34,12 +36,14 @@ pub(crate) struct Advisor {
     transfers: transfers::Transfers,
     placement: placement::Placement,
     launches: launches::Launches,
+    vectorises_itself: bool,
 }
 
 impl Advisor {
     #[inline]
     pub fn call(&mut self, call: &Call<'_>) {
         self.builds.call(call);
+        self.vectorises_itself |= kernels::asks_for_vector_width(call);
         if !call.hidden {
             self.calls.call(call);
         }
@@ -63,9 +67,9 @@ impl Advisor {
         findings.extend(self.polling.findings(scale, run));
         findings.extend(self.transfers.findings(scale, report, run));
         findings.extend(self.placement.findings(scale, run));
-        findings.extend(kernels::findings(scale, self.launches.usual_cost_ns(), report));
+        findings.extend(kernels::findings(scale, self.launches.usual_cost_ns(), self.vectorises_itself, report));
         findings.extend(self.launches.findings(scale, run));
-        findings.extend(self.builds.findings(report, run));
+        findings.extend(self.builds.findings(scale, report, run));
         findings.extend(objects::churn(scale, &report.memory, churn, run));
         findings.extend(objects::leak(report));
         findings.extend(self.calls.findings(run));

@@ -24,7 +24,7 @@ pub fn leak(report: &Report) -> Option<Finding> {
     Some(finding.with("memory", report.memory.leaked_bytes.filter(|&bytes| bytes > 0).map(Figure::Bytes)))
 }
 
-/// Libraries keep a context, and one of each program and kernel, until the process ends. Nothing piles up.
+/// Libraries keep a context, one of each program and kernel, and a few buffers until the process ends. Nothing piles up.
 fn leaves_only_its_caches(leaks: &[LeakRow], report: &Report) -> bool {
     let is = |leak: &LeakRow, object: Object| leak.kind == object.name();
     let kernels: usize = report.builds.iter().map(|build| build.kernels.len()).sum();
@@ -33,6 +33,7 @@ fn leaves_only_its_caches(leaks: &[LeakRow], report: &Report) -> bool {
             _ if is(leak, Object::Context) || is(leak, Object::Queue) => report.devices.len(),
             _ if is(leak, Object::Program) => report.builds.len(),
             _ if is(leak, Object::Kernel) => kernels,
+            _ if leak.amount.bytes.is_some() => return leak.amount.count <= report.memory.allocations / 10,
             _ => 0,
         };
         leak.amount.count <= (each_once * report.run.processes) as u64

@@ -37,6 +37,8 @@ struct Lane {
     unwaited: Option<u64>,
     /// One of those gives the host something to wait for.
     concerns_host: bool,
+    /// One of those brings it data.
+    has_results: bool,
     stall: Option<Stall>,
 }
 
@@ -93,6 +95,8 @@ impl Waits {
     fn enqueued(&mut self, turn: &Turn<'_>) {
         let (lane, work) = (self.lanes.entry(turn.command.queue), turn.command.work);
         lane.unwaited = Some(turn.command.call);
+        lane.has_results |= matches!(work, Work::Read | Work::Map);
+        // Such as a release to OpenGL.
         let hands_over = work == Work::Other && !turn.command.function.name().contains("WithWaitList");
         lane.concerns_host |= matches!(work, Work::Read | Work::Write | Work::Map | Work::CommandBuffer)
             || hands_over
@@ -120,16 +124,21 @@ impl Waits {
             None => return,
             Some(_) => lane.unwaited = None,
         }
-        let concerned_host = std::mem::take(&mut lane.concerns_host);
+        let (concerned_host, had_results) =
+            (std::mem::take(&mut lane.concerns_host), std::mem::take(&mut lane.has_results));
         let kind = match (&step.action, step.enqueued().map(|(_, command)| command.work)) {
             _ if is_disturbed => None,
-            (_, Some(Work::Write)) => Some(Kind::Write),
+            (_, Some(Work::Write)) if !had_results => Some(Kind::Write),
             (_, Some(Work::Read)) => Some(Kind::Read),
             (Action::Finish(_) | Action::Wait | Action::Poll, _) if !concerned_host => Some(Kind::Wait),
             _ => None,
         };
         self.sums.add(std::mem::replace(&mut lane.stall, kind.map(stall)));
-        *self.stalled.entry(step.thread.0) = Some(awaited.queue);
+        if let Some(other) =
+            self.stalled.entry(step.thread.0).replace(awaited.queue).filter(|&other| other != awaited.queue)
+        {
+            self.lanes.entry(other).stall = None;
+        }
     }
 
     pub fn findings(mut self, scale: Scale, run: &Run) -> Vec<Finding> {

@@ -1,7 +1,6 @@
 //! The gaps in which no device ran anything, each put down to what the thread that ended it had been doing.
 
 use std::cmp::{Ordering, Reverse};
-use std::collections::BinaryHeap;
 
 use clscope_format::api::Function;
 use clscope_model::{KernelId, Run};
@@ -12,6 +11,7 @@ use super::step::{Interlude, Step, Thread};
 use super::{Idle, Part, Parts};
 use crate::place::{Place, Spot};
 use crate::recent::Recent;
+use crate::soonest::Soonest;
 
 const LONGEST_KEPT: usize = 10;
 
@@ -54,7 +54,7 @@ struct Upcoming {
 
 impl Ord for Upcoming {
     fn cmp(&self, other: &Self) -> Ordering {
-        other.start_ns.cmp(&self.start_ns)
+        self.start_ns.cmp(&other.start_ns)
     }
 }
 
@@ -82,7 +82,7 @@ struct Gap {
 #[derive(Default)]
 pub struct Gaps {
     threads: Recent<Thread, ThreadState, THREADS_KEPT>,
-    upcoming: BinaryHeap<Upcoming>,
+    upcoming: Soonest<Upcoming>,
     busy_until_ns: u64,
     count: u64,
     parts: Parts,
@@ -132,9 +132,7 @@ impl Gaps {
 
     #[inline]
     fn sweep(&mut self, now_ns: u64) {
-        while self.upcoming.peek().is_some_and(|next| next.start_ns <= now_ns)
-            && let Some(next) = self.upcoming.pop()
-        {
+        while let Some(next) = self.upcoming.pop_if(|next| next.start_ns <= now_ns) {
             if next.start_ns > self.busy_until_ns {
                 let (mut doings, enqueued_ns) =
                     (Doings::default(), next.enqueue.ns.clamp(self.busy_until_ns, next.start_ns));
@@ -154,7 +152,7 @@ impl Gaps {
     fn record(&mut self, end_ns: u64, doings: Doings, ended_by: Option<(Spot, Option<KernelId>)>) {
         let (start_ns, duration_ns) = (self.busy_until_ns, end_ns - self.busy_until_ns);
         self.count += 1;
-        self.parts.fill(duration_ns, &doings.parts, Part::Host);
+        self.parts.add_all(&doings.parts);
         if self.longest.get(LONGEST_KEPT - 1).is_none_or(|shortest| shortest.duration_ns < duration_ns) {
             self.longest.push(Gap { start_ns, duration_ns, doings, ended_by });
             self.longest.sort_by_key(|gap| Reverse(gap.duration_ns));

@@ -15,6 +15,8 @@ pub(crate) use gaps::Gaps;
 pub use parts::{Part, Parts};
 pub(crate) use schedule::Schedule;
 use serde::Serialize;
+#[cfg(test)]
+pub(crate) use step::Interlude;
 pub(crate) use step::{Action, Enqueue, Step};
 
 #[derive(Debug, Serialize)]

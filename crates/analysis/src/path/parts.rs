@@ -63,15 +63,24 @@ impl Parts {
         self.0[part as usize] = self.0[part as usize].saturating_add(ns);
     }
 
+    #[inline]
+    pub(crate) fn add_all(&mut self, other: &Self) {
+        Part::ALL.into_iter().for_each(|part| self.add(part, other.get(part)));
+    }
+
     /// Adds exactly `ns`: the `known` parts, shrunk if they are more, and what is left over as `rest`.
     #[inline]
     pub(crate) fn fill(&mut self, ns: u64, known: &Self, rest: Part) {
-        if ns == 0 {
-            return;
+        let total = known.total();
+        if total <= ns {
+            if total > 0 {
+                self.add_all(known);
+            }
+            return self.add(rest, ns - total);
         }
-        let (total, mut left) = (known.total(), ns);
-        for (sum, part) in self.0.iter_mut().zip(known.0).filter(|&(_, part)| part > 0) {
-            let part = if total <= ns { part } else { (part as f64 * ns as f64 / total as f64) as u64 }.min(left);
+        let mut left = ns;
+        for (sum, part) in self.0.iter_mut().zip(known.0) {
+            let part = ((part as f64 * ns as f64 / total as f64) as u64).min(left);
             (*sum, left) = (sum.saturating_add(part), left - part);
         }
         self.add(rest, left);

@@ -145,7 +145,7 @@ impl Schedule {
     fn end_step(&mut self, call: &Call<'_>, end_ns: u64, touch: Touch) {
         let Some(Held { step, is_settled, .. }) = self.find(call.index) else { return };
         let spec = call.function.spec();
-        (step.end_ns, *is_settled) = (end_ns, true);
+        (step.end_ns, step.spot.site, *is_settled) = (end_ns, call.site, true);
         step.action = match spec.role {
             _ if !call.succeeded() => return,
             Role::Enqueue(_) => {

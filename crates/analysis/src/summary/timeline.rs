@@ -1,14 +1,12 @@
 //! Divides wall time. Many things go on at once, so each moment is given to the first
 //! [`Activity`] that is under way, and the parts add up to the whole.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use clscope_format::api::{Role, Work};
 use clscope_model::{Call, Command, Device, DeviceId, Outcome, Run, Trace};
 use serde::Serialize;
 
 use super::entry;
+use crate::soonest::Soonest;
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Wall {
@@ -78,7 +76,7 @@ impl Union {
 
 #[derive(Default)]
 struct Sweep {
-    edges: BinaryHeap<Reverse<Edge>>,
+    edges: Soonest<Edge>,
     now: u64,
     open: [u64; ACTIVITIES],
     claimed_ns: [u64; ACTIVITIES],
@@ -89,7 +87,7 @@ struct Sweep {
 impl Sweep {
     #[inline]
     fn edge(&mut self, ns: u64, is_end: bool, activity: Activity, device: Option<DeviceId>) {
-        self.edges.push(Reverse(Edge { ns, is_end, activity, device: device.map(|device| device as u32) }));
+        self.edges.push(Edge { ns, is_end, activity, device: device.map(|device| device as u32) });
     }
 
     #[inline]
@@ -100,8 +98,7 @@ impl Sweep {
 
     /// Passes the edges before `horizon`, as if none lay after `end`.
     fn advance(&mut self, horizon: u64, end: u64) {
-        while let Some(&Reverse(edge)) = self.edges.peek().filter(|Reverse(edge)| edge.ns < horizon) {
-            self.edges.pop();
+        while let Some(edge) = self.edges.pop_if(|edge| edge.ns < horizon) {
             let ns = edge.ns.min(end).max(self.now);
             if let Some(claimant) = self.open.iter().position(|&open| open > 0) {
                 self.claimed_ns[claimant] += ns - self.now;

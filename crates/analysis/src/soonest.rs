@@ -1,0 +1,34 @@
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+/// A priority queue, least first, for items that mostly arrive in order. Those cost no sifting.
+pub struct Soonest<T> {
+    in_order: VecDeque<T>,
+    strays: BinaryHeap<Reverse<T>>,
+}
+
+impl<T: Ord> Default for Soonest<T> {
+    fn default() -> Self {
+        Self { in_order: VecDeque::new(), strays: BinaryHeap::new() }
+    }
+}
+
+impl<T: Ord> Soonest<T> {
+    #[inline]
+    pub fn push(&mut self, item: T) {
+        while let Some(later) = self.in_order.pop_back_if(|last| *last > item) {
+            self.strays.push(Reverse(later));
+        }
+        self.in_order.push_back(item);
+    }
+
+    #[inline]
+    pub fn pop_if(&mut self, is_due: impl FnOnce(&T) -> bool) -> Option<T> {
+        match self.strays.peek() {
+            Some(Reverse(stray)) if self.in_order.front().is_none_or(|first| stray < first) => {
+                is_due(stray).then(|| self.strays.pop())?.map(|Reverse(stray)| stray)
+            }
+            _ => self.in_order.pop_front_if(|first| is_due(first)),
+        }
+    }
+}
