@@ -4,6 +4,7 @@
 #[macro_use]
 mod support;
 
+mod advice;
 mod any_driver;
 mod causes;
 mod damage;
@@ -14,6 +15,7 @@ mod launching;
 mod line_gaps;
 mod loaders;
 mod long_runs;
+mod occupancy;
 mod output;
 mod presentation;
 mod real_programs;

@@ -1,4 +1,5 @@
 // A layer that makes a real driver misbehave as FAULT says, and with FAULT=count reports launches.
+// With FAULT=nvidia or FAULT=amd it plays such a GPU.
 // It also offers cl_khr_create_command_queue and built-in kernels, which few drivers have.
 #include "../programs/common.h"
 #include <CL/cl_icd.h>
@@ -57,10 +58,43 @@ static cl_int build_program(cl_program built, cl_uint count, const cl_device_id 
     return below.clBuildProgram(built, count, devices, options, notify, data);
 }
 
+static int plays_vendor(void) { return IS(fault, "nvidia") || IS(fault, "amd"); }
+
+static cl_int answer(const void *with, size_t length, size_t room, void *value, size_t *size) {
+    if (value && room < length) return CL_INVALID_VALUE;
+    if (value) memcpy(value, with, length);
+    if (size) *size = length;
+    return CL_SUCCESS;
+}
+#define ANSWER(type, with) answer(&(type){with}, sizeof(type), room, value, size)
+
 static cl_int device_info(cl_device_id asked, cl_device_info name, size_t room, void *value, size_t *size) {
+    const char *extensions = IS(fault, "amd") ? "cl_amd_device_attribute_query" : "cl_khr_fp64 cl_nv_device_attribute_query";
+    switch (plays_vendor() ? name : 0) {
+        case CL_DEVICE_TYPE: return ANSWER(cl_device_type, CL_DEVICE_TYPE_GPU);
+        case CL_DEVICE_EXTENSIONS: return answer(extensions, strlen(extensions) + 1, room, value, size);
+        case CL_DEVICE_HOST_UNIFIED_MEMORY: return ANSWER(cl_bool, CL_FALSE);
+        case CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV: return ANSWER(cl_uint, 9);
+        case CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV: return ANSWER(cl_uint, 0);
+        case CL_DEVICE_GFXIP_MAJOR_AMD: return ANSWER(cl_uint, 8);
+    }
     cl_int status = below.clGetDeviceInfo(asked, name, room, value, size);
     if (IS(fault, "gpu") && name == CL_DEVICE_TYPE && value) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
     return status;
+}
+
+static cl_int work_group_info(cl_kernel asked, cl_device_id target, cl_kernel_work_group_info name, size_t room, void *value, size_t *size) {
+    char function[64] = "";
+    below.clGetKernelInfo(asked, CL_KERNEL_FUNCTION_NAME, sizeof function, function, NULL);
+    switch (plays_vendor() ? name : 0) {
+        case CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: return ANSWER(size_t, IS(fault, "amd") ? 64 : 32);
+        case CL_KERNEL_PRIVATE_MEM_SIZE: return ANSWER(cl_ulong, IS(function, "tabled") ? 1024 : 0);
+    }
+    return below.clGetKernelWorkGroupInfo(asked, target, name, room, value, size);
+}
+
+static cl_mem create_buffer(cl_context owner, cl_mem_flags flags, size_t size, void *from, cl_int *status) {
+    return below.clCreateBuffer(owner, IS(fault, "amd") ? flags & ~CL_MEM_USE_PERSISTENT_MEM_AMD : flags, size, from, status);
 }
 
 static cl_program built_in(cl_context owner, cl_uint count, const cl_device_id *devices, const char *names, cl_int *status) {
@@ -95,6 +129,8 @@ cl_int clInitLayer(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_l
     table.clBuildProgram = build_program;
     table.clGetDeviceInfo = device_info;
     table.clCreateProgramWithBuiltInKernels = built_in;
+    table.clGetKernelWorkGroupInfo = work_group_info;
+    table.clCreateBuffer = create_buffer;
     table.clGetKernelInfo = kernel_info;
     table.clEnqueueNDRangeKernel = count_launch;
     *own_length = sizeof table / sizeof(void *), *own = &table;

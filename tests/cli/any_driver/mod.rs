@@ -1,5 +1,6 @@
 //! Tests that must pass on every real driver. Each program is also run alone, and must not differ.
 
+pub mod advice;
 mod builds;
 pub mod captures;
 mod commands;
@@ -9,6 +10,8 @@ mod events;
 mod extensions;
 mod gpu_lines;
 mod lines;
+mod memory;
 mod mistakes;
+mod paths;
 mod process;
 mod replays;
