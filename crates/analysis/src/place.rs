@@ -49,6 +49,8 @@ impl Spot {
 pub(crate) struct Tally {
     pub count: u64,
     pub amount: u64,
+    /// Of the amounts that were added singly.
+    pub largest: u64,
     /// The same two, and the first time, for each function and site.
     spots: BTreeMap<(Function, Option<SiteId>), (u64, u64, u64)>,
 }
@@ -56,6 +58,7 @@ pub(crate) struct Tally {
 impl Tally {
     #[inline]
     pub fn add(&mut self, spot: Spot, amount: u64) {
+        self.largest = self.largest.max(amount);
         self.add_many(spot, 1, amount);
     }
 
@@ -68,6 +71,7 @@ impl Tally {
     }
 
     pub fn absorb(&mut self, other: &Self) {
+        self.largest = self.largest.max(other.largest);
         other.spots().for_each(|(spot, count, amount)| self.add_many(spot, count, amount));
     }
 

@@ -49,7 +49,8 @@ impl Calls {
     pub fn call(&mut self, call: &Call<'_>) {
         const FIRST_SLOT_OF_VERSION_2: usize = clCreateCommandQueueWithProperties.spec().slot.unwrap();
         self.needs_version_2 |= call.function.spec().slot >= Some(FIRST_SLOT_OF_VERSION_2);
-        if deprecation(call.function).is_some() {
+        // A loader's own functions belong to no platform, so there is no other way to get them.
+        if deprecation(call.function).is_some() && !call.argument(0).bytes().starts_with(b"clGetICDLoaderInfo") {
             self.deprecated.entry(call.function).or_default().add(Spot::of(call), 0);
         }
         if let Some(error) = call.error().filter(|&error| !is_an_answer(call.function, error)) {

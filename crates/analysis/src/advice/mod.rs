@@ -107,12 +107,10 @@ impl Scale {
         saving_ns >= Self::LEAST_NS.max(self.working_ns / one_part_in)
     }
 
-    /// What happened only a few times may have been bad luck with the scheduler, unless it was huge.
+    /// What happened only a few times, or mostly once, may have been bad luck with the scheduler, unless it was huge.
     fn is_habit(self, tally: &Tally, confidence: Confidence) -> bool {
         const HUGE_NS: u64 = 50_000_000;
-        match tally.count {
-            Self::TIMES.. => self.matters(tally.amount, confidence),
-            _ => tally.amount >= HUGE_NS && self.matters(tally.amount, Confidence::Possible),
-        }
+        tally.count >= Self::TIMES && self.matters(tally.amount - tally.largest, confidence)
+            || tally.amount >= HUGE_NS && self.matters(tally.amount, Confidence::Possible)
     }
 }
