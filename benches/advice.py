@@ -30,7 +30,11 @@ RULES = [
     "low-occupancy",
     "pinned-memory",
     "transfer-overlap",
+    "uncoalesced-access",
+    "divergence",
+    "double-precision",
 ]
+NEED_COUNTERS = RULES[-3:]
 RULES_NEEDED = 6
 FACTOR = 2
 
@@ -45,8 +49,9 @@ class Bench:
         return [str(self.program), rule.replace("-", "_"), twin]
 
     def report(self, rule: str) -> Any:
-        record = [str(self.clscope), "record", "--quiet", "-o", str(self.trace), "--"]
-        subprocess.run([*record, *self.command(rule, "faulty")], check=True)
+        record = [str(self.clscope), "record", "--quiet", "-o", str(self.trace)]
+        record += ["--counters"] if rule in NEED_COUNTERS else []
+        subprocess.run([*record, "--", *self.command(rule, "faulty")], check=True)
         return json.loads(subprocess.check_output([self.clscope, "report", self.trace, "--json"]))
 
     def predicted_ms(self, rule: str) -> float:

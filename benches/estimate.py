@@ -11,9 +11,6 @@ from collections import defaultdict
 
 from workloads import Bench, Json, causes, overlap
 
-# The model was written with these at hand, so it is not judged by them.
-SEEN = {"RGB2Gray", "sep_filter", "stage1_with_sobel", "stage2_hysteresis", "getEdges", "axpb", "axpbyz", "sin_kernel"}
-SEEN |= {"reduce_kernel_stage1", "reduce_kernel_stage2"}
 ENOUGH_SAMPLES = 400
 
 Part = tuple[str, int, int]
@@ -33,7 +30,7 @@ def shares(kernel: Json, loops: set[Part], *, waits_on_loads: bool = False) -> d
 
 
 def judge(pairs: list[tuple[Json, Json]]) -> None:
-    print(f"\n{'kernel':36} overlap  waits moved  hottest loop")
+    print(f"{'kernel':36} overlap  waits moved  hottest loop")
     overlaps, moved_overlaps, hits = [], [], []
     for sampled, counted in pairs:
         loops = {(loop["file"], loop["first_line"], loop["last_line"]) for loop in sampled["loops"] + counted["loops"]}
@@ -60,33 +57,48 @@ def coverage(kernels: dict[str, list[Json]]) -> None:
                 print(f"  {kernel['name']}: {problem['message']} {' '.join(problem['evidence'][:2])}")
 
 
+def counted(bench: Bench, name: str, command: list[str]) -> list[Json]:
+    return bench.lines(f"{name}-counted", ["--lines=counts"], command)
+
+
+def paired(bench: Bench, name: str, command: list[str]) -> list[tuple[Json, Json]]:
+    """Each kernel that has enough samples, with its estimate."""
+    estimates = {(kernel["name"], kernel["build"]): kernel for kernel in counted(bench, name, command) if kernel["method"]}
+    return [
+        (sampled, estimates[key])
+        for sampled in bench.lines(f"{name}-sampled", ["--lines", "--sample-rate", "10000"], command)
+        if (key := (sampled["name"], sampled["build"])) in estimates and sampled["samples"] >= ENOUGH_SAMPLES
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     Bench.add_options(parser)
     parser.add_argument("--coverage", action="store_true", help="instead, count clpeak, CLBlast, hashcat and the rest")
+    parser.add_argument("--development", action="store_true", help="leave the held-out kernels unseen")
     options = parser.parse_args()
     bench = Bench.of(options)
     device = bench.device()
-    programs = bench.spread(device)
     if options.coverage:
         # With no home to speak of, hashcat has no cached kernels.
         os.environ["XDG_CACHE_HOME"] = os.environ["HOME"] = str(bench.work)
         programs = {name: bench.script(name) for name in ("arrays", "filters")}
         programs |= {"gemm": [bench.compiled("gemm", "-lclblast")], "clpeak": ["clpeak", "--kernel-latency"]}
         programs |= {"hashcat": ["hashcat", "-b", "-m", "0", "--force"]}
-
-    counted = {name: bench.lines(f"{name}-counted", ["--lines=counts"], command) for name, command in programs.items()}
-    coverage(counted)
-    if options.coverage:
+        coverage({name: counted(bench, name, command) for name, command in programs.items()})
         return
-    pairs = []
-    for name, command in programs.items():
-        estimates = {(kernel["name"], kernel["build"]): kernel for kernel in counted[name] if kernel["method"]}
-        for sampled in bench.lines(f"{name}-sampled", ["--lines", "--sample-rate", "10000"], command):
-            estimate = estimates.get((sampled["name"], sampled["build"]))
-            if estimate and sampled["samples"] >= ENOUGH_SAMPLES and sampled["name"] not in SEEN:
-                pairs.append((sampled, estimate))
-    judge(pairs)
+
+    seen = {name: counted(bench, name, command) for name, command in bench.spread(device).items()}
+    coverage(seen)
+    print("\nKernels that were at hand when the model was set")
+    judge([pair for name, command in bench.spread(device).items() for pair in paired(bench, name, command)])
+    if options.development:
+        return
+    names = {kernel["name"] for kernels in seen.values() for kernel in kernels}
+    command = bench.script("motion", 4096 if device["type"] == "gpu" else 1024)
+    coverage({"motion": counted(bench, "motion", command)})
+    print("\nKernels that were held out")
+    judge([pair for pair in paired(bench, "motion", command) if pair[0]["name"] not in names])
 
 
 if __name__ == "__main__":

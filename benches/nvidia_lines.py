@@ -14,21 +14,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from workloads import PROGRAMS, Bench, Json, causes, overlap
+from workloads import Bench, Checks, Json, causes, overlap
 
 # Briefer kernels are mostly the time that it takes to start one.
 COMPARABLE_NS = 100_000
-failures: list[str] = []
-
-
-def check(holds: bool, finding: str) -> None:
-    print("ok    " if holds else "FAILED", finding)
-    if not holds:
-        failures.append(finding)
-
-
-def known(bench: Bench, kernel: str, items: int, first: int, second: int) -> list[str]:
-    return [bench.compiled("lines"), str(PROGRAMS / "known-split.cl"), kernel, *map(str, (items, first, second, 8))]
+checks = Checks()
 
 
 def by_number(kernel: Json) -> dict[int, Json]:
@@ -37,26 +27,26 @@ def by_number(kernel: Json) -> dict[int, Json]:
 
 def split(bench: Bench) -> None:
     def alone(first: int, second: int) -> float:
-        trace = bench.record(f"split-{first}-{second}", [], known(bench, "split", 1 << 22, first, second))
+        trace = bench.record(f"split-{first}-{second}", [], bench.known("split", 1 << 22, first, second))
         return float(bench.ask("report", trace)["kernels"][0]["median_ns"])
 
     first, second = alone(6000, 0), alone(0, 2000)
-    lines = by_number(bench.lines("split", ["--lines"], known(bench, "split", 1 << 22, 6000, 2000))[0])
+    lines = by_number(bench.lines("split", ["--lines"], bench.known("split", 1 << 22, 6000, 2000))[0])
     truths, found = [100 * ns / (first + second) for ns in (first, second)], [100 * lines[n]["share"] for n in (3, 4)]
-    check(
+    checks.check(
         all(abs(truth - share) <= 3 for truth, share in zip(truths, found, strict=True)),
         f"split: {found[0]:.1f} : {found[1]:.1f}; its loops alone take {truths[0]:.1f} : {truths[1]:.1f}",
     )
 
 
 def stride(bench: Bench) -> None:
-    lines = by_number(bench.lines("stride", ["--lines"], known(bench, "stride", 1 << 26, 0, 0))[0])
+    lines = by_number(bench.lines("stride", ["--lines"], bench.known("stride", 1 << 26, 0, 0))[0])
     load, waiter = lines[16]["hardware"], lines[17]["hardware"]
-    check(
+    checks.check(
         load["load_wait_share"] > 0.5 and waiter["waits_for"][0]["line"] == 16,
         f"stride: {load['load_wait_share']:.1%} is spent waiting for line 16's load",
     )
-    check(
+    checks.check(
         load["sectors"] is not None and load["sectors"] == 8 * load["ideal_sectors"],
         f"stride: it touches {load['sectors']} sectors, for an ideal {load['ideal_sectors']}",
     )
@@ -79,11 +69,11 @@ def real_kernels(kernels: dict[str, list[Json]]) -> None:
             errors[f"{kernel['name']} {kernel['build']}"] = max(abs(ratio - 1) for ratio in ratios)
 
     sampled = {name: sum(kernel["method"] == "gpu-samples" for kernel in found) for name, found in kernels.items()}
-    check(sampled["gemm"] == len(kernels["gemm"]), f"all {len(kernels['gemm'])} of SGEMM's kernels are sampled")
+    checks.check(sampled["gemm"] == len(kernels["gemm"]), f"all {len(kernels['gemm'])} of SGEMM's kernels are sampled")
     others = sum(len(found) for name, found in kernels.items() if name != "gemm")
-    check(sum(sampled.values()) - sampled["gemm"] >= 10, f"of the other {others} kernels, sampled: {sampled}")
+    checks.check(sum(sampled.values()) - sampled["gemm"] >= 10, f"of the other {others} kernels, sampled: {sampled}")
     worst = max(errors, key=lambda name: errors[name])
-    check(errors[worst] <= 0.1, f"of {len(errors)} over 100 µs, the replay of {worst} is off most: {errors[worst]:.1%}")
+    checks.check(errors[worst] <= 0.1, f"of {len(errors)} over 100 µs, the replay of {worst} is off most: {errors[worst]:.1%}")
 
 
 def nsight_lines(bench: Bench, trace: Path, kernel: Json, ncu: Path) -> tuple[Counter[int], Counter[int]]:
@@ -112,8 +102,8 @@ def against_nsight(bench: Bench, trace: Path, kernel: Json) -> None:
     lines = [line for line in kernel["lines"] if line.get("hardware")]
     agreement = overlap({line["line"]: line["samples"] for line in lines}, dict(samples))
     own = sum(line["hardware"]["instructions"] or 0 for line in lines)
-    check(agreement >= 0.9, f"{kernel['name']}: samples by line overlap Nsight Compute's by {agreement:.3f}")
-    check(own == instructions.total(), f"{kernel['name']}: {own} instructions, against {instructions.total()}")
+    checks.check(agreement >= 0.9, f"{kernel['name']}: samples by line overlap Nsight Compute's by {agreement:.3f}")
+    checks.check(own == instructions.total(), f"{kernel['name']}: {own} instructions, against {instructions.total()}")
 
 
 def main() -> None:
@@ -124,14 +114,14 @@ def main() -> None:
     split(bench)
     stride(bench)
 
-    compared = {"gemm": "Xgemm", "vision": "bilateral", "algorithms": "rng_gen_philox_normal"}
+    compared = {"gemm": "Xgemm", "vision": "bilateral", "algorithms": "rng_gen_philox4x32_normal"}
     options = {name: ["--lines", "--capture", compared[name]] for name in programs}
     kernels = {name: bench.lines(f"{name}-sampled", options[name], command) for name, command in programs.items()}
     real_kernels(kernels)
     for name, wanted in compared.items():
         kernel = next(kernel for kernel in kernels[name] if kernel["name"] == wanted)
         against_nsight(bench, bench.work / f"{name}-sampled.clscope", kernel)
-    sys.exit(1 if failures else 0)
+    checks.exit()
 
 
 if __name__ == "__main__":

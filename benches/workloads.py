@@ -67,6 +67,10 @@ class Bench:
         print(f"{device['name']}, {device['platform']}, driver {device['driver']}")
         return device
 
+    def known(self, kernel: str, items: int, first: int, second: int, launches: int = 8) -> list[str]:
+        numbers = map(str, (items, first, second, launches))
+        return [self.compiled("lines"), str(PROGRAMS / "known-split.cl"), kernel, *numbers]
+
     def script(self, name: str, *arguments: int) -> list[str]:
         return [self.python, str(PROGRAMS / f"{name}.py"), *map(str, arguments)]
 
@@ -74,6 +78,18 @@ class Bench:
         """Dozens of kernels, on enough data to keep the device busy."""
         height, length = (4096, 25) if device["type"] == "gpu" else (1024, 21)
         return {"vision": self.script("vision", height), "algorithms": self.script("algorithms", length)}
+
+
+class Checks:
+    def __init__(self) -> None:
+        self.have_held = True
+
+    def check(self, holds: bool, finding: str) -> None:
+        print("ok    " if holds else "FAILED", finding, flush=True)
+        self.have_held &= holds
+
+    def exit(self) -> None:
+        sys.exit(0 if self.have_held else 1)
 
 
 def causes(kernel: Json) -> str:

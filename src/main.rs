@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod counters;
 mod demo;
 mod diagnose;
 mod doctor;

@@ -7,7 +7,7 @@ use clscope_model::profile::KernelLines;
 use clscope_nvidia::{Cupti, Session};
 
 use crate::replays::{Filter, Kept, job};
-use crate::{demo, os, probe, status};
+use crate::{counters, demo, os, probe, status};
 
 #[derive(clap::Subcommand)]
 pub enum Task {
@@ -16,7 +16,11 @@ pub enum Task {
         question: PathBuf,
         answer: PathBuf,
     },
-    /// Launch a capture once under CUDA, for another profiler to watch
+    Meter {
+        spool: PathBuf,
+        cupti: Option<PathBuf>,
+    },
+    /// Launch a capture once under CUDA, for another profiler to watch, and print the driver's occupancies
     Cuda {
         trace: PathBuf,
         #[command(flatten)]
@@ -35,6 +39,7 @@ pub fn run(task: Task) -> Result<u8> {
             os::die_with_parent();
             probe::child::answer(&question, &answer)?;
         }
+        Task::Meter { spool, cupti } => counters::serve(&spool, cupti.as_deref())?,
         Task::Cuda { trace, filter, save } => {
             under_cuda(&Trace::open(&trace)?, &filter, save.map(std::path::absolute).transpose()?)?
         }
@@ -49,7 +54,7 @@ fn under_cuda(trace: &Trace, filter: &Filter, save: Option<PathBuf>) -> Result<(
         let lines = KernelLines { name: replayable.capture.kernel.clone(), ..KernelLines::default() };
         match save {
             Some(_) => _ = session.measure(&Cupti::load(None)?, reference, lines, &mut |_| {})?,
-            None => session.launch_once(reference)?,
+            None => println!("{}", serde_json::json!(session.launch_once(reference)?)),
         }
         Ok(session.evidence)
     })?;

@@ -11,7 +11,8 @@ use clscope_model::Severity;
 use super::options::{Functions, Surroundings, parse_duration};
 use crate::launch::{self, Outcome, Scope};
 use crate::os::Signals;
-use crate::replays::lines::{Limits, Method};
+use crate::replays::Limits;
+use crate::replays::lines::Method;
 use crate::status;
 use crate::text::{self, Page};
 
@@ -58,6 +59,9 @@ struct ScopeArgs {
     /// Samples a second on each core, where perf events are allowed [default: 1000]
     #[arg(long, value_name = "HZ", requires = "lines", value_parser = clap::value_parser!(u32).range(10..=50_000))]
     sample_rate: Option<u32>,
+    /// Measure kernels' counters and registers, and what bounds them, for `clscope report`
+    #[arg(long)]
+    counters: bool,
     /// Record the file and line of each call in the host code
     #[arg(long)]
     call_sites: bool,
@@ -84,7 +88,7 @@ struct CaptureArgs {
     /// The most that captures may take up on disk: 500MB, 20GB
     #[arg(long, value_name = "SIZE", default_value = "4GB")]
     capture_budget: ByteSize,
-    /// How many kernels --lines replays, those with most time first
+    /// How many kernels --lines and --counters replay, those with most time first
     #[arg(long, value_name = "COUNT", default_value_t = 32)]
     replay_kernels: usize,
     /// Give up on a kernel's replay after this long [default: 2min, and more for a slow kernel]
@@ -113,7 +117,7 @@ fn parse_wanted(text: &str) -> anyhow::Result<Wanted> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let ScopeArgs { lines, sample_rate, call_sites, delay, duration, paused, exclude } = args.scope;
+    let ScopeArgs { lines, sample_rate, counters, call_sites, delay, duration, paused, exclude } = args.scope;
     let CaptureArgs { capture, capture_budget, replay_kernels, replay_timeout, cupti } = args.captures;
     let mut plan = args.surroundings.plan(args.command, args.output)?;
     plan.scope = Scope {
@@ -124,6 +128,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         call_sites,
         lines,
         sample_rate,
+        counters,
         wanted: capture,
         capture_budget: capture_budget.as_u64(),
         replays: Limits {

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use clscope_analysis::{Report, profile};
+use clscope_analysis::{Report, counters, profile};
 use clscope_cpu::Sampler;
 use clscope_format::problem::Code;
+use clscope_model::counters::{KernelCounters, Source};
+use clscope_model::profile::KernelLines;
 use clscope_model::{Problem, Severity, Trace};
 use serde::Serialize;
 
@@ -31,13 +33,24 @@ pub fn check(prober: &Prober, index: usize, device: FoundDevice, trace: &Path) -
     let timeline = timeline(prober, index, &device, trace);
     let detail = timeline.clone().unwrap_or_else(|problem| format!("see {} below", problem.code));
     let mut features = vec![Feature { name: "timeline", works: timeline.is_ok(), detail }];
-    let absent = |name| Feature { name, works: false, detail: "not in this version of clscope".to_owned() };
-    features.push(if device.kind == "cpu" {
-        cpu_samples(prober, index, trace, timeline.is_ok())
-    } else {
-        absent("gpu-samples")
+    let tried = |name, options: &str, judge: fn(&Trace) -> Result<String, String>| {
+        let outcome = timeline.as_ref().map_err(|_| "it needs the timeline".to_owned()).and_then(|_| {
+            let recorded = prober.kernel(index, Some((trace, &[options])));
+            recorded.map_err(|trouble| format!("with {options}, the test kernel {trouble}"))?;
+            judge(&Trace::open(trace).map_err(|error| error.to_string())?)
+        });
+        Feature { name, works: outcome.is_ok(), detail: outcome.unwrap_or_else(|why| why) }
+    };
+    features.push(match &*device.kind {
+        "cpu" => tried("cpu-samples", "--lines=cpu-samples", cpu_samples),
+        _ => tried("gpu-samples", "--lines=gpu-samples", |trace| {
+            lines(trace).map(|_| "its lines were sampled on a replay".to_owned())
+        }),
     });
-    features.extend(["counts", "counters"].map(absent));
+    features.push(tried("counts", "--lines=counts", |trace| {
+        lines(trace).map(|_| "its lines were counted on a replay".to_owned())
+    }));
+    features.push(tried("counters", "--counters", counters));
     (DeviceCheck { device, features }, timeline.err())
 }
 
@@ -74,30 +87,32 @@ fn timeline(prober: &Prober, index: usize, device: &FoundDevice, trace: &Path) -
     }
 }
 
-fn cpu_samples(prober: &Prober, index: usize, trace: &Path, has_timeline: bool) -> Feature {
-    let sample = || {
-        has_timeline.then_some(()).ok_or("it needs the timeline")?;
-        prober
-            .kernel(index, Some((trace, &["--lines"])))
-            .map_err(|trouble| format!("with --lines, the test kernel {trouble}"))?;
-        let kernel = profile::of(&Trace::open(trace).map_err(|error| error.to_string())?)
-            .kernels
-            .pop()
-            .ok_or("no kernel was sampled")?;
-        if !kernel.lines.iter().any(|line| line.own.samples > 0) {
-            return Err(kernel
-                .problems
-                .first()
-                .map_or("no sample had a line".to_owned(), |problem| format!("{problem} {}", problem.fix)));
-        }
-        Ok(match Sampler::check_perf() {
-            Ok(()) => format!(
-                "its lines were sampled by perf events; cycles are {}",
-                if kernel.estimated { "estimated" } else { "counted" }
-            ),
-            Err(why) => format!("its lines were sampled by timers. For more samples, allow perf events ({why})"),
-        })
-    };
-    let sampled: Result<String, String> = sample();
-    Feature { name: "cpu-samples", works: sampled.is_ok(), detail: sampled.unwrap_or_else(|why| why) }
+fn lines(trace: &Trace) -> Result<KernelLines, String> {
+    let kernel = profile::of(trace).kernels.pop().ok_or("no kernel was measured")?;
+    match kernel.lines.iter().any(|line| line.own.share > Some(0.0)) {
+        true => Ok(kernel),
+        false => Err(kernel
+            .problems
+            .first()
+            .map_or("no line had a cost".to_owned(), |problem| format!("{problem} {}", problem.fix))),
+    }
+}
+
+fn cpu_samples(trace: &Trace) -> Result<String, String> {
+    let cycles = if lines(trace)?.estimated { "estimated" } else { "counted" };
+    Ok(match Sampler::check_perf() {
+        Ok(()) => format!("its lines were sampled by perf events; cycles are {cycles}"),
+        Err(why) => format!("its lines were sampled by timers. For more samples, allow perf events ({why})"),
+    })
+}
+
+/// Those that any device has are not enough.
+fn counters(trace: &Trace) -> Result<String, String> {
+    let KernelCounters { values, reasons, .. } = counters::of(trace).kernels.pop().ok_or("no kernel was measured")?;
+    let read: Vec<_> =
+        values.iter().filter(|(_, (_, source))| *source != Source::Counts).map(|(name, _)| &**name).collect();
+    match read[..] {
+        [] => Err(reasons.into_values().next().unwrap_or_default()),
+        _ => Ok(format!("it has {}", read.join(", "))),
+    }
 }

@@ -2,6 +2,8 @@
 //! and the drivers are at hand.
 
 use std::cell::Cell;
+use std::io;
+use std::path::Path;
 
 use clscope_analysis::Report;
 use clscope_cpu::Samples;
@@ -13,17 +15,26 @@ use clscope_model::profile::Profile;
 use clscope_model::{OpenError, Problem, Progress, Trace};
 
 use super::folder::{TraceFolder, write_whole};
-use super::{call_sites, captures};
+use serde::Serialize;
+
+use super::{Plan, call_sites, captures};
+use crate::counters::{self, Spools};
 use crate::diagnose::{self, Scene};
-use crate::replays::Replayer;
-use crate::replays::lines::{Measurer, Method};
+use crate::replays::lines::{self, Method};
+use crate::replays::{Replayer, Replays};
 use crate::text;
+
+/// What the launcher has gathered while the program ran.
+pub struct Taken {
+    pub samples: Option<Samples>,
+    pub spools: Option<Spools>,
+}
 
 pub fn report(
     scene: &Scene<'_>,
     folder: &TraceFolder,
     mut manifest: Manifest,
-    samples: Option<Samples>,
+    taken: Taken,
     status: u8,
     is_interrupted: &dyn Fn() -> bool,
 ) -> Result<Report, OpenError> {
@@ -45,34 +56,14 @@ pub fn report(
         }));
     }
     let trace = open(folder)?;
-    let (scope, launcher) = (&scene.plan.scope, &trace.launchers[0]);
-    let mut profile =
-        samples.map_or_else(|| Ok(Profile::default()), |samples| clscope_cpu::profile(&trace, samples, progress));
-    if scope.captures() {
-        let gathered = Gathered::from(&trace, progress);
-        let programs = captures::programs(&gathered, launcher);
-        if let (Ok(profile), Some(method)) = (&mut profile, scope.lines.filter(|&method| method != Method::CpuSamples))
-        {
-            // Ctrl-C ends the replays, and what has been measured is kept.
-            let was_interrupted = Cell::new(false);
-            let is_interrupted = &|| {
-                was_interrupted.set(was_interrupted.get() || is_interrupted());
-                was_interrupted.get()
-            };
-            let (environment, folder) = (scene.plan.environment.clone(), scene.plan.folder.clone());
-            let replayer = Replayer { environment, folder, time_limit: scope.replays.time, is_interrupted };
-            let (limits, gathered, captures) = (&scope.replays, &gathered, &programs);
-            let bar = text::ProgressBar::new("clscope: replaying kernels");
-            Measurer { method, limits, replayer, gathered, captures, launcher, no_gpu_samples: None }
-                .complete(profile, &|done| bar.show(done));
-        }
-        findings.extend(captures::keep(&scope.wanted, &gathered, programs, launcher));
+    let profile = taken.samples.map(|samples| clscope_cpu::profile(&trace, samples, progress));
+    let mut profile = profile.or_else(|| scene.plan.scope.lines.map(|_| Ok(Profile::default())));
+    if scene.plan.scope.captures() {
+        let (gathered, lines) =
+            (Gathered::from(&trace, progress), profile.as_mut().and_then(|profile| profile.as_mut().ok()));
+        findings.extend(use_captures(scene.plan, &trace, &gathered, lines, taken.spools, is_interrupted));
     }
-    if scope.lines.is_some() {
-        let stored =
-            profile.and_then(|profile| write_whole(&folder.own.join(layout::PROFILE), &serde_json::to_vec(&profile)?));
-        stored.unwrap_or_else(|error| text::tell_error(&format!("cannot store the line costs: {error}")));
-    }
+    profile.into_iter().for_each(|profile| store(&folder.own.join(layout::PROFILE), profile));
 
     let mut report = Report::of(&trace, progress);
     findings.extend(diagnose::after_run(scene, &report, &trace));
@@ -83,6 +74,47 @@ pub fn report(
         report.add_problems(findings);
     }
     Ok(report)
+}
+
+fn use_captures(
+    plan: &Plan,
+    trace: &Trace,
+    gathered: &Gathered,
+    mut profile: Option<&mut Profile>,
+    spools: Option<Spools>,
+    is_interrupted: &dyn Fn() -> bool,
+) -> Vec<Problem> {
+    let (scope, launcher) = (&plan.scope, &trace.launchers[0]);
+    let programs = captures::programs(gathered, launcher);
+    // Ctrl-C ends the replays, and what has been measured is kept.
+    let was_interrupted = Cell::new(false);
+    let is_interrupted = &|| {
+        was_interrupted.set(was_interrupted.get() || is_interrupted());
+        was_interrupted.get()
+    };
+    let (environment, folder) = (plan.environment.clone(), plan.folder.clone());
+    let replayer = Replayer { environment, folder, time_limit: scope.replays.time, is_interrupted };
+    let mut replays = Replays::new(gathered, &programs, launcher, &scope.replays, replayer);
+
+    let bar = text::ProgressBar::new("clscope: replaying kernels");
+    if let Some((profile, method)) =
+        profile.as_mut().zip(scope.lines).filter(|&(_, method)| method != Method::CpuSamples)
+    {
+        lines::complete(profile, method, &mut replays, &|done| bar.show(done));
+    }
+    if let Some(spools) = spools {
+        let lines = profile.map_or(&[][..], |profile| &profile.kernels);
+        store(
+            &launcher.folder.join(layout::COUNTERS),
+            Ok(counters::measure(trace, spools, &mut replays, lines, &|done| bar.show(done))),
+        );
+    }
+    captures::keep(&scope.wanted, gathered, programs, launcher)
+}
+
+fn store(path: &Path, found: io::Result<impl Serialize>) {
+    let stored = found.and_then(|found| write_whole(path, &serde_json::to_vec(&found)?));
+    stored.unwrap_or_else(|error| text::tell_error(&format!("cannot store {}: {error}", path.display())));
 }
 
 fn open(folder: &TraceFolder) -> Result<Trace, OpenError> {

@@ -25,6 +25,7 @@ impl Scope {
 
     fn replayed_devices(&self) -> Devices {
         match self.lines {
+            _ if self.counters => Devices::All,
             None | Some(Method::CpuSamples) => Devices::None,
             Some(Method::Auto | Method::GpuSamples) => Devices::Unsampled,
             Some(Method::Counts) => Devices::All,
@@ -108,7 +109,7 @@ fn disclosure(kept: usize, bytes: u64, cost_ns: u64) -> Option<Problem> {
         0 if cost_ns == 0 => return None,
         0 => (
             format!("{cost} The copies of its data have been deleted."),
-            "For an undisturbed timeline, record without --lines.",
+            "For an undisturbed timeline, record without --lines and --counters.",
         ),
         _ => (
             format!(

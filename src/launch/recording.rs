@@ -13,9 +13,11 @@ use clscope_format::problem::Code;
 use clscope_model::manifest::{Manifest, Pause};
 use clscope_model::{Problem, count_of};
 
+use super::aftermath::Taken;
 use super::folder::{TraceFolder, not_writable};
 use super::window::{Request, Window};
 use super::{Agent, Environment, Mappings, Outcome, Plan, aftermath, captures};
+use crate::counters::Meters;
 use crate::diagnose::{self, Watcher};
 use crate::os::{self, End, Program, Signals};
 use crate::replays::lines::Method;
@@ -36,6 +38,7 @@ pub struct Recording<'a> {
     clock: Clock,
     window: Window,
     sampler: Option<Sampler>,
+    meters: Option<Meters>,
     manifest: Manifest,
 }
 
@@ -43,11 +46,19 @@ impl<'a> Recording<'a> {
     pub fn prepare(plan: &'a Plan) -> Result<Self, Problem> {
         log::info!("clscope {} on {}", env!("CARGO_PKG_VERSION"), os::system_name());
         let (agent, clock) = (Agent::unpack()?, Clock::best());
-        let manifest = new_manifest(plan, clock);
+        let mut manifest = new_manifest(plan, clock);
         let folder = TraceFolder::claim(plan.output.as_deref(), &plan.name, &manifest.run_id)?;
         own_log::write_to(&folder.own.join(layout::DIAGNOSTICS));
         log::info!("agent {}, clock {clock:?}", agent.path.display());
 
+        let meters = plan
+            .scope
+            .counters
+            .then(|| Meters::start(&folder.own, &plan.environment, plan.scope.replays.cupti.as_deref()));
+        if meters.is_some() {
+            // Starting them takes a while, which is no part of the run.
+            manifest = Manifest { run_id: manifest.run_id, ..new_manifest(plan, clock) };
+        }
         let window = Window::new(&plan.scope, Instant::now());
         let mappings = Mappings::create(&folder.own, clock).and_then(|mappings| {
             mappings.set_modes(|function| plan.scope.mode(function, window.paused))?;
@@ -61,7 +72,9 @@ impl<'a> Recording<'a> {
             folder.write_manifest(&manifest).map(|()| (mappings, sampler))
         });
         match mappings {
-            Ok((mappings, sampler)) => Ok(Self { plan, agent, folder, mappings, clock, window, sampler, manifest }),
+            Ok((mappings, sampler)) => {
+                Ok(Self { plan, agent, folder, mappings, clock, window, sampler, meters, manifest })
+            }
             Err(error) => {
                 let problem = not_writable(&folder.trace, &error);
                 folder.abandon();
@@ -105,8 +118,9 @@ impl<'a> Recording<'a> {
             std::thread::sleep(Duration::from_millis(5));
         }
 
-        let Self { plan, agent, folder, mut mappings, mut manifest, sampler, window, .. } = self;
-        let samples = sampler.map(|sampler| sampler.finish(window.paused));
+        let Self { plan, agent, folder, mut mappings, mut manifest, sampler, meters, window, .. } = self;
+        let taken =
+            Taken { samples: sampler.map(|sampler| sampler.finish(window.paused)), spools: meters.map(Meters::finish) };
         let has_survivors = program.has_survivors();
         let sightings = watcher.finish(&mappings);
         manifest.problems.extend(mappings.failed_starts().map(failed_starts));
@@ -119,7 +133,7 @@ impl<'a> Recording<'a> {
         let scene =
             diagnose::Scene { plan, file, agent: &agent.path, own_folder: &folder.own, sightings, has_survivors };
         let (status, is_interrupted) = (end.status(), || signals.interrupted() && ended.elapsed() > DEAF_AFTER_END);
-        let report = aftermath::report(&scene, &folder, manifest, samples, status, &is_interrupted)?;
+        let report = aftermath::report(&scene, &folder, manifest, taken, status, &is_interrupted)?;
         Ok(Outcome::Ran { trace: folder.trace, status, report: Box::new(report) })
     }
 
@@ -197,6 +211,7 @@ fn new_manifest(plan: &Plan, clock: Clock) -> Manifest {
         pauses: Vec::from_iter(starts_paused.then_some(Pause { start_ticks: start.ticks, end_ticks: None })),
         excluded,
         lines: plan.scope.lines.is_some(),
+        counters: plan.scope.counters,
         captured: plan.scope.wanted.iter().map(|wanted| wanted.pattern.clone()).collect(),
         ..Manifest::default()
     }

@@ -11,7 +11,8 @@ use clscope_format::control::Mode;
 use clscope_format::layout;
 
 use super::folder::write_whole;
-use crate::replays::lines::{Limits, Method};
+use crate::replays::Limits;
+use crate::replays::lines::Method;
 
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
@@ -24,6 +25,7 @@ pub struct Scope {
     pub lines: Option<Method>,
     /// A second, on each core.
     pub sample_rate: Option<u32>,
+    pub counters: bool,
     /// What `--capture` asked for.
     pub wanted: Vec<Wanted>,
     pub capture_budget: u64,

@@ -2,8 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use clscope_analysis::occupancy::resources_from_code_object;
+use clscope_cpu::meter::OwnMeter;
 use clscope_model::Problem;
 use clscope_model::capture::Replayable;
+use clscope_model::counters::{Amounts, Compiled, Values};
 use clscope_model::profile::KernelLines;
 use clscope_nvidia::{Cupti, Session};
 use clscope_replay::experiment::{Experiment, Progress};
@@ -25,6 +28,14 @@ pub enum Job {
         lines: KernelLines,
         cache: Option<PathBuf>,
     },
+    /// These two answer with a dispatch's counters.
+    GpuCounters {
+        replayable: Replayable,
+        cupti: Option<PathBuf>,
+    },
+    CpuCounters(Replayable),
+    /// Answers with what is [`Compiled`] into the kernel.
+    Compiled(Replayable),
 }
 
 impl Job {
@@ -43,6 +54,19 @@ impl Job {
                     })
                 };
                 answer(answer_file, Cupti::load(cupti.as_deref()).and_then(measure))
+            }
+            Self::GpuCounters { replayable, cupti } => {
+                let measure = |cupti: Cupti| {
+                    with_reference(&replayable, |reference| clscope_nvidia::counters::of_replay(&cupti, reference))
+                };
+                answer(answer_file, Cupti::load(cupti.as_deref()).and_then(measure))
+            }
+            Self::CpuCounters(replayable) => {
+                let meter = OwnMeter::start();
+                answer(answer_file, with_reference(&replayable, |reference| cpu_counters(&meter, reference)))
+            }
+            Self::Compiled(replayable) => {
+                answer(answer_file, with_reference(&replayable, |reference| compiled(reference)))
             }
             Self::Counts { replayable, lines, cache } => answer(
                 answer_file,
@@ -66,4 +90,27 @@ pub fn with_reference<T>(
         (Bench::open(&DeviceChoice::Recorded(replayable.capture.device.clone()))?, replayable.contents()?);
     let stage = Stage::new(&bench, &replayable.capture.dispatch, &inputs)?;
     work(&mut Reference::run(&stage, replayable)?)
+}
+
+fn cpu_counters(meter: &OwnMeter, reference: &Reference<'_>) -> Result<Values, Problem> {
+    const LONG_ENOUGH_NS: u64 = 50_000_000;
+    const MOST_RUNS: u64 = 200;
+    let (mut runner, mut sum, mut runs, mut ns) = (reference.runner(), Amounts::ZERO, 0, 0);
+    runner.output()?;
+    while ns < LONG_ENOUGH_NS && runs < MOST_RUNS {
+        runner.prepare()?;
+        let (span, amounts) = meter.measure(|| runner.fire());
+        sum.add(&amounts, 1.0);
+        (runs, ns) = (runs + 1, ns + span.map(|span| span.end - span.start)?);
+    }
+    Ok(sum.values(runs, ns))
+}
+
+fn compiled(reference: &Reference<'_>) -> Result<Compiled, Problem> {
+    let (bench, replayable) = (reference.stage.bench, reference.replayable);
+    if bench.platform == clscope_nvidia::PLATFORM {
+        return clscope_nvidia::counters::compiled(reference);
+    }
+    let binary = bench.build_with(&replayable.recipe, &replayable.headers, &replayable.working_directory)?.binary()?;
+    Ok(Compiled { resources: resources_from_code_object(&binary, &replayable.capture.kernel), chosen_group_size: None })
 }

@@ -1,6 +1,7 @@
 //! Work on captured dispatches. Each [`Job`] runs in a process of its own, so the worst that a kernel, a driver or
 //! CUPTI can do is leave a stated gap.
 
+mod after_run;
 pub mod job;
 mod kept;
 pub mod lines;
@@ -9,6 +10,7 @@ pub mod seal;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use after_run::{Limits, Replays, is_nvidia};
 use clscope_format::problem::Code;
 use clscope_model::Problem;
 use clscope_model::capture::Capture;

@@ -4,6 +4,7 @@
 //! through [`safe`] on its way out, and colour is added only afterwards.
 
 mod advice;
+mod counters;
 mod json;
 pub mod lines;
 pub mod memory;

@@ -27,6 +27,7 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
         sections.idle_gaps(&report.idle);
     }
     sections.kernels(report);
+    sections.counters(report);
     sections.occupancy(report);
     sections.transfers(report);
     memory::summary(sections.page, &report.memory);

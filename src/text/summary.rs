@@ -28,6 +28,6 @@ pub fn render(page: &mut Page, report: &Report, trace: &Path) {
     if let Some(best) = report.advice.first().filter(|finding| finding.saving_ns.is_some()) {
         page.labelled(style::NOTE, &format!("advice[{}]:", best.rule.name()), &headline(best));
     }
-    let lines = if report.hotspots.is_empty() { String::new() } else { format!(", or clscope lines {trace}") };
+    let lines = if report.run.has_lines { format!(", or clscope lines {trace}") } else { String::new() };
     page.line(&format!("for more: clscope report {trace}{lines}"));
 }

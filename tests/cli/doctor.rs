@@ -15,7 +15,7 @@ fn a_healthy_machine_passes_under_each_loader() {
         let features = checkup["devices"][0]["features"].as_array().unwrap();
         let working: Vec<_> =
             features.iter().filter(|feature| feature["works"] == true).map(|feature| &feature["name"]).collect();
-        assert_eq!(working, ["timeline", "cpu-samples"], "{features:?}");
+        assert_eq!(working, ["timeline", "cpu-samples", "counts", "counters"], "{features:?}");
     }
 }
 

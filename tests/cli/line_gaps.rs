@@ -1,5 +1,6 @@
 //! A kernel with no line costs keeps its total, and a problem says why.
 
+use crate::any_driver::counts::{CONTROL, assert_counts_are_as_noted};
 use crate::faulty_drivers::record_with;
 use crate::support::{Lab, Recorded, TRACE, assert_contains, number, program, tools};
 
@@ -58,23 +59,69 @@ fn a_build_that_fails_with_our_option_is_made_as_asked() {
 }
 
 #[test]
-fn a_device_that_is_not_a_cpu() {
+fn a_method_that_does_not_suit_the_device() {
     let lab = Lab::new();
-    assert_only_total(
-        &record_with(&lab, "gpu", &["--lines"], &[program("launches"), "3"]),
-        "no-line-method",
-        &["only on CPU runtimes"],
-    );
+    let run = record_with(&lab, "gpu", &["--lines=cpu-samples"], &[program("launches"), "3"]);
+    assert_only_total(&run, "no-line-method", &["only on CPU runtimes"]);
+    let run = lab.record_with(&["--lines=gpu-samples"], &[program("launches"), "3"]);
+    assert_only_total(&run, "no-line-method", &["only on NVIDIA's GPUs"]);
 }
 
 #[test]
-fn an_unknown_runtime() {
+fn a_gpu_with_no_sampler_gets_counts_and_keeps_no_data() {
+    let lab = Lab::new().set("SOURCE", CONTROL);
+    let run = record_with(&lab, "gpu", &["--lines"], &[program("captures"), "twenty"]);
+    assert_counts_are_as_noted(&run.hottest_kernel());
+    run.assert_problem("captured-data", &["have been deleted"]);
+    assert_eq!(lab.trace_files(".capture").len() + lab.trace_files("captures.json").len(), 0);
+}
+
+#[test]
+fn an_unknown_runtime_gets_counts() {
     let lab = Lab::new().drivers(&[&need!(tools::file("/usr/lib/oclgrind/liboclgrind-rt-icd.so"))]);
-    assert_only_total(
-        &lab.record_unnoticed_with(&["--lines"], &[program("launches"), "3"]),
-        "unknown-runtime",
-        &["Oclgrind"],
+    let command = [program("launches"), "3"];
+    assert_only_total(&lab.record_unnoticed_with(&["--lines=cpu-samples"], &command), "unknown-runtime", &["Oclgrind"]);
+    assert_eq!(lab.record_unnoticed_with(&["--lines"], &command).hottest_kernel()["lines"][0]["executions"], 64);
+}
+
+#[track_caller]
+fn assert_not_counted(source: &str, options: &[&str], code: &str, parts: &[&str]) {
+    let lab = Lab::new().set("SOURCE", source);
+    let run = lab.record_with(&[&["--lines=counts"], options].concat(), &[program("captures"), "twenty"]);
+    assert_only_total(&run, code, parts);
+    assert_eq!((run.output.status, run.total("dispatches"), run.total("untimed")), (0, 21, 0));
+}
+
+fn kernel(body: &str) -> String {
+    format!("__kernel void subject(__global int *out, __global int *in) {{ int i = get_global_id(0); {body} }}")
+}
+
+#[test]
+fn a_kernel_that_cannot_be_counted_keeps_its_timeline() {
+    let plain = kernel("out[i] = 1;");
+    assert_not_counted(&plain, &["--replay-timeout", "1ms"], "replay-hung", &["--replay-timeout"]);
+    assert_not_counted(&plain, &["--replay-kernels", "0"], "not-replayed", &["--replay-kernels"]);
+    assert_not_counted(&plain, &["--capture-budget", "1kB"], "capture-too-large", &["--capture-budget"]);
+    // Each of these does what no rewriting can follow.
+    assert_not_counted(&kernel("out[i] = ({ if (i & 1) return; 1; });"), &[], "cannot-count", &["only ", " of its "]);
+    assert_not_counted(
+        &kernel("int clscope = i; out[i] = clscope;"),
+        &[],
+        "cannot-count",
+        &["does not build", "redefinition"],
     );
+    assert_not_counted(&kernel("out[i] = __builtin_LINE();"), &[], "replay-differs", &["argument 0 (out)"]);
+    let deep = format!("{} out[i] = 1;", "if (i == -1) out[0] = 0; else ".repeat(1001));
+    assert_not_counted(&kernel(&deep), &[], "cannot-count", &["limit of 1000", "line 1 of <source>"]);
+}
+
+#[test]
+fn counts_stand_when_the_patterns_cannot_be_had() {
+    // Only the copy that logs addresses has a function of this name.
+    let lab = Lab::new().set("SOURCE", &kernel("int clscope_note0 = 1; out[i] = clscope_note0;"));
+    let kernel = lab.record_with(&["--lines=counts"], &[program("captures"), "twenty"]).hottest_kernel();
+    assert!(number(&kernel["lines"][0]["executions"]) >= 64, "{kernel}");
+    assert!(kernel["problems"].as_array().unwrap().iter().any(|problem| problem["code"] == "no-access-patterns"));
 }
 
 #[test]

@@ -140,10 +140,29 @@ static void low_occupancy(void) {
     for (int i = 0; i < 20; i++) run(floats, 32);
 }
 
+static void launch_ten(size_t items) {
+    start_clock(items, 128);
+    for (int i = 0; i < 10; i++) run(items, 128);
+}
+
+static void uncoalesced_access(void) {
+    use_kernel("rows", fixed, is_cpu ? 1 << 22 : 1 << 26);
+    launch_ten(floats);
+}
+
+static void divergence(void) {
+    use_kernel("forked", fixed ? 7 : 0, is_cpu ? 0 : full * 16);
+    launch_ten(floats);
+}
+
+static void double_precision(void) {
+    use_kernel("halved", fixed, is_cpu ? 0 : full * 16);
+    launch_ten(floats);
+}
+
 static void spills(void) {
     use_kernel(fixed ? "work" : "tabled", 500, 0);
-    start_clock(full, 128);
-    for (int i = 0; i < 10; i++) run(full, 128);
+    launch_ten(full);
 }
 
 static void pinned_memory(void) {
@@ -227,7 +246,7 @@ int main(int count, char **words) {
         CASE(launch_bound),     CASE(work_group_size), CASE(low_parallelism),   CASE(low_occupancy),
         CASE(spills),           CASE(pinned_memory),   CASE(transfer_overlap),  CASE(misplaced_buffer),
         CASE(persistent_read),  CASE(leak),            CASE(failed_call),       CASE(deprecated_call),
-        CASE(vectorised_by_hand),
+        CASE(vectorised_by_hand), CASE(uncoalesced_access), CASE(divergence), CASE(double_precision),
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         if (count < 3 || !IS(words[1], cases[i].name)) continue;

@@ -25,6 +25,22 @@ static const char *KERNELS =
     "    for (int i = 0; i < 256; i++) table[i] = x + i;\n"
     "    for (int i = 0; i < rounds; i++) x = table[((int)x + i) & 255] * 0.5f;\n"
     "    data[get_global_id(0)] = x;\n"
+    "}\n"
+    "__kernel void rows(__global float *data, int in_order) {\n"
+    "    uint i = get_global_id(0), height = get_global_size(0) / 256;\n"
+    "    data[in_order ? i : (i & (height - 1)) * 256 + (i >> (31 - clz(height)))] += 1;\n"
+    "}\n"
+    "__kernel void forked(__global float *data, int shift) {\n"
+    "    float x = data[get_global_id(0)];\n"
+    "    if (get_global_id(0) >> shift & 1) for (int i = 0; i < 1000; i++) x = x * 0.5f + 1;\n"
+    "    else for (int i = 0; i < 1000; i++) x = x * x * 0.25f;\n"
+    "    data[get_global_id(0)] = x;\n"
+    "}\n"
+    "__kernel void halved(__global float *data, int is_single) {\n"
+    "    float x = data[get_global_id(0)];\n"
+    "    if (is_single) for (int i = 0; i < 1000; i++) x = x * 0.3f + 1;\n"
+    "    else for (int i = 0; i < 1000; i++) x = x * 0.3 + 1;\n"
+    "    data[get_global_id(0)] = x;\n"
     "}\n";
 
 static int fixed, is_cpu;

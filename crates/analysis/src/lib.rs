@@ -4,6 +4,7 @@
 
 pub mod advice;
 pub mod calls;
+pub mod counters;
 pub mod memory;
 pub mod occupancy;
 pub mod path;

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use clscope_format::problem::Code;
-use clscope_model::profile::{Hotspot, Part, Profile};
-use clscope_model::{Problem, Trace};
+use clscope_model::profile::{Hotspot, KernelLines, Part, Profile};
+use clscope_model::{Problem, Severity, Trace};
 use serde::Serialize;
 
 /// CPU time that belongs to the program, the runtime, the compiler or the kernels.
@@ -51,6 +51,25 @@ pub fn of(trace: &Trace) -> Profile {
         whole.problems.extend(problems);
     }
     whole
+}
+
+/// Why kernels have no lines, or not by the best method, once for each cause. Doubts about lines go only with them.
+pub fn failures(kernels: &[KernelLines]) -> impl Iterator<Item = Problem> + use<> {
+    const DOUBTS: [Code; 4] = [Code::FewSamples, Code::UnplacedSamples, Code::LostSamples, Code::ReplayTimeDiffers];
+    let mut by_code = BTreeMap::<String, (Problem, Vec<String>)>::new();
+    for kernel in kernels {
+        let is_failure = |problem: &&Problem| {
+            (kernel.lines.is_empty() || problem.severity != Severity::Note)
+                && !DOUBTS.iter().any(|&code| problem.is(code))
+        };
+        for problem in kernel.problems.iter().filter(is_failure) {
+            let known = by_code.entry(problem.code.clone()).and_modify(|(_, others)| others.push(kernel.name.clone()));
+            known.or_insert_with(|| (problem.clone(), Vec::new()));
+        }
+    }
+    by_code.into_values().map(|(problem, others)| {
+        problem.with_evidence((!others.is_empty()).then(|| format!("the same goes for {}", others.join(", "))))
+    })
 }
 
 /// By function and what it is within.

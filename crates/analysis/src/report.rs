@@ -1,16 +1,16 @@
 //! Everything that `clscope report` says, gathered in one walk. The field names are its JSON.
 
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use clscope_format::api::Work;
-use clscope_format::problem::Code;
 use clscope_format::record::Entrance;
-use clscope_model::profile::Profile;
+use clscope_model::counters::Counters;
+use clscope_model::profile::{Avoidable, Profile};
 use clscope_model::{Call, Command, Outcome, Problem, Progress, Run, Trace, Visitor};
 use serde::Serialize;
 
 use crate::advice::{self, Advisor, Finding};
+use crate::counters::{self, CounterColumns};
 use crate::memory::{Ledger, Memory};
 use crate::path::{Chains, CriticalPath, Gaps, Idle, Schedule};
 use crate::problems::{Watch, signal_name};
@@ -56,6 +56,8 @@ pub struct RunRow {
     pub working_directory: String,
     /// The version of clscope that recorded it.
     pub recorder: String,
+    /// Whether `clscope lines` has anything to show.
+    pub has_lines: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -105,26 +107,34 @@ impl Report {
         gatherer.finish(trace, run)
     }
 
-    /// Kernels that have no lines at all are named here. Doubts about the rest go with their lines.
     fn add_profile(&mut self, profile: Profile) {
         const FUNCTIONS_KEPT: usize = 5;
         self.hotspots = profile::parts(&profile.hotspots, FUNCTIONS_KEPT);
-        self.add_problems(profile.problems);
-        let without_lines = profile.kernels.into_iter().filter(|kernel| kernel.lines.is_empty());
-        let mut by_code = BTreeMap::<String, (Problem, Vec<String>)>::new();
-        for (problem, name) in
-            without_lines.filter_map(|kernel| Some((kernel.problems.into_iter().next()?, kernel.name)))
-        {
-            by_code
-                .entry(problem.code.clone())
-                .and_modify(|(_, others)| others.push(name))
-                .or_insert((problem, Vec::new()));
+        self.run.has_lines = profile.kernels.iter().any(|kernel| !kernel.lines.is_empty());
+        self.add_problems(profile::failures(&profile.kernels).chain(profile.problems));
+        for kernel in profile.kernels {
+            if let Some(row) = kernel_row(&mut self.kernels, &kernel.name, &kernel.build, &kernel.device) {
+                row.avoidable = kernel.avoidable;
+            }
         }
-        self.add_problems(by_code.into_values().filter(|(problem, _)| !problem.is(Code::FewSamples)).map(
-            |(problem, others)| {
-                problem.with_evidence((!others.is_empty()).then(|| format!("the same goes for {}", others.join(", "))))
-            },
-        ));
+    }
+
+    fn add_counters(&mut self, counters: Counters) {
+        self.add_problems(counters.problems);
+        for kernel in counters.kernels {
+            let Some(row) = kernel_row(&mut self.kernels, &kernel.name, &kernel.build, &kernel.device) else {
+                continue;
+            };
+            row.measured = CounterColumns::of(&kernel);
+            let device = self.devices.iter().find(|known| known.device.label == kernel.device);
+            if let Some((known, resources)) = device.zip(kernel.compiled.resources) {
+                row.set_resources(&known.device, resources, kernel.compiled.chosen_group_size);
+            }
+            // Where the lines have been sampled too, what was measured stands.
+            let is_new = |line: &Avoidable| row.avoidable.iter().all(|known| known.fault != line.fault);
+            let new: Vec<_> = kernel.avoidable.into_iter().filter(is_new).collect();
+            row.avoidable.extend(new);
+        }
     }
 
     /// Merges those that say the same of one place, and keeps the greatest saving first.
@@ -137,6 +147,15 @@ impl Report {
         self.problems.extend(problems);
         self.problems.sort_by_key(|problem| problem.severity);
     }
+}
+
+fn kernel_row<'a>(
+    rows: &'a mut [KernelRow],
+    name: &str,
+    build: &Option<String>,
+    device: &str,
+) -> Option<&'a mut KernelRow> {
+    rows.iter_mut().find(|row| row.name == name && row.build == *build && row.device == device)
 }
 
 impl RunRow {
@@ -153,6 +172,7 @@ impl RunRow {
             host: manifest.host.clone(),
             working_directory: manifest.working_directory.clone(),
             recorder: manifest.writer.clone(),
+            has_lines: false,
         }
     }
 
@@ -290,6 +310,7 @@ impl Gatherer<'_> {
         if trace.launchers.iter().any(|launcher| launcher.manifest.lines && !launcher.live) {
             report.add_profile(profile::of(trace));
         }
+        report.add_counters(counters::of(trace));
         // Last, since the rules about kernels read what the profile adds to their rows.
         report.add_advice(self.advisor.findings(&report, self.ledger.churn_time(), &run));
         report

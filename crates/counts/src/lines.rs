@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use clscope_model::profile::{Access, Branch, Frame, KernelLines, SourceFile, Table, Trips};
+use clscope_model::profile::{Access, Branch, Fault, Frame, KernelLines, SourceFile, Table, Trips};
 use rustc_hash::FxHashMap;
 
-use crate::estimate::Estimate;
+use crate::estimate::{Estimate, FAULTS};
 use crate::plan::{Plan, SiteId};
 
 /// A function that is reached in more ways than this has its cost divided among the commonest.
@@ -18,7 +18,15 @@ type Stacks = Vec<(Vec<Frame>, f64)>;
 pub fn fill(estimate: &Estimate<'_>, most_trips: &[u64], files: &[SourceFile], kernel: &mut KernelLines) {
     let Estimate { plan, counts, patterns, .. } = *estimate;
     let mut costs = BTreeMap::<(usize, Frame), f64>::new();
-    estimate.costs().into_iter().for_each(|cost| *costs.entry((cost.function, cost.frame)).or_default() += cost.ns);
+    let mut avoidable = BTreeMap::<(Fault, Frame), f64>::new();
+    for cost in estimate.costs() {
+        *costs.entry((cost.function, cost.frame)).or_default() += cost.ns;
+        FAULTS
+            .into_iter()
+            .zip(cost.avoidable)
+            .for_each(|(fault, part)| *avoidable.entry((fault, cost.frame)).or_default() += cost.ns * part);
+    }
+    let total: f64 = costs.values().sum();
 
     let (mut table, stacks) = (Table::new(files), stacks(plan, counts));
     // Even a line that costs nothing, or never ran, is shown.
@@ -28,7 +36,11 @@ pub fn fill(estimate: &Estimate<'_>, most_trips: &[u64], files: &[SourceFile], k
             table.add(&[&[frame], &callers[..]].concat(), "", ns * share, 0);
         }
     }
-    let (positions, lines) = (table.fill(kernel), &mut kernel.lines);
+    let positions = table.fill(kernel);
+    for ((fault, frame), ns) in avoidable {
+        positions.get(&frame).into_iter().for_each(|&at| kernel.add_avoidable(fault, at, ns / total));
+    }
+    let lines = &mut kernel.lines;
     let divergence = |site: Option<SiteId>| Some(patterns.conditions.get(&site?)?.divergence);
 
     // A header that is included twice, or a macro's line, has statements of several functions.

@@ -118,7 +118,7 @@ fn explain(error: syntax::Error, files: &[SourceFile]) -> Problem {
 impl<'a> Rewriter<'a> {
     fn new(sources: &'a Sources, kernel: &str) -> Result<Self, Problem> {
         let read = || {
-            let parts = sources.units.iter().map(|unit| Code::new(&unit.tokens)).collect::<Result<Vec<_>, _>>()?;
+            let parts = sources.units.iter().map(Code::new).collect::<Result<Vec<_>, _>>()?;
             let (plan, edits) = syntax::read(&parts, kernel)?;
             Ok(Self { sources, parts, plan, edits })
         };

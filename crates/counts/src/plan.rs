@@ -88,11 +88,19 @@ pub enum Class {
     Divide,
     Root,
     Transcendental,
+    Native,
+    Rounding,
     Local,
     Image,
     Barrier,
     GlobalAtomic,
     LocalAtomic,
+}
+
+impl Class {
+    pub fn is_arithmetic(self) -> bool {
+        !matches!(self, Self::Local | Self::Image | Self::Barrier | Self::GlobalAtomic | Self::LocalAtomic)
+    }
 }
 
 /// In the order in which an operator promotes them.

@@ -8,6 +8,7 @@ mod attribute;
 mod code;
 mod hotspots;
 mod kernel;
+pub mod meter;
 mod os;
 mod problems;
 mod sampler;
@@ -25,9 +26,7 @@ pub fn profile(trace: &Trace, mut samples: Samples, progress: Progress<'_>) -> i
     let mut recorded = Recorded::default();
     let run = trace.walk(&mut recorded, progress);
     let launcher = &trace.launchers[0];
-    let start = launcher.manifest.start.unwrap_or_default();
-    let trace_ns = |system_ns: u64| system_ns.saturating_sub(start.ns) + launcher.ns(start.ticks);
-    let Tally { kernels, host } = recorded.attribute(&run, &mut samples, trace_ns)?;
+    let Tally { kernels, host } = recorded.attribute(&run, &mut samples, |ns| launcher.ns_of_system(ns))?;
 
     let mut profile = Profile { hotspots: hotspots::of_host(host, &samples), ..Profile::default() };
     let context = kernel::Context { run: &run, recorded: &recorded, samples: &samples, manifest: &launcher.manifest };

@@ -21,6 +21,8 @@ pub const INNER_TRACES: &str = "inner-traces.txt";
 pub const SAMPLE_RING: &str = "samples";
 /// What `--lines` found.
 pub const PROFILE: &str = "profile.json";
+/// What `--counters` found.
+pub const COUNTERS: &str = "counters.json";
 /// A [`crate::capture::Request`].
 pub const CAPTURE_REQUEST: &str = "capture-request";
 /// The captures that were kept, with all that it takes to build their kernels.

@@ -83,6 +83,7 @@ codes! {
     CannotCount = "cannot-count",
     NoAccessPatterns = "no-access-patterns",
     NoInstructionCounts = "no-instruction-counts",
+    NoCounters = "no-counters",
 
     // Gaps in a trace.
     UnfinishedCalls = "unfinished-calls",

@@ -10,6 +10,7 @@ mod call;
 pub mod capture;
 mod clock;
 mod command;
+pub mod counters;
 pub mod manifest;
 mod problem;
 pub mod profile;

@@ -32,6 +32,8 @@ pub struct Manifest {
     pub scratch: Option<String>,
     /// Whether `--lines` was given.
     pub lines: bool,
+    /// Whether `--counters` was given.
+    pub counters: bool,
     /// The kernels that `--capture` named.
     pub captured: Vec<String>,
     /// Stretches in which the recording was paused.

@@ -9,12 +9,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use clscope_model::profile::{self, Frame, Hardware, KernelLines, Place, SourceFile, Stall, Table};
+use clscope_model::profile::{self, Fault, Frame, Hardware, KernelLines, Place, SourceFile, Stall, Table};
 use serde::{Deserialize, Serialize};
 
 use crate::machine_lines::MachineLines;
 use crate::ptx::{Function, Instruction, Loads, Module, Scoreboard};
-use crate::stalls::{self, ISSUED, LONG_WAIT, NOT_ISSUED, SHORT_WAIT};
+use crate::stalls::{self, ISSUED, LONG_WAIT, NOT_ISSUED, SHORT_WAIT, TOO_MANY_ACCESSES};
 
 /// A stall or a load with a smaller part in a line's cost is not listed.
 const WORTH_LISTING: f64 = 0.02;
@@ -122,9 +122,26 @@ impl Attribution<'_> {
             table.add(&[load], "", 0.0, 0);
             lines.entry(load).or_default();
         }
+        // Fewer than a warp's, if groups are small.
+        let most_lanes = counts.iter().map(|at| at.seen.lanes as f64 / at.seen.instructions as f64).fold(0.0, f64::max);
         for (frame, position) in table.fill(kernel) {
-            kernel.lines[position].hardware =
-                lines.get(&frame).map(|cost| self.hardware(frame, cost, &lines, !counts.is_empty()));
+            let Some(cost) = lines.get(&frame) else { continue };
+            let hardware = self.hardware(frame, cost, &lines, !counts.is_empty());
+            let unneeded = |needed: f64, spent: f64| (1.0 - needed / spent).max(0.0);
+            let Counts { instructions, lanes, sectors, ideal_sectors } = cost.counts;
+            let accessing = hardware.load_wait_share + cost.shares.get(TOO_MANY_ACCESSES).unwrap_or(&0.0);
+            kernel.add_avoidable(
+                Fault::Uncoalesced,
+                position,
+                accessing * unneeded(ideal_sectors as f64, sectors as f64),
+            );
+            let executing = cost.shares.get(ISSUED).unwrap_or(&0.0);
+            kernel.add_avoidable(
+                Fault::Divergence,
+                position,
+                executing * unneeded(lanes as f64, instructions as f64 * most_lanes),
+            );
+            kernel.lines[position].hardware = Some(hardware);
         }
     }
 

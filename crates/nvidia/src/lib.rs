@@ -7,6 +7,7 @@
 //! Both libraries are loaded at run time. Nothing is freed: a process measures one kernel, and ends.
 
 pub mod attribute;
+pub mod counters;
 mod cuda;
 mod cupti;
 mod ffi;

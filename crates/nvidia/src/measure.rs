@@ -6,7 +6,7 @@ use clscope_format::problem::Code;
 use clscope_model::Problem;
 use clscope_model::capture::{Bytes, Recipe, Step};
 use clscope_model::profile::{KernelLines, doubts_about_samples};
-use clscope_replay::{Effort, Marked, Reference};
+use clscope_replay::{Effort, Marked, Program, Reference};
 use serde::{Deserialize, Serialize};
 
 use crate::attribute::{At, Attribution, Counts, Samples};
@@ -16,7 +16,7 @@ use crate::machine_lines::MachineLines;
 use crate::ptx::{Adapted, Module};
 use crate::{METHOD, cannot_sample};
 
-const DEVICE_UUID: u32 = 0x106A;
+pub const DEVICE_UUID: u32 = 0x106A;
 /// A round of launches runs the kernel for about this long.
 const ROUND_NS: u64 = 10_000_000;
 const MOST_LAUNCHES_IN_ROUND: u64 = 500;
@@ -24,6 +24,7 @@ const MOST_LAUNCHES_IN_ROUND: u64 = 500;
 const SAMPLES_IN_ROUND: u64 = 400_000;
 const ENOUGH_SAMPLES: u64 = 100_000;
 const LONGEST_SAMPLING: Duration = Duration::from_secs(2);
+const REST_NS: std::ops::RangeInclusive<u64> = 3_000_000..=50_000_000;
 /// As powers of two. With a shorter one, samples are dropped.
 const PERIODS: std::ops::RangeInclusive<u32> = 8..=31;
 
@@ -55,14 +56,13 @@ impl Session {
         let (name, mut marked) = (&replayable.capture.kernel, Marked::new(replayable));
         let parts = marked.recipe.parts_mut().into_iter().filter(|part| part.source().is_some());
         parts.for_each(|part| part.options += " -nv-line-info");
-        let binary = bench.build_with(&marked.recipe, &marked.headers, &replayable.working_directory)?.binary()?;
-        let ptx = String::from_utf8_lossy(&binary).trim_end_matches('\0').to_owned();
+        let ptx = ptx_of(&bench.build_with(&marked.recipe, &marked.headers, &replayable.working_directory)?)?;
 
         let module = Module::parse(&ptx);
         let (adapted, header) = (module.adapt(name).map_err(cannot_sample)?, module.header());
         let local =
             replayable.capture.original.local.clone().map_or_else(|| drivers_local_size(&module, reference), Ok)?;
-        let cuda = Cuda::open(&bench.bytes(DEVICE_UUID))?;
+        let cuda = Cuda::device(&bench.bytes(DEVICE_UUID))?.with_context()?;
         let options: Vec<_> = replayable.recipe.parts().iter().map(|part| &*part.options).collect();
         let cubin = cuda.compile(&adapted.text, &options.join(" "))?;
         Ok(Self { cuda, marked, adapted, header, local, evidence: Evidence { ptx, cubin, ..Evidence::default() } })
@@ -78,10 +78,12 @@ impl Session {
         Launch::new(memory, loaded, &self.adapted, &self.header, &capture.original.global, &self.local)
     }
 
-    /// For another profiler to watch.
-    pub fn launch_once(&self, reference: &Reference<'_>) -> Result<(), Problem> {
-        self.launch(&self.memory(reference)?, reference)?.enqueue()?;
-        self.cuda.finish()
+    /// Launches it once, for another profiler to watch. Returns the driver's occupancy for each size of group.
+    pub fn launch_once(&self, reference: &Reference<'_>) -> Result<Vec<(u64, f64)>, Problem> {
+        let memory = self.memory(reference)?;
+        let launch = self.launch(&memory, reference)?;
+        launch.enqueue().and_then(|()| self.cuda.finish())?;
+        (32..=1024).step_by(32).map(|size| Ok((size, launch.occupancy(size)?))).collect()
     }
 
     /// Fills in `lines`. Counting comes last and may take the process down, so `tell` is given them without counts first.
@@ -107,10 +109,10 @@ impl Session {
         };
         tell(&uncounted("counting them crashed or hung.")?);
 
-        let early = std::env::var_os("XEARLY").map(|_| self.launch(&memory, reference)).transpose()?;
-        let counts = cupti.count(&self.cuda, || {
-            early.map_or_else(|| self.launch(&memory, reference), Ok)?.enqueue().and_then(|()| self.cuda.finish())
-        });
+        memory.restore().and_then(|()| self.cuda.finish())?;
+        // CUPTI counts only the first kernel that is launched, so nothing may be restored in between.
+        let counts =
+            cupti.count(&self.cuda, || self.launch(&memory, reference)?.fire().and_then(|()| self.cuda.finish()));
         let lines = match &counts {
             Ok(counts) if counts.is_empty() => uncounted("CUPTI gave none.")?,
             Ok(counts) => self.attribute(&samples, counts, lines.clone())?,
@@ -130,8 +132,11 @@ impl Session {
         let launch = self.launch(memory, reference)?;
         launch.enqueue()?;
         reference.accept("CUDA replay", &memory.outputs()?, lines)?;
-        let [timing] = Effort::default().time(|| Ok([launch.time()?]))?;
-        let cycles_per_ns = launch.cycles_per_ns()?;
+        let rest = Duration::from_nanos(
+            launch.time(Duration::ZERO)?.saturating_mul(4).clamp(*REST_NS.start(), *REST_NS.end()),
+        );
+        let [timing] = Effort::default().time(|| Ok([launch.time(rest)?]))?;
+        let cycles_per_ns = launch.cycles_per_ns(rest)?;
 
         let in_round = (ROUND_NS / timing.median_ns.max(1)).clamp(1, MOST_LAUNCHES_IN_ROUND);
         let busy_cycles =
@@ -180,8 +185,12 @@ impl Session {
     }
 }
 
+pub fn ptx_of(program: &Program<'_>) -> Result<String, Problem> {
+    Ok(String::from_utf8_lossy(&program.binary()?).trim_end_matches('\0').to_owned())
+}
+
 /// The driver does not say what it chose, so a copy of the kernel is asked.
-fn drivers_local_size(module: &Module<'_>, reference: &Reference<'_>) -> Result<Vec<u64>, Problem> {
+pub fn drivers_local_size(module: &Module<'_>, reference: &Reference<'_>) -> Result<Vec<u64>, Problem> {
     let (bench, capture) = (reference.stage.bench, &reference.replayable.capture);
     let ptx = module.telling_local_size(&capture.kernel).ok_or_else(|| cannot_sample("its PTX has no instructions"))?;
     let step = Step::Binaries(vec![Bytes((ptx + "\0").into_bytes())]);

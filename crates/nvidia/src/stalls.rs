@@ -6,6 +6,7 @@ pub const ISSUED: &str = "selected";
 pub const NOT_ISSUED: &str = "_not_issued";
 pub const LONG_WAIT: &str = "long_scoreboard";
 pub const SHORT_WAIT: &str = "short_scoreboard";
+pub const TOO_MANY_ACCESSES: &str = "lg_throttle";
 
 pub fn meaning(reason: &str) -> &str {
     match reason {
@@ -19,7 +20,7 @@ pub fn meaning(reason: &str) -> &str {
         "no_instructions" => "waiting for instructions to be fetched",
         "imc_miss" => "waiting for constants or arguments",
         "math_pipe_throttle" => "arithmetic units full",
-        "lg_throttle" => "too many global accesses under way",
+        TOO_MANY_ACCESSES => "too many global accesses under way",
         "mio_throttle" => "too many local accesses or special functions under way",
         "tex_throttle" => "too many image accesses or slow doubles under way",
         "drain" => "waiting for stores to finish",

@@ -1,6 +1,7 @@
 //! Builds programs from their recipes, and launches their kernels.
 
 use std::ffi::{CStr, CString};
+use std::ops::Range;
 use std::ptr::{null, null_mut};
 
 use cl3::info_type::InfoType;
@@ -166,8 +167,8 @@ impl Kernel<'_> {
         ask(kernel::CL_KERNEL_ARG_TYPE_NAME).zip(ask(kernel::CL_KERNEL_ARG_NAME))
     }
 
-    /// Waits for it, and returns its time on the device.
-    pub fn launch(&self, offset: [u64; 3], global: &[u64], local: Option<&[u64]>) -> Result<u64, i32> {
+    /// Waits for it, and returns when it ran, by the device's clock.
+    pub fn launch(&self, offset: [u64; 3], global: &[u64], local: Option<&[u64]>) -> Result<Range<u64>, i32> {
         let words = |sizes: &[u64]| sizes.iter().map(|&size| size as usize).collect::<Vec<_>>();
         let (dimensions, global, local) = (global.len(), words(global), local.map(words));
         if dimensions > 3 || local.as_ref().is_some_and(|local| local.len() != dimensions) {
@@ -192,6 +193,7 @@ impl Kernel<'_> {
         let launched = Owned(launched?, event::release_event);
         event::wait_for_events(&[launched.0])?;
         let time = |question| event::get_event_profiling_info(launched.0, question).map(u64::from);
-        Ok(time(cl::PROFILING_COMMAND_END)?.saturating_sub(time(cl::PROFILING_COMMAND_START)?))
+        let start = time(cl::PROFILING_COMMAND_START)?;
+        Ok(start..time(cl::PROFILING_COMMAND_END)?.max(start))
     }
 }

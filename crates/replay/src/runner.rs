@@ -1,5 +1,6 @@
 //! One version of the kernel on a stage: its output, and its time.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use clscope_model::Problem;
@@ -94,11 +95,11 @@ impl<'a> Runner<'a> {
     }
 
     pub fn time(&self) -> Result<u64, Problem> {
-        self.launch()?.or_problem("running the kernel")
+        self.prepare().and_then(|()| self.fire()).map(|span| span.end - span.start)
     }
 
-    /// The inner error is the launch's own.
-    pub(crate) fn launch(&self) -> Result<Result<u64, i32>, Problem> {
+    /// Sets the arguments, and puts the inputs back.
+    pub fn prepare(&self) -> Result<(), Problem> {
         // A larger group is given more `__local` memory, which programs size by the group.
         let items = |local: &Option<Vec<u64>>| {
             local.as_ref().map(|local| local.iter().fold(1_u64, |items, &size| items.saturating_mul(size)))
@@ -106,8 +107,16 @@ impl<'a> Runner<'a> {
         let scale =
             items(&self.local).zip(items(&self.original.local)).map_or(1, |(now, before)| now.div_ceil(before.max(1)));
         self.stage.bind(self.kernel, scale.max(1))?;
-        self.stage.restore(self.written.as_deref())?;
-        Ok(self.kernel.launch(self.stage.dispatch.global_offset, &self.original.global, self.local.as_deref()))
+        self.stage.restore(self.written.as_deref())
+    }
+
+    /// Must follow [`Runner::prepare`].
+    pub fn fire(&self) -> Result<Range<u64>, Problem> {
+        self.launch().or_problem("running the kernel")
+    }
+
+    pub(crate) fn launch(&self) -> Result<Range<u64>, i32> {
+        self.kernel.launch(self.stage.dispatch.global_offset, &self.original.global, self.local.as_deref())
     }
 
     pub(crate) fn parts(&self) -> (&'a Stage<'a>, &'a Kernel<'a>, &'a Original) {

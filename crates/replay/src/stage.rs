@@ -41,6 +41,8 @@ pub struct Stage<'a> {
     objects: Vec<Placed>,
     /// Which objects may no longer hold their inputs.
     dirty: RefCell<Vec<bool>>,
+    /// On a GPU, a kernel that does nothing.
+    waker: Option<Kernel<'a>>,
     /// Released in this order.
     owned: RefCell<Vec<Owned>>,
 }
@@ -61,7 +63,10 @@ enum Transfer<'a> {
 impl<'a> Stage<'a> {
     pub fn new(bench: &'a Bench, dispatch: &'a Dispatch, inputs: &'a [Vec<u8>]) -> Result<Self, Problem> {
         let (objects, dirty, owned) = (Vec::new(), RefCell::new(vec![true; inputs.len()]), RefCell::default());
-        let (mut stage, allocations) = (Self { bench, dispatch, inputs, objects, dirty, owned }, allocations(dispatch));
+        let waker = (!bench.is_cpu()).then(|| bench.build_text("__kernel void wake(void) {}", "")?.kernel("wake"));
+        let waker = waker.and_then(Result::ok);
+        let mut stage = Self { bench, dispatch, inputs, objects, dirty, waker, owned };
+        let allocations = allocations(dispatch);
         for object in &dispatch.objects {
             let placed = stage.place(object, &allocations).or_problem("creating the kernel's memory")?;
             stage.objects.push(placed);
@@ -181,7 +186,10 @@ impl<'a> Stage<'a> {
         let mut objects = (0..self.inputs.len()).filter(|&object| dirty[object] || written.is_none());
         objects
             .try_for_each(|object| self.transfer(object, Transfer::Write(&self.inputs[object])))
-            .or_problem("writing the inputs")
+            .or_problem("writing the inputs")?;
+        // The first kernel after a transfer pays for it, by several microseconds.
+        let woken = self.waker.iter().try_for_each(|waker| waker.launch([0; 3], &[1], None).map(drop));
+        woken.or_problem("running a kernel")
     }
 
     pub(crate) fn outputs(&self) -> Result<Vec<Vec<u8>>, Problem> {

@@ -58,7 +58,8 @@ impl Tuning {
             self.tried.push(tried.clone());
             tell(self);
             tried.failure = None;
-            if let Err(cl::INVALID_WORK_GROUP_SIZE | cl::INVALID_WORK_ITEM_SIZE) = runner.launch()? {
+            runner.prepare()?;
+            if let Err(cl::INVALID_WORK_GROUP_SIZE | cl::INVALID_WORK_ITEM_SIZE) = runner.launch() {
                 tried.failure = Some("refused by the driver".into());
             } else {
                 tried.output_matches = reference.matches(&runner.output()?);

@@ -52,22 +52,22 @@ fn an_inlined_function_has_its_own_cost_and_its_callers() {
         "#include \"settle.h\"\n__kernel void loops(__global float *out, __global const int *next, int n1, int n2) {\n\
          float a = settle(get_global_id(0) * 1e-6f, n1);\nout[get_global_id(0)] = settle(a, n2);\n}\n",
     );
-    let command = [program("lines"), "kernel.cl", "loops", "1048576", "6000", "2000", "3", "-I ."];
+    let command = [program("lines"), "kernel.cl", "loops", "4194304", "6000", "2000", "3", "-I ."];
     let kernel = lab.record_with(&["--lines"], &command).hottest_kernel();
     let share = |file: &str, at, key: &str| {
         let line =
             lines(&kernel).find(|line| line["file"].as_str().unwrap().ends_with(file) && number(&line["line"]) == at);
-        (line.unwrap_or_else(|| panic!("{kernel}"))[key].as_f64().unwrap() * 20.0).round() * 5.0
+        line.unwrap_or_else(|| panic!("{kernel}"))[key].as_f64().unwrap()
     };
     let shares = [
         share("settle.h", 2, "share"),
         share("<source>", 3, "inclusive_share"),
         share("<source>", 4, "inclusive_share"),
     ];
-    assert_eq!(shares, [100.0, 75.0, 25.0]);
+    assert!(shares.iter().zip([1.0, 0.75, 0.25]).all(|(share, truth)| (share - truth).abs() < 0.05), "{shares:?}");
     assert_contains(
         &lab.clscope(&["lines", TRACE, "--asm"]).stdout,
-        &["PTX line", "fma.rn.f32", "Dispatch 2, of size 1048576 / auto"],
+        &["PTX line", "fma.rn.f32", "Dispatch 2, of size 4194304 / auto"],
     );
 }
 

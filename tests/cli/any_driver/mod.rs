@@ -4,6 +4,7 @@ pub mod advice;
 mod builds;
 pub mod captures;
 mod commands;
+pub mod counters;
 pub mod counts;
 mod endings;
 mod events;

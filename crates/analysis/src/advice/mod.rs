@@ -7,6 +7,7 @@ mod calls;
 mod finding;
 mod kernels;
 mod launches;
+mod lines;
 mod objects;
 mod pacing;
 mod placement;
@@ -68,6 +69,7 @@ impl Advisor {
         findings.extend(self.transfers.findings(scale, report, run));
         findings.extend(self.placement.findings(scale, run));
         findings.extend(kernels::findings(scale, self.launches.usual_cost_ns(), self.vectorises_itself, report));
+        findings.extend(lines::findings(scale, report));
         findings.extend(self.launches.findings(scale, run));
         findings.extend(self.builds.findings(scale, report, run));
         findings.extend(objects::churn(scale, &report.memory, churn, run));

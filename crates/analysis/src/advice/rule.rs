@@ -34,6 +34,9 @@ rules! {
     LowParallelism "low-parallelism",
     LowOccupancy "low-occupancy",
     Spills "spills",
+    UncoalescedAccess "uncoalesced-access",
+    Divergence "divergence",
+    DoublePrecision "double-precision",
     DeprecatedCall "deprecated-call",
 }
 

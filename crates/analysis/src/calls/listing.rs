@@ -45,8 +45,17 @@ pub fn list(
     trace: &Trace,
     filter: &Filter,
     progress: Progress<'_>,
-    each: impl FnMut(CallRecord) -> ControlFlow<()>,
+    mut each: impl FnMut(CallRecord) -> ControlFlow<()>,
 ) -> Run {
+    let dispatches = crate::counters::of(trace).dispatches.into_iter();
+    let mut counters: FxHashMap<_, _> =
+        dispatches.map(|dispatch| ((dispatch.pid, Some(dispatch.raw_start_ns)), dispatch.values)).collect();
+    let each = |mut call: CallRecord| {
+        if let Some(command) = call.command.as_mut().filter(|_| !counters.is_empty()) {
+            command.counters = counters.remove(&(call.process, command.raw.start_ns));
+        }
+        each(call)
+    };
     let (queue, set_aside) = Default::default();
     let mut listing = Listing { filter, each, flow: ControlFlow::Continue(()), first: 0, queue, set_aside };
     trace.walk(&mut listing, progress)

@@ -10,6 +10,7 @@ pub use argument::Argument;
 use argument::Fields;
 use clscope_format::api::{Returns, Scalar, names};
 use clscope_format::record::DeviceTimes;
+use clscope_model::counters::Values;
 use clscope_model::manifest::Site;
 use clscope_model::{Call, Command, Outcome, Run};
 pub use listing::{Filter, list};
@@ -59,6 +60,8 @@ pub struct CommandRecord {
     pub times: TimesRecord,
     /// As the driver gave them.
     pub raw: TimesRecord,
+    /// With `--counters`, for a dispatch that could be told apart from the rest.
+    pub counters: Option<Values>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -136,6 +139,7 @@ impl CommandRecord {
             error,
             times: times.into(),
             raw: raw.into(),
+            counters: None,
         }
     }
 

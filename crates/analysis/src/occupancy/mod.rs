@@ -6,40 +6,10 @@ mod code_object;
 pub mod gcn;
 pub mod nvidia;
 
-use clscope_model::{Device, KernelFacts};
+use clscope_model::Device;
+pub use clscope_model::counters::Resources;
 pub use code_object::resources_from_code_object;
-use serde::{Deserialize, Serialize};
-
-/// What a compiled kernel uses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Resources {
-    /// For each work-item. These are NVIDIA's only kind.
-    pub vector_registers: Option<u64>,
-    /// For each wave.
-    pub scalar_registers: Option<u64>,
-    /// For each work-item.
-    pub spill_bytes: Option<u64>,
-    /// For each group.
-    pub local_bytes: Option<u64>,
-    /// For each work-item, outside registers. Spills are part of it.
-    pub private_bytes: Option<u64>,
-    pub wave_size: Option<u64>,
-}
-
-impl Resources {
-    /// As far as standard queries go.
-    pub fn queried(facts: &KernelFacts, device: &Device) -> Self {
-        Self {
-            spill_bytes: facts.spill_bytes,
-            local_bytes: facts.local_bytes,
-            // CPU runtimes answer with a constant, or the size of a stack.
-            private_bytes: facts.private_bytes.filter(|_| !device.is_cpu()),
-            wave_size: facts.preferred_multiple.or(device.wave_size).filter(|_| !device.is_cpu()),
-            ..Self::default()
-        }
-    }
-}
+use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -145,7 +115,10 @@ impl Occupancy {
                 !is_cpu && calculator.is_none(),
                 "Occupancy is known only for NVIDIA's and AMD's GPUs, up to compute capability 12 and gfx12.",
             ),
-            (!is_cpu && resources.vector_registers.is_none(), "No OpenCL query gives a kernel's registers or spills."),
+            (
+                !is_cpu && resources.vector_registers.is_none(),
+                "No OpenCL query gives a kernel's registers or spills. On NVIDIA's and AMD's GPUs, --counters finds them.",
+            ),
             (resources.local_bytes.is_none(), "The trace lacks the driver's answers about this kernel."),
             (calculator.is_some() && group_size.is_none(), "The driver chose the group size, and does not say which."),
         ];

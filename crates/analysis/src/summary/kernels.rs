@@ -1,12 +1,13 @@
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
+use clscope_model::profile::Avoidable;
 use clscope_model::{Command, Device, DeviceId, KernelFacts, KernelId, Run, Shape};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::add;
 use super::durations::Durations;
+use crate::counters::CounterColumns;
 use crate::occupancy::{Occupancy, Resources};
 
 /// Some programs launch with another size every time.
@@ -36,7 +37,11 @@ pub struct KernelRow {
     pub resources: Occupancy,
     /// The driver's own answers.
     pub work_group_info: KernelFacts,
-    pub counters: BTreeMap<String, u64>,
+    #[serde(flatten)]
+    pub measured: CounterColumns,
+    /// What a replay found that its lines could do without.
+    #[serde(skip)]
+    pub avoidable: Vec<Avoidable>,
 }
 
 impl KernelRow {
@@ -129,7 +134,8 @@ impl Kernels {
                 occupancy: None,
                 resources: Occupancy::default(),
                 work_group_info: facts,
-                counters: BTreeMap::new(),
+                measured: CounterColumns::default(),
+                avoidable: Vec::new(),
             };
             row.set_resources(&run.devices[device], Resources::queried(&facts, &run.devices[device]), None);
             row

@@ -2,7 +2,7 @@
 
 mod weights;
 
-use clscope_model::profile::{Frame, Work};
+use clscope_model::profile::{Fault, Frame, Work};
 pub use weights::Weights;
 
 use crate::patterns::{Pattern, Patterns, WAVE};
@@ -15,6 +15,10 @@ const FROM_LAST_CACHE: f64 = 0.35;
 const WAIT_SCALE: std::ops::RangeInclusive<f64> = 0.25..=4.0;
 /// A CPU works out addresses, edges and formats of images in software. These are multiply-adds.
 const IMAGE_ON_CPU: f64 = 60.0;
+
+pub const FAULTS: [Fault; 3] = [Fault::Uncoalesced, Fault::Divergence, Fault::Doubles];
+/// Devices made for doubles do them at a half to a quarter of the rate of floats, and the rest at a sixteenth or less.
+const SLOW_DOUBLES: f64 = 8.0;
 
 pub struct Estimate<'a> {
     pub plan: &'a Plan,
@@ -33,45 +37,49 @@ pub struct Cost {
     /// Indexes [`Plan::functions`].
     pub function: usize,
     pub ns: f64,
+    /// The part that it could do without, for each of [`FAULTS`].
+    pub avoidable: [f64; 3],
     is_wait: bool,
 }
 
 impl Estimate<'_> {
     pub fn costs(&self) -> Vec<Cost> {
+        let weights = if self.is_cpu { &self.weights.without_vectors() } else { self.weights };
+        Estimate { weights, ..*self }.weigh()
+    }
+
+    fn weigh(&self) -> Vec<Cost> {
         let (waste, byte) =
             (self.waste(), self.weights.byte * (FROM_LAST_CACHE + (1.0 - FROM_LAST_CACHE) * self.share_from_memory()));
-        let cost = |frame, region: usize, ns, is_wait| Cost {
+        let cost = |frame, region: usize, ns, avoidable, is_wait| Cost {
             frame,
             function: self.plan.regions[region].function,
             ns,
+            avoidable,
             is_wait,
         };
         let mut costs = Vec::new();
         for operation in &self.plan.operations {
-            let ns =
-                self.times(operation) * waste[operation.region] * f64::from(operation.amount) * self.weight(operation);
-            costs.push(cost(
-                operation.frame,
-                operation.region,
-                ns,
-                matches!(operation.class, Class::Barrier | Class::GlobalAtomic | Class::Image),
-            ));
+            let (waste, doubling) = (waste[operation.region], self.doubling(operation));
+            let avoidable = [0.0, 1.0 - 1.0 / waste, if doubling >= SLOW_DOUBLES { 1.0 - 1.0 / doubling } else { 0.0 }];
+            let is_wait = matches!(operation.class, Class::Barrier | Class::GlobalAtomic | Class::Image);
+            costs.push(cost(operation.frame, operation.region, self.ns(operation) * waste, avoidable, is_wait));
         }
         for access in &self.plan.accesses {
-            let (pattern, times) = (self.pattern(access), self.transfers(access));
-            let lookups = if self.is_cpu { 1.0 } else { pattern.lines * waste[access.region] };
-            costs.push(cost(
-                access.frame,
-                access.region,
-                times * self.weights.arithmetic * waste[access.region],
-                false,
-            ));
-            costs.push(cost(
-                access.frame,
-                access.region,
-                times * (lookups * self.weights.cached_access + pattern.new_bytes * byte),
-                true,
-            ));
+            let (pattern, times, waste) = (self.pattern(access), self.transfers(access), waste[access.region]);
+            let each = |lines: f64, new_bytes: f64| if self.is_cpu { 1.0 } else { lines * waste } * self.weights.cached_access + new_bytes * byte;
+            let (actual, in_order) = (
+                each(pattern.lines, pattern.new_bytes),
+                each((pattern.lines * pattern.line_use).ceil(), pattern.new_bytes.min(pattern.bytes as f64)),
+            );
+            // Data that decides its own addresses cannot simply be put in order.
+            let uncoalesced = if pattern.stride.is_some_and(|stride| stride.unsigned_abs() > pattern.bytes) {
+                1.0 - in_order / actual
+            } else {
+                0.0
+            };
+            costs.push(cost(access.frame, access.region, times * self.weights.arithmetic * waste, [0.0; 3], false));
+            costs.push(cost(access.frame, access.region, times * actual, [uncoalesced, 0.0, 0.0], true));
         }
 
         let sum = |is_wait| costs.iter().filter(|cost| cost.is_wait == is_wait).map(|cost| cost.ns).sum::<f64>();
@@ -85,9 +93,7 @@ impl Estimate<'_> {
 
     pub fn work(&self) -> Work {
         let operations = |least: Number| {
-            let is_counted = |operation: &&Operation| {
-                operation.number >= least && !matches!(operation.class, Class::Local | Class::Image | Class::Barrier)
-            };
+            let is_counted = |operation: &&Operation| operation.number >= least && operation.class.is_arithmetic();
             let lanes = |operation: &Operation| {
                 self.times(operation) * f64::from(operation.width) * f64::from(operation.amount.ceil().min(1.0))
             };
@@ -100,7 +106,27 @@ impl Estimate<'_> {
             double_operations: operations(Number::Double),
             global_bytes: self.plan.accesses.iter().map(bytes).sum::<f64>() as u64,
             memory_bytes: (self.fetched() * self.share_from_memory()) as u64,
+            arithmetic_ns: self
+                .plan
+                .operations
+                .iter()
+                .filter(|operation| operation.class.is_arithmetic())
+                .map(|operation| self.ns(operation))
+                .sum::<f64>() as u64,
+            peak_operations_per_second: 2e9 / self.weights.arithmetic.min(self.weights.wide_arithmetic),
+            peak_bytes_per_second: 1e9 / self.weights.byte,
+            launch_ns: self.weights.launch as u64,
         }
+    }
+
+    fn ns(&self, operation: &Operation) -> f64 {
+        self.times(operation) * f64::from(operation.amount) * self.weight(operation) * self.doubling(operation)
+    }
+
+    /// How many times dearer it is for being on doubles.
+    fn doubling(&self, operation: &Operation) -> f64 {
+        let double = self.weights.double_arithmetic.filter(|_| operation.number == Number::Double);
+        double.map_or(1.0, |double| (double / self.weights.arithmetic).max(1.0))
     }
 
     fn times(&self, operation: &Operation) -> f64 {
@@ -134,19 +160,17 @@ impl Estimate<'_> {
 
     fn weight(&self, operation: &Operation) -> f64 {
         let (weights, width) = (self.weights, f64::from(operation.width));
-        let doubling = match (operation.number, weights.double_arithmetic) {
-            (Number::Double, Some(double)) => (double / weights.arithmetic).max(1.0),
-            _ => 1.0,
-        };
         // A CPU does a whole vector at once.
         let lanes = (width * weights.wide_arithmetic / weights.arithmetic).clamp(1.0, width.max(1.0));
         match operation.class {
-            Class::Arithmetic => weights.arithmetic * lanes * doubling,
+            Class::Arithmetic => weights.arithmetic * lanes,
             Class::Fused => 0.0,
             Class::Divide if operation.number == Number::Integer => weights.divide_integers * width,
-            Class::Divide => weights.divide * lanes * doubling,
-            Class::Root => weights.root * lanes * doubling,
-            Class::Transcendental => weights.transcendental * lanes * doubling,
+            Class::Divide => weights.divide * lanes,
+            Class::Root => weights.root * lanes,
+            Class::Transcendental => weights.transcendental * lanes,
+            Class::Native => weights.native * lanes,
+            Class::Rounding => weights.rounding * lanes,
             Class::Local => weights.local_access,
             Class::Image if self.is_cpu => weights.arithmetic * IMAGE_ON_CPU,
             Class::Image => weights.cached_access * 2.0,

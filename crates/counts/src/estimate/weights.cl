@@ -20,9 +20,11 @@
 #define DIVIDE_WHOLE(n) x##n = (round + 1000) / (x##n | k);
 #define ROOT(n) x##n = sqrt(x##n + k);
 #define SINE(n) x##n = sin(x##n + k);
+#define NATIVE(n) x##n = native_exp(-x##n);
+#define ROUND(n) x##n = convert_int_rte(x##n) + k * 0.3f;
 #define FROM_LOCAL(n) x##n += tile[lane + n * 64];
 #define WAIT(n) barrier(CLK_LOCAL_MEM_FENCE);
-#define FROM_CACHE(n) x##n += data[(round & 3) * 1024 * one + n * 64 + lane];
+#define FROM_CACHE(n) x##n += data[(round * one & 3) * 1024 + n * 64 + lane];
 #define ADD_GLOBAL(n) atomic_add(data + ((seed * 33 + n) & 4095), k);
 #define ADD_LOCAL(n) atomic_add(tile + ((lane * 33 + n) & 255), k);
 
@@ -32,6 +34,8 @@ KERNEL(divide, float, , DIVIDE, sum)
 KERNEL(divide_integers, int, , DIVIDE_WHOLE, sum)
 KERNEL(root, float, , ROOT, sum)
 KERNEL(transcendental, float, , SINE, sum)
+KERNEL(native, float, , NATIVE, sum)
+KERNEL(rounding, float, , ROUND, sum)
 KERNEL(local_access, int, TILE, FROM_LOCAL, sum)
 KERNEL(wait, int, , WAIT, sum)
 KERNEL(cached_access, int, , FROM_CACHE, sum)

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use clscope_format::api::cl;
 use clscope_model::Problem;
-use clscope_replay::{Bench, Buffer, OrProblem, Program};
+use clscope_replay::{Bench, Buffer, Kernel, OrProblem, Program};
 use serde::{Deserialize, Serialize};
 
 const SOURCE: &str = include_str!("weights.cl");
 /// As in the source.
 const STEPS: u64 = 8;
+const STREAMED_BY_ITEM: u64 = 32;
 const WIDE_LANES: f64 = 8.0;
 const LONG_ENOUGH_NS: u64 = 2_000_000;
 const RUNS: usize = 5;
@@ -31,6 +32,10 @@ pub struct Weights {
     pub divide_integers: f64,
     pub root: f64,
     pub transcendental: f64,
+    /// A `native_` function.
+    pub native: f64,
+    /// A conversion with a stated rounding mode.
+    pub rounding: f64,
     pub local_access: f64,
     pub barrier: f64,
     pub cached_access: f64,
@@ -38,6 +43,8 @@ pub struct Weights {
     pub local_atomic: f64,
     /// Moving one byte to or from the device's memory.
     pub byte: f64,
+    /// A whole kernel that does next to nothing.
+    pub launch: f64,
 }
 
 impl Weights {
@@ -66,6 +73,20 @@ impl Weights {
         Ok(weights)
     }
 
+    /// A CPU's compiler vectorises the benchmark's arithmetic, and seldom a real kernel's. There an operation costs what
+    /// a load from the cache does, and local memory is no different from any other.
+    pub(super) fn without_vectors(self) -> Self {
+        let factor = (self.cached_access / self.arithmetic).max(1.0);
+        Self {
+            arithmetic: self.arithmetic * factor,
+            double_arithmetic: self.double_arithmetic.map(|_| self.arithmetic * factor),
+            divide: self.divide * factor,
+            root: self.root * factor,
+            local_access: self.cached_access,
+            ..self
+        }
+    }
+
     fn measure(bench: &Bench) -> Result<Self, Problem> {
         let program = bench.build_text(SOURCE, "-w")?;
         let limit = |question| bench.number(question).unwrap_or(u64::MAX);
@@ -87,12 +108,15 @@ impl Weights {
             divide_integers: each("divide_integers")?,
             root: each("root")?,
             transcendental: each("transcendental")?,
+            native: each("native")?,
+            rounding: each("rounding")?,
             local_access: each("local_access")?,
             barrier: each("wait")?,
             cached_access: each("cached_access")?,
             global_atomic: each("global_atomic")?,
             local_atomic: each("local_atomic")?,
-            byte: benchmark.stream(bytes)?,
+            byte: benchmark.stream(bytes / STREAMED_BY_ITEM)? / bytes as f64,
+            launch: benchmark.stream(1)?,
         })
     }
 }
@@ -102,6 +126,10 @@ struct Benchmark<'a> {
     data: Buffer,
     items: u64,
     group: u64,
+}
+
+fn time(kernel: &Kernel<'_>, items: u64, group: Option<&[u64]>) -> Result<u64, Problem> {
+    kernel.launch([0; 3], &[items], group).map(|span| span.end - span.start).or_problem("measuring the device")
 }
 
 /// Whatever else the machine does can only add to a time.
@@ -116,7 +144,7 @@ impl Benchmark<'_> {
         kernel.set_bytes(2, &1_i32.to_ne_bytes())?;
         let run = |rounds: i32| {
             kernel.set_bytes(1, &rounds.to_ne_bytes())?;
-            kernel.launch([0; 3], &[self.items], Some(&[self.group])).or_problem("measuring the device")
+            time(&kernel, self.items, Some(&[self.group]))
         };
         // The first launch may include compiling. A compiler may also see through the loop, and so leave nothing to time.
         let mut rounds = run(1).map(|_| 4)?;
@@ -126,9 +154,9 @@ impl Benchmark<'_> {
         Ok(least(|| run(rounds))? / (self.items * STEPS * rounds as u64) as f64)
     }
 
-    fn stream(&self, bytes: u64) -> Result<f64, Problem> {
+    fn stream(&self, items: u64) -> Result<f64, Problem> {
         let kernel = self.program.kernel("stream")?;
         kernel.set_buffer(0, &self.data)?;
-        Ok(least(|| kernel.launch([0; 3], &[bytes / 32], None).or_problem("measuring the device"))? / bytes as f64)
+        least(|| time(&kernel, items, None))
     }
 }

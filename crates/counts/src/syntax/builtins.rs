@@ -13,7 +13,10 @@ fn work(name: &str) -> &'static [(Class, f32)] {
     use Class::*;
     match name.strip_prefix("fast_").unwrap_or(name) {
         _ if name.starts_with("as_") => &[],
-        _ if name.starts_with("native_") || name.starts_with("half_") => &[(Root, 0.5)],
+        "native_divide" | "native_recip" | "native_sqrt" | "native_rsqrt" => &[(Root, 0.5)],
+        _ if name.starts_with("native_") || name.starts_with("half_") => &[(Native, 1.0)],
+        _ if name.starts_with("convert_") && name.contains("_rt") => &[(Rounding, 1.0)],
+        "floor" | "ceil" | "rint" | "trunc" => &[(Rounding, 0.5)],
         _ if name.starts_with("sub_group_") => &[(Arithmetic, 5.0)],
         _ if name.starts_with("work_group_") || name.starts_with("async_work_group") => &[(Barrier, 2.0), (Local, 4.0)],
         "mad" | "fma" | "mad24" | "dot" => &[(Arithmetic, 1.0), (Fused, 1.0)],

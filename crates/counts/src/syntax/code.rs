@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use clscope_model::profile::Frame;
-use clscope_preprocess::{Kind, Token};
+use clscope_preprocess::{Kind, Token, Unit};
 
 use super::Error;
 
@@ -11,15 +11,20 @@ pub struct Code<'a> {
     pub tokens: Vec<&'a Token>,
     /// Each with the number of the token that follows it.
     pub directives: Vec<(usize, &'a str)>,
+    /// An option makes `0.5` a float.
+    pub has_single_constants: bool,
     /// For a bracket, the number of the other; for any other token, its own.
     partners: Vec<u32>,
 }
 
 impl<'a> Code<'a> {
-    pub fn new(all: &'a [Token]) -> Result<Self, Error> {
-        let (mut code, mut open) =
-            (Self { tokens: Vec::new(), directives: Vec::new(), partners: Vec::new() }, Vec::new());
-        for token in all {
+    pub fn new(unit: &'a Unit) -> Result<Self, Error> {
+        let has_single_constants = unit.options.contains("-cl-single-precision-constant");
+        let (mut code, mut open) = (
+            Self { tokens: Vec::new(), directives: Vec::new(), has_single_constants, partners: Vec::new() },
+            Vec::new(),
+        );
+        for token in &unit.tokens {
             let at = code.tokens.len();
             if token.kind == Kind::Directive {
                 code.directives.push((at, &token.text));

@@ -30,10 +30,10 @@ fn precedence(operator: &str) -> Option<u8> {
     LEVELS.iter().position(|level| level.contains(&operator)).map(|level| level as u8)
 }
 
-fn literal_type(number: &str) -> Type {
+fn literal_type(number: &str, has_single_constants: bool) -> Type {
     let is_hex = number.starts_with("0x") || number.starts_with("0X");
     let is_float = number.contains(if is_hex { ['p', 'P', '.'] } else { ['e', 'E', '.'] });
-    let name = match number.ends_with(['f', 'F', 'h', 'H']) {
+    let name = match has_single_constants || number.ends_with(['f', 'F', 'h', 'H']) {
         _ if !is_float => "int",
         true => "float",
         false => "double",
@@ -209,7 +209,7 @@ impl Parser<'_> {
                 .value(text)
                 .copied()
                 .map_or(Value::known(Type::default()).into(), |value| Operand::variable(value, at)),
-            Kind::Number => Value::known(literal_type(text)).into(),
+            Kind::Number => Value::known(literal_type(text, self.code.has_single_constants)).into(),
             _ => Value::known(Type::default()).into(),
         })
     }

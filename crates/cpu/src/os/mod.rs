@@ -3,4 +3,4 @@
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
-pub use linux::{perf::Perf, system::*};
+pub use linux::{counters::*, perf::Perf, system::*};

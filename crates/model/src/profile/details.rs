@@ -109,4 +109,28 @@ pub struct Work {
     pub global_bytes: u64,
     /// What that must have moved to or from the device's memory, by the sampled patterns and the buffers' sizes.
     pub memory_bytes: u64,
+    /// What the operations would take with the whole device at its measured rate for each kind.
+    pub arithmetic_ns: u64,
+    /// The device's, as measured: for multiply-adds, for its memory, and for a kernel that does nothing.
+    pub peak_operations_per_second: f64,
+    pub peak_bytes_per_second: f64,
+    pub launch_ns: u64,
+}
+
+/// The part of a kernel's time that one line could do without, by estimate.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Avoidable {
+    pub fault: Fault,
+    pub file: String,
+    pub line: u32,
+    pub share: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fault {
+    Uncoalesced,
+    Divergence,
+    /// On a device that is slow at them.
+    Doubles,
 }

@@ -44,6 +44,8 @@ pub struct KernelLines {
     pub samples: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub work: Option<Work>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub avoidable: Vec<Avoidable>,
     /// The functions that cost anything, whole.
     pub lines: Vec<Line>,
     pub loops: Vec<Region>,
@@ -54,6 +56,18 @@ pub struct KernelLines {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub instructions: Vec<Instruction>,
     pub problems: Vec<Problem>,
+}
+
+impl KernelLines {
+    pub fn is_same_kernel(&self, other: &Self) -> bool {
+        (&self.name, &self.build, &self.device) == (&other.name, &other.build, &other.device)
+    }
+
+    /// `line` is its place in the list. Trifles are left out.
+    pub fn add_avoidable(&mut self, fault: Fault, line: usize, share: f64) {
+        let Line { file, line, .. } = &self.lines[line];
+        self.avoidable.extend((share >= 0.002).then(|| Avoidable { fault, file: file.clone(), line: *line, share }));
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ use serde::de::DeserializeOwned;
 use crate::Problem;
 use crate::capture::Captures;
 use crate::clock::HostClock;
+use crate::counters::Counters;
 use crate::manifest::{Manifest, Site};
 use crate::profile::Profile;
 
@@ -52,6 +53,12 @@ impl Launcher {
         self.clock.ns(ticks)
     }
 
+    /// A time by the system's clock, on the trace's.
+    pub fn ns_of_system(&self, ns: u64) -> u64 {
+        let start = self.manifest.start.unwrap_or_default();
+        ns.saturating_sub(start.ns) + self.ns(start.ticks)
+    }
+
     /// What `--lines` found, if it was given and the launcher got as far as storing it.
     pub fn profile(&self) -> Result<Option<Profile>, Problem> {
         self.stored(layout::PROFILE)
@@ -60,6 +67,11 @@ impl Launcher {
     /// What `--capture` kept, likewise.
     pub fn captures(&self) -> Result<Option<Captures>, Problem> {
         self.stored(layout::CAPTURES)
+    }
+
+    /// What `--counters` found, likewise.
+    pub fn counters(&self) -> Result<Option<Counters>, Problem> {
+        self.stored(layout::COUNTERS)
     }
 
     fn stored<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Problem> {

@@ -1,6 +1,7 @@
 //! One kernel with its arguments and sizes, ready to be launched again and again.
 
 use std::ptr::null_mut;
+use std::time::Duration;
 
 use clscope_format::capture::Argument;
 use clscope_model::Problem;
@@ -140,9 +141,28 @@ impl<'a> Launch<'a> {
         self.kernel.groups.iter().map(|&count| u64::from(count)).product()
     }
 
+    /// By the driver's own calculation, for groups of this size.
+    pub fn occupancy(&self, size: u64) -> Result<f64, Problem> {
+        let (cuda, Call { function, shared_bytes, .. }, mut groups) = (self.memory.cuda, &self.kernel, 0);
+        // SAFETY: the output is an `int`.
+        cuda.check(unsafe {
+            cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut groups,
+                *function,
+                size as i32,
+                *shared_bytes as usize,
+            )
+        })?;
+        Ok((groups as u64 * size.next_multiple_of(32)) as f64 / cuda.threads_per_multiprocessor() as f64)
+    }
+
     /// Enqueues it, on restored inputs.
     pub fn enqueue(&self) -> Result<(), Problem> {
-        self.memory.restore()?;
+        self.memory.restore().and_then(|()| self.fire())
+    }
+
+    /// Enqueues it, on whatever its memory holds.
+    pub fn fire(&self) -> Result<(), Problem> {
         self.kernel.enqueue(self.memory.cuda)
     }
 
@@ -152,10 +172,12 @@ impl<'a> Launch<'a> {
             .enqueue(self.memory.cuda)
     }
 
-    pub fn time(&self) -> Result<u64, Problem> {
+    /// The GPU rests first. Under a steady load it may lower its clock, and take half as long again.
+    pub fn time(&self, rest: Duration) -> Result<u64, Problem> {
         /// Long enough for the host to get ahead, so that its own time is not counted.
         const HEAD_START_NS: u64 = 50_000;
         let (cuda, [start, end], mut milliseconds) = (self.memory.cuda, self.events, 0.0);
+        std::thread::sleep(rest);
         self.memory.restore()?;
         self.spin(HEAD_START_NS)?;
         // SAFETY: the events are ours, and the output is a `float`.
@@ -169,9 +191,9 @@ impl<'a> Launch<'a> {
         Ok((f64::from(milliseconds) * 1e6) as u64)
     }
 
-    /// The multiprocessors' clock rate just after a launch, by their own counter.
-    pub fn cycles_per_ns(&self) -> Result<f64, Problem> {
-        self.enqueue()?;
+    /// The multiprocessors' clock rate after a rest, by their own counter.
+    pub fn cycles_per_ns(&self, rest: Duration) -> Result<f64, Problem> {
+        std::thread::sleep(rest);
         self.spin(1_000_000)?;
         let words = self.memory.cuda.read(self.spin_output, 16)?;
         let word = |index: usize| u64::from_le_bytes(words.as_chunks().0[index]) as f64;

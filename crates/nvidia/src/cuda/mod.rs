@@ -7,6 +7,7 @@ mod memory;
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::{null, null_mut};
 
+use clscope_format::problem::Code;
 use clscope_model::Problem;
 pub use launch::Launch;
 use libloading::Library;
@@ -20,6 +21,7 @@ type Address = u64;
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 const MULTIPROCESSOR_COUNT: i32 = 16;
+const MAX_THREADS_PER_MULTIPROCESSOR: i32 = 39;
 
 pub struct Cuda {
     library: &'static Library,
@@ -43,6 +45,7 @@ functions!(Cuda {
     cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
     cuModuleGetGlobal_v2(address: *mut Address, size: *mut usize, module: Handle, name: *const c_char);
     cuFuncSetAttribute(function: Handle, attribute: i32, value: i32);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(groups: *mut i32, function: Handle, size: i32, shared: usize);
     cuLaunchKernel(function: Handle, groups_x: u32, groups_y: u32, groups_z: u32, x: u32, y: u32, z: u32, shared: u32, stream: Handle, parameters: *const *const u8, extra: Handle);
     cuEventCreate(event: *mut Handle, flags: u32);
     cuEventRecord(event: Handle, stream: Handle);
@@ -65,27 +68,43 @@ pub struct Loaded {
 }
 
 impl Cuda {
-    /// `uuid` is the device's, as OpenCL gives it.
-    pub fn open(uuid: &[u8]) -> Result<Self, Problem> {
+    /// With the number of devices.
+    fn load_driver() -> Result<(Self, i32), Problem> {
         let library = ffi::load(LIBRARY.as_ref())
             .map_err(|error| cannot_sample(format!("CUDA's driver does not load ({error})")))?;
-        let (mut cuda, mut count) = (Self { library, context: null_mut(), device: 0 }, 0);
-        // SAFETY: each output has the room that its function needs.
-        unsafe {
-            cuda.check(cuda.cuInit(0).and_then(|()| cuda.cuDeviceGetCount(&mut count)))?;
-            let is_wanted = |&device: &i32| {
-                let mut own = [0; 16];
-                cuda.cuDeviceGetUuid_v2(&mut own, device).is_ok() && own == uuid
-            };
-            let found = (0..count).find(is_wanted).or((count == 1).then_some(0));
-            let (device, mut context) =
-                (found.ok_or_else(|| cannot_sample("CUDA does not offer its device"))?, null_mut());
-            cuda.check(
-                cuda.cuDevicePrimaryCtxRetain(&mut context, device).and_then(|()| cuda.cuCtxSetCurrent(context)),
-            )?;
-            (cuda.device, cuda.context) = (device, context);
-        }
-        Ok(cuda)
+        let (cuda, mut count) = (Self { library, context: null_mut(), device: 0 }, 0);
+        // SAFETY: the output is an `int`.
+        cuda.check(unsafe { cuda.cuInit(0).and_then(|()| cuda.cuDeviceGetCount(&mut count)) })?;
+        Ok((cuda, count))
+    }
+
+    /// With no context, which would take memory from the program, or keep it off an exclusive device.
+    pub fn only_device() -> Result<Self, Problem> {
+        let (cuda, count) = Self::load_driver()?;
+        let several =
+            || Problem::note(Code::NoCounters, "there are several GPUs.", "Choose one with CUDA_VISIBLE_DEVICES.");
+        (count == 1).then_some(cuda).ok_or_else(several)
+    }
+
+    /// Likewise. `uuid` is as OpenCL gives it.
+    pub fn device(uuid: &[u8]) -> Result<Self, Problem> {
+        let (cuda, count) = Self::load_driver()?;
+        let is_wanted = |&device: &i32| {
+            let mut own = [0; 16];
+            // SAFETY: the output has the room.
+            unsafe { cuda.cuDeviceGetUuid_v2(&mut own, device) }.is_ok() && own == uuid
+        };
+        let found = (0..count).find(is_wanted).or((count == 1).then_some(0));
+        Ok(Self { device: found.ok_or_else(|| cannot_sample("CUDA does not offer its device"))?, ..cuda })
+    }
+
+    pub fn with_context(self) -> Result<Self, Problem> {
+        let mut context = null_mut();
+        // SAFETY: the output is a handle.
+        self.check(unsafe {
+            self.cuDevicePrimaryCtxRetain(&mut context, self.device).and_then(|()| self.cuCtxSetCurrent(context))
+        })?;
+        Ok(Self { context, ..self })
     }
 
     pub(crate) fn check(&self, result: Result<(), Failure>) -> Result<(), Problem> {
@@ -98,11 +117,19 @@ impl Cuda {
         })
     }
 
-    pub fn multiprocessors(&self) -> u64 {
-        let mut count = 1;
+    fn attribute(&self, attribute: i32) -> u64 {
+        let mut value = 1;
         // SAFETY: the output is an `int`.
-        let _ = unsafe { self.cuDeviceGetAttribute(&mut count, MULTIPROCESSOR_COUNT, self.device) };
-        count as u64
+        let _ = unsafe { self.cuDeviceGetAttribute(&mut value, attribute, self.device) };
+        value as u64
+    }
+
+    pub fn multiprocessors(&self) -> u64 {
+        self.attribute(MULTIPROCESSOR_COUNT)
+    }
+
+    fn threads_per_multiprocessor(&self) -> u64 {
+        self.attribute(MAX_THREADS_PER_MULTIPROCESSOR)
     }
 
     pub fn finish(&self) -> Result<(), Problem> {

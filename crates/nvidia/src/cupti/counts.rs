@@ -19,12 +19,6 @@ const METRICS: [&CStr; 4] = [
 ];
 
 #[repr(C)]
-struct Chip {
-    device: usize,
-    name: *const c_char,
-}
-
-#[repr(C)]
 struct Properties {
     chip: *const c_char,
     name: *const c_char,
@@ -74,8 +68,7 @@ impl Cupti {
         let context = cuda.context;
         // SAFETY: the fields are each function's, and the lists are as long as said.
         unsafe {
-            let chip =
-                self.call("cuptiDeviceGetChipName", Chip { device: cuda.device as usize, name: null() }, 0)?.name;
+            let chip = self.chip(cuda)?;
             let mut metrics = Vec::new();
             for name in METRICS {
                 let asked = Properties { chip, name: name.as_ptr(), id: 0, descriptions: [0; 2] };
@@ -84,11 +77,7 @@ impl Cupti {
             let configuration =
                 Configuration { count: metrics.len(), metrics: metrics.as_ptr(), device: cuda.device as u32 };
             self.call("cuptiSassMetricsSetConfig", configuration, 4)?;
-            self.call(
-                "cuptiSassMetricsEnable",
-                Enable { context, patches_lazily: u8::from(std::env::var_os("XEAGER").is_none()) },
-                7,
-            )?;
+            self.call("cuptiSassMetricsEnable", Enable { context, patches_lazily: 1 }, 7)?;
             launch()?;
 
             let asked = Extent { context, records: 0, values_each: 0, output: () };

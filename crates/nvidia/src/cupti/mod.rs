@@ -1,6 +1,7 @@
 //! NVIDIA's profiling library, versions 12 and 13. It is no part of the driver, so it has to be found.
 
 mod counts;
+mod meter;
 mod sampler;
 mod search;
 
@@ -11,9 +12,11 @@ use std::ptr::null;
 use clscope_format::problem::Code;
 use clscope_model::Problem;
 use libloading::Library;
+pub use meter::Meter;
 pub use sampler::Sampler;
 
 use crate::cannot_sample;
+use crate::cuda::Cuda;
 use crate::ffi::{self, Failure, functions};
 
 pub struct Cupti {
@@ -33,6 +36,10 @@ struct Block<T> {
     private: usize,
     fields: T,
 }
+
+/// The fields of a block that is used only once or twice.
+#[repr(C)]
+struct Fields<A, B, C = (), D = ()>(A, B, C, D);
 
 impl Cupti {
     /// `asked` is the library, or a folder that holds it.
@@ -94,6 +101,11 @@ impl Cupti {
                 ..cannot_sample(format!("{function} gave {name}"))
             },
         }
+    }
+
+    fn chip(&self, cuda: &Cuda) -> Result<*const c_char, Problem> {
+        // SAFETY: its fields are a device, and the place for a name.
+        Ok(unsafe { self.call("cuptiDeviceGetChipName", [cuda.device as usize, 0], 0) }?[1] as _)
     }
 
     /// Must follow `cuInit`, and come before anything else.

@@ -6,7 +6,7 @@ use std::ptr::null;
 
 use clscope_model::Problem;
 
-use super::Cupti;
+use super::{Cupti, Fields};
 use crate::attribute::{At, Samples};
 use crate::cuda::Handle;
 use crate::ffi;
@@ -51,10 +51,6 @@ struct Setting {
     status: u32,
     value: [u64; 3],
 }
-
-/// A context, and two more words.
-#[repr(C)]
-struct Fields<A, B>(Handle, A, B);
 
 pub struct Sampler<'a> {
     cupti: &'a Cupti,
@@ -103,12 +99,12 @@ impl<'a> Sampler<'a> {
         // SAFETY: the fields are each function's, and the lists are as long as said.
         unsafe {
             cupti.call("cuptiPCSamplingEnable", context, 0)?;
-            cupti.call("cuptiPCSamplingGetNumStallReasons", Fields(context, &raw mut count, ()), 0)?;
+            cupti.call("cuptiPCSamplingGetNumStallReasons", Fields(context, &raw mut count, (), ()), 0)?;
             let (mut numbers, mut names) = (vec![0_u32; count], vec![[0 as c_char; REASON_LENGTH]; count]);
             let mut pointers: Vec<_> = names.iter_mut().map(|name| name.as_mut_ptr()).collect();
             cupti.call(
                 "cuptiPCSamplingGetStallReasons",
-                Fields(context, count, [numbers.as_mut_ptr() as usize, pointers.as_mut_ptr() as usize]),
+                Fields(context, count, numbers.as_mut_ptr(), pointers.as_mut_ptr()),
                 0,
             )?;
             let reason = |(number, name): (u32, *mut c_char)| {
@@ -121,7 +117,7 @@ impl<'a> Sampler<'a> {
             let mut settings = settings.map(|(kind, value)| Setting { kind, status: 0, value: [value, 0, 0] });
             cupti.call(
                 "cuptiPCSamplingSetConfigurationAttribute",
-                Fields(context, settings.len(), settings.as_mut_ptr()),
+                Fields(context, settings.len(), settings.as_mut_ptr(), ()),
                 0,
             )?;
             Ok(Self { cupti, context, reasons, buffers, samples: BTreeMap::new(), dropped: 0 })
@@ -136,7 +132,7 @@ impl<'a> Sampler<'a> {
             work()?;
             self.cupti.call("cuptiPCSamplingStop", self.context, 0)?;
             loop {
-                self.cupti.call("cuptiPCSamplingGetData", Fields(self.context, self.buffers[1], ()), 0)?;
+                self.cupti.call("cuptiPCSamplingGetData", Fields(self.context, self.buffers[1], (), ()), 0)?;
                 if self.take(self.buffers[1]) == 0 {
                     return Ok(());
                 }

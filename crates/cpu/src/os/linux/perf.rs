@@ -90,15 +90,22 @@ impl Perf {
     }
 }
 
+/// On this process, for one `processor` or, with -1, for any.
+pub(super) fn open_event(settings: &mut perf_event_attr, processor: i32) -> io::Result<File> {
+    // SAFETY: the settings are valid, and the descriptor is new.
+    unsafe {
+        match perf_event_open_sys::perf_event_open(settings, 0, processor, -1, PERF_FLAG_FD_CLOEXEC.into()) {
+            ..0 => Err(io::Error::last_os_error()),
+            fd => Ok(File::from_raw_fd(fd)),
+        }
+    }
+}
+
 impl Ring {
     fn open(settings: &mut perf_event_attr, processor: i32) -> io::Result<Self> {
-        // SAFETY: the settings are valid, and the descriptor is new.
-        let (event, page_size) = unsafe {
-            match perf_event_open_sys::perf_event_open(settings, 0, processor, -1, PERF_FLAG_FD_CLOEXEC.into()) {
-                ..0 => return Err(io::Error::last_os_error()),
-                fd => (File::from_raw_fd(fd), libc::sysconf(libc::_SC_PAGESIZE) as usize),
-            }
-        };
+        // SAFETY: takes no pointer.
+        let (event, page_size) =
+            (open_event(settings, processor)?, unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize);
         // Another profiler may be using some of this user's allowance.
         let map = |bytes: usize| MmapOptions::new().len(page_size + bytes.max(page_size)).map_raw(&event);
         let pages = map(RING_BYTES).or_else(|_| map(RING_BYTES / 4))?;

@@ -25,12 +25,19 @@ pub fn clock_mhz() -> Option<u64> {
 
 /// User and system time of all descendants that have been waited for.
 pub fn descendants_cpu_ns() -> u64 {
+    cpu_ns(&usage(libc::RUSAGE_CHILDREN))
+}
+
+pub(super) fn usage(whose: i32) -> libc::rusage {
     // SAFETY: zeros are a valid `rusage`, and it is valid for writing.
-    let usage = unsafe {
+    unsafe {
         let mut usage = MaybeUninit::zeroed().assume_init();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        libc::getrusage(whose, &mut usage);
         usage
-    };
+    }
+}
+
+pub(super) fn cpu_ns(usage: &libc::rusage) -> u64 {
     [usage.ru_utime, usage.ru_stime]
         .iter()
         .map(|time| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000)

@@ -1,0 +1,173 @@
+//! Divides a meter's readings among the dispatches that ran in them.
+//!
+//! A meter sees a whole GPU, or all of a program's threads. So a dispatch has counters of its own only if it ran
+//! alone, and for so many readings that the two at its ends, which it may share, hardly matter.
+
+use std::ops::Range;
+
+use clscope_model::counters::{Amounts, DispatchCounters, Reading};
+use clscope_model::{Command, Device, DeviceId, KernelId, Outcome, Run, Times, Visitor};
+use rustc_hash::FxHashMap;
+
+const FEWEST_READINGS: u64 = 10;
+/// Of a dispatch's time, the most that other commands may have run in.
+const MOST_SHARED: f64 = 0.03;
+
+#[derive(Clone, Copy)]
+pub struct Meter {
+    pub interval_ns: u64,
+    pub sees: fn(&Device) -> bool,
+    /// Readings are by the driver's own clock, not the trace's.
+    pub has_devices_clock: bool,
+}
+
+impl Meter {
+    pub fn shortest_ns(&self) -> u64 {
+        self.interval_ns * FEWEST_READINGS
+    }
+}
+
+/// A walk's visitor.
+pub struct Dispatches {
+    meter: Meter,
+    long: Vec<Stretch>,
+    /// Brief commands, joined where they follow closely.
+    brief: Vec<Stretch>,
+}
+
+struct Stretch {
+    span: Range<u64>,
+    dispatch: Option<(KernelId, DeviceId, u64, Times)>,
+    /// The time in which other commands ran too.
+    shared_ns: u64,
+    amounts: Amounts,
+    /// The time that readings cover.
+    read_ns: u64,
+}
+
+#[derive(Default)]
+pub struct Live {
+    /// The sums of each kernel's dispatches that have counters, with their number and time.
+    pub kernels: FxHashMap<(KernelId, DeviceId), (Amounts, u64, u64)>,
+    pub dispatches: Vec<DispatchCounters>,
+}
+
+fn overlap(a: &Range<u64>, b: &Range<u64>) -> u64 {
+    a.end.min(b.end).saturating_sub(a.start.max(b.start))
+}
+
+impl Visitor for Dispatches {
+    fn command(&mut self, command: &Command, run: &Run) {
+        let Outcome::Timed(times) = command.outcome else { return };
+        if !(self.meter.sees)(&run.devices[command.device]) {
+            return;
+        }
+        let clock = if self.meter.has_devices_clock { times.raw } else { times.host };
+        // A capture's copies ran just before it, in its first reading.
+        let dispatch = command.kernel.filter(|_| command.capture.is_none());
+        self.add(
+            clock.start..clock.end,
+            dispatch.map(|kernel| (kernel, command.device, run.processes[command.process].pid, times)),
+        );
+    }
+}
+
+impl Dispatches {
+    pub fn new(meter: Meter) -> Self {
+        Self { meter, long: Vec::new(), brief: Vec::new() }
+    }
+
+    fn add(&mut self, span: Range<u64>, dispatch: Option<(KernelId, DeviceId, u64, Times)>) {
+        let stretch = |span, dispatch| Stretch { span, dispatch, shared_ns: 0, amounts: Amounts::ZERO, read_ns: 0 };
+        match self.brief.last_mut() {
+            _ if span.end.saturating_sub(span.start) >= self.meter.shortest_ns() => {
+                self.long.push(stretch(span, dispatch))
+            }
+            Some(last) if (last.span.start..last.span.end + self.meter.interval_ns).contains(&span.start) => {
+                last.span.end = last.span.end.max(span.end);
+            }
+            _ => self.brief.push(stretch(span, None)),
+        }
+    }
+
+    /// `readings` are in order.
+    pub fn divide(self, readings: impl Iterator<Item = Reading>) -> Live {
+        let mut all = self.long;
+        all.extend(self.brief);
+        all.sort_by_key(|stretch| stretch.span.start);
+        let (mut next, mut running) = (0, Vec::<usize>::new());
+        for reading in readings {
+            let begun = next + all[next..].partition_point(|stretch| stretch.span.start < reading.span.end);
+            running.extend(std::mem::replace(&mut next, begun)..begun);
+            running.retain(|&index| all[index].span.end > reading.span.start);
+            let part = |stretch: &Stretch| overlap(&stretch.span, &reading.span);
+            let busy: u64 = running.iter().map(|&index| part(&all[index])).sum();
+            let shared = busy.saturating_sub(reading.span.end.saturating_sub(reading.span.start));
+            for &index in &running {
+                let (own, stretch) = (part(&all[index]), &mut all[index]);
+                stretch.amounts.add(&reading.amounts, own as f64 / busy.max(1) as f64);
+                (stretch.read_ns, stretch.shared_ns) = (stretch.read_ns + own, stretch.shared_ns + shared.min(own));
+            }
+        }
+
+        let mut live = Live::default();
+        for Stretch { span, dispatch, shared_ns, amounts, read_ns } in all {
+            let doubtful_ns = shared_ns + (span.end - span.start).saturating_sub(read_ns);
+            let Some((kernel, device, pid, times)) =
+                dispatch.filter(|_| doubtful_ns as f64 <= MOST_SHARED * read_ns as f64)
+            else {
+                continue;
+            };
+            let (ns, sums) =
+                (times.duration_ns(), live.kernels.entry((kernel, device)).or_insert((Amounts::ZERO, 0, 0)));
+            sums.0.add(&amounts, 1.0);
+            (sums.1, sums.2) = (sums.1 + 1, sums.2 + ns);
+            let (start_ns, end_ns) = (times.host.start, times.host.end);
+            live.dispatches.push(DispatchCounters {
+                pid,
+                raw_start_ns: times.raw.start,
+                start_ns,
+                end_ns,
+                values: amounts.values(1, ns),
+            });
+        }
+        live
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clscope_format::record::DeviceTimes;
+    use clscope_model::counters::{Quantity, Value};
+
+    use super::*;
+
+    /// Each dispatch does one instruction in each nanosecond. Returns those that were told apart, with their counts.
+    fn told_apart(spans: &[Range<u64>], lost: Range<u64>) -> Vec<(u64, Value)> {
+        let mut dispatches = Dispatches::new(Meter { interval_ns: 10, sees: |_| true, has_devices_clock: true });
+        for span in spans {
+            let raw = DeviceTimes { start: span.start, end: span.end, ..DeviceTimes::default() };
+            dispatches.add(span.clone(), Some((0, 0, 0, Times { raw, host: raw, adjusted: false })));
+        }
+        let reading = |start: u64| {
+            let (span, mut amounts) = (start..start + 10, Amounts::UNKNOWN);
+            amounts[Quantity::Instructions] = spans.iter().map(|dispatch| overlap(dispatch, &span)).sum::<u64>() as f64;
+            Reading { span, amounts }
+        };
+        let live = dispatches.divide((0..2000).step_by(10).filter(|start| !lost.contains(start)).map(reading));
+        live.dispatches.iter().map(|dispatch| (dispatch.raw_start_ns, dispatch.values["instructions"])).collect()
+    }
+
+    #[test]
+    fn neighbours_share_the_reading_between_them() {
+        assert_eq!(told_apart(&[3..205, 205..517, 518..524], 0..0), [(3, Value::Whole(202)), (205, Value::Whole(312))]);
+    }
+
+    #[test]
+    fn a_dispatch_that_is_overlapped_or_partly_unread_has_no_counters() {
+        assert_eq!(
+            told_apart(&[0..200, 100..300, 400..600, 450..490, 700..900, 1000..1200], 800..850),
+            [(1000, Value::Whole(200))]
+        );
+    }
+}

@@ -1,0 +1,54 @@
+//! Counters: from a meter's readings to each dispatch, and from a kernel's counters to what bounds it.
+
+mod live;
+mod roofline;
+
+use std::collections::BTreeMap;
+
+use clscope_model::counters::{Counters, KernelCounters, Source, Value};
+use clscope_model::{Problem, Trace};
+pub use live::{Dispatches, Live, Meter};
+pub use roofline::{Bound, Roofline};
+use serde::Serialize;
+
+/// A kernel's counters, as the report has them. All are empty without `--counters`.
+#[derive(Debug, Default, Serialize)]
+pub struct CounterColumns {
+    /// For a dispatch.
+    pub counters: BTreeMap<String, Option<Value>>,
+    pub counter_sources: BTreeMap<String, Source>,
+    pub counter_reasons: BTreeMap<String, String>,
+    pub roofline: Option<Roofline>,
+}
+
+impl CounterColumns {
+    pub fn of(kernel: &KernelCounters) -> Self {
+        let known = kernel.values.iter().map(|(name, &(value, _))| (name.clone(), Some(value)));
+        Self {
+            counters: kernel.reasons.keys().map(|name| (name.clone(), None)).chain(known).collect(),
+            counter_sources: kernel.values.iter().map(|(name, &(_, source))| (name.clone(), source)).collect(),
+            counter_reasons: kernel.reasons.clone(),
+            roofline: Roofline::of(kernel),
+        }
+    }
+}
+
+/// What every launcher stored, or the reason that one stored nothing.
+pub fn of(trace: &Trace) -> Counters {
+    let mut whole = Counters::default();
+    for launcher in trace.launchers.iter().filter(|launcher| launcher.manifest.counters && !launcher.live) {
+        let missing = || {
+            let message = "clscope was stopped, or failed, before it had stored the counters.";
+            Problem::warning(clscope_format::problem::Code::NoCounters, message, "Record again.")
+        };
+        match launcher.counters().and_then(|stored| stored.ok_or_else(missing)) {
+            Ok(Counters { kernels, dispatches, problems }) => {
+                whole.kernels.extend(kernels);
+                whole.dispatches.extend(dispatches);
+                whole.problems.extend(problems);
+            }
+            Err(problem) => whole.problems.push(problem),
+        }
+    }
+    whole
+}

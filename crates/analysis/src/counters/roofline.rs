@@ -1,0 +1,91 @@
+//! Where a kernel stands against its device's measured peaks, and so what bounds it.
+
+use clscope_model::counters::KernelCounters;
+use serde::Serialize;
+
+/// A kernel that reaches less than this share of both peaks is mostly waiting.
+const NEAR_PEAK: f64 = 0.4;
+/// One that takes less than this many empty launches is mostly the launch.
+const LAUNCHES: u64 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Bound {
+    Memory,
+    Compute,
+    Latency,
+    Launch,
+}
+
+impl Bound {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Memory => "memory",
+            Self::Compute => "compute",
+            Self::Latency => "latency",
+            Self::Launch => "launch",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Roofline {
+    pub bound: Bound,
+    /// `None` if it moves no bytes.
+    pub operations_per_byte: Option<f64>,
+    pub operations_per_second: f64,
+    /// To and from the device's memory: measured if there are such counters, and else estimated.
+    pub bytes_per_second: f64,
+    pub peak_operations_per_second: f64,
+    pub peak_bytes_per_second: f64,
+    /// The part of its time that its operations would take at the peak rate for each kind, and its bytes likewise.
+    pub compute_share: f64,
+    pub memory_share: f64,
+}
+
+impl Roofline {
+    pub fn of(kernel: &KernelCounters) -> Option<Self> {
+        let (work, ns) = kernel.work.zip(kernel.replay_ns).filter(|&(_, ns)| ns > 0)?;
+        let per_second = |amount: u64| amount as f64 / ns as f64 * 1e9;
+        let measured = kernel.values.get("dram_bytes_per_second").map(|(value, _)| value.as_f64());
+        let (operations_per_second, bytes_per_second) =
+            (per_second(work.operations), measured.unwrap_or(per_second(work.memory_bytes)));
+        let compute_share = (work.arithmetic_ns as f64 / ns as f64).min(1.0);
+        let memory_share = (bytes_per_second / work.peak_bytes_per_second).min(1.0);
+        Some(Self {
+            bound: match () {
+                _ if ns < work.launch_ns.saturating_mul(LAUNCHES) => Bound::Launch,
+                _ if compute_share.max(memory_share) < NEAR_PEAK => Bound::Latency,
+                _ if compute_share > memory_share => Bound::Compute,
+                _ => Bound::Memory,
+            },
+            operations_per_byte: (bytes_per_second > 0.0).then(|| operations_per_second / bytes_per_second),
+            operations_per_second,
+            bytes_per_second,
+            peak_operations_per_second: work.peak_operations_per_second,
+            peak_bytes_per_second: work.peak_bytes_per_second,
+            compute_share,
+            memory_share,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clscope_model::profile::Work;
+
+    use super::*;
+
+    #[test]
+    fn the_nearer_peak_is_the_bound_if_it_is_near() {
+        let bound = |ns, arithmetic_ns, memory_bytes| {
+            let work =
+                Work { arithmetic_ns, memory_bytes, peak_bytes_per_second: 1e9, launch_ns: 5, ..Work::default() };
+            Roofline::of(&KernelCounters { work: Some(work), replay_ns: Some(ns), ..KernelCounters::default() })
+                .unwrap()
+                .bound
+        };
+        let found = [bound(100, 90, 50), bound(100, 50, 90), bound(100, 20, 30), bound(9, 9, 9)];
+        assert_eq!(found, [Bound::Compute, Bound::Memory, Bound::Latency, Bound::Launch]);
+    }
+}

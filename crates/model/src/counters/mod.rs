@@ -1,0 +1,103 @@
+//! What `--counters` found. The field names are those of `counters.json`.
+
+mod readings;
+mod resources;
+
+use std::collections::BTreeMap;
+
+pub use readings::{Amounts, Quantity, Reading};
+pub use resources::Resources;
+use serde::{Deserialize, Serialize};
+
+use crate::Problem;
+use crate::profile::{Avoidable, Work};
+
+pub const OF_GPUS: [&str; 8] = [
+    "dram_read_bytes",
+    "dram_write_bytes",
+    "dram_bytes_per_second",
+    "l1_hit_rate",
+    "l2_hit_rate",
+    "instructions",
+    "busy_share",
+    "achieved_occupancy",
+];
+pub const OF_CPUS: [&str; 6] = ["cpu_ns", "cores_busy", "page_faults", "cycles", "instructions", "cache_misses"];
+/// Those that the `counts` method gives.
+pub const OF_ANY_DEVICE: [&str; 3] = ["operations", "float_operations", "global_bytes"];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counters {
+    pub kernels: Vec<KernelCounters>,
+    /// Those that could be told apart in the live program, in order of their start.
+    pub dispatches: Vec<DispatchCounters>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Value {
+    Whole(u64),
+    Ratio(f64),
+}
+
+/// By name.
+pub type Values = BTreeMap<String, Value>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    /// The mean over the program's own dispatches.
+    Live,
+    Replay,
+    Counts,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KernelCounters {
+    pub name: String,
+    pub build: Option<String>,
+    pub device: String,
+    /// For a dispatch.
+    pub values: BTreeMap<String, (Value, Source)>,
+    /// Why the rest of its device's counters are unknown.
+    pub reasons: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub compiled: Compiled,
+    pub work: Option<Work>,
+    /// The time of the dispatch that did that work.
+    pub replay_ns: Option<u64>,
+    pub avoidable: Vec<Avoidable>,
+}
+
+/// What only the compiler and the driver know of a kernel.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Compiled {
+    pub resources: Option<Resources>,
+    /// If the program left the choice to the driver.
+    pub chosen_group_size: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DispatchCounters {
+    /// With the process, the driver's own start time names the dispatch.
+    pub pid: u64,
+    pub raw_start_ns: u64,
+    /// From its launcher's start.
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub values: Values,
+}
+
+impl Value {
+    pub fn as_f64(self) -> f64 {
+        match self {
+            Self::Whole(count) => count as f64,
+            Self::Ratio(ratio) => ratio,
+        }
+    }
+}

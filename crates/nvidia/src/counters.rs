@@ -1,0 +1,116 @@
+//! Counters, of the live program or of a replay, and what a kernel uses of a multiprocessor.
+
+use std::time::Duration;
+
+use clscope_model::Problem;
+use clscope_model::counters::{Amounts, Compiled, Reading, Resources, Values};
+use clscope_replay::Reference;
+
+use crate::cannot_sample;
+use crate::cuda::Cuda;
+use crate::cupti::{Cupti, Meter};
+use crate::measure::{DEVICE_UUID, drivers_local_size, ptx_of};
+use crate::ptx::Module;
+
+pub const LIVE_INTERVAL_NS: u64 = 100_000;
+const REPLAYS: u64 = 5;
+/// Keeps the writing of a replay's inputs out of its readings.
+const QUIET: Duration = Duration::from_millis(2);
+
+/// Reads the machine's one GPU until `is_running` says no. `ready` is called once it has begun. Returns whether any
+/// readings were lost.
+pub fn watch(
+    cupti: &Cupti,
+    ready: impl FnOnce(),
+    is_running: impl Fn() -> bool,
+    each: &mut dyn FnMut(Reading),
+) -> Result<bool, Problem> {
+    let mut meter = Meter::start(cupti, &Cuda::only_device()?, LIVE_INTERVAL_NS)?;
+    ready();
+    while is_running() {
+        meter.drain(each)?;
+    }
+    meter.stop(each).map(|()| meter.has_overflowed)
+}
+
+/// The counters of one dispatch, from a few that run alone.
+pub fn of_replay(cupti: &Cupti, reference: &Reference<'_>) -> Result<Values, Problem> {
+    let mut runner = reference.runner();
+    runner.output()?;
+    let interval_ns = (runner.time()? / 4).clamp(LIVE_INTERVAL_NS, 5 * LIVE_INTERVAL_NS);
+    let mut meter = Meter::start(cupti, &Cuda::device(&reference.stage.bench.bytes(DEVICE_UUID))?, interval_ns)?;
+    let (mut spans, mut readings) = (Vec::new(), Vec::new());
+    for _ in 0..REPLAYS {
+        runner.prepare()?;
+        std::thread::sleep(QUIET);
+        spans.push(runner.fire()?);
+        std::thread::sleep(QUIET);
+    }
+    meter.stop(&mut |reading| readings.push(reading))?;
+
+    let mut sum = Amounts::ZERO;
+    let is_during = |reading: &&Reading| {
+        spans
+            .iter()
+            .any(|span| reading.span.start < span.end + interval_ns && span.start < reading.span.end + interval_ns)
+    };
+    let during: Vec<_> = readings.iter().filter(is_during).collect();
+    during.iter().for_each(|reading| sum.add(&reading.amounts, 1.0));
+    match during.is_empty() || meter.has_overflowed {
+        true => Err(cannot_sample("its readings were lost")),
+        false => Ok(sum.values(REPLAYS, spans.iter().map(|span| span.end - span.start).sum())),
+    }
+}
+
+/// Asks OpenCL's own compiler, which talks only when it misses its cache.
+pub fn compiled(reference: &Reference<'_>) -> Result<Compiled, Problem> {
+    let (replayable, unique) = (reference.replayable, std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
+    let (capture, mut recipe) = (&replayable.capture, replayable.recipe.clone());
+    let defined = format!(" -cl-nv-verbose -DCLSCOPE_BUILD={unique}");
+    recipe.parts_mut().into_iter().for_each(|part| part.options += &defined);
+    let program = reference.stage.bench.build_with(&recipe, &replayable.headers, &replayable.working_directory)?;
+    let chosen =
+        capture.original.local.is_none().then(|| drivers_local_size(&Module::parse(&ptx_of(&program)?), reference));
+    let chosen_group_size = chosen.and_then(Result::ok).map(|sizes| sizes.iter().product());
+    Ok(Compiled { resources: resources_in(&program.log(), &capture.kernel), chosen_group_size })
+}
+
+fn resources_in(log: &str, kernel: &str) -> Option<Resources> {
+    let (_, rest) = log.split_once(&format!("Compiling entry function '{kernel}'"))?;
+    let (frame, usage) = rest.split_once("Used ")?;
+    let usage = usage.lines().next()?;
+    let before = |text: &str, words| text.split_once(words)?.0.split_whitespace().next_back()?.parse().ok();
+    Some(Resources {
+        vector_registers: Some(before(usage, "registers")?),
+        scalar_registers: None,
+        spill_bytes: before(frame, "bytes spill stores"),
+        local_bytes: Some(before(usage, "bytes smem").unwrap_or(0)),
+        private_bytes: before(frame, "bytes stack frame"),
+        wave_size: Some(32),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kernels_own_figures_are_read_from_the_log() {
+        let log = "ptxas info    : Compiling entry function 'args2' for 'sm_90a'
+ptxas info    : Function properties for args2
+ptxas         .     0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
+ptxas info    : Used 10 registers, used 0 barriers
+ptxas info    : Compiling entry function 'args' for 'sm_90a'
+ptxas info    : Function properties for args
+ptxas         .     40 bytes stack frame, 8 bytes spill stores, 12 bytes spill loads
+ptxas info    : Used 24 registers, used 1 barriers, 260 bytes smem";
+        let figures = |kernel| {
+            resources_in(log, kernel)
+                .map(|used| [used.vector_registers, used.spill_bytes, used.local_bytes, used.private_bytes])
+        };
+        assert_eq!(
+            [figures("args"), figures("args2"), figures("arg")],
+            [Some([24, 8, 260, 40].map(Some)), Some([10, 0, 0, 0].map(Some)), None]
+        );
+    }
+}

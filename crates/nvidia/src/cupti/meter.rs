@@ -1,0 +1,202 @@
+//! Reads the whole GPU's counters at intervals. Unlike NVIDIA's other tools, this sees OpenCL's kernels.
+
+use std::ffi::{CString, c_char};
+use std::ptr::{null, null_mut};
+
+use clscope_model::Problem;
+use clscope_model::counters::{Amounts, Quantity, Reading};
+
+use super::{Cupti, Fields};
+use crate::cuda::{Cuda, Handle};
+use crate::{cannot_sample, ffi};
+
+const PM_SAMPLING: usize = 1;
+const READINGS_AT_ONCE: u32 = 2000;
+const HARDWARE_BUFFER_BYTES: usize = 256 << 20;
+
+/// The names under which chips may have each, and how it is summed over their parts. The most wanted come first.
+const METRICS: [(&[&str], &str); 10] = [
+    (&["dram__bytes_read", "dram__bytes_op_read"], "sum"),
+    (&["dram__bytes_write", "dram__bytes_op_write"], "sum"),
+    (&["sm__inst_executed_realtime"], "sum"),
+    (&["sm__cycles_elapsed"], "avg"),
+    (&["sm__cycles_active"], "avg"),
+    (&["sm__warps_active"], "avg.pct_of_peak_sustained_elapsed"),
+    (&["lts__t_sectors"], "sum"),
+    (&["lts__average_t_sector_hit_rate_realtime"], "ratio"),
+    (&["l1tex__t_sectors_lookup_hit"], "sum"),
+    (&["l1tex__t_sectors_lookup_miss"], "sum"),
+];
+
+/// CUPTI's object for working out metrics.
+#[derive(Clone, Copy)]
+struct Host<'a>(&'a Cupti, Handle);
+
+pub struct Meter<'a> {
+    host: Host<'a>,
+    sampler: Handle,
+    /// With each one's place in [`METRICS`].
+    metrics: Vec<(usize, CString)>,
+    image: Vec<u8>,
+    /// CUPTI keeps pointers into these.
+    _lent: [Vec<u8>; 2],
+    pub has_overflowed: bool,
+}
+
+fn pointers(metrics: &[(usize, CString)]) -> Vec<*const c_char> {
+    metrics.iter().map(|(_, name)| name.as_ptr()).collect()
+}
+
+impl<'a> Host<'a> {
+    fn new(cupti: &'a Cupti, chip: *const c_char, availability: &[u8]) -> Result<Self, Problem> {
+        // SAFETY: the fields are the function's.
+        let fields = unsafe {
+            cupti.call("cuptiProfilerHostInitialize", Fields(PM_SAMPLING, chip, availability.as_ptr(), null_mut()), 0)
+        };
+        Ok(Self(cupti, fields?.3))
+    }
+
+    /// The chip's own name for each of the metrics that it has. Those of its "triage" groups are made to fit together.
+    fn metrics(self) -> Result<Vec<(usize, CString)>, Problem> {
+        let mut names = Vec::new();
+        for kind in 0..2_usize {
+            // SAFETY: the fields are the function's, and it gives a list as long as it says.
+            unsafe {
+                let Fields(.., list, count) = self.0.call(
+                    "cuptiProfilerHostGetBaseMetrics",
+                    Fields(self.1, kind, null::<*const c_char>(), 0_usize),
+                    0,
+                )?;
+                names.extend((0..count).map(|index| ffi::text(*list.add(index))));
+            }
+        }
+        let find = |base: &&str| {
+            let in_group = names.iter().find(|name| name.contains("Triage") && name.rsplit('.').next() == Some(base));
+            in_group.or_else(|| names.iter().find(|name| name == base))
+        };
+        let metric = |(place, (bases, sum)): (usize, &(&[&str], &str))| {
+            Some((place, CString::new(format!("{}.{sum}", bases.iter().find_map(find)?)).ok()?))
+        };
+        Ok(METRICS.iter().enumerate().filter_map(metric).collect())
+    }
+
+    /// `None` unless the hardware can count them all at once. The host can be configured only once.
+    fn configure(self, metrics: &[(usize, CString)]) -> Option<Vec<u8>> {
+        let (Self(cupti, host), names) = (self, pointers(metrics));
+        // SAFETY: the fields are each function's, and the lists are as long as said.
+        unsafe {
+            cupti.call("cuptiProfilerHostConfigAddMetrics", Fields(host, names.as_ptr(), names.len(), ()), 0).ok()?;
+            let mut image =
+                vec![0_u8; cupti.call("cuptiProfilerHostGetConfigImageSize", Fields(host, 0_usize, (), ()), 0).ok()?.1];
+            cupti.call("cuptiProfilerHostGetConfigImage", Fields(host, image.len(), image.as_mut_ptr(), ()), 0).ok()?;
+            let passes = cupti
+                .call("cuptiProfilerHostGetNumOfPasses", Fields(image.len(), image.as_mut_ptr(), 0_usize, ()), 0)
+                .ok()?
+                .2;
+            (passes == 1).then_some(image)
+        }
+    }
+}
+
+impl<'a> Meter<'a> {
+    pub fn start(cupti: &'a Cupti, cuda: &Cuda, interval_ns: u64) -> Result<Self, Problem> {
+        /// The interval is in nanoseconds, and the oldest readings are kept if the buffer fills.
+        const MODES: [u32; 2] = [1, 0];
+        cupti.initialize()?;
+        let (device, chip) = (cuda.device as usize, cupti.chip(cuda)?);
+        // SAFETY: the fields are each function's, and the lists are as long as said.
+        unsafe {
+            let size = cupti
+                .call("cuptiPmSamplingGetCounterAvailability", Fields(device, 0_usize, null_mut::<u8>(), ()), 0)?
+                .1;
+            let mut availability = vec![0; size];
+            cupti.call(
+                "cuptiPmSamplingGetCounterAvailability",
+                Fields(device, size, availability.as_mut_ptr(), ()),
+                0,
+            )?;
+
+            let mut metrics = Host::new(cupti, chip, &availability)?.metrics()?;
+            let (host, configuration) = loop {
+                let host = Host::new(cupti, chip, &availability)?;
+                match host.configure(&metrics) {
+                    Some(configuration) => break (host, configuration),
+                    None => _ = metrics.pop().ok_or_else(|| cannot_sample("the GPU has none of the counters"))?,
+                }
+            };
+            let sampler = cupti.call("cuptiPmSamplingEnable", Fields(device, null_mut(), (), ()), 0)?.1;
+            let sizes = [configuration.len(), configuration.as_ptr() as usize, HARDWARE_BUFFER_BYTES];
+            cupti.call("cuptiPmSamplingSetConfig", Fields(sampler, sizes, interval_ns, MODES), 0)?;
+            let names = pointers(&metrics);
+            let asked = Fields(sampler, [names.as_ptr() as usize, names.len()], READINGS_AT_ONCE, 0_usize);
+            let image = vec![0; cupti.call("cuptiPmSamplingGetCounterDataSize", asked, 0)?.3];
+            cupti.call("cuptiPmSamplingStart", sampler, 0)?;
+            Ok(Self { host, sampler, metrics, image, _lent: [availability, configuration], has_overflowed: false })
+        }
+    }
+
+    /// Shows `each` the readings that have been made since the last time.
+    pub fn drain(&mut self, each: &mut dyn FnMut(Reading)) -> Result<(), Problem> {
+        const IMAGE_FULL: u32 = 1;
+        let (Host(cupti, host), sampler, names) = (self.host, self.sampler, pointers(&self.metrics));
+        let (start, size) = (self.image.as_mut_ptr(), self.image.len());
+        // SAFETY: as in `start`.
+        unsafe {
+            loop {
+                cupti.call("cuptiPmSamplingCounterDataImageInitialize", Fields(sampler, size, start, ()), 0)?;
+                let Fields(.., reason, overflow) =
+                    cupti.call("cuptiPmSamplingDecodeData", Fields(sampler, [start as usize, size], 0_u32, 0_u8), 3)?;
+                self.has_overflowed |= overflow != 0;
+                let [.., completed] =
+                    cupti.call("cuptiPmSamplingGetCounterDataInfo", Fields(start, size, [0_usize; 3], ()), 0)?.2;
+                for index in 0..completed {
+                    let (image, mut values) = ([start as usize, size, index], vec![0.0; names.len()]);
+                    let [begin, end] = cupti
+                        .call("cuptiPmSamplingCounterDataGetSampleInfo", Fields(sampler, image, [0_u64; 2], ()), 0)?
+                        .2;
+                    let asked = Fields(host, image, [names.as_ptr() as usize, names.len()], values.as_mut_ptr());
+                    cupti.call("cuptiProfilerHostEvaluateToGpuValues", asked, 0)?;
+                    each(Reading { span: begin..end, amounts: self.amounts(&values, end.saturating_sub(begin)) });
+                }
+                if reason != IMAGE_FULL {
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    pub fn stop(&mut self, each: &mut dyn FnMut(Reading)) -> Result<(), Problem> {
+        // SAFETY: as in `start`.
+        unsafe { self.host.0.call("cuptiPmSamplingStop", self.sampler, 0) }?;
+        self.drain(each)?;
+        // SAFETY: as above.
+        unsafe { self.host.0.call("cuptiPmSamplingDisable", self.sampler, 0) }.map(drop)
+    }
+
+    fn amounts(&self, values: &[f64], ns: u64) -> Amounts {
+        use Quantity::*;
+        let mut all = [f64::NAN; METRICS.len()];
+        // A rate is NaN where there was nothing to count.
+        self.metrics
+            .iter()
+            .zip(values)
+            .for_each(|(&(place, _), &value)| all[place] = if value.is_nan() { 0.0 } else { value });
+        let [read, written, instructions, cycles, active, warps_percent, l2, l2_rate, l1_hits, l1_misses] = all;
+        let (ns_per_cycle, mut amounts) = (ns as f64 / cycles.max(1.0), Amounts::UNKNOWN);
+        let quantities =
+            [DramReadBytes, DramWriteBytes, Instructions, BusyNs, OccupiedNs, L2Lookups, L2Hits, L1Hits, L1Lookups];
+        let found = [
+            read,
+            written,
+            instructions,
+            active * ns_per_cycle,
+            warps_percent / 100.0 * ns as f64,
+            l2,
+            l2 * l2_rate,
+            l1_hits,
+            l1_hits + l1_misses,
+        ];
+        quantities.into_iter().zip(found).for_each(|(quantity, amount)| amounts[quantity] = amount);
+        amounts
+    }
+}

@@ -1,0 +1,88 @@
+//! `record --counters`, on whatever device there is.
+
+use serde_json::Value;
+
+use super::advice::{assert_twins, rules};
+use crate::support::{Lab, Recorded, TRACE, assert_contains, number, program, tools};
+
+pub fn known<'a>(lab: &'a Lab, kernel: &str, sizes: [&str; 4]) -> Recorded<'a> {
+    let source = tools::in_repository("tests/programs/known-split.cl");
+    lab.record_with(&["--counters"], &[&[program("lines"), &source, kernel], &sizes[..]].concat())
+}
+
+#[track_caller]
+pub fn assert_each_has_a_value_or_a_reason(kernel: &Value) {
+    let counters = kernel["counters"].as_object().unwrap();
+    assert!(counters.len() >= 9, "{kernel}");
+    for (name, value) in counters {
+        let found =
+            [value.is_null(), kernel["counter_sources"][name].is_null(), kernel["counter_reasons"][name].is_string()];
+        assert!(found == [true; 3] || found == [false; 3], "{name}: {kernel}");
+    }
+}
+
+fn is_cpu(run: &Recorded<'_>) -> bool {
+    run.rows("devices")[0]["type"] == "cpu"
+}
+
+#[test]
+fn a_brief_kernel_is_measured_on_a_replay() {
+    let lab = Lab::new();
+    let run = known(&lab, "split", ["1024", "30", "10", "3"]);
+    let kernel = &run.rows("kernels")[0];
+    assert_each_has_a_value_or_a_reason(kernel);
+    let name = if is_cpu(&run) { "cpu_ns" } else { "instructions" };
+    assert!(number(&kernel["counters"][name]) > 0 && kernel["counter_sources"][name] == "replay", "{kernel}");
+    assert_eq!(
+        (&kernel["counters"]["global_bytes"], &kernel["counter_sources"]["global_bytes"]),
+        (&4096.into(), &"counts".into())
+    );
+    assert_eq!(number(&kernel["counters"]["float_operations"]) / 1024 / 10, 3 * 40 / 10);
+    assert!(kernel["roofline"]["peak_bytes_per_second"].as_f64() > Some(1e8), "{kernel}");
+    assert!(run.calls(&["--name", "clEnqueueNDRangeKernel"]).iter().all(|call| call["command"]["counters"].is_null()));
+    assert!(lab.trace_files(".capture").is_empty());
+    assert_contains(&lab.clscope(&["report", TRACE]).stdout, &["Counters, for a dispatch", "a replay", "Roofline"]);
+}
+
+#[test]
+fn a_long_dispatch_has_counters_of_its_own_unless_it_was_captured() {
+    let lab = Lab::new();
+    let on_cpu = is_cpu(&lab.record(&[program("launches"), "1"]));
+    let run = known(&lab, "mixed", if on_cpu { ["64", "2000000", "0", "3"] } else { ["4194304", "1000", "0", "3"] });
+    if on_cpu && run.rows("problems").iter().any(|problem| problem["code"] == "no-counters") {
+        skip!("perf events are forbidden here");
+    }
+    let (kernel, name) = (&run.rows("kernels")[0], if on_cpu { "cpu_ns" } else { "instructions" });
+    assert_each_has_a_value_or_a_reason(kernel);
+    assert_eq!(kernel["counter_sources"][name], "live", "{kernel}");
+    let own: Vec<_> = run
+        .calls(&["--name", "clEnqueueNDRangeKernel"])
+        .iter()
+        .map(|call| call["command"]["counters"][name].as_u64())
+        .collect();
+    assert_eq!(own, [None, None, Some(number(&kernel["counters"][name]))]);
+    assert!(own[2] > Some(0));
+}
+
+#[test]
+fn uncoalesced_access_and_divergence_name_their_lines() {
+    let lab = Lab::new();
+    if is_cpu(&lab.record(&[program("launches"), "1"])) {
+        skip!("this device is a CPU");
+    }
+    for (case, rule) in [("uncoalesced_access", "uncoalesced-access"), ("divergence", "divergence")] {
+        assert!(
+            assert_twins(case, rule, |command| lab.record_with(&["--counters"], command))["place"]["line"].is_u64()
+        );
+        assert!(assert_twins(case, rule, |command| lab.record_with(&["--lines"], command))["saving_ns"].is_u64());
+    }
+}
+
+#[test]
+fn a_well_written_program_gets_no_advice_from_its_counters() {
+    let lab = Lab::new();
+    assert_eq!(
+        rules(&lab.record_with(&["--counters"], &[program("advice"), "well_written", "fixed"])),
+        [] as [&str; 0]
+    );
+}

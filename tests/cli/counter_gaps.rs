@@ -1,0 +1,70 @@
+//! Counters that cannot be had, and the advice that takes a GPU's counts.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::any_driver::advice::{assert_twins, rules};
+use crate::any_driver::counters::{assert_each_has_a_value_or_a_reason, known};
+use crate::faulty_drivers::record_with;
+use crate::support::{Lab, assert_contains, mock, number, program};
+
+#[test]
+fn without_perf_events_a_replay_gives_cpu_time() {
+    let lab = Lab::new().without_perf();
+    let run = known(&lab, "split", ["1024", "3000", "0", "3"]);
+    run.assert_problem("no-counters", &["perf events are forbidden"]);
+    let kernel = &run.rows("kernels")[0];
+    assert_each_has_a_value_or_a_reason(kernel);
+    assert!(number(&kernel["counters"]["cpu_ns"]) > 0 && kernel["counters"]["cycles"].is_null(), "{kernel}");
+}
+
+#[test]
+fn another_vendors_gpu_has_only_counts_and_says_why() {
+    let lab = Lab::new();
+    let run = record_with(&lab, "gpu", &["--counters"], &[program("launches"), "3"]);
+    let kernel = &run.rows("kernels")[0];
+    assert_each_has_a_value_or_a_reason(kernel);
+    assert_contains(
+        kernel["counter_reasons"]["dram_read_bytes"].as_str().unwrap(),
+        &["only of CPUs and of NVIDIA's GPUs"],
+    );
+    assert_eq!(kernel["counters"]["global_bytes"], 64 * 8);
+}
+
+#[test]
+fn a_kernel_from_a_binary_has_no_counts_and_says_why() {
+    let lab = Lab::new();
+    let run = lab.record_with(&["--counters"], &[program("captures"), "from_binary"]);
+    let kernel = &run.rows("kernels")[0];
+    assert_contains(kernel["counter_reasons"]["operations"].as_str().unwrap(), &["loaded from a binary"]);
+    assert!(kernel["roofline"].is_null() && kernel["counters"]["cpu_ns"].is_u64(), "{kernel}");
+}
+
+#[test]
+fn a_gpus_lines_get_advice() {
+    let lab = Lab::new();
+    let cache = lab.path("cache");
+    // The replays must see a GPU too.
+    let lab = lab.set("XDG_CACHE_HOME", &cache).set("FAULT", "gpu").set("OPENCL_LAYERS", mock("layer", &[]));
+    let record = |command: &[&str]| record_with(&lab, "gpu", &["--counters"], command);
+    let text = |finding: Value| {
+        let kernels = include_str!("../programs/advice.h").lines().skip_while(|line| !line.contains("KERNELS ="));
+        kernels.take(number(&finding["place"]["line"]) as usize + 1).last().unwrap()
+    };
+    assert_contains(text(assert_twins("uncoalesced_access", "uncoalesced-access", record)), &["in_order ? i"]);
+    assert_contains(text(assert_twins("divergence", "divergence", record)), &["for (int i = 0; i < 1000"]);
+
+    // Only the benchmark's verdict makes a device slow at doubles.
+    let weights = fs::read_dir(format!("{cache}/clscope")).unwrap().map(|entry| entry.unwrap().path());
+    let weights = weights.into_iter().find(|path| path.to_string_lossy().contains("weights-")).unwrap();
+    let make_doubles_cost = |times: f64| {
+        let mut measured: Value = serde_json::from_slice(&fs::read(&weights).unwrap()).unwrap();
+        measured["double_arithmetic"] = (measured["arithmetic"].as_f64().unwrap() * times).into();
+        fs::write(&weights, measured.to_string()).unwrap();
+    };
+    make_doubles_cost(2.0);
+    assert!(!rules(&record(&[program("advice"), "double_precision", "faulty"])).contains(&"double-precision"));
+    make_doubles_cost(64.0);
+    assert_contains(text(assert_twins("double_precision", "double-precision", record)), &["x * 0.3 + 1"]);
+}
