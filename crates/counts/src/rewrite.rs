@@ -195,3 +195,61 @@ void clscope_enter{part}(clscope_state *state, uint loop, uint body) {{
         tokens.clone().map(token).collect::<Vec<_>>().join(" ")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clscope_preprocess::{DeviceMacros, Input, Unit, preprocess};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::syntax;
+
+    const WORDS: &str = "typedef struct { int a [ 2 ] ; float4 v ; } T ; \
+        inline int f ( __global T * t , int n ) { switch ( n ) { case 1 : return t -> a [ n ] ; default : break ; } \
+        do n -- ; while ( n > 0 && t [ n ] . v . x ) ; return ( int ) sizeof ( T ) ; } \
+        __kernel __attribute__ ( ( reqd_work_group_size ( 1 , 1 , 1 ) ) ) void k ( __global T * t , __local int * l ) { \
+        int i = get_global_id ( 0 ) , j [ ] = { 1 , 2 } ; again : for ( int n = 0 ; n < i ; n ++ ) \
+        if ( n & 1 ) continue ; else * l += f ( t + n , i ? 1 : j [ 0 ] ) ; barrier ( 1 ) ; \
+        while ( vload4 ( i , t ) . x ) { atomic_inc ( & t -> a [ 0 ] ) ; goto again ; } return ; }";
+
+    fn unit(source: &str) -> Option<Unit> {
+        let input = Input { source, name: "k", options: "", headers: &[], folder: "/".as_ref(), read: &|_| None };
+        preprocess(&input, &DeviceMacros::new()).ok()
+    }
+
+    /// Both rewritings, unless the source is refused.
+    fn rewritten(source: &str) -> Option<Vec<String>> {
+        let unit = unit(source)?;
+        let parts = [Code::new(&unit).ok()?];
+        let (plan, edits) = syntax::read(&parts, "k").ok()?;
+        let log = Log::new(&plan, &vec![1; plan.regions.len()]);
+        let purposes = [Purpose::Count].into_iter().chain(log.as_ref().map(Purpose::Sample));
+        Some(purposes.map(|purpose| print(&parts[0], &edits[0], &plan, purpose, 0)).collect())
+    }
+
+    #[test]
+    fn the_undamaged_source_is_rewritten_both_ways() {
+        assert_eq!(rewritten(WORDS).map(|texts| texts.len()), Some(2));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_order_of_words_is_refused_or_counted(moves in prop::collection::vec(any::<(prop::sample::Index, prop::sample::Index, u8)>(), 1..4)) {
+            let mut words: Vec<_> = WORDS.split_whitespace().collect();
+            for (from, to, kind) in moves {
+                let (from, to) = (from.index(words.len()), to.index(words.len()));
+                match kind % 3 {
+                    0 => words.swap(from, to),
+                    1 => words.insert(to, words[from]),
+                    _ => _ = words.remove(from),
+                }
+            }
+            for text in rewritten(&words.join(" ")).unwrap_or_default() {
+                prop_assert!(text.contains("clscope"), "{text}");
+            }
+        }
+    }
+}
