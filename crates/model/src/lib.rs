@@ -21,7 +21,7 @@ pub use call::{Call, Finish};
 pub use command::{Command, Outcome, Shape, Times};
 pub use problem::{Problem, Severity, clipped, count_of};
 pub use run::*;
-pub use store::{Launcher, OpenError, Trace, is_being_written, launcher_folders};
+pub use store::{Launcher, OpenError, Trace, is_being_written, launcher_folders, open_plain};
 pub use walk::kernels::{KernelArgument, KernelState};
 pub use walk::objects::{Detail, Entry, Objects};
 pub use walk::{Progress, Visitor};

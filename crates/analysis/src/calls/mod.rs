@@ -2,6 +2,7 @@
 //! `clscope calls`.
 
 mod argument;
+mod inspection;
 mod listing;
 
 use std::fmt::{self, Display, Formatter};
@@ -12,11 +13,15 @@ use clscope_format::api::{Returns, Scalar, names};
 use clscope_format::record::DeviceTimes;
 use clscope_model::manifest::Site;
 use clscope_model::{Call, Command, Outcome, Run};
+pub use inspection::{Anchor, Inspection, inspect};
 pub use listing::{Filter, list};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct CallRecord {
+    /// [`Call::index`].
+    #[serde(skip)]
+    pub index: u64,
     /// The system's id.
     pub process: u64,
     pub thread: u64,
@@ -82,6 +87,7 @@ impl CallRecord {
             _ => None,
         };
         Self {
+            index: call.index,
             process: run.processes[call.process].pid,
             thread: call.thread,
             name: call.function.name(),

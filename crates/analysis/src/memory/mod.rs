@@ -3,6 +3,7 @@
 mod block;
 mod churn;
 mod effects;
+mod gauge;
 mod holdings;
 mod ledger;
 mod levels;
@@ -11,6 +12,7 @@ mod references;
 mod sight;
 
 pub use block::{BlockKind, BlockRow};
+pub use gauge::Gauge;
 pub(crate) use holdings::Touch;
 pub(crate) use ledger::Ledger;
 pub use levels::{ContextRow, Point, ShareRow};

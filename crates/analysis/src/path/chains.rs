@@ -1,5 +1,5 @@
 //! Finds the critical path forwards. Each thread, queue and event carries the sums of the chain that made it as
-//! late as it is, so nothing is kept to walk back through.
+//! late as it is, so nothing is kept to walk back through unless a [`Trail`] is asked for.
 
 use std::cmp::Reverse;
 use std::rc::Rc;
@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::schedule::{Schedule, THREADS_KEPT};
 use super::step::{Action, Interlude, Step, Thread};
+use super::trail::Trail;
 use super::{CriticalPath, Part, Parts, PathKernelRow};
 use crate::recent::Recent;
 use crate::summary::entry;
@@ -26,11 +27,13 @@ struct Chain {
     parts: Parts,
     /// By [`Chains::slots`].
     kernels: Option<Rc<Vec<u64>>>,
+    trail: Option<Trail>,
 }
 
 impl Chain {
     #[inline]
     fn extend(&mut self, to_ns: u64, part: Part) -> u64 {
+        self.leave_trail(to_ns, part);
         let ns = to_ns.saturating_sub(self.end_ns);
         self.parts.add(part, ns);
         self.end_ns += ns;
@@ -39,8 +42,16 @@ impl Chain {
 
     #[inline]
     fn pass(&mut self, to_ns: u64, interlude: &Interlude) {
+        self.leave_trail(to_ns, interlude.rest);
         self.parts.fill(to_ns.saturating_sub(self.end_ns), &interlude.known, interlude.rest);
         self.end_ns = self.end_ns.max(to_ns);
+    }
+
+    #[inline]
+    fn leave_trail(&mut self, to_ns: u64, part: Part) {
+        if let Some(trail) = &mut self.trail {
+            trail.extend(self.end_ns..to_ns, part);
+        }
     }
 }
 
@@ -66,9 +77,16 @@ pub struct Chains {
     /// The queue that each device's last command is from.
     devices: Vec<Option<QueueId>>,
     slots: FxHashMap<KernelId, usize>,
+    /// What a new thread's chain starts with.
+    empty_trail: Option<Trail>,
 }
 
 impl Chains {
+    pub(super) fn leaving(trail: Trail) -> Self {
+        let first = Chain { trail: Some(trail.clone()), ..Chain::default() };
+        Self { current: (Thread::default(), first), empty_trail: Some(trail), ..Self::default() }
+    }
+
     #[inline]
     pub fn step(&mut self, step: &Step) -> Option<Awaited> {
         if step.thread != self.current.0 {
@@ -110,6 +128,7 @@ impl Chains {
             .map(|(_, other)| other)
             .filter(|other| (own.end_ns..=step.spot.ns).contains(&other.end_ns));
         self.current = (step.thread, others.max_by_key(|other| other.end_ns).cloned().unwrap_or(own));
+        self.current.1.trail = self.current.1.trail.take().or_else(|| self.empty_trail.clone());
     }
 
     /// Returns the command's link if the call blocks on it.
@@ -145,13 +164,22 @@ impl Chains {
         blocking
     }
 
-    /// Also returns the thread that made the last step, and what it did afterwards.
-    pub fn finish(mut self, schedule: &mut Schedule, run: &Run) -> (CriticalPath, Thread, Interlude) {
-        *self.threads.entry(self.current.0) = self.current.1;
+    fn longest(&mut self, schedule: &mut Schedule, run: &Run) -> (Chain, Thread, Interlude) {
+        *self.threads.entry(self.current.0) = std::mem::take(&mut self.current.1);
         let last = self.threads.iter().max_by_key(|(_, chain)| chain.end_ns);
         let (thread, mut chain) = last.map(|(thread, chain)| (thread, chain.clone())).unwrap_or_default();
         let (thread, ending) = schedule.last_interlude(thread, run.end_ns);
         chain.pass(run.end_ns, &ending);
+        (chain, thread, ending)
+    }
+
+    pub(super) fn into_trail(mut self, schedule: &mut Schedule, run: &Run) -> Option<Trail> {
+        self.longest(schedule, run).0.trail
+    }
+
+    /// Also returns the thread that made the last step, and what it did afterwards.
+    pub fn finish(mut self, schedule: &mut Schedule, run: &Run) -> (CriticalPath, Thread, Interlude) {
+        let (chain, thread, ending) = self.longest(schedule, run);
         let row = |(&kernel, &slot): (&KernelId, &usize)| {
             let (kernel, total_ns) = (&run.kernels[kernel], *chain.kernels.as_ref()?.get(slot)?);
             let build = kernel.build.map(|build| run.builds[build].id.clone());

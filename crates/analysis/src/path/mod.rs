@@ -8,6 +8,7 @@ mod gaps;
 mod parts;
 mod schedule;
 mod step;
+mod trail;
 
 pub(crate) use chains::{Awaited, Chains};
 pub use gaps::GapRow;
@@ -18,6 +19,7 @@ use serde::Serialize;
 #[cfg(test)]
 pub(crate) use step::Interlude;
 pub(crate) use step::{Action, Enqueue, Step};
+pub use trail::{Leg, Route};
 
 #[derive(Debug, Serialize)]
 pub struct CriticalPath {

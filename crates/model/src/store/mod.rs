@@ -192,7 +192,7 @@ fn names_in(folder: &Path) -> io::Result<Vec<String>> {
 }
 
 /// Refuses links, which could lead outside the trace, and pipes, which could block for ever.
-pub(crate) fn open_plain(path: &Path) -> io::Result<File> {
+pub fn open_plain(path: &Path) -> io::Result<File> {
     if path.symlink_metadata()?.is_file() { File::open(path) } else { Err(io::Error::other("not a plain file")) }
 }
 

@@ -1,0 +1,100 @@
+//! The critical path leg by leg, for drawing. The report needs only its sums.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use clscope_model::{Call, Command, Progress, Run, Trace, Visitor};
+use serde::Serialize;
+
+use super::{Chains, Part, Schedule};
+use crate::memory::Touch;
+
+/// A stretch of the path. What a thread does between two enqueues or waits is one leg.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Leg {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    /// A [`Part`]'s name.
+    pub part: &'static str,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Route {
+    /// In order, each starting where the one before ends.
+    pub legs: Vec<Leg>,
+    /// False if the limit was reached before the end of the run.
+    pub complete: bool,
+}
+
+impl Route {
+    /// At most `limit` legs, from the one that is under way at `from_ns`.
+    pub fn of(trace: &Trace, from_ns: u64, limit: usize, progress: Progress<'_>) -> Self {
+        let chains = Chains::leaving(Trail { from_ns, room: limit, last: None });
+        let mut tracker = Tracker { schedule: Schedule::new(trace), chains };
+        let run = trace.walk(&mut tracker, progress);
+        let last = tracker.chains.into_trail(&mut tracker.schedule, &run).and_then(|trail| trail.last);
+        let backwards = std::iter::successors(last.as_deref(), |link| link.before.as_deref());
+        let mut legs: Vec<_> = backwards.map(|link| link.leg).collect();
+        legs.reverse();
+        Self { complete: legs.last().is_none_or(|leg| leg.end_ns >= run.end_ns), legs }
+    }
+}
+
+/// Chains are copied often, so they share the legs that they have in common.
+#[derive(Clone)]
+pub(super) struct Trail {
+    from_ns: u64,
+    room: usize,
+    last: Option<Rc<Link>>,
+}
+
+struct Link {
+    leg: Leg,
+    before: Option<Rc<Link>>,
+}
+
+impl Trail {
+    pub fn extend(&mut self, span: Range<u64>, part: Part) {
+        if !span.is_empty() && span.end > self.from_ns && self.room > 0 {
+            let leg = Leg { start_ns: span.start, end_ns: span.end, part: part.name() };
+            self.last = Some(Rc::new(Link { leg, before: self.last.take() }));
+            self.room -= 1;
+        }
+    }
+}
+
+impl Drop for Link {
+    /// By a loop, since recursion through a long trail would overflow the stack.
+    fn drop(&mut self) {
+        while let Some(mut before) = self.before.take().and_then(Rc::into_inner) {
+            self.before = before.before.take();
+        }
+    }
+}
+
+struct Tracker {
+    schedule: Schedule,
+    chains: Chains,
+}
+
+impl Tracker {
+    fn take_steps(&mut self) {
+        self.schedule.take_settled(|step| _ = self.chains.step(step));
+    }
+}
+
+impl Visitor for Tracker {
+    fn call_began(&mut self, call: &Call<'_>) {
+        self.schedule.call_began(call);
+    }
+
+    fn call(&mut self, call: &Call<'_>, _: &Run) {
+        self.schedule.call(call, Touch::default());
+        self.take_steps();
+    }
+
+    fn command(&mut self, command: &Command, _: &Run) {
+        self.schedule.command(command);
+        self.take_steps();
+    }
+}
