@@ -23,6 +23,8 @@ pub enum Command {
     Record(record::Args),
     /// Say where the time went, and what went wrong
     Report(report::Args),
+    /// Explore a trace in the browser: the timeline, kernels, source lines and memory
+    View(view::Args),
     /// Show kernels' source, with the cost of each line
     Lines(lines::Args),
     /// Run a captured dispatch again, as it was or changed
@@ -35,6 +37,8 @@ pub enum Command {
     Calls(calls::Args),
     /// Show the kernel source, options and compiler log of each build
     Builds(builds::Args),
+    /// Write a trace in another format
+    Export(export::Args),
     /// Check this machine's loader, drivers and devices, and a program
     Doctor(doctor::Args),
     /// Record a built-in program with a few inefficiencies, and report on it

@@ -12,6 +12,7 @@ mod probe;
 mod replays;
 mod saved_text;
 mod text;
+mod view;
 
 use std::io;
 use std::process::ExitCode;
@@ -60,12 +61,14 @@ fn run(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Record(args) => record::run(args),
         Command::Report(args) => report::run(args),
+        Command::View(args) => view::run(args),
         Command::Lines(args) => lines::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Hotspots(args) => hotspots::run(args),
         Command::Memory(args) => memory::run(args),
         Command::Calls(args) => calls::run(args),
         Command::Builds(args) => builds::run(args),
+        Command::Export(args) => export::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Demo(args) => demo::run(args),
         Command::Pause(args) => pause::run(args, launch::Request::Pause),

@@ -1,0 +1,64 @@
+//! What the numbers in spans stand for. The field names are the viewer's JSON.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Catalog {
+    pub end_ns: u64,
+    pub processes: Vec<ProcessName>,
+    /// Each process's threads and then its queues; the counters last.
+    pub tracks: Vec<Track>,
+    pub labels: Vec<Label>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ProcessName {
+    pub pid: u64,
+    pub command: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Track {
+    #[serde(flatten)]
+    pub subject: Subject,
+    pub lanes: usize,
+    pub spans: u64,
+    /// Spans that are drawn later than they began, because every lane was taken.
+    pub displaced: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Subject {
+    Thread { process: usize, thread: u64 },
+    Queue { process: usize, queue: usize, number: u64, device: String, out_of_order: bool },
+    Counter { name: String, unit: Unit, peak: f64 },
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    Bytes,
+    BytesPerSecond,
+    Count,
+    Ns,
+    Share,
+}
+
+/// A function, a kind of command, or a kernel of one build on one device.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Label {
+    pub name: String,
+    /// For calls `call`, `enqueue`, `wait` or `build`; for commands `kernel`, `transfer` or `command`.
+    pub kind: String,
+    pub build: Option<String>,
+    pub device: Option<String>,
+}
+
+/// The text of a build.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Source {
+    pub build: String,
+    /// Its own, with no name, and then the headers that it was given.
+    pub files: Vec<(Option<String>, String)>,
+}

@@ -1,0 +1,259 @@
+//! Spans in order, none overlapping, under a tree of sums. Any run of them is summed in logarithmic time.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::column::{Column, ColumnWriter, Sink};
+use crate::span::{Ranking, Slice, Span, Sum};
+
+/// Each sum covers 2 to this power of those below it.
+const FAN_BITS: usize = if cfg!(test) { 2 } else { 4 };
+const FAN: usize = 1 << FAN_BITS;
+
+#[derive(Default)]
+pub struct LaneWriter {
+    ranking: Ranking,
+    spans: ColumnWriter<Span>,
+    /// From the lowest, each with the sum that is still being added to.
+    levels: Vec<(ColumnWriter<Sum>, Sum)>,
+    end: u64,
+}
+
+impl LaneWriter {
+    pub fn ranked_by(ranking: Ranking) -> Self {
+        Self { ranking, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn fits(&self, span: Span) -> bool {
+        self.end <= span.start
+    }
+
+    /// One that does not fit loses its beginning.
+    #[inline]
+    pub fn push(&mut self, mut span: Span, sink: &mut Sink<'_>) {
+        (span.start, span.end) = (span.start.max(self.end), span.end.max(self.end));
+        self.end = span.end;
+        let mut sum = Sum::of(span, self.spans.len(), self.ranking);
+        self.spans.push(span, sink);
+        let mut below = self.spans.len();
+        for height in 0.. {
+            if height == self.levels.len() {
+                self.levels.push(Default::default());
+            }
+            let (level, open) = &mut self.levels[height];
+            open.add(sum);
+            if !below.is_multiple_of(FAN) {
+                break;
+            }
+            sum = std::mem::take(open);
+            level.push(sum, sink);
+            below = level.len();
+        }
+    }
+
+    pub fn finish(self, sink: &mut Sink<'_>) -> Layout {
+        let levels = self.levels.into_iter().map(|(level, _)| level.finish(sink)).collect();
+        Layout { ranking: self.ranking, levels, spans: self.spans.finish(sink) }
+    }
+}
+
+/// Where a lane is in the file.
+#[derive(Serialize, Deserialize)]
+pub struct Layout {
+    ranking: Ranking,
+    spans: Column,
+    levels: Vec<Column>,
+}
+
+impl Layout {
+    pub fn len(&self) -> usize {
+        self.spans.len
+    }
+
+    pub fn open<'a>(&'a self, file: &'a [u8]) -> Lane<'a> {
+        Lane { layout: self, file }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Lane<'a> {
+    layout: &'a Layout,
+    file: &'a [u8],
+}
+
+impl Lane<'_> {
+    pub fn len(self) -> usize {
+        self.layout.len()
+    }
+
+    #[inline]
+    pub fn span(self, position: usize) -> Span {
+        self.layout.spans.get(self.file, position)
+    }
+
+    /// The first position, `from` or later, whose span is not `is_before`. It gallops, so near answers touch few pages.
+    pub fn seek(self, from: usize, is_before: impl Fn(Span) -> bool) -> usize {
+        let (mut low, mut stride) = (from, 1);
+        while low + stride <= self.len() && is_before(self.span(low + stride - 1)) {
+            (low, stride) = (low + stride, stride * 2);
+        }
+        let mut high = (low + stride - 1).min(self.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            if is_before(self.span(middle)) { low = middle + 1 } else { high = middle }
+        }
+        low
+    }
+
+    /// The positions of the spans that touch these times.
+    pub fn within(self, times: &Range<u64>) -> Range<usize> {
+        let first = self.seek(0, |span| span.end < times.start);
+        first..self.seek(first, |span| span.start < times.end)
+    }
+
+    /// The sum of the `FAN.pow(height)` spans from `first`.
+    #[inline]
+    fn block(self, first: usize, height: usize) -> Sum {
+        match height.checked_sub(1) {
+            None => Sum::of(self.span(first), first, self.layout.ranking),
+            Some(level) => self.layout.levels[level].get(self.file, first >> (FAN_BITS * height)),
+        }
+    }
+
+    /// The height of the largest block that has an edge at `edge` and no more than `room` spans.
+    #[inline]
+    fn tallest(self, edge: usize, room: usize) -> usize {
+        (edge.trailing_zeros().min(room.ilog2()) as usize / FAN_BITS).min(self.layout.levels.len())
+    }
+
+    fn sum(self, mut positions: Range<usize>) -> Sum {
+        let mut sum = Sum::default();
+        while !positions.is_empty() {
+            let height = self.tallest(positions.start, positions.len());
+            sum.add(self.block(positions.start, height));
+            positions.start += 1 << (FAN_BITS * height);
+        }
+        sum
+    }
+
+    /// Spans shorter than a pixel are merged with those that begin in the same one. Pixels count from time 0, so
+    /// panning does not change the picture.
+    pub fn slices(self, times: &Range<u64>, pixel_ns: u64) -> Vec<Slice> {
+        let (Range { start: mut first, end }, pixel_ns) = (self.within(times), pixel_ns.max(1));
+        let mut slices = Vec::new();
+        while first < end {
+            let head = self.span(first);
+            let pixel_end = (head.start - head.start % pixel_ns).saturating_add(pixel_ns);
+            let is_merged = |span: Span| span.start < pixel_end && span.duration() < pixel_ns;
+            let next = if is_merged(head) { self.seek(first + 1, is_merged).min(end) } else { first + 1 };
+            let sum = self.sum(first..next);
+            slices.push(Slice {
+                start_ns: head.start,
+                end_ns: self.span(next - 1).end,
+                count: next - first,
+                busy_ns: sum.busy_ns,
+                state: sum.worst_state(),
+                best: self.span(sum.best as usize),
+                is_level: self.layout.ranking == Ranking::Value,
+            });
+            first = next;
+        }
+        slices
+    }
+
+    /// The spans that have any of these marks, from either end. Blocks with none are passed over whole.
+    pub fn marked(self, mut positions: Range<usize>, marks: u64, backwards: bool) -> impl Iterator<Item = Span> {
+        std::iter::from_fn(move || {
+            while !positions.is_empty() {
+                let edge = if backwards { positions.end } else { positions.start };
+                let first = |height: usize| if backwards { edge - (1 << (FAN_BITS * height)) } else { edge };
+                let mut heights = (0..=self.tallest(edge, positions.len())).rev();
+                let unmarked = heights.find(|&height| self.block(first(height), height).marks & marks == 0);
+                let passed = 1_usize << (FAN_BITS * unmarked.unwrap_or(0));
+                positions = if backwards { positions.start..edge - passed } else { edge + passed..positions.end };
+                if unmarked.is_none() {
+                    return Some(self.span(first(0)));
+                }
+            }
+            None
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::span::{State, label_mark};
+
+    fn spans() -> impl Strategy<Value = Vec<Span>> {
+        let length = || prop_oneof![8 => 0..4_u64, 1 => 0..300_u64];
+        let state = prop_oneof![30 => Just(State::Done), 1 => Just(State::Unfinished), 1 => Just(State::Failed)];
+        prop::collection::vec((length(), length(), 0..70_usize, state), 0..400).prop_map(|steps| {
+            let mut now = 0;
+            let span = |((gap, length, label, state), call)| {
+                now += gap + length;
+                Span::event(now - length, now, call, label, state)
+            };
+            steps.into_iter().zip(0..).map(span).collect()
+        })
+    }
+
+    fn written(spans: &[Span]) -> (Layout, memmap2::Mmap) {
+        let file = tempfile::tempfile().unwrap();
+        let (mut sink, mut lane) = (Sink::new(&file), LaneWriter::default());
+        spans.iter().for_each(|&span| lane.push(span, &mut sink));
+        let layout = lane.finish(&mut sink);
+        sink.finish().unwrap();
+        // SAFETY: nothing else has the file.
+        (layout, unsafe { memmap2::Mmap::map(&file) }.unwrap())
+    }
+
+    fn scanned(spans: &[Span], times: &Range<u64>, pixel_ns: u64) -> Vec<Slice> {
+        let seen: Vec<_> = spans.iter().filter(|span| span.end >= times.start && span.start < times.end).collect();
+        let is_narrow = |span: &Span| span.duration() < pixel_ns;
+        let groups = seen.chunk_by(|a, b| is_narrow(a) && is_narrow(b) && a.start / pixel_ns == b.start / pixel_ns);
+        let slice = |group: &[&Span]| Slice {
+            start_ns: group[0].start,
+            end_ns: group[group.len() - 1].end,
+            count: group.len(),
+            busy_ns: group.iter().map(|span| span.duration()).sum(),
+            state: group.iter().map(|span| span.state()).max_by_key(|&state| state as u8).unwrap(),
+            best: **group.iter().max_by_key(|span| span.duration()).unwrap(),
+            is_level: false,
+        };
+        groups.map(slice).collect()
+    }
+
+    proptest! {
+        #[test]
+        fn slices_are_those_of_a_plain_scan(
+            spans in spans(), from in 0..4000_u64, length in 0..20_000_u64, pixel_ns in 1..3000_u64,
+        ) {
+            let ((layout, file), times) = (written(&spans), from..from + length);
+            let slices = layout.open(&file).slices(&times, pixel_ns);
+            prop_assert!(slices.len() as u64 <= 2 * (length / pixel_ns + 3));
+            prop_assert_eq!(slices, scanned(&spans, &times, pixel_ns));
+        }
+
+        #[test]
+        fn marked_spans_are_those_of_a_plain_scan(spans in spans(), skipped in 0..50_usize, label in 0..70_usize) {
+            let ((layout, file), marks) = (written(&spans), label_mark(label));
+            let mut expected: Vec<_> = spans.iter().copied().skip(skipped).filter(|span| span.marks() & marks != 0).collect();
+            let found = |backwards| Vec::from_iter(layout.open(&file).marked(skipped..spans.len(), marks, backwards));
+            prop_assert_eq!(&found(false), &expected);
+            expected.reverse();
+            prop_assert_eq!(found(true), expected);
+        }
+
+        #[test]
+        fn a_lane_of_noise_is_read_to_its_end(spans in spans(), noise in prop::collection::vec(any::<u8>(), 0..9000)) {
+            let (layout, _) = written(&spans);
+            let slices = layout.open(&noise).slices(&(0..u64::MAX), 1 << 60);
+            prop_assert!(slices.iter().map(|slice| slice.count).sum::<usize>() <= spans.len());
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What a timeline asks. The field names are the viewer's JSON.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Index;
+use crate::span::{Slice, Span, State, label_mark, state_mark};
+
+#[derive(Debug, Deserialize)]
+pub struct Search {
+    pub labels: BTreeSet<usize>,
+    /// Also whatever failed or never finished.
+    pub troubled: bool,
+    /// The start and the call of the last one found. Spans are in that order.
+    pub past: Option<(u64, u64)>,
+    pub backwards: bool,
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Found {
+    pub track: usize,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub call: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RangeRow {
+    pub label: usize,
+    pub count: u64,
+    /// Of the parts that lie in the range.
+    pub total_ns: u64,
+}
+
+impl Index {
+    /// For each of the track's lanes. There are at most two slices to a pixel.
+    pub fn slices(&self, track: usize, times: &Range<u64>, pixel_ns: u64) -> Vec<Vec<Slice>> {
+        self.lanes(track).map(|lane| lane.slices(times, pixel_ns)).collect()
+    }
+
+    pub fn find(&self, search: &Search) -> Option<Found> {
+        let trouble = if search.troubled { state_mark(State::Failed) | state_mark(State::Unfinished) } else { 0 };
+        let marks = search.labels.iter().fold(trouble, |marks, &label| marks | label_mark(label));
+        let order = |span: Span| (span.start, span.call());
+        let is_wanted = |span: &Span| span.marks() & trouble != 0 || search.labels.contains(&span.label());
+        let candidates = self.event_lanes().filter_map(|(track, lane)| {
+            let positions = match search.past {
+                None => 0..lane.len(),
+                Some(past) if search.backwards => 0..lane.seek(0, |span| order(span) < past),
+                Some(past) => lane.seek(0, |span| order(span) <= past)..lane.len(),
+            };
+            Some((track, lane.marked(positions, marks, search.backwards).find(is_wanted)?))
+        });
+        let key = |&(_, span): &(usize, Span)| order(span);
+        let (track, span) = if search.backwards { candidates.max_by_key(key) } else { candidates.min_by_key(key) }?;
+        Some(Found { track, start_ns: span.start, end_ns: span.end, call: span.call() })
+    }
+
+    /// Exact, by reading every span in the range. The longest first.
+    pub fn summarise(&self, times: &Range<u64>) -> Vec<RangeRow> {
+        let labels = 0..self.catalog().labels.len();
+        let mut rows: Vec<_> = labels.map(|label| RangeRow { label, ..RangeRow::default() }).collect();
+        for span in self.event_lanes().flat_map(|(_, lane)| lane.within(times).map(move |at| lane.span(at))) {
+            let Some(row) = rows.get_mut(span.label()) else { continue };
+            let inside = span.end.min(times.end).saturating_sub(span.start.max(times.start));
+            (row.count, row.total_ns) = (row.count + 1, row.total_ns.saturating_add(inside));
+        }
+        rows.retain(|row| row.count > 0);
+        rows.sort_by_key(|row| Reverse(row.total_ns));
+        rows
+    }
+}

@@ -1,0 +1,123 @@
+//! All that the page can ask. `web/src/data/questions.ts` has the same list, with the answers' types.
+
+use std::ops::ControlFlow;
+
+use anyhow::{Result, ensure};
+use clscope_analysis::calls::{self, Filter};
+use clscope_analysis::memory::{Listing, Selection};
+use clscope_analysis::path::{Part, Route};
+use clscope_analysis::profile;
+use clscope_format::api::Function;
+use clscope_index::Search;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Viewed;
+
+const MAX_PIXELS: u64 = 1 << 15;
+const MAX_TRACKS: usize = 512;
+const MAX_OBJECTS: usize = 2000;
+const MAX_LEGS: usize = 100_000;
+const CALLS_PER_PAGE: usize = 100;
+
+#[derive(Deserialize)]
+#[serde(tag = "ask", rename_all = "snake_case")]
+pub enum Question {
+    Summary,
+    Profile,
+    Source { build: String },
+    Slices { tracks: Vec<usize>, from_ns: u64, to_ns: u64, pixel_ns: u64 },
+    Range { from_ns: u64, to_ns: u64 },
+    Find(Search),
+    Durations { label: usize },
+    Call { call: u64 },
+    Calls(CallsWanted),
+    Memory { at_ns: Option<u64>, until_ns: Option<u64> },
+    Route { from_ns: u64 },
+}
+
+#[derive(Deserialize)]
+pub struct CallsWanted {
+    /// Part of the function's name, in any case.
+    name: String,
+    kernel: Option<String>,
+    failed: bool,
+    from_ns: u64,
+    to_ns: Option<u64>,
+    page: usize,
+}
+
+impl Question {
+    /// Whether the answer takes a walk through the trace, because the index lacks it.
+    pub fn is_slow(&self) -> bool {
+        matches!(self, Self::Call { .. } | Self::Calls(_) | Self::Memory { .. } | Self::Route { .. })
+    }
+}
+
+impl Viewed {
+    /// In JSON.
+    pub fn answer(&self, question: Question) -> Result<String> {
+        use serde_json::to_string as json;
+        let (trace, index) = (&self.trace, &self.index);
+        Ok(match question {
+            Question::Summary => json(&self.summary()),
+            Question::Profile => json(&profile::of(trace)),
+            Question::Source { build } => json(&index.sources().iter().find(|source| source.build == build)),
+            Question::Slices { tracks, from_ns, to_ns, pixel_ns } => {
+                let pixels = to_ns.saturating_sub(from_ns) / pixel_ns.max(1);
+                ensure!(pixels <= MAX_PIXELS, "{pixels} pixels are more than the limit of {MAX_PIXELS}");
+                ensure!(tracks.len() <= MAX_TRACKS, "{} tracks are more than the limit of {MAX_TRACKS}", tracks.len());
+                json(&Vec::from_iter(tracks.iter().map(|&track| index.slices(track, &(from_ns..to_ns), pixel_ns))))
+            }
+            Question::Range { from_ns, to_ns } => json(&index.summarise(&(from_ns..to_ns))),
+            Question::Find(search) => json(&index.find(&search)),
+            Question::Durations { label } => json(&index.durations(label)),
+            Question::Call { call } => json(&calls::inspect(trace, call..call.saturating_add(1), &|_| {}).first()),
+            Question::Calls(wanted) => json(&self.calls(wanted)),
+            Question::Memory { at_ns, until_ns } => {
+                let selection = match (at_ns, until_ns) {
+                    (Some(from), Some(to)) => Selection::Between(from.min(to), from.max(to)),
+                    (Some(ns), None) => Selection::At(ns),
+                    (None, _) => Selection::All,
+                };
+                json(&Listing::of(trace, selection, MAX_OBJECTS, &|_| {}))
+            }
+            Question::Route { from_ns } => json(&Route::of(trace, from_ns, MAX_LEGS, &|_| {})),
+        }?)
+    }
+
+    fn summary(&self) -> Value {
+        json!({
+            "name": self.name,
+            "report": self.index.report(),
+            "catalog": self.index.catalog(),
+            "baseline": self.baseline,
+            "meanings": Value::from_iter(Part::ALL.map(|part| (part.name(), part.meaning()))),
+        })
+    }
+
+    fn calls(&self, wanted: CallsWanted) -> Value {
+        let name = wanted.name.to_lowercase();
+        let functions = Function::ALL.iter().copied().filter(|function| function.name().to_lowercase().contains(&name));
+        let filter = Filter {
+            functions: functions.collect(),
+            kernel: wanted.kernel,
+            failed: wanted.failed,
+            began_ns: Some(wanted.from_ns..wanted.to_ns.unwrap_or(u64::MAX)),
+            ..Filter::default()
+        };
+        let (mut rows, mut to_skip, mut more) = (Vec::new(), wanted.page.saturating_mul(CALLS_PER_PAGE), false);
+        // To a filter, no functions means any.
+        if !filter.functions.is_empty() {
+            calls::list(&self.trace, &filter, &|_| {}, |record| {
+                match to_skip {
+                    1.. => to_skip -= 1,
+                    0 if rows.len() < CALLS_PER_PAGE => rows.push(json!({ "call": record.index, "record": record })),
+                    0 => more = true,
+                }
+                if more { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            });
+        }
+        json!({ "rows": rows, "more": more })
+    }
+}

@@ -1,0 +1,73 @@
+//! The answers that an exported page carries with it. `web/src/data/embedded.ts` reads them.
+
+use anyhow::Result;
+use clscope_analysis::calls;
+use serde_json::{Value, json};
+
+use super::{Question, Viewed};
+use crate::text::units::{count, time};
+
+/// Past this many spans, neighbours are merged.
+const MAX_SLICES: u64 = 200_000;
+/// Only so many calls keep their arguments.
+const MAX_CALLS: u64 = 20_000;
+
+impl Viewed {
+    /// Also returns a sentence for each kind of detail that was left out, as the page shows them.
+    pub(super) fn snapshot(&self) -> Result<(Value, Vec<String>)> {
+        let answer = |question| anyhow::Ok(serde_json::from_str::<Value>(&self.answer(question)?)?);
+        let (index, catalog) = (&self.index, self.index.catalog());
+        let mut omissions = Vec::new();
+
+        let spans: u64 = catalog.tracks.iter().map(|track| track.spans).sum();
+        let pixel_ns = if spans > MAX_SLICES { self.finest_pixel_ns() } else { 1 };
+        if spans > MAX_SLICES {
+            omissions.push(format!(
+                "The timeline has more than {} events, so those shorter than {} are merged, and searches and ranges \
+                 take each group for its longest.",
+                count(MAX_SLICES),
+                time(pixel_ns),
+            ));
+        }
+        let tracks = (0..catalog.tracks.len()).map(|track| index.slices(track, &(0..u64::MAX), pixel_ns));
+
+        let calls = calls::inspect(&self.trace, 0..MAX_CALLS, &|_| {});
+        let all_calls = index.report()["totals"]["calls"].as_u64().unwrap_or(0);
+        if all_calls > calls.len() as u64 {
+            let [kept, all] = [calls.len() as u64, all_calls].map(count);
+            omissions.push(format!("Only the first {kept} of {all} calls are listed, with their arguments."));
+        }
+
+        let memory = answer(Question::Memory { at_ns: None, until_ns: None })?;
+        let objects = memory["objects"].as_array().map_or(0, Vec::len) as u64;
+        if memory["selected"].as_u64() > Some(objects) {
+            omissions.push(format!("Only the {} largest memory objects are kept.", count(objects)));
+        }
+
+        let kernels = catalog.labels.iter().enumerate().filter(|(_, label)| label.kind == "kernel");
+        let snapshot = json!({
+            "summary": answer(Question::Summary)?,
+            "profile": answer(Question::Profile)?,
+            "route": answer(Question::Route { from_ns: 0 })?,
+            "sources": index.sources(),
+            "durations": Value::from_iter(kernels.map(|(label, _)| (label.to_string(), json!(index.durations(label))))),
+            "tracks": tracks.collect::<Vec<_>>(),
+            "calls": calls,
+            "memory": memory,
+            "omissions": omissions,
+        });
+        Ok((snapshot, omissions))
+    }
+
+    /// Halves the pixel for as long as the slices fit, so that idle stretches cost no detail.
+    fn finest_pixel_ns(&self) -> u64 {
+        let catalog = self.index.catalog();
+        let fits = |pixel_ns: &u64| {
+            let lanes = (0..catalog.tracks.len()).flat_map(|track| self.index.slices(track, &(0..u64::MAX), *pixel_ns));
+            lanes.map(|slices| slices.len() as u64).sum::<u64>() <= MAX_SLICES
+        };
+        let coarsest = catalog.end_ns.max(1);
+        let pixels = std::iter::successors(Some(coarsest), |ns| Some(ns / 2).filter(|&ns| ns > 0));
+        pixels.take_while(fits).last().unwrap_or(coarsest)
+    }
+}

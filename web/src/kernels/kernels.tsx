@@ -1,0 +1,83 @@
+import { link, naming } from "../address";
+import type { ViewProps } from "../app";
+import { isSameKernel, type Kernel } from "../data/report";
+import * as format from "../format";
+import { Card, Meter, Missing } from "../parts/blocks";
+import { type Column, number, Table, text } from "../parts/table";
+import { Counters } from "./counters";
+import { Durations } from "./durations";
+import { Occupancy } from "./occupancy";
+import { Roofline } from "./roofline";
+
+export const NoKernels = () => (
+  <Missing command="clscope doctor -- PROGRAM">No kernel was launched in this trace.</Missing>
+);
+
+export function Kernels({ summary: { report, catalog }, address }: ViewProps) {
+  const { kernels } = report;
+  const kernel = address.kernelAmong(kernels) ?? kernels[0];
+  if (!kernel) return <NoKernels />;
+  const varies = (key: (row: Kernel) => unknown) => new Set(kernels.map(key)).size > 1;
+  const optional: (Column<Kernel> | false)[] = [
+    kernels.some((row) => row.occupancy !== null) && number("Occupancy", (row) => row.occupancy, format.percent),
+    kernels.some((row) => row.roofline) && text("Bound by", (row) => row.roofline?.bound ?? "–"),
+    kernels.some((row) => row.untimed) && number("Not timed", (row) => row.untimed, format.count),
+    varies((row) => row.device) && text("Device", (row) => row.device ?? ""),
+    varies((row) => row.build) && text("Build", (row) => row.build ?? ""),
+  ];
+  const sizes = kernel.sizes
+    .slice(0, 3)
+    .map(({ global, local }) => `${global.join("×")} in groups of ${local?.join("×") ?? "the driver's choice"}`);
+  return (
+    <div class="page">
+      <Card title="Kernels">
+        <Table<Kernel>
+          rows={kernels}
+          limit={8}
+          isCurrent={(row) => row === kernel}
+          columns={[
+            text(
+              "Kernel",
+              (row) => row.name,
+              (row) => link("kernels", naming(row)),
+            ),
+            { title: "Share", isNumber: true, key: (row) => row.share, show: (row) => <Meter share={row.share} /> },
+            number("Total", (row) => row.total_ns, format.time),
+            number("Count", (row) => row.count, format.count),
+            number("Min", (row) => row.min_ns, format.time),
+            number("Median", (row) => row.median_ns, format.time),
+            number("p95", (row) => row.p95_ns, format.time),
+            number("Max", (row) => row.max_ns, format.time),
+            ...optional.filter((column) => column !== false),
+          ]}
+        />
+      </Card>
+      <div class="headline">
+        <h1>{kernel.name}</h1>
+        <p class="soft">
+          {[kernel.device, ...sizes].join(" · ")}
+          {kernel.sizes.length > sizes.length && " · and other sizes"}
+        </p>
+        <p>
+          <a class="item" href={link("source", naming(kernel))}>
+            Source
+          </a>
+          <a class="item" href={link("timeline", { search: `is:kernel ${kernel.name}`, at: 0 })}>
+            Timeline
+          </a>
+          <a class="item" href={link("calls", { kernel: kernel.name })}>
+            Calls
+          </a>
+        </p>
+      </div>
+      <div class="grid">
+        <Durations
+          label={catalog.labels.findIndex((label) => label.kind === "kernel" && isSameKernel(label, kernel))}
+        />
+        <Roofline kernel={kernel} kernels={kernels} />
+        <Occupancy {...kernel.resources} />
+      </div>
+      <Counters kernel={kernel} />
+    </div>
+  );
+}

@@ -1,0 +1,35 @@
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+
+/** Shortcuts, by `KeyboardEvent.key`. They rest while text is being typed. */
+export function useKeys(actions: Record<string, () => void>) {
+  const latest = useRef(actions);
+  latest.current = actions;
+  useLayoutEffect(() => {
+    const listen = (event: KeyboardEvent) => {
+      const isTyping = event.target instanceof Element && event.target.matches("input:not([type=checkbox]), select");
+      const action = latest.current[event.key];
+      if (!action || isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+      event.preventDefault();
+      action();
+    };
+    addEventListener("keydown", listen);
+    return () => removeEventListener("keydown", listen);
+  }, []);
+}
+
+/** The size of the element that is given the reference. */
+export function useSize<T extends HTMLElement = HTMLDivElement>() {
+  const element = useRef<T>(null);
+  const [size, setSize] = useState({ width: 0, height: 0 });
+  useLayoutEffect(() => {
+    const target = element.current;
+    if (!target) return;
+    const observer = new ResizeObserver(() => setSize({ width: target.clientWidth, height: target.clientHeight }));
+    observer.observe(target);
+    return () => observer.disconnect();
+  }, []);
+  return [element, size] as const;
+}
+
+/** For a reference: brings its element into view when it appears. */
+export const reveal = (element: Element | null) => element?.scrollIntoView({ block: "center" });

@@ -1,0 +1,85 @@
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { count, type Format } from "../format";
+
+export interface Column<Row> {
+  title: string;
+  show: (row: Row) => ComponentChildren;
+  /** What it is sorted by. Numbers start with the greatest. */
+  key?: (row: Row) => string | number | null;
+  isNumber?: boolean;
+}
+
+export function text<Row>(title: string, key: (row: Row) => string, href?: (row: Row) => string): Column<Row> {
+  return { title, key, show: (row) => (href ? <a href={href(row)}>{key(row)}</a> : key(row)) };
+}
+
+export function number<Row>(title: string, key: (row: Row) => number | null, format: Format): Column<Row> {
+  return { title, key, show: (row) => format(key(row)), isNumber: true };
+}
+
+interface Props<Row> {
+  columns: Column<Row>[];
+  rows: Row[];
+  /** More are shown on request. */
+  limit?: number;
+  isCurrent?: (row: Row) => boolean;
+}
+
+export function Table<Row>({ columns, rows, limit = 100, isCurrent }: Props<Row>) {
+  const [order, setOrder] = useState<{ title: string; descending: boolean }>();
+  const [extra, setExtra] = useState(0);
+  const key = columns.find(({ title }) => title === order?.title)?.key;
+  const sorted = key ? [...rows].sort((a, b) => compare(key(a), key(b), order?.descending)) : rows;
+  const hidden = rows.length - limit - extra;
+
+  const heading = ({ title, key, isNumber }: Column<Row>) => {
+    const isSorted = order?.title === title;
+    const sort = () => setOrder({ title, descending: isSorted ? !order.descending : !!isNumber });
+    const direction = order?.descending ? "descending" : "ascending";
+    return (
+      <th key={title} class={isNumber ? "number" : ""} aria-sort={isSorted ? direction : undefined}>
+        {key ? (
+          <button type="button" onClick={sort}>
+            {title}
+          </button>
+        ) : (
+          title
+        )}
+      </th>
+    );
+  };
+  return (
+    <div class="table">
+      <table>
+        <thead>
+          <tr>{columns.map(heading)}</tr>
+        </thead>
+        <tbody>
+          {sorted.slice(0, limit + extra).map((row, index) => (
+            <tr key={index} aria-current={isCurrent?.(row)}>
+              {columns.map(({ title, show, isNumber }) => (
+                <td key={title} class={isNumber ? "number" : ""}>
+                  {show(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {hidden > 0 && (
+        <button type="button" class="more" onClick={() => setExtra(extra + 200)}>
+          {count(hidden)} more
+        </button>
+      )}
+    </div>
+  );
+}
+
+/** Unknown values go last, whichever the direction. */
+function compare(a: string | number | null, b: string | number | null, descending = false): number {
+  if (a === null || b === null) return Number(a === null) - Number(b === null);
+  const order =
+    typeof a === "number" && typeof b === "number" ? a - b : `${a}`.localeCompare(`${b}`, "en", { numeric: true });
+  return descending ? -order : order;
+}

@@ -1,0 +1,77 @@
+// One file of a kernel, with each line's cost beside it.
+
+import { useMemo } from "preact/hooks";
+import type { Line } from "../data/profile";
+import * as format from "../format";
+import { Meter } from "../parts/blocks";
+import { reveal } from "../parts/hooks";
+import { highlight } from "./highlight";
+import { remarks } from "./remarks";
+
+interface Props {
+  file: string;
+  lines: Line[];
+  /** The greatest share in the kernel, which gets the full heat. */
+  hottest: number;
+  /** Which figures are estimates. */
+  estimated: { share: boolean; cycles: boolean };
+  current: Line | undefined;
+  linkOf: (line: Line) => string;
+}
+
+export const heat = (share: number | null | undefined, hottest: number) => ({
+  "--heat": `${Math.round(Math.sqrt((share ?? 0) / (hottest || 1)) * 100)}%`,
+});
+
+export function Listing({ file, lines, hottest, estimated, current, linkOf }: Props) {
+  const code = useMemo(() => highlight(lines.map(({ text }) => text)), [lines]);
+  const [hasShares, hasCycles, hasRuns] = (["share", "cycles", "executions"] as const).map((key) =>
+    lines.some((line) => line[key]),
+  );
+  const row = (line: Line, index: number) => (
+    <tr
+      key={line.line}
+      ref={line === current ? reveal : null}
+      aria-current={line === current}
+      class={line.line > (lines[index - 1]?.line ?? Infinity) + 1 ? "after-gap" : ""}
+      style={heat(line.share, hottest)}
+    >
+      {hasShares && (
+        <td class="number">
+          {!!line.share && <Meter share={line.share / hottest} colour="hot" text={format.share(line.share)} />}
+        </td>
+      )}
+      {hasCycles && <td class="number">{!!line.cycles && format.large(line.cycles)}</td>}
+      {hasRuns && <td class="number">{line.executions !== null && format.large(line.executions)}</td>}
+      <td class="number line-number">
+        <a href={linkOf(line)} tabindex={line.share ? 0 : -1}>
+          {line.line}
+        </a>
+      </td>
+      <td class="code">
+        {code[index]}
+        {remarks(line)
+          .slice(0, 3)
+          .map(({ brief, full }) => (
+            <span key={full} class="remark" title={full}>
+              {brief}
+            </span>
+          ))}
+      </td>
+    </tr>
+  );
+  return (
+    <table class="listing" aria-label={file}>
+      <thead>
+        <tr>
+          {hasShares && <th class="number">{estimated.share ? "Share (estimate)" : "Share"}</th>}
+          {hasCycles && <th class="number">{estimated.cycles ? "Cycles (estimate)" : "Cycles"}</th>}
+          {hasRuns && <th class="number">Executions</th>}
+          <th />
+          <th>{file}</th>
+        </tr>
+      </thead>
+      <tbody>{lines.map(row)}</tbody>
+    </table>
+  );
+}

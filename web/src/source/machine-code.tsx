@@ -1,0 +1,55 @@
+import type { Instruction, KernelLines, Line } from "../data/profile";
+import * as format from "../format";
+import { reveal } from "../parts/hooks";
+import { heat } from "./listing";
+
+interface Props {
+  kernel: KernelLines;
+  current: Line | undefined;
+  linkOf: (place: Pick<Instruction, "file" | "line">) => string;
+}
+
+export const codeName = ({ method }: KernelLines) => (method === "gpu-samples" ? "PTX" : "Machine code");
+
+/** The instructions of the current line are marked. */
+export function MachineCode({ kernel, current, linkOf }: Props) {
+  const { instructions = [], samples, method } = kernel;
+  const share = (instruction: Instruction) => instruction.share ?? instruction.samples / (samples || 1);
+  const dearest = (among: Instruction[]) =>
+    among.reduce((best, next) => (best && share(best) >= share(next) ? best : next), among[0]);
+  const isCurrent = ({ file, line }: Instruction) => file === current?.file && line === current.line;
+  const [hottest, shown] = [dearest(instructions), dearest(instructions.filter(isCurrent))];
+  return (
+    <table class="listing" aria-label={codeName(kernel)}>
+      <thead>
+        <tr>
+          <th class="number">Share</th>
+          <th class="number">Line</th>
+          <th>{codeName(kernel)}</th>
+        </tr>
+      </thead>
+      <tbody>
+        {instructions.map((instruction, index) => (
+          <tr
+            key={index}
+            ref={instruction === shown ? reveal : null}
+            class={instruction.symbol ? "after-gap" : ""}
+            aria-current={isCurrent(instruction)}
+            style={heat(share(instruction), hottest ? share(hottest) : 1)}
+          >
+            <td class="number">{share(instruction) > 0 && format.share(share(instruction))}</td>
+            <td class="number line-number">
+              <a href={linkOf(instruction)} tabindex={-1}>
+                {instruction.line}
+              </a>
+            </td>
+            <td class="code" title={instruction.symbol}>
+              {method !== "gpu-samples" && <span class="soft">{instruction.address.toString(16)} </span>}
+              {instruction.text}
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}

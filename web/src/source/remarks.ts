@@ -1,0 +1,68 @@
+// What a method found on a line besides its cost, in words.
+
+import type { Line } from "../data/profile";
+import * as format from "../format";
+
+export interface Remark {
+  brief: string;
+  full: string;
+}
+
+/** Shares below this are noise. */
+const NOTABLE = 0.05;
+
+export function remarks({ share, hardware, branches = [], loops = [], accesses = [] }: Line): Remark[] {
+  const all: Remark[] = [];
+  const add = (brief: string, full: string) => all.push({ brief, full });
+  const diverging = (divergence: number | null) => (divergence ? `, diverges ${format.percent(divergence)}` : "");
+
+  for (const stall of (share ?? 0) >= 0.005 ? (hardware?.stalls ?? []) : []) {
+    if (stall.share < NOTABLE) continue;
+    add(
+      `${stall.reason} ${format.percent(stall.share)}`,
+      `${format.percent(stall.share)} of its cost is ${stall.reason}: ${stall.meaning}.`,
+    );
+  }
+  if (hardware) {
+    const { load_wait_share: wait, waits_for, sectors, ideal_sectors: ideal, active_lanes: lanes } = hardware;
+    const places = waits_for.map(({ file, line }) => `${format.fileName(file)}:${line}`).join(", ");
+    if (places) add(`waits for line ${waits_for[0]?.line}`, `It waits for the loads at ${places}.`);
+    if (wait >= NOTABLE)
+      add(
+        `loads cost ${format.percent(wait)}`,
+        `${format.percent(wait)} of the kernel is spent waiting for this line's loads.`,
+      );
+    if (sectors && ideal && sectors > ideal * 1.1) {
+      add(
+        `${(sectors / ideal).toFixed(1)}× sectors`,
+        `It touches ${format.count(sectors)} sectors of memory where ${format.count(ideal)} would do.`,
+      );
+    }
+    if (lanes !== null && lanes < 30)
+      add(`${lanes.toFixed(0)} of 32 lanes`, `On average ${lanes.toFixed(1)} of a warp's 32 lanes are active.`);
+  }
+  for (const { taken, not_taken, divergence } of branches) {
+    if (taken + not_taken === 0) continue;
+    add(
+      `taken ${format.percent(taken / (taken + not_taken))}${diverging(divergence)}`,
+      `The branch was taken ${format.count(taken)} times of ${format.count(taken + not_taken)}${diverging(divergence)}.`,
+    );
+  }
+  for (const { mean_trips, max_trips, divergence } of loops) {
+    if (mean_trips === null) continue;
+    add(
+      `${format.large(mean_trips)} trips${diverging(divergence)}`,
+      `The loop makes ${format.large(mean_trips)} trips on average, and ${format.count(max_trips)} at most.`,
+    );
+  }
+  for (const { text, writes, stride_bytes, line_use } of accesses) {
+    const verb = writes ? "write" : "read";
+    const step = stride_bytes === null ? "scattered" : `stride ${stride_bytes} B`;
+    const use = line_use === null ? "" : `, and uses ${format.percent(line_use)} of the cache lines that it fetches`;
+    add(
+      `${verb}, ${step}`,
+      `The ${verb} of ${text} is ${stride_bytes === null ? step : `at a stride of ${stride_bytes} bytes`}${use}.`,
+    );
+  }
+  return all;
+}

@@ -1,0 +1,183 @@
+import { useMemo } from "preact/hooks";
+import { type Address, amend, link, naming } from "../address";
+import type { ViewProps } from "../app";
+import { useAnswer } from "../data/backend";
+import type { KernelLines, Line, Profile } from "../data/profile";
+import { isSameKernel, type Kernel } from "../data/report";
+import * as format from "../format";
+import { NoKernels } from "../kernels/kernels";
+import { Await, Meter, Missing, Problems } from "../parts/blocks";
+import { useKeys } from "../parts/hooks";
+import { Listing } from "./listing";
+import { codeName, MachineCode } from "./machine-code";
+import { remarks } from "./remarks";
+
+export function Source({ summary: { report }, address }: ViewProps) {
+  const asked = useAnswer("profile", {});
+  const kernel = address.kernelAmong(report.kernels) ?? report.kernels[0];
+  if (!kernel) return <NoKernels />;
+  return (
+    <div class="source">
+      <nav class="kernel-list" aria-label="Kernels">
+        {report.kernels.map((row) => (
+          <a
+            key={row}
+            href={link("source", naming(row))}
+            title={`${row.name} on ${row.device}`}
+            aria-current={row === kernel}
+          >
+            <span>{row.name}</span>
+            <Meter share={row.share} />
+          </a>
+        ))}
+      </nav>
+      <Await asked={asked}>
+        {(profile) => {
+          const costs = profile.kernels.find((row) => isSameKernel(row, kernel));
+          return costs?.lines.length ? (
+            <Annotated key={costs} kernel={costs} address={address} />
+          ) : (
+            <Bare key={kernel} kernel={kernel} costs={costs} profile={profile} />
+          );
+        }}
+      </Await>
+    </div>
+  );
+}
+
+function method({ method, samples, dispatch, dispatches, replay }: KernelLines): string {
+  const replayed = `a replay of dispatch ${dispatch}`;
+  const check =
+    replay &&
+    (replay.output_matches === null
+      ? "Its output varies from run to run."
+      : replay.output_matches
+        ? "Its output matched."
+        : "Its output differed.");
+  const sentences = {
+    "cpu-samples": `Sampled in the run itself: ${format.counted(samples, "sample")} over ${format.counted(dispatches, "dispatch")}.`,
+    "gpu-samples": `Sampled by the GPU on ${replayed}: ${format.counted(samples, "sample")}.`,
+    counts: `Executions were counted exactly on ${replayed}. Shares and cycles are estimates.`,
+  };
+  return [method && sentences[method], check].filter(Boolean).join(" ");
+}
+
+function Annotated({ kernel, address }: { kernel: KernelLines; address: Address }) {
+  const { lines } = kernel;
+  const files = useMemo(
+    () =>
+      [...new Set(lines.map(({ file }) => file))].map((file) => ({
+        file,
+        lines: lines.filter((line) => line.file === file),
+      })),
+    [lines],
+  );
+  const ranked = lines.filter(({ share }) => share).sort((a, b) => (b.share ?? 0) - (a.share ?? 0));
+  const current = lines.find(
+    ({ file, line }) => line === address.number("line") && [null, file].includes(address.text("file")),
+  );
+  const linkOf = ({ file, line }: { file: string | null; line: number | null }) => address.with({ file, line });
+  const select = (line?: Line) => line && amend({ file: line.file, line: line.line });
+  const step = (by: number) => () => select(ranked[(current ? ranked.indexOf(current) : -1) + by]);
+  const hasCode = !!kernel.instructions?.length;
+  const showsCode = hasCode && address.text("code") !== "off";
+  const toggleCode = () => amend({ code: showsCode ? "off" : null });
+  useKeys({ h: () => select(ranked[0]), n: step(1), N: step(-1), m: toggleCode });
+
+  const estimated = { share: kernel.method === "counts", cycles: kernel.estimated };
+  const unplaced = kernel.unplaced
+    .filter(({ share }) => share)
+    .map(({ symbol, share }) => `${symbol} ${format.share(share)}`);
+  return (
+    <div class="workbench">
+      <div class="toolbar">
+        <h1>{kernel.name}</h1>
+        <span class="tag">{kernel.method}</span>
+        <span class="soft grow">{method(kernel)}</span>
+        <button type="button" title="H; then N for the next" onClick={() => select(ranked[0])}>
+          Hottest line
+        </button>
+        {hasCode && (
+          <button type="button" title="M" aria-pressed={showsCode} onClick={toggleCode}>
+            {codeName(kernel)}
+          </button>
+        )}
+      </div>
+      <div class="side-by-side">
+        <div class="scroll">
+          {files.map((file) => (
+            <Listing
+              key={file.file}
+              {...file}
+              hottest={ranked[0]?.share ?? 1}
+              estimated={estimated}
+              current={current}
+              linkOf={linkOf}
+            />
+          ))}
+          <div class="footnotes">
+            {unplaced.length > 0 && <p class="soft">On no line: {unplaced.join(", ")}</p>}
+            <Problems problems={kernel.problems} />
+          </div>
+        </div>
+        {showsCode && (
+          <div class="scroll">
+            <MachineCode kernel={kernel} current={current} linkOf={linkOf} />
+          </div>
+        )}
+      </div>
+      {current && (
+        <aside class="panel short" aria-label="Line">
+          <h3>
+            {current.file}:{current.line} takes {estimated.share && "an estimated "}
+            {format.share(current.share)} of the kernel
+          </h3>
+          {remarks(current).map(({ full }) => (
+            <p key={full}>{full}</p>
+          ))}
+        </aside>
+      )}
+    </div>
+  );
+}
+
+/** The text alone, and why it has no costs. */
+function Bare({ kernel, costs, profile }: { kernel: Kernel; costs: KernelLines | undefined; profile: Profile }) {
+  const { value: source } = useAnswer("source", { build: kernel.build ?? "" });
+  const files = useMemo(
+    () =>
+      source?.files.map(([name, text]) => {
+        const file = name ?? `build ${source.build}`;
+        const bare = { file, share: null, cycles: null, samples: 0, executions: null };
+        return { file, lines: text.split("\n").map((text, index) => ({ ...bare, text, line: index + 1 })) };
+      }) ?? [],
+    [source],
+  );
+  const entry = files[0]?.lines.find(({ text }) => /kernel|void/.test(text) && text.split(/\W/).includes(kernel.name));
+  const problems = [...(costs?.problems ?? []), ...profile.problems].filter(
+    ({ code }) => code !== "lines-not-recorded",
+  );
+  return (
+    <div class="workbench">
+      <div class="reasons">
+        <Missing command="clscope record --lines -- PROGRAM">
+          This trace has no line costs for {kernel.name}.
+          {source !== undefined && !files.length && " Nor has it the source: the program was not built from any."}
+        </Missing>
+        <Problems problems={problems} />
+      </div>
+      <div class="scroll">
+        {files.map((file) => (
+          <Listing
+            key={file.file}
+            {...file}
+            hottest={1}
+            estimated={{ share: false, cycles: false }}
+            current={entry}
+            linkOf={() => link("source", naming(kernel))}
+          />
+        ))}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,34 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import { backend } from "../data/backend";
+import type { Lane, Question } from "../data/questions";
+import { length, type Times } from "./times";
+
+/** Of the view, on each side, so that a pan shows no blank edge. */
+const MARGIN = 0.2;
+
+/** One question is out at a time. Views that come and go meanwhile are never asked about. */
+export function useLanes(tracks: number[], view: Times, width: number) {
+  const margin = length(view) * MARGIN;
+  const question: Question<"slices"> = {
+    tracks,
+    from_ns: Math.max(Math.floor(view.from - margin), 0),
+    to_ns: Math.ceil(view.to + margin),
+    pixel_ns: Math.ceil(length(view) / Math.max(width, 1)),
+  };
+  const key = JSON.stringify(question);
+  const [reply, setReply] = useState({ key: "", lanes: new Map<number, Lane[]>(), error: "" });
+  const isAsking = useRef(false);
+  useEffect(() => {
+    if (isAsking.current || reply.key === key || width <= 0) return;
+    isAsking.current = true;
+    const settle = (lanes: Map<number, Lane[]>, error: string) => {
+      isAsking.current = false;
+      setReply({ key, lanes, error });
+    };
+    backend.ask("slices", question).then(
+      (answer) => settle(new Map(tracks.map((track, index) => [track, answer[index] ?? []])), ""),
+      (error: Error) => settle(reply.lanes, error.message),
+    );
+  }, [key, reply]);
+  return { ...reply, isStale: reply.key !== key };
+}

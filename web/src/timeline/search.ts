@@ -1,0 +1,24 @@
+import { isTroubled, type Label, type Slice } from "../data/questions";
+
+/** Finds whatever failed or never finished. */
+export const TROUBLE = "is:failed";
+
+export interface Search {
+  labels: number[];
+  troubled: boolean;
+  /** Undefined for an empty search, which finds everything. */
+  matches: ((slice: Slice) => boolean) | undefined;
+}
+
+/** Each word is part of a name, or `is:` and a kind. A name that is matched whole excludes those matched in part. */
+export function parseSearch(text: string, all: Label[]): Search {
+  const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+  const troubled = words.includes(TROUBLE);
+  const fits = ({ name, kind }: Label) =>
+    words.every((word) => word === `is:${kind}` || name.toLowerCase().includes(word));
+  const found = [...all.entries()].filter(([, label]) => fits(label));
+  const whole = found.filter(([, { name }]) => words.includes(name.toLowerCase()));
+  const labels = new Set((whole.length ? whole : found).map(([index]) => index));
+  const matches = ([, , , , state, label]: Slice) => labels.has(label) || (troubled && isTroubled(state));
+  return { labels: [...labels], troubled, matches: words.length ? matches : undefined };
+}

@@ -1,0 +1,164 @@
+import { amend, linkTo } from "../address";
+import type { ViewProps } from "../app";
+import { useAnswer } from "../data/backend";
+import type { Leak, MemoryListing, MemoryObject } from "../data/report";
+import * as format from "../format";
+import { Await, Card, Figure, Missing, PlaceLink } from "../parts/blocks";
+import { Plot } from "../parts/plot";
+import { type Column, number, Table, text } from "../parts/table";
+
+interface Moments {
+  at: number | null;
+  until: number | null;
+}
+
+export function Memory({ summary: { report }, address }: ViewProps) {
+  const { memory } = report;
+  const at = address.number("at");
+  const moments = { at, until: at === null ? null : address.number("until") };
+  const asked = useAnswer("memory", { at_ns: at, until_ns: moments.until });
+  return (
+    <div class="page">
+      <div class="figures">
+        <Figure
+          name="Peak"
+          value={format.bytes(memory.peak_bytes)}
+          note={`at ${format.time(memory.peak_ns)}`}
+          href={address.with({ at: memory.peak_ns, until: null })}
+        />
+        <Figure
+          name="Allocated in all"
+          value={format.bytes(memory.allocated_bytes)}
+          note={format.counted(memory.allocations, "allocation")}
+          href={address.with({ at: null, until: null })}
+        />
+        <Figure name="Leaked" value={format.bytes(memory.leaked_bytes)} note="never released" />
+      </div>
+      {memory.reasons.length > 0 && <Missing command="clscope record -- PROGRAM">{memory.reasons.join(" ")}</Missing>}
+      {!!asked.latest?.curve.length && <Curve listing={asked.latest} {...moments} />}
+      <Leaks leaks={memory.leaks} />
+      <Await asked={asked}>{(listing) => <Objects listing={listing} {...moments} />}</Await>
+    </div>
+  );
+}
+
+function Curve({ listing: { curve, end_ns, peak_bytes }, at, until }: Moments & { listing: MemoryListing }) {
+  const top = (peak_bytes || 1) * 1.08;
+  const pick = (from: number, to: number) =>
+    amend({ at: Math.round(Math.min(from, to)), until: from === to ? null : Math.round(Math.max(from, to)) });
+  const field = (name: "at" | "until", title: string, ns: number | null) => (
+    <label>
+      {title}{" "}
+      <input
+        type="number"
+        min={0}
+        step="any"
+        value={ns === null ? "" : ns / 1e6}
+        onChange={({ currentTarget: { value } }) => amend({ [name]: value && Math.round(Number(value) * 1e6) })}
+      />{" "}
+      ms
+    </label>
+  );
+  return (
+    <Card
+      title="Live memory"
+      aside={
+        <>
+          Click for a moment, or drag for a difference. {field("at", "At", at)} {field("until", "until", until)}
+        </>
+      }
+    >
+      <Plot
+        label="Live memory over time"
+        height={220}
+        x={{ min: 0, max: end_ns, format: format.time }}
+        y={{ min: 0, max: top, format: format.bytes }}
+        onPick={pick}
+      >
+        {(x, y) => (
+          <>
+            <path
+              class="area"
+              d={`M${x(0)} ${y(0)}${curve.map((point) => `H${x(point.ns)}V${y(point.peak_bytes)}V${y(point.live_bytes)}`).join("")}H${x(end_ns)}V${y(0)}`}
+            />
+            {at !== null && (
+              <rect
+                class="picked"
+                x={x(at)}
+                y={y(top)}
+                width={Math.max(x(until ?? at) - x(at), 0.1)}
+                height={y(0) - y(top)}
+              />
+            )}
+          </>
+        )}
+      </Plot>
+    </Card>
+  );
+}
+
+function Leaks({ leaks }: { leaks: Leak[] | null }) {
+  if (!leaks?.length) return null;
+  return (
+    <Card title="Leaks">
+      <Table<Leak>
+        rows={leaks}
+        columns={[
+          text("Kind", (row) => row.kind),
+          number("Count", (row) => row.count, format.count),
+          number("Size", (row) => row.bytes, format.bytes),
+          { title: "Most were created by", show: ({ places: [place] }) => place && <PlaceLink place={place} /> },
+        ]}
+      />
+    </Card>
+  );
+}
+
+function Objects({
+  listing: { objects, selected, selected_bytes, change },
+  at,
+  until,
+}: Moments & { listing: MemoryListing }) {
+  const title =
+    at === null
+      ? "All objects"
+      : until === null
+        ? `Live at ${format.time(at)}`
+        : `From ${format.time(at)} to ${format.time(until)}`;
+  const amount = change
+    ? `${format.bytes(change.added_bytes)} added, ${format.bytes(change.removed_bytes)} removed`
+    : format.bytes(selected_bytes);
+  const cut = selected > objects.length ? `; the largest ${format.count(objects.length)} are listed` : "";
+  const changed: Column<MemoryObject> = text("Change", (row) => (row.created_ns > (at ?? 0) ? "added" : "removed"));
+  return (
+    <Card title={title} aside={`${format.counted(selected, "object")}, ${amount}${cut}`}>
+      {objects.length === 0 ? (
+        <Missing>{at === null ? "The program created no memory objects." : "There are none."}</Missing>
+      ) : (
+        <Table<MemoryObject>
+          rows={objects}
+          limit={25}
+          columns={[
+            text(
+              "Object",
+              (row) => row.name,
+              (row) => linkTo(row.creator) ?? "",
+            ),
+            ...(until === null ? [] : [changed]),
+            text("Kind", (row) => (row.parent ? `${row.kind} of ${row.parent}` : row.kind)),
+            number("Size", (row) => row.bytes, format.bytes),
+            number("Created", (row) => row.created_ns, format.time),
+            {
+              ...number("Released", (row) => row.released_ns, format.time),
+              show: (row) => (row.leaked ? <span class="bad">leaked</span> : format.time(row.released_ns)),
+            },
+            number("Uses", (row) => row.uses, format.count),
+            text("Kernels", (row) => row.kernels.join(", ")),
+            text("Flags", (row) => row.flags ?? ""),
+            text("Created by", (row) => format.place(row.creator)),
+          ]}
+        />
+      )}
+    </Card>
+  );
+}

@@ -1,0 +1,9 @@
+// One process, so that the tests share their traces and their browser.
+
+import "./overview";
+import "./timeline";
+import "./kernels";
+import "./source";
+import "./tables";
+import "./export";
+import "./server";

@@ -1,0 +1,86 @@
+import assert from "node:assert/strict";
+import type { Summary } from "../src/data/questions";
+import type { Kernel } from "../src/data/report";
+import * as format from "../src/format";
+import { alter, browse, demo, region, reportOf, serve, shows } from "./support";
+
+browse("kernels are sorted on request, and each has its durations", async (page) => {
+  const [commonest] = reportOf(demo()).kernels.sort((a, b) => b.count - a.count);
+  assert(commonest);
+  await page.goto(`${await serve(demo())}#kernels`);
+  await page.getByRole("button", { name: "Count" }).click();
+  const first = region(page, "Kernels").locator("tbody tr").first();
+  await shows(first, commonest.name, format.time(commonest.median_ns));
+  await first.getByRole("link").click();
+  await shows(page.locator("h1"), commonest.name);
+
+  await page.getByLabel("Histogram of durations").waitFor();
+  const bins = await page.getByLabel("Histogram of durations").locator("title").allTextContents();
+  assert.equal(
+    bins.reduce((sum, bin) => sum + Number.parseInt(bin.replace(",", ""), 10), 0),
+    commonest.count,
+  );
+  await shows(region(page, "Counters"), "clscope record --counters -- PROGRAM");
+  await shows(region(page, "Roofline"), "clscope record --counters -- PROGRAM");
+  await shows(region(page, "Occupancy"), "A CPU runs one group at a time");
+
+  await page.getByLabel("Durations over time").locator("a[tabindex='0']").first().press("Enter");
+  await shows(region(page, "Command"), commonest.name);
+});
+
+const ON_A_GPU: Partial<Kernel> = {
+  counters: {
+    dram_read_bytes: 64e6,
+    dram_bytes_per_second: 2.1e12,
+    l2_hit_rate: 0.42,
+    cycles: 51_000,
+    page_faults: null,
+  },
+  counter_reasons: { page_faults: "Only CPUs count these." },
+  counter_sources: {
+    dram_read_bytes: "replay",
+    dram_bytes_per_second: "replay",
+    l2_hit_rate: "replay",
+    cycles: "live",
+  },
+  roofline: {
+    bound: "memory",
+    operations_per_byte: 0.5,
+    operations_per_second: 1.05e12,
+    bytes_per_second: 2.1e12,
+    peak_operations_per_second: 60e12,
+    peak_bytes_per_second: 3e12,
+    compute_share: 0.0175,
+    memory_share: 0.7,
+  },
+  occupancy: 0.5,
+  resources: {
+    group_size: 32,
+    occupancy: 0.5,
+    at_most: 0.5,
+    limited_by: "group-size",
+    vector_registers: 32,
+    local_bytes: 0,
+    spill_bytes: 0,
+    other_group_sizes: [64, 256, 768, 1024].map((group_size) => ({
+      group_size,
+      at_most: group_size === 768 ? 0.75 : 1,
+    })),
+    reasons: [],
+  },
+};
+
+browse("counters, occupancy and the roofline are shown where a kernel has them", async (page) => {
+  await alter<Summary>(page, "summary", ({ report }) => Object.assign(report.kernels[0] ?? {}, ON_A_GPU));
+  await page.goto(`${await serve(demo())}#kernels`);
+  await shows(
+    region(page, "Counters"),
+    "DRAM read 64.0 MB measured on a replay",
+    "L2 hit rate 42.0%",
+    "Page faults: unknown. Only CPUs count these.",
+  );
+  await shows(region(page, "Roofline"), "bound by memory", "70% of peak bandwidth", "3.00 TB/s");
+  await shows(region(page, "Occupancy"), "50% in theory · limited by group size · 32 registers");
+  assert.equal(await page.getByLabel("Occupancy by group size").locator("circle").count(), 5);
+  await region(page, "Counters").scrollIntoViewIfNeeded();
+});

@@ -1,0 +1,51 @@
+import assert from "node:assert/strict";
+import * as format from "../src/format";
+import { browse, demo, go, recorded, region, reportOf, scenario, serve, shows } from "./support";
+
+browse("the overview has the report's figures, and advice leads to its evidence", async (page) => {
+  const { wall, advice } = reportOf(demo());
+  await page.goto(await serve(demo()));
+  await shows(page.locator("main"), "2,016 dispatches", `Wall time ${format.time(wall.total_ns)}`, "exit status 0");
+  await shows(region(page, "Where the time went"), `Kernels ${format.time(wall.kernels_ns)}`);
+
+  const finding = advice.slice(0, 5).find(({ place }) => place.call && !place.kernel);
+  assert(finding?.place.call);
+  await region(page, "Advice").getByRole("article").filter({ hasText: finding.rule }).getByRole("link").first().click();
+  await shows(region(page, "Call"), finding.place.call, format.moment(finding.place.first_ns));
+});
+
+browse("a problem leads to the calls that failed", async (page) => {
+  await page.goto(await serve(scenario("mistakes", "misspelt_kernel")));
+  await page.getByRole("link", { name: "See the calls" }).click();
+  await shows(page.locator("tbody"), "clCreateKernel", "CL_INVALID_KERNEL_NAME");
+  assert.equal(await page.locator("tbody tr").count(), 1);
+});
+
+browse("each view of an empty trace says why it is empty", async (page) => {
+  await page.goto(await serve(recorded("empty", "record", "--", "true")));
+  const reasons = {
+    Timeline: "No OpenCL call was recorded. clscope doctor",
+    Kernels: "No kernel was launched",
+    Source: "No kernel was launched",
+    Hotspots: "clscope record --lines -- PROGRAM",
+    Memory: "The program created no memory objects.",
+    Calls: "No call matches.",
+    Compare: "clscope view NEW --against OLD",
+    Overview: "0 dispatches",
+  };
+  for (const [view, reason] of Object.entries(reasons)) {
+    await go(page, view);
+    await shows(page.locator("main"), reason);
+  }
+});
+
+browse("keys change the view and the theme", async (page) => {
+  await page.goto(await serve(demo()));
+  await shows(page.locator("main"), "Wall time");
+  await page.keyboard.press("6");
+  await shows(page.locator("main"), "Allocated in all");
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  assert.equal(await background(), "rgb(246, 247, 249)");
+  await page.keyboard.press("t");
+  assert.equal(await background(), "rgb(15, 18, 24)");
+});

@@ -1,0 +1,103 @@
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Page } from "playwright-core";
+import type { Profile } from "../src/data/profile";
+import { alter, browse, demo, exported, go, program, recorded, region, serve, shows, work } from "./support";
+
+const MARKUP = `</script><img src=x onerror="document.title='run'"><!-- <script>`;
+
+const KERNEL = `__kernel void split(__global float *out, __global const int *next, int n1, int n2) {
+  float a = get_global_id(0) * 1e-6f, b = a + 1.0f; // ${MARKUP}
+  for (int i = 0; i < n1; i++) a = a * a * 0.5f + 0.25f;
+  for (int i = 0; i < n2; i++) b = b * b * 0.25f + 0.5f;
+  if (a > 0) out[get_global_id(0)] = a + b;
+}
+`;
+
+/** Line 4 does ten times the work of line 3. The command has markup in it too. */
+function traceWith(name: string, option: string): string {
+  const file = join(work, "split.cl");
+  writeFileSync(file, KERNEL);
+  return recorded(
+    name,
+    "record",
+    option,
+    "--",
+    "env",
+    `NOTE=${MARKUP}`,
+    program("lines"),
+    file,
+    "split",
+    "4096",
+    "1000",
+    "10000",
+    "4",
+  );
+}
+
+const currentLine = (page: Page) => page.locator(".listing").first().locator("tr[aria-current=true]");
+
+browse("sampled lines have their heat, and their machine code beside them", async (page) => {
+  await page.goto(`${await serve(traceWith("sampled", "--lines"))}#source`);
+  await shows(page.locator(".toolbar"), "cpu-samples", "Sampled in the run itself");
+  assert.equal(await page.locator(".c-keyword").first().innerText(), "__kernel");
+  await page.keyboard.press("h");
+  await shows(currentLine(page), /\d\d\.\d%/, "i < n2");
+  assert((await page.getByRole("table", { name: "Machine code" }).locator("tr[aria-current=true]").count()) > 0);
+});
+
+browse("the flame graph zooms to a frame", async (page) => {
+  await page.goto(`${await serve(traceWith("sampled", "--lines"))}#hotspots`);
+  await shows(region(page, "CPU time"), "kernels", "split");
+  await region(page, "CPU time").getByRole("link", { name: "kernels", exact: true }).click();
+  await shows(region(page, "Own time").locator("tbody tr").first(), /:4 kernels › split/);
+});
+
+browse("counted lines have exact counts, and their shares are called estimates", async (page) => {
+  await page.goto(`${await serve(traceWith("counted", "--lines=counts"))}#source`);
+  await shows(
+    page.locator(".listing"),
+    "Share (estimate)",
+    "Executions",
+    "1.00k trips",
+    "taken 100%",
+    "write, stride 4 B",
+  );
+  await page.getByRole("button", { name: "Hottest line" }).click();
+  await shows(page.getByRole("complementary", { name: "Line" }), ":4 takes an estimated", "10,000 at most");
+});
+
+browse("a GPU's lines have their stall reasons and PTX", async (page) => {
+  await alter<Profile>(page, "profile", ({ kernels: [kernel] }) => {
+    const line = kernel?.lines.find(({ line }) => line === 4);
+    assert(kernel && line);
+    const stalls = [{ reason: "long_scoreboard", meaning: "waiting for global memory", share: 0.8 }];
+    line.hardware = { stalls, load_wait_share: 0.6, waits_for: [], active_lanes: 32, sectors: 800, ideal_sectors: 100 };
+    const instructions = [
+      { address: 40, text: "ld.global.f32 %f1, [%rd4];", file: line.file, line: 4, samples: 9, share: 0.6 },
+    ];
+    Object.assign(kernel, { method: "gpu-samples", estimated: false, samples: 15, instructions });
+  });
+  await page.goto(`${await serve(traceWith("counted", "--lines=counts"))}#source?line=4`);
+  await shows(currentLine(page), "long_scoreboard 80%", "loads cost 60%", "8.0× sectors");
+  await shows(page.getByRole("table", { name: "PTX" }), "60.0% 4 ld.global.f32");
+  await shows(page.getByRole("complementary", { name: "Line" }), "waiting for global memory");
+});
+
+browse("without line costs there is still the source, and the command that gets them", async (page) => {
+  await page.goto(`${await serve(demo())}#source`);
+  await shows(page.locator("main"), "clscope record --lines -- PROGRAM", "get_global_id");
+});
+
+browse("markup in a trace stays text, served or exported", async (page) => {
+  const trace = traceWith("counted", "--lines=counts");
+  for (const url of [await serve(trace), exported(trace).url]) {
+    await page.goto(url);
+    for (const view of ["Overview", "Source"]) {
+      await go(page, view);
+      await shows(page.locator("main"), MARKUP);
+      assert.equal(await page.locator("img").count(), 0);
+    }
+  }
+});

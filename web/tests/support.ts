@@ -1,0 +1,130 @@
+// Records real programs with the built `clscope`, and opens their traces in Chromium.
+
+import assert from "node:assert/strict";
+import { type ChildProcess, execFileSync, spawn, spawnSync } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { after, type TestContext, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import type { Report } from "../src/data/report";
+
+export const CLSCOPE = process.env.CLSCOPE ?? resolve("../target/debug/clscope");
+const CHROMIUM = process.env.PATH?.split(delimiter)
+  .map((folder) => join(folder, "chromium"))
+  .find(existsSync);
+const PATIENCE_MS = 30_000;
+
+export const work = mkdtempSync(join(tmpdir(), "clscope-viewer-test-"));
+
+const servers: ChildProcess[] = [];
+let browser: Promise<Browser> | undefined;
+
+after(async () => {
+  for (const server of servers) server.kill();
+  await (await browser)?.close();
+  rmSync(work, { recursive: true });
+});
+
+export const clscope = (...words: string[]) =>
+  spawnSync(CLSCOPE, words, { cwd: work, encoding: "utf8", maxBuffer: 1 << 28 });
+export const reportOf = (trace: string): Report => JSON.parse(clscope("report", trace, "--json").stdout);
+
+export function program(name: string, folder = "../tests/programs"): string {
+  const binary = join(work, name);
+  if (!existsSync(binary)) execFileSync("cc", ["-g", "-pthread", "-o", binary, join(folder, `${name}.c`), "-lOpenCL"]);
+  return binary;
+}
+
+/** Runs a command that writes a trace, once for each name. */
+export function recorded(name: string, command: string, ...words: string[]): string {
+  const trace = join(work, `${name}.clscope`);
+  if (!existsSync(trace)) {
+    const { stderr } = clscope(command, "-o", trace, ...words);
+    assert(existsSync(trace), stderr);
+  }
+  return trace;
+}
+
+export const demo = () => recorded("demo", "demo");
+export const scenario = (source: string, name: string) =>
+  recorded(name, "record", "--call-sites", "--", program(source), name);
+
+/** Returns the URL. */
+export function serve(...words: string[]): Promise<string> {
+  const server = spawn(CLSCOPE, ["view", "--no-open", ...words], { stdio: ["ignore", "pipe", "ignore"] });
+  servers.push(server);
+  return new Promise((resolve, reject) => {
+    server.stdout.once("data", (line) => resolve(`${line}`.trim()));
+    server.once("exit", (status) => reject(new Error(`clscope view ended with ${status}`)));
+  });
+}
+
+/** Returns the URL, and what the command said. */
+export function exported(trace: string): { url: string; stderr: string } {
+  const { status, stderr } = clscope("export", trace, "--to", "html", "-o", `${trace}.html`);
+  assert.equal(status, 0, stderr);
+  return { url: `file://${trace}.html`, stderr };
+}
+
+/** Fails too if the page logs an error, which a breach of its policy is, or asks anything of another origin. */
+export function browse(name: string, steps: (page: Page) => Promise<void>) {
+  test(name, async (context: TestContext) => {
+    if (!CHROMIUM) {
+      assert(!process.env.CLSCOPE_TEST_STRICT, "chromium is missing");
+      return context.skip("SKIPPED: chromium is missing; scripts/test installs it");
+    }
+    browser ??= chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
+    const page = await (await browser).newPage({ viewport: { width: 1400, height: 900 } });
+    const faults: string[] = [];
+    page.setDefaultTimeout(PATIENCE_MS);
+    page.on("pageerror", (error) => faults.push(`${error}`));
+    page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+    page.on(
+      "request",
+      (request) => /^(http:\/\/127\.0\.0\.1:|file:|data:)/.test(request.url()) || faults.push(request.url()),
+    );
+    try {
+      await steps(page);
+      assert.deepEqual(faults, []);
+    } finally {
+      // For a person to look through.
+      const folder = process.env.CLSCOPE_TEST_SCREENSHOTS;
+      if (folder) await page.screenshot({ path: join(folder, `${name.replace(/\W+/g, "-")}.png`), fullPage: true });
+      await page.close();
+    }
+  });
+}
+
+export async function eventually(check: () => unknown) {
+  for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(40)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/** Waits until it has all these words, with any white space taken as one space. */
+export const shows = (place: Locator, ...parts: (string | RegExp)[]) =>
+  eventually(async () => {
+    const text = (await place.innerText()).replace(/\s+/g, " ");
+    for (const part of parts)
+      assert(typeof part === "string" ? text.includes(part) : part.test(text), `${part} is not in: ${text}`);
+  });
+
+export const region = (page: Page, name: string | RegExp) => page.getByRole("region", { name, exact: true });
+export const go = (page: Page, view: string) => page.getByLabel("Views").getByRole("link", { name: view }).click();
+export const setting = (page: Page, name: string) => new URLSearchParams(page.url().split("?")[1]).get(name);
+
+/** Alters the server's answers on a topic, to stand in for hardware that is not here. */
+export async function alter<T>(page: Page, topic: string, change: (answer: T) => void) {
+  await page.route("**/ask", async (route) => {
+    if (route.request().postDataJSON().ask !== topic) return route.fallback();
+    const json = await (await route.fetch()).json();
+    change(json);
+    await route.fulfill({ json });
+  });
+}

@@ -1,0 +1,48 @@
+import assert from "node:assert/strict";
+import * as format from "../src/format";
+import { browse, clscope, demo, eventually, exported, region, reportOf, scenario, serve, shows } from "./support";
+
+const origins = { served: serve, exported: async (trace: string) => exported(trace).url };
+
+for (const [origin, open] of Object.entries(origins)) {
+  browse(`memory has its leaks, a moment's objects and a difference, ${origin}`, async (page) => {
+    const trace = scenario("lives", "buffers");
+    const { peak_ns, objects } = JSON.parse(clscope("memory", trace, "--json").stdout);
+    const url = await open(trace);
+    await page.goto(`${url}#memory`);
+    await shows(region(page, "Leaks"), "buffer", /lives\.c:\d+/);
+    await shows(region(page, "All objects"), "5 objects", "leaked");
+
+    await page.getByRole("link", { name: "Peak" }).click();
+    await shows(region(page, /^Live at/), "3 objects, 111 kB");
+    await page.goto(`${url}#memory?at=${peak_ns}&until=${objects[0].released_ns}`);
+    await shows(region(page, /^From/), "0 B added, 100 kB removed");
+    await page.getByLabel("Live memory over time").click({ position: { x: 10, y: 50 } });
+    await shows(region(page, "Live at 0 ns"), "There are none.");
+  });
+
+  browse(`calls are filtered and paged, ${origin}`, async (page) => {
+    const listed = clscope("calls", demo(), "--json", "--name", "*NDRange*").stdout.trim().split("\n");
+    const began = (index: number) => format.moment(JSON.parse(listed[index] ?? "").start_ns);
+    await page.goto(`${await open(demo())}#calls`);
+    await page.getByLabel("Function").fill("ndrange");
+    const rows = page.locator("tbody tr");
+    await shows(rows.first(), began(0), "clEnqueueNDRangeKernel");
+    await page.getByRole("button", { name: "Next" }).click();
+    await shows(rows.first(), began(100));
+
+    await page.goto(page.url().replace("page=1", "page=20"));
+    await eventually(async () => assert.equal(await rows.count(), 16));
+    assert(await page.getByRole("button", { name: "Next" }).isDisabled());
+    await rows.last().getByRole("link").click();
+    await shows(region(page, "Call"), began(2015));
+  });
+}
+
+browse("two traces are compared side by side", async (page) => {
+  const old = scenario("paths", "across_queues");
+  await page.goto(`${await serve(demo(), "--against", old)}#compare`);
+  const walls = [old, demo()].map((trace) => format.time(reportOf(trace).wall.total_ns));
+  await shows(region(page, "Totals"), `Wall time ${walls.join(" ")}`, "Dispatches 2 2,016 ▲ +100700.0%");
+  await shows(region(page, "Time in kernels"), /spin [\d.]+ \S+ – only in old/, "only in new");
+});
