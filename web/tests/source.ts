@@ -68,6 +68,31 @@ browse("counted lines have exact counts, and their shares are called estimates",
   await shows(page.getByRole("complementary", { name: "Line" }), ":4 takes an estimated", "10,000 at most");
 });
 
+browse("an included file has a listing of its own", async (page) => {
+  const file = join(work, "includes.cl");
+  writeFileSync(join(work, "twice.h"), "float twice(float x) {\n  return x * 2.5f;\n}\n");
+  writeFileSync(
+    file,
+    '#include "twice.h"\nkernel void k(global float *out, global int *next, int a, int b) { out[0] = twice(a); }',
+  );
+  const trace = recorded(
+    "included",
+    "record",
+    "--lines=counts",
+    "--",
+    program("lines"),
+    file,
+    "k",
+    "64",
+    "1",
+    "1",
+    "1",
+    `-I${work}`,
+  );
+  await page.goto(`${await serve(trace)}#source`);
+  await shows(page.getByRole("table", { name: "twice.h" }), "64 2 return x * 2.5f;");
+});
+
 browse("a GPU's lines have their stall reasons and PTX", async (page) => {
   await alter<Profile>(page, "profile", ({ kernels: [kernel] }) => {
     const line = kernel?.lines.find(({ line }) => line === 4);

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { type ChildProcess, execFileSync, spawn, spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { after, type TestContext, test } from "node:test";
@@ -17,6 +17,10 @@ const CHROMIUM = process.env.PATH?.split(delimiter)
 const PATIENCE_MS = 30_000;
 
 export const work = mkdtempSync(join(tmpdir(), "clscope-viewer-test-"));
+
+// The tests expect a CPU, whatever other drivers the machine has.
+writeFileSync(join(work, "pocl.icd"), "libpocl.so.2\n");
+Object.assign(process.env, { OCL_ICD_VENDORS: work, XDG_CACHE_HOME: resolve("../target/tmp/cache") });
 
 const servers: ChildProcess[] = [];
 let browser: Promise<Browser> | undefined;

@@ -43,6 +43,6 @@ browse("two traces are compared side by side", async (page) => {
   const old = scenario("paths", "across_queues");
   await page.goto(`${await serve(demo(), "--against", old)}#compare`);
   const walls = [old, demo()].map((trace) => format.time(reportOf(trace).wall.total_ns));
-  await shows(region(page, "Totals"), `Wall time ${walls.join(" ")}`, "Dispatches 2 2,016 ▲ +100700.0%");
+  await shows(region(page, "Totals"), `Wall time ${walls.join(" ")}`, "Dispatches 2 2,016 ▲ 1.01k×");
   await shows(region(page, "Time in kernels"), /spin [\d.]+ \S+ – only in old/, "only in new");
 });

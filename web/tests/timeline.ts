@@ -32,7 +32,8 @@ browse("a click on a command shows its arguments, site, times and wait list", as
   await shows(page.getByLabel("Tracks"), "Thread", "Queue 1", "Queue 2", "Live memory");
   const { command } = JSON.parse(clscope("calls", trace, "--json", "--kernel", "spin", "--name", "clEnqueue*").stdout);
   await page.goto(`${url}#timeline?from=${command.start_ns}&to=${command.end_ns}`);
-  await eventually(async () => assert((await pixelsOf(page, "kernel")) > 15_000));
+  // Whichever of the two kernels was reported first has the first shade.
+  await eventually(async () => assert((await pixelsOf(page, "kernel")) + (await pixelsOf(page, "kernel-2")) > 15_000));
   await page.mouse.click(...(await pointOn(page, "Queue 1", 0.5)));
   await shows(
     region(page, "Command"),
@@ -92,9 +93,9 @@ browse("a range is summarised exactly", async (page) => {
   const { kernels, calls } = reportOf(demo());
   await page.goto(`${await serve(demo())}#timeline`);
   await page.keyboard.down("Shift");
-  await page.mouse.move(...(await pointOn(page, "Queue 1", 0.999)));
+  await page.mouse.move(...(await pointOn(page, "Queue 1", 0.001)));
   await page.mouse.down();
-  await page.mouse.move(...(await pointOn(page, "Queue 1", -0.05)));
+  await page.mouse.move(...(await pointOn(page, "Queue 1", 1.05)));
   await page.mouse.up();
   await page.keyboard.up("Shift");
   await shows(region(page, "Range"), ...kernels.map(({ name, count }) => `${name} ${format.count(count)} `));

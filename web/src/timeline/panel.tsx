@@ -60,7 +60,7 @@ export function RangeSummary({ catalog, range }: { catalog: Catalog; range: Time
 const KINDS = {
   kernel: "kernel",
   transfer: "transfer",
-  command: "marker or barrier",
+  command: "marker, or latency on the path",
   enqueue: "enqueue",
   wait: "wait, or blocking enqueue",
   build: "build",

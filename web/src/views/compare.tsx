@@ -46,6 +46,7 @@ function Change(pair: Pair) {
   const share = change(pair);
   if (pair.old === pair.new) return <span class="soft">same</span>;
   if (share === null) return <span class="soft">{pair.new === null ? "only in old" : "only in new"}</span>;
+  if (share >= 1) return <span class="bad">▲ {format.large(share + 1)}×</span>;
   return (
     <span class={share > 0 ? "bad" : "good"}>{`${share > 0 ? "▲ +" : "▼ −"}${format.share(Math.abs(share))}`}</span>
   );
