@@ -16,7 +16,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 import type { Summary } from "../src/data/questions";
-import { CLSCOPE, clscope, demo, serve, work } from "./support";
+import { CLSCOPE, clscope, demo, eventually, serve, work } from "./support";
 
 /** `fetch` would tidy the path, and will not send another host's name. */
 const statusOf = (url: URL, path: string, host = url.host) =>
@@ -103,6 +103,14 @@ test("over SSH, the command says which port to forward", async () => {
   server.kill();
   const { port } = new URL(`${url}`);
   assert(`${advice}`.includes(`ssh -N -L ${port}:127.0.0.1:${port} `), `${advice}`);
+});
+
+test("the browser is opened at the URL", async () => {
+  const [opener, opened] = [join(work, "xdg-open"), join(work, "opened")];
+  writeFileSync(opener, `#!/bin/sh\necho "$1" > "${opened}"`, { mode: 0o755 });
+  const server = spawn(CLSCOPE, ["view", demo()], { env: { PATH: work } });
+  const [url] = await once(server.stdout, "data");
+  await eventually(() => assert.equal(readFileSync(opened, "utf8"), `${url}`)).finally(() => server.kill());
 });
 
 // Permissions would not stop root, so the index's name is taken instead.

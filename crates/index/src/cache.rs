@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+use clscope_format::layout;
 use clscope_model::{Progress, Trace};
 
 use crate::Index;
@@ -32,6 +33,9 @@ impl Index {
         remove_abandoned_drafts(folder);
         let draft = tempfile::Builder::new().prefix(NAME).tempfile_in(folder)?;
         _ = draft.as_file().try_lock();
+        // Temporary files are private, and whoever can copy the trace should be able to copy all of it.
+        _ = fs::metadata(folder.join(layout::MANIFEST))
+            .and_then(|like| draft.as_file().set_permissions(like.permissions()));
         Self::write(trace, draft.as_file(), stamp.to_owned(), progress)?;
         Self::read(&draft.persist(path)?)
     }
