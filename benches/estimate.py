@@ -39,7 +39,9 @@ def judge(pairs: list[tuple[Json, Json]]) -> None:
         moved_overlaps.append(overlap(shares(sampled, loops, waits_on_loads=True), estimate))
         ran, verdict = [loop for loop in loops if truth.get(loop) or estimate.get(loop)], "no loop"
         if ran:
-            hits.append(max(ran, key=lambda loop: truth.get(loop, 0)) == max(ran, key=lambda loop: estimate.get(loop, 0)))
+            hits.append(
+                max(ran, key=lambda loop: truth.get(loop, 0)) == max(ran, key=lambda loop: estimate.get(loop, 0))
+            )
             verdict = f"{'same' if hits[-1] else 'ANOTHER'}, of {len(ran)}"
         print(f"{sampled['name']:36} {overlaps[-1]:7.2f} {moved_overlaps[-1]:12.2f}  {verdict}")
     print(f"{len(pairs)} kernels: median overlap {statistics.median(overlaps):.2f}", end="")
@@ -63,7 +65,9 @@ def counted(bench: Bench, name: str, command: list[str]) -> list[Json]:
 
 def paired(bench: Bench, name: str, command: list[str]) -> list[tuple[Json, Json]]:
     """Each kernel that has enough samples, with its estimate."""
-    estimates = {(kernel["name"], kernel["build"]): kernel for kernel in counted(bench, name, command) if kernel["method"]}
+    estimates = {
+        (kernel["name"], kernel["build"]): kernel for kernel in counted(bench, name, command) if kernel["method"]
+    }
     return [
         (sampled, estimates[key])
         for sampled in bench.lines(f"{name}-sampled", ["--lines", "--sample-rate", "10000"], command)

@@ -73,7 +73,9 @@ def real_kernels(kernels: dict[str, list[Json]]) -> None:
     others = sum(len(found) for name, found in kernels.items() if name != "gemm")
     checks.check(sum(sampled.values()) - sampled["gemm"] >= 10, f"of the other {others} kernels, sampled: {sampled}")
     worst = max(errors, key=lambda name: errors[name])
-    checks.check(errors[worst] <= 0.1, f"of {len(errors)} over 100 µs, the replay of {worst} is off most: {errors[worst]:.1%}")
+    checks.check(
+        errors[worst] <= 0.1, f"of {len(errors)} over 100 µs, the replay of {worst} is off most: {errors[worst]:.1%}"
+    )
 
 
 def nsight_lines(bench: Bench, trace: Path, kernel: Json, ncu: Path) -> tuple[Counter[int], Counter[int]]:

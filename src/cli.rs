@@ -1,4 +1,4 @@
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::*;
 
@@ -15,6 +15,14 @@ Examples:
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+}
+
+/// Without the hidden commands, which completion scripts would otherwise offer.
+pub fn documented() -> clap::Command {
+    let whole = Cli::command();
+    let shown = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let bare = clap::Command::new("clscope").version(env!("CARGO_PKG_VERSION")).after_help(EXAMPLES);
+    bare.about(whole.get_about().cloned().unwrap_or_default()).subcommand_required(true).subcommands(shown)
 }
 
 #[derive(Subcommand)]
@@ -37,6 +45,8 @@ pub enum Command {
     Calls(calls::Args),
     /// Show the kernel source, options and compiler log of each build
     Builds(builds::Args),
+    /// Compare two traces, and tell change from noise
+    Diff(diff::Args),
     /// Write a trace in another format
     Export(export::Args),
     /// Check this machine's loader, drivers and devices, and a program
@@ -47,6 +57,10 @@ pub enum Command {
     Pause(pause::Args),
     /// Resume a paused recording
     Resume(pause::Args),
+    /// Print a script that completes clscope's commands in a shell
+    Completions(completions::Args),
+    /// Print the man page
+    Man(man::Args),
     /// What clscope runs in processes of its own. Not for scripts.
     #[command(subcommand, hide = true)]
     Internal(internal::Task),

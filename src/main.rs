@@ -69,11 +69,14 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Memory(args) => memory::run(args),
         Command::Calls(args) => calls::run(args),
         Command::Builds(args) => builds::run(args),
+        Command::Diff(args) => diff::run(args),
         Command::Export(args) => export::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Demo(args) => demo::run(args),
         Command::Pause(args) => pause::run(args, launch::Request::Pause),
         Command::Resume(args) => pause::run(args, launch::Request::Resume),
+        Command::Completions(args) => completions::run(args),
+        Command::Man(args) => man::run(args),
         Command::Internal(task) => internal::run(task),
     }
 }

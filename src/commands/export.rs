@@ -1,13 +1,31 @@
+use std::cell::RefCell;
 use std::fs;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clscope_analysis::Report;
+use clscope_export::tables::{self, Table};
+use clscope_export::{Draft, timeline};
+use clscope_model::{Problem, Progress, Trace};
 
+use crate::os::Signals;
+use crate::text::ProgressBar;
 use crate::view::{Viewed, page};
 use crate::{status, text};
 
+const EXAMPLES: &str = "\
+Examples:
+  clscope export app.clscope --to perfetto -o app.pftrace
+  clscope export app.clscope --to csv --table commands -o commands.csv
+  clscope export app.clscope --to html -o app.html";
+
+/// As a shell reports Ctrl-C.
+const INTERRUPTED: i32 = 130;
+
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  clscope export app.clscope --to html -o app.html")]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A folder that `clscope record` wrote
     trace: PathBuf,
@@ -17,27 +35,144 @@ pub struct Args {
     /// Where to write it
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
-    /// In the page, compare it with this earlier trace
+    /// For csv: write this table alone, as one file
+    #[arg(long, value_name = "NAME", value_parser = table_parser())]
+    table: Option<Table>,
+    /// For html: compare it with this earlier trace
     #[arg(long, value_name = "OLD")]
     against: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
+    /// A timeline for Perfetto
+    Perfetto,
+    /// The same timeline, in Chrome's JSON
+    Chrome,
+    /// A database of calls, commands and lines
+    Sqlite,
+    /// A folder of the same tables, partitioned by rank
+    Parquet,
+    /// A folder of the same tables; or just the calls, if PATH ends in .csv
+    Csv,
     /// The viewer, as one file that opens with no server
     Html,
 }
 
+fn table_parser() -> impl TypedValueParser<Value = Table> {
+    PossibleValuesParser::new(Table::ALL.iter().map(|table| table.name()))
+        .try_map(|name| Table::ALL.iter().copied().find(|table| table.name() == name).ok_or("no such table"))
+}
+
 pub fn run(args: Args) -> Result<u8> {
+    args.check()?;
+    let output = &args.output;
     match args.to {
-        Format::Html => html(&args)?,
-    }
+        Format::Perfetto => whole(&args, |trace, report, draft, progress| {
+            timeline::perfetto(trace, report, draft.create(output)?, progress)
+        }),
+        Format::Chrome => whole(&args, |trace, report, draft, progress| {
+            timeline::chrome(trace, report, draft.create(output)?, progress)
+        }),
+        #[cfg(feature = "sqlite")]
+        Format::Sqlite => whole(&args, |trace, report, draft, progress| {
+            tables::sqlite::write(trace, &report.problems, output, draft, progress)
+        }),
+        #[cfg(not(feature = "sqlite"))]
+        Format::Sqlite => bail!("this clscope was built without its `sqlite` feature"),
+        #[cfg(feature = "parquet")]
+        Format::Parquet => parquet(&args),
+        #[cfg(not(feature = "parquet"))]
+        Format::Parquet => bail!("this clscope was built without its `parquet` feature"),
+        Format::Csv => csv(&args),
+        Format::Html => html(&args),
+    }?;
     Ok(status::SUCCESS)
+}
+
+impl Args {
+    fn check(&self) -> Result<()> {
+        ensure!(self.table.is_none() || self.to == Format::Csv, "--table goes with --to csv");
+        ensure!(self.against.is_none() || self.to == Format::Html, "--against goes with --to html");
+        let existing = fs::canonicalize(&self.output).ok().filter(|output| output.is_file());
+        for trace in self.against.iter().chain([&self.trace]).flat_map(fs::canonicalize) {
+            let is_own = |file: &PathBuf| *file == trace || file.starts_with(&trace) && file.parent() != Some(&trace);
+            if existing.as_ref().is_some_and(is_own) {
+                bail!("{} is part of the trace; write the export elsewhere", self.output.display());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Gives the files their names if `write` succeeds, and otherwise leaves nothing, even after Ctrl-C.
+fn drafted<T>(output: &Path, write: impl FnOnce(&mut Draft, Progress<'_>) -> io::Result<T>) -> Result<T> {
+    let (signals, bar) = (Signals::block(), RefCell::new(Some(ProgressBar::new("exporting"))));
+    let attempt = || {
+        let mut draft = Draft::new(output)?;
+        let staging = draft.folder().to_owned();
+        let progress = |done| {
+            if signals.interrupted() {
+                bar.take();
+                _ = fs::remove_dir_all(&staging);
+                std::process::exit(INTERRUPTED);
+            }
+            bar.borrow().iter().for_each(|bar| bar.show(done));
+        };
+        let written = write(&mut draft, &progress)?;
+        // Opening a pipe can wait for ever, and Ctrl-C must end that.
+        let _signals = (!draft.has_stream()).then_some(signals);
+        draft.commit().map(|()| written)
+    };
+    attempt().with_context(|| format!("cannot write {}", output.display()))
+}
+
+/// A report, for what the trace lacks, and then the export's own walk.
+fn with_report(
+    trace: &Trace,
+    progress: Progress<'_>,
+    write: impl FnOnce(&Report, Progress<'_>) -> io::Result<()>,
+) -> io::Result<Vec<Problem>> {
+    const REPORT_SHARE: f64 = 0.2;
+    let report = Report::of(trace, &|done| progress(done * REPORT_SHARE));
+    write(&report, &|done| progress(REPORT_SHARE + done * (1.0 - REPORT_SHARE))).map(|()| report.problems)
+}
+
+fn whole(args: &Args, write: impl FnOnce(&Trace, &Report, &mut Draft, Progress<'_>) -> io::Result<()>) -> Result<()> {
+    let trace = Trace::open(&args.trace)?;
+    let problems = drafted(&args.output, |draft, progress| {
+        with_report(&trace, progress, |report, progress| write(&trace, report, draft, progress))
+    })?;
+    problems.iter().for_each(text::tell_problem);
+    Ok(())
+}
+
+fn csv(args: &Args) -> Result<()> {
+    let is_file = args.output.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv"));
+    let files = match args.table.or(is_file.then_some(Table::Calls)) {
+        Some(table) => vec![(table, args.output.clone())],
+        None => Table::ALL.iter().map(|&table| (table, args.output.join(format!("{}.csv", table.name())))).collect(),
+    };
+    whole(args, |trace, report, draft, progress| tables::csv::write(trace, &report.problems, &files, draft, progress))?;
+    if is_file && args.table.is_none() {
+        text::tell("That is the table of calls. --table picks another, and a folder as PATH gets them all.");
+    }
+    Ok(())
+}
+
+#[cfg(feature = "parquet")]
+fn parquet(args: &Args) -> Result<()> {
+    whole(args, |trace, report, draft, progress| {
+        let mut dataset = tables::parquet::Dataset::new(&args.output, draft);
+        dataset.add_rank(None, trace, &report.problems, progress)?;
+        dataset.remove_other_ranks();
+        dataset.name_run(&trace.launchers[0].manifest.run_id)
+    })
 }
 
 fn html(args: &Args) -> Result<()> {
     let (page, omissions) = page::standalone(&Viewed::open(&args.trace, args.against.as_deref())?)?;
-    fs::write(&args.output, page).with_context(|| format!("cannot write {}", args.output.display()))?;
+    drafted(&args.output, |draft, _| draft.create(&args.output)?.write_all(page.as_bytes()))?;
     omissions.iter().for_each(|omission| text::tell(omission));
     Ok(())
 }

@@ -2,12 +2,15 @@
 
 pub mod builds;
 pub mod calls;
+pub mod completions;
 pub mod demo;
+pub mod diff;
 pub mod doctor;
 pub mod export;
 pub mod hotspots;
 pub mod internal;
 pub mod lines;
+pub mod man;
 pub mod memory;
 mod options;
 pub mod pause;

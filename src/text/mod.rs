@@ -5,6 +5,7 @@
 
 mod advice;
 mod counters;
+pub mod diff;
 mod json;
 pub mod lines;
 pub mod memory;

@@ -90,12 +90,12 @@ impl Page {
     }
 
     pub fn problem(&mut self, problem: &Problem) -> &mut Self {
-        let (style, severity) = match problem.severity {
-            Severity::Error => (style::ERROR, "error"),
-            Severity::Warning => (style::WARNING, "warning"),
-            Severity::Note => (style::NOTE, "note"),
+        let style = match problem.severity {
+            Severity::Error => style::ERROR,
+            Severity::Warning => style::WARNING,
+            Severity::Note => style::NOTE,
         };
-        self.labelled(style, &format!("{severity}[{}]:", problem.code), &problem.message);
+        self.labelled(style, &format!("{}[{}]:", problem.severity.name(), problem.code), &problem.message);
         for line in &problem.evidence {
             // Source, and the marks under it, must keep their columns.
             let is_source = line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with("| ");

@@ -16,8 +16,8 @@ pub struct Table {
 
 #[derive(Clone, Copy)]
 pub struct Column {
-    title: &'static str,
-    is_number: bool,
+    pub(super) title: &'static str,
+    pub(super) is_number: bool,
     is_optional: bool,
 }
 

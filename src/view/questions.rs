@@ -34,6 +34,7 @@ pub enum Question {
     Calls(CallsWanted),
     Memory { at_ns: Option<u64>, until_ns: Option<u64> },
     Route { from_ns: u64 },
+    Comparison,
 }
 
 #[derive(Deserialize)]
@@ -50,7 +51,7 @@ pub struct CallsWanted {
 impl Question {
     /// Whether the answer takes a walk through the trace, because the index lacks it.
     pub fn is_slow(&self) -> bool {
-        matches!(self, Self::Call { .. } | Self::Calls(_) | Self::Memory { .. } | Self::Route { .. })
+        matches!(self, Self::Call { .. } | Self::Calls(_) | Self::Memory { .. } | Self::Route { .. } | Self::Comparison)
     }
 }
 
@@ -83,6 +84,7 @@ impl Viewed {
                 json(&Listing::of(trace, selection, MAX_OBJECTS, &|_| {}))
             }
             Question::Route { from_ns } => json(&Route::of(trace, from_ns, MAX_LEGS, &|_| {})),
+            Question::Comparison => json(&self.comparison()),
         }?)
     }
 
@@ -91,7 +93,6 @@ impl Viewed {
             "name": self.name,
             "report": self.index.report(),
             "catalog": self.index.catalog(),
-            "baseline": self.baseline,
             "meanings": Value::from_iter(Part::ALL.map(|part| (part.name(), part.meaning()))),
         })
     }

@@ -49,6 +49,7 @@ impl Viewed {
             "summary": answer(Question::Summary)?,
             "profile": answer(Question::Profile)?,
             "route": answer(Question::Route { from_ns: 0 })?,
+            "comparison": self.comparison(),
             "sources": index.sources(),
             "durations": Value::from_iter(kernels.map(|(label, _)| (label.to_string(), json!(index.durations(label))))),
             "tracks": tracks.collect::<Vec<_>>(),

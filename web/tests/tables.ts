@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import type { Comparison } from "../src/data/comparison";
 import * as format from "../src/format";
 import { browse, clscope, demo, eventually, exported, region, reportOf, scenario, serve, shows } from "./support";
 
@@ -44,5 +45,8 @@ browse("two traces are compared side by side", async (page) => {
   await page.goto(`${await serve(demo(), "--against", old)}#compare`);
   const walls = [old, demo()].map((trace) => format.time(reportOf(trace).wall.total_ns));
   await shows(region(page, "Totals"), `Wall time ${walls.join(" ")}`, "Dispatches 2 2,016 ▲ 1.01k×");
-  await shows(region(page, "Time in kernels"), /spin [\d.]+ \S+ – only in old/, "only in new");
+  await shows(region(page, "Kernels"), /spin [\d.]+ \S+ – only in old/, "only in new");
+  const { calls }: Comparison = JSON.parse(clscope("diff", old, demo(), "--json").stdout);
+  const rows = calls.slice(0, 10).map(({ name, typical_ns: each }) => [name, ...[each.old, each.new].map(format.time)]);
+  await shows(region(page, "Calls"), ...rows.map((row) => row.join(" ")));
 });

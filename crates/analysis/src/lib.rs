@@ -5,6 +5,7 @@
 pub mod advice;
 pub mod calls;
 pub mod counters;
+pub mod diff;
 pub mod memory;
 pub mod occupancy;
 pub mod path;

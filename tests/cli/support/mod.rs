@@ -1,5 +1,6 @@
 //! A [`Lab`] is a folder and an environment in which to run things.
 
+mod readers;
 mod recorded;
 mod running;
 pub mod tools;
@@ -9,6 +10,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use readers::readers;
 pub use recorded::{Recorded, number};
 pub use running::{Output, Running, eventually};
 use tempfile::TempDir;

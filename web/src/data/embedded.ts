@@ -1,5 +1,6 @@
 // Answers from what `export --to html` put in the page. That is small enough for plain scans.
 
+import type { Comparison } from "./comparison";
 import type { Profile } from "./profile";
 import type * as Q from "./questions";
 import { isSlice, isTroubled } from "./questions";
@@ -8,6 +9,7 @@ import type { MemoryListing, MemoryObject } from "./report";
 export interface Snapshot {
   summary: Q.Summary;
   profile: Profile;
+  comparison: Comparison | null;
   route: Q.Route;
   sources: Q.Source[];
   durations: Record<number, Q.Durations>;
@@ -25,6 +27,7 @@ export function embedded(snapshot: Snapshot): Q.Backend {
   const answers: { [T in Q.Topic]: (question: Q.Question<T>) => Q.Answer<T> } = {
     summary: () => snapshot.summary,
     profile: () => snapshot.profile,
+    comparison: () => snapshot.comparison,
     route: () => snapshot.route,
     source: ({ build }) => snapshot.sources.find((source) => source.build === build) ?? null,
     durations: ({ label }) => snapshot.durations[label] ?? { min_ns: 0, max_ns: 0, histogram: [], moments: [] },

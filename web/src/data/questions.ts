@@ -1,5 +1,6 @@
 // All that the page can ask, with the answers. `src/view/questions.rs` is the other end.
 
+import type { Comparison } from "./comparison";
 import type { Profile } from "./profile";
 import type { KernelId, MemoryListing, Report, Site, Unit } from "./report";
 
@@ -24,7 +25,6 @@ export interface Summary {
   name: string;
   report: Report;
   catalog: Catalog;
-  baseline: { name: string; report: Report } | null;
   /** Of the parts of the critical path. */
   meanings: Record<string, string>;
 }
@@ -128,6 +128,7 @@ interface Exchanges {
     { rows: { call: number; record: CallRecord }[]; more: boolean },
   ];
   memory: [{ at_ns: number | null; until_ns: number | null }, MemoryListing];
+  comparison: [object, Comparison | null];
   route: [{ from_ns: number }, Route];
 }
 

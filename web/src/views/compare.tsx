@@ -1,98 +1,157 @@
-import type { ViewProps } from "../app";
-import type { Report } from "../data/report";
+import { useAnswer } from "../data/backend";
+import type { Change, Comparison, Figure, LineRow, Row } from "../data/comparison";
 import * as format from "../format";
-import { Card, Missing } from "../parts/blocks";
-import { number, Table, text } from "../parts/table";
+import { Await, Card, Missing, Problems } from "../parts/blocks";
+import { type Column, Table, text } from "../parts/table";
 
-type Measure = [name: string, value: number | null, format: format.Format];
+const ROWS_SHOWN = 10;
 
-const SECTIONS: Record<string, (report: Report) => Measure[]> = {
-  Totals: ({ wall, totals, memory }) => [
-    ["Wall time", wall.total_ns, format.time],
-    ["Kernel time", totals.kernel_ns, format.time],
-    ["Devices busy", totals.busy_ns, format.time],
-    ["Dispatches", totals.dispatches, format.count],
-    ["Calls", totals.calls, format.count],
-    ["Peak memory", memory.peak_bytes, format.bytes],
-    ["Leaked memory", memory.leaked_bytes, format.bytes],
-  ],
-  "Time in kernels": ({ kernels }) => kernels.map(({ name, total_ns }) => [name, total_ns, format.time]),
-  "Time in transfers": ({ transfers }) => transfers.map(({ kind, total_ns }) => [kind, total_ns, format.time]),
-  "Time in calls": ({ calls }) => calls.map(({ name, total_ns }) => [name, total_ns, format.time]),
-};
-
-interface Pair {
-  name: string;
-  old: number | null;
-  new: number | null;
-  format: format.Format;
+function growth(change: number | null): string {
+  if (change === null) return "";
+  return change >= 9 ? `${format.large(change + 1)}×` : `${change < 0 ? "−" : "+"}${format.share(Math.abs(change))}`;
 }
 
-/** By name alone: an edited kernel has another build, and is still the same kernel. */
-function paired(sides: Record<"old" | "new", Measure[]>): Pair[] {
-  const pairs = new Map<string, Pair>();
-  for (const side of ["new", "old"] as const) {
-    for (const [name, value, format] of sides[side]) {
-      const pair = pairs.get(name) ?? { name, old: null, new: null, format };
-      pairs.set(name, value === null ? pair : { ...pair, [side]: (pair[side] ?? 0) + value });
-    }
-  }
-  return [...pairs.values()];
+function Verdict(value: Change) {
+  const amount = growth(value.change);
+  if (value.verdict === "worse") return <span class="bad">▲ {amount}</span>;
+  if (value.verdict === "better") return <span class="good">▼ {amount}</span>;
+  const words = {
+    same: value.old === value.new ? "same" : `${amount}, within noise`,
+    added: "only in new",
+    removed: "only in old",
+    unknown: amount ? `${amount}, not judged` : "not judged",
+  };
+  return <span class="soft">{words[value.verdict]}</span>;
 }
 
-const change = (pair: Pair) => (pair.old && pair.new !== null ? pair.new / pair.old - 1 : null);
-
-function Change(pair: Pair) {
-  const share = change(pair);
-  if (pair.old === pair.new) return <span class="soft">same</span>;
-  if (share === null) return <span class="soft">{pair.new === null ? "only in old" : "only in new"}</span>;
-  if (share >= 1) return <span class="bad">▲ {format.large(share + 1)}×</span>;
-  return (
-    <span class={share > 0 ? "bad" : "good"}>{`${share > 0 ? "▲ +" : "▼ −"}${format.share(Math.abs(share))}`}</span>
-  );
-}
-
-function Bars(pair: Pair) {
-  const width = (value: number | null) => `${((value ?? 0) / (Math.max(pair.old ?? 0, pair.new ?? 0) || 1)) * 100}%`;
+function Bars(value: Change) {
+  const width = (side: number | null) => `${((side ?? 0) / (Math.max(value.old ?? 0, value.new ?? 0) || 1)) * 100}%`;
   return (
     <span class="pair">
-      <i style={{ width: width(pair.old) }} />
-      <i style={{ width: width(pair.new) }} />
+      <i style={{ width: width(value.old) }} />
+      <i style={{ width: width(value.new) }} />
     </span>
   );
 }
 
-export function Compare({ summary: { name, report, baseline } }: ViewProps) {
-  if (!baseline) {
-    return (
-      <Missing command="clscope view NEW --against OLD">There is no other trace to compare this one with.</Missing>
-    );
-  }
+function changeColumns<R>(of: (row: R) => Change, formatOf: (row: R) => format.Format): Column<R>[] {
+  const side = (title: string, side: "old" | "new"): Column<R> => ({
+    title,
+    isNumber: true,
+    key: (row) => of(row)[side],
+    show: (row) => formatOf(row)(of(row)[side]),
+  });
+  return [
+    side("Old", "old"),
+    side("New", "new"),
+    { title: "Old and new", show: (row) => Bars(of(row)) },
+    { title: "Change", isNumber: true, key: (row) => of(row).change, show: (row) => Verdict(of(row)) },
+  ];
+}
+
+const noiseColumn = <R,>(of: (row: R) => Change): Column<R> => ({
+  title: "Noise",
+  isNumber: true,
+  key: (row) => of(row).noise,
+  show: (row) => (of(row).noise ? `±${format.share(of(row).noise)}` : ""),
+});
+
+function transition(title: string, key: "count" | "total_ns", show: format.Format): Column<Row> {
+  return {
+    title,
+    isNumber: true,
+    key: (row) => (row.new ?? row.old)?.[key] ?? null,
+    show: (row) => [...new Set([show(row.old?.[key]), show(row.new?.[key])])].join(" → "),
+  };
+}
+
+const FIGURE_COLUMNS: Column<Figure>[] = [
+  text("Name", (row) => row.name),
+  ...changeColumns<Figure>(
+    (row) => row,
+    (row) => format.byUnit[row.unit],
+  ),
+];
+
+const typical = (row: Row) => row.typical_ns;
+const TIMING_COLUMNS: Column<Row>[] = [
+  text("Name", (row) => row.name),
+  ...changeColumns(typical, () => format.time),
+  noiseColumn(typical),
+  transition("Count", "count", format.count),
+  transition("Total", "total_ns", format.time),
+  text("Remarks", (row) => row.remarks.join(", ")),
+];
+
+const lineTime = (row: LineRow) => row.time_ns;
+const estimatedTime: format.Format = (ns) => `${ns == null ? "" : "~"}${format.time(ns)}`;
+const LINE_COLUMNS: Column<LineRow>[] = [
+  text("Kernel", (row) => row.kernel),
+  text("Line", (row) => [...new Set([row.old?.line ?? "–", row.new?.line ?? "–"])].join(" → ")),
+  ...changeColumns(lineTime, (row) => (row.estimated ? estimatedTime : format.time)),
+  noiseColumn(lineTime),
+  { title: "Source", show: (row) => <code>{format.clipped((row.new ?? row.old)?.text.trim() ?? "", 80)}</code> },
+];
+
+function Section<R>({
+  title,
+  aside,
+  rows,
+  columns,
+}: {
+  title: string;
+  aside?: string;
+  rows: R[];
+  columns: Column<R>[];
+}) {
+  return rows.length ? (
+    <Card title={title} aside={aside}>
+      <Table<R> rows={rows} columns={columns} limit={ROWS_SHOWN} />
+    </Card>
+  ) : null;
+}
+
+function Compared({ comparison }: { comparison: Comparison }) {
+  const { totals, memory, kernels, lines, transfers, calls, notes } = comparison;
+  const each = "the typical time of one";
   return (
     <div class="page">
       <div class="headline">
         <h1>
-          {baseline.name} → {name}
+          {comparison.old.name} → {comparison.new.name}
         </h1>
-        <p class="soft">Each is one run, so a small change may be noise.</p>
+        <p class="soft">Noise is judged by the spread of times within each run. {notes.join(" ")}</p>
       </div>
       <div class="grid">
-        {Object.entries(SECTIONS).map(([title, measures]) => (
-          <Card key={title} title={title}>
-            <Table<Pair>
-              rows={paired({ old: measures(baseline.report), new: measures(report) })}
-              limit={10}
-              columns={[
-                text("Name", (row) => row.name),
-                { ...number("Old", (row) => row.old, format.count), show: (row) => row.format(row.old) },
-                { ...number("New", (row) => row.new, format.count), show: (row) => row.format(row.new) },
-                { title: "Old and new", show: Bars },
-                { title: "Change", isNumber: true, key: change, show: Change },
-              ]}
-            />
-          </Card>
-        ))}
+        <Section title="Totals" rows={totals} columns={FIGURE_COLUMNS} />
+        <Section title="Memory" rows={memory} columns={FIGURE_COLUMNS} />
       </div>
+      <Section title="Kernels" aside={each} rows={kernels} columns={TIMING_COLUMNS} />
+      <Section title="Lines" aside="time in a dispatch; ~ is estimated" rows={lines} columns={LINE_COLUMNS} />
+      <Section title="Transfers" aside={each} rows={transfers} columns={TIMING_COLUMNS} />
+      <Section title="Calls" aside={each} rows={calls} columns={TIMING_COLUMNS} />
+      {(["old", "new"] as const).map(
+        (side) =>
+          comparison[side].problems.length > 0 && (
+            <Card key={side} title={`Problems of the ${side} run`}>
+              <Problems problems={comparison[side].problems} />
+            </Card>
+          ),
+      )}
     </div>
+  );
+}
+
+export function Compare() {
+  return (
+    <Await asked={useAnswer("comparison", {})}>
+      {(comparison) =>
+        comparison ? (
+          <Compared comparison={comparison} />
+        ) : (
+          <Missing command="clscope view NEW --against OLD">There is no other trace to compare this one with.</Missing>
+        )
+      }
+    </Await>
   );
 }

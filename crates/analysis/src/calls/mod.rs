@@ -127,7 +127,7 @@ impl Display for CallRecord {
 }
 
 impl CommandRecord {
-    fn new(command: &Command, run: &Run) -> Self {
+    pub fn new(command: &Command, run: &Run) -> Self {
         let (status, error, times, raw) = match command.outcome {
             Outcome::Timed(times) => ("timed", None, Some(times.host), Some(times.raw)),
             Outcome::Failed(error) => ("failed", Some(names::execution_status(error)), None, None),

@@ -12,6 +12,7 @@ pub use builds::BuildRow;
 pub(crate) use builds::Builds;
 pub(crate) use calls::Calls;
 pub use calls::{CallRow, FailedCallRow};
+pub(crate) use durations::Durations;
 pub(crate) use kernels::Kernels;
 pub use kernels::{KernelRow, SizeRow};
 pub use sites::SiteRow;
@@ -32,7 +33,7 @@ pub(crate) fn entry<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
 
 /// Adds to a sum that is unknown until it has a term. A damaged trace can hold any number.
 #[inline]
-fn add(sum: &mut Option<u64>, term: Option<u64>) {
+pub(crate) fn add(sum: &mut Option<u64>, term: Option<u64>) {
     if let Some(term) = term {
         *sum = Some(sum.unwrap_or(0).saturating_add(term));
     }

@@ -13,7 +13,8 @@ fn evidence(kernel: &str) -> Evidence {
 }
 
 fn attributed(kernel: &str, evidence: &Evidence) -> KernelLines {
-    let (ptx, source) = (ptx("known-split"), fs::read_to_string(in_repository("tests/programs/known-split.cl")).unwrap());
+    let (ptx, source) =
+        (ptx("known-split"), fs::read_to_string(in_repository("tests/programs/known-split.cl")).unwrap());
     let attribution = Attribution {
         module: &Module::parse(&ptx),
         machine: &MachineLines::read(&recorded(&format!("{kernel}.cubin"))).unwrap(),

@@ -1,0 +1,190 @@
+//! Tells change from noise. `benches/diff.py` measures how well.
+
+use std::iter::Sum;
+
+use serde::Serialize;
+
+use crate::summary::Durations;
+
+/// Two medians must be this many times further apart than each is from its quartile that faces the other.
+const SEPARATION: f64 = 2.0;
+/// Reruns differ by this much even where each is steady, and devices' timers are no finer.
+const LEAST_NOISE: f64 = 0.02;
+const LEAST_NOISE_NS: f64 = 1000.0;
+/// Fewer times than this have no spread to speak of.
+pub const FEW: u64 = 4;
+/// Their quartiles are taken to be at least this far out, so that a change counts from about 70%.
+const ASSUMED_SPREAD: f64 = 0.125;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Worse,
+    Better,
+    /// Any difference is within the noise.
+    Same,
+    Added,
+    Removed,
+    /// A value, or its spread, was not measured.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Change {
+    pub old: Option<u64>,
+    pub new: Option<u64>,
+    /// As a share of the old value, like `noise`.
+    pub change: Option<f64>,
+    pub noise: Option<f64>,
+    pub verdict: Verdict,
+}
+
+impl Change {
+    /// For what was measured once, and varies.
+    pub(super) fn unjudged(old: Option<u64>, new: Option<u64>) -> Self {
+        let change = old.zip(new).filter(|&(old, _)| old > 0).map(|(old, new)| new as f64 / old as f64 - 1.0);
+        Self { old, new, change, noise: None, verdict: Verdict::Unknown }
+    }
+
+    /// For counts and sizes.
+    pub(super) fn exact(old: Option<u64>, new: Option<u64>) -> Self {
+        Self::beyond(old, new, 0.0)
+    }
+
+    pub(super) fn estimated(old: Option<Estimate>, new: Option<Estimate>) -> Self {
+        let noise_ns = old.zip(new).map_or(0.0, |(old, new)| {
+            let (low, high) = if old.ns <= new.ns { (old, new) } else { (new, old) };
+            SEPARATION * (low.above + high.below) + (old.ns * LEAST_NOISE).max(old.resolution)
+        });
+        let [old, new] = [old, new].map(|estimate| estimate.map(|estimate| estimate.ns.round() as u64));
+        Self::beyond(old, new, noise_ns)
+    }
+
+    fn beyond(old: Option<u64>, new: Option<u64>, noise: f64) -> Self {
+        let unjudged = Self::unjudged(old, new);
+        let Some((old, new)) = old.zip(new) else { return unjudged };
+        let verdict = match () {
+            _ if old.abs_diff(new) as f64 <= noise => Verdict::Same,
+            _ if new > old => Verdict::Worse,
+            _ => Verdict::Better,
+        };
+        Self { noise: (old > 0).then(|| noise / old as f64), verdict, ..unjudged }
+    }
+
+    /// For something that one run may lack altogether.
+    pub(super) fn given_presence(self, in_old: bool, in_new: bool) -> Self {
+        match (in_old, in_new) {
+            (false, _) => Self { verdict: Verdict::Added, ..self },
+            (_, false) => Self { verdict: Verdict::Removed, ..self },
+            _ => self,
+        }
+    }
+
+    /// Whether it grew by more than this share, be that noise or not.
+    pub fn exceeds(&self, limit: f64) -> bool {
+        self.old.zip(self.new).is_some_and(|(old, new)| new as f64 - old as f64 > old as f64 * limit)
+    }
+
+    pub fn stands_out(&self) -> bool {
+        !matches!(self.verdict, Verdict::Same | Verdict::Unknown)
+    }
+}
+
+/// A time, and how far the quartiles lie from it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Estimate {
+    pub ns: f64,
+    below: f64,
+    above: f64,
+    resolution: f64,
+}
+
+impl Estimate {
+    pub fn times(self, factor: f64) -> Self {
+        let [ns, below, above, resolution] = [self.ns, self.below, self.above, self.resolution].map(|ns| ns * factor);
+        Self { ns, below, above, resolution }
+    }
+
+    pub fn widened(self, ns: f64) -> Self {
+        Self { below: self.below + ns, above: self.above + ns, ..self }
+    }
+}
+
+impl Sum for Estimate {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        terms.fold(Self::default(), |sum, term| Self {
+            ns: sum.ns + term.ns,
+            below: sum.below + term.below,
+            above: sum.above + term.above,
+            resolution: sum.resolution + term.resolution,
+        })
+    }
+}
+
+/// The times of like work, such as one kernel's dispatches of one size.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Spread {
+    pub count: u64,
+    quartiles: [u64; 3],
+}
+
+impl Spread {
+    pub fn of(durations: &mut Durations) -> Option<Self> {
+        let quartiles = [durations.quantile(0.25)?, durations.quantile(0.5)?, durations.quantile(0.75)?];
+        Some(Self { count: durations.count, quartiles })
+    }
+
+    /// Whatever disturbs a run only adds time.
+    pub fn keep_fastest(&mut self, rerun: &Self) {
+        self.quartiles = std::array::from_fn(|at| self.quartiles[at].min(rerun.quartiles[at]));
+    }
+
+    /// The time of all of them, had each taken the median.
+    pub fn total(&self) -> Estimate {
+        let [low, ns, high] = self.quartiles.map(|ns| ns as f64);
+        let least = if self.count < FEW { ns * ASSUMED_SPREAD } else { 0.0 };
+        let (below, above) = ((ns - low).max(least), (high - ns).max(least));
+        Estimate { ns, below, above, resolution: LEAST_NOISE_NS }.times(self.count as f64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spread(microseconds: &[u64]) -> Spread {
+        let mut durations = Durations::default();
+        microseconds.iter().for_each(|us| durations.add(us * 1000));
+        Spread::of(&mut durations).unwrap()
+    }
+
+    fn verdict(old: &[u64], new: &[u64]) -> Verdict {
+        Change::estimated(Some(spread(old).total()), Some(spread(new).total())).verdict
+    }
+
+    #[test]
+    fn the_same_shift_is_a_change_in_steady_times_and_noise_in_scattered_ones() {
+        assert_eq!(verdict(&[99, 100, 100, 101, 102], &[119, 120, 120, 121, 122]), Verdict::Worse);
+        assert_eq!(verdict(&[119, 120, 120, 121, 122], &[99, 100, 100, 101, 102]), Verdict::Better);
+        assert_eq!(verdict(&[70, 85, 100, 115, 130], &[90, 105, 120, 135, 150]), Verdict::Same);
+    }
+
+    #[test]
+    fn an_outlier_neither_makes_a_change_nor_hides_one() {
+        assert_eq!(verdict(&[100; 5], &[100, 100, 100, 100, 90_000]), Verdict::Same);
+        assert_eq!(verdict(&[100, 100, 100, 100, 90_000], &[120; 5]), Verdict::Worse);
+    }
+
+    #[test]
+    fn few_or_tiny_times_must_change_greatly() {
+        assert_eq!([verdict(&[100], &[160]), verdict(&[100], &[180])], [Verdict::Same, Verdict::Worse]);
+        assert_eq!([verdict(&[2; 5], &[3; 5]), verdict(&[2; 5], &[4; 5])], [Verdict::Same, Verdict::Worse]);
+    }
+
+    #[test]
+    fn growth_from_nothing_has_no_share_and_exceeds_any_limit() {
+        let leak = Change::exact(Some(0), Some(4));
+        assert_eq!((leak.change, leak.verdict, leak.exceeds(10.0)), (None, Verdict::Worse, true));
+        assert_eq!(Change::exact(None, Some(4)).verdict, Verdict::Unknown);
+    }
+}

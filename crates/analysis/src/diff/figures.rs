@@ -1,0 +1,64 @@
+//! Figures of the run as a whole.
+
+use serde::Serialize;
+
+use super::Change;
+use super::measured::{Measured, Timings};
+use crate::Report;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    Ns,
+    Bytes,
+    Count,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Figure {
+    pub name: &'static str,
+    pub unit: Unit,
+    #[serde(flatten)]
+    pub value: Change,
+    /// Whether [`super::Comparison::gate`] holds it to the limit.
+    pub gates: bool,
+}
+
+fn figure(name: &'static str, unit: Unit, value: Change) -> Figure {
+    Figure { name, unit, value, gates: false }
+}
+
+fn gating(name: &'static str, unit: Unit, value: Change) -> Figure {
+    Figure { name, unit, value, gates: true }
+}
+
+pub(super) fn totals(runs: [&Measured; 2]) -> Vec<Figure> {
+    let [old, new] = runs.map(|run| &run.report);
+    let once = |value: fn(&Report) -> u64| Change::unjudged(Some(value(old)), Some(value(new)));
+    let exact = |value: fn(&Report) -> Option<u64>| Change::exact(value(old), value(new));
+    let [old_kernels, new_kernels] = runs.map(|run| {
+        let all = Timings::merged(run.kernels.values().map(|kernel| &kernel.timings));
+        (all.timed() > 0 || all.count == 0).then(|| all.typical_total())
+    });
+    let transferred =
+        |report: &Report| report.transfers.iter().try_fold(0, |sum: u64, row| Some(sum.saturating_add(row.bytes?)));
+    vec![
+        figure("Wall time", Unit::Ns, once(|report| report.wall.total_ns)),
+        figure("Devices busy", Unit::Ns, once(|report| report.totals.busy_ns)),
+        figure("Kernel time", Unit::Ns, once(|report| report.totals.kernel_ns)),
+        gating("Typical kernel time", Unit::Ns, Change::estimated(old_kernels, new_kernels)),
+        gating("Transferred", Unit::Bytes, exact(transferred)),
+        figure("Dispatches", Unit::Count, exact(|report| Some(report.totals.dispatches))),
+        figure("Calls", Unit::Count, exact(|report| Some(report.totals.calls))),
+    ]
+}
+
+pub(super) fn memory(reports: [&Report; 2]) -> Vec<Figure> {
+    let [old, new] = reports.map(|report| &report.memory);
+    vec![
+        gating("Peak memory", Unit::Bytes, Change::exact(old.peak_bytes, new.peak_bytes)),
+        gating("Leaked memory", Unit::Bytes, Change::exact(old.leaked_bytes, new.leaked_bytes)),
+        figure("Allocated", Unit::Bytes, Change::exact(Some(old.allocated_bytes), Some(new.allocated_bytes))),
+        figure("Allocations", Unit::Count, Change::exact(Some(old.allocations), Some(new.allocations))),
+    ]
+}

@@ -1,0 +1,62 @@
+//! Finds each kernel of one run in the other. An edit changes a kernel's build, and one name may have many builds.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::measured::{Kernel, KernelKey, Measured, Timings};
+
+pub(super) type Member<'a> = (&'a KernelKey, &'a Kernel);
+
+/// The old run's kernels and the new one's that count as the same. One side may have none.
+#[derive(Default)]
+pub(super) struct Match<'a>(pub [Vec<Member<'a>>; 2]);
+
+/// What must be equal besides the name, from the strictest down.
+const LIKENESSES: [fn(&KernelKey) -> [Option<&str>; 2]; 5] = [
+    |key| [key.build.as_deref(), Some(&key.device)],
+    |key| [key.options.as_deref(), Some(&key.device)],
+    |key| [key.build.as_deref(), None],
+    |key| [None, Some(&key.device)],
+    |_| [None, None],
+];
+
+pub(super) fn matches<'a>(old: &'a Measured, new: &'a Measured) -> Vec<Match<'a>> {
+    let (mut matched, mut rest) = (Vec::new(), vec![Match([old, new].map(|run| run.kernels.iter().collect()))]);
+    for likeness in LIKENESSES {
+        let mut groups = BTreeMap::<_, Match<'_>>::new();
+        for (side, members) in rest.into_iter().flat_map(|group| group.0.into_iter().enumerate()) {
+            for (key, kernel) in members {
+                groups.entry((&key.name, likeness(key))).or_default().0[side].push((key, kernel));
+            }
+        }
+        let found: Vec<_>;
+        (found, rest) = groups.into_values().partition(|group| group.0.iter().all(|side| !side.is_empty()));
+        matched.extend(found);
+    }
+    matched.into_iter().chain(rest).collect()
+}
+
+impl<'a> Match<'a> {
+    pub fn name(&self) -> &'a str {
+        self.0.iter().flatten().next().map_or("", |(key, _)| &key.name)
+    }
+
+    pub fn timings(&self) -> [Option<Timings>; 2] {
+        let merged = |side: &Vec<Member<'_>>| Timings::merged(side.iter().map(|(_, kernel)| &kernel.timings));
+        self.0.each_ref().map(|side| (!side.is_empty()).then(|| merged(side)))
+    }
+
+    /// The different values that each side has.
+    pub fn distinct(&self, field: impl Fn(&KernelKey) -> Option<&String>) -> [Vec<String>; 2] {
+        let values =
+            |side: &Vec<Member<'_>>| BTreeSet::from_iter(side.iter().filter_map(|(key, _)| field(key).cloned()));
+        self.0.each_ref().map(|side| Vec::from_iter(values(side)))
+    }
+
+    /// On each side, the one with most time of those that have line costs.
+    pub fn with_lines(&self) -> [Option<&'a Kernel>; 2] {
+        self.0.each_ref().map(|side| {
+            let kernels = side.iter().map(|&(_, kernel)| kernel).filter(|kernel| kernel.lines.is_some());
+            kernels.max_by_key(|kernel| kernel.timings.total_ns)
+        })
+    }
+}

@@ -1,0 +1,196 @@
+//! What is kept of one run, to compare it with another.
+
+use std::collections::BTreeMap;
+
+use clscope_format::api::Function;
+use clscope_model::profile::KernelLines;
+use clscope_model::{Call, Command, DeviceId, KernelId, Progress, Run, Trace, Visitor};
+use rustc_hash::FxHashMap;
+
+use super::change::{Estimate, Spread};
+use crate::summary::{Durations, add};
+use crate::{Report, profile};
+
+/// Some programs launch with another size every time. The rest then count as one size.
+const SIZES_KEPT: usize = 64;
+
+pub struct Measured {
+    pub(super) name: String,
+    pub(super) report: Report,
+    pub(super) kernels: BTreeMap<KernelKey, Kernel>,
+    pub(super) transfers: BTreeMap<&'static str, Timings>,
+    pub(super) calls: BTreeMap<&'static str, Timings>,
+    pub(super) reruns: usize,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct KernelKey {
+    pub name: String,
+    pub build: Option<String>,
+    pub options: Option<String>,
+    /// Its name and not its label: which of two like devices is `#2` varies from run to run.
+    pub device: String,
+}
+
+#[derive(Default)]
+pub(super) struct Kernel {
+    pub timings: Timings,
+    pub lines: Option<KernelLines>,
+}
+
+/// Work-items or bytes.
+pub(super) type Size = Option<u64>;
+
+#[derive(Clone, Default)]
+pub(super) struct Timings {
+    pub count: u64,
+    pub total_ns: Option<u64>,
+    pub bytes: Option<u64>,
+    /// Kept apart, since a mixture of sizes would pass for noise.
+    pub by_size: Vec<(Size, Spread)>,
+}
+
+impl Timings {
+    pub fn merged<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut merged = Self::default();
+        all.into_iter().for_each(|timings| merged.merge(timings));
+        merged
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        add(&mut self.total_ns, other.total_ns);
+        add(&mut self.bytes, other.bytes);
+        self.by_size.extend(&other.by_size);
+    }
+
+    pub fn timed(&self) -> u64 {
+        self.by_size.iter().map(|(_, spread)| spread.count).sum()
+    }
+
+    /// Had each taken the median for its size.
+    pub fn typical_total(&self) -> Estimate {
+        self.by_size.iter().map(|(_, spread)| spread.total()).sum()
+    }
+
+    pub fn typical(&self) -> Option<Estimate> {
+        (self.timed() > 0).then(|| self.typical_total().times(1.0 / self.timed() as f64))
+    }
+
+    fn keep_fastest(&mut self, rerun: &Self) {
+        // Like devices each have an entry for a size, in the same order in both.
+        let mut again = BTreeMap::<Size, Vec<&Spread>>::new();
+        rerun.by_size.iter().rev().for_each(|(size, spread)| again.entry(*size).or_default().push(spread));
+        for (size, spread) in &mut self.by_size {
+            again.get_mut(size).and_then(Vec::pop).into_iter().for_each(|rerun| spread.keep_fastest(rerun));
+        }
+    }
+}
+
+impl Measured {
+    pub fn of(name: String, trace: &Trace, progress: Progress<'_>) -> Self {
+        let report = Report::of(trace, &|done| progress(done / 2.0));
+        let mut gatherer = Gatherer::default();
+        let run = trace.walk(&mut gatherer, &|done| progress(0.5 + done / 2.0));
+
+        let mut profiles = profile::of(trace).kernels;
+        profiles.retain(|lines| !lines.lines.is_empty());
+        // Where several launchers measured a kernel, the last, which had most time, stands.
+        profiles.sort_by_key(|lines| lines.total_ns);
+        let place = |lines: &KernelLines| (lines.name.clone(), lines.build.clone());
+        let mut profiles_by_kernel = FxHashMap::<_, Vec<_>>::default();
+        profiles.into_iter().for_each(|lines| profiles_by_kernel.entry(place(&lines)).or_default().push(lines));
+
+        let mut kernels = BTreeMap::<_, Kernel>::new();
+        for ((kernel, device), tally) in gatherer.kernels {
+            let key = KernelKey::new(kernel, device, &run);
+            let measured = profiles_by_kernel.get(&(key.name.clone(), key.build.clone()));
+            let lines = measured.and_then(|all| all.iter().rfind(|lines| lines.device == run.devices[device].label));
+            let kernel = kernels.entry(key).or_default();
+            kernel.timings.merge(&tally.finish());
+            kernel.lines = kernel.lines.take().or_else(|| lines.cloned());
+        }
+        let transfers = gatherer.transfers.into_iter().map(|(kind, tally)| (kind, tally.finish())).collect();
+        let calls = gatherer.calls.into_iter().map(|(function, tally)| (function.name(), tally.finish())).collect();
+        Self { name, report, kernels, transfers, calls, reruns: 0 }
+    }
+
+    /// Takes the better of each time from another run of the same program. Refuses one with other kernels.
+    #[must_use]
+    pub fn add_rerun(&mut self, rerun: &Self) -> bool {
+        if !self.kernels.keys().eq(rerun.kernels.keys()) {
+            return false;
+        }
+        for (kernel, again) in self.kernels.values_mut().zip(rerun.kernels.values()) {
+            kernel.timings.keep_fastest(&again.timings);
+        }
+        for (own, again) in [(&mut self.transfers, &rerun.transfers), (&mut self.calls, &rerun.calls)] {
+            for (name, timings) in own {
+                again.get(name).into_iter().for_each(|again| timings.keep_fastest(again));
+            }
+        }
+        self.reruns += 1;
+        true
+    }
+}
+
+impl KernelKey {
+    fn new(kernel: KernelId, device: DeviceId, run: &Run) -> Self {
+        let (kernel, device) = (&run.kernels[kernel], &run.devices[device]);
+        let build = kernel.build.map(|build| &run.builds[build]);
+        Self {
+            name: kernel.name.clone(),
+            build: build.map(|build| build.id.clone()),
+            options: build.map(|build| build.options.clone()),
+            device: device.name.clone().unwrap_or_else(|| device.label.clone()),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    timings: Timings,
+    by_size: BTreeMap<Size, Durations>,
+}
+
+impl Tally {
+    #[inline]
+    fn add(&mut self, size: Size, duration_ns: Option<u64>) {
+        self.timings.count += 1;
+        add(&mut self.timings.total_ns, duration_ns);
+        let size = size.filter(|_| self.by_size.len() < SIZES_KEPT || self.by_size.contains_key(&size));
+        duration_ns.into_iter().for_each(|ns| self.by_size.entry(size).or_default().add(ns));
+    }
+
+    fn finish(self) -> Timings {
+        let spread = |(size, mut durations)| Some((size, Spread::of(&mut durations)?));
+        Timings { by_size: self.by_size.into_iter().filter_map(spread).collect(), ..self.timings }
+    }
+}
+
+#[derive(Default)]
+struct Gatherer {
+    kernels: BTreeMap<(KernelId, DeviceId), Tally>,
+    transfers: BTreeMap<&'static str, Tally>,
+    calls: FxHashMap<Function, Tally>,
+}
+
+impl Visitor for Gatherer {
+    #[inline]
+    fn call(&mut self, call: &Call<'_>, _: &Run) {
+        if !call.hidden {
+            self.calls.entry(call.function).or_default().add(None, call.duration_ns());
+        }
+    }
+
+    fn command(&mut self, command: &Command, _: &Run) {
+        if let Some(kernel) = command.kernel {
+            let items = command.shape.map(|shape| shape.items());
+            self.kernels.entry((kernel, command.device)).or_default().add(items, command.duration_ns());
+        } else if command.work.is_transfer() {
+            let tally = self.transfers.entry(command.work.name()).or_default();
+            tally.add(command.bytes, command.duration_ns());
+            add(&mut tally.timings.bytes, command.bytes);
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Two runs, side by side. The field names are the JSON of `clscope diff`.
+
+mod change;
+mod figures;
+mod gate;
+mod kernels;
+mod lines;
+mod measured;
+mod notes;
+mod rows;
+
+pub use change::{Change, Verdict};
+use clscope_format::problem::Code;
+use clscope_model::Problem;
+pub use figures::{Figure, Unit};
+pub use gate::{Excess, Gate};
+pub use lines::{LineRow, LineSide};
+pub use measured::Measured;
+pub use rows::{Row, RowSide};
+use rows::{kernel_rows, prominence, rows_by_name, sorted};
+use serde::Serialize;
+
+use crate::{Report, SCHEMA};
+
+/// In each list, what stands out from the noise comes first, and then what differs by most time.
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    pub schema: u32,
+    pub old: Side,
+    pub new: Side,
+    pub totals: Vec<Figure>,
+    pub kernels: Vec<Row>,
+    pub transfers: Vec<Row>,
+    pub calls: Vec<Row>,
+    pub memory: Vec<Figure>,
+    pub lines: Vec<LineRow>,
+    /// What is missing, or makes the runs unlike.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Side {
+    pub name: String,
+    pub command: Vec<String>,
+    pub reruns: usize,
+    pub problems: Vec<Problem>,
+    #[serde(skip)]
+    failure: Option<String>,
+    #[serde(skip)]
+    is_cut: bool,
+}
+
+impl Comparison {
+    pub fn of(old: &Measured, new: &Measured) -> Self {
+        let matches = kernels::matches(old, new);
+        let with_lines = matches.iter().filter_map(|found| match found.with_lines() {
+            [Some(old), Some(new)] => Some([old, new]),
+            _ => None,
+        });
+        let mut lines: Vec<_> = with_lines.flat_map(lines::compare).collect();
+        lines.sort_by_key(|row| prominence(&row.time_ns, [row.time_ns.old, row.time_ns.new]));
+        Self {
+            schema: SCHEMA,
+            old: Side::new(old),
+            new: Side::new(new),
+            totals: figures::totals([old, new]),
+            kernels: sorted(kernel_rows(&matches)),
+            transfers: sorted(rows_by_name(&old.transfers, &new.transfers)),
+            calls: sorted(rows_by_name(&old.calls, &new.calls)),
+            memory: figures::memory([&old.report, &new.report]),
+            lines,
+            notes: notes::notes([old, new], &matches),
+        }
+    }
+}
+
+impl Side {
+    fn new(run: &Measured) -> Self {
+        const CUTS: [Code; 4] = [Code::TraceDamaged, Code::RecordingStopped, Code::LauncherDied, Code::StillRecording];
+        let Report { run: row, problems, .. } = &run.report;
+        Self {
+            name: run.name.clone(),
+            command: row.command.clone(),
+            reruns: run.reruns,
+            problems: problems.clone(),
+            failure: row.failed().then(|| row.ending()),
+            is_cut: problems.iter().any(|problem| CUTS.iter().any(|&code| problem.is(code))),
+        }
+    }
+}

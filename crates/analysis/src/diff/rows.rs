@@ -1,0 +1,90 @@
+//! The tables of kernels, transfers and calls.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::change::{Change, FEW};
+use super::kernels::Match;
+use super::measured::Timings;
+
+/// A kernel, a kind of transfer or a function.
+#[derive(Debug, Serialize)]
+pub struct Row {
+    pub name: String,
+    pub old: Option<RowSide>,
+    pub new: Option<RowSide>,
+    /// The median time of one; where sizes vary, the mean of that over all of them.
+    pub typical_ns: Change,
+    pub remarks: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RowSide {
+    pub count: u64,
+    pub total_ns: Option<u64>,
+    pub bytes: Option<u64>,
+    /// A kernel's.
+    pub builds: Vec<String>,
+    pub devices: Vec<String>,
+}
+
+impl Row {
+    fn new(name: &str, sides: [Option<&Timings>; 2]) -> Self {
+        let [old, new] = sides.map(|side| side.and_then(Timings::typical));
+        let typical_ns = Change::estimated(old, new).given_presence(sides[0].is_some(), sides[1].is_some());
+        let mut remarks = Vec::new();
+        if let [Some(old), Some(new)] = sides {
+            let sizes = |side: &Timings| BTreeSet::from_iter(side.by_size.iter().map(|(size, _)| *size));
+            let is_thin = |side: &Timings| side.by_size.iter().any(|(_, spread)| spread.count < FEW);
+            remarks.extend((typical_ns.change.is_some() && sizes(old) != sizes(new)).then(|| "other sizes".to_owned()));
+            remarks.extend((is_thin(old) || is_thin(new)).then(|| "noise assumed".to_owned()));
+        }
+        remarks.extend(sides.iter().flatten().any(|side| side.timed() < side.count).then(|| "some untimed".to_owned()));
+        let [old, new] = sides.map(|side| {
+            let &Timings { count, total_ns, bytes, .. } = side?;
+            Some(RowSide { count, total_ns, bytes, builds: Vec::new(), devices: Vec::new() })
+        });
+        Self { name: name.to_owned(), old, new, typical_ns, remarks }
+    }
+}
+
+pub(super) fn prominence(change: &Change, [old_ns, new_ns]: [Option<u64>; 2]) -> impl Ord + use<> {
+    Reverse((change.stands_out(), old_ns.unwrap_or(0).abs_diff(new_ns.unwrap_or(0))))
+}
+
+pub(super) fn sorted(mut rows: Vec<Row>) -> Vec<Row> {
+    rows.sort_by_key(|row| prominence(&row.typical_ns, [&row.old, &row.new].map(|side| side.as_ref()?.total_ns)));
+    rows
+}
+
+pub(super) fn rows_by_name(old: &BTreeMap<&str, Timings>, new: &BTreeMap<&str, Timings>) -> Vec<Row> {
+    let names = BTreeSet::from_iter(old.keys().chain(new.keys()));
+    names.into_iter().map(|name| Row::new(name, [old.get(name), new.get(name)])).collect()
+}
+
+pub(super) fn kernel_rows(matches: &[Match<'_>]) -> Vec<Row> {
+    let mut uses = BTreeMap::<_, usize>::new();
+    matches.iter().for_each(|found| *uses.entry(found.name()).or_default() += 1);
+    let row = |found: &Match<'_>| {
+        let mut row = Row::new(found.name(), found.timings().each_ref().map(Option::as_ref));
+        let (builds, devices) = (found.distinct(|key| key.build.as_ref()), found.distinct(|key| Some(&key.device)));
+        let differ = |[old, new]: &[Vec<String>; 2]| !old.is_empty() && !new.is_empty() && old != new;
+        let latest = |[old, new]: &[Vec<String>; 2]| if new.is_empty() { old } else { new }.join(" + ");
+        let remarks = [
+            differ(&builds).then(|| "edited".to_owned()),
+            differ(&devices).then(|| "other device".to_owned()),
+            builds.iter().any(|side| side.len() > 1).then(|| "several builds".to_owned()),
+            (uses[found.name()] > 1).then(|| format!("{} on {}", latest(&builds), latest(&devices))),
+        ];
+        row.remarks.splice(0..0, remarks.into_iter().flatten());
+        for ((side, builds), devices) in [&mut row.old, &mut row.new].into_iter().zip(builds).zip(devices) {
+            if let Some(side) = side {
+                (side.builds, side.devices) = (builds, devices);
+            }
+        }
+        row
+    };
+    matches.iter().map(row).collect()
+}
