@@ -47,6 +47,8 @@ pub enum Command {
     Pause(pause::Args),
     /// Resume a paused recording
     Resume(pause::Args),
+    /// Print clscope.h, with which a program marks ranges, and pauses and resumes
+    Header,
     /// What clscope runs in processes of its own. Not for scripts.
     #[command(subcommand, hide = true)]
     Internal(internal::Task),

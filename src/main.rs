@@ -74,6 +74,7 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Demo(args) => demo::run(args),
         Command::Pause(args) => pause::run(args, launch::Request::Pause),
         Command::Resume(args) => pause::run(args, launch::Request::Resume),
+        Command::Header => header::run(),
         Command::Internal(task) => internal::run(task),
     }
 }

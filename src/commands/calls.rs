@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clscope_analysis::calls::{self, CallRecord, Filter};
-use clscope_model::{Severity, Trace};
+use clscope_model::Severity;
 
 use super::options::{Functions, parse_duration};
+use super::selection::Selection;
 use crate::status;
 use crate::text::{self, ProgressBar, safe, style, units};
 
@@ -42,13 +43,15 @@ pub struct Args {
     /// Only calls that took at least this long
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     min_duration: Option<Duration>,
+    #[command(flatten)]
+    selection: Selection,
     /// Stop after this many
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     limit: Option<u64>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let trace = Trace::open(&args.trace)?;
+    let trace = args.selection.open(&args.trace)?;
     let ns =
         |time: Option<Duration>, default| time.map_or(default, |time| time.as_nanos().try_into().unwrap_or(u64::MAX));
     let filter = Filter {

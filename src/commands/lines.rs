@@ -18,6 +18,9 @@ pub struct Args {
     /// Only kernels of this name
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
+    /// Only this rank of an MPI or Slurm job
+    #[arg(long, value_name = "N")]
+    rank: Option<u32>,
     /// Add the machine code or PTX that has samples, and say which loops are vectorised
     #[arg(long)]
     asm: bool,
@@ -30,7 +33,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let mut profile = profile::of(&Trace::open(&args.trace)?);
+    let mut profile = profile::of(&Trace::open_rank(&args.trace, args.rank)?);
     let is_missing = profile.kernels.is_empty()
         && profile.problems.iter().any(|problem| problem.is(Code::LinesNotRecorded) || problem.is(Code::TraceDamaged));
     if let Some(name) = args.kernel.as_ref().filter(|_| !is_missing) {

@@ -24,6 +24,7 @@ Examples:
   clscope record -- ./app --size 4
   clscope record --lines -- ./app
   clscope record --capture blur -- ./app
+  mpirun -n 8 clscope record -o job.clscope -- ./app
   clscope record -o run.clscope --cwd build --env THREADS=4 -- ./app
   clscope record --delay 10 --duration 2 --exclude 'clGet*Info' -- python train.py";
 
@@ -33,6 +34,9 @@ pub struct Args {
     /// Where to write the trace; replaces an earlier trace, and nothing else [default: PROGRAM.clscope, numbered if taken]
     #[arg(short, long, value_name = "TRACE")]
     output: Option<PathBuf>,
+    /// Share the trace with every `clscope record` that is given this id [default: the MPI or Slurm job's]
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    run_id: Option<String>,
     /// Print only warnings and errors
     #[arg(short, long)]
     quiet: bool,
@@ -65,13 +69,16 @@ struct ScopeArgs {
     /// Record the file and line of each call in the host code
     #[arg(long)]
     call_sites: bool,
+    /// Answer calls to AMD's marker library [default: if PROGRAM itself makes them]
+    #[arg(long)]
+    amd_markers: bool,
     /// Start recording this long after the program starts: 2.5 (seconds), 250ms, 3min
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     delay: Option<Duration>,
     /// Pause after recording for this long; the program goes on
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     duration: Option<Duration>,
-    /// Start paused, until `clscope resume TRACE` is run
+    /// Start paused, until `clscope resume TRACE` is run or the program calls clscope_resume()
     #[arg(long, conflicts_with = "delay")]
     paused: bool,
     /// Leave out calls to these functions; * stands for anything. Their commands are still timed
@@ -117,15 +124,18 @@ fn parse_wanted(text: &str) -> anyhow::Result<Wanted> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let ScopeArgs { lines, sample_rate, counters, call_sites, delay, duration, paused, exclude } = args.scope;
+    let ScopeArgs { lines, sample_rate, counters, call_sites, amd_markers, delay, duration, paused, exclude } =
+        args.scope;
     let CaptureArgs { capture, capture_budget, replay_kernels, replay_timeout, cupti } = args.captures;
     let mut plan = args.surroundings.plan(args.command, args.output)?;
+    plan.run_id = args.run_id;
     plan.scope = Scope {
         paused,
         delay,
         duration,
         excluded: Functions::union(exclude),
         call_sites,
+        amd_markers,
         lines,
         sample_rate,
         counters,
@@ -147,10 +157,12 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         }
     };
     let mut page = Page::for_stderr();
-    for problem in report.problems.iter().filter(|problem| !args.quiet || problem.severity != Severity::Note) {
+    // One rank speaks for the job.
+    let is_quiet = args.quiet || report.cluster.iter().flat_map(|cluster| &cluster.ranks).any(|own| own.rank > 0);
+    for problem in report.problems.iter().filter(|problem| !is_quiet || problem.severity != Severity::Note) {
         page.problem(problem);
     }
-    if !args.quiet {
+    if !is_quiet {
         text::summary::render(&mut page, &report, &trace);
     }
     text::tell_page(&page);

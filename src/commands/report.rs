@@ -3,8 +3,8 @@ use std::path::PathBuf;
 
 use clscope_analysis::Report;
 use clscope_analysis::advice::Rule;
-use clscope_model::Trace;
 
+use super::selection::Selection;
 use crate::status;
 use crate::text::{self, Page, ProgressBar};
 
@@ -20,6 +20,8 @@ pub struct Args {
     /// Leave out the advice of these rules
     #[arg(long, value_name = "RULE,...", value_delimiter = ',', value_parser = parse_rule)]
     no_advice: Vec<Rule>,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     rows: Rows,
 }
@@ -46,7 +48,7 @@ fn parse_rule(name: &str) -> Result<Rule, String> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let trace = Trace::open(&args.trace)?;
+    let trace = args.selection.open(&args.trace)?;
     let mut report = {
         let bar = ProgressBar::new("reading the trace");
         Report::of(&trace, &|done| bar.show(done))

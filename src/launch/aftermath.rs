@@ -118,7 +118,7 @@ fn store(path: &Path, found: io::Result<impl Serialize>) {
 }
 
 fn open(folder: &TraceFolder) -> Result<Trace, OpenError> {
-    let mut trace = Trace::open(folder.own.parent().unwrap_or(&folder.trace))?;
+    let mut trace = Trace::open_launcher(&folder.own)?;
     // Our own lock is still held, but the run is over.
     trace.launchers.iter_mut().for_each(|launcher| launcher.live = false);
     Ok(trace)

@@ -20,8 +20,8 @@ pub struct Agent {
 
 impl Agent {
     /// A file in the cache outlasts clscope, and so serves children that do too.
-    pub fn unpack() -> Result<Self, Problem> {
-        let cache_error = match cached() {
+    pub fn unpack(is_preloaded: bool) -> Result<Self, Problem> {
+        let cache_error = match cached(is_preloaded) {
             Ok(path) => return Ok(Self { path, _in_memory: None }),
             Err(error) => error,
         };
@@ -42,10 +42,10 @@ impl Agent {
     }
 }
 
-fn cached() -> io::Result<PathBuf> {
+fn cached(is_preloaded: bool) -> io::Result<PathBuf> {
     let folder = os::cache_folder()?;
     let path = folder.join(NAME);
-    if std::env::join_paths([&path]).is_err() {
+    if std::env::join_paths([&path]).is_err() || is_preloaded && path.to_string_lossy().contains(' ') {
         return Err(io::Error::other("loaders would split its path in two"));
     }
     if os::is_on_noexec_mount(&folder) {

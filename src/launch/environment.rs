@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clscope_format::layout::env;
 
-/// Holds the agent's path, so that a clscope run under another can take that one's agent out.
-const AGENT: &str = "CLSCOPE_AGENT_PATH";
+const PRELOAD: &str = "LD_PRELOAD";
 
 /// What loaders and drivers read. No other variable's value goes into a trace or a bundle.
 const OPENCL_PREFIXES: [&str; 8] =
@@ -59,7 +58,9 @@ impl Environment {
     /// The paths in a list, without any agent of ours.
     pub fn list(&self, name: &str) -> Vec<PathBuf> {
         let entries = self.get(name).into_iter().flat_map(std::env::split_paths);
-        entries.filter(|entry| !entry.as_os_str().is_empty() && Some(entry.as_os_str()) != self.get(AGENT)).collect()
+        entries
+            .filter(|entry| !entry.as_os_str().is_empty() && Some(entry.as_os_str()) != self.get(env::AGENT))
+            .collect()
     }
 
     pub fn read_by_opencl(&self) -> BTreeMap<String, String> {
@@ -67,6 +68,12 @@ impl Environment {
         let is_read =
             |name: &str| OPENCL_NAMES.contains(&name) || OPENCL_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
         entries.filter(|(name, _)| is_read(name)).map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    /// Has a library's functions take the place of any others of their names.
+    pub fn preload(&mut self, library: &Path) {
+        let others = self.get(PRELOAD).into_iter().flat_map(|others| [":".as_ref(), others]);
+        self.set(PRELOAD, OsString::from_iter([library.as_os_str()].into_iter().chain(others)));
     }
 
     /// The agent is the first layer, which is all that is left if a loader cuts the list short. It is
@@ -80,7 +87,7 @@ impl Environment {
             attached.set(name, &list);
             attached.set(saved_name, list);
         }
-        attached.set(AGENT, agent);
+        attached.set(env::AGENT, agent);
         attached.set(env::LOGS, logs);
         attached.set(env::MAPPINGS, mappings);
         attached

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use clscope_format::layout;
 use clscope_format::problem::Code;
 use clscope_model::manifest::Manifest;
-use clscope_model::{Problem, is_being_written, launcher_folders};
+use clscope_model::{Problem, is_being_written};
+
+use super::job::Job;
 
 /// Starts the name of an earlier launcher's folder on its way out.
 const REPLACED_PREFIX: &str = ".replaced-";
@@ -28,31 +30,34 @@ pub struct TraceFolder {
 }
 
 impl TraceFolder {
-    /// With no `path`, takes the first free name of `PROGRAM.clscope`, `PROGRAM-2.clscope` and so on.
-    pub fn claim(path: Option<&Path>, program: &OsStr, run_id: &str) -> Result<Self, Problem> {
-        let (trace, created) = match path {
+    /// With no `path`, takes the first free name of `PROGRAM.clscope`, `PROGRAM-2.clscope` and so on; or, for a run of
+    /// several launchers, `PROGRAM-RUN.clscope`.
+    pub fn claim(path: Option<&Path>, program: &OsStr, job: &Job) -> Result<Self, Problem> {
+        let shared = job.is_shared.then(|| PathBuf::from(format!("{}-{}.clscope", stem_for(program), job.tag())));
+        let (trace, created) = match path.or(shared.as_deref()) {
             Some(path) => (path.to_owned(), create_with_parents(path)),
-            None => create_numbered(program),
+            None => create_numbered(&stem_for(program)),
         };
         let claimed = created.and_then(|is_new| {
-            Self::claim_in(trace.clone(), is_new, run_id)
-                .inspect_err(|_| _ = is_new && fs::remove_dir_all(&trace).is_ok())
+            let is_ours = is_new && !job.is_shared;
+            Self::claim_in(trace.clone(), is_ours, job).inspect_err(|_| _ = is_ours && fs::remove_dir(&trace).is_ok())
         });
         claimed.map_err(|error| not_writable(&trace, &error))
     }
 
-    fn claim_in(trace: PathBuf, is_new: bool, run_id: &str) -> io::Result<Self> {
+    fn claim_in(trace: PathBuf, is_new: bool, job: &Job) -> io::Result<Self> {
         let absolute = trace.canonicalize()?;
         // Not every file system can lock a folder.
-        let deciding = File::open(&absolute).and_then(|folder| folder.lock().map(|()| folder)).ok();
-        let earlier = earlier_launchers(&absolute)?;
-        let own = absolute.join(format!("{}{run_id}", layout::LAUNCHER_PREFIX));
+        let mut deciding = File::open(&absolute).and_then(|folder| folder.lock().map(|()| folder)).ok();
+        let earlier = earlier_launchers(&absolute, job)?;
+        let own = absolute.join(job.folder_name());
         fs::create_dir(&own)?;
         let lock = File::create(own.join(layout::LAUNCHER_LOCK)).and_then(|lock| {
             let _ = lock.lock();
             fs::write(own.join(RESERVE.0), [0xFF; RESERVE.1]).map(|()| lock)
         });
         let lock = lock.inspect_err(|_| _ = fs::remove_dir_all(&own))?;
+        deciding.take_if(|_| earlier.is_empty());
         Ok(Self { trace, own, earlier, is_new, deciding, _lock: lock })
     }
 
@@ -67,7 +72,10 @@ impl TraceFolder {
             fs::rename(&folder, folder.with_file_name(&name)).map(|()| folder.with_file_name(name))
         });
         for folder in set_aside.collect::<Vec<_>>() {
-            if let Err(error) = folder.and_then(fs::remove_dir_all) {
+            // Where folders cannot be locked, another rank may have been quicker.
+            if let Err(error) = folder.and_then(fs::remove_dir_all)
+                && error.kind() != io::ErrorKind::NotFound
+            {
                 crate::text::tell(&format!("warning: part of the earlier trace could not be removed: {error}"));
             }
         }
@@ -114,10 +122,13 @@ fn create_with_parents(path: &Path) -> io::Result<bool> {
     }
 }
 
-fn create_numbered(program: &OsStr) -> (PathBuf, io::Result<bool>) {
+fn stem_for(program: &OsStr) -> String {
     let name = Path::new(program).file_stem().unwrap_or_default().to_string_lossy();
     let stem: String = name.chars().filter(|c| c.is_alphanumeric() || "-_.".contains(*c)).take(48).collect();
-    let stem = Some(stem.trim_start_matches(['-', '.'])).filter(|stem| !stem.is_empty()).unwrap_or("trace");
+    Some(stem.trim_start_matches(['-', '.'])).filter(|stem| !stem.is_empty()).unwrap_or("trace").to_owned()
+}
+
+fn create_numbered(stem: &str) -> (PathBuf, io::Result<bool>) {
     let mut number = 1;
     loop {
         let path =
@@ -129,17 +140,22 @@ fn create_numbered(program: &OsStr) -> (PathBuf, io::Result<bool>) {
     }
 }
 
-/// Fails unless the folder holds nothing but a finished trace.
-fn earlier_launchers(trace: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut launchers = launcher_folders(trace)?;
-    launchers.retain(|folder| folder.join(layout::LAUNCHER_LOCK).exists());
-    for entry in fs::read_dir(trace)? {
-        let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
-        if name.to_string_lossy().starts_with(REPLACED_PREFIX) {
-            launchers.push(path);
-        } else if !launchers.contains(&path) {
-            let name = name.display();
-            return Err(io::Error::other(format!("it holds {name}, and clscope replaces only its own traces")));
+/// Fails unless the folder holds nothing but a finished trace, and this run's other launchers.
+fn earlier_launchers(trace: &Path, job: &Job) -> io::Result<Vec<PathBuf>> {
+    let entries: Vec<_> = fs::read_dir(trace)?.collect::<io::Result<_>>()?;
+    let is_rerun = entries.iter().any(|entry| job.is_rerun_of(&entry.file_name().to_string_lossy()));
+    let (mut launchers, prefix) = (Vec::new(), job.prefix());
+    for entry in entries {
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        let is_launchers = || {
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            is_folder && name.starts_with(layout::LAUNCHER_PREFIX) && path.join(layout::LAUNCHER_LOCK).exists()
+        };
+        match () {
+            _ if name.starts_with(&prefix) && !is_rerun => {}
+            _ if name.starts_with(REPLACED_PREFIX) || is_launchers() => launchers.push(path),
+            _ if path.symlink_metadata().is_err() => {}
+            _ => return Err(io::Error::other(format!("it holds {name}, and clscope replaces only its own traces"))),
         }
     }
     let files = launchers.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());

@@ -44,9 +44,11 @@ impl Mappings {
         self.scratch.is_some()
     }
 
-    pub fn set_modes(&self, mode: impl Fn(Function) -> Mode) -> io::Result<()> {
-        let modes: Vec<_> = Function::ALL.iter().map(|&function| mode(function) as u8).collect();
-        os::write_at(&self.control, &modes, Control::MODES_OFFSET)
+    /// `mode` is given whether the recording is paused, since the program may turn it by itself.
+    pub fn set_modes(&self, paused: bool, mode: impl Fn(Function, bool) -> Mode) -> io::Result<()> {
+        let tables = [paused, false, true].map(|paused| Function::ALL.iter().map(move |&function| (function, paused)));
+        let modes = tables.into_iter().flatten().map(|(function, paused)| mode(function, paused) as u8);
+        os::write_at(&self.control, &Vec::from_iter([paused.into()].into_iter().chain(modes)), Control::PAUSED_OFFSET)
     }
 
     pub fn set_sampling(&self, sampling: Sampling) -> io::Result<()> {

@@ -7,6 +7,7 @@ mod captures;
 pub mod env_file;
 mod environment;
 mod folder;
+mod job;
 mod mappings;
 mod recording;
 mod window;
@@ -34,6 +35,8 @@ pub struct Plan {
     pub output: Option<PathBuf>,
     /// What the trace is named after, if there is no `output`.
     pub name: OsString,
+    /// Launchers that have the same one share a trace.
+    pub run_id: Option<String>,
     pub scope: Scope,
     /// Keeps the program's output out of ours.
     pub stdout_to_stderr: bool,
@@ -43,7 +46,7 @@ impl Plan {
     pub fn new(command: Vec<OsString>, output: Option<PathBuf>) -> Self {
         let (environment, scope) = (Environment::inherited(), Scope::default());
         let name = command.first().cloned().unwrap_or_default();
-        Self { command, name, folder: None, environment, output, scope, stdout_to_stderr: false }
+        Self { command, name, folder: None, environment, output, run_id: None, scope, stdout_to_stderr: false }
     }
 
     /// Where the program runs.

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::Context;
 use clscope_cpu::Sampler;
 use clscope_format::clock::Clock;
+use clscope_format::control::Turn;
 use clscope_format::layout;
 use clscope_format::problem::Code;
 use clscope_model::manifest::{Manifest, Pause};
@@ -15,11 +16,12 @@ use clscope_model::{Problem, count_of};
 
 use super::aftermath::Taken;
 use super::folder::{TraceFolder, not_writable};
+use super::job::Job;
 use super::window::{Request, Window};
 use super::{Agent, Environment, Mappings, Outcome, Plan, aftermath, captures};
 use crate::counters::Meters;
 use crate::diagnose::{self, Watcher};
-use crate::os::{self, End, Program, Signals};
+use crate::os::{self, End, Executable, Program, Signals};
 use crate::replays::lines::Method;
 use crate::{own_log, text};
 
@@ -33,6 +35,8 @@ const DEAF_AFTER_END: Duration = Duration::from_secs(1);
 pub struct Recording<'a> {
     plan: &'a Plan,
     agent: Agent,
+    /// Whether the agent stands in for AMD's marker library.
+    is_preloaded: bool,
     folder: TraceFolder,
     mappings: Mappings,
     clock: Clock,
@@ -45,9 +49,9 @@ pub struct Recording<'a> {
 impl<'a> Recording<'a> {
     pub fn prepare(plan: &'a Plan) -> Result<Self, Problem> {
         log::info!("clscope {} on {}", env!("CARGO_PKG_VERSION"), os::system_name());
-        let (agent, clock) = (Agent::unpack()?, Clock::best());
-        let mut manifest = new_manifest(plan, clock);
-        let folder = TraceFolder::claim(plan.output.as_deref(), &plan.name, &manifest.run_id)?;
+        let is_preloaded = plan.scope.amd_markers || imports_amd_markers(plan);
+        let (agent, clock, job) = (Agent::unpack(is_preloaded)?, Clock::best(), Job::of(plan));
+        let folder = TraceFolder::claim(plan.output.as_deref(), &plan.name, &job)?;
         own_log::write_to(&folder.own.join(layout::DIAGNOSTICS));
         log::info!("agent {}, clock {clock:?}", agent.path.display());
 
@@ -55,13 +59,11 @@ impl<'a> Recording<'a> {
             .scope
             .counters
             .then(|| Meters::start(&folder.own, &plan.environment, plan.scope.replays.cupti.as_deref()));
-        if meters.is_some() {
-            // Starting them takes a while, which is no part of the run.
-            manifest = Manifest { run_id: manifest.run_id, ..new_manifest(plan, clock) };
-        }
+        // Waiting for other ranks and starting the meters take a while, which is no part of the run.
+        let manifest = new_manifest(plan, &job, clock);
         let window = Window::new(&plan.scope, Instant::now());
         let mappings = Mappings::create(&folder.own, clock).and_then(|mappings| {
-            mappings.set_modes(|function| plan.scope.mode(function, window.paused))?;
+            mappings.set_modes(window.paused, |function, paused| plan.scope.mode(function, paused))?;
             if plan.scope.captures() {
                 captures::request(&plan.scope, &folder.own).and_then(|()| mappings.start_capturing())?;
             }
@@ -73,7 +75,7 @@ impl<'a> Recording<'a> {
         });
         match mappings {
             Ok((mappings, sampler)) => {
-                Ok(Self { plan, agent, folder, mappings, clock, window, sampler, meters, manifest })
+                Ok(Self { plan, agent, is_preloaded, folder, mappings, clock, window, sampler, meters, manifest })
             }
             Err(error) => {
                 let problem = not_writable(&folder.trace, &error);
@@ -84,7 +86,11 @@ impl<'a> Recording<'a> {
     }
 
     pub fn environment(&self) -> Environment {
-        let environment = self.plan.environment.with_agent(&self.agent.path, &self.folder.own, &self.mappings.folder);
+        let mut environment =
+            self.plan.environment.with_agent(&self.agent.path, &self.folder.own, &self.mappings.folder);
+        if self.is_preloaded {
+            environment.preload(&self.agent.path);
+        }
         log::debug!("environment: {:?}", environment.read_by_opencl());
         environment
     }
@@ -118,9 +124,10 @@ impl<'a> Recording<'a> {
             std::thread::sleep(Duration::from_millis(5));
         }
 
-        let Self { plan, agent, folder, mut mappings, mut manifest, sampler, meters, window, .. } = self;
+        let is_unrecorded = self.was_paused_throughout(Instant::now());
+        let Self { plan, agent, folder, mut mappings, mut manifest, sampler, meters, .. } = self;
         let taken =
-            Taken { samples: sampler.map(|sampler| sampler.finish(window.paused)), spools: meters.map(Meters::finish) };
+            Taken { samples: sampler.map(|sampler| sampler.finish(is_unrecorded)), spools: meters.map(Meters::finish) };
         let has_survivors = program.has_survivors();
         let sightings = watcher.finish(&mappings);
         manifest.problems.extend(mappings.failed_starts().map(failed_starts));
@@ -140,7 +147,8 @@ impl<'a> Recording<'a> {
     fn supervise(&mut self, program: &mut Program<'_>, watcher: &mut Watcher) -> End {
         loop {
             let now = Instant::now();
-            let next_drain = self.sampler.as_mut().map_or(LONGEST_NAP, |sampler| sampler.drain(self.window.paused));
+            let is_unrecorded = self.was_paused_throughout(now);
+            let next_drain = self.sampler.as_mut().map_or(LONGEST_NAP, |sampler| sampler.drain(is_unrecorded));
             let request = Request::receive(&self.folder.own);
             if self.window.update(now, request) {
                 self.turn_window();
@@ -157,19 +165,21 @@ impl<'a> Recording<'a> {
     fn turn_window(&mut self) {
         let (paused, before) = (self.window.paused, self.clock.ticks());
         log::info!("{}", if paused { "pausing" } else { "resuming" });
-        if let Err(error) = self.mappings.set_modes(|function| self.plan.scope.mode(function, paused)) {
-            return text::tell_error(&format!("cannot pause or resume: {error}"));
+        let turned = self.mappings.set_modes(paused, |function, paused| self.plan.scope.mode(function, paused));
+        let turn = Turn { ticks: if paused { self.clock.ticks() } else { before }, paused };
+        if let Err(error) = turned.and_then(|()| turn.append_to(&self.folder.own.join(layout::TURNS))) {
+            text::tell_error(&format!("cannot pause or resume: {error}"));
         }
-        match self.manifest.pauses.last_mut() {
-            Some(pause) if !paused => pause.end_ticks = Some(before),
-            _ => self.manifest.pauses.push(Pause { start_ticks: self.clock.ticks(), end_ticks: None }),
-        }
-        self.save_manifest();
+    }
+
+    /// Since this was last asked.
+    fn was_paused_throughout(&mut self, now: Instant) -> bool {
+        !self.window.follow(now, &self.folder.own.join(layout::TURNS)) && self.window.paused
     }
 
     fn note_end(&mut self, end: End) {
         log::info!("the program ended: {end:?}");
-        self.manifest.end = Some(self.clock.sync_point().into());
+        (self.manifest.end, self.manifest.end_unix_ns) = (Some(self.clock.sync_point().into()), Some(unix_ns()));
         match end {
             End::Exited(code) => self.manifest.exit_code = Some(code),
             End::Killed(signal) => self.manifest.signal = Some(signal),
@@ -192,8 +202,17 @@ impl<'a> Recording<'a> {
     }
 }
 
-fn new_manifest(plan: &Plan, clock: Clock) -> Manifest {
-    let (start, since_1970) = (clock.sync_point(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+fn imports_amd_markers(plan: &Plan) -> bool {
+    let executable = diagnose::find_program(plan).map(|file| Executable::read(&file));
+    matches!(executable, Ok(Executable::Binary(binary)) if binary.imports_amd_markers)
+}
+
+fn unix_ns() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
+}
+
+fn new_manifest(plan: &Plan, job: &Job, clock: Clock) -> Manifest {
+    let (start, start_unix_ns) = (clock.sync_point(), unix_ns());
     let starts_paused = plan.scope.paused || plan.scope.delay.is_some();
     let mut excluded: Vec<_> = plan.scope.excluded.iter().map(|function| function.name().to_owned()).collect();
     excluded.sort();
@@ -201,12 +220,15 @@ fn new_manifest(plan: &Plan, clock: Clock) -> Manifest {
     Manifest {
         format: clscope_format::VERSION,
         writer: env!("CARGO_PKG_VERSION").to_owned(),
-        run_id: format!("{:012x}", fastrand::u64(..1 << 48)),
+        run_id: job.run_id.clone(),
+        rank: job.rank,
+        ranks: job.size,
         host: os::host_name(),
         command: plan.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
         working_directory: plan.working_directory().display().to_string(),
         environment: plan.environment.read_by_opencl(),
-        start_unix_ns: since_1970.as_nanos() as u64,
+        start_unix_ns,
+        clock_error_ns: os::wall_clock_error_ns(),
         start: Some(start.into()),
         pauses: Vec::from_iter(starts_paused.then_some(Pause { start_ticks: start.ticks, end_ticks: None })),
         excluded,

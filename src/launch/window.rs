@@ -1,13 +1,13 @@
 //! What is recorded, and when: `--delay`, `--duration`, `--exclude`, and pausing by request.
 
-use std::fs;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use clscope_format::api::{Function, Role};
 use clscope_format::capture::Wanted;
-use clscope_format::control::Mode;
+use clscope_format::control::{Mode, Turn};
 use clscope_format::layout;
 
 use super::folder::write_whole;
@@ -22,6 +22,7 @@ pub struct Scope {
     pub duration: Option<Duration>,
     pub excluded: Vec<Function>,
     pub call_sites: bool,
+    pub amd_markers: bool,
     pub lines: Option<Method>,
     /// A second, on each core.
     pub sample_rate: Option<u32>,
@@ -35,15 +36,10 @@ pub struct Scope {
 impl Scope {
     pub fn mode(&self, function: Function, paused: bool) -> Mode {
         let role = function.spec().role;
-        let names_objects = matches!(role, Role::Build)
-            || role == Role::Lifetime
-                && !function.name().starts_with("clRetain")
-                && !function.name().starts_with("clRelease")
-            || matches!(function, Function::clGetPlatformIDs | Function::clGetDeviceIDs);
         match (paused, self.excluded.contains(&function)) {
             (false, false) if self.call_sites => Mode::RecordCallers,
             (false, false) => Mode::Record,
-            _ if names_objects => Mode::Hide,
+            _ if function.names_objects() => Mode::Hide,
             // Leaving out a function must not lose commands, or the waits that place them in time.
             (false, true) if matches!(role, Role::Enqueue(_) | Role::Wait) => Mode::Hide,
             _ => Mode::Skip,
@@ -87,18 +83,32 @@ pub struct Window {
     /// When it next opens or closes by itself.
     turns_at: Option<Instant>,
     duration: Option<Duration>,
+    /// How much of the list of turns it has seen.
+    turns_seen: u64,
 }
 
 impl Window {
     pub fn new(scope: &Scope, now: Instant) -> Self {
         let turns_at = scope.delay.and_then(|delay| now.checked_add(delay));
-        let mut window = Self { paused: true, turns_at, duration: scope.duration };
+        let mut window = Self { paused: true, turns_at, duration: scope.duration, turns_seen: 0 };
         window.update(now, (!scope.paused && scope.delay.is_none()).then_some(Request::Resume));
         window
     }
 
     pub fn time_to_turn(&self, now: Instant) -> Duration {
         self.turns_at.map_or(Duration::MAX, |at| at.saturating_duration_since(now))
+    }
+
+    /// Follows the program's own pauses and resumptions. Returns whether there have been any since the last look.
+    pub fn follow(&mut self, now: Instant, turns: &Path) -> bool {
+        let latest = File::open(turns).and_then(|mut file| {
+            let (mut bytes, start) = ([0; Turn::SIZE], file.seek(SeekFrom::End(-(Turn::SIZE as i64)))?);
+            file.read_exact(&mut bytes).map(|()| (start + Turn::SIZE as u64, Turn::from_bytes(bytes)))
+        });
+        let Some((length, turn)) = latest.ok().filter(|&(length, _)| length > self.turns_seen) else { return false };
+        self.turns_seen = length;
+        self.update(now, Some(if turn.paused { Request::Pause } else { Request::Resume }));
+        true
     }
 
     /// A request overrides whatever was due. Returns whether `paused` changed.

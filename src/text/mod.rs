@@ -5,6 +5,7 @@
 
 mod advice;
 mod counters;
+mod groups;
 mod json;
 pub mod lines;
 pub mod memory;

@@ -26,6 +26,8 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
         sections.critical_path(&report.critical_path, &report.idle);
         sections.idle_gaps(&report.idle);
     }
+    report.cluster.iter().for_each(|cluster| sections.ranks(cluster));
+    sections.ranges(&report.ranges);
     sections.kernels(report);
     sections.counters(report);
     sections.occupancy(report);
@@ -254,7 +256,11 @@ impl Sections<'_> {
 
     fn processes(&mut self, report: &Report) {
         let columns = [Table::number("pid"), Table::number("calls"), Table::text("command")];
-        let rows = if report.processes.len() > 1 { &report.processes[..] } else { &[] };
+        let rows = if report.processes.len() > report.cluster.as_ref().map_or(1, |cluster| cluster.ranks.len()) {
+            &report.processes[..]
+        } else {
+            &[]
+        };
         self.section("Processes", columns, rows, |row| {
             [row.pid.to_string(), count(row.calls), command_line(&row.command)]
         });

@@ -18,8 +18,8 @@ pub fn render(page: &mut Page, report: &Report, trace: &Path) {
         page.line(&format!("no call was recorded; {trace} holds the reason"));
         return;
     }
-    let wall = &report.wall;
-    page.styled(style::BOLD, &format!("recorded {} over {}", totals(report), time(wall.total_ns)));
+    let (wall, whose) = (&report.wall, if report.cluster.is_some() { "rank 0 " } else { "" });
+    page.styled(style::BOLD, &format!("{whose}recorded {} over {}", totals(report), time(wall.total_ns)));
     let parts = wall_parts(wall).map(|(name, ns, _)| format!("{name} {}", share(ns as f64 / wall.total_ns as f64)));
     page.line(&parts.collect::<Vec<_>>().join(", "));
     for row in report.kernels.iter().take(KERNELS_SHOWN) {

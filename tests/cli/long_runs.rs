@@ -8,8 +8,8 @@ fn dispatches_so_far(lab: &Lab) -> u64 {
     number(&lab.clscope(&["report", TRACE, "--json"]).json()["totals"]["dispatches"])
 }
 
-fn manifest_holds(lab: &Lab, part: &str) -> bool {
-    fs::read_to_string(&lab.trace_files("manifest.json")[0]).unwrap().contains(part)
+fn has_turned(lab: &Lab) -> bool {
+    lab.trace_files("/turns").iter().any(|turns| !fs::read(turns).unwrap().is_empty())
 }
 
 #[test]
@@ -58,13 +58,13 @@ fn a_delay_and_a_duration_open_and_close_the_window() {
 
     let mut running = lab.start_recording(&["--delay", "50ms"], &[program("steps")]);
     running.ask("0");
-    eventually(|| !manifest_holds(&lab, "\"end_ticks\": null"));
+    eventually(|| has_turned(&lab));
     running.ask("5");
     lab.recorded(running.finish()).assert_dispatches(5);
 
     let mut running = lab.start_recording(&["--duration", "0.05"], &[program("steps")]);
     running.ask("0");
-    eventually(|| manifest_holds(&lab, "\"end_ticks\": null"));
+    eventually(|| has_turned(&lab));
     assert_eq!(running.ask("5"), "5 launches, 0 signals");
     assert_eq!(lab.recorded(running.finish()).total("dispatches"), 0);
 }

@@ -7,6 +7,7 @@ mod support;
 mod advice;
 mod any_driver;
 mod causes;
+mod clusters;
 mod counter_gaps;
 mod damage;
 mod doctor;

@@ -30,7 +30,14 @@ export const percent = known((share) => `${Math.round(share * 100)}%`);
 /** To the nanosecond, as in `1.204 330 017 s`. */
 export const moment = known((ns) => `${(ns / 1e9).toFixed(9).replace(/(\d{3})(\d{3})(\d{3})$/, "$1 $2 $3")} s`);
 
-export const byUnit: Record<Unit, Format> = { count, ns: time, bytes, share, bytes_per_second: rate };
+export const byUnit: Record<Unit, Format> = {
+  count,
+  ns: time,
+  bytes,
+  share,
+  ratio: (value) => value?.toFixed(2) ?? "",
+  bytes_per_second: rate,
+};
 
 /** For an axis: `2.50 ms` becomes `2.5 ms`. */
 export const trimmed = (text: string) => text.replace(/\.0+(?!\d)|(\.\d*[1-9])0+(?!\d)/, "$1");

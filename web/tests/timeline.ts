@@ -1,8 +1,22 @@
 import assert from "node:assert/strict";
+import { resolve } from "node:path";
 import type { Page } from "playwright-core";
 import type { Route } from "../src/data/questions";
 import * as format from "../src/format";
-import { browse, clscope, demo, eventually, region, reportOf, scenario, serve, setting, shows } from "./support";
+import {
+  browse,
+  clscope,
+  demo,
+  eventually,
+  program,
+  recorded,
+  region,
+  reportOf,
+  scenario,
+  serve,
+  setting,
+  shows,
+} from "./support";
 
 const canvas = (page: Page) => page.locator("canvas[aria-label=Timeline][aria-busy=false]");
 
@@ -61,6 +75,27 @@ browse("a click on a command shows its arguments, site, times and wait list", as
   await page.locator("body[data-wait-arrow][data-call-arrow]").waitFor();
   await page.reload();
   await shows(region(page, "Call"), "Waits for spin");
+});
+
+browse("a marked range is drawn, and a click summarises it", async (page) => {
+  await page.goto(`${await serve(scenario("markers", "frames"))}#timeline`);
+  await shows(page.getByLabel("Tracks"), "Ranges");
+  await eventually(async () => assert((await pixelsOf(page, "range")) > 500));
+  await page.getByLabel("Search").fill("is:range inner");
+  await page.keyboard.press("Enter");
+  await shows(region(page, "Range"), "clEnqueueNDRangeKernel 2");
+  await page.keyboard.press("Escape");
+  await page.keyboard.press("Escape");
+  await region(page, "Range").waitFor({ state: "detached" });
+  const [x, y] = await pointOn(page, "Ranges", 0.5);
+  await page.mouse.click(x, y);
+  await shows(region(page, "Range"), "clEnqueueReadBuffer, blocking 1");
+});
+
+browse("a dispatch's counters are plotted", async (page) => {
+  const words = ["--counters", "--", program("lines"), resolve("../tests/programs/known-split.cl"), "split"];
+  await page.goto(`${await serve(recorded("counted", "record", ...words, "16384", "3000", "0", "8"))}#timeline`);
+  await shows(page.getByLabel("Tracks"), /Cores busy peak \d\.\d\d/);
 });
 
 browse("the wheel, keys, a drag and the minimap move the view", async (page) => {

@@ -23,6 +23,7 @@ mod extensions;
 mod hooks;
 mod lines;
 mod log;
+mod markers;
 mod memory;
 mod os;
 mod process;

@@ -21,6 +21,8 @@ pub struct Thread {
     /// Whether the agent is releasing events, which can run the program's callbacks.
     pub releasing: Cell<bool>,
     pub last_queue: Cell<Option<&'static Queue>>,
+    /// How many of the program's ranges are open.
+    pub ranges: Cell<u64>,
     pub timer: OwnTimer,
     log: Cell<Option<&'static Log>>,
     writer: UnsafeCell<ManuallyDrop<Writer>>,
@@ -32,6 +34,7 @@ thread_local! {
             inside: Cell::new(false),
             releasing: Cell::new(false),
             last_queue: Cell::new(None),
+            ranges: Cell::new(0),
             timer: OwnTimer::new(),
             log: Cell::new(None),
             writer: UnsafeCell::new(ManuallyDrop::new(Writer::new())),
@@ -85,6 +88,7 @@ impl Thread {
 
     pub fn forget_parent(&self) {
         self.last_queue.set(None);
+        self.ranges.set(0);
         self.timer.forget();
         self.log.set(None);
         // SAFETY: as in `write`. The old chunk is the parent's, and is left alone.

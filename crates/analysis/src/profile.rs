@@ -29,7 +29,7 @@ pub struct FunctionRow {
 }
 
 pub fn of(trace: &Trace) -> Profile {
-    let mut whole = Profile::default();
+    let (mut whole, mut by_rank) = (Profile::default(), Vec::new());
     for launcher in &trace.launchers {
         let missing = |message, fix| Problem::error(Code::LinesNotRecorded, message, fix);
         let stored = launcher.profile().and_then(|profile| {
@@ -46,10 +46,14 @@ pub fn of(trace: &Trace) -> Profile {
         });
         let Profile { kernels, hotspots, problems } =
             stored.unwrap_or_else(|problem| Profile { problems: vec![problem], ..Profile::default() });
-        whole.kernels.extend(kernels);
+        let (rank, suffix) = (launcher.manifest.rank, trace.device_suffix(launcher));
+        let placed = |kernel: KernelLines| KernelLines { rank, device: kernel.device + &suffix, ..kernel };
+        whole.kernels.extend(kernels.into_iter().map(placed));
         whole.hotspots.extend(hotspots);
-        whole.problems.extend(problems);
+        by_rank.push((rank, problems));
     }
+    whole.kernels.sort_by_key(|kernel| Reverse(kernel.total_ns));
+    whole.problems = crate::problems::once_each(by_rank.into_iter());
     whole
 }
 

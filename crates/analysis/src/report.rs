@@ -6,7 +6,7 @@ use clscope_format::api::Work;
 use clscope_format::record::Entrance;
 use clscope_model::counters::Counters;
 use clscope_model::profile::{Avoidable, Profile};
-use clscope_model::{Call, Command, Outcome, Problem, Progress, Run, Trace, Visitor};
+use clscope_model::{Call, Command, MarkedRange, Outcome, Problem, Progress, Run, Trace, Visitor};
 use serde::Serialize;
 
 use crate::advice::{self, Advisor, Finding};
@@ -27,6 +27,9 @@ pub struct Report {
     pub totals: Totals,
     pub wall: Wall,
     pub processes: Vec<ProcessRow>,
+    /// For an MPI or Slurm job.
+    pub cluster: Option<Cluster>,
+    pub ranges: Vec<RangeRow>,
     pub devices: Vec<DeviceRow>,
     pub kernels: Vec<KernelRow>,
     pub transfers: Vec<TransferRow>,
@@ -72,6 +75,7 @@ pub struct Totals {
 
 #[derive(Debug, Serialize)]
 pub struct ProcessRow {
+    pub rank: Option<u32>,
     pub pid: u64,
     pub parent_pid: Option<u64>,
     pub command: Vec<String>,
@@ -96,6 +100,8 @@ impl Report {
             builds: Builds::default(),
             calls: Calls::default(),
             sites: Sites::default(),
+            ranges: Ranges::default(),
+            ranks: Ranks::default(),
             watch: Watch::new(trace),
             ledger: Ledger::default(),
             schedule: Schedule::new(trace),
@@ -197,6 +203,8 @@ struct Gatherer<'a> {
     builds: Builds,
     calls: Calls,
     sites: Sites,
+    ranges: Ranges,
+    ranks: Ranks,
     watch: Watch<'a>,
     ledger: Ledger,
     schedule: Schedule,
@@ -225,6 +233,8 @@ impl Visitor for Gatherer<'_> {
             self.totals.calls += 1;
             self.calls.call(call);
             self.sites.call(call);
+            self.ranges.call(call);
+            self.ranks.call(call, run);
         }
     }
 
@@ -244,9 +254,15 @@ impl Visitor for Gatherer<'_> {
         self.kernels.command(command);
         self.transfers.command(command);
         self.sites.command(command);
+        self.ranges.command(command);
+        self.ranks.command(command, run);
         self.watch.command(command);
         self.schedule.command(command);
         self.take_steps(run);
+    }
+
+    fn range(&mut self, range: &MarkedRange, _: &Run) {
+        self.ranges.range(range);
     }
 
     fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {
@@ -278,6 +294,7 @@ impl Gatherer<'_> {
         let processes = run.processes.iter().zip(0..).filter(|(process, _)| process.calls > 0);
         let processes: Vec<_> = processes
             .map(|(process, index)| ProcessRow {
+                rank: process.rank,
                 pid: process.pid,
                 parent_pid: process.parent_pid,
                 command: process.command.clone(),
@@ -291,6 +308,8 @@ impl Gatherer<'_> {
             totals: Totals { busy_ns, ..self.totals },
             wall,
             processes,
+            cluster: self.ranks.finish(trace),
+            ranges: self.ranges.rows(&run),
             devices,
             kernels: self.kernels.rows(&run),
             transfers: self.transfers.rows(),

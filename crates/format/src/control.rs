@@ -1,7 +1,10 @@
 //! The page that a launcher shares with every agent under it.
 
+use std::fs::File;
+use std::io::{self, Write};
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::path::Path;
+use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicU64, Ordering::*};
 
 use crate::api::Function;
 use crate::clock::Clock;
@@ -29,6 +32,28 @@ pub enum Sampling {
     Timers = 2,
 }
 
+/// The recording was paused or resumed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Turn {
+    pub ticks: u64,
+    pub paused: bool,
+}
+
+impl Turn {
+    pub const SIZE: usize = 9;
+
+    /// In one write, since the launcher and every process share the file.
+    pub fn append_to(self, path: &Path) -> io::Result<()> {
+        let mut bytes = [self.paused.into(); Self::SIZE];
+        bytes[..8].copy_from_slice(&self.ticks.to_le_bytes());
+        File::options().append(true).create(true).open(path)?.write_all(&bytes)
+    }
+
+    pub fn from_bytes([ticks @ .., paused]: [u8; Self::SIZE]) -> Self {
+        Self { ticks: u64::from_le_bytes(ticks), paused: paused != 0 }
+    }
+}
+
 #[repr(C)]
 pub struct Control {
     /// How many processes could not create their log, and the last one's `errno`.
@@ -39,7 +64,10 @@ pub struct Control {
     clock: AtomicU8,
     capturing: AtomicU8,
     sampling: AtomicU8,
+    paused: AtomicU8,
     modes: [AtomicU8; Function::COUNT],
+    /// What `modes` is to be while recording, and while paused.
+    plans: [[AtomicU8; Function::COUNT]; 2],
 }
 
 const _: () = assert!(size_of::<Control>() <= SIZE);
@@ -48,7 +76,23 @@ impl Control {
     pub const CLOCK_OFFSET: u64 = offset_of!(Self, clock) as u64;
     pub const SAMPLING_OFFSET: u64 = offset_of!(Self, sampling) as u64;
     pub const CAPTURING_OFFSET: u64 = offset_of!(Self, capturing) as u64;
-    pub const MODES_OFFSET: u64 = offset_of!(Self, modes) as u64;
+    /// The modes and their two plans follow it.
+    pub const PAUSED_OFFSET: u64 = offset_of!(Self, paused) as u64;
+
+    /// Returns whether that changed anything.
+    pub fn set_paused(&self, paused: bool) -> bool {
+        if self.paused.swap(paused.into(), SeqCst) == u8::from(paused) {
+            return false;
+        }
+        // Another thread may turn it back meanwhile.
+        let mut copied = None;
+        while let Some(plan) = Some(self.paused.load(SeqCst) & 1).filter(|&plan| Some(plan) != copied) {
+            let planned = self.plans[usize::from(plan)].iter().map(|mode| mode.load(Relaxed));
+            self.modes.iter().zip(planned).for_each(|(mode, planned)| mode.store(planned, SeqCst));
+            copied = Some(plan);
+        }
+        true
+    }
 
     pub fn clock(&self) -> Clock {
         if self.clock.load(Relaxed) == Clock::Cycles as u8 { Clock::Cycles } else { Clock::System }

@@ -15,6 +15,8 @@ pub const CONTROL: &str = "control";
 pub const CALL_SITES: &str = "call-sites.json";
 /// `pause` or `resume`, left for the launcher by another terminal.
 pub const REQUEST: &str = "request";
+/// A [`crate::control::Turn`] for each time that the recording was paused or resumed.
+pub const TURNS: &str = "turns";
 /// The traces of other launchers that the program ran, which took over the recording.
 pub const INNER_TRACES: &str = "inner-traces.txt";
 /// See [`crate::samples`].
@@ -47,6 +49,9 @@ pub mod env {
     pub const LOGS: &str = "CLSCOPE_AGENT_LOGS";
     /// The absolute path of the folder for mapped files: the tails and the control page.
     pub const MAPPINGS: &str = "CLSCOPE_AGENT_MAPPINGS";
+
+    /// The agent's own path. `clscope.h` looks for it.
+    pub const AGENT: &str = "CLSCOPE_AGENT_PATH";
 
     pub const LAYERS: &str = "OPENCL_LAYERS";
     /// What ocl-icd 2.2.14 and the Khronos loader of 2020 call it.

@@ -101,4 +101,8 @@ codes! {
     StillRecording = "still-recording",
     LauncherDied = "launcher-died",
     TraceDamaged = "trace-damaged",
+    UnendedRanges = "unended-ranges",
+    TooManyRanges = "too-many-ranges",
+    MissingRanks = "missing-ranks",
+    ClocksUnaligned = "clocks-unaligned",
 }

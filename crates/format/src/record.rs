@@ -94,6 +94,10 @@ pub enum Topic {
     /// A kernel, a device, and a `cl_kernel_work_group_info` in four bytes followed by the driver's answer. Only
     /// for a program's first kernel of each name, before any argument is set.
     WorkGroup = 17,
+    /// Nothing, nothing, and a name and a group with a zero byte between them.
+    RangeBegan = 18,
+    /// Ends the thread's innermost range. Nothing, nothing, and either nothing or a new name and group for it.
+    RangeEnded = 19,
 }
 
 /// What came of building a program again with a line-table option.
@@ -104,7 +108,7 @@ pub enum LineTables {
 }
 
 impl Topic {
-    const ALL: [Self; 18] = [
+    const ALL: [Self; 20] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -123,6 +127,8 @@ impl Topic {
         Self::Capture,
         Self::CaptureEnded,
         Self::WorkGroup,
+        Self::RangeBegan,
+        Self::RangeEnded,
     ];
 }
 

@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 pub struct Catalog {
     pub end_ns: u64,
     pub processes: Vec<ProcessName>,
-    /// Each process's threads and then its queues; the counters last.
+    /// Each process's ranges, threads and queues; the counters last.
     pub tracks: Vec<Track>,
     pub labels: Vec<Label>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ProcessName {
+    pub rank: Option<u32>,
     pub pid: u64,
     pub command: Vec<String>,
 }
@@ -30,9 +31,27 @@ pub struct Track {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Subject {
-    Thread { process: usize, thread: u64 },
-    Queue { process: usize, queue: usize, number: u64, device: String, out_of_order: bool },
-    Counter { name: String, unit: Unit, peak: f64 },
+    /// Those that a thread marked.
+    Ranges {
+        process: usize,
+        thread: u64,
+    },
+    Thread {
+        process: usize,
+        thread: u64,
+    },
+    Queue {
+        process: usize,
+        queue: usize,
+        number: u64,
+        device: String,
+        out_of_order: bool,
+    },
+    Counter {
+        name: String,
+        unit: Unit,
+        peak: f64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -42,6 +61,7 @@ pub enum Unit {
     BytesPerSecond,
     Count,
     Ns,
+    Ratio,
     Share,
 }
 
@@ -49,7 +69,7 @@ pub enum Unit {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Label {
     pub name: String,
-    /// For calls `call`, `enqueue`, `wait` or `build`; for commands `kernel`, `transfer` or `command`.
+    /// For calls `call`, `enqueue`, `wait` or `build`; for commands `kernel`, `transfer` or `command`; or `range`.
     pub kind: String,
     pub build: Option<String>,
     pub device: Option<String>,

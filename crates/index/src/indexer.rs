@@ -5,22 +5,24 @@ use std::ops::ControlFlow;
 
 use clscope_analysis::memory::Gauge;
 use clscope_format::api::{Function, Role, Work};
-use clscope_model::{Build, Call, Command, DeviceId, KernelId, Outcome, Progress, QueueId, Run, Trace, Visitor};
+use clscope_model::{
+    Build, Call, Command, DeviceId, KernelId, MarkedRange, Outcome, Progress, QueueId, RangeId, Run, Trace, Visitor,
+};
 use rustc_hash::FxHashMap;
 
 use crate::catalog::{Catalog, Label, ProcessName, Source, Subject, Unit};
 use crate::column::Sink;
-use crate::counter::Counter;
+use crate::counter::{Counter, of_dispatches};
 use crate::lane::Layout;
-use crate::span::{Span, State};
+use crate::span::{NO_CALL, Span, State};
 use crate::stack::Stack;
 
 pub fn index(trace: &Trace, sink: &mut Sink<'_>, progress: Progress<'_>) -> (Catalog, Vec<Source>, Vec<Vec<Layout>>) {
-    let (threads, queues, labels, gauge) = Default::default();
+    let (threads, ranges, queues, labels, gauge) = Default::default();
     let memory = Counter::new("Live memory", Unit::Bytes);
-    let mut indexer = Indexer { sink, threads, queues, labels, gauge, memory, level: (0, 0) };
+    let mut indexer = Indexer { sink, threads, ranges, queues, labels, gauge, memory, level: (0, 0) };
     let run = trace.walk(&mut indexer, progress);
-    let Indexer { sink, threads, queues, labels, gauge, memory, .. } = indexer;
+    let Indexer { sink, threads, ranges, queues, labels, gauge, memory, .. } = indexer;
 
     let mut threads = Vec::from_iter(threads);
     threads.sort_by_key(|(key, _)| *key);
@@ -32,16 +34,21 @@ pub fn index(trace: &Trace, sink: &mut Sink<'_>, progress: Progress<'_>) -> (Cat
         let device = run.devices[device].label.clone();
         (process, Subject::Queue { process, queue, number, device, out_of_order }, stack)
     });
-    let mut stacks: Vec<_> = threads.chain(queues).collect();
+    let ranges =
+        ranges.into_iter().map(|((process, thread), stack)| (process, Subject::Ranges { process, thread }, stack));
+    let mut stacks: Vec<_> = ranges.chain(threads).chain(queues).collect();
     stacks.sort_by_key(|(process, ..)| *process);
     let mut tracks: Vec<_> = stacks.into_iter().map(|(_, subject, stack)| stack.finish(subject, sink)).collect();
 
-    // Every counter in this list is drawn, in this order.
-    let counters = Vec::from_iter(gauge.saw_releases(trace, &run).then_some(memory));
-    tracks.extend(counters.into_iter().map(|counter| counter.finish(sink)));
+    let counters = gauge.saw_releases(trace, &run).then_some(memory).into_iter().chain(of_dispatches(trace, sink));
+    tracks.extend(counters.map(|counter| counter.finish(sink)));
 
     let (tracks, lanes) = tracks.into_iter().filter(|(track, _)| track.spans > 0).unzip();
-    let name = |process: &clscope_model::Process| ProcessName { pid: process.pid, command: process.command.clone() };
+    let name = |process: &clscope_model::Process| ProcessName {
+        rank: process.rank,
+        pid: process.pid,
+        command: process.command.clone(),
+    };
     let processes = run.processes.iter().map(name).collect();
     let catalog = Catalog { end_ns: run.end_ns, processes, tracks, labels: labels.all };
     (catalog, run.builds.iter().map(source).collect(), lanes)
@@ -56,6 +63,7 @@ fn source(build: &Build) -> Source {
 struct Indexer<'a, 'f> {
     sink: &'a mut Sink<'f>,
     threads: FxHashMap<(usize, u64), Thread>,
+    ranges: BTreeMap<(usize, u64), Stack>,
     queues: BTreeMap<QueueId, (DeviceId, Stack)>,
     labels: Labels,
     gauge: Gauge,
@@ -117,6 +125,13 @@ impl Visitor for Indexer<'_, '_> {
         stack.hold(span, self.sink);
     }
 
+    fn range(&mut self, range: &MarkedRange, run: &Run) {
+        let state = if range.has_ended { State::Done } else { State::Unfinished };
+        let span = Span::event(range.start_ns, range.end_ns, NO_CALL, self.labels.of_range(range.name, run), state);
+        let stack = self.ranges.entry((range.process, range.thread)).or_default();
+        stack.place(span, run.ranges[range.name].depth, self.sink);
+    }
+
     fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {
         self.gauge.pixel_size(process, image, bytes);
         self.read_gauge();
@@ -140,6 +155,7 @@ struct Labels {
     /// With whether it blocks.
     calls: FxHashMap<(Function, bool), usize>,
     commands: FxHashMap<(&'static str, Option<KernelId>, DeviceId), usize>,
+    ranges: FxHashMap<RangeId, usize>,
 }
 
 impl Labels {
@@ -153,6 +169,18 @@ impl Labels {
                 _ => "call",
             };
             self.all.push(Label { name: call.function.name().into(), kind: kind.into(), build: None, device: None });
+            self.all.len() - 1
+        })
+    }
+
+    fn of_range(&mut self, range: RangeId, run: &Run) -> usize {
+        *self.ranges.entry(range).or_insert_with(|| {
+            self.all.push(Label {
+                name: run.ranges[range].name.clone(),
+                kind: "range".into(),
+                build: None,
+                device: None,
+            });
             self.all.len() - 1
         })
     }

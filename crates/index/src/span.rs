@@ -5,6 +5,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 const STATE_BITS: u32 = 2;
 const LABEL_BITS: u32 = 22;
+/// What a marked range has in place of a call's index.
+pub const NO_CALL: u64 = u64::MAX >> (LABEL_BITS + STATE_BITS);
 
 /// In the order in which they hide each other when spans are merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

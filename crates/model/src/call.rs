@@ -1,7 +1,7 @@
 use clscope_format::api::{Function, Object};
 use clscope_format::arguments::{Arguments, Value};
 
-use crate::{BuildId, Detail, KernelState, Objects, SiteId};
+use crate::{BuildId, Detail, KernelState, Objects, RangeId, SiteId};
 
 /// One call by the program.
 #[derive(Clone, Copy)]
@@ -18,6 +18,8 @@ pub struct Call<'a> {
     /// It lies outside the recording, and is there only so that objects keep their names.
     pub hidden: bool,
     pub site: Option<SiteId>,
+    /// Its thread's innermost.
+    pub range: Option<RangeId>,
     /// What it builds, if it is a build.
     pub build: Option<BuildId>,
     pub arguments: &'a Arguments,

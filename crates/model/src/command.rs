@@ -2,7 +2,7 @@ use clscope_format::api::{Function, Work};
 use clscope_format::record::DeviceTimes;
 use serde::Serialize;
 
-use crate::{DeviceId, KernelId, QueueId, SiteId};
+use crate::{DeviceId, KernelId, QueueId, RangeId, SiteId};
 
 /// What a successful enqueue put on a queue.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +20,8 @@ pub struct Command {
     pub local_argument_bytes: u64,
     pub bytes: Option<u64>,
     pub site: Option<SiteId>,
+    /// The one that it was enqueued in.
+    pub range: Option<RangeId>,
     /// The number of its capture, in its process. Copies that are not in the trace ran just before it, so it
     /// says nothing of how the program keeps the device busy.
     pub capture: Option<u32>,

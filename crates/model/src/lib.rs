@@ -24,5 +24,6 @@ pub use problem::{Problem, Severity, clipped, count_of};
 pub use run::*;
 pub use store::{Launcher, OpenError, Trace, is_being_written, launcher_folders, open_plain};
 pub use walk::kernels::{KernelArgument, KernelState};
+pub use walk::limit::{Limit, NoSuchRange};
 pub use walk::objects::{Detail, Entry, Objects};
 pub use walk::{Progress, Visitor};

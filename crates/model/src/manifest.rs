@@ -16,6 +16,9 @@ pub struct Manifest {
     pub writer: String,
     pub run_id: String,
     pub host: String,
+    /// Its place in an MPI or Slurm job, and the job's size.
+    pub rank: Option<u32>,
+    pub ranks: Option<u32>,
     pub command: Vec<String>,
     pub working_directory: String,
     /// Only the variables that OpenCL or clscope reads.
@@ -23,6 +26,9 @@ pub struct Manifest {
     pub pid: Option<u64>,
     /// Lines up launchers on different hosts.
     pub start_unix_ns: u64,
+    pub end_unix_ns: Option<u64>,
+    /// How far off the host's wall clock may be, if something keeps it in step.
+    pub clock_error_ns: Option<u64>,
     pub start: Option<Moment>,
     /// Absent while the program runs, and for ever if the launcher was killed.
     pub end: Option<Moment>,
@@ -36,7 +42,7 @@ pub struct Manifest {
     pub counters: bool,
     /// The kernels that `--capture` named.
     pub captured: Vec<String>,
-    /// Stretches in which the recording was paused.
+    /// Stretches in which the recording was paused. Opening a trace adds those in [`clscope_format::layout::TURNS`].
     pub pauses: Vec<Pause>,
     /// Functions whose calls were left out.
     pub excluded: Vec<String>,

@@ -14,6 +14,7 @@ pub type QueueId = usize;
 pub type BuildId = usize;
 pub type KernelId = usize;
 pub type SiteId = usize;
+pub type RangeId = usize;
 
 /// Grows during a walk, and is complete after it.
 #[derive(Debug, Default)]
@@ -25,6 +26,8 @@ pub struct Run {
     pub kernels: Vec<Kernel>,
     pub kernel_facts: BTreeMap<(KernelId, DeviceId), KernelFacts>,
     pub sites: Vec<Site>,
+    /// A parent comes before its children.
+    pub ranges: Vec<RangeName>,
     /// Every recorded return address, by launcher and module, as the module's file has it.
     pub return_addresses: BTreeSet<(usize, Arc<str>, u64)>,
     /// Times count from the first launcher's start. This is the last one's end.
@@ -36,6 +39,7 @@ pub struct Run {
 #[derive(Clone, Debug, Default)]
 pub struct Process {
     pub launcher: usize,
+    pub rank: Option<u32>,
     pub pid: u64,
     pub parent_pid: Option<u64>,
     pub command: Vec<String>,
@@ -92,6 +96,29 @@ impl Device {
     pub fn has_own_memory(&self) -> bool {
         !self.is_cpu() && self.unified_memory == Some(false)
     }
+}
+
+/// A name that the program gave to ranges of time, at one place in their nesting.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RangeName {
+    pub name: String,
+    /// Only AMD's marker functions give one.
+    pub group: Option<String>,
+    pub parent: Option<RangeId>,
+    /// How many it lies within.
+    pub depth: usize,
+}
+
+/// One stretch of one thread's time, marked by the program.
+#[derive(Clone, Copy, Debug)]
+pub struct MarkedRange {
+    pub name: RangeId,
+    pub process: usize,
+    pub thread: u64,
+    pub start_ns: u64,
+    /// If it never ended, the last that is known of its process.
+    pub end_ns: u64,
+    pub has_ended: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -34,6 +34,7 @@ pub struct Binary {
     pub dynamic_linker: Option<PathBuf>,
     pub imports_opencl: bool,
     pub imports_clearenv: bool,
+    pub imports_amd_markers: bool,
 }
 
 #[derive(Default)]
@@ -95,6 +96,12 @@ impl Binary {
             ),
             dynamic_linker: linker.map(|linker| text_from_bytes(linker).into()),
             imports_opencl: imports(&["clGetPlatformIDs", "clCreateContextFromType", "clIcdGetPlatformIDsKHR"]),
+            imports_amd_markers: imports(&[
+                "clBeginPerfMarkerAMD",
+                "amdtBeginMarker",
+                "amdtStopProfiling",
+                "amdtResumeProfiling",
+            ]),
             imports_clearenv: imports(&["clearenv"]),
         })
     }

@@ -95,6 +95,16 @@ pub fn host_name() -> String {
     fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
 }
 
+/// By the account of whatever keeps the wall clock in step, if anything does.
+pub fn wall_clock_error_ns() -> Option<u64> {
+    // SAFETY: zeros are a valid `timex`, and ask for no change.
+    let (state, clock) = unsafe {
+        let mut clock: libc::timex = std::mem::zeroed();
+        (libc::adjtimex(&mut clock), clock)
+    };
+    (state >= 0 && state != libc::TIME_ERROR).then(|| (clock.maxerror as u64).saturating_mul(1000))
+}
+
 /// The distribution, the kernel and the architecture.
 pub fn system_name() -> String {
     let release = fs::read_to_string("/etc/os-release").unwrap_or_default();

@@ -64,7 +64,8 @@ pub fn render(page: &mut Page, profile: &Profile, view: View) {
 
 fn headline(page: &mut Page, kernel: &KernelLines) {
     let build = kernel.build.as_ref().map(|build| format!(" (build {build})")).unwrap_or_default();
-    page.heading(&format!("{}{build} on {}", kernel.name, kernel.device));
+    let rank = kernel.rank.map(|rank| format!(", in rank {rank}")).unwrap_or_default();
+    page.heading(&format!("{}{build} on {}{rank}", kernel.name, kernel.device));
     let each = time(kernel.total_ns.and_then(|ns| ns.checked_div(kernel.dispatches)));
     let mut facts = format!("{} in {}, {each} each.", time(kernel.total_ns), count_of(kernel.dispatches, "dispatch"));
     match (&kernel.method, &kernel.replay, kernel.dispatch) {

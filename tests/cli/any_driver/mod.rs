@@ -11,6 +11,7 @@ mod events;
 mod extensions;
 mod gpu_lines;
 mod lines;
+mod markers;
 mod memory;
 mod mistakes;
 mod paths;

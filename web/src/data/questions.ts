@@ -4,18 +4,18 @@ import type { Profile } from "./profile";
 import type { KernelId, MemoryListing, Report, Site, Unit } from "./report";
 
 export type Track = { lanes: number; spans: number; displaced: number } & (
-  | { kind: "thread"; process: number; thread: number }
+  | { kind: "thread" | "ranges"; process: number; thread: number }
   | { kind: "queue"; process: number; queue: number; number: number; device: string; out_of_order: boolean }
   | { kind: "counter"; name: string; unit: Unit; peak: number }
 );
 
 export interface Label extends KernelId {
-  kind: "call" | "enqueue" | "wait" | "build" | "kernel" | "transfer" | "command";
+  kind: "call" | "enqueue" | "wait" | "build" | "kernel" | "transfer" | "command" | "range";
 }
 
 export interface Catalog {
   end_ns: number;
-  processes: { pid: number; command: string[] }[];
+  processes: { rank: number | null; pid: number; command: string[] }[];
   tracks: Track[];
   labels: Label[];
 }

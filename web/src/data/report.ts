@@ -26,7 +26,7 @@ export interface Place {
   line: number | null;
 }
 
-export type Unit = "count" | "ns" | "bytes" | "share" | "bytes_per_second";
+export type Unit = "count" | "ns" | "bytes" | "share" | "ratio" | "bytes_per_second";
 
 export interface Finding {
   rule: string;

@@ -27,6 +27,7 @@ export function Minimap({ catalog, view, show }: { catalog: Catalog; view: Times
   useLayoutEffect(() => {
     const brush = Brush.on(canvas.current, width, height);
     for (const [track, slices] of lanes) {
+      if (catalog.tracks[track]?.kind === "ranges") continue;
       const top = catalog.tracks[track]?.kind === "thread" ? 5 : height / 2 + 1;
       for (const [start, stop, , , state, label] of slices.flat().filter(isSlice)) {
         const colour = isTroubled(state) ? "bad" : (catalog.labels[label]?.kind ?? "call");

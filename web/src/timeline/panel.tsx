@@ -28,7 +28,7 @@ export function RangeSummary({ catalog, range }: { catalog: Catalog; range: Time
           );
           const table = (title: string, isOnDevice: boolean) => (
             <Table<RangeRow & Label>
-              rows={rows.filter(({ device }) => (device !== null) === isOnDevice)}
+              rows={rows.filter(({ device, kind }) => kind !== "range" && (device !== null) === isOnDevice)}
               columns={[
                 text(title, ({ name, kind }) =>
                   kind === "wait" && name.startsWith("clEnqueue") ? `${name}, blocking` : name,
@@ -65,6 +65,7 @@ const KINDS = {
   wait: "wait, or blocking enqueue",
   build: "build",
   call: "other call",
+  range: "range",
 };
 
 const KEYS = {

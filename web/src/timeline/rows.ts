@@ -28,7 +28,8 @@ export function layOut({ tracks, processes }: Catalog, withPath: boolean): Row[]
     if (groupOf(track) !== groupOf(tracks[index - 1])) {
       const process = track.kind === "counter" ? undefined : processes[track.process];
       const title = process ? format.fileName(process.command[0] ?? "process") : "Counters";
-      add({ height: HEADING, title, note: process ? `pid ${process.pid}` : "" });
+      const rank = typeof process?.rank === "number" ? `rank ${process.rank} · ` : "";
+      add({ height: HEADING, title, note: process ? `${rank}pid ${process.pid}` : "" });
     }
     add({ height: track.kind === "counter" ? COUNTER : lanes(track.lanes), shows: index, ...names(track) });
   }
@@ -38,6 +39,8 @@ export function layOut({ tracks, processes }: Catalog, withPath: boolean): Row[]
 function names(track: Track): Pick<Row, "title" | "note"> {
   const displaced = track.displaced ? `${format.count(track.displaced)} drawn late for lack of lanes · ` : "";
   switch (track.kind) {
+    case "ranges":
+      return { title: "Ranges", note: `${displaced}thread ${track.thread}` };
     case "thread":
       return { title: `Thread ${track.thread}`, note: displaced + format.counted(track.spans, "call") };
     case "queue":

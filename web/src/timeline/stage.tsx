@@ -68,8 +68,9 @@ export function Stage({ sought, show, onCall, onRange, ...given }: Props) {
     const click = () => {
       const found = y < RULER ? undefined : hit(scene, x, y);
       if (!found || !("slice" in found)) return onCall(null);
-      const [from, to, count, , , , call] = found.slice;
-      onCall(call, from, describe(scene, found));
+      const [from, to, count, , , label, call] = found.slice;
+      if (scene.catalog.labels[label]?.kind === "range") onRange({ from, to });
+      else onCall(call, from, describe(scene, found));
       if (count > 1) show(zoomed({ from, to }, 8));
     };
     const range = (dx: number) => ordered(nsOf(scene, x), Math.max(nsOf(scene, x + dx), 0));

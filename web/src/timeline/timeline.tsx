@@ -59,7 +59,9 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
       if (length(times) < length(view) / 200 || length(times) > length(view)) show(zoomed(times, 8));
       else if (times.from < view.from || times.to > view.to) show(zoomed(times, length(view) / length(times)));
       setFound(next);
-      selectCall(next.call, next.start_ns);
+      if (catalog.tracks[next.track]?.kind !== "ranges") return selectCall(next.call, next.start_ns);
+      cursor.current = [next.start_ns, next.call];
+      selectRange({ from: next.start_ns, to: next.end_ns });
     } catch (error) {
       setNotice(`${error}`);
     }

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU32, Ordering::*};
 use clscope_format::api::Function;
 use clscope_format::capture::{Request, Wire};
 use clscope_format::clock::Clock;
-use clscope_format::control::{self, Control, Mode, Sampling};
+use clscope_format::control::{self, Control, Mode, Sampling, Turn};
 use clscope_format::frame::Header;
 use clscope_format::layout;
 use clscope_format::record::{Fact, Topic};
@@ -114,6 +114,17 @@ impl Log {
     #[inline(always)]
     pub fn is_capturing(&self) -> bool {
         self.control.is_capturing()
+    }
+
+    /// For all processes under the launcher. Returns whether that changed anything.
+    pub fn set_paused(&self, paused: bool) -> bool {
+        // The pause on record lies inside the real one, so that nothing recorded is said to be paused.
+        let (before, has_turned) = (self.ticks(), self.control.set_paused(paused));
+        let turn = Turn { ticks: if paused { self.ticks() } else { before }, paused };
+        if has_turned && let Err(error) = turn.append_to(&self.log_path.with_file_name(layout::TURNS)) {
+            self.stop(&error);
+        }
+        has_turned
     }
 
     pub fn capture_request(&self) -> Option<Request> {

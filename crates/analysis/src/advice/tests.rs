@@ -45,6 +45,7 @@ impl Script {
             local_argument_bytes: 0,
             bytes: None,
             site: None,
+            range: None,
             capture: None,
             enqueued_ns: self.now_ns,
             outcome: Outcome::Timed(Times { host: times, raw: times, adjusted: false }),

@@ -87,6 +87,10 @@ impl<F: FnMut(CallRecord) -> ControlFlow<()>> Listing<'_, F> {
                 slot.into_iter().for_each(|slot| self.leave(index, slot));
             }
         }
+        self.release();
+    }
+
+    fn release(&mut self) {
         while self.queue.len() > MAX_QUEUED || matches!(self.queue.front(), Some(Slot::Complete(_))) {
             let slot = self.queue.pop_front();
             slot.into_iter().for_each(|slot| self.leave(self.first, slot));
@@ -104,7 +108,12 @@ impl<F: FnMut(CallRecord) -> ControlFlow<()>> Listing<'_, F> {
 }
 
 impl<F: FnMut(CallRecord) -> ControlFlow<()>> Visitor for Listing<'_, F> {
-    fn call_began(&mut self, _: &Call<'_>) {
+    fn call_began(&mut self, call: &Call<'_>) {
+        // A trace that is limited to a range skips calls.
+        while self.first + (self.queue.len() as u64) < call.index {
+            self.queue.push_back(Slot::Complete(None));
+            self.release();
+        }
         self.queue.push_back(Slot::Running);
     }
 

@@ -23,6 +23,8 @@ pub struct CallRecord {
     /// [`Call::index`].
     #[serde(skip)]
     pub index: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
     /// The system's id.
     pub process: u64,
     pub thread: u64,
@@ -45,6 +47,9 @@ pub struct CallRecord {
     pub build: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<Site>,
+    /// The name of its thread's innermost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<CommandRecord>,
 }
@@ -91,6 +96,8 @@ impl CallRecord {
         };
         Self {
             index: call.index,
+            rank: run.processes[call.process].rank,
+            range: call.range.map(|range| run.ranges[range].name.clone()),
             process: run.processes[call.process].pid,
             thread: call.thread,
             name: call.function.name(),

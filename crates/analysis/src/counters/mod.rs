@@ -5,7 +5,7 @@ mod roofline;
 
 use std::collections::BTreeMap;
 
-use clscope_model::counters::{Counters, KernelCounters, Source, Value};
+use clscope_model::counters::{Counters, DispatchCounters, KernelCounters, Source, Value};
 use clscope_model::{Problem, Trace};
 pub use live::{Dispatches, Live, Meter};
 pub use roofline::{Bound, Roofline};
@@ -33,9 +33,9 @@ impl CounterColumns {
     }
 }
 
-/// What every launcher stored, or the reason that one stored nothing.
+/// What every launcher stored, on the trace's clock, or the reason that one stored nothing.
 pub fn of(trace: &Trace) -> Counters {
-    let mut whole = Counters::default();
+    let (mut whole, mut by_rank) = (Counters::default(), Vec::new());
     for launcher in trace.launchers.iter().filter(|launcher| launcher.manifest.counters && !launcher.live) {
         let missing = || {
             let message = "clscope was stopped, or failed, before it had stored the counters.";
@@ -43,12 +43,20 @@ pub fn of(trace: &Trace) -> Counters {
         };
         match launcher.counters().and_then(|stored| stored.ok_or_else(missing)) {
             Ok(Counters { kernels, dispatches, problems }) => {
-                whole.kernels.extend(kernels);
-                whole.dispatches.extend(dispatches);
-                whole.problems.extend(problems);
+                let (suffix, start_ns) = (trace.device_suffix(launcher), launcher.ns(0));
+                let placed = |kernel: KernelCounters| KernelCounters { device: kernel.device + &suffix, ..kernel };
+                whole.kernels.extend(kernels.into_iter().map(placed));
+                whole.dispatches.extend(dispatches.into_iter().map(|dispatch| DispatchCounters {
+                    start_ns: dispatch.start_ns.saturating_add(start_ns),
+                    end_ns: dispatch.end_ns.saturating_add(start_ns),
+                    ..dispatch
+                }));
+                by_rank.push((launcher.manifest.rank, problems));
             }
-            Err(problem) => whole.problems.push(problem),
+            Err(problem) => by_rank.push((launcher.manifest.rank, vec![problem])),
         }
     }
+    whole.dispatches.sort_by_key(|dispatch| dispatch.start_ns);
+    whole.problems = crate::problems::once_each(by_rank.into_iter());
     whole
 }

@@ -24,7 +24,7 @@ impl Blindness {
             |function: Function| ["clSetKernelArg", "clCommand"].iter().any(|start| function.name().starts_with(start));
         let is_cut =
             run.problems.iter().any(|problem| problem.is(Code::TraceDamaged) || problem.is(Code::RecordingStopped));
-        let is_paused = manifests().any(|manifest| !manifest.pauses.is_empty());
+        let is_paused = trace.has_pauses();
         let is_live =
             trace.launchers.iter().any(|launcher| launcher.live) || run.processes.iter().any(|process| process.live);
         // A shell passes on the signal that killed its child as 128 and up.
@@ -32,6 +32,7 @@ impl Blindness {
             manifests().any(|manifest| manifest.signal.is_some() || manifest.exit_code.is_none_or(|code| code > 128));
 
         let to_all = (is_cut.then_some("Part of the trace is lost, with whatever was released or used there."))
+            .or(trace.limit.as_ref().map(|_| "Releases and uses outside the range are left out."))
             .or(is_paused.then_some("Releases and uses went unseen while the recording was paused."));
         Self {
             to_releases: to_all

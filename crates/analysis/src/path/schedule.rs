@@ -11,7 +11,6 @@ use super::step::{Action, Enqueue, Interlude, Step, Thread};
 use crate::memory::Touch;
 use crate::place::Spot;
 use crate::recent::Recent;
-use crate::summary::pauses;
 
 /// One unsettled step holds up all later ones, but no more than this many.
 const MAX_HELD: usize = 1 << 16;
@@ -59,7 +58,7 @@ impl Schedule {
         Self {
             held: VecDeque::new(),
             interludes: Recent::default(),
-            pauses: pauses(trace).collect(),
+            pauses: trace.pauses(),
             parts: Function::ALL.iter().map(part_of).collect(),
             left_out: 0,
         }
@@ -88,7 +87,10 @@ impl Schedule {
         let next = Interlude { since_ns: ns, ..Interlude::default() };
         let mut interlude = std::mem::replace(self.interludes.entry(thread), next);
         let overlap = |&(start, end): &(u64, u64)| end.min(ns).saturating_sub(start.max(interlude.since_ns));
-        if let paused @ 1.. = self.pauses.iter().map(overlap).fold(0, u64::saturating_add) {
+        let later = &self.pauses[self.pauses.partition_point(|&(_, end)| end <= interlude.since_ns)..];
+        if let paused @ 1.. =
+            later.iter().take_while(|&&(start, _)| start < ns).map(overlap).fold(0, u64::saturating_add)
+        {
             let unknown = ns.saturating_sub(interlude.since_ns).saturating_sub(interlude.known.total());
             interlude.known.add(Part::Paused, paused.min(unknown));
         }

@@ -4,6 +4,7 @@ mod build_log;
 mod crash;
 mod failed_call;
 mod gaps;
+mod ranks;
 mod reasons;
 mod recording;
 mod source;
@@ -11,6 +12,7 @@ mod source;
 use clscope_format::problem::Code;
 use clscope_model::{Call, Command, Problem, Run, Severity, Trace, count_of};
 pub use crash::signal_name;
+pub(crate) use ranks::once_each;
 
 use crate::Report;
 
@@ -25,7 +27,7 @@ pub struct Watch<'a> {
 impl<'a> Watch<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let mut manifests = trace.launchers.iter().map(|launcher| &launcher.manifest);
-        let has_every_call = manifests.all(|manifest| manifest.pauses.is_empty() && manifest.excluded.is_empty());
+        let has_every_call = !trace.has_pauses() && manifests.all(|manifest| manifest.excluded.is_empty());
         let (unfinished, gaps) = Default::default();
         Self { trace, failed_calls: failed_call::FailedCalls::new(has_every_call), unfinished, gaps }
     }
@@ -45,7 +47,8 @@ impl<'a> Watch<'a> {
 
     pub fn problems(self, report: &Report, run: &Run) -> Vec<Problem> {
         let launchers = self.trace.launchers.iter();
-        let mut problems: Vec<_> = launchers.flat_map(|launcher| launcher.manifest.problems.iter().cloned()).collect();
+        let mut problems =
+            ranks::once_each(launchers.map(|launcher| (launcher.manifest.rank, launcher.manifest.problems.clone())));
         // A process that outlived its launcher may have made calls since.
         problems.retain(|problem| !problem.is(Code::NoOpenclCalls) || report.run.processes == 0);
         let has_cause = problems.iter().any(|problem| problem.is(Code::NoPlatform));
@@ -58,6 +61,7 @@ impl<'a> Watch<'a> {
         problems.extend(run.problems.iter().cloned());
         problems.extend(self.gaps.problems(&report.totals, run));
         problems.extend(recording::problems(self.trace, report, run));
+        problems.extend(report.cluster.iter().flat_map(|cluster| ranks::problems(self.trace, cluster)));
         if !has_cause && report.totals.calls > 0 && report.totals.dispatches == 0 && !self.gaps.ran_command_buffers() {
             problems.push(no_dispatches(report));
         }

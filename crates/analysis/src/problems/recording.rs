@@ -17,18 +17,17 @@ pub fn problems(trace: &Trace, report: &Report, run: &Run) -> Vec<Problem> {
             "Run the report again when it has ended.",
         ));
     }
-    for launcher in &trace.launchers {
+    problems.extend(super::ranks::once_each(trace.launchers.iter().map(|launcher| {
         let manifest = &launcher.manifest;
-        if !launcher.live && manifest.start.is_some() && manifest.end.is_none() {
-            let lost = manifest.scratch.iter().map(|folder| format!("each thread's last calls were left in {folder}"));
-            let problem = Problem::warning(
-                Code::LauncherDied,
-                "clscope itself was killed before the program ended, so the exit status is unknown.",
-                "Stop a recording with Ctrl-C or SIGTERM, which reach the program, rather than SIGKILL.",
-            );
-            problems.push(problem.with_evidence(lost));
-        }
-    }
+        let lost = manifest.scratch.iter().map(|folder| format!("each thread's last calls were left in {folder}"));
+        let problem = Problem::warning(
+            Code::LauncherDied,
+            "clscope itself was killed before the program ended, so the exit status is unknown.",
+            "Stop a recording with Ctrl-C or SIGTERM, which reach the program, rather than SIGKILL.",
+        );
+        let has_died = !launcher.live && manifest.start.is_some() && manifest.end.is_none();
+        (manifest.rank, Vec::from_iter(has_died.then(|| problem.with_evidence(lost))))
+    })));
 
     if let Some(manifest) = manifests().find(|manifest| !manifest.excluded.is_empty()) {
         problems.push(Problem::note(
@@ -40,7 +39,13 @@ pub fn problems(trace: &Trace, report: &Report, run: &Run) -> Vec<Problem> {
     let was_paused = manifests().any(|manifest| !manifest.pauses.is_empty());
     let seconds = |ns| ns as f64 / 1e9;
     let pause = format!("paused for {:.3} s of {:.3} s", seconds(report.wall.paused_ns), seconds(report.wall.total_ns));
-    if was_paused && report.totals.calls == 0 && report.run.processes > 0 {
+    if let Some(limit) = &trace.limit {
+        problems.push(Problem::note(
+            Code::PartialRecording,
+            format!("Only the range {:?} is counted. The rest of the run is shown as paused.", limit.range),
+            "Leave out --range to see the whole run. Counters and line costs are always those of the whole run.",
+        ));
+    } else if was_paused && report.totals.calls == 0 && report.run.processes > 0 {
         problems.push(Problem::new(
             if is_live { Severity::Note } else { Severity::Warning },
             Code::NothingInWindow,
@@ -51,7 +56,7 @@ pub fn problems(trace: &Trace, report: &Report, run: &Run) -> Vec<Problem> {
         problems.push(Problem::note(
             Code::PartialRecording,
             format!("The recording was {pause}, as asked. Calls and commands from then are left out."),
-            "Record without --delay, --duration and --paused to see the whole run.",
+            "To see the whole run, record without --delay, --duration and --paused, and without the program's own pauses.",
         ));
     }
     problems

@@ -122,16 +122,7 @@ impl Sweep {
     }
 }
 
-/// Stands for the end of the run, which is not known until the walk is over.
-const END: u64 = u64::MAX - 1;
-
-/// The start and end of every launcher's.
-pub fn pauses(trace: &Trace) -> impl Iterator<Item = (u64, u64)> {
-    trace.launchers.iter().flat_map(|launcher| {
-        let pauses = launcher.manifest.pauses.iter();
-        pauses.map(|pause| (launcher.ns(pause.start_ticks), pause.end_ticks.map_or(END, |ticks| launcher.ns(ticks))))
-    })
-}
+const END: u64 = Trace::END;
 
 pub struct Timeline<'a> {
     trace: &'a Trace,
@@ -142,7 +133,7 @@ pub struct Timeline<'a> {
 impl<'a> Timeline<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let mut sweep = Sweep::default();
-        pauses(trace).for_each(|(start, end)| sweep.span(start, end, Activity::Paused, None));
+        trace.pauses().into_iter().for_each(|(start, end)| sweep.span(start, end, Activity::Paused, None));
         Self { trace, sweep, commands: Vec::new() }
     }
 

@@ -149,4 +149,14 @@ impl Function {
     pub fn position(self, name: &str) -> Option<usize> {
         self.params().iter().position(|param| param.name == name)
     }
+
+    /// Whether its calls are needed to know objects by name, even outside the recording.
+    pub fn names_objects(self) -> bool {
+        let counts_references = self.name().starts_with("clRetain") || self.name().starts_with("clRelease");
+        match self.spec().role {
+            Role::Build => true,
+            Role::Lifetime => !counts_references,
+            _ => matches!(self, Self::clGetPlatformIDs | Self::clGetDeviceIDs),
+        }
+    }
 }

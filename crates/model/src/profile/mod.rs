@@ -30,6 +30,8 @@ pub struct KernelLines {
     pub name: String,
     pub build: Option<String>,
     pub device: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
     /// `cpu-samples`, `gpu-samples` or `counts`; `None` if none applied.
     pub method: Option<String>,
     /// False only if the cycles were measured.

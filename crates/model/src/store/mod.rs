@@ -2,6 +2,7 @@
 
 mod log;
 mod merge;
+mod pauses;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -11,15 +12,16 @@ use clscope_format::problem::Code;
 use clscope_format::{VERSION, layout};
 pub(crate) use log::{Frame, Log};
 pub(crate) use merge::{Cursor, Merge, Next};
+pub(crate) use pauses::{Stretches, union};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::Problem;
 use crate::capture::Captures;
 use crate::clock::HostClock;
 use crate::counters::Counters;
 use crate::manifest::{Manifest, Site};
 use crate::profile::Profile;
+use crate::{Limit, Problem};
 
 /// Far above any real manifest, list of call sites or profile.
 const MAX_JSON_BYTES: u64 = 256 << 20;
@@ -35,6 +37,8 @@ pub enum OpenError {
          Upgrade clscope to open it.", path.display(), env!("CARGO_PKG_VERSION")
     )]
     TooNew { path: PathBuf, found: u64, writer: String },
+    #[error("{} has no rank {rank}", path.display())]
+    NoSuchRank { path: PathBuf, rank: u32 },
 }
 
 /// One run of `clscope record`, and the processes under it.
@@ -83,8 +87,14 @@ impl Launcher {
 }
 
 /// A trace, as it was when it was opened.
+#[derive(Default)]
 pub struct Trace {
     pub launchers: Vec<Launcher>,
+    pub limit: Option<Limit>,
+    /// Whether only some of the launchers were opened.
+    pub is_selection: bool,
+    /// Whether the launchers, opened or not, ran on more than one host.
+    has_several_hosts: bool,
     /// One for each process.
     pub(crate) logs: Vec<Log>,
     /// In order of their start.
@@ -95,6 +105,11 @@ pub struct Trace {
 
 impl Trace {
     pub fn open(path: &Path) -> Result<Self, OpenError> {
+        Self::open_rank(path, None)
+    }
+
+    /// Only that rank, if one is given. Times still count from the first rank's start.
+    pub fn open_rank(path: &Path, rank: Option<u32>) -> Result<Self, OpenError> {
         let folders = match launcher_folders(path) {
             Ok(folders) if !folders.is_empty() => folders,
             Err(source) if source.kind() != io::ErrorKind::NotADirectory => {
@@ -102,16 +117,38 @@ impl Trace {
             }
             _ => return Err(OpenError::NotATrace(path.to_owned())),
         };
-        let mut trace = Self { launchers: Vec::new(), logs: Vec::new(), frames: Vec::new(), damage: Vec::new() };
+        let trace = Self::read(path, folders, rank)?;
+        match rank {
+            Some(rank) if trace.launchers.is_empty() => Err(OpenError::NoSuchRank { path: path.to_owned(), rank }),
+            _ => Ok(trace),
+        }
+    }
+
+    /// One launcher's folder, as if it were the whole trace.
+    pub fn open_launcher(folder: &Path) -> Result<Self, OpenError> {
+        Ok(Self { is_selection: true, ..Self::read(folder, vec![folder.to_owned()], None)? })
+    }
+
+    fn read(path: &Path, folders: Vec<PathBuf>, rank: Option<u32>) -> Result<Self, OpenError> {
+        let mut trace = Self { is_selection: rank.is_some(), ..Self::default() };
         let manifests =
             folders.iter().map(|folder| trace.read_manifest(path, folder)).collect::<Result<Vec<_>, _>>()?;
-        let first_start = manifests.iter().map(|manifest| manifest.start_unix_ns).filter(|&ns| ns > 0).min();
+        let known = || manifests.iter().filter(|manifest| manifest.start_unix_ns > 0);
+        let first_start = known().map(|manifest| manifest.start_unix_ns).min();
+        trace.has_several_hosts = known().zip(known().skip(1)).any(|(one, next)| one.host != next.host);
         for (folder, manifest) in folders.into_iter().zip(manifests) {
-            let start_ns = manifest.start_unix_ns.saturating_sub(first_start.unwrap_or(0));
-            trace.add_launcher(folder, manifest, start_ns);
+            if rank.is_none() || manifest.rank == rank {
+                let start_ns = manifest.start_unix_ns.saturating_sub(first_start.unwrap_or(0));
+                trace.add_launcher(folder, manifest, start_ns);
+            }
         }
         trace.frames.sort_by_key(|frame| (frame.start_ns, frame.log, frame.header.stream, frame.header.sequence));
         Ok(trace)
+    }
+
+    /// What follows the labels of a launcher's devices here. What it stored has them without.
+    pub fn device_suffix(&self, launcher: &Launcher) -> String {
+        if self.has_several_hosts { format!(" on {}", launcher.manifest.host) } else { String::new() }
     }
 
     /// The bytes of records in all logs.
@@ -139,7 +176,9 @@ impl Trace {
         }))
     }
 
-    fn add_launcher(&mut self, folder: PathBuf, manifest: Manifest, start_ns: u64) {
+    fn add_launcher(&mut self, folder: PathBuf, mut manifest: Manifest, start_ns: u64) {
+        let turns = pauses::add_turns(&mut manifest.pauses, &folder.join(layout::TURNS));
+        self.damage.extend(turns.err().map(|error| format!("{}: {error}", layout::TURNS)));
         let first_frame = self.frames.len();
         let mut names = names_in(&folder).unwrap_or_else(|error| {
             self.damage.push(format!("{}: {error}", folder.display()));
@@ -209,11 +248,14 @@ pub fn open_plain(path: &Path) -> io::Result<File> {
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    Ok(serde_json::from_slice(&read_whole(path)?)?)
+}
+
+fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
     let mut file = open_plain(path)?;
     if file.metadata()?.len() > MAX_JSON_BYTES {
         return Err(io::Error::other(format!("larger than the limit of {} MiB", MAX_JSON_BYTES >> 20)));
     }
     let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(serde_json::from_slice(&bytes)?)
+    file.read_to_end(&mut bytes).map(|_| bytes)
 }

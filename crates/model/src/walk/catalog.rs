@@ -11,6 +11,7 @@ use crate::{Build, BuildId, Device, DeviceId, Kernel, KernelId, Run, SiteId, Tra
 #[derive(Default)]
 pub struct Catalog {
     pub run: Run,
+    /// For each launcher, what follows its devices' labels.
     hosts: Vec<String>,
     devices: FxHashMap<DeviceKey, DeviceId>,
     label_uses: FxHashMap<String, usize>,
@@ -36,7 +37,7 @@ impl Catalog {
         let mut catalog = Self::default();
         let mut places = FxHashMap::default();
         for (index, launcher) in trace.launchers.iter().enumerate() {
-            catalog.hosts.push(launcher.manifest.host.clone());
+            catalog.hosts.push(trace.device_suffix(launcher));
             for site in &launcher.sites {
                 // One line can be compiled into many calls, in many binaries.
                 let is_line = site.line.is_some();
@@ -52,10 +53,10 @@ impl Catalog {
     /// `position` is the device's place in its platform's list.
     pub fn device(&mut self, process: usize, device: &Device, label: String, position: usize) -> DeviceId {
         let host = self.hosts[self.run.processes[process].launcher].clone();
-        let key = DeviceKey { host, platform: device.platform.clone(), label: label.clone(), position };
+        let key = DeviceKey { host: host.clone(), platform: device.platform.clone(), label: label.clone(), position };
         *self.devices.entry(key).or_insert_with(|| {
-            let uses = self.label_uses.entry(label.clone()).and_modify(|uses| *uses += 1).or_insert(1);
-            let label = if *uses == 1 { label } else { format!("{label} #{uses}") };
+            let uses = self.label_uses.entry(format!("{label}{host}")).and_modify(|uses| *uses += 1).or_insert(1);
+            let label = if *uses == 1 { label + &host } else { format!("{label} #{uses}{host}") };
             push(&mut self.run.devices, Device { label, ..device.clone() })
         })
     }

@@ -140,6 +140,7 @@ impl Commands {
             local_argument_bytes,
             bytes,
             site,
+            range: call.range,
             capture: None,
             enqueued_ns,
             outcome,

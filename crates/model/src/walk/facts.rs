@@ -85,7 +85,12 @@ pub(super) fn apply(
         }
         Topic::NotSampled => process.lacks_timers = true,
         // These go straight to the visitor.
-        Topic::Code | Topic::CodeGone | Topic::Capture | Topic::CaptureEnded => {}
+        Topic::Code
+        | Topic::CodeGone
+        | Topic::Capture
+        | Topic::CaptureEnded
+        | Topic::RangeBegan
+        | Topic::RangeEnded => {}
         Topic::Module => drop(state.sites.modules.insert(subject, (key, text(value).into()))),
         Topic::UnknownFunction => drop(gaps.unknown_functions.insert(text(value))),
         Topic::NotHooked => drop(gaps.not_hooked.insert(text(value))),

@@ -7,8 +7,10 @@ mod catalog;
 mod commands;
 mod facts;
 pub mod kernels;
+pub mod limit;
 pub mod objects;
 mod programs;
+mod ranges;
 mod sites;
 mod survey;
 mod transfers;
@@ -23,13 +25,15 @@ use clscope_format::record::{Tag, Topic};
 use clscope_format::wire::Malformed;
 use commands::Commands;
 use facts::Gaps;
+use limit::Limited;
 use objects::Objects;
+use ranges::{Nest, Ranges, Renamings};
 use rustc_hash::FxHashMap;
 use sites::Sites;
 use survey::{Placement, Survey};
 
 use crate::store::{self, Cursor, Merge, Next};
-use crate::{BuildId, Call, CodeChange, Command, Finish, Process, Run, SiteId, Trace};
+use crate::{BuildId, Call, CodeChange, Command, Finish, MarkedRange, Process, RangeId, Run, SiteId, Trace};
 
 /// Records between one [`Visitor::horizon`] and the next.
 const BLOCK: u64 = 1 << 14;
@@ -45,6 +49,9 @@ pub trait Visitor {
 
     /// A command's fate is known. Each successful enqueue comes here once, after its call.
     fn command(&mut self, command: &Command, run: &Run) {}
+
+    /// A range has ended, or its thread has. It may have begun before the horizon.
+    fn range(&mut self, range: &MarkedRange, run: &Run) {}
 
     /// Follows the call that created the image.
     fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {}
@@ -72,9 +79,10 @@ pub type Progress<'a> = &'a dyn Fn(f64);
 
 impl Trace {
     pub fn walk(&self, visitor: &mut impl Visitor, progress: Progress<'_>) -> Run {
-        let mut survey = Survey::default();
-        Walk::new(self, Placement::Surveying(&mut survey), &mut ()).run(&|done| progress(done / 2.0));
-        Walk::new(self, survey.finish(), visitor).run(&|done| progress(0.5 + done / 2.0))
+        let (mut survey, renamings) = (Survey::default(), &mut Renamings::default());
+        Walk::new(self, Placement::Surveying(&mut survey), renamings, &mut ()).run(&|done| progress(done / 2.0));
+        let visitor = &mut Limited(self.limit.as_ref(), visitor);
+        Walk::new(self, survey.finish(), renamings, visitor).run(&|done| progress(0.5 + done / 2.0))
     }
 }
 
@@ -96,6 +104,7 @@ struct ThreadState {
     /// The calls in progress are the first `depth`; the rest keep their storage for reuse.
     stack: Vec<OpenCall>,
     depth: usize,
+    ranges: Nest,
 }
 
 struct OpenCall {
@@ -104,19 +113,20 @@ struct OpenCall {
     start_ns: u64,
     hidden: bool,
     site: Option<SiteId>,
+    range: Option<RangeId>,
     build: Option<BuildId>,
     arguments: Arguments,
 }
 
 impl OpenCall {
     fn new(index: u64, function: Function, start_ns: u64, arguments: Arguments) -> Self {
-        Self { index, function, start_ns, hidden: false, site: None, build: None, arguments }
+        Self { index, function, start_ns, hidden: false, site: None, range: None, build: None, arguments }
     }
 
     #[inline]
     fn view<'a>(&'a self, process: usize, thread: u64, objects: &'a Objects, finish: Option<Finish>) -> Call<'a> {
-        let Self { index, function, start_ns, hidden, site, build, ref arguments } = *self;
-        Call { index, process, thread, function, start_ns, finish, hidden, site, build, arguments, objects }
+        let Self { index, function, start_ns, hidden, site, range, build, ref arguments } = *self;
+        Call { index, process, thread, function, start_ns, finish, hidden, site, range, build, arguments, objects }
     }
 }
 
@@ -126,6 +136,7 @@ struct Walk<'a, V> {
     placement: Placement<'a>,
     catalog: Catalog,
     gaps: Gaps,
+    ranges: Ranges<'a>,
     processes: Vec<ProcessState>,
     threads: Vec<ThreadState>,
     /// The index in `threads` for each frame.
@@ -134,7 +145,7 @@ struct Walk<'a, V> {
 }
 
 impl<'a, V: Visitor> Walk<'a, V> {
-    fn new(trace: &'a Trace, placement: Placement<'a>, visitor: &'a mut V) -> Self {
+    fn new(trace: &'a Trace, placement: Placement<'a>, renamings: &'a mut Renamings, visitor: &'a mut V) -> Self {
         let mut processes: Vec<_> = trace.logs.iter().map(|_| ProcessState::default()).collect();
         let (mut threads, mut known) = (Vec::new(), FxHashMap::default());
         let thread_of_frame = trace.frames.iter().map(|frame| {
@@ -151,7 +162,8 @@ impl<'a, V: Visitor> Walk<'a, V> {
         let mut catalog = Catalog::new(trace);
         catalog.run.processes.extend(trace.logs.iter().map(|log| {
             let pid = log.name().split('-').next().and_then(|pid| pid.parse().ok()).unwrap_or(0);
-            Process { launcher: log.launcher, pid, live: log.live, ..Process::default() }
+            let rank = trace.launchers[log.launcher].manifest.rank;
+            Process { launcher: log.launcher, rank, pid, live: log.live, ..Process::default() }
         }));
         Self {
             trace,
@@ -159,6 +171,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             placement,
             catalog,
             gaps: Gaps::default(),
+            ranges: Ranges::new(renamings),
             processes,
             threads,
             thread_of_frame,
@@ -192,7 +205,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         run.end_ns = run.processes.iter().map(|process| process.last_ns).chain(launchers_ends).max().unwrap_or(0);
         let faults = [&self.trace.damage[..], &merge.faults, &self.gaps.missing_frames].concat();
         run.problems.extend((!faults.is_empty()).then(|| store::damage_problem(&faults)));
-        let reported = self.gaps.problems(&run);
+        let reported = self.gaps.problems(&run).into_iter().chain(self.ranges.problems(&run));
         run.problems.extend(reported);
         run
     }
@@ -214,8 +227,8 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 }
                 let call = &mut thread.stack[thread.depth];
                 call.arguments.read_inputs(function, decoder)?;
-                (call.index, call.function, call.start_ns, call.hidden, call.site) =
-                    (self.calls, function, ns, false, None);
+                (call.index, call.function, call.start_ns, call.hidden, call.site, call.range) =
+                    (self.calls, function, ns, false, None, thread.ranges.innermost());
                 call.build = programs::begin_build(function, &call.arguments, &mut process.objects, &mut self.catalog);
                 thread.depth += 1;
                 self.calls += 1;
@@ -264,6 +277,14 @@ impl<'a, V: Visitor> Walk<'a, V> {
                     Topic::CaptureEnded => {
                         self.visitor.capture_ended(process_index, fact.subject as u32, Wire::from_bytes(fact.value)?);
                     }
+                    Topic::RangeBegan => self.ranges.begin(&mut thread.ranges, fact.value, ns, &mut self.catalog.run),
+                    Topic::RangeEnded => {
+                        if let Some((name, start_ns)) = self.ranges.end(&mut thread.ranges, fact.value) {
+                            let (process, thread) = (process_index, thread.id);
+                            let range = MarkedRange { name, process, thread, start_ns, end_ns: ns, has_ended: true };
+                            self.visitor.range(&range, &self.catalog.run);
+                        }
+                    }
                     _ => {}
                 }
                 facts::apply(fact, ns, process_index, process, &mut self.catalog, &mut self.gaps);
@@ -294,9 +315,13 @@ impl<'a, V: Visitor> Walk<'a, V> {
         }
     }
 
-    fn abandon_calls(&mut self, thread: usize) {
+    fn abandon_what_is_open(&mut self, thread: usize) {
         while self.threads[thread].depth > 0 {
             self.end_call(thread, None);
+        }
+        let (ThreadState { ranges, process, id, .. }, run) = (&mut self.threads[thread], &self.catalog.run);
+        for range in self.ranges.abandon(ranges, *process, *id, run.processes[*process].last_ns) {
+            self.visitor.range(&range, run);
         }
     }
 
@@ -307,7 +332,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             let (name, thread) = (self.trace.logs[frame.log].name(), frame.header.thread);
             let missing = crate::count_of((frame.header.sequence - expected).into(), "frame");
             self.gaps.missing_frames.push(format!("{name}: thread {thread} lacks {missing}"));
-            self.abandon_calls(index);
+            self.abandon_what_is_open(index);
         }
     }
 
@@ -318,7 +343,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         thread.frames_left -= 1;
         // An unreadable frame ends as it is opened, early. The gap is then met by the next one.
         if thread.frames_left == 0 || !intact && thread.next_frame > self.trace.frames[frame].header.sequence {
-            self.abandon_calls(index);
+            self.abandon_what_is_open(index);
             self.threads[index].stack = Vec::new();
         }
 

@@ -48,7 +48,8 @@ fn nvidias_assembler_takes_the_result() {
         assert_eq!(telling.text.matches("clscope_sizes").count(), 2);
         for text in [adapted(file, kernel).text, telling.text] {
             std::fs::write(folder.path().join("kernel.ptx"), text).unwrap();
-            let ran = Command::new(&ptxas).args(["-arch=sm_90", "-c", "kernel.ptx"]).current_dir(&folder).output().unwrap();
+            let ran =
+                Command::new(&ptxas).args(["-arch=sm_90", "-c", "kernel.ptx"]).current_dir(&folder).output().unwrap();
             assert!(ran.status.success(), "{kernel}: {}", String::from_utf8_lossy(&ran.stderr));
         }
     }
@@ -82,7 +83,8 @@ fn an_inlined_instruction_has_its_callers_lines() {
     let text = ptx("args");
     let module = Module::parse(&text);
     let instructions = &module.kernel("args").unwrap().instructions;
-    let mut stacks = instructions.iter().map(|at| Vec::from_iter(module.stack(at).map(|place| (place.file, place.line))));
+    let mut stacks =
+        instructions.iter().map(|at| Vec::from_iter(module.stack(at).map(|place| (place.file, place.line))));
     assert!(stacks.any(|stack| stack == [(2, 2), (1, 5), (1, 14)]));
 }
 

@@ -13,7 +13,8 @@ fn evidence(kernel: &str) -> Evidence {
 }
 
 fn attributed(kernel: &str, evidence: &Evidence) -> KernelLines {
-    let (ptx, source) = (ptx("known-split"), fs::read_to_string(in_repository("tests/programs/known-split.cl")).unwrap());
+    let (ptx, source) =
+        (ptx("known-split"), fs::read_to_string(in_repository("tests/programs/known-split.cl")).unwrap());
     let attribution = Attribution {
         module: &Module::parse(&ptx),
         machine: &MachineLines::read(&recorded(&format!("{kernel}.cubin"))).unwrap(),
@@ -34,14 +35,14 @@ fn loops_get_the_shares_that_they_take_alone() {
     let split = attributed("split", &evidence("split"));
     for (number, alone) in [(3, 0.746), (4, 0.254)] {
         let found = line(&split, number);
-        assert!((found.share.unwrap() - alone).abs() < 0.03, "{found:?}");
-        assert_eq!(found.cycles, Some((found.share.unwrap() * 1e6).round() as u64));
+        assert!((found.own.share.unwrap() - alone).abs() < 0.03, "{found:?}");
+        assert_eq!(found.own.cycles, Some((found.own.share.unwrap() * 1e6).round() as u64));
     }
-    let whole: f64 = split.lines.iter().filter_map(|line| line.share).sum();
+    let whole: f64 = split.lines.iter().filter_map(|line| line.own.share).sum();
     assert!((whole - 1.0).abs() < 1e-9, "{whole}");
 
     // The plain share of samples would have been far off.
-    assert!((line(&split, 4).samples.unwrap() as f64) < 0.15 * split.samples as f64);
+    assert!((line(&split, 4).own.samples as f64) < 0.15 * split.samples as f64);
 }
 
 #[test]
@@ -69,7 +70,7 @@ fn a_wait_is_shown_on_its_load_even_without_counts() {
 fn another_kernels_samples_are_left_out() {
     let mut mixed = evidence("split");
     mixed.samples.extend(evidence("stride").samples);
-    let shares = |evidence| Vec::from_iter(attributed("split", evidence).lines.iter().map(|line| line.share));
+    let shares = |evidence| Vec::from_iter(attributed("split", evidence).lines.iter().map(|line| line.own.share));
     assert_eq!(shares(&mixed), shares(&evidence("split")));
 }
 

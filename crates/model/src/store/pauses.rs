@@ -1,0 +1,61 @@
+//! The stretches of a run that were not recorded.
+
+use std::io;
+use std::path::Path;
+
+use clscope_format::control::Turn;
+
+use super::{Launcher, Trace, read_whole};
+use crate::manifest::Pause;
+
+/// Starts and ends.
+pub type Stretches = Vec<(u64, u64)>;
+
+/// In order, with those that touch made one.
+pub fn union(mut stretches: Stretches) -> Stretches {
+    stretches.sort_unstable();
+    stretches.dedup_by(|next, last| {
+        let touches = next.0 <= last.1;
+        last.1 = if touches { last.1.max(next.1) } else { last.1 };
+        touches
+    });
+    stretches
+}
+
+pub(super) fn add_turns(pauses: &mut Vec<Pause>, file: &Path) -> io::Result<()> {
+    let bytes = match read_whole(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        read => read?,
+    };
+    let mut turns: Vec<_> = bytes.as_chunks().0.iter().copied().map(Turn::from_bytes).collect();
+    turns.sort_unstable();
+    for Turn { ticks, paused } in turns {
+        match pauses.last_mut().filter(|pause| pause.end_ticks.is_none()) {
+            Some(open) if !paused => open.end_ticks = Some(ticks),
+            None if paused => pauses.push(Pause { start_ticks: ticks, end_ticks: None }),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+impl Trace {
+    /// Stands for the end of the run, which is not known until a walk is over.
+    pub const END: u64 = u64::MAX - 1;
+
+    /// In order: the times at which any launcher was paused, or that lie outside the limit.
+    pub fn pauses(&self) -> Stretches {
+        let of_launcher = |launcher: &Launcher| {
+            let in_ns = |pause: &Pause| {
+                (launcher.ns(pause.start_ticks), pause.end_ticks.map_or(Self::END, |ticks| launcher.ns(ticks)))
+            };
+            launcher.manifest.pauses.iter().map(in_ns).collect::<Vec<_>>()
+        };
+        let outside = self.limit.iter().flat_map(|limit| limit.outside.iter().copied());
+        union(self.launchers.iter().flat_map(of_launcher).chain(outside).collect())
+    }
+
+    pub fn has_pauses(&self) -> bool {
+        self.limit.is_some() || self.launchers.iter().any(|launcher| !launcher.manifest.pauses.is_empty())
+    }
+}

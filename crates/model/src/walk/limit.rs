@@ -1,0 +1,149 @@
+//! Limits a trace to a range, as if the recording had been paused outside it.
+
+use std::ops::ControlFlow;
+
+use clscope_format::capture::{Dispatch, Ending};
+
+use super::{Progress, Visitor};
+use crate::store::{Stretches, union};
+use crate::{Call, CodeChange, Command, MarkedRange, Outcome, Run, Trace};
+
+pub struct Limit {
+    pub range: String,
+    /// For each process, the times at which any of its threads was in the range.
+    inside: Vec<Stretches>,
+    /// The times at which no process was, and no command of the range's was running.
+    pub(crate) outside: Stretches,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the program marked no range named {asked:?}; {known}")]
+pub struct NoSuchRange {
+    asked: String,
+    known: String,
+}
+
+impl Limit {
+    #[inline]
+    fn holds(&self, process: usize, ns: u64) -> bool {
+        let stretches = self.inside.get(process).map_or(&[][..], Vec::as_slice);
+        stretches.get(stretches.partition_point(|&(_, end)| end <= ns)).is_some_and(|&(start, _)| start <= ns)
+    }
+}
+
+/// Gathers a range's stretches, or, once the trace is limited to those, the stretches in which its commands ran.
+struct Finder<'a> {
+    name: Option<&'a str>,
+    by_process: Vec<Stretches>,
+}
+
+impl Visitor for Finder<'_> {
+    fn range(&mut self, range: &MarkedRange, run: &Run) {
+        if self.name == Some(&run.ranges[range.name].name) {
+            self.by_process[range.process].push((range.start_ns, range.end_ns));
+        }
+    }
+
+    fn command(&mut self, command: &Command, _: &Run) {
+        if let (None, Outcome::Timed(times)) = (self.name, command.outcome) {
+            match self.by_process[command.process].last_mut() {
+                Some((start, end)) if (*start..=*end).contains(&command.enqueued_ns) => *end = times.host.end.max(*end),
+                _ => self.by_process[command.process].push((command.enqueued_ns, times.host.end)),
+            }
+        }
+    }
+}
+
+impl Trace {
+    /// From now on, walks show only the calls that began, on any thread, while their process was in a range of this
+    /// name, and those calls' commands.
+    pub fn limit_to(&mut self, range: &str, progress: Progress<'_>) -> Result<(), NoSuchRange> {
+        let none = vec![Vec::new(); self.logs.len()];
+        let mut ranges = Finder { name: Some(range), by_process: none.clone() };
+        let run = self.walk(&mut ranges, &|done| progress(done / 2.0));
+        if ranges.by_process.iter().all(Vec::is_empty) {
+            let mut names: Vec<_> = run.ranges.iter().map(|known| format!("{:?}", known.name)).take(20).collect();
+            names.sort();
+            names.dedup();
+            let known = match names.is_empty() {
+                true => "`clscope header` prints the functions that mark them".to_owned(),
+                false => format!("those that it did include {}", names.join(", ")),
+            };
+            return Err(NoSuchRange { asked: range.to_owned(), known });
+        }
+        let inside: Vec<_> = ranges.by_process.into_iter().map(union).collect();
+        self.limit = Some(Limit { range: range.to_owned(), inside: inside.clone(), outside: Vec::new() });
+
+        let mut commands = Finder { name: None, by_process: none };
+        self.walk(&mut commands, &|done| progress(0.5 + done / 2.0));
+        let active = union(inside.into_iter().chain(commands.by_process).flatten().collect());
+        let starts = std::iter::once(0).chain(active.iter().map(|stretch| stretch.1));
+        let outside: Vec<_> = starts.zip(active.iter().map(|stretch| stretch.0).chain([Trace::END])).collect();
+        self.limit.iter_mut().for_each(|limit| limit.outside.clone_from(&outside));
+        Ok(())
+    }
+}
+
+/// Shows a visitor only what is within the limit, if there is one.
+pub(super) struct Limited<'a, V>(pub Option<&'a Limit>, pub &'a mut V);
+
+impl<V> Limited<'_, V> {
+    #[inline]
+    fn holds(&self, process: usize, ns: u64) -> bool {
+        self.0.is_none_or(|limit| limit.holds(process, ns))
+    }
+}
+
+impl<V: Visitor> Visitor for Limited<'_, V> {
+    #[inline]
+    fn call_began(&mut self, call: &Call<'_>) {
+        if self.holds(call.process, call.start_ns) || call.function.names_objects() {
+            self.1.call_began(call);
+        }
+    }
+
+    #[inline]
+    fn call(&mut self, call: &Call<'_>, run: &Run) {
+        let is_inside = self.holds(call.process, call.start_ns);
+        if is_inside || call.function.names_objects() {
+            self.1.call(&Call { hidden: call.hidden || !is_inside, ..*call }, run);
+        }
+    }
+
+    #[inline]
+    fn command(&mut self, command: &Command, run: &Run) {
+        if self.holds(command.process, command.enqueued_ns) {
+            self.1.command(command, run);
+        }
+    }
+
+    fn range(&mut self, range: &MarkedRange, run: &Run) {
+        if self.holds(range.process, range.start_ns) {
+            self.1.range(range, run);
+        }
+    }
+
+    fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {
+        self.1.pixel_size(process, image, bytes);
+    }
+
+    fn code(&mut self, change: &CodeChange<'_>) {
+        self.1.code(change);
+    }
+
+    fn capture_began(&mut self, process: usize, capture: u32, dispatch: Dispatch) {
+        self.1.capture_began(process, capture, dispatch);
+    }
+
+    fn capture_ended(&mut self, process: usize, capture: u32, ending: Ending) {
+        self.1.capture_ended(process, capture, ending);
+    }
+
+    fn process_ended(&mut self, process: usize, run: &Run) {
+        self.1.process_ended(process, run);
+    }
+
+    fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
+        self.1.horizon(ns)
+    }
+}
