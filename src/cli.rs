@@ -61,6 +61,8 @@ pub enum Command {
     Completions(completions::Args),
     /// Print the man page
     Man(man::Args),
+    /// Print clscope.h, with which a program marks ranges, and pauses and resumes
+    Header,
     /// What clscope runs in processes of its own. Not for scripts.
     #[command(subcommand, hide = true)]
     Internal(internal::Task),

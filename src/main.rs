@@ -77,6 +77,7 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Resume(args) => pause::run(args, launch::Request::Resume),
         Command::Completions(args) => completions::run(args),
         Command::Man(args) => man::run(args),
+        Command::Header => header::run(),
         Command::Internal(task) => internal::run(task),
     }
 }

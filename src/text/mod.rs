@@ -6,6 +6,7 @@
 mod advice;
 mod counters;
 pub mod diff;
+mod groups;
 mod json;
 pub mod lines;
 pub mod memory;
