@@ -3,10 +3,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clscope_analysis::diff::{Comparison, Gate, Measured};
-use clscope_model::Trace;
 use serde::Serialize;
 
 use super::report::Rows;
+use super::selection::Selection;
 use crate::status;
 use crate::text::{self, Page, ProgressBar};
 
@@ -33,6 +33,8 @@ pub struct Args {
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
     #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
     rows: Rows,
 }
 
@@ -51,7 +53,8 @@ struct Answer<'a> {
 }
 
 pub fn run(args: Args) -> Result<u8> {
-    let comparison = Comparison::of(&best_of(&args.old, &args.old_rerun)?, &best_of(&args.new, &args.new_rerun)?);
+    let old = best_of(&args.old, &args.old_rerun, &args.selection)?;
+    let comparison = Comparison::of(&old, &best_of(&args.new, &args.new_rerun, &args.selection)?);
     let gate = args.fail_over.map(|limit| comparison.gate(limit));
     let (gate, top) = (gate.as_ref(), args.rows.top());
     let printed = if args.json {
@@ -70,10 +73,10 @@ pub fn run(args: Args) -> Result<u8> {
     Ok(printed.map(|()| status::SUCCESS)?)
 }
 
-fn best_of(path: &Path, reruns: &[PathBuf]) -> Result<Measured> {
-    let mut best = measure(path)?;
+fn best_of(path: &Path, reruns: &[PathBuf], selection: &Selection) -> Result<Measured> {
+    let mut best = measure(path, selection)?;
     for rerun in reruns {
-        let is_alike = best.add_rerun(&measure(rerun)?);
+        let is_alike = best.add_rerun(&measure(rerun, selection)?);
         ensure!(
             is_alike,
             "{} is not a rerun of {}: its kernels, builds or devices differ",
@@ -84,7 +87,7 @@ fn best_of(path: &Path, reruns: &[PathBuf]) -> Result<Measured> {
     Ok(best)
 }
 
-fn measure(path: &Path) -> Result<Measured> {
-    let (trace, bar) = (Trace::open(path)?, ProgressBar::new("reading a trace"));
+fn measure(path: &Path, selection: &Selection) -> Result<Measured> {
+    let (trace, bar) = (selection.open(path)?, ProgressBar::new("reading a trace"));
     Ok(Measured::of(path.display().to_string(), &trace, &|done| bar.show(done)))
 }

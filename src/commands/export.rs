@@ -8,8 +8,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clscope_analysis::Report;
 use clscope_export::tables::{self, Table};
 use clscope_export::{Draft, timeline};
-use clscope_model::{Problem, Progress, Trace};
+use clscope_model::{Progress, Trace};
 
+use super::selection::Selection;
 use crate::os::Signals;
 use crate::text::ProgressBar;
 use crate::view::{Viewed, page};
@@ -35,6 +36,9 @@ pub struct Args {
     /// Where to write it
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
+    /// Only this rank of an MPI or Slurm job; for parquet, it joins the ranks that the folder has
+    #[arg(long, value_name = "N")]
+    rank: Option<u32>,
     /// For csv: write this table alone, as one file
     #[arg(long, value_name = "NAME", value_parser = table_parser())]
     table: Option<Table>,
@@ -68,20 +72,22 @@ pub fn run(args: Args) -> Result<u8> {
     args.check()?;
     let output = &args.output;
     match args.to {
-        Format::Perfetto => whole(&args, |trace, report, draft, progress| {
-            timeline::perfetto(trace, report, draft.create(output)?, progress)
+        Format::Perfetto => streamed(&args, |trace, report, draft, progress| {
+            timeline::perfetto(&trace, report, draft.create(output)?, progress)
         }),
-        Format::Chrome => whole(&args, |trace, report, draft, progress| {
-            timeline::chrome(trace, report, draft.create(output)?, progress)
+        Format::Chrome => streamed(&args, |trace, report, draft, progress| {
+            timeline::chrome(&trace, report, draft.create(output)?, progress)
         }),
         #[cfg(feature = "sqlite")]
-        Format::Sqlite => whole(&args, |trace, report, draft, progress| {
-            tables::sqlite::write(trace, &report.problems, output, draft, progress)
+        Format::Sqlite => streamed(&args, |trace, report, draft, progress| {
+            tables::sqlite::write(&trace, &report.problems, output, draft, progress)
         }),
         #[cfg(not(feature = "sqlite"))]
         Format::Sqlite => bail!("this clscope was built without its `sqlite` feature"),
         #[cfg(feature = "parquet")]
-        Format::Parquet => parquet(&args),
+        Format::Parquet => streamed(&args, |trace, report, draft, progress| {
+            tables::parquet::write(trace, &report.problems, output, draft, progress)
+        }),
         #[cfg(not(feature = "parquet"))]
         Format::Parquet => bail!("this clscope was built without its `parquet` feature"),
         Format::Csv => csv(&args),
@@ -94,6 +100,7 @@ impl Args {
     fn check(&self) -> Result<()> {
         ensure!(self.table.is_none() || self.to == Format::Csv, "--table goes with --to csv");
         ensure!(self.against.is_none() || self.to == Format::Html, "--against goes with --to html");
+        ensure!(self.rank.is_none() || self.to != Format::Html, "--rank does not go with --to html");
         let existing = fs::canonicalize(&self.output).ok().filter(|output| output.is_file());
         for trace in self.against.iter().chain([&self.trace]).flat_map(fs::canonicalize) {
             let is_own = |file: &PathBuf| *file == trace || file.starts_with(&trace) && file.parent() != Some(&trace);
@@ -127,23 +134,15 @@ fn drafted<T>(output: &Path, write: impl FnOnce(&mut Draft, Progress<'_>) -> io:
     attempt().with_context(|| format!("cannot write {}", output.display()))
 }
 
-/// A report, for what the trace lacks, and then the export's own walk.
-fn with_report(
-    trace: &Trace,
-    progress: Progress<'_>,
-    write: impl FnOnce(&Report, Progress<'_>) -> io::Result<()>,
-) -> io::Result<Vec<Problem>> {
+/// Makes a report first, so that the export can say what the trace lacks.
+fn streamed(args: &Args, write: impl FnOnce(Trace, &Report, &mut Draft, Progress<'_>) -> io::Result<()>) -> Result<()> {
     const REPORT_SHARE: f64 = 0.2;
-    let report = Report::of(trace, &|done| progress(done * REPORT_SHARE));
-    write(&report, &|done| progress(REPORT_SHARE + done * (1.0 - REPORT_SHARE))).map(|()| report.problems)
-}
-
-fn whole(args: &Args, write: impl FnOnce(&Trace, &Report, &mut Draft, Progress<'_>) -> io::Result<()>) -> Result<()> {
-    let trace = Trace::open(&args.trace)?;
-    let problems = drafted(&args.output, |draft, progress| {
-        with_report(&trace, progress, |report, progress| write(&trace, report, draft, progress))
+    let trace = Selection::of_rank(args.rank).open(&args.trace)?;
+    let report = drafted(&args.output, |draft, progress| {
+        let report = Report::of(&trace, &|done| progress(done * REPORT_SHARE));
+        write(trace, &report, draft, &|done| progress(REPORT_SHARE + done * (1.0 - REPORT_SHARE))).map(|()| report)
     })?;
-    problems.iter().for_each(text::tell_problem);
+    report.problems.iter().for_each(text::tell_problem);
     Ok(())
 }
 
@@ -153,21 +152,13 @@ fn csv(args: &Args) -> Result<()> {
         Some(table) => vec![(table, args.output.clone())],
         None => Table::ALL.iter().map(|&table| (table, args.output.join(format!("{}.csv", table.name())))).collect(),
     };
-    whole(args, |trace, report, draft, progress| tables::csv::write(trace, &report.problems, &files, draft, progress))?;
+    streamed(args, |trace, report, draft, progress| {
+        tables::csv::write(&trace, &report.problems, &files, draft, progress)
+    })?;
     if is_file && args.table.is_none() {
         text::tell("That is the table of calls. --table picks another, and a folder as PATH gets them all.");
     }
     Ok(())
-}
-
-#[cfg(feature = "parquet")]
-fn parquet(args: &Args) -> Result<()> {
-    whole(args, |trace, report, draft, progress| {
-        let mut dataset = tables::parquet::Dataset::new(&args.output, draft);
-        dataset.add_rank(None, trace, &report.problems, progress)?;
-        dataset.remove_other_ranks();
-        dataset.name_run(&trace.launchers[0].manifest.run_id)
-    })
 }
 
 fn html(args: &Args) -> Result<()> {

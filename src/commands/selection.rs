@@ -18,6 +18,10 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn of_rank(rank: Option<u32>) -> Self {
+        Self { range: None, rank }
+    }
+
     pub fn open(&self, path: &Path) -> Result<Trace> {
         let mut trace = Trace::open_rank(path, self.rank)?;
         if let Some(range) = &self.range {

@@ -49,7 +49,7 @@ fn a_slower_kernel_fails_the_limit_and_its_line_is_found_through_the_edit() {
     let answer = diff(&lab, "old new --json --fail-over 10").json();
     let (kernel, line) = (&answer["kernels"][0], &answer["lines"][0]);
     assert_eq!(answer["kernels"].as_array().unwrap().len(), 1);
-    assert_eq!((&kernel["typical_ns"]["verdict"], &kernel["remarks"]), (&json!("worse"), &json!(["edited"])));
+    assert_eq!((&kernel["typical_ns"]["verdict"], &kernel["remarks"]), (&json!("worse"), &json!(["other build"])));
     let reported = &lab.clscope(&["report", "new", "--json"]).json()["kernels"][0];
     assert_eq!(
         [&kernel["typical_ns"]["new"], &kernel["new"]["total_ns"]],
@@ -111,6 +111,14 @@ fn memory_and_bytes_are_exact() {
     assert_eq!([&read["old"]["bytes"], &read["new"]["bytes"]].map(number), [4, 128]);
     assert_eq!(row(&answer["calls"], "clEnqueueFillBuffer")["old"], Value::Null);
     assert_eq!(answer["gate"]["obstacles"], json!(["The new run has no timed dispatch."]));
+}
+
+#[test]
+fn a_range_limits_both_runs() {
+    let lab = Lab::new();
+    lab.clscope(&["record", "-o", "run", "--", program("markers"), "frames"]);
+    let answer = diff(&lab, "run run --range inner --json").json();
+    assert_eq!(["old", "new"].map(|side| number(&answer["kernels"][0][side]["count"])), [8, 8]);
 }
 
 #[test]

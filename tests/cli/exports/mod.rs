@@ -1,6 +1,7 @@
 //! Each export, as its real reader sees it, against the report.
 
 mod failures;
+mod ranks;
 mod tables;
 mod timelines;
 
@@ -8,12 +9,13 @@ use serde_json::{Value, json};
 
 use crate::support::{Lab, Recorded, program};
 
-/// Several processes, with transfers, a call within a callback, commands that never ran, and a pid used twice.
+/// Several processes, with ranges, transfers, a call within a callback, commands that never ran, and a pid used twice.
 fn varied(lab: &Lab) -> Recorded<'_> {
     let (queues, events, launches) = (program("queues"), program("events"), program("launches"));
+    let markers = program("markers");
     let script = format!(
         "{queues} transfers; {events} nested_launch; {events} gate_never_opens; {queues} overtaken; \
-         {launches} 1500 read exec"
+         {markers} frames; {launches} 1500 read exec"
     );
     let run = lab.record(&["sh", "-c", &script]);
     assert!(run.total("dispatches") > 3000 && run.total("untimed") >= 3, "{:?}", run.output);

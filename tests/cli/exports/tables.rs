@@ -37,13 +37,15 @@ fn tables_have_the_reports_counts_and_durations() {
     let run = varied(&lab);
     for format in FORMATS {
         lab.export(format, &[]);
-        let [calls, transfers, totals, joined, sizes, processes, problems, lines] = lab.query(
+        let [calls, transfers, ranges, inner, totals, joined, sizes, processes, problems, lines] = lab.query(
             &python,
             format,
             [
                 "SELECT name, count(*), sum(duration_ns) FROM calls GROUP BY 1 ORDER BY 1",
                 "SELECT kind, count(*), sum(bytes), sum(duration_ns) FROM commands WHERE kind NOT IN ('kernel', 'other')
                  GROUP BY 1 ORDER BY 1",
+                "SELECT name, count(*), sum(duration_ns), max(depth) FROM ranges GROUP BY 1 ORDER BY 1",
+                "SELECT count(*) FROM commands WHERE range_name = 'inner'",
                 "SELECT count(kernel), sum(duration_ns) FILTER (WHERE kind = 'kernel'), count(*) - count(duration_ns)
                  FROM commands",
                 "SELECT count(*) FROM commands JOIN calls USING (call_id) WHERE name LIKE 'clEnqueue%'",
@@ -55,6 +57,8 @@ fn tables_have_the_reports_counts_and_durations() {
         );
         assert_eq!(calls, columns(&run, "calls", &["name", "count", "total_ns"]), "{format}");
         assert_eq!(transfers, columns(&run, "transfers", &["kind", "count", "bytes", "total_ns"]), "{format}");
+        assert_eq!(ranges, columns(&run, "ranges", &["name", "count", "total_ns", "depth"]), "{format}");
+        assert_eq!(inner, json!([[8]]), "{format}");
         let reported = ["dispatches", "kernel_ns", "untimed"].map(|name| run.total(name));
         assert_eq!(totals, json!([reported]), "{format}");
         assert_eq!([joined, sizes, lines], [run.total("commands"), 1000, 0].map(|n| json!([[n]])), "{format}");

@@ -15,12 +15,14 @@ fn perfetto_finds_the_reports_counts_and_durations() {
         let by_name = |category| {
             format!("SELECT name, count(*), sum(dur) FROM slice WHERE category = '{category}' GROUP BY 1 ORDER BY 1")
         };
-        let [calls, transfers, kernels, untimed, flows, processes, memory, problems, errors] = lab.query(
+        let [calls, transfers, ranges, depths, kernels, untimed, flows, processes, memory, problems, errors] = lab.query(
             &python,
             format,
             [
                 &by_name("call"),
                 &by_name("transfer"),
+                &by_name("range"),
+                "SELECT DISTINCT name, depth FROM slice WHERE category = 'range' ORDER BY 1",
                 "SELECT count(*), sum(dur) FROM slice WHERE category = 'kernel'",
                 "SELECT count(*) FROM slice WHERE category = 'untimed'",
                 "SELECT count(*) FROM flow JOIN slice a ON a.id = slice_out JOIN slice b ON b.id = slice_in
@@ -35,6 +37,8 @@ fn perfetto_finds_the_reports_counts_and_durations() {
         assert_eq!(errors, json!([]), "{format}");
         assert_eq!(calls, columns(&run, "calls", &["name", "count", "total_ns"]), "{format}");
         assert_eq!(transfers, columns(&run, "transfers", &["kind", "count", "total_ns"]), "{format}");
+        assert_eq!(ranges, columns(&run, "ranges", &["name", "count", "total_ns"]), "{format}");
+        assert_eq!(depths, json!([["frame", 0], ["inner", 1], ["set-up", 0]]), "{format}");
         let timed: u64 = run.rows("kernels").iter().map(|row| number(&row["count"]) - number(&row["untimed"])).sum();
         assert_eq!(kernels, json!([[timed, run.total("kernel_ns")]]), "{format}");
         assert_eq!([untimed, flows], ["untimed", "commands"].map(|name| json!([[run.total(name)]])), "{format}");

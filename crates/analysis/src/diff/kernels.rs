@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::measured::{Kernel, KernelKey, Measured, Timings};
+use super::measured::{Kernel, KernelKey, Timings};
 
 pub(super) type Member<'a> = (&'a KernelKey, &'a Kernel);
 
@@ -10,8 +10,11 @@ pub(super) type Member<'a> = (&'a KernelKey, &'a Kernel);
 #[derive(Default)]
 pub(super) struct Match<'a>(pub [Vec<Member<'a>>; 2]);
 
-/// What must be equal besides the name, from the strictest down.
-const LIKENESSES: [fn(&KernelKey) -> [Option<&str>; 2]; 5] = [
+/// What must be equal besides the name.
+type Likeness = fn(&KernelKey) -> [Option<&str>; 2];
+
+/// From the strictest down.
+const LIKENESSES: [Likeness; 5] = [
     |key| [key.build.as_deref(), Some(&key.device)],
     |key| [key.options.as_deref(), Some(&key.device)],
     |key| [key.build.as_deref(), None],
@@ -19,8 +22,8 @@ const LIKENESSES: [fn(&KernelKey) -> [Option<&str>; 2]; 5] = [
     |_| [None, None],
 ];
 
-pub(super) fn matches<'a>(old: &'a Measured, new: &'a Measured) -> Vec<Match<'a>> {
-    let (mut matched, mut rest) = (Vec::new(), vec![Match([old, new].map(|run| run.kernels.iter().collect()))]);
+pub(super) fn matches(runs: [&BTreeMap<KernelKey, Kernel>; 2]) -> Vec<Match<'_>> {
+    let (mut matched, mut rest) = (Vec::new(), vec![Match(runs.map(Vec::from_iter))]);
     for likeness in LIKENESSES {
         let mut groups = BTreeMap::<_, Match<'_>>::new();
         for (side, members) in rest.into_iter().flat_map(|group| group.0.into_iter().enumerate()) {
@@ -58,5 +61,35 @@ impl<'a> Match<'a> {
             let kernels = side.iter().map(|&(_, kernel)| kernel).filter(|kernel| kernel.lines.is_some());
             kernels.max_by_key(|kernel| kernel.timings.total_ns)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each kernel is its name, build, options and device. Returns the builds that were matched.
+    fn matched(runs: [&[[&str; 4]]; 2]) -> Vec<String> {
+        let kernel = |words: &[&str; 4]| {
+            let [name, build, options, device] = words.map(str::to_owned);
+            (KernelKey { name, build: Some(build), options: Some(options), device }, Kernel::default())
+        };
+        let runs = runs.map(|kernels| kernels.iter().map(kernel).collect());
+        let builds = |found: &Match<'_>| found.distinct(|key| key.build.as_ref()).map(|side| side.join("+")).join(">");
+        matches(runs.each_ref()).iter().map(builds).collect()
+    }
+
+    #[test]
+    fn builds_of_one_name_are_told_apart_by_their_options_after_an_edit() {
+        let old = [["k", "same", "", "cpu"], ["k", "a1", "-DA", "cpu"], ["k", "b1", "-DB", "cpu"]];
+        let new = [["k", "same", "", "cpu"], ["k", "b2", "-DB", "cpu"], ["k", "a2", "-DA", "cpu"]];
+        assert_eq!(matched([&old, &new]), ["same>same", "a1>a2", "b1>b2"]);
+    }
+
+    #[test]
+    fn the_name_is_enough_at_last_and_is_always_needed() {
+        let old = [["k", "a", "", "cpu"], ["k", "b", "", "cpu"], ["gone", "c", "", "cpu"]];
+        let new = [["k", "d", "-O", "gpu"], ["new", "c", "", "cpu"]];
+        assert_eq!(matched([&old, &new]), ["a+b>d", "c>", ">c"]);
     }
 }

@@ -47,7 +47,7 @@ pub(super) fn compare(kernels: [&Kernel; 2]) -> Vec<LineRow> {
             old: lines[0].map(LineSide::new),
             new: lines[1].map(LineSide::new),
             time_ns: Change::estimated(time(0, old), time(1, new)).given_presence(old_at.is_some(), new_at.is_some()),
-            estimated: old.estimated || new.estimated,
+            estimated: [old, new].iter().any(|kernel| kernel.method.as_deref() == Some("counts")),
         })
     };
     pairs(&old_texts, &new_texts).into_iter().filter_map(row).collect()

@@ -52,7 +52,7 @@ pub struct Side {
 
 impl Comparison {
     pub fn of(old: &Measured, new: &Measured) -> Self {
-        let matches = kernels::matches(old, new);
+        let matches = kernels::matches([&old.kernels, &new.kernels]);
         let with_lines = matches.iter().filter_map(|found| match found.with_lines() {
             [Some(old), Some(new)] => Some([old, new]),
             _ => None,

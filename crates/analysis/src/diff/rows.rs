@@ -73,7 +73,7 @@ pub(super) fn kernel_rows(matches: &[Match<'_>]) -> Vec<Row> {
         let differ = |[old, new]: &[Vec<String>; 2]| !old.is_empty() && !new.is_empty() && old != new;
         let latest = |[old, new]: &[Vec<String>; 2]| if new.is_empty() { old } else { new }.join(" + ");
         let remarks = [
-            differ(&builds).then(|| "edited".to_owned()),
+            differ(&builds).then(|| "other build".to_owned()),
             differ(&devices).then(|| "other device".to_owned()),
             builds.iter().any(|side| side.len() > 1).then(|| "several builds".to_owned()),
             (uses[found.name()] > 1).then(|| format!("{} on {}", latest(&builds), latest(&devices))),

@@ -4,8 +4,10 @@ use std::io;
 use std::ops::ControlFlow;
 
 use clscope_analysis::calls::{CallRecord, CommandRecord};
+use clscope_analysis::profile;
 use clscope_model::profile::{Cost, KernelLines};
-use clscope_model::{Call, Command, Launcher, Outcome, Problem, Progress, Run, Trace, Visitor};
+use clscope_model::{Call, Command, MarkedRange, Outcome, Problem, Progress, Run, Trace, Visitor};
+use rustc_hash::FxHashSet;
 use serde::{Serialize, Serializer};
 
 use super::Sink;
@@ -21,22 +23,18 @@ pub(super) fn write(
     let mut rows = Rows { trace, sink, counters: DispatchCounters::of(trace), written: Ok(()) };
     let run = trace.walk(&mut rows, progress);
     rows.processes(&run);
-    let first_rank = trace.launchers.first().and_then(rank);
-    let only_rank = first_rank.filter(|_| trace.launchers.iter().all(|launcher| rank(launcher) == first_rank));
+    let mut ranks = trace.launchers.iter().map(|launcher| launcher.manifest.rank);
+    let only_rank = ranks.next().flatten().filter(|&first| ranks.all(|rank| rank == Some(first)));
     problems.iter().for_each(|problem| rows.problem(only_rank, problem));
-    for launcher in &trace.launchers {
-        // If it cannot be read, `problems` has said so.
-        for kernel in launcher.profile().ok().flatten().unwrap_or_default().kernels {
-            rows.lines(rank(launcher), &kernel);
-            let doubts = kernel.problems.iter().filter(|problem| !problems.contains(problem));
-            doubts.for_each(|problem| rows.problem(rank(launcher), problem));
-        }
+
+    let mut told = FxHashSet::from_iter(problems.iter().map(|problem| (only_rank, &problem.message)));
+    let kernels = profile::of(trace).kernels;
+    for kernel in &kernels {
+        rows.lines(kernel);
+        let doubts = kernel.problems.iter().filter(|problem| told.insert((kernel.rank, &problem.message)));
+        doubts.for_each(|problem| rows.problem(kernel.rank, problem));
     }
     rows.written
-}
-
-fn rank(_: &Launcher) -> Option<u32> {
-    None
 }
 
 struct Rows<'a, S> {
@@ -53,17 +51,13 @@ impl<S: Sink> Rows<'_, S> {
         }
     }
 
-    fn rank_of(&self, process: usize, run: &Run) -> Option<u32> {
-        rank(&self.trace.launchers[run.processes[process].launcher])
-    }
-
     fn processes(&mut self, run: &Run) {
         for process in run.processes.iter().filter(|process| process.calls > 0) {
             let launcher = &self.trace.launchers[process.launcher];
             let manifest = &launcher.manifest;
             let started_ns = manifest.start.map(|start| launcher.ns(start.ticks));
             self.add(ProcessRow {
-                rank: rank(launcher),
+                rank: process.rank,
                 process: process.pid,
                 parent: process.parent_pid,
                 host: Some(manifest.host.as_str()).filter(|host| !host.is_empty()),
@@ -84,9 +78,9 @@ impl<S: Sink> Rows<'_, S> {
         });
     }
 
-    fn lines(&mut self, rank: Option<u32>, kernel: &KernelLines) {
+    fn lines(&mut self, kernel: &KernelLines) {
         let unplaced = |text, cost: Cost| LineRow {
-            rank,
+            rank: kernel.rank,
             kernel: &kernel.name,
             build: kernel.build.as_deref(),
             device: &kernel.device,
@@ -117,7 +111,7 @@ impl<S: Sink> Visitor for Rows<'_, S> {
         }
         let record = CallRecord::new(call, run);
         self.add(CallRow {
-            rank: self.rank_of(call.process, run),
+            rank: record.rank,
             process: record.process,
             thread: record.thread,
             call_id: record.index,
@@ -131,6 +125,7 @@ impl<S: Sink> Visitor for Rows<'_, S> {
             kernel: record.kernel,
             build: record.build,
             site: record.site.map(|site| site.to_string()),
+            range_name: record.range,
             args: json(&Object(&record.args)),
         });
     }
@@ -140,7 +135,7 @@ impl<S: Sink> Visitor for Rows<'_, S> {
         let kernel = command.kernel.map(|kernel| &run.kernels[kernel]);
         let counters = self.counters.take(command, run);
         self.add(CommandRow {
-            rank: self.rank_of(command.process, run),
+            rank: run.processes[command.process].rank,
             process: run.processes[command.process].pid,
             call_id: command.call,
             kind: record.kind,
@@ -159,7 +154,25 @@ impl<S: Sink> Visitor for Rows<'_, S> {
             bytes: record.bytes,
             global_size: command.shape.map(|shape| json(&shape.global())),
             local_size: command.shape.and_then(|shape| Some(json(&shape.local()?))),
+            range_name: command.range.map(|range| run.ranges[range].name.as_str()),
             counters: counters.as_ref().map(json),
+        });
+    }
+
+    fn range(&mut self, range: &MarkedRange, run: &Run) {
+        let (process, name) = (&run.processes[range.process], &run.ranges[range.name]);
+        self.add(RangeRow {
+            rank: process.rank,
+            process: process.pid,
+            thread: range.thread,
+            name: &name.name,
+            group_name: name.group.as_deref(),
+            parent_name: name.parent.map(|parent| run.ranges[parent].name.as_str()),
+            depth: name.depth as u64,
+            start_ns: range.start_ns,
+            end_ns: range.end_ns,
+            duration_ns: range.end_ns.saturating_sub(range.start_ns),
+            ended: range.has_ended,
         });
     }
 

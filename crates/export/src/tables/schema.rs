@@ -114,6 +114,7 @@ tables! { <'a>
         kernel: Option<String>,
         build: Option<String>,
         site: Option<String>,
+        range_name: Option<String>,
         args: String,
     }
     Commands = "commands", CommandRow {
@@ -136,6 +137,7 @@ tables! { <'a>
         bytes: Option<u64>,
         global_size: Option<String>,
         local_size: Option<String>,
+        range_name: Option<&'a str>,
         counters: Option<String>,
     }
     Lines = "lines", LineRow {
@@ -154,6 +156,19 @@ tables! { <'a>
         cycles: Option<u64>,
         samples: Option<u64>,
         executions: Option<u64>,
+    }
+    Ranges = "ranges", RangeRow {
+        rank: Option<u32>,
+        process: u64,
+        thread: u64,
+        name: &'a str,
+        group_name: Option<&'a str>,
+        parent_name: Option<&'a str>,
+        depth: u64,
+        start_ns: u64,
+        end_ns: u64,
+        duration_ns: u64,
+        ended: bool,
     }
     Processes = "processes", ProcessRow {
         rank: Option<u32>,

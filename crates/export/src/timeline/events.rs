@@ -8,7 +8,7 @@ use clscope_analysis::Report;
 use clscope_analysis::calls::{Argument, CallRecord, CommandRecord};
 use clscope_analysis::memory::Gauge;
 use clscope_format::api::{Role, Work};
-use clscope_model::{Call, Command, Outcome, Problem, Progress, QueueId, Run, Trace, Visitor};
+use clscope_model::{Call, Command, MarkedRange, Outcome, Problem, Progress, QueueId, Run, Trace, Visitor};
 use rustc_hash::FxHashMap;
 
 use super::lanes::Lanes;
@@ -153,6 +153,21 @@ impl<S: Sink> Visitor for Events<'_, S> {
         self.release(run);
     }
 
+    fn range(&mut self, range: &MarkedRange, run: &Run) {
+        let name = &run.ranges[range.name];
+        let args = [("group", name.group.as_ref().map(text)), ("status", (!range.has_ended).then(|| text("unended")))];
+        let slice = Slice {
+            name: &name.name,
+            category: "range",
+            start_ns: range.start_ns,
+            duration_ns: Some(range.end_ns.saturating_sub(range.start_ns)),
+            flow: None,
+            args: known(args).collect(),
+        };
+        let thread = Subject::Ranges { process: range.process, thread: range.thread };
+        self.write(|tracks| tracks.slice(&thread, &slice, run));
+    }
+
     fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {
         self.gauge(&Run::default(), |gauge| gauge.pixel_size(process, image, bytes));
     }
@@ -203,6 +218,7 @@ fn command_args(command: &Command, run: &Run) -> Vec<(&'static str, Arg)> {
         ("build", command.kernel.and_then(|kernel| Some(text(&run.builds[run.kernels[kernel].build?].id)))),
         ("global_size", command.shape.map(|shape| sizes(shape.global()))),
         ("local_size", command.shape.and_then(|shape| shape.local().map(sizes))),
+        ("range", command.range.map(|range| text(&run.ranges[range].name))),
         ("bytes", record.bytes.map(integer)),
         ("queued_ns", record.times.queued_ns.map(integer)),
         ("submit_ns", record.times.submit_ns.map(integer)),

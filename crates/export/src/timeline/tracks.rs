@@ -14,6 +14,7 @@ const FIRST_INVENTED_ID: u32 = 1 << 23;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Subject {
     Thread { process: usize, thread: u64 },
+    Ranges { process: usize, thread: u64 },
     Queue { queue: QueueId, device: usize, lane: usize },
     Counter { process: usize, name: String },
     Memory,
@@ -58,6 +59,9 @@ impl<'a, S: Sink> Tracks<'a, S> {
         }
         let (process, kind, name) = match *subject {
             Subject::Thread { process, thread } => (Some(process), TrackKind::Thread, format!("Thread {thread}")),
+            Subject::Ranges { process, thread } => {
+                (Some(process), TrackKind::Slices, format!("Ranges of thread {thread}"))
+            }
             Subject::Queue { queue, device, lane } => {
                 let (queue, device) = (&run.queues[queue], &run.devices[device].label);
                 let lane = if lane == 0 { String::new() } else { format!(", lane {}", lane + 1) };
@@ -65,7 +69,10 @@ impl<'a, S: Sink> Tracks<'a, S> {
             }
             Subject::Counter { process, ref name } => (Some(process), TrackKind::Counter, name.clone()),
             Subject::Memory => (None, TrackKind::Counter, "Live memory".to_owned()),
-            Subject::Pauses { .. } => (None, TrackKind::Slices, "Pauses".to_owned()),
+            Subject::Pauses { launcher } => {
+                let rank = self.trace.launchers[launcher].manifest.rank;
+                (None, TrackKind::Slices, rank.map_or("Pauses".to_owned(), |rank| format!("Pauses of rank {rank}")))
+            }
             Subject::Problems => (None, TrackKind::Slices, "Problems".to_owned()),
         };
         let pid = self.pid(process, run)?;
@@ -91,7 +98,8 @@ impl<'a, S: Sink> Tracks<'a, S> {
             let program = command.first().and_then(|path| path.rsplit(['/', '\\']).next()).unwrap_or("Process");
             let real_pid =
                 if u64::from(pid) == process.pid { String::new() } else { format!(" (pid {})", process.pid) };
-            format!("{program}{real_pid}")
+            let place = process.rank.map(|rank| format!(", rank {rank} on {}", launcher.manifest.host));
+            format!("{program}{real_pid}{}", place.unwrap_or_default())
         });
         self.pids.insert(index, pid);
         self.sink.process(pid, &name).map(|()| pid)

@@ -3,6 +3,7 @@
 mod log;
 mod merge;
 mod pauses;
+mod ranks;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
