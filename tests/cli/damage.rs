@@ -6,6 +6,9 @@ use std::path::Path;
 
 use clscope_analysis::Report;
 use clscope_analysis::calls::{self, Filter};
+use clscope_analysis::diff::{Comparison, Measured};
+use clscope_export::tables::{Table, csv};
+use clscope_export::{Draft, timeline};
 use clscope_format::frame::{HEADER_SIZE, Header};
 use clscope_format::problem::Code;
 use clscope_model::Trace;
@@ -41,6 +44,13 @@ fn read(lab: &Lab) -> (u64, bool) {
         ControlFlow::Continue(())
     });
     assert_eq!(listed, report.totals.calls);
+
+    let measured = Measured::of(String::new(), &trace, &|_| ());
+    assert!(Comparison::of(&measured, &measured).gate(0.0).passed);
+    let mut draft = Draft::new(Path::new(&lab.path("out"))).unwrap();
+    timeline::perfetto(&trace, &report, tempfile::tempfile().unwrap(), &|_| ()).unwrap();
+    let files = Vec::from_iter(Table::ALL.iter().map(|&table| (table, lab.path(table.name()).into())));
+    csv::write(&trace, &report.problems, &files, &mut draft, &|_| ()).unwrap();
     (listed, report.problems.iter().any(|problem| problem.is(Code::TraceDamaged)))
 }
 

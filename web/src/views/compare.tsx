@@ -15,11 +15,12 @@ function Verdict(value: Change) {
   const amount = growth(value.change);
   if (value.verdict === "worse") return <span class="bad">▲ {amount}</span>;
   if (value.verdict === "better") return <span class="good">▼ {amount}</span>;
+  const after = (words: string) => (amount ? `${amount}, ${words}` : words);
   const words = {
-    same: value.old === value.new ? "same" : `${amount}, within noise`,
+    same: value.old === value.new ? "same" : after("within noise"),
     added: "only in new",
     removed: "only in old",
-    unknown: amount ? `${amount}, not judged` : "not judged",
+    unknown: after("not judged"),
   };
   return <span class="soft">{words[value.verdict]}</span>;
 }
