@@ -12,6 +12,8 @@ from collections import defaultdict
 from workloads import Bench, Json, causes, overlap
 
 ENOUGH_SAMPLES = 400
+# The held-out program shares these with the others.
+IN_BOTH = {"col_filter", "row_filter", "row_filter_C1_D0", "convertTo"}
 
 Part = tuple[str, int, int]
 
@@ -39,7 +41,9 @@ def judge(pairs: list[tuple[Json, Json]]) -> None:
         moved_overlaps.append(overlap(shares(sampled, loops, waits_on_loads=True), estimate))
         ran, verdict = [loop for loop in loops if truth.get(loop) or estimate.get(loop)], "no loop"
         if ran:
-            hits.append(max(ran, key=lambda loop: truth.get(loop, 0)) == max(ran, key=lambda loop: estimate.get(loop, 0)))
+            hits.append(
+                max(ran, key=lambda loop: truth.get(loop, 0)) == max(ran, key=lambda loop: estimate.get(loop, 0))
+            )
             verdict = f"{'same' if hits[-1] else 'ANOTHER'}, of {len(ran)}"
         print(f"{sampled['name']:36} {overlaps[-1]:7.2f} {moved_overlaps[-1]:12.2f}  {verdict}")
     print(f"{len(pairs)} kernels: median overlap {statistics.median(overlaps):.2f}", end="")
@@ -63,7 +67,9 @@ def counted(bench: Bench, name: str, command: list[str]) -> list[Json]:
 
 def paired(bench: Bench, name: str, command: list[str]) -> list[tuple[Json, Json]]:
     """Each kernel that has enough samples, with its estimate."""
-    estimates = {(kernel["name"], kernel["build"]): kernel for kernel in counted(bench, name, command) if kernel["method"]}
+    estimates = {
+        (kernel["name"], kernel["build"]): kernel for kernel in counted(bench, name, command) if kernel["method"]
+    }
     return [
         (sampled, estimates[key])
         for sampled in bench.lines(f"{name}-sampled", ["--lines", "--sample-rate", "10000"], command)
@@ -75,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     Bench.add_options(parser)
     parser.add_argument("--coverage", action="store_true", help="instead, count clpeak, CLBlast, hashcat and the rest")
-    parser.add_argument("--development", action="store_true", help="leave the held-out kernels unseen")
+    parser.add_argument("--only", choices=["seen", "held-out"], help="work on the model with the first alone")
     options = parser.parse_args()
     bench = Bench.of(options)
     device = bench.device()
@@ -88,17 +94,16 @@ def main() -> None:
         coverage({name: counted(bench, name, command) for name, command in programs.items()})
         return
 
-    seen = {name: counted(bench, name, command) for name, command in bench.spread(device).items()}
-    coverage(seen)
-    print("\nKernels that were at hand when the model was set")
-    judge([pair for name, command in bench.spread(device).items() for pair in paired(bench, name, command)])
-    if options.development:
-        return
-    names = {kernel["name"] for kernels in seen.values() for kernel in kernels}
-    command = bench.script("motion", 4096 if device["type"] == "gpu" else 1024)
-    coverage({"motion": counted(bench, "motion", command)})
-    print("\nKernels that were held out")
-    judge([pair for pair in paired(bench, "motion", command) if pair[0]["name"] not in names])
+    if options.only != "held-out":
+        print("\nKernels that were at hand when the model was set")
+        programs = bench.spread(device)
+        coverage({name: counted(bench, name, command) for name, command in programs.items()})
+        judge([pair for name, command in programs.items() for pair in paired(bench, name, command)])
+    if options.only != "seen":
+        print("\nKernels that were held out")
+        command = bench.script("motion", *((2048, 3) if device["type"] == "gpu" else (1024, 24)))
+        coverage({"motion": counted(bench, "motion", command)})
+        judge([pair for pair in paired(bench, "motion", command) if pair[0]["name"] not in IN_BOTH])
 
 
 if __name__ == "__main__":

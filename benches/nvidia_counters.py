@@ -31,7 +31,9 @@ def under_nsight(replay: list[str], kernel: str) -> tuple[dict[str, float], dict
     """Its metrics, and the driver's occupancy for each size of group."""
     options = ["--csv", "--cache-control", "none", "--clock-control", "none", "--replay-mode", "kernel"]
     metrics = ",".join([*METRICS.values(), *SHOWN.values()])
-    lines = subprocess.check_output(["ncu", "-k", kernel, *options, "--metrics", metrics, *replay], text=True).split("\n")
+    lines = subprocess.check_output(["ncu", "-k", kernel, *options, "--metrics", metrics, *replay], text=True).split(
+        "\n"
+    )
     rows = csv.DictReader(line for line in lines if line.startswith('"'))
     occupancies = dict(json.loads(next(line for line in lines if line.startswith("[["))))
     return {row["Metric Name"]: float(row["Metric Value"].replace(",", "")) for row in rows}, occupancies
@@ -58,7 +60,9 @@ def compare(bench: Bench, name: str, kernel: str, command: list[str], bound: str
         return
     sizes = {size["group_size"]: size["occupancy"] for size in [found, *found["other_group_sizes"]]}
     wrong = {size: (share, occupancies[size]) for size, share in sizes.items() if share != occupancies[size]}
-    checks.check(not wrong, f"occupancy at {len(sizes)} sizes, with {found['vector_registers']} registers {wrong or ''}")
+    checks.check(
+        not wrong, f"occupancy at {len(sizes)} sizes, with {found['vector_registers']} registers {wrong or ''}"
+    )
     roofline = row["roofline"]
     shares = f"compute {roofline['compute_share']:.0%}, memory {roofline['memory_share']:.0%}"
     checks.check(roofline["bound"] == bound, f"bound by {roofline['bound']}: {shares}")
@@ -69,10 +73,10 @@ def main() -> None:
     Bench.add_options(parser)
     bench = Bench.of(parser.parse_args())
     bench.device()
-    compare(bench, "stride", "stride", bench.known("stride", 1 << 26, 0, 0), "memory")
-    compare(bench, "lone stride", "stride", bench.known("stride", 1 << 26, 0, 0, launches=1), "memory")
     compare(bench, "brief split", "split", bench.known("split", 1 << 20, 600, 200), "compute")
     compare(bench, "SGEMM", "Xgemm", [bench.compiled("gemm", "-lclblast"), "4096"], "compute")
+    compare(bench, "stride", "stride", bench.known("stride", 1 << 26, 0, 0), "memory")
+    compare(bench, "lone stride", "stride", bench.known("stride", 1 << 26, 0, 0, launches=1), "memory")
     checks.exit()
 
 

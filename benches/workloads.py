@@ -24,18 +24,20 @@ class Bench:
     clscope: str
     python: str
     work: Path
+    kernels: int
 
     @staticmethod
     def add_options(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--clscope", default="target/release/clscope")
         parser.add_argument("--python", default=sys.executable, help="one that has OpenCV and pyopencl")
+        parser.add_argument("--kernels", type=int, default=32, help="replay only so many of each program's")
         parser.add_argument("--work", type=Path, help="keep the traces here, and use those that are there")
 
     @staticmethod
     def of(options: argparse.Namespace) -> "Bench":
         work = options.work or Path(tempfile.mkdtemp(prefix="clscope-bench-"))
         work.mkdir(parents=True, exist_ok=True)
-        return Bench(options.clscope, options.python, work)
+        return Bench(options.clscope, options.python, work, options.kernels)
 
     def ask(self, *arguments: str | Path) -> Json:
         answer: Json = json.loads(subprocess.check_output([self.clscope, *arguments, "--json"]))
@@ -44,7 +46,16 @@ class Bench:
     def record(self, name: str, options: list[str], command: list[str]) -> Path:
         trace = self.work / f"{name}.clscope"
         if not trace.exists():
-            record = [self.clscope, "record", "-o", str(trace), *options, "--", *command]
+            record = [
+                self.clscope,
+                "record",
+                "-o",
+                str(trace),
+                f"--replay-kernels={self.kernels}",
+                *options,
+                "--",
+                *command,
+            ]
             ran = subprocess.run(record, env=os.environ | VARIABLES, capture_output=True, text=True, check=False)
             if ran.returncode != 0:
                 sys.exit(f"{name} ended with {ran.returncode}:\n{ran.stderr}")
@@ -52,7 +63,7 @@ class Bench:
 
     def lines(self, name: str, options: list[str], command: list[str]) -> list[Json]:
         kernels: list[Json] = self.ask("lines", self.record(name, options, command))["kernels"]
-        return kernels
+        return [kernel for kernel in kernels if causes(kernel) != "not-replayed"]
 
     def compiled(self, name: str, *libraries: str) -> str:
         binary = self.work / name

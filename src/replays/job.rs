@@ -89,7 +89,8 @@ pub fn with_reference<T>(
     let (bench, inputs) =
         (Bench::open(&DeviceChoice::Recorded(replayable.capture.device.clone()))?, replayable.contents()?);
     let stage = Stage::new(&bench, &replayable.capture.dispatch, &inputs)?;
-    work(&mut Reference::run(&stage, replayable)?)
+    let mut reference = Reference::run(&stage, replayable)?;
+    reference.match_caches().and_then(|()| work(&mut reference))
 }
 
 fn cpu_counters(meter: &OwnMeter, reference: &Reference<'_>) -> Result<Values, Problem> {

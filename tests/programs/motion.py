@@ -1,4 +1,4 @@
-"""More of OpenCV's algorithms, each run three times. An argument gives the picture's height.
+"""More of OpenCV's algorithms, given the picture's height and how often to run each.
 
 The cost estimate is judged by these, so it must never be tuned to them.
 """
@@ -20,7 +20,7 @@ descriptors = cv2.UMat(random.random((height, 64), dtype=np.float32))
 tilt = np.array([[1, 0.1, 5], [0.05, 1, 3], [1e-5, 2e-5, 1]])
 background, stereo = cv2.createBackgroundSubtractorMOG2(), cv2.StereoBM_create(32, 9)
 
-for _ in range(3):
+for _ in range(int(sys.argv[2])):
     results = [
         cv2.calcOpticalFlowFarneback(before, after, cv2.UMat(), 0.5, 0, 9, 2, 5, 1.1, 0),
         stereo.compute(before, after),

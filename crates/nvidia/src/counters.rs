@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use clscope_model::Problem;
+use clscope_model::capture::Step;
 use clscope_model::counters::{Amounts, Compiled, Reading, Resources, Values};
 use clscope_replay::Reference;
 
 use crate::cannot_sample;
 use crate::cuda::Cuda;
 use crate::cupti::{Cupti, Meter};
-use crate::measure::{DEVICE_UUID, drivers_local_size, ptx_of};
+use crate::line_info::ptx_of;
+use crate::measure::{DEVICE_UUID, drivers_local_size};
 use crate::ptx::Module;
 
 pub const LIVE_INTERVAL_NS: u64 = 100_000;
@@ -62,12 +64,16 @@ pub fn of_replay(cupti: &Cupti, reference: &Reference<'_>) -> Result<Values, Pro
     }
 }
 
-/// Asks OpenCL's own compiler, which talks only when it misses its cache.
+/// Asks OpenCL's own compiler, which talks only when it misses its cache. So the PTX is made unlike any before it.
 pub fn compiled(reference: &Reference<'_>) -> Result<Compiled, Problem> {
     let (replayable, unique) = (reference.replayable, std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
     let (capture, mut recipe) = (&replayable.capture, replayable.recipe.clone());
-    let defined = format!(" -cl-nv-verbose -DCLSCOPE_BUILD={unique}");
-    recipe.parts_mut().into_iter().for_each(|part| part.options += &defined);
+    for (index, part) in recipe.parts_mut().into_iter().enumerate() {
+        part.options += " -cl-nv-verbose";
+        if let Step::Source { text, .. } = &mut part.step {
+            *text = format!("{text}\n\n__kernel void clscope_{unique}_{index}(void) {{}}\n").into();
+        }
+    }
     let program = reference.stage.bench.build_with(&recipe, &replayable.headers, &replayable.working_directory)?;
     let chosen =
         capture.original.local.is_none().then(|| drivers_local_size(&Module::parse(&ptx_of(&program)?), reference));

@@ -11,6 +11,7 @@ pub mod counters;
 mod cuda;
 mod cupti;
 mod ffi;
+mod line_info;
 pub mod machine_lines;
 mod measure;
 pub mod ptx;

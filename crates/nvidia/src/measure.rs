@@ -6,7 +6,7 @@ use clscope_format::problem::Code;
 use clscope_model::Problem;
 use clscope_model::capture::{Bytes, Recipe, Step};
 use clscope_model::profile::{KernelLines, doubts_about_samples};
-use clscope_replay::{Effort, Marked, Program, Reference};
+use clscope_replay::{Effort, Marked, Reference};
 use serde::{Deserialize, Serialize};
 
 use crate::attribute::{At, Attribution, Counts, Samples};
@@ -14,7 +14,7 @@ use crate::cuda::{Cuda, Launch, Memory};
 use crate::cupti::{Cupti, Sampler};
 use crate::machine_lines::MachineLines;
 use crate::ptx::{Adapted, Module};
-use crate::{METHOD, cannot_sample};
+use crate::{METHOD, cannot_sample, line_info};
 
 pub const DEVICE_UUID: u32 = 0x106A;
 /// A round of launches runs the kernel for about this long.
@@ -54,9 +54,7 @@ impl Session {
     pub fn prepare(reference: &Reference<'_>) -> Result<Self, Problem> {
         let (bench, replayable) = (reference.stage.bench, reference.replayable);
         let (name, mut marked) = (&replayable.capture.kernel, Marked::new(replayable));
-        let parts = marked.recipe.parts_mut().into_iter().filter(|part| part.source().is_some());
-        parts.for_each(|part| part.options += " -nv-line-info");
-        let ptx = ptx_of(&bench.build_with(&marked.recipe, &marked.headers, &replayable.working_directory)?)?;
+        let ptx = line_info::ptx(bench, replayable, &mut marked)?;
 
         let module = Module::parse(&ptx);
         let (adapted, header) = (module.adapt(name).map_err(cannot_sample)?, module.header());
@@ -69,7 +67,7 @@ impl Session {
     }
 
     fn memory<'a>(&'a self, reference: &Reference<'a>) -> Result<Memory<'a>, Problem> {
-        Memory::new(&self.cuda, reference.stage.dispatch, reference.stage.inputs, &reference.outputs)
+        Memory::new(&self.cuda, reference.stage, &reference.outputs)
     }
 
     fn launch<'a>(&self, memory: &'a Memory<'a>, reference: &Reference<'_>) -> Result<Launch<'a>, Problem> {
@@ -183,10 +181,6 @@ impl Session {
         lines.problems.extend(doubts_about_samples(&lines, "Give it more work in each dispatch."));
         Ok(lines)
     }
-}
-
-pub fn ptx_of(program: &Program<'_>) -> Result<String, Problem> {
-    Ok(String::from_utf8_lossy(&program.binary()?).trim_end_matches('\0').to_owned())
 }
 
 /// The driver does not say what it chose, so a copy of the kernel is asked.

@@ -78,6 +78,10 @@ impl Experiment {
         let away_stage = away.as_ref().map(|away| Stage::new(away, &capture.dispatch, &inputs)).transpose()?;
         let mut reference = Reference::run(&stage, &self.original)?;
 
+        if away.is_none() {
+            reference.match_caches()?;
+        }
+
         let is_changed = self.edited.is_some() || self.local.is_some() || away.is_some() || self.tuning.is_some();
         let (mut outcome, outputs) = match is_changed {
             true => self.compare(&mut reference, away_stage.as_ref().unwrap_or(&stage), tell)?,

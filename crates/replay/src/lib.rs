@@ -13,6 +13,7 @@ mod runner;
 mod sources;
 mod stage;
 mod tuning;
+mod warmth;
 
 pub use bench::{Bench, Buffer, DeviceChoice, OrProblem};
 pub use compare::Difference;
@@ -21,3 +22,4 @@ pub use reference::Reference;
 pub use runner::{Effort, Runner, Timing};
 pub use sources::{Marked, include_option, included_headers};
 pub use stage::{Allocation, Stage, allocations};
+pub use warmth::EVICTING_BYTES;

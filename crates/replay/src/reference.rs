@@ -43,6 +43,25 @@ impl<'a> Reference<'a> {
         Ok(reference)
     }
 
+    /// A repeat finds its data in the cache, as the original may not have. If that makes it too quick, and emptying the
+    /// caches brings it nearer, they are emptied from now on.
+    pub fn match_caches(&self) -> Result<(), Problem> {
+        let original_ns = self.replayable.capture.original.original_ns.filter(|&ns| ns >= COMPARABLE_NS / 2);
+        let Some((warmth, original_ns)) = self.stage.warmth.as_ref().zip(original_ns) else { return Ok(()) };
+        let mut runner = self.runner();
+        runner.output()?;
+        let time = || Effort { warmup: 0, repeats: Some(3) }.time(|| Ok([runner.time()?])).map(|[all]| all.median_ns);
+        let warm_ns = time()?;
+        if (warm_ns as f64) < original_ns as f64 * (1.0 - TOLERANCE) {
+            warmth.set_cold(true);
+            // Noise must not decide it.
+            if time()?.abs_diff(original_ns) > (original_ns - warm_ns) / 2 {
+                warmth.set_cold(false);
+            }
+        }
+        Ok(())
+    }
+
     fn repeat(&mut self, runs: usize) -> Result<(), Problem> {
         for _ in 0..runs {
             let outputs = self.runner().output()?;
@@ -107,6 +126,7 @@ impl<'a> Reference<'a> {
         lines.replay = Some(Replay {
             original: capture.original.clone(),
             replay_ns: median_ns,
+            cold_caches: self.stage.has_cold_caches(),
             output_matches,
             ..Replay::default()
         });

@@ -10,6 +10,7 @@ use clscope_format::capture::{Argument, Dispatch, Form, Image, Memory};
 use clscope_model::Problem;
 
 use crate::bench::{Handle, OrProblem, Owned};
+use crate::warmth::Warmth;
 use crate::{Bench, Kernel};
 
 /// The part of a buffer that a dispatch's arguments cover.
@@ -41,8 +42,8 @@ pub struct Stage<'a> {
     objects: Vec<Placed>,
     /// Which objects may no longer hold their inputs.
     dirty: RefCell<Vec<bool>>,
-    /// On a GPU, a kernel that does nothing.
-    waker: Option<Kernel<'a>>,
+    /// `None` on a CPU.
+    pub(crate) warmth: Option<Warmth<'a>>,
     /// Released in this order.
     owned: RefCell<Vec<Owned>>,
 }
@@ -63,9 +64,7 @@ enum Transfer<'a> {
 impl<'a> Stage<'a> {
     pub fn new(bench: &'a Bench, dispatch: &'a Dispatch, inputs: &'a [Vec<u8>]) -> Result<Self, Problem> {
         let (objects, dirty, owned) = (Vec::new(), RefCell::new(vec![true; inputs.len()]), RefCell::default());
-        let waker = (!bench.is_cpu()).then(|| bench.build_text("__kernel void wake(void) {}", "")?.kernel("wake"));
-        let waker = waker.and_then(Result::ok);
-        let mut stage = Self { bench, dispatch, inputs, objects, dirty, waker, owned };
+        let mut stage = Self { bench, dispatch, inputs, objects, dirty, warmth: Warmth::of(bench), owned };
         let allocations = allocations(dispatch);
         for object in &dispatch.objects {
             let placed = stage.place(object, &allocations).or_problem("creating the kernel's memory")?;
@@ -187,9 +186,12 @@ impl<'a> Stage<'a> {
         objects
             .try_for_each(|object| self.transfer(object, Transfer::Write(&self.inputs[object])))
             .or_problem("writing the inputs")?;
-        // The first kernel after a transfer pays for it, by several microseconds.
-        let woken = self.waker.iter().try_for_each(|waker| waker.launch([0; 3], &[1], None).map(drop));
-        woken.or_problem("running a kernel")
+        self.warmth.iter().try_for_each(Warmth::settle)
+    }
+
+    /// Whether the device's caches are emptied before each run.
+    pub fn has_cold_caches(&self) -> bool {
+        self.warmth.as_ref().is_some_and(Warmth::is_cold)
     }
 
     pub(crate) fn outputs(&self) -> Result<Vec<Vec<u8>>, Problem> {

@@ -71,7 +71,8 @@ fn headline(page: &mut Page, kernel: &KernelLines) {
     match (&kernel.method, &kernel.replay, kernel.dispatch) {
         (Some(method), Some(replay), Some(number)) => {
             page.line(&facts).line(&typicality(number, &replay.original));
-            facts = format!("Replayed, it took {}", time(replay.replay_ns));
+            let how = if replay.cold_caches { " with cold caches" } else { "" };
+            facts = format!("Replayed{how}, it took {}", time(replay.replay_ns));
             facts.extend(replay.sampled_ns.map(|ns| format!(" ({} under CUDA)", time(ns))));
             facts += if replay.output_matches == Some(true) { ", with the same output." } else { "." };
             facts += &match (kernel.estimated, kernel.cycles.map(large_count)) {

@@ -11,6 +11,9 @@ pub struct Replay {
     pub original: Original,
     /// The median of unedited replays. Lines' times and cycles are shares of this.
     pub replay_ns: u64,
+    /// Whether the caches were emptied before each, to be as the original found them.
+    #[serde(default)]
+    pub cold_caches: bool,
     /// That of the version that was sampled, if it stands in for the kernel's speed.
     pub sampled_ns: Option<u64>,
     /// Whether the measured version's output equals the unedited one's. `None` if that changes from run to run.

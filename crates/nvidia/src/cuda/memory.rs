@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 
 use clscope_format::capture::{Dispatch, Form};
 use clscope_model::Problem;
-use clscope_replay::allocations;
+use clscope_replay::{EVICTING_BYTES, Stage, allocations};
 
 use super::images::Array;
 use super::{Address, Cuda};
@@ -13,6 +13,8 @@ pub struct Memory<'a> {
     pub(super) cuda: &'a Cuda,
     pub(super) dispatch: &'a Dispatch,
     pub(super) objects: Vec<Object>,
+    /// Memory to go through, if the caches are to be cold.
+    evicting: Option<Address>,
 }
 
 pub(super) struct Object {
@@ -46,19 +48,16 @@ impl Cuda {
 
 impl<'a> Memory<'a> {
     /// `outputs` are an unedited replay's, which show what has to be restored between launches.
-    pub fn new(
-        cuda: &'a Cuda,
-        dispatch: &'a Dispatch,
-        inputs: &[Vec<u8>],
-        outputs: &[Vec<u8>],
-    ) -> Result<Self, Problem> {
+    pub fn new(cuda: &'a Cuda, stage: &Stage<'a>, outputs: &[Vec<u8>]) -> Result<Self, Problem> {
+        let (dispatch, inputs) = (stage.dispatch, stage.inputs);
+        let evicting = stage.has_cold_caches().then(|| cuda.allocate(EVICTING_BYTES)).transpose()?;
         // Where each family's first byte would be, had it been allocated whole.
         let base = |allocation: Option<clscope_replay::Allocation>| match allocation {
             Some(allocation) => Ok(cuda.allocate(allocation.size as usize)?.wrapping_sub(allocation.start)),
             None => Ok(0),
         };
         let bases = allocations(dispatch).into_iter().map(base).collect::<Result<Vec<Address>, Problem>>()?;
-        let mut memory = Self { cuda, dispatch, objects: Vec::new() };
+        let mut memory = Self { cuda, dispatch, objects: Vec::new(), evicting };
         for ((object, input), output) in dispatch.objects.iter().zip(inputs).zip(outputs) {
             let (address, array) = match object.form {
                 Form::Buffer { family, origin } => (bases[family].wrapping_add(origin), None),
@@ -77,14 +76,16 @@ impl<'a> Memory<'a> {
 
     /// Enqueues copies that put the inputs back.
     pub fn restore(&self) -> Result<(), Problem> {
+        const HALF: usize = EVICTING_BYTES / 2;
+        // SAFETY: both are on the device.
+        let copy =
+            |to, from, size| self.cuda.check(unsafe { self.cuda.cuMemcpyDtoDAsync_v2(to, from, size, null_mut()) });
         self.objects.iter().try_for_each(|object| match (object.pristine, &object.array) {
             (None, _) => Ok(()),
             (Some(pristine), Some(array)) => array.copy_from(self.cuda, pristine),
-            // SAFETY: both are on the device.
-            (Some(pristine), None) => self
-                .cuda
-                .check(unsafe { self.cuda.cuMemcpyDtoDAsync_v2(object.address, pristine, object.size, null_mut()) }),
-        })
+            (Some(pristine), None) => copy(object.address, pristine, object.size),
+        })?;
+        self.evicting.iter().try_for_each(|&start| copy(start, start + HALF as u64, HALF))
     }
 
     pub fn outputs(&self) -> Result<Vec<Vec<u8>>, Problem> {
