@@ -12,6 +12,8 @@ from collections import defaultdict
 from workloads import Bench, Json, causes, overlap
 
 ENOUGH_SAMPLES = 400
+# The held-out program shares these with the others.
+IN_BOTH = {"col_filter", "row_filter", "row_filter_C1_D0", "convertTo"}
 
 Part = tuple[str, int, int]
 
@@ -79,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     Bench.add_options(parser)
     parser.add_argument("--coverage", action="store_true", help="instead, count clpeak, CLBlast, hashcat and the rest")
-    parser.add_argument("--development", action="store_true", help="leave the held-out kernels unseen")
+    parser.add_argument("--only", choices=["seen", "held-out"], help="work on the model with the first alone")
     options = parser.parse_args()
     bench = Bench.of(options)
     device = bench.device()
@@ -92,17 +94,16 @@ def main() -> None:
         coverage({name: counted(bench, name, command) for name, command in programs.items()})
         return
 
-    seen = {name: counted(bench, name, command) for name, command in bench.spread(device).items()}
-    coverage(seen)
-    print("\nKernels that were at hand when the model was set")
-    judge([pair for name, command in bench.spread(device).items() for pair in paired(bench, name, command)])
-    if options.development:
-        return
-    names = {kernel["name"] for kernels in seen.values() for kernel in kernels}
-    command = bench.script("motion", 4096 if device["type"] == "gpu" else 1024)
-    coverage({"motion": counted(bench, "motion", command)})
-    print("\nKernels that were held out")
-    judge([pair for pair in paired(bench, "motion", command) if pair[0]["name"] not in names])
+    if options.only != "held-out":
+        print("\nKernels that were at hand when the model was set")
+        programs = bench.spread(device)
+        coverage({name: counted(bench, name, command) for name, command in programs.items()})
+        judge([pair for name, command in programs.items() for pair in paired(bench, name, command)])
+    if options.only != "seen":
+        print("\nKernels that were held out")
+        command = bench.script("motion", *((2048, 3) if device["type"] == "gpu" else (1024, 24)))
+        coverage({"motion": counted(bench, "motion", command)})
+        judge([pair for pair in paired(bench, "motion", command) if pair[0]["name"] not in IN_BOTH])
 
 
 if __name__ == "__main__":

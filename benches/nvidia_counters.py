@@ -73,10 +73,10 @@ def main() -> None:
     Bench.add_options(parser)
     bench = Bench.of(parser.parse_args())
     bench.device()
-    compare(bench, "stride", "stride", bench.known("stride", 1 << 26, 0, 0), "memory")
-    compare(bench, "lone stride", "stride", bench.known("stride", 1 << 26, 0, 0, launches=1), "memory")
     compare(bench, "brief split", "split", bench.known("split", 1 << 20, 600, 200), "compute")
     compare(bench, "SGEMM", "Xgemm", [bench.compiled("gemm", "-lclblast"), "4096"], "compute")
+    compare(bench, "stride", "stride", bench.known("stride", 1 << 26, 0, 0), "memory")
+    compare(bench, "lone stride", "stride", bench.known("stride", 1 << 26, 0, 0, launches=1), "memory")
     checks.exit()
 
 
