@@ -15,7 +15,8 @@ fn perfetto_finds_the_reports_counts_and_durations() {
         let by_name = |category| {
             format!("SELECT name, count(*), sum(dur) FROM slice WHERE category = '{category}' GROUP BY 1 ORDER BY 1")
         };
-        let [calls, transfers, ranges, depths, kernels, untimed, flows, processes, memory, problems, errors] = lab.query(
+        let [calls, transfers, ranges, depths, kernels, untimed, flows, processes, memory, problems, errors] = lab
+            .query(
             &python,
             format,
             [
@@ -29,7 +30,8 @@ fn perfetto_finds_the_reports_counts_and_durations() {
                  WHERE a.name GLOB 'clEnqueue*' AND b.category != 'call' AND a.ts <= b.ts",
                 "SELECT count(DISTINCT upid) FROM slice JOIN thread_track t ON t.id = track_id JOIN thread USING (utid)
                  WHERE category = 'call'",
-                "SELECT cast(max(value) AS INT) FROM counter JOIN track t ON t.id = track_id WHERE name GLOB 'Live memory*'",
+                "SELECT cast(max(value) AS INT) FROM counter JOIN track t ON t.id = track_id
+                 WHERE name GLOB 'Live memory*'",
                 "SELECT name FROM slice WHERE category = 'problem' ORDER BY 1",
                 "SELECT name, value FROM stats WHERE severity != 'info' AND value > 0",
             ],

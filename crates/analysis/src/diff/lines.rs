@@ -114,7 +114,7 @@ fn edited(old: &[usize], mut new: &[usize], likeness: impl Fn(usize, usize) -> f
 fn likeness(old: &str, new: &str) -> f64 {
     const COMPARED_BYTES: usize = 200;
     let [old, new] = [old, new].map(|text| &text.as_bytes()[..text.len().min(COMPARED_BYTES)]);
-    similar::diff_ratio(&similar::capture_diff_slices(Algorithm::Myers, old, new), old.len(), new.len()).into()
+    similar::get_diff_ratio(&similar::capture_diff_slices(Algorithm::Myers, old, new), old.len(), new.len()).into()
 }
 
 #[cfg(test)]
