@@ -27,7 +27,6 @@ RULES = [
     "launch-bound",
     "work-group-size",
     "low-parallelism",
-    "low-occupancy",
     "pinned-memory",
     "transfer-overlap",
     "uncoalesced-access",

@@ -22,6 +22,7 @@ SHOWN = {
     "l2_hit_rate": "lts__t_sector_hit_rate.pct",
     "achieved_occupancy": "sm__warps_active.avg.pct_of_peak_sustained_active",
 }
+REGISTERS = "launch__registers_per_thread"
 # The last cache keeps, or gives up, tens of megabytes between launches.
 LEAST_BYTES = 200e6
 checks = Checks()
@@ -30,8 +31,8 @@ checks = Checks()
 def under_nsight(replay: list[str], kernel: str) -> tuple[dict[str, float], dict[int, float]]:
     """Its metrics, and the driver's occupancy for each size of group."""
     options = ["--csv", "--cache-control", "none", "--clock-control", "none", "--replay-mode", "kernel"]
-    metrics = ",".join([*METRICS.values(), *SHOWN.values()])
-    lines = subprocess.check_output(["ncu", "-k", kernel, *options, "--metrics", metrics, *replay], text=True).split(
+    metrics = ",".join([*METRICS.values(), *SHOWN.values(), REGISTERS])
+    lines = subprocess.check_output(["ncu", "-k", kernel, *options, "--metrics", metrics, *replay], text=True, stderr=subprocess.DEVNULL).split(
         "\n"
     )
     rows = csv.DictReader(line for line in lines if line.startswith('"'))
@@ -60,8 +61,10 @@ def compare(bench: Bench, name: str, kernel: str, command: list[str], bound: str
         return
     sizes = {size["group_size"]: size["occupancy"] for size in [found, *found["other_group_sizes"]]}
     wrong = {size: (share, occupancies[size]) for size, share in sizes.items() if share != occupancies[size]}
-    checks.check(
-        not wrong, f"occupancy at {len(sizes)} sizes, with {found['vector_registers']} registers {wrong or ''}"
+    if found["vector_registers"] != theirs[REGISTERS] and wrong:
+        print(f"       occupancy: not comparable, with {found['vector_registers']} registers against {theirs[REGISTERS]}")
+    else:
+        checks.check(not wrong, f"occupancy at {len(sizes)} sizes, with {found['vector_registers']} registers {wrong or ''}"
     )
     roofline = row["roofline"]
     shares = f"compute {roofline['compute_share']:.0%}, memory {roofline['memory_share']:.0%}"

@@ -38,8 +38,7 @@ impl Sections<'_> {
                 _ if rows.iter().any(|row| row.measured.counter_sources.contains_key(name)) => UNKNOWN.to_owned(),
                 _ => String::new(),
             };
-            let (size, amount): (fn(f64) -> String, fn(f64) -> String) =
-                (|value| bytes(value as u64), |value| large_count(value as u64));
+            let (size, amount) = (|value: f64| bytes(value as u64), |value: f64| large_count(value as u64));
             [
                 row.name.clone(),
                 source(row).to_owned(),

@@ -269,6 +269,10 @@ impl Visitor for Gatherer<'_> {
         self.ledger.pixel_size(process, image, bytes);
     }
 
+    fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
+        self.schedule.held_up((process, thread), ns);
+    }
+
     fn process_ended(&mut self, process: usize, run: &Run) {
         self.ledger.process_ended(process, run);
     }

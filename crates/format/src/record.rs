@@ -98,6 +98,8 @@ pub enum Topic {
     RangeBegan = 18,
     /// Ends the thread's innermost range. Nothing, nothing, and either nothing or a new name and group for it.
     RangeEnded = 19,
+    /// Nothing, the nanoseconds for which capturing has just kept the thread outside any call, and nothing.
+    HeldUp = 20,
 }
 
 /// What came of building a program again with a line-table option.
@@ -108,7 +110,7 @@ pub enum LineTables {
 }
 
 impl Topic {
-    const ALL: [Self; 20] = [
+    const ALL: [Self; 21] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -129,6 +131,7 @@ impl Topic {
         Self::WorkGroup,
         Self::RangeBegan,
         Self::RangeEnded,
+        Self::HeldUp,
     ];
 }
 

@@ -71,7 +71,7 @@ pub fn compiled(reference: &Reference<'_>) -> Result<Compiled, Problem> {
     for (index, part) in recipe.parts_mut().into_iter().enumerate() {
         part.options += " -cl-nv-verbose";
         if let Step::Source { text, .. } = &mut part.step {
-            *text = format!("{text}\n\n__kernel void clscope_{unique}_{index}(void) {{}}\n").into();
+            *text = format!("{text}\n\n__kernel void clscope_{unique}_{index}(int unused) {{}}\n").into();
         }
     }
     let program = reference.stage.bench.build_with(&recipe, &replayable.headers, &replayable.working_directory)?;

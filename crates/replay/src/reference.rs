@@ -30,7 +30,9 @@ pub(crate) fn build<'a>(bench: &'a Bench, replayable: &Replayable) -> Result<Ker
     let mut recipe = replayable.recipe.clone();
     let parts = recipe.parts_mut().into_iter().filter(|part| part.source().is_some());
     parts.for_each(|part| part.options += " -cl-kernel-arg-info");
-    bench.build_with(&recipe, &replayable.headers, &replayable.working_directory)?.kernel(&replayable.capture.kernel)
+    let build = |recipe| bench.build_with(recipe, &replayable.headers, &replayable.working_directory);
+    // With that option, NVIDIA's compiler fails on any kernel that has no parameter.
+    build(&recipe).or_else(|_| build(&replayable.recipe))?.kernel(&replayable.capture.kernel)
 }
 
 impl<'a> Reference<'a> {

@@ -105,9 +105,12 @@ fn dispatches_can_be_picked_by_number() {
 #[test]
 fn the_budget_holds() {
     let lab = Lab::new();
-    // Room for one capture, which each later one must replace.
-    capture(&lab, &["--capture", "subject", "--capture-budget", "40kB"], "twenty");
-    assert_eq!((kept(&lab), lab.trace_files(".capture").len()), (vec![8], 2));
+    // Room for one capture, which a later one replaces unless the first is still on its way, as it may be on a GPU.
+    let device =
+        capture(&lab, &["--capture", "subject", "--capture-budget", "40kB"], "twenty").report["devices"][0].take();
+    let kept = kept(&lab);
+    assert_eq!((kept.len(), lab.trace_files(".capture").len()), (1, 2));
+    assert!(kept == [8] || device["type"] == "gpu", "{kept:?}");
 
     let recorded = capture(&lab, &["--capture", "subject", "--capture-budget", "20kB"], "twenty");
     recorded.assert_problem("capture-too-large", &["32,768 bytes", "--capture-budget"]);
@@ -156,4 +159,15 @@ fn headers_travel_with_the_trace() {
     assert_eq!(edited["differences"][0]["largest_difference"], 1.0, "{edited}");
     fs::remove_dir_all(lab.path("cl")).unwrap();
     assert_replay_does_as_the_program(&lab, &[]);
+}
+
+#[test]
+fn the_time_that_capturing_takes_is_not_blamed_on_the_program() {
+    let (lab, source) = (Lab::new(), crate::support::tools::in_repository("tests/programs/known-split.cl"));
+    let command = [program("lines"), &source, "split", "4194304", "0", "0", "2"];
+    let recorded = lab.record_with(&["--capture", "split"], &command);
+    // The last capture is stored after the wait for it, and so in the gap before the result is read.
+    let mut gaps = recorded.report["idle"]["longest"].as_array().unwrap().iter();
+    let last = gaps.find(|gap| gap["ended_by"]["call"] == "clEnqueueReadBuffer");
+    assert!(last.is_some_and(|gap| gap["parts"]["capture_ns"].as_u64() > Some(0)), "{:#}", recorded.report["idle"]);
 }

@@ -120,6 +120,7 @@ fn attempt(call: &mut Call<'_>, number: u64, chosen: Chosen) -> Attempt {
     let (refused, dispatch) = (taken.as_ref().err().copied(), Dispatch { number, ..taken.unwrap_or_default() });
     let wait_list = if refused.is_none() { copies.order_before(call) } else { Vec::new() };
     let (serial, enqueuing) = (state().begun.fetch_add(1, Relaxed), started.elapsed());
+    call.thread.note(Topic::HeldUp, 0, enqueuing.as_nanos() as u64, b"");
     let pending = Pending { serial, chosen, copies, svm, enqueuing, is_wanted: refused.is_none() };
     Attempt { dispatch, pending, refused, wait_list }
 }
@@ -213,6 +214,7 @@ fn finish(thread: &Thread, pending: Pending, outcome: Result<Duration, Refused>)
         Err((why, detail)) => Ending::Refused(why, detail),
     };
     end(thread, serial, &ending);
+    thread.note(Topic::HeldUp, 0, started.elapsed().as_nanos() as u64, b"");
 }
 
 fn queue_of(call: &Call<'_>) -> u64 {

@@ -150,8 +150,8 @@ impl Objects {
                 return None;
             }
             clSetKernelArg if call.args[arg_value] == 0 => Given::Size(call.args[arg_size]),
-            // SAFETY: the pointer is the call's.
             clSetKernelArg => {
+                // SAFETY: the pointer is the call's.
                 self.classify(unsafe { memory::bytes(call.args[arg_value], call.args[arg_size] as usize) }?)
             }
             _ if pointer == 0 => Given::Size(size_of::<usize>() as u64),

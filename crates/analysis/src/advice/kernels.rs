@@ -163,8 +163,8 @@ impl Kernel<'_> {
             }
         };
         let fix = format!("{remedy} That helps as far as the kernel waits for memory.");
-        let finding = waste
-            .finding(Rule::LowOccupancy, message, fix)
+        // The waste is only a ceiling: whether more warps would hide anything cannot be told from the trace.
+        let finding = Finding { saving_ns: None, ..waste.finding(Rule::LowOccupancy, message, fix) }
             .with(if found.occupancy.is_some() { "occupancy" } else { "occupancy, at most" }, Figure::Share(occupancy))
             .with("local memory", found.resources.local_bytes.map(Figure::Bytes))
             .with("registers", found.resources.vector_registers.map(Figure::Count));

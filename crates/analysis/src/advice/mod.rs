@@ -91,7 +91,7 @@ enum Confidence {
 /// Decides what is worth a reader's attention.
 #[derive(Clone, Copy)]
 struct Scale {
-    /// From the first command to the last, without compiling or pauses.
+    /// From the first command to the last, without compiling, capturing or pauses.
     working_ns: u64,
 }
 

@@ -59,7 +59,7 @@ pub struct Pacing {
     /// Since the last command was enqueued.
     own_work_ns: u64,
     span: Option<(u64, u64)>,
-    /// Compiling and pauses within `span`, and since its end.
+    /// Compiling, capturing and pauses within `span`, and since its end.
     unworked_ns: u64,
     unworked_since_ns: u64,
 }
@@ -72,8 +72,10 @@ impl Pacing {
         let build_ns = if step.part() == Part::Builds { step.duration_ns() } else { 0 };
         let own_ns = step.spot.ns.saturating_sub(before.since_ns).saturating_sub(calls_ns);
         self.own_work_ns = self.own_work_ns.saturating_add(own_ns).saturating_add(build_ns);
-        self.unworked_since_ns =
-            self.unworked_since_ns.saturating_add(build_ns).saturating_add(before.known.get(Part::Paused));
+        self.unworked_since_ns = [Part::Paused, Part::Capture]
+            .map(|part| before.known.get(part))
+            .into_iter()
+            .fold(self.unworked_since_ns.saturating_add(build_ns), u64::saturating_add);
 
         let is_disturbed = self.is_disturbed(step);
         let turn = step

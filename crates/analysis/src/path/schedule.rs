@@ -97,6 +97,10 @@ impl Schedule {
         interlude
     }
 
+    pub fn held_up(&mut self, thread: Thread, ns: u64) {
+        self.interludes.entry(thread).known.add(Part::Capture, ns);
+    }
+
     /// What `thread` did after its last step; or in a run with no step, what the busiest thread did.
     pub fn last_interlude(&mut self, thread: Thread, end_ns: u64) -> (Thread, Interlude) {
         let busiest =

@@ -84,6 +84,10 @@ impl Tracker {
 }
 
 impl Visitor for Tracker {
+    fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
+        self.schedule.held_up((process, thread), ns);
+    }
+
     fn call_began(&mut self, call: &Call<'_>) {
         self.schedule.call_began(call);
     }

@@ -125,7 +125,7 @@ impl<'a> Parser<'a> {
     fn function(&mut self, parameters: usize, body: usize) -> Result<(), Error> {
         let (name, entry) = (self.code.tokens[parameters - 1].text.clone(), self.plan.regions.len());
         let function = if self.is_in_kernel { 0 } else { self.plan.functions.len() };
-        self.plan.functions.extend((!self.is_in_kernel).then(|| Function { name, entry }));
+        self.plan.functions.extend((!self.is_in_kernel).then_some(Function { name, entry }));
         self.plan.functions[function].entry = entry;
         self.plan.regions.push(Region { function, parent: None, arm: None });
         self.plan.statements.push((self.code.frame(parameters - 1), entry));

@@ -90,7 +90,8 @@ pub(super) fn apply(
         | Topic::Capture
         | Topic::CaptureEnded
         | Topic::RangeBegan
-        | Topic::RangeEnded => {}
+        | Topic::RangeEnded
+        | Topic::HeldUp => {}
         Topic::Module => drop(state.sites.modules.insert(subject, (key, text(value).into()))),
         Topic::UnknownFunction => drop(gaps.unknown_functions.insert(text(value))),
         Topic::NotHooked => drop(gaps.not_hooked.insert(text(value))),

@@ -139,6 +139,10 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
         self.1.capture_ended(process, capture, ending);
     }
 
+    fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
+        self.1.held_up(process, thread, ns);
+    }
+
     fn process_ended(&mut self, process: usize, run: &Run) {
         self.1.process_ended(process, run);
     }

@@ -63,6 +63,9 @@ pub trait Visitor {
 
     fn capture_ended(&mut self, process: usize, capture: u32, ending: Ending) {}
 
+    /// Capturing has just taken so much of a thread's time between two calls.
+    fn held_up(&mut self, process: usize, thread: u64, ns: u64) {}
+
     /// Its log has ended, and all its calls and commands have come.
     fn process_ended(&mut self, process: usize, run: &Run) {}
 
@@ -277,6 +280,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
                     Topic::CaptureEnded => {
                         self.visitor.capture_ended(process_index, fact.subject as u32, Wire::from_bytes(fact.value)?);
                     }
+                    Topic::HeldUp => self.visitor.held_up(process_index, thread.id, fact.key),
                     Topic::RangeBegan => self.ranges.begin(&mut thread.ranges, fact.value, ns, &mut self.catalog.run),
                     Topic::RangeEnded => {
                         if let Some((name, start_ns)) = self.ranges.end(&mut thread.ranges, fact.value) {
