@@ -91,12 +91,15 @@ impl Arguments {
     }
 
     /// Like [`Arguments::get`], but with the outputs that only the agent asked for.
-    #[inline]
+    #[inline(always)]
     pub fn recorded(&self, index: usize) -> Value<'_> {
-        self.slots.get(index).map_or(Value::Unknown, |slot| self.resolve(slot))
+        match self.slots.get(index) {
+            Some(slot) => self.resolve(slot),
+            None => Value::Unknown,
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn resolve(&self, slot: &Slot) -> Value<'_> {
         match slot {
             Slot::Number(number) => Value::Number(*number),
@@ -109,6 +112,7 @@ impl Arguments {
     }
 
     /// Reads the body of an `Enter` record, in place of what was here.
+    #[inline]
     pub fn read_inputs(&mut self, function: Function, decoder: &mut Decoder) -> Result<(), Malformed> {
         self.slots.clear();
         self.blobs.clear();

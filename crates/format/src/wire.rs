@@ -131,12 +131,22 @@ impl Decoder {
 
     #[inline(always)]
     pub fn number(&mut self) -> Result<u64, Malformed> {
+        match self.buffer.get(self.position) {
+            Some(&byte @ ..0x80) => {
+                self.position += 1;
+                Ok(byte.into())
+            }
+            _ => self.long_number(),
+        }
+    }
+
+    #[inline]
+    fn long_number(&mut self) -> Result<u64, Malformed> {
         let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = *self.buffer.get(self.position).ok_or(Malformed)?;
-            self.position += 1;
-            value |= u64::from(byte & 0x7f) << shift;
+        for (index, &byte) in self.buffer[self.position..].iter().take(10).enumerate() {
+            value |= u64::from(byte & 0x7f) << (7 * index);
             if byte < 0x80 {
+                self.position += index + 1;
                 return Ok(value);
             }
         }

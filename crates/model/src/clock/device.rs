@@ -188,6 +188,7 @@ fn follow<'a>(
 }
 
 /// Device time to host time, by straight lines between knots. There are at least two.
+#[derive(Clone)]
 struct Path {
     knots: Vec<(i64, i64)>,
     /// The segment last used, which is nearly always the next one wanted.
@@ -208,7 +209,7 @@ impl Path {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct DeviceClock {
     epochs: Vec<Path>,
 }

@@ -1,12 +1,15 @@
 use super::MAX_NS;
 use crate::manifest::Moment;
 
+/// Of the rate, after its point. A float's conversions took a fifth of a walk's time.
+const FRACTION_BITS: u32 = 52;
+
 /// Turns one launcher's ticks into the trace's nanoseconds.
 #[derive(Clone, Copy, Debug)]
 pub struct HostClock {
     start_ticks: u64,
     start_ns: u64,
-    ns_per_tick: f64,
+    ns_per_tick: u64,
 }
 
 impl HostClock {
@@ -19,13 +22,15 @@ impl HostClock {
         Self {
             start_ticks: first.ticks,
             start_ns: start_ns.min(MAX_NS),
-            ns_per_tick: if ns_per_tick.is_normal() { ns_per_tick } else { 1.0 },
+            ns_per_tick: (if ns_per_tick.is_normal() { ns_per_tick } else { 1.0 } * (1_u64 << FRACTION_BITS) as f64)
+                as u64,
         }
     }
 
     #[inline]
     pub fn ns(&self, ticks: u64) -> u64 {
-        let elapsed = (ticks.saturating_sub(self.start_ticks).min(MAX_NS) as i64 as f64 * self.ns_per_tick) as i64;
-        (self.start_ns + (elapsed as u64).min(MAX_NS)).min(MAX_NS - 1)
+        let elapsed =
+            (u128::from(ticks.saturating_sub(self.start_ticks)) * u128::from(self.ns_per_tick)) >> FRACTION_BITS;
+        (u128::from(self.start_ns) + elapsed).min((MAX_NS - 1).into()) as u64
     }
 }

@@ -55,7 +55,7 @@ impl<'a> Merge<'a> {
         Self { trace, unopened: 0, current: None, limit: (0, 0), parked, vacant, order, faults }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Option<Next<'_>> {
         if let Some(cursor) = &mut self.current {
             if cursor.decoder.remaining() == 0 {

@@ -102,6 +102,7 @@ pub struct Trace {
     pub(crate) frames: Vec<Frame>,
     /// What is wrong with the files, a line for each fault.
     pub(crate) damage: Vec<String>,
+    pub(crate) survey: crate::walk::Surveyed,
 }
 
 impl Trace {

@@ -3,8 +3,8 @@
 use clscope_format::api::{Function, Object, param};
 use clscope_format::arguments::Value;
 
+use super::OpenCall;
 use super::objects::{Detail, Objects, number};
-use super::{OpenCall, facts};
 use crate::{BuildId, KernelId};
 
 /// Later arguments are not followed.
@@ -51,21 +51,23 @@ impl KernelState {
 pub(super) fn set_argument(call: &OpenCall, objects: &mut Objects) {
     use param::clSetKernelArg::{arg_index, arg_size, arg_value, kernel};
     let arguments = &call.arguments;
+    let memory_or_plain =
+        |handle| objects.get(Object::Memory, handle).map_or(KernelArgument::Plain, |_| KernelArgument::Memory(handle));
     let argument = match arguments.recorded(arg_value) {
         _ if call.function != Function::clSetKernelArg => {
             KernelArgument::Pointer(number(arguments, param::clSetKernelArgSVMPointer::arg_value))
         }
         Value::Null => KernelArgument::Local(number(arguments, arg_size)),
-        Value::Bytes(bytes) if matches!(bytes.len(), 4 | 8) => {
-            let handle = facts::little_endian(bytes);
-            objects.get(Object::Memory, handle).map_or(KernelArgument::Plain, |_| KernelArgument::Memory(handle))
-        }
+        Value::Bytes(&[a, b, c, d]) => memory_or_plain(u32::from_le_bytes([a, b, c, d]).into()),
+        Value::Bytes(&[a, b, c, d, e, f, g, h]) => memory_or_plain(u64::from_le_bytes([a, b, c, d, e, f, g, h])),
         _ => KernelArgument::Plain,
     };
     if let Ok(index @ ..MAX_ARGUMENTS) = usize::try_from(number(arguments, arg_index))
         && let Some(Detail::Kernel(state)) = objects.detail(Object::Kernel, number(arguments, kernel))
     {
-        state.arguments.resize(state.arguments.len().max(index + 1), KernelArgument::Unset);
+        if index >= state.arguments.len() {
+            state.arguments.resize(index + 1, KernelArgument::Unset);
+        }
         state.arguments[index] = argument;
     }
 }

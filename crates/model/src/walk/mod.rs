@@ -16,6 +16,7 @@ mod survey;
 mod transfers;
 
 use std::ops::ControlFlow;
+use std::sync::OnceLock;
 
 use catalog::Catalog;
 use clscope_format::api::Function;
@@ -30,7 +31,7 @@ use objects::Objects;
 use ranges::{Nest, Ranges, Renamings};
 use rustc_hash::FxHashMap;
 use sites::Sites;
-use survey::{Placement, Survey};
+use survey::{Findings, Placement, Survey};
 
 use crate::store::{self, Cursor, Merge, Next};
 use crate::{BuildId, Call, CodeChange, Command, Finish, MarkedRange, Process, RangeId, Run, SiteId, Trace};
@@ -80,12 +81,23 @@ impl Visitor for () {}
 /// Told how much of a walk is done, from 0 to 1.
 pub type Progress<'a> = &'a dyn Fn(f64);
 
+/// What the first pass found. It is made once, however many walks follow.
+#[derive(Default)]
+pub(crate) struct Surveyed(OnceLock<(Findings, Renamings)>);
+
 impl Trace {
     pub fn walk(&self, visitor: &mut impl Visitor, progress: Progress<'_>) -> Run {
-        let (mut survey, renamings) = (Survey::default(), &mut Renamings::default());
-        Walk::new(self, Placement::Surveying(&mut survey), renamings, &mut ()).run(&|done| progress(done / 2.0));
-        let visitor = &mut Limited(self.limit.as_ref(), visitor);
-        Walk::new(self, survey.finish(), renamings, visitor).run(&|done| progress(0.5 + done / 2.0))
+        let mut surveyed = 0.0;
+        let (survey, renamings) = self.survey.0.get_or_init(|| {
+            let (mut survey, mut renamings) = (Survey::default(), Renamings::default());
+            Walk::new(self, Placement::Surveying(&mut survey), &mut renamings, &mut ())
+                .run(&|done| progress(done / 2.0));
+            surveyed = 0.5;
+            (survey.finish(), renamings)
+        });
+        let (visitor, renamings) = (&mut Limited(self.limit.as_ref(), visitor), &mut renamings.clone());
+        let placement = Placement::Placing(survey.clone());
+        Walk::new(self, placement, renamings, visitor).run(&|done| progress(surveyed + done * (1.0 - surveyed)))
     }
 }
 
@@ -307,6 +319,10 @@ impl<'a, V: Visitor> Walk<'a, V> {
         let thread = &mut self.threads[thread];
         thread.depth -= 1;
         let (call, process) = (&mut thread.stack[thread.depth], &mut self.processes[thread.process]);
+        if call.function == Function::clSetKernelArg && matches!(self.placement, Placement::Surveying(_)) {
+            // The commonest call of all has no bearing on clocks.
+            return;
+        }
         if let Some(finish) = finish {
             process.objects.apply(call, finish, thread.process, &mut self.catalog);
         }

@@ -57,6 +57,7 @@ pub struct Objects {
 }
 
 impl Objects {
+    #[inline]
     pub fn get(&self, object: Object, handle: u64) -> Option<&Entry> {
         self.entries[object as usize].get(&handle)
     }
@@ -68,6 +69,7 @@ impl Objects {
         }
     }
 
+    #[inline]
     pub(crate) fn detail(&mut self, object: Object, handle: u64) -> Option<&mut Detail> {
         self.entries[object as usize].get_mut(&handle).map(|entry| &mut entry.detail)
     }

@@ -13,26 +13,26 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn finish(self) -> Placement<'static> {
+    pub fn finish(self) -> Findings {
         let mut earliest_later = u64::MAX;
         let horizons = self.earliest.into_iter().rev().map(|earliest| {
             earliest_later = earliest_later.min(earliest);
             earliest_later
         });
-        Placement::Placing {
-            horizons: horizons.collect(),
-            clocks: self.fits.into_iter().map(ClockFit::finish).collect(),
-        }
+        Findings { horizons: horizons.collect(), clocks: self.fits.into_iter().map(ClockFit::finish).collect() }
     }
+}
+
+#[derive(Clone)]
+pub struct Findings {
+    clocks: Vec<DeviceClock>,
+    /// In reverse, so the next is the last.
+    horizons: Vec<u64>,
 }
 
 pub enum Placement<'a> {
     Surveying(&'a mut Survey),
-    /// The horizons are in reverse, so the next is the last.
-    Placing {
-        clocks: Vec<DeviceClock>,
-        horizons: Vec<u64>,
-    },
+    Placing(Findings),
 }
 
 impl Placement<'_> {
@@ -43,7 +43,7 @@ impl Placement<'_> {
                 survey.earliest.push(ns);
                 0
             }
-            Self::Placing { horizons, .. } => horizons.pop().unwrap_or(0),
+            Self::Placing(found) => found.horizons.pop().unwrap_or(0),
         }
     }
 
@@ -60,7 +60,7 @@ impl Placement<'_> {
                 grown_to(&mut survey.fits, clock).add(raw, host);
                 None
             }
-            Self::Placing { clocks, .. } => Some(grown_to(clocks, clock).place(raw, host)),
+            Self::Placing(found) => Some(grown_to(&mut found.clocks, clock).place(raw, host)),
         }
     }
 }
