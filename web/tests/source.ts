@@ -105,7 +105,7 @@ browse("a GPU's lines have their stall reasons and PTX", async (page) => {
     Object.assign(kernel, { method: "gpu-samples", estimated: false, samples: 15, instructions });
   });
   await page.goto(`${await serve(traceWith("counted", "--lines=counts"))}#source?line=4`);
-  await shows(currentLine(page), "long_scoreboard 80%", "loads cost 60%", "8.0× sectors");
+  await shows(currentLine(page), "80% waiting for global memory", "loads cost 60%", "8.0× sectors");
   await shows(page.getByRole("table", { name: "PTX" }), "60.0% 4 ld.global.f32");
   await shows(page.getByRole("complementary", { name: "Line" }), "waiting for global memory");
 });

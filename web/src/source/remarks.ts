@@ -10,6 +10,8 @@ export interface Remark {
 
 /** Shares below this are noise. */
 const NOTABLE = 0.05;
+/** NVIDIA's reason for the time in which a line is simply executing. */
+const NO_STALL = "selected";
 
 export function remarks({ share, hardware, branches = [], loops = [], accesses = [] }: Line): Remark[] {
   const all: Remark[] = [];
@@ -17,10 +19,10 @@ export function remarks({ share, hardware, branches = [], loops = [], accesses =
   const diverging = (divergence: number | null) => (divergence ? `, diverges ${format.percent(divergence)}` : "");
 
   for (const stall of (share ?? 0) >= 0.005 ? (hardware?.stalls ?? []) : []) {
-    if (stall.share < NOTABLE) continue;
+    if (stall.share < NOTABLE || stall.reason === NO_STALL) continue;
     add(
-      `${stall.reason} ${format.percent(stall.share)}`,
-      `${format.percent(stall.share)} of its cost is ${stall.reason}: ${stall.meaning}.`,
+      `${format.percent(stall.share)} ${stall.meaning}`,
+      `${format.percent(stall.share)} of its cost: ${stall.meaning} (${stall.reason}).`,
     );
   }
   if (hardware) {
