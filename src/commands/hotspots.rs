@@ -2,7 +2,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use clscope_analysis::{SCHEMA, profile};
-use clscope_model::Trace;
+use clscope_format::problem::Code;
+use clscope_model::{Problem, Trace};
 use serde_json::json;
 
 use crate::status;
@@ -26,7 +27,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let profile = profile::of(&Trace::open(&args.trace)?);
+    let mut profile = profile::of(&Trace::open(&args.trace)?);
+    if profile.hotspots.is_empty() && profile.problems.is_empty() {
+        profile.problems.push(Problem::error(
+            Code::LinesNotRecorded,
+            "The host was not sampled: of the methods of --lines, only cpu-samples does that.",
+            "Record with plain --lines, which samples the host whatever the device.",
+        ));
+    }
     if args.json {
         let parts = profile::parts(&profile.hotspots, usize::MAX);
         text::write_json(

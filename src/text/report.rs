@@ -7,7 +7,7 @@ use clscope_model::{Origin, Severity, Shape, count_of};
 
 use super::sections::Sections;
 use super::units::{bar, bytes, count, rate, share, time};
-use super::{Page, Table, advice, command_line, memory, shortened, style};
+use super::{Page, Table, advice, command_line, memory, replay, shortened, style};
 
 const BAR_WIDTH: usize = 20;
 
@@ -288,6 +288,5 @@ fn sizes(row: &KernelRow) -> String {
 }
 
 fn shape(shape: &Shape) -> String {
-    let product = |sizes: &[u64]| sizes.iter().map(u64::to_string).collect::<Vec<_>>().join("×");
-    format!("{} / {}", product(shape.global()), shape.local().map_or("auto".to_owned(), product))
+    format!("{} / {}", replay::sizes(Some(shape.global())), replay::sizes(shape.local()))
 }

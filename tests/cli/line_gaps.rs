@@ -121,6 +121,7 @@ fn counts_stand_when_the_patterns_cannot_be_had() {
     let lab = Lab::new().set("SOURCE", &kernel("int clscope_note0 = 1; out[i] = clscope_note0;"));
     let kernel = lab.record_with(&["--lines=counts"], &[program("captures"), "twenty"]).hottest_kernel();
     assert!(number(&kernel["lines"][0]["executions"]) >= 64, "{kernel}");
+    assert_contains(&lab.clscope(&["hotspots", TRACE]).stderr, &["The host was not sampled"]);
     assert!(kernel["problems"].as_array().unwrap().iter().any(|problem| problem["code"] == "no-access-patterns"));
 }
 

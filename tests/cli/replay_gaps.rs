@@ -113,3 +113,12 @@ fn a_trace_without_captures_says_how_to_get_one() {
     assert_eq!(output.status, 2);
     assert_contains(&output.stderr, &["without --capture", "record --capture subject --"]);
 }
+
+#[test]
+fn a_driver_without_times_is_timed_by_the_host() {
+    let lab = Lab::new();
+    lab.record_with(&["--capture", "add"], &[program("launches"), "1"]);
+    let lab = lab.set("FAULT", "refuse-times").set("OPENCL_LAYERS", crate::support::mock("layer", &[]));
+    let replay = lab.clscope(&["replay", TRACE, "--json"]).json();
+    assert!(replay["median_ns"].as_u64() > Some(0) && replay["problems"][0]["code"] == "bad-device-times", "{replay}");
+}

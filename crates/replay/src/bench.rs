@@ -1,5 +1,6 @@
 //! A device, with a context and a profiling queue.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
@@ -58,6 +59,8 @@ pub enum DeviceChoice {
 pub struct Bench {
     pub name: String,
     pub platform: String,
+    /// Whether the driver has failed to time a launch.
+    pub(crate) is_timed_by_host: Cell<bool>,
     pub(crate) device: Handle,
     pub(crate) queue: Owned,
     pub(crate) context: Owned,
@@ -141,7 +144,14 @@ impl Bench {
         // SAFETY: the device is the context's.
         let queue = unsafe { command_queue::create_command_queue(context.0, *device, cl::QUEUE_PROFILING_ENABLE) };
         let queue = Owned(queue.or_problem("creating a queue")?, command_queue::release_command_queue);
-        Ok(Self { name: name.clone(), platform: platform.clone(), device: *device, queue, context })
+        Ok(Self {
+            name: name.clone(),
+            platform: platform.clone(),
+            is_timed_by_host: false.into(),
+            device: *device,
+            queue,
+            context,
+        })
     }
 
     /// The answer to a `cl_device_info`, empty if there is none.
@@ -155,6 +165,20 @@ impl Bench {
 
     pub fn number(&self, question: u32) -> Option<u64> {
         number(device::get_device_data(self.device, question))
+    }
+
+    /// If the host's clock has had to stand in for the driver's.
+    pub(crate) fn timing_problem(&self) -> Option<Problem> {
+        self.is_timed_by_host.get().then(|| {
+            Problem::note(
+                Code::BadDeviceTimes,
+                format!(
+                    "{} gave no true times for a replay, so the host's clock was used, which counts the launch too.",
+                    self.name
+                ),
+                "Upgrade the driver.",
+            )
+        })
     }
 
     pub fn is_cpu(&self) -> bool {

@@ -88,6 +88,7 @@ impl Experiment {
             false => (self.repeat(&reference)?, std::mem::take(&mut reference.outputs)),
         };
         outcome.problems.extend((!outcome.repeatable).then(|| reference.not_repeatable()));
+        outcome.problems.extend(away.iter().chain([&home]).filter_map(Bench::timing_problem));
         outcome.problems.extend(absence.map(|absence| {
             let message = format!("{absence} The unchanged kernel was run on {} instead.", home.name);
             Problem::note(Code::NoSuchDevice, message, "Do not compare its time with the original's.")

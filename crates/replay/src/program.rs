@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::ops::Range;
 use std::ptr::{null, null_mut};
+use std::time::Instant;
 
 use cl3::info_type::InfoType;
 use cl3::{command_queue, event, kernel, program};
@@ -15,6 +16,8 @@ use crate::Bench;
 use crate::bench::{Buffer, Handle, OrProblem, Owned, sizes};
 use crate::sources::Mirror;
 
+/// No kernel is quicker. Some drivers make up their times: rusticl 22 gives every command one nanosecond.
+const SHORTEST_NS: u64 = 10;
 const LOG_LINES_SHOWN: usize = 12;
 
 pub struct Program<'a> {
@@ -176,6 +179,7 @@ impl Kernel<'_> {
         }
         let offset = (offset != [0; 3]).then(|| words(&offset));
         let list = |sizes: &Option<Vec<usize>>| sizes.as_ref().map_or(null(), |sizes| sizes.as_ptr());
+        let began = Instant::now();
         // SAFETY: each list has a size for every dimension. What the kernel does is this process's risk.
         let launched = unsafe {
             let (queue, kernel) = (self.bench.queue.0, self.handle.0);
@@ -193,7 +197,10 @@ impl Kernel<'_> {
         let launched = Owned(launched?, event::release_event);
         event::wait_for_events(&[launched.0])?;
         let time = |question| event::get_event_profiling_info(launched.0, question).map(u64::from);
-        let start = time(cl::PROFILING_COMMAND_START)?;
-        Ok(start..time(cl::PROFILING_COMMAND_END)?.max(start))
+        let span = time(cl::PROFILING_COMMAND_START).and_then(|start| Ok(start..time(cl::PROFILING_COMMAND_END)?));
+        Ok(span.ok().filter(|span| span.end.saturating_sub(span.start) >= SHORTEST_NS).unwrap_or_else(|| {
+            self.bench.is_timed_by_host.set(true);
+            0..began.elapsed().as_nanos() as u64
+        }))
     }
 }

@@ -124,6 +124,7 @@ impl<'a> Reference<'a> {
         runner.output()?;
         let [Timing { median_ns, .. }] = Effort::default().time(|| Ok([runner.time()?]))?;
         lines.problems.extend(time_problem("An unedited replay", name, median_ns, capture.original.original_ns));
+        lines.problems.extend(self.stage.bench.timing_problem());
         lines.dispatch = Some(capture.dispatch.number);
         lines.replay = Some(Replay {
             original: capture.original.clone(),
