@@ -5,6 +5,7 @@
 pub mod advice;
 pub mod calls;
 pub mod counters;
+mod imported;
 pub mod memory;
 pub mod occupancy;
 pub mod path;

@@ -34,6 +34,9 @@ pub fn of(trace: &Trace) -> Profile {
         let missing = |message, fix| Problem::error(Code::LinesNotRecorded, message, fix);
         let stored = launcher.profile().and_then(|profile| {
             profile.ok_or_else(|| match (launcher.manifest.lines, launcher.live) {
+                _ if trace.import.is_some() => {
+                    missing("AMD's files have no line costs.", "Record the program: clscope record --lines -- PROGRAM")
+                }
                 (false, _) => missing(
                     "This trace was recorded without --lines.",
                     "Record again: clscope record --lines -- PROGRAM",

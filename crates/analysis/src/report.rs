@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use clscope_format::api::Work;
 use clscope_format::record::Entrance;
 use clscope_model::counters::Counters;
+use clscope_model::import::Coverage;
 use clscope_model::profile::{Avoidable, Profile};
 use clscope_model::{Call, Command, Outcome, Problem, Progress, Run, Trace, Visitor};
 use serde::Serialize;
@@ -58,6 +59,8 @@ pub struct RunRow {
     pub recorder: String,
     /// Whether `clscope lines` has anything to show.
     pub has_lines: bool,
+    /// If it was read from AMD's files.
+    pub imported: Option<Coverage>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -173,6 +176,7 @@ impl RunRow {
             working_directory: manifest.working_directory.clone(),
             recorder: manifest.writer.clone(),
             has_lines: false,
+            imported: None,
         }
     }
 
@@ -222,7 +226,7 @@ impl Visitor for Gatherer<'_> {
         self.advisor.call(call);
         self.take_steps(run);
         if !call.hidden {
-            self.totals.calls += 1;
+            self.totals.calls += call.repeats;
             self.calls.call(call);
             self.sites.call(call);
         }
@@ -310,9 +314,14 @@ impl Gatherer<'_> {
         if trace.launchers.iter().any(|launcher| launcher.manifest.lines && !launcher.live) {
             report.add_profile(profile::of(trace));
         }
-        report.add_counters(counters::of(trace));
+        match &trace.import {
+            Some(import) => report.add_import(import),
+            None => report.add_counters(counters::of(trace)),
+        }
         // Last, since the rules about kernels read what the profile adds to their rows.
-        report.add_advice(self.advisor.findings(&report, self.ledger.churn_time(), &run));
+        if report.has_timeline() {
+            report.add_advice(self.advisor.findings(&report, self.ledger.churn_time(), &run));
+        }
         report
     }
 }

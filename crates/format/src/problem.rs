@@ -85,6 +85,14 @@ codes! {
     NoInstructionCounts = "no-instruction-counts",
     NoCounters = "no-counters",
 
+    // AMD's files and command line.
+    Imported = "imported",
+    FileCut = "file-cut",
+    RowsSkipped = "rows-skipped",
+    FileNotJoined = "file-not-joined",
+    OptionNotHonoured = "option-not-honoured",
+    NothingToWrite = "nothing-to-write",
+
     // Gaps in a trace.
     UnfinishedCalls = "unfinished-calls",
     UnfinishedCommands = "unfinished-commands",

@@ -19,7 +19,7 @@ impl Index {
     pub fn open(trace: &Trace, progress: Progress<'_>) -> io::Result<Self> {
         let stamp = stamp(trace);
         let is_finished = trace.launchers.iter().all(|launcher| !launcher.live);
-        let home = trace.launchers.first().filter(|_| is_finished);
+        let home = trace.launchers.first().filter(|_| is_finished && trace.import.is_none());
         let kept = home.and_then(|home| Self::kept_in(&home.folder, trace, &stamp, progress).ok());
         kept.map_or_else(|| Self::unnamed(trace, progress), Ok)
     }

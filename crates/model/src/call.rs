@@ -17,6 +17,10 @@ pub struct Call<'a> {
     pub finish: Option<Finish>,
     /// It lies outside the recording, and is there only so that objects keep their names.
     pub hidden: bool,
+    /// How many calls it stands for. An imported file may have one row for a run of equal queries.
+    pub repeats: u64,
+    /// False where an imported file gives only its place in the order of calls.
+    pub is_timed: bool,
     pub site: Option<SiteId>,
     /// What it builds, if it is a build.
     pub build: Option<BuildId>,
@@ -49,7 +53,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn duration_ns(&self) -> Option<u64> {
-        self.finish.map(|finish| finish.end_ns.saturating_sub(self.start_ns))
+        self.finish.filter(|_| self.is_timed).map(|finish| finish.end_ns.saturating_sub(self.start_ns))
     }
 
     pub fn succeeded(&self) -> bool {

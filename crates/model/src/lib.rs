@@ -11,6 +11,7 @@ pub mod capture;
 mod clock;
 mod command;
 pub mod counters;
+pub mod import;
 pub mod manifest;
 mod problem;
 pub mod profile;

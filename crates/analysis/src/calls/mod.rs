@@ -28,8 +28,11 @@ pub struct CallRecord {
     pub thread: u64,
     pub name: &'static str,
     pub start_ns: u64,
-    /// `None`, like `result`, for a call that never returned.
+    /// `None`, like `result`, for a call that never returned; and where an imported file has no times.
     pub end_ns: Option<u64>,
+    /// How many calls an imported row stands for, if more than one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<u64>,
     pub result: Option<i32>,
     /// The name of a result that is not 0.
     pub error: Option<String>,
@@ -95,7 +98,8 @@ impl CallRecord {
             thread: call.thread,
             name: call.function.name(),
             start_ns: call.start_ns,
-            end_ns: call.finish.map(|finish| finish.end_ns),
+            end_ns: call.finish.filter(|_| call.is_timed).map(|finish| finish.end_ns),
+            repeats: Some(call.repeats).filter(|&repeats| repeats > 1),
             result: call.finish.map(|finish| finish.status),
             error: call.error().map(names::status),
             returned,
@@ -121,6 +125,7 @@ impl Display for CallRecord {
             (None, Some(returned)) => write!(out, " = {returned}")?,
             (None, None) => {}
         }
+        self.repeats.iter().try_for_each(|repeats| write!(out, " {repeats} times"))?;
         self.kernel.iter().try_for_each(|kernel| write!(out, " [{kernel}]"))?;
         self.site.iter().try_for_each(|site| write!(out, " at {site}"))
     }

@@ -50,5 +50,6 @@ pub fn of(trace: &Trace) -> Counters {
             Err(problem) => whole.problems.push(problem),
         }
     }
+    whole.dispatches.extend(trace.import.iter().flat_map(|import| import.dispatches.iter().cloned()));
     whole
 }

@@ -23,15 +23,19 @@ impl Blindness {
         let names_uses =
             |function: Function| ["clSetKernelArg", "clCommand"].iter().any(|start| function.name().starts_with(start));
         let is_cut =
-            run.problems.iter().any(|problem| problem.is(Code::TraceDamaged) || problem.is(Code::RecordingStopped));
+            run.problems.iter().any(|problem| problem.is(Code::TraceDamaged) || problem.is(Code::RecordingStopped))
+                || manifests().flat_map(|manifest| &manifest.problems).any(|problem| problem.is(Code::FileCut));
+        let lacks_calls = trace.import.as_ref().is_some_and(|import| !import.coverage.has_calls);
         let is_paused = manifests().any(|manifest| !manifest.pauses.is_empty());
         let is_live =
             trace.launchers.iter().any(|launcher| launcher.live) || run.processes.iter().any(|process| process.live);
         // A shell passes on the signal that killed its child as 128 and up.
-        let was_killed =
-            manifests().any(|manifest| manifest.signal.is_some() || manifest.exit_code.is_none_or(|code| code > 128));
+        let was_killed = trace.import.is_none()
+            && manifests()
+                .any(|manifest| manifest.signal.is_some() || manifest.exit_code.is_none_or(|code| code > 128));
 
-        let to_all = (is_cut.then_some("Part of the trace is lost, with whatever was released or used there."))
+        let to_all = (lacks_calls.then_some("Only an .atp file has the calls that create and release objects."))
+            .or(is_cut.then_some("Part of the trace is lost, with whatever was released or used there."))
             .or(is_paused.then_some("Releases and uses went unseen while the recording was paused."));
         Self {
             to_releases: to_all

@@ -150,6 +150,11 @@ impl Occupancy {
     }
 }
 
+/// What each resource has room for, on a device that has a calculator.
+pub fn room(device: &Device, group_size: u64, resources: &Resources) -> Option<Room> {
+    Some(calculator(device)?.room(group_size, resources))
+}
+
 fn calculator(device: &Device) -> Option<Box<dyn Calculator>> {
     if device.is_cpu() {
         None

@@ -121,8 +121,8 @@ impl Schedule {
         interlude.read_times |= call.function == clGetEventProfilingInfo;
         match execution_status(call) {
             Some(1..) => {
-                interlude.polls += 1;
-                if interlude.polls == 1 {
+                interlude.polls += call.repeats;
+                if interlude.polls == call.repeats {
                     interlude.polling_since_ns = call.start_ns;
                 }
                 interlude.known.add(Part::Polling, ns);

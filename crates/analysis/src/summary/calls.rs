@@ -35,14 +35,14 @@ pub struct Calls {
 impl Calls {
     #[inline]
     pub fn call(&mut self, call: &Call<'_>) {
-        *entry(&mut self.by_process, call.process) += 1;
+        *entry(&mut self.by_process, call.process) += call.repeats;
         let row = entry(&mut self.by_function, call.function as usize);
-        row.count += 1;
+        row.count += call.repeats;
         add(&mut row.total_ns, call.duration_ns());
-        row.max_ns = row.max_ns.max(call.duration_ns());
+        row.max_ns = row.max_ns.max(call.duration_ns().filter(|_| call.repeats == 1));
         if let Some(error) = call.error() {
-            row.errors += 1;
-            *self.failed.entry((call.function.name(), error)).or_default() += 1;
+            row.errors += call.repeats;
+            *self.failed.entry((call.function.name(), error)).or_default() += call.repeats;
         }
     }
 

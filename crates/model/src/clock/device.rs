@@ -214,6 +214,12 @@ pub struct DeviceClock {
 }
 
 impl DeviceClock {
+    /// One that keeps the host's pace, and reads `origin` as the trace begins.
+    pub fn starting_at(origin: u64) -> Self {
+        let origin = origin.min(MAX_NS) as i64;
+        Self { epochs: vec![Path { knots: vec![(origin, 0), (origin + 1, 1)], cursor: 0 }] }
+    }
+
     /// The result is always causal, whatever the fit.
     pub fn place(&mut self, raw: DeviceTimes, host: Bracket) -> Times {
         let (earliest, latest) = (host.enqueue_start as i64, host.seen_complete.max(host.enqueue_start) as i64);

@@ -52,6 +52,8 @@ pub enum Source {
     Live,
     Replay,
     Counts,
+    /// The mean over the rows of another profiler's file.
+    File,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -129,6 +129,10 @@ fn next_header(file: &mut File, mut offset: u64, size: u64) -> io::Result<Option
 }
 
 impl Frame {
+    pub fn in_memory(log: usize, header: Header, start_ns: u64, records: Vec<u8>) -> Self {
+        Self { log, header: Header { length: records.len() as u32, ..header }, start_ns, place: Place::Tail(records) }
+    }
+
     /// Whether the records are known to stop short, which has been reported already.
     pub fn is_cut(&self) -> bool {
         matches!(self.place, Place::Cut(_))

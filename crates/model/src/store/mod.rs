@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use clscope_format::frame::Header;
 use clscope_format::problem::Code;
 use clscope_format::{VERSION, layout};
 pub(crate) use log::{Frame, Log};
@@ -18,6 +19,7 @@ use crate::Problem;
 use crate::capture::Captures;
 use crate::clock::HostClock;
 use crate::counters::Counters;
+use crate::import::Import;
 use crate::manifest::{Manifest, Site};
 use crate::profile::Profile;
 
@@ -39,6 +41,7 @@ pub enum OpenError {
 
 /// One run of `clscope record`, and the processes under it.
 pub struct Launcher {
+    /// Empty for an imported trace, which has no files of its own.
     pub folder: PathBuf,
     pub manifest: Manifest,
     /// It is still running.
@@ -75,6 +78,9 @@ impl Launcher {
     }
 
     fn stored<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Problem> {
+        if self.folder.as_os_str().is_empty() {
+            return Ok(None);
+        }
         match read_json(&self.folder.join(name)) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(damage_problem(&[format!("{name}: {error}")])),
             read => Ok(read.ok()),
@@ -85,6 +91,8 @@ impl Launcher {
 /// A trace, as it was when it was opened.
 pub struct Trace {
     pub launchers: Vec<Launcher>,
+    /// For one that was made from another profiler's files.
+    pub import: Option<Import>,
     /// One for each process.
     pub(crate) logs: Vec<Log>,
     /// In order of their start.
@@ -102,7 +110,8 @@ impl Trace {
             }
             _ => return Err(OpenError::NotATrace(path.to_owned())),
         };
-        let mut trace = Self { launchers: Vec::new(), logs: Vec::new(), frames: Vec::new(), damage: Vec::new() };
+        let mut trace =
+            Self { launchers: Vec::new(), import: None, logs: Vec::new(), frames: Vec::new(), damage: Vec::new() };
         let manifests =
             folders.iter().map(|folder| trace.read_manifest(path, folder)).collect::<Result<Vec<_>, _>>()?;
         let first_start = manifests.iter().map(|manifest| manifest.start_unix_ns).filter(|&ns| ns > 0).min();
@@ -112,6 +121,29 @@ impl Trace {
         }
         trace.frames.sort_by_key(|frame| (frame.start_ns, frame.log, frame.header.stream, frame.header.sequence));
         Ok(trace)
+    }
+
+    /// A trace that lies in memory. Each frame comes with the number of its process, from 0.
+    pub fn imported(
+        manifest: Manifest,
+        import: Import,
+        sites: Vec<Site>,
+        frames: Vec<(usize, Header, Vec<u8>)>,
+    ) -> Self {
+        let clock = HostClock::fit(manifest.start.into_iter(), 0);
+        let frame = |(log, header, records): (_, Header, _)| {
+            Frame::in_memory(log, header, clock.ns(header.start_ticks), records)
+        };
+        let mut frames: Vec<_> = frames.into_iter().map(frame).collect();
+        frames.sort_by_key(|frame| (frame.start_ns, frame.log, frame.header.stream, frame.header.sequence));
+        let processes = frames.iter().map(|frame| frame.log + 1).max().unwrap_or(0);
+        Self {
+            launchers: vec![Launcher { folder: PathBuf::new(), manifest, live: false, clock, sites }],
+            import: Some(import),
+            logs: (0..processes).map(|_| Log::new(0, PathBuf::new())).collect(),
+            frames,
+            damage: Vec::new(),
+        }
     }
 
     /// The bytes of records in all logs.

@@ -11,6 +11,7 @@ use crate::{Build, BuildId, Device, DeviceId, Kernel, KernelId, Run, SiteId, Tra
 #[derive(Default)]
 pub struct Catalog {
     pub run: Run,
+    pub opaque_programs: u64,
     hosts: Vec<String>,
     devices: FxHashMap<DeviceKey, DeviceId>,
     label_uses: FxHashMap<String, usize>,

@@ -72,7 +72,7 @@ pub type Progress<'a> = &'a dyn Fn(f64);
 
 impl Trace {
     pub fn walk(&self, visitor: &mut impl Visitor, progress: Progress<'_>) -> Run {
-        let mut survey = Survey::default();
+        let mut survey = Survey::of(self);
         Walk::new(self, Placement::Surveying(&mut survey), &mut ()).run(&|done| progress(done / 2.0));
         Walk::new(self, survey.finish(), visitor).run(&|done| progress(0.5 + done / 2.0))
     }
@@ -103,6 +103,8 @@ struct OpenCall {
     function: Function,
     start_ns: u64,
     hidden: bool,
+    repeats: u64,
+    is_timed: bool,
     site: Option<SiteId>,
     build: Option<BuildId>,
     arguments: Arguments,
@@ -110,13 +112,37 @@ struct OpenCall {
 
 impl OpenCall {
     fn new(index: u64, function: Function, start_ns: u64, arguments: Arguments) -> Self {
-        Self { index, function, start_ns, hidden: false, site: None, build: None, arguments }
+        Self {
+            index,
+            function,
+            start_ns,
+            hidden: false,
+            repeats: 1,
+            is_timed: true,
+            site: None,
+            build: None,
+            arguments,
+        }
     }
 
     #[inline]
     fn view<'a>(&'a self, process: usize, thread: u64, objects: &'a Objects, finish: Option<Finish>) -> Call<'a> {
-        let Self { index, function, start_ns, hidden, site, build, ref arguments } = *self;
-        Call { index, process, thread, function, start_ns, finish, hidden, site, build, arguments, objects }
+        let Self { index, function, start_ns, hidden, repeats, is_timed, site, build, ref arguments } = *self;
+        Call {
+            index,
+            process,
+            thread,
+            function,
+            start_ns,
+            finish,
+            hidden,
+            repeats,
+            is_timed,
+            site,
+            build,
+            arguments,
+            objects,
+        }
     }
 }
 
@@ -216,6 +242,10 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 call.arguments.read_inputs(function, decoder)?;
                 (call.index, call.function, call.start_ns, call.hidden, call.site) =
                     (self.calls, function, ns, false, None);
+                if let Some(import) = &self.trace.import {
+                    call.repeats = import.repeats.get(&(thread.id, ns)).copied().unwrap_or(1);
+                    call.is_timed = ns < import.untimed_from_ns;
+                }
                 call.build = programs::begin_build(function, &call.arguments, &mut process.objects, &mut self.catalog);
                 thread.depth += 1;
                 self.calls += 1;

@@ -218,7 +218,9 @@ impl Objects {
     }
 
     fn new_kernel(&self, program: u64) -> KernelState {
-        KernelState::of(programs::get(self, program).and_then(|program| program.build))
+        KernelState::of(
+            programs::get(self, program).filter(|program| !program.is_opaque).and_then(|program| program.build),
+        )
     }
 }
 

@@ -22,10 +22,13 @@ pub struct Program {
     binaries: Option<Arc<[Vec<u8>]>>,
     /// Its latest.
     pub build: Option<BuildId>,
+    /// Its text is not on record, so its builds' hashes say nothing about its kernels.
+    pub is_opaque: bool,
 }
 
 impl Program {
-    const UNKNOWN: Self = Self { origin: Origin::Unknown, digest: [0; 32], source: None, binaries: None, build: None };
+    const UNKNOWN: Self =
+        Self { origin: Origin::Unknown, digest: [0; 32], source: None, binaries: None, build: None, is_opaque: false };
 
     pub(super) fn created_by(function: Function, arguments: &Arguments, catalog: &mut Catalog) -> Self {
         let (origin, position) = match function {
@@ -36,6 +39,12 @@ impl Program {
             }
             _ => (Origin::Il, param::clCreateProgramWithIL::il),
         };
+        if arguments.recorded(position) == Value::Unknown {
+            // Nothing shows that it is the same as any other.
+            catalog.opaque_programs += 1;
+            let digest = digest([&b"opaque"[..], &catalog.opaque_programs.to_le_bytes()]);
+            return Self { origin, digest, is_opaque: true, ..Self::UNKNOWN };
+        }
         let mut pieces = pieces(arguments.recorded(position));
         if origin == Origin::Source {
             // Programs often count the terminator in a string's length.
@@ -50,6 +59,7 @@ impl Program {
             binaries: matches!(origin, Origin::Binary | Origin::Il)
                 .then(|| pieces.iter().map(|piece| piece.to_vec()).collect()),
             build: None,
+            is_opaque: false,
         }
     }
 }

@@ -2,27 +2,32 @@
 
 use clscope_format::record::DeviceTimes;
 
-use crate::Times;
 use crate::clock::{Bracket, ClockFit, DeviceClock};
+use crate::{Times, Trace};
 
 #[derive(Default)]
 pub struct Survey {
     fits: Vec<ClockFit>,
     /// For each block of records, the earliest time at which anything in it begins.
     earliest: Vec<u64>,
+    /// Where the trace begins, if devices' times are on the host's clock already.
+    shared_origin: Option<u64>,
 }
 
 impl Survey {
+    pub fn of(trace: &Trace) -> Self {
+        let start = trace.import.as_ref().and_then(|_| trace.launchers[0].manifest.start);
+        Self { shared_origin: start.map(|start| start.ticks), ..Self::default() }
+    }
+
     pub fn finish(self) -> Placement<'static> {
         let mut earliest_later = u64::MAX;
         let horizons = self.earliest.into_iter().rev().map(|earliest| {
             earliest_later = earliest_later.min(earliest);
             earliest_later
         });
-        Placement::Placing {
-            horizons: horizons.collect(),
-            clocks: self.fits.into_iter().map(ClockFit::finish).collect(),
-        }
+        let clock = |fit: ClockFit| self.shared_origin.map_or_else(|| fit.finish(), DeviceClock::starting_at);
+        Placement::Placing { horizons: horizons.collect(), clocks: self.fits.into_iter().map(clock).collect() }
     }
 }
 

@@ -1,0 +1,71 @@
+//! Fits a report to what another profiler's files state, and to what they lack.
+
+use clscope_format::problem::Code;
+use clscope_model::counters::Source;
+use clscope_model::import::{Import, StatedKernel};
+use rustc_hash::FxHashMap;
+
+use crate::Report;
+use crate::occupancy::{Limiter, Occupancy};
+use crate::summary::KernelRow;
+
+impl Report {
+    pub(crate) fn add_import(&mut self, import: &Import) {
+        let stated: FxHashMap<_, _> =
+            import.kernels.iter().map(|kernel| ((&*kernel.name, &*kernel.device), kernel)).collect();
+        for row in &mut self.kernels {
+            state(row, stated.get(&(&*row.name, &*row.device)).copied().unwrap_or(&StatedKernel::default()));
+        }
+        // The importer has said why these have no times. The program is not to blame.
+        self.problems.retain(|problem| !problem.is(Code::UnfinishedCommands));
+        if !import.coverage.has_calls {
+            self.calls.clear();
+        }
+        self.run.imported = Some(import.coverage.clone());
+    }
+
+    /// Whether the times of day are real, as they are unless the run was imported from a table of durations.
+    pub fn has_timeline(&self) -> bool {
+        self.run.imported.as_ref().is_none_or(|coverage| coverage.has_timeline)
+    }
+
+    pub fn has_calls(&self) -> bool {
+        self.run.imported.as_ref().is_none_or(|coverage| coverage.has_calls)
+    }
+
+    /// JSON pointers to the figures that a recording always has, but that this run's files do not give.
+    pub fn unknown_figures(&self) -> Vec<String> {
+        let lacks_kernel_times = self.totals.dispatches > 0 && self.kernels.iter().all(|row| row.total_ns.is_none());
+        let groups: [(bool, &[&str]); 3] = [
+            (!self.has_timeline(), &["/totals/busy_ns", "/wall", "/critical_path", "/idle"]),
+            (
+                !self.has_calls(),
+                &["/totals/calls", "/processes/0/calls", "/memory/allocations", "/memory/allocated_bytes"],
+            ),
+            (self.run.imported.is_some() && lacks_kernel_times, &["/totals/kernel_ns"]),
+        ];
+        let fixed = groups.into_iter().filter(|group| group.0).flat_map(|group| group.1).map(|&key| key.to_owned());
+        let devices = (0..self.devices.len()).filter(|_| !self.has_timeline());
+        fixed.chain(devices.map(|device| format!("/devices/{device}/busy_ns"))).collect()
+    }
+}
+
+fn state(row: &mut KernelRow, kernel: &StatedKernel) {
+    const LIMITERS: [Limiter; 4] =
+        [Limiter::GroupSize, Limiter::VectorRegisters, Limiter::ScalarRegisters, Limiter::LocalMemory];
+    const NO_FILE: &str = "Only an .occupancy file gives a kernel's occupancy, and none has it for this one.";
+    row.measured.counters = kernel.counters.iter().map(|(name, &value)| (name.clone(), Some(value))).collect();
+    row.measured.counter_sources = kernel.counters.keys().map(|name| (name.clone(), Source::File)).collect();
+    let limits = std::iter::zip(kernel.waves, LIMITERS).filter_map(|(waves, limiter)| Some((waves?, limiter)));
+    let tightest = limits.min_by_key(|&(waves, _)| waves).map(|(_, limiter)| limiter);
+    row.occupancy = kernel.occupancy;
+    row.resources = Occupancy {
+        resources: kernel.resources,
+        group_size: kernel.group_size.or(row.resources.group_size),
+        occupancy: kernel.occupancy,
+        at_most: kernel.occupancy,
+        limited_by: tightest.filter(|_| kernel.occupancy.is_some_and(|share| share < 1.0)),
+        other_group_sizes: Vec::new(),
+        reasons: Vec::from_iter(kernel.occupancy.is_none().then_some(NO_FILE)),
+    };
+}
