@@ -39,6 +39,8 @@ pub enum Command {
     Builds(builds::Args),
     /// Write a trace in another format
     Export(export::Args),
+    /// Take the command line of AMD's discontinued profiler, and write its files
+    Sprofile(Box<sprofile::Args>),
     /// Check this machine's loader, drivers and devices, and a program
     Doctor(doctor::Args),
     /// Record a built-in program with a few inefficiencies, and report on it
@@ -47,6 +49,8 @@ pub enum Command {
     Pause(pause::Args),
     /// Resume a paused recording
     Resume(pause::Args),
+    /// Print clscope.h, with which a program marks ranges, and pauses and resumes
+    Header,
     /// What clscope runs in processes of its own. Not for scripts.
     #[command(subcommand, hide = true)]
     Internal(internal::Task),

@@ -2,7 +2,7 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use clscope_model::{Build, Run, Trace};
+use clscope_model::{Build, Run};
 use serde_json::{Map, Value, json};
 
 use crate::status;
@@ -23,7 +23,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let run = {
         let bar = ProgressBar::new("reading the trace");
-        Trace::open(&args.trace)?.walk(&mut (), &|done| bar.show(done))
+        crate::traces::open(&args.trace)?.walk(&mut (), &|done| bar.show(done))
     };
     let mut builds: Vec<_> = run.builds.iter().map(|build| (build, Vec::new())).collect();
     for kernel in &run.kernels {

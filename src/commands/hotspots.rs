@@ -2,7 +2,6 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use clscope_analysis::{SCHEMA, profile};
-use clscope_model::Trace;
 use serde_json::json;
 
 use crate::status;
@@ -26,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let profile = profile::of(&Trace::open(&args.trace)?);
+    let profile = profile::of(&crate::traces::open(&args.trace)?);
     if args.json {
         let parts = profile::parts(&profile.hotspots, usize::MAX);
         text::write_json(

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use clscope_analysis::memory::{Listing, Selection};
-use clscope_model::Trace;
 
 use super::options::parse_duration;
 use super::report::Rows;
@@ -41,7 +40,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let top = if args.json { usize::MAX } else { args.rows.top() };
     let listing = {
         let bar = ProgressBar::new("reading the trace");
-        Listing::of(&Trace::open(&args.trace)?, selection, top, &|done| bar.show(done))
+        Listing::of(&crate::traces::open(&args.trace)?, selection, top, &|done| bar.show(done))
     };
     if args.json {
         text::write_json(&mut io::stdout(), &listing)?;

@@ -3,8 +3,9 @@ use std::path::PathBuf;
 
 use clscope_analysis::Report;
 use clscope_analysis::advice::Rule;
-use clscope_model::Trace;
+use serde_json::Value;
 
+use super::selection::Selection;
 use crate::status;
 use crate::text::{self, Page, ProgressBar};
 
@@ -20,6 +21,8 @@ pub struct Args {
     /// Leave out the advice of these rules
     #[arg(long, value_name = "RULE,...", value_delimiter = ',', value_parser = parse_rule)]
     no_advice: Vec<Rule>,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     rows: Rows,
 }
@@ -46,18 +49,27 @@ fn parse_rule(name: &str) -> Result<Rule, String> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let trace = Trace::open(&args.trace)?;
+    let trace = args.selection.open(&args.trace)?;
     let mut report = {
         let bar = ProgressBar::new("reading the trace");
         Report::of(&trace, &|done| bar.show(done))
     };
     report.advice.retain(|finding| !args.no_advice.contains(&finding.rule));
     if args.json {
-        text::write_json(&mut io::stdout(), &report)?;
+        text::write_json(&mut io::stdout(), &with_unknowns(&report)?)?;
     } else {
         let mut page = Page::for_stdout();
         text::report::render(&mut page, &report, args.rows.top());
         page.print()?;
     }
     Ok(status::SUCCESS)
+}
+
+/// With null for the figures that an imported file does not give.
+fn with_unknowns(report: &Report) -> serde_json::Result<Value> {
+    let mut json = serde_json::to_value(report)?;
+    for pointer in report.unknown_figures() {
+        json.pointer_mut(&pointer).map(Value::take);
+    }
+    Ok(json)
 }

@@ -17,20 +17,28 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
         report.problems.iter().partition(|problem| problem.severity == Severity::Note);
     headline(page, report);
     alarms.into_iter().for_each(|problem| _ = page.gap().problem(problem));
-    if report.run.processes > 0 {
+    if report.run.processes > 0 && report.has_timeline() {
         wall_time(page, &report.wall);
     }
     advice::render(page, &report.advice, top);
     let mut sections = Sections { page, top };
-    if report.totals.commands > 0 {
+    if report.totals.commands > 0 && report.has_timeline() {
         sections.critical_path(&report.critical_path, &report.idle);
         sections.idle_gaps(&report.idle);
     }
+    report.cluster.iter().for_each(|cluster| sections.ranks(cluster));
+    sections.ranges(&report.ranges);
     sections.kernels(report);
-    sections.counters(report);
+    if report.run.imported.is_some() {
+        sections.imported_counters(report);
+    } else {
+        sections.counters(report);
+    }
     sections.occupancy(report);
     sections.transfers(report);
-    memory::summary(sections.page, &report.memory);
+    if report.has_calls() {
+        memory::summary(sections.page, &report.memory);
+    }
     sections.builds(report);
     sections.calls(report);
     sections.call_sites(report);
@@ -48,9 +56,9 @@ pub fn totals(report: &Report) -> String {
     } else {
         String::new()
     };
+    let calls = if report.has_calls() { count_of(totals.calls, "call") + ", " } else { String::new() };
     format!(
-        "{}, {} and {}{processes}",
-        count_of(totals.calls, "call"),
+        "{calls}{} and {}{processes}",
         count_of(totals.commands, "command"),
         count_of(totals.dispatches, "dispatch")
     )
@@ -72,9 +80,15 @@ fn headline(page: &mut Page, report: &Report) {
     let end = match (report.run.signal, report.run.exit_code) {
         (Some(signal), _) => format!("Killed by {} after", signal_name(signal)),
         (None, Some(code)) => format!("Exited with status {code} after"),
+        (None, None) if report.run.imported.is_some() => "Ran for".to_owned(),
         (None, None) => "No end on record after".to_owned(),
     };
     page.styled(style::BOLD, &command_line(&report.run.command));
+    if !report.has_timeline() {
+        let devices: Vec<_> = report.devices.iter().map(|row| &*row.device.label).collect();
+        page.line(&format!("{}, on {}.", totals(report), shortened(&devices.join(", "))));
+        return;
+    }
     page.line(&format!("{end} {}, with {}.", time(report.wall.total_ns), totals(report)));
     let used = report.devices.iter().filter(|row| row.commands > 0);
     let are_many = used.clone().count() > 1;
@@ -254,7 +268,11 @@ impl Sections<'_> {
 
     fn processes(&mut self, report: &Report) {
         let columns = [Table::number("pid"), Table::number("calls"), Table::text("command")];
-        let rows = if report.processes.len() > 1 { &report.processes[..] } else { &[] };
+        let rows = if report.processes.len() > report.cluster.as_ref().map_or(1, |cluster| cluster.ranks.len()) {
+            &report.processes[..]
+        } else {
+            &[]
+        };
         self.section("Processes", columns, rows, |row| {
             [row.pid.to_string(), count(row.calls), command_line(&row.command)]
         });

@@ -26,7 +26,7 @@ pub struct Viewed {
 
 impl Viewed {
     pub fn open(path: &Path, baseline: Option<&Path>) -> Result<Self> {
-        let trace = Trace::open(path)?;
+        let trace = crate::traces::open(path)?;
         let baseline = baseline.map(|path| Self::open(path, None)).transpose()?;
         let baseline = baseline.map(|old| json!({ "name": old.name, "report": old.index.report() }));
         let bar = ProgressBar::new("indexing the trace");

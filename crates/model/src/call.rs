@@ -1,7 +1,7 @@
 use clscope_format::api::{Function, Object};
 use clscope_format::arguments::{Arguments, Value};
 
-use crate::{BuildId, Detail, KernelState, Objects, SiteId};
+use crate::{BuildId, Detail, KernelState, Objects, RangeId, SiteId};
 
 /// One call by the program.
 #[derive(Clone, Copy)]
@@ -22,6 +22,8 @@ pub struct Call<'a> {
     /// False where an imported file gives only its place in the order of calls.
     pub is_timed: bool,
     pub site: Option<SiteId>,
+    /// Its thread's innermost.
+    pub range: Option<RangeId>,
     /// What it builds, if it is a build.
     pub build: Option<BuildId>,
     pub arguments: &'a Arguments,

@@ -85,7 +85,7 @@ fn time(field: &str) -> Option<u64> {
 }
 
 impl<'a> TimeRow<'a> {
-    pub fn name_in(row: &str) -> Option<&str> {
+    pub fn name_in(row: &'a str) -> Option<&'a str> {
         Self::parse_span(row).map(|(name, ..)| name)
     }
 

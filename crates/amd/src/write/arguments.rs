@@ -47,7 +47,7 @@ fn scalar(scalar: Scalar, value: u64) -> String {
 }
 
 fn argument(call: &Call<'_>, kind: Kind, value: Value<'_>) -> String {
-    let item = |(position, &number)| scalar(kind.item(position).unwrap_or(Scalar::Ulong), number);
+    let item = |(position, &number): (usize, &u64)| scalar(kind.item(position).unwrap_or(Scalar::Ulong), number);
     let items = |numbers: &[u64]| Vec::from_iter(numbers.iter().enumerate().map(item)).join(",");
     let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
     match (kind, value) {

@@ -26,7 +26,7 @@ impl Blindness {
             run.problems.iter().any(|problem| problem.is(Code::TraceDamaged) || problem.is(Code::RecordingStopped))
                 || manifests().flat_map(|manifest| &manifest.problems).any(|problem| problem.is(Code::FileCut));
         let lacks_calls = trace.import.as_ref().is_some_and(|import| !import.coverage.has_calls);
-        let is_paused = manifests().any(|manifest| !manifest.pauses.is_empty());
+        let is_paused = trace.has_pauses();
         let is_live =
             trace.launchers.iter().any(|launcher| launcher.live) || run.processes.iter().any(|process| process.live);
         // A shell passes on the signal that killed its child as 128 and up.
@@ -36,6 +36,7 @@ impl Blindness {
 
         let to_all = (lacks_calls.then_some("Only an .atp file has the calls that create and release objects."))
             .or(is_cut.then_some("Part of the trace is lost, with whatever was released or used there."))
+            .or(trace.limit.as_ref().map(|_| "Releases and uses outside the range are left out."))
             .or(is_paused.then_some("Releases and uses went unseen while the recording was paused."));
         Self {
             to_releases: to_all
