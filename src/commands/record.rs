@@ -145,6 +145,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             kernels: replay_kernels,
             time: replay_timeout,
             cupti: cupti.map(std::path::absolute).transpose()?,
+            gpus_only: false,
         },
     };
 

@@ -19,6 +19,8 @@ pub struct Limits {
     pub kernels: usize,
     pub time: Option<Duration>,
     pub cupti: Option<PathBuf>,
+    /// Replays only for a GPU's counters and registers, which is all that `sprofile` can show.
+    pub gpus_only: bool,
 }
 
 pub struct Replays<'a> {
@@ -70,6 +72,9 @@ impl<'a> Replays<'a> {
         let name = &self.gathered.run.kernels[launched.kernel].name;
         let skipped =
             |code, cause: &str, fix: &str| Problem::warning(code, format!("{name} was not replayed: {cause}."), fix);
+        if self.limits.gpus_only && self.gathered.run.devices[launched.device].is_cpu() {
+            return Err(skipped(Code::NotReplayed, "it ran on a CPU", "`clscope record --counters` replays it."));
+        }
         let best = launched.captures.iter().max_by_key(|capture| capture.rank());
         let replayable =
             best.and_then(|capture| self.programs.replayable(capture, self.launcher)).ok_or_else(|| {
@@ -107,6 +112,9 @@ impl<'a> Replays<'a> {
 
     pub fn count(&mut self, launched: &Launched, replayable: &Replayable) -> Result<KernelLines, Problem> {
         self.lack_of_source(launched)?;
+        if self.limits.gpus_only {
+            return Err(Problem::note(Code::NotReplayed, "It was not counted.", "Use `clscope record --counters`."));
+        }
         self.run(
             Job::Counts {
                 replayable: replayable.clone(),

@@ -5,6 +5,7 @@
 mod support;
 
 mod advice;
+mod amd_files;
 mod any_driver;
 mod causes;
 mod clusters;
@@ -22,3 +23,4 @@ mod output;
 mod presentation;
 mod real_programs;
 mod replay_gaps;
+mod sprofile;

@@ -9,7 +9,7 @@ pub enum ReadError {
     Unreadable { path: PathBuf, cause: String },
     #[error(
         "{} is not a clscope trace, which is a folder that `clscope record` wrote, nor an .atp, .csv, .occupancy or \
-         marker file of AMD's profiler", .0.display()
+         marker file of AMD's profiler: it has no section, and no column Method or Kernel Name", .0.display()
     )]
     NotAmds(PathBuf),
 }
@@ -37,6 +37,11 @@ impl Faults {
 
     pub fn is_cut(&self) -> bool {
         self.cut.is_some()
+    }
+
+    /// The first thing that was wrong, as the end of a sentence.
+    pub fn first(&self) -> String {
+        self.examples.first().or(self.cut.as_ref()).map(|fault| format!(" ({fault})")).unwrap_or_default()
     }
 
     pub fn skip(&mut self, line: usize, cause: &str) {

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 
-/// Every process and thread has each device it uses described, so they must be few.
+use clscope_model::clipped;
+
+/// Reports and pages have a line or a column for each.
 pub const MOST_DEVICES: usize = 256;
+/// Of a counter, or a fact about a device. Each row gets a copy, so longer ones are clipped.
+pub const LONGEST_NAME: usize = 256;
 /// What a trace calls any CPU, and what a counter file does.
 pub const CPU_IN_TRACES: &str = "CPU_Device";
 pub const CPU_IN_TABLES: &str = "CPU";
@@ -52,8 +56,8 @@ impl Header {
             // APP Profiler leaves the space out.
             let name = key.strip_suffix(ending).or_else(|| key.strip_suffix(&ending.replace(' ', "")));
             if let Some(name) = name.map(str::trim).filter(|_| self.devices.len() <= MOST_DEVICES) {
-                let new = || Device { name: name.to_owned(), ..Device::default() };
-                set(self.devices.entry(as_word(name)).or_insert_with(new), value.to_owned());
+                let new = || Device { name: clipped(name, LONGEST_NAME), ..Device::default() };
+                set(self.devices.entry(as_word(name)).or_insert_with(new), clipped(value, LONGEST_NAME));
             }
         }
     }

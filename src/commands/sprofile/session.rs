@@ -82,13 +82,15 @@ fn plan(args: &Args, counters: &BTreeSet<String>, folder: &Path) -> Result<Plan>
     let has_counters = counters.is_empty() || COUNTERS.iter().any(|counter| counters.contains(counter.name));
     plan.scope = Scope {
         paused: *startdisabled,
+        // Only those functions can resume it, and it may be a library or a child that calls them.
+        amd_markers: *startdisabled,
         delay: time(startdelay),
         duration: time(profileduration),
         excluded: lists::functions(args.trace.apifilterfile.as_deref().filter(|_| args.writes_trace()))?,
         call_sites: args.trace.sym && args.writes_trace(),
         counters: args.occupancy || args.writes_counters() && has_counters,
         capture_budget: CAPTURE_BYTES,
-        replays: Limits { kernels: KERNELS_REPLAYED, ..Limits::default() },
+        replays: Limits { kernels: KERNELS_REPLAYED, gpus_only: true, ..Limits::default() },
         ..Scope::default()
     };
     Ok(plan)

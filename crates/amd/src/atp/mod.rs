@@ -29,7 +29,7 @@ pub enum Section {
 impl Section {
     /// Each version of the profiler words these differently.
     pub fn begun_by(line: &str) -> Option<Self> {
-        let name = line.strip_prefix("=====")?.to_lowercase();
+        let name = line.strip_prefix("=====")?.to_lowercase().replace(char::is_whitespace, " ");
         let is_opencls = name.contains("ocl") || name.contains("app profiler");
         Some(match () {
             _ if name.contains("perfmarker") => Self::Markers,

@@ -90,7 +90,7 @@ impl<'a> TimeRow<'a> {
     }
 
     fn parse_span(row: &'a str) -> Option<(&'a str, (u64, u64), impl Iterator<Item = &'a str>)> {
-        let mut fields = row.split_ascii_whitespace().skip(1);
+        let mut fields = row.split_whitespace().skip(1);
         let (name, start, end) = (fields.next()?, time(fields.next()?)?, time(fields.next()?)?);
         (start <= end).then_some((name, (start, end), fields))
     }

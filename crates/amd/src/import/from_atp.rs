@@ -14,10 +14,12 @@ pub fn record(atp: &Atp<'_>, faults: &mut Faults) -> Result<Recorder, BadLine> {
     let mut items = Vec::new();
     for (place, thread) in atp.threads.iter().enumerate() {
         // AMD's own marker rows are in order, and must stay so whatever their times say.
-        let mut latest = 0;
+        let (mut latest, mut depth) = (0, 0);
         for (line, row) in &thread.markers {
             match MarkerRow::parse(row) {
+                Some(marker) if !marker.begins && depth == 0 => faults.skip(*line, "it ends no marker"),
                 Some(marker) => {
+                    depth += if marker.begins { 1 } else { -1 };
                     latest = marker.ns.max(latest);
                     items.push((Some(latest), place, Item::Marker(Box::new(marker))));
                 }

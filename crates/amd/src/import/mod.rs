@@ -69,7 +69,7 @@ impl File {
             }
             None if text.contains("ProfilerVersion") => Err(ReadError::Unreadable {
                 path: path.to_owned(),
-                cause: "it has the profiler's header, but no row of column names".to_owned(),
+                cause: "it has the profiler's header, but no section, and no column Method or Kernel Name".to_owned(),
             }),
             None => Err(ReadError::NotAmds(path.to_owned())),
         }
@@ -104,10 +104,11 @@ fn gather(path: &Path, read: ReadText<'_>, problems: &mut Vec<Problem>) -> Resul
     let (own_kind, command) = (files[0].kind, files[0].command());
     // Commas and spaces may have been a spreadsheet's work.
     let letters = |command: &[String]| command.concat().replace(|c: char| !c.is_alphanumeric(), "");
+    let endings = if own_kind == Kind::Counters { &["occupancy"][..] } else { &ENDINGS };
     for other in
-        ENDINGS.map(|ending| path.with_extension(ending)).iter().filter(|other| *other != path && other.is_file())
+        endings.iter().map(|ending| path.with_extension(ending)).filter(|other| other != path && other.is_file())
     {
-        match File::read(other, read) {
+        match File::read(&other, read) {
             Ok(file) if file.kind == own_kind => {}
             Ok(file)
                 if !command.is_empty()
@@ -167,7 +168,9 @@ pub fn open(path: &Path, read: ReadText<'_>) -> Result<Trace, ReadError> {
         (recorder, header.map_err(|bad| main.unreadable(bad))?, false)
     };
     if recorder.is_empty() {
-        return Err(main.unreadable("it has no whole row of OpenCL calls, dispatches or markers"));
+        return Err(
+            main.unreadable(format!("it has no whole row of OpenCL calls, dispatches or markers{}", faults.first()))
+        );
     }
     problems.extend(faults.problems(&main.name));
 
@@ -220,8 +223,8 @@ fn notes(coverage: &Coverage, recorder: &Recorder) -> Vec<Problem> {
         (
             tally.folded_rows > 0,
             format!(
-                "no times for each of {} in a row, which are listed as {}",
-                count_of(tally.folded_calls, "status call"),
+                "no separate times for {}, which are folded into {}",
+                count_of(tally.folded_calls, "repeated call"),
                 count_of(tally.folded_rows, "row")
             ),
         ),
@@ -234,8 +237,7 @@ fn notes(coverage: &Coverage, recorder: &Recorder) -> Vec<Problem> {
             ),
         ),
     ];
-    let message =
-        format!("Read from {}. AMD's files say less than a recording does.", coverage.files.join(", joined with "));
+    let message = format!("Read from {}. AMD's files say less than a recording does.", coverage.files.join(", "));
     let imported =
         Problem::note(Code::Imported, message, "For the rest, record the program: clscope record -- PROGRAM")
             .with_evidence(lacks.into_iter().filter_map(|(applies, lack)| applies.then_some(lack)));

@@ -18,6 +18,8 @@ use crate::header::{Device, Header, MOST_DEVICES};
 pub const FIRST_MADE_UP: u64 = 0xFFFF << 48;
 /// Call sites go by addresses in a module, so they are given one.
 const MODULE: &str = "the program";
+/// Each process has a copy of the start of the command.
+const COMMAND_BYTES: usize = 4096;
 /// Well below the model's own limit.
 const LATEST_NS: u64 = 3 << 60;
 
@@ -118,7 +120,7 @@ impl Recorder {
         let mut stream = Stream::new(self.threads.len(), id);
         if process == self.processes.len() {
             self.processes.push(Process::default());
-            let words: Vec<_> = command.iter().flat_map(|word| word.bytes().chain([0])).collect();
+            let words: Vec<_> = command.iter().flat_map(|word| word.bytes().chain([0])).take(COMMAND_BYTES).collect();
             stream.fact(self.origin, Topic::Process, pid.unwrap_or(0), 0, &words);
             stream.fact(self.origin, Topic::Module, 0, u64::MAX, MODULE.as_bytes());
         }

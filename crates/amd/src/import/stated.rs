@@ -17,13 +17,16 @@ use crate::table::occupancy::Entry;
 pub const UNKNOWN_DEVICE: &str = "unknown device";
 const DISPATCHES_KEPT: usize = 100_000;
 
+/// A group size, its local memory, and whether the occupancy is known.
+type Variant = (Option<u64>, Option<u64>, bool);
+
 #[derive(Default)]
 struct Kernel {
     /// The sum of each, and over how many dispatches.
     counters: BTreeMap<String, (f64, u64)>,
     resources: Resources,
-    /// The rows of the `.occupancy` file, by group size and local memory, with their work-items.
-    occupancies: BTreeMap<(Option<u64>, Option<u64>), (u64, Entry)>,
+    /// The rows of the `.occupancy` file, with their work-items.
+    occupancies: BTreeMap<Variant, (u64, Entry)>,
 }
 
 #[derive(Default)]
@@ -67,7 +70,10 @@ impl Stated {
 
     pub fn add_occupancy(&mut self, entry: Entry) {
         let (kernel, items) = (self.kernel(&entry.kernel, entry.device.as_ref()), entry.items.unwrap_or(1));
-        let (sum, _) = kernel.occupancies.entry((entry.group_size, entry.resources.local_bytes)).or_insert((0, entry));
+        let (sum, _) = kernel
+            .occupancies
+            .entry((entry.group_size, entry.resources.local_bytes, entry.occupancy.is_some()))
+            .or_insert((0, entry));
         *sum = sum.saturating_add(items);
     }
 
@@ -101,7 +107,7 @@ impl Stated {
             let counters = kernel.counters.into_iter().map(mean).collect();
             let stated =
                 StatedKernel { name, device, counters, resources: kernel.resources, ..StatedKernel::default() };
-            match kernel.occupancies.into_values().max_by_key(|(items, _)| *items) {
+            match kernel.occupancies.into_values().max_by_key(|(items, entry)| (entry.occupancy.is_some(), *items)) {
                 Some((_, Entry { resources, group_size, occupancy, waves, .. })) => {
                     StatedKernel { resources, group_size, occupancy, waves, ..stated }
                 }

@@ -72,9 +72,10 @@ pub fn read(
         // Titles and totals have no place in the order.
         let is_ordered = row.columns.position(ORDER).is_none() || matches!(row.whole(ORDER), Ok(Some(_)));
         let is_sized = |keys| row.columns.position(GLOBAL_SIZE).is_none() || row.text(keys).is_some();
-        match row.text(METHOD).filter(|_| is_ordered && (is_sized(GLOBAL_SIZE) || is_sized(BYTES))) {
-            Some(method) => each(entry(&row, method, header, counters)?, row.line)?,
-            None => faults.skip(row.line, "it is not a dispatch's row"),
+        let method = row.text(METHOD).filter(|_| is_ordered && (is_sized(GLOBAL_SIZE) || is_sized(BYTES)));
+        match method.map_or(Ok(None), |method| entry(&row, method, header, counters))? {
+            Some(entry) => each(entry, row.line)?,
+            None => faults.skip(row.line, "it lacks a kernel's or a known transfer's Method, ExecutionOrder or size"),
         }
         Ok(())
     })
@@ -85,7 +86,7 @@ fn counter_positions(columns: &Columns) -> Vec<usize> {
     (0..columns.names.len()).filter(|&at| !others.contains(&Some(at)) && !columns.names[at].is_empty()).collect()
 }
 
-fn entry(row: &Row<'_>, method: &str, header: &Header, counter_positions: &[usize]) -> Result<Entry, BadLine> {
+fn entry(row: &Row<'_>, method: &str, header: &Header, counter_positions: &[usize]) -> Result<Option<Entry>, BadLine> {
     let duration_ns = match row.decimal(TIME)?.zip(row.columns.position(TIME)) {
         Some((ms, position)) if ms > LONGEST_MS => return Err(row.bad(position, "is over a week, in milliseconds")),
         time => time.map(|(ms, _)| (ms * 1e6).round() as u64),
@@ -94,16 +95,18 @@ fn entry(row: &Row<'_>, method: &str, header: &Header, counter_positions: &[usiz
         let function = match () {
             _ if method.contains("HostToDevice") || method.starts_with("Write") => Function::clEnqueueWriteBuffer,
             _ if method.contains("DeviceToHost") || method.starts_with("Read") => Function::clEnqueueReadBuffer,
-            _ => Function::clEnqueueCopyBuffer,
+            _ if method.contains("DeviceToDevice") || method.starts_with("Copy") => Function::clEnqueueCopyBuffer,
+            _ if method.starts_with("Map") => Function::clEnqueueMapBuffer,
+            _ => return Ok(None),
         };
-        return Ok(Entry::Transfer { function, bytes, duration_ns });
+        return Ok(Some(Entry::Transfer { function, bytes, duration_ns }));
     }
     let mut counters = Vec::new();
     for &position in counter_positions.iter().take_while(|&&position| position < row.cells.len()) {
         counters.extend(row.number_if_any(position)?.map(|value| (row.columns.names[position].clone(), value)));
     }
     let (kernel, device) = unmangled(method);
-    Ok(Entry::Dispatch(Box::new(Dispatch {
+    Ok(Some(Entry::Dispatch(Box::new(Dispatch {
         kernel: kernel.to_owned(),
         device: device.map(|word| header.numbered_device(word)),
         thread: row.whole(THREAD)?.unwrap_or(0),
@@ -117,7 +120,7 @@ fn entry(row: &Row<'_>, method: &str, header: &Header, counter_positions: &[usiz
             ..Resources::default()
         },
         counters,
-    })))
+    }))))
 }
 
 /// `KERNEL__kN_DEVICE`, where N numbers the kernel objects.

@@ -12,7 +12,7 @@ use numbers::{Mark, Unclear};
 use rustc_hash::FxHashMap;
 
 use crate::error::{BadLine, Faults};
-use crate::header::Header;
+use crate::header::{Header, LONGEST_NAME};
 use crate::lines::{self, Line, SEPARATORS};
 
 const MOST_COLUMNS: usize = 1024;
@@ -85,7 +85,8 @@ impl Kind {
         SEPARATORS.into_iter().chain(chosen).find_map(|separator| {
             let is_name = |name: &str| self.columns.contains(&&*key(name));
             line.split(separator).filter(|name| is_name(name)).nth(1)?;
-            let names = Splitter::new(separator).cells(line);
+            let names =
+                Vec::from_iter(Splitter::new(separator).cells(line).iter().map(|name| clipped(name, LONGEST_NAME)));
             let positions: FxHashMap<_, _> = names.iter().enumerate().rev().map(|(at, name)| (key(name), at)).collect();
             positions.contains_key(self.columns[0]).then_some(Columns { names, positions, separator })
         })
@@ -94,6 +95,7 @@ impl Kind {
 
 pub struct Row<'a> {
     pub line: usize,
+    text: &'a str,
     pub columns: &'a Rc<Columns>,
     pub cells: Vec<String>,
     /// It is the file's last, with no newline after it.
@@ -116,10 +118,12 @@ pub fn read(
     })?;
     let decimal_mark = marks.only(is_plain);
     scan(text, kind, |mut row, header| {
-        if row.is_open && row.cells.len() < row.columns.names.len() && !text.trim_end().ends_with(row.columns.separator)
-        {
+        if row.is_open && row.text.split(row.columns.separator).count() < row.columns.names.len() {
             faults.cut(format!("line {}: the row stops after {} of its cells", row.line, row.cells.len()));
-            row.cells.pop();
+            row.cells.pop_if(|_| !row.text.trim_end().ends_with(row.columns.separator));
+        } else if row.text.matches('"').count() % 2 == 1 {
+            faults.skip(row.line, "a quote is left open");
+            return Ok(());
         }
         each(Row { decimal_mark, ..row }, header, faults)
     })
@@ -153,7 +157,7 @@ fn scan(
                     columns.separator
                 ));
             }
-            each(Row { line: number, columns, cells, is_open, decimal_mark: None }, &header)?;
+            each(Row { line: number, text: line.text, columns, cells, is_open, decimal_mark: None }, &header)?;
         }
     }
     Ok(header)

@@ -73,7 +73,7 @@ pub fn read(
                 rows += 1;
                 each(entry(&row, kernel, header)?, row.line)?;
             }
-            None => faults.skip(row.line, "it is not a dispatch's row"),
+            None => faults.skip(row.line, "it lacks a Thread ID or a Kernel Name"),
         }
         Ok(())
     })?;

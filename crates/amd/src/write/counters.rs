@@ -82,11 +82,11 @@ impl<'a> CounterFile<'a> {
         self.own_values.get(&(row.pid, times.raw.start))
     }
 
-    /// The kernel's figures stand in for a dispatch's own only if all its dispatches have the same size.
+    /// The kernel's figures stand in for a dispatch's own only on a GPU, and if all its dispatches have the same size.
     fn source(&self, row: &Dispatch<'_>) -> Option<&'static str> {
         let kernels = row.kernel.measured.counter_sources.values().find(|&&source| source != Source::Counts);
         let kernels = kernels
-            .filter(|_| row.kernel.sizes.len() == 1)
+            .filter(|_| row.kernel.sizes.len() == 1 && !row.device.is_cpu())
             .map(|&source| if source == Source::Replay { "replay" } else { "mean" });
         self.own_values(row).map(|_| "dispatch").or(kernels)
     }

@@ -54,6 +54,11 @@ pub fn list(
         if let Some(command) = call.command.as_mut().filter(|_| !counters.is_empty()) {
             command.counters = counters.remove(&(call.process, command.raw.start_ns));
         }
+        if let Some(command) =
+            call.command.as_mut().filter(|command| trace.import.is_some() && command.status == "unfinished")
+        {
+            command.status = "not-in-file";
+        }
         each(call)
     };
     let (queue, set_aside) = Default::default();

@@ -65,7 +65,7 @@ pub struct CommandRecord {
     /// Numbers the queues of one process, from 1.
     pub queue: u64,
     pub bytes: Option<u64>,
-    /// `timed`, or why not: `failed`, `refused`, `implausible`, `no-event` or `unfinished`.
+    /// `timed`, or why not: `failed`, `refused`, `implausible`, `no-event`, `unfinished` or `not-in-file`.
     pub status: &'static str,
     pub error: Option<String>,
     /// On the same clock as the calls.

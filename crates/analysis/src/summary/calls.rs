@@ -39,7 +39,7 @@ impl Calls {
         let row = entry(&mut self.by_function, call.function as usize);
         row.count += call.repeats;
         add(&mut row.total_ns, call.duration_ns());
-        row.max_ns = row.max_ns.max(call.duration_ns().filter(|_| call.repeats == 1));
+        row.max_ns = row.max_ns.max(call.duration_ns().map(|ns| if call.repeats > 1 { ns / call.repeats } else { ns }));
         if let Some(error) = call.error() {
             row.errors += call.repeats;
             *self.failed.entry((call.function.name(), error)).or_default() += call.repeats;

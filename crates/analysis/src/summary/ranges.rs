@@ -66,7 +66,7 @@ impl Ranges {
 
     #[inline]
     pub fn call(&mut self, call: &Call<'_>) {
-        call.range.into_iter().for_each(|range| entry(&mut self.0, range).calls += 1);
+        call.range.into_iter().for_each(|range| entry(&mut self.0, range).calls += call.repeats);
     }
 
     #[inline]

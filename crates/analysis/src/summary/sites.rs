@@ -40,7 +40,7 @@ impl Sites {
         let launches = call.function.spec().role == Role::Enqueue(Work::Kernel);
         let kernel = call.kernel().filter(|_| launches).and_then(|kernel| kernel.id);
         let cost = self.0.entry((site, call.function, kernel)).or_default();
-        cost.count += 1;
+        cost.count += call.repeats;
         cost.errors += u64::from(call.error().is_some());
         add(&mut cost.total_ns, call.duration_ns());
     }
