@@ -150,8 +150,9 @@ fn the_programs_ranges_become_markers() {
 
 #[test]
 fn a_gpu_has_a_row_of_occupancy_for_each_dispatch() {
-    let lab = Lab::new().set("OPENCL_LAYERS", mock("layer", &[])).set("FAULT", "amd");
-    let output = sprofile(&lab, &["-O", "-o", "run", program("launches"), "3"]);
+    let lab = Lab::new().set("FAULT", "amd").set("LAYER", mock("layer", &[])).set("PROGRAM", program("launches"));
+    let script = "OPENCL_LAYERS=$LAYER:$OPENCL_LAYERS exec \"$PROGRAM\" 3";
+    let output = sprofile(&lab, &["-O", "-o", "run", "sh", "-c", script]);
     let table = read(&lab, "run.occupancy");
     assert_eq!(column(&table, ',', "Size of wavefront"), ["64"; 3]);
     // The driver that plays the GPU has no registers to tell of.

@@ -39,7 +39,7 @@ pub fn run(args: &Args) -> Result<u8> {
 
     let (asked, signals) = (missing.len(), Signals::block());
     match launch::record(&plan, &signals)? {
-        Outcome::NotStarted { problem, .. } => text::tell_problem(&problem),
+        Outcome::NotStarted { problem, .. } => tell_in_amds_terms(&problem),
         Outcome::Ran { trace, report, .. } => {
             let files = Files { args, outputs: &outputs, trace: &Trace::open(&trace)?, report: &report };
             files.tell_problems();
@@ -103,6 +103,14 @@ struct Files<'a> {
     report: &'a Report,
 }
 
+/// The fixes name `record`'s options.
+fn tell_in_amds_terms(problem: &Problem) {
+    const OPTIONS: [(&str, &str); 5] =
+        [("--cwd", "-w"), ("--env", "-e"), ("--delay", "-d"), ("--duration", "-D"), ("--exclude", "-F")];
+    let fix = OPTIONS.into_iter().fold(problem.fix.clone(), |fix, (ours, amds)| fix.replace(ours, amds));
+    text::tell_problem(&Problem { fix, ..problem.clone() });
+}
+
 fn tell_nothing_to_write(message: &str, fix: &str, evidence: impl IntoIterator<Item = String>) {
     text::tell_problem(&Problem::warning(Code::NothingToWrite, message, fix).with_evidence(evidence));
 }
@@ -117,7 +125,7 @@ impl Files<'_> {
         let matters = |problem: &&Problem| {
             problem.severity != Severity::Note || totals.dispatches == 0 || problem.is(Code::NoCounters)
         };
-        problems.iter().filter(matters).for_each(text::tell_problem);
+        problems.iter().filter(matters).for_each(tell_in_amds_terms);
         if run.failed() {
             text::tell(&format!("The program {}.", run.ending()));
         }

@@ -43,10 +43,15 @@ impl<'a> OccupancyFile<'a> {
 
     /// Why dispatches have no row, or no figure in it.
     pub fn reasons(&self) -> BTreeSet<&'static str> {
-        let unknown = self.dispatches.rows.iter().filter(|row| percent(row).is_none());
-        unknown
-            .flat_map(|row| row.kernel.resources.reasons.first().copied().or(Some("The driver chose the group size.")))
-            .collect()
+        let reason = |row: &Dispatch<'_>| match () {
+            _ if row.device.is_cpu() => "A CPU has no occupancy, and its dispatches have no rows.",
+            _ if occupancy::room(row.device, 1, &row.resources()).is_none() => {
+                "Occupancy is known only for NVIDIA's and AMD's GPUs."
+            }
+            _ if row.group_size().is_none() => "The driver chose the group size, and does not say which.",
+            _ => "The kernel's registers or local memory could not be found out.",
+        };
+        self.dispatches.rows.iter().filter(|row| percent(row).is_none()).map(reason).collect()
     }
 
     pub fn write(&self, out: impl Write) -> io::Result<()> {

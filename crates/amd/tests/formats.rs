@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use clscope_amd::pages::{self, Rules};
-use clscope_amd::write::{Atp, AtpOptions};
+use clscope_amd::write::{Atp, AtpOptions, CounterFile, CounterOptions, Dispatches, OccupancyFile, Session, Wanted};
 use clscope_amd::{ReadError, open};
 use clscope_analysis::Report;
 use clscope_analysis::occupancy::Limiter;
@@ -149,6 +149,26 @@ fn the_pages_add_up_the_trace_and_keep_names_as_text() {
     let found =
         ["returns CL_INVALID", "leak detected", "write blocks", "smaller than", "too few", "Redundant", "deprecated"];
     assert_eq!(found.map(|words| page("CLBestPractices").matches(words).count()), [2, 7, 1, 2, 1, 2, 0]);
+}
+
+#[test]
+fn the_tables_that_are_written_have_the_occupancy_and_amds_units() {
+    let read = |path: &Path, _| Ok(fs::read_to_string(path).unwrap().replace("FetchSize", "dram_read_bytes"));
+    let trace = open(Path::new("tests/files/run.csv"), &read).unwrap();
+    let (source, mut files) = (report(&trace), [Vec::new(), Vec::new()]);
+    let dispatches = Dispatches::of(&trace, &source, &Wanted { kernels: ["blur".to_owned()].into(), most: 9 });
+    let options = CounterOptions { session: Session::default(), separator: '|', has_time: true, counters: [].into() };
+    CounterFile::of(&dispatches, &options).write(&mut files[0]).unwrap();
+    OccupancyFile::of(&dispatches, ';').write(&mut files[1]).unwrap();
+
+    let [counted, occupied] =
+        files.map(|file| report(&alone(&String::from_utf8(file).unwrap()).unwrap()).kernels.remove(0));
+    let means = ["Wavefronts", "FetchSize"].map(|name| counted.measured.counters[name].unwrap().as_f64());
+    assert_eq!((&*counted.device, counted.total_ns, means), ("gfx900", Some(1_250_154_450), [128.0, 0.505]));
+    assert_eq!(
+        (occupied.count, occupied.occupancy, occupied.resources.limited_by),
+        (2, Some(0.2), Some(Limiter::LocalMemory))
+    );
 }
 
 /// As a spreadsheet might save a table.
