@@ -33,8 +33,9 @@ impl Viewed {
 
         let calls = calls::inspect(&self.trace, 0..MAX_CALLS, &|_| {});
         let all_calls = index.report()["totals"]["calls"].as_u64().unwrap_or(0);
-        if all_calls > calls.len() as u64 {
-            let [kept, all] = [calls.len() as u64, all_calls].map(count);
+        let kept_calls = calls.iter().map(|call| call.record.repeats.unwrap_or(1)).sum();
+        if all_calls > kept_calls {
+            let [kept, all] = [kept_calls, all_calls].map(count);
             omissions.push(format!("Only the first {kept} of {all} calls are listed, with their arguments."));
         }
 

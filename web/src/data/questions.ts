@@ -52,6 +52,7 @@ export interface CallRecord {
   name: string;
   start_ns: number;
   end_ns: number | null;
+  result: number | null;
   error: string | null;
   returned?: unknown;
   args: Record<string, unknown>;

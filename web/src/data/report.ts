@@ -134,7 +134,14 @@ export interface MemoryListing extends Memory {
 }
 
 export interface Report {
-  run: { command: string[]; exit_code: number | null; signal: number | null; processes: number; host: string };
+  run: {
+    command: string[];
+    exit_code: number | null;
+    signal: number | null;
+    processes: number;
+    host: string;
+    imported: { has_calls: boolean; has_timeline: boolean } | null;
+  };
   totals: Record<"calls" | "commands" | "dispatches" | "kernel_ns" | "busy_ns" | "untimed", number>;
   wall: Record<`${"total" | "kernels" | "transfers" | "builds" | "waiting" | "idle" | "paused"}_ns`, number>;
   devices: { label: string; commands: number }[];

@@ -16,8 +16,8 @@ const NO_TIMES: Record<string, string> = {
   unfinished: "It had not finished when the recording ended",
 };
 
-export const outcome = ({ end_ns, error, returned }: CallRecord) =>
-  end_ns === null ? "did not return" : (error ?? (returned === undefined ? "CL_SUCCESS" : format.argument(returned)));
+export const outcome = ({ result, error, returned }: CallRecord) =>
+  result === null ? "did not return" : (error ?? (returned === undefined ? "CL_SUCCESS" : format.argument(returned)));
 
 export const between = (from: number | null | undefined, to: number | null | undefined) =>
   from == null || to == null ? null : to - from;

@@ -162,7 +162,7 @@ function Bare({ kernel, costs, profile }: { kernel: Kernel; costs: KernelLines |
       <div class="reasons">
         <Missing command="clscope record --lines -- PROGRAM">
           This trace has no line costs for {kernel.name}.
-          {source !== undefined && !files.length && " Nor has it the source: the program was not built from any."}
+          {source !== undefined && !files.length && " Nor has it the kernel's source."}
         </Missing>
         <Problems problems={problems} />
       </div>

@@ -21,9 +21,13 @@ export function Overview({ summary }: ViewProps) {
         ? "no recorded end"
         : `exit status ${run.exit_code}`;
   const devices = report.devices.filter(({ commands }) => commands > 0).map(({ label }) => label);
-  const problems = (isNote: boolean) =>
+  const { has_calls, has_timeline } = run.imported ?? { has_calls: true, has_timeline: true };
+  const wall_ns = has_timeline ? wall.total_ns : Number.NaN;
+  // What a table of durations lacks has to be known before its timeline is looked at.
+  const comesLast = ({ severity, code }: Problem) => severity === "note" && (has_timeline || code !== "imported");
+  const problems = (isLast: boolean) =>
     report.problems
-      .filter(({ severity }) => (severity === "note") === isNote)
+      .filter((problem) => comesLast(problem) === isLast)
       .map((problem) => <LinkedProblem key={problem.message} problem={problem} report={report} />);
   return (
     <div class="page">
@@ -35,23 +39,23 @@ export function Overview({ summary }: ViewProps) {
       </div>
       {problems(false)}
       <div class="figures">
-        <Figure name="Wall time" value={format.time(wall.total_ns)} note="from start to exit" href={link("timeline")} />
+        <Figure name="Wall time" value={format.time(wall_ns)} note="from start to exit" href={link("timeline")} />
         <Figure
           name="Devices busy"
-          value={format.share(totals.busy_ns / wall.total_ns)}
+          value={format.share(totals.busy_ns / wall_ns)}
           note={format.counted(totals.commands, "command")}
           href={link("timeline")}
         />
         <Figure
           name="Kernel time"
-          value={format.time(totals.kernel_ns)}
+          value={format.time(run.imported && totals.untimed === totals.commands ? null : totals.kernel_ns)}
           note={format.counted(totals.dispatches, "dispatch")}
           href={link("kernels")}
         />
         <Figure
           name="Calls"
-          value={format.count(totals.calls)}
-          note={format.counted(report.calls.length, "function")}
+          value={format.count(has_calls ? totals.calls : null)}
+          note={has_calls ? format.counted(report.calls.length, "function") : "not in the file"}
           href={link("calls")}
         />
         <Figure
@@ -61,12 +65,12 @@ export function Overview({ summary }: ViewProps) {
           href={link("memory", { at: memory.peak_ns })}
         />
       </div>
-      <WallTime wall={wall} />
+      {has_timeline && <WallTime wall={wall} />}
       <div class="columns">
-        <Advice findings={report.advice} />
+        {has_timeline && <Advice findings={report.advice} />}
         <div class="stack">
           <TopKernels report={report} />
-          <CriticalPath summary={summary} />
+          {has_timeline && <CriticalPath summary={summary} />}
           <Transfers report={report} />
         </div>
       </div>
