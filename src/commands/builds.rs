@@ -10,7 +10,7 @@ use crate::text::{self, Page, ProgressBar, style};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder that `clscope record` wrote
+    /// A folder that `clscope record` wrote, or a file of AMD's profiler
     trace: PathBuf,
     /// Only the builds whose id starts with this, or that have a kernel of this name
     #[arg(value_name = "BUILD_OR_KERNEL")]

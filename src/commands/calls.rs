@@ -15,7 +15,7 @@ use crate::text::{self, ProgressBar, safe, style, units};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clscope calls app.clscope --name 'clEnqueue*' --min-duration 1ms --limit 20")]
 pub struct Args {
-    /// A folder that `clscope record` wrote
+    /// A folder that `clscope record` wrote, or a file of AMD's profiler
     trace: PathBuf,
     /// Print a JSON object on each line
     #[arg(long)]

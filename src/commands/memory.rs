@@ -12,7 +12,7 @@ use crate::text::{self, Page, ProgressBar};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder that `clscope record` wrote, or is still writing
+    /// A folder that `clscope record` wrote, or is still writing; or a file of AMD's profiler
     trace: PathBuf,
     /// Only the objects that were live this long after the start: 2.5 (seconds), 250ms
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]

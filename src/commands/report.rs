@@ -13,7 +13,7 @@ pub const DEFAULT_TOP: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder that `clscope record` wrote, or is still writing
+    /// A folder that `clscope record` wrote, or is still writing; or a file of AMD's profiler
     trace: PathBuf,
     /// Print everything, as JSON
     #[arg(long)]

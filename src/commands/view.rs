@@ -9,7 +9,7 @@ use crate::{os, status, text};
 #[derive(clap::Args)]
 #[command(after_help = "The URL is the first line of stdout. Anyone on this machine who has it can read the trace.")]
 pub struct Args {
-    /// A folder that `clscope record` wrote, or is still writing
+    /// A folder that `clscope record` wrote, or is still writing; or a file of AMD's profiler
     trace: PathBuf,
     /// Compare it with this earlier trace
     #[arg(long, value_name = "OLD")]

@@ -5,6 +5,7 @@
 
 mod advice;
 mod counters;
+pub mod diff;
 mod groups;
 mod json;
 pub mod lines;

@@ -94,10 +94,67 @@ fn every_command_that_reads_a_trace_reads_them() {
         assert_contains(&lab.clscope(&["report", &file]).stdout, &["blur", "FetchSize", "20.0%"]);
         assert_contains(&lab.clscope(&["calls", &file]).stdout, &["[blur]"]);
         assert_contains(&lab.clscope(&["lines", &file, "--json"]).stdout, &["AMD's files have no line costs"]);
-        assert_eq!(lab.clscope(&["export", &file, "--to", "html", "-o", "page.html"]).status, 0);
+        for format in ["html", "chrome", "perfetto", "csv", "atp"] {
+            assert_eq!(lab.clscope(&["export", &file, "--to", format, "-o", format]).status, 0, "{file} {format}");
+        }
+        assert_contains(&fs::read_to_string(lab.path("csv/commands.csv")).unwrap(), &["blur"]);
     }
     let limited = lab.clscope(&["report", &sample("atp"), "--range", "first pass", "--json"]).json();
     assert_eq!(limited["totals"]["kernel_ns"], 40_000);
+}
+
+#[test]
+fn a_comparison_leaves_out_what_a_table_lacks() {
+    let lab = Lab::new();
+    let compared = lab.clscope(&["diff", &sample("csv"), &sample("atp"), "--json"]).json();
+    let figure = |name: &str| compared["totals"].as_array().unwrap().iter().find(|row| row["name"] == name).unwrap();
+    assert_eq!([&figure("Kernel time")["old"], &figure("Kernel time")["new"]].map(number), [1_250_159_700, 75_000]);
+    assert!(["Wall time", "Calls", "Transferred"].iter().all(|name| figure(name)["old"].is_null()));
+    assert_eq!((compared["kernels"].as_array().unwrap().len(), &compared["calls"]), (2, &json!([])));
+}
+
+#[test]
+fn an_export_reads_back_to_the_same_totals() {
+    let lab = Lab::new();
+    for (options, command) in [
+        (&[][..], &[program("launches"), "30000", "poll"][..]),
+        (&[], &[program("launches"), "3", "none", "kill"]),
+        (&[], &[program("launches"), "3", "callback", "exec"]),
+        (&["--exclude", "clEnqueue*,clCreate*"], &[program("launches"), "3"]),
+        (&[], &[program("markers"), "frames"]),
+        (&[], &[program("markers"), "windows"]),
+        (&[], &[program("mistakes"), "null_source"]),
+        (&[], &[clscope(), "internal", "demo"]),
+    ] {
+        let recorded = lab.record_with(options, command).report;
+        assert_eq!(lab.clscope(&["export", TRACE, "--to", "atp", "-o", "run.atp"]).status, 0);
+        let read = report(&lab, "run.atp");
+        let figures = |report: &Value| {
+            let totals = ["calls", "commands", "dispatches", "kernel_ns", "untimed"].map(|key| &report["totals"][key]);
+            json!([
+                totals,
+                report["transfers"],
+                report["calls"],
+                report["run"]["processes"],
+                report["memory"]["peak_bytes"]
+            ])
+        };
+        assert_eq!(figures(&read), figures(&recorded), "{command:?}");
+        let [before, after] = [&recorded, &read].map(|report| number(&report["totals"]["busy_ns"]));
+        assert!(before.abs_diff(after) <= before / 50, "{before} {after} {command:?}");
+    }
+}
+
+#[test]
+fn a_failed_export_leaves_the_earlier_file() {
+    let lab = Lab::new();
+    lab.record(&["true"]);
+    let earlier = lab.write("out/run.atp", "earlier");
+    assert_eq!(lab.clscope(&["export", TRACE, "--to", "atp", "-o", &earlier]).status, 2);
+    assert_eq!(
+        (&*fs::read_to_string(earlier).unwrap(), fs::read_dir(lab.path("out")).unwrap().count()),
+        ("earlier", 1)
+    );
 }
 
 #[test]

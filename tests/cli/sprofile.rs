@@ -85,7 +85,7 @@ fn a_run_that_yields_nothing_says_why_and_writes_nothing() {
         (&["-O", program("launches"), "1"], "No dispatch ran on a GPU"),
     ] {
         let output = sprofile(&lab, &[&["-o", "out/run"], words].concat());
-        assert_eq!((output.status, fs::read_dir(lab.path("out")).unwrap().count()), (1, 0), "{output:?}");
+        assert_eq!((output.status, Path::new(&lab.path("out")).exists()), (1, false), "{output:?}");
         assert_contains(&output.stderr, &[cause]);
         assert_contains(&output.stdout, &["Failed to generate profile result"]);
     }

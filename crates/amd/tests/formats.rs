@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use clscope_amd::pages::{self, Rules};
-use clscope_amd::write::{Atp, AtpOptions, CounterFile, CounterOptions, Dispatches, OccupancyFile, Session, Wanted};
+use clscope_amd::write::{CounterFile, CounterOptions, Dispatches, OccupancyFile, Session, Wanted, export};
 use clscope_amd::{ReadError, open};
 use clscope_analysis::Report;
 use clscope_analysis::occupancy::Limiter;
@@ -219,9 +219,9 @@ proptest! {
         let text = String::from_iter(characters);
         _ = pages::summaries(Path::new("alone"), &|_, _| Ok(text.clone()), &Rules::default());
         let Ok(trace) = alone(&text) else { return Ok(()) };
-        let (before, options, mut exported) = (report(&trace), AtpOptions::default(), Vec::new());
+        let (before, mut exported) = (report(&trace), Vec::new());
         prop_assert!(!has(&before, Code::TraceDamaged));
-        Atp::of(&trace, &options, &|_| ()).unwrap().write(&mut exported).unwrap();
+        export(&trace, &mut exported, &|_| ()).unwrap();
         let after = report(&alone(&String::from_utf8(exported).unwrap()).unwrap());
         let totals = |Report { totals, .. }: Report| (totals.calls, totals.commands, totals.dispatches, totals.kernel_ns);
         prop_assert_eq!(totals(after), totals(before));

@@ -24,7 +24,7 @@ impl Report {
         self.run.imported = Some(import.coverage.clone());
     }
 
-    /// Whether the times of day are real, as they are unless the run was imported from a table of durations.
+    /// Whether the start times are real, as they are unless the run was imported from a table of durations.
     pub fn has_timeline(&self) -> bool {
         self.run.imported.as_ref().is_none_or(|coverage| coverage.has_timeline)
     }
@@ -33,16 +33,25 @@ impl Report {
         self.run.imported.as_ref().is_none_or(|coverage| coverage.has_calls)
     }
 
+    /// Most tables list only dispatches.
+    pub fn has_transfers(&self) -> bool {
+        self.has_calls() || !self.transfers.is_empty()
+    }
+
+    pub fn has_kernel_times(&self) -> bool {
+        let has_none = self.has_calls() && self.kernels.is_empty();
+        self.run.imported.is_none() || has_none || self.kernels.iter().any(|row| row.total_ns.is_some())
+    }
+
     /// JSON pointers to the figures that a recording always has, but that this run's files do not give.
     pub fn unknown_figures(&self) -> Vec<String> {
-        let lacks_kernel_times = self.totals.dispatches > 0 && self.kernels.iter().all(|row| row.total_ns.is_none());
         let groups: [(bool, &[&str]); 3] = [
             (!self.has_timeline(), &["/totals/busy_ns", "/wall", "/critical_path", "/idle"]),
             (
                 !self.has_calls(),
                 &["/totals/calls", "/processes/0/calls", "/memory/allocations", "/memory/allocated_bytes"],
             ),
-            (self.run.imported.is_some() && lacks_kernel_times, &["/totals/kernel_ns"]),
+            (!self.has_kernel_times(), &["/totals/kernel_ns"]),
         ];
         let fixed = groups.into_iter().filter(|group| group.0).flat_map(|group| group.1).map(|&key| key.to_owned());
         let devices = (0..self.devices.len()).filter(|_| !self.has_timeline());

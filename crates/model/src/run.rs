@@ -32,6 +32,8 @@ pub struct Run {
     pub return_addresses: BTreeSet<(usize, Arc<str>, u64)>,
     /// Times count from the first launcher's start. This is the last one's end.
     pub end_ns: u64,
+    /// It comes from another profiler's files.
+    pub is_imported: bool,
     /// Damage, and gaps that the agents reported.
     pub problems: Vec<Problem>,
 }

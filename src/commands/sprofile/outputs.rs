@@ -1,12 +1,13 @@
 //! Where the files go, and how each is put there.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use clscope_export::Draft;
 
 use crate::text;
 
@@ -43,22 +44,16 @@ impl Outputs {
     /// So that a long run is not wasted.
     pub fn check(&self, ending: &str) -> Result<()> {
         let path = self.path(ending);
-        let checked = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { draft(&path).map(drop) };
+        let checked = Draft::new(&path).and_then(|mut draft| draft.stage(&path)).map(drop);
         checked.with_context(|| format!("cannot write {}, so the program was not started", path.display()))
     }
 }
 
-fn draft(path: &Path) -> io::Result<tempfile::NamedTempFile> {
-    let folder = std::path::absolute(path)?.with_file_name("");
-    fs::create_dir_all(&folder)?;
-    tempfile::Builder::new().prefix(".clscope-draft-").make_in(folder, |path| File::create_new(path))
-}
-
 /// Whole or not at all.
 pub fn write(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-    let written = draft(path).and_then(|mut draft| {
-        write(draft.as_file_mut())?;
-        Ok(draft.persist(path)?)
+    let written = Draft::new(path).and_then(|mut draft| {
+        write(&mut draft.create(path)?)?;
+        draft.commit()
     });
     written.with_context(|| format!("cannot write {}", path.display()))?;
     announce("Session output path: ", path, "");

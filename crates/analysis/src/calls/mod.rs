@@ -139,13 +139,14 @@ impl Display for CallRecord {
 }
 
 impl CommandRecord {
-    fn new(command: &Command, run: &Run) -> Self {
+    pub fn new(command: &Command, run: &Run) -> Self {
         let (status, error, times, raw) = match command.outcome {
             Outcome::Timed(times) => ("timed", None, Some(times.host), Some(times.raw)),
             Outcome::Failed(error) => ("failed", Some(names::execution_status(error)), None, None),
             Outcome::Refused(error) => ("refused", Some(names::status(error)), None, None),
             Outcome::Implausible(raw) => ("implausible", None, None, Some(raw)),
             Outcome::NoEvent => ("no-event", None, None, None),
+            Outcome::Unfinished if run.is_imported => ("not-in-file", None, None, None),
             Outcome::Unfinished => ("unfinished", None, None, None),
         };
         Self {

@@ -36,6 +36,7 @@ struct DeviceKey {
 impl Catalog {
     pub fn new(trace: &Trace) -> Self {
         let mut catalog = Self::default();
+        catalog.run.is_imported = trace.import.is_some();
         let mut places = FxHashMap::default();
         for (index, launcher) in trace.launchers.iter().enumerate() {
             catalog.hosts.push(trace.device_suffix(launcher));
