@@ -129,8 +129,10 @@ fn an_export_reads_back_to_the_same_totals() {
         let recorded = lab.record_with(options, command).report;
         assert_eq!(lab.clscope(&["export", TRACE, "--to", "atp", "-o", "run.atp"]).status, 0);
         let read = report(&lab, "run.atp");
+        // With no timed dispatch, a recording has a kernel time of 0, and a file has none.
         let figures = |report: &Value| {
-            let totals = ["calls", "commands", "dispatches", "kernel_ns", "untimed"].map(|key| &report["totals"][key]);
+            let totals = ["calls", "commands", "dispatches", "kernel_ns", "untimed"]
+                .map(|key| report["totals"][key].as_u64().unwrap_or(0));
             json!([
                 totals,
                 report["transfers"],
