@@ -20,24 +20,27 @@ impl Survey {
         Self { shared_origin: start.map(|start| start.ticks), ..Self::default() }
     }
 
-    pub fn finish(self) -> Placement<'static> {
+    pub fn finish(self) -> Findings {
         let mut earliest_later = u64::MAX;
         let horizons = self.earliest.into_iter().rev().map(|earliest| {
             earliest_later = earliest_later.min(earliest);
             earliest_later
         });
         let clock = |fit: ClockFit| self.shared_origin.map_or_else(|| fit.finish(), DeviceClock::starting_at);
-        Placement::Placing { horizons: horizons.collect(), clocks: self.fits.into_iter().map(clock).collect() }
+        Findings { horizons: horizons.collect(), clocks: self.fits.into_iter().map(clock).collect() }
     }
+}
+
+#[derive(Clone)]
+pub struct Findings {
+    clocks: Vec<DeviceClock>,
+    /// In reverse, so the next is the last.
+    horizons: Vec<u64>,
 }
 
 pub enum Placement<'a> {
     Surveying(&'a mut Survey),
-    /// The horizons are in reverse, so the next is the last.
-    Placing {
-        clocks: Vec<DeviceClock>,
-        horizons: Vec<u64>,
-    },
+    Placing(Findings),
 }
 
 impl Placement<'_> {
@@ -48,7 +51,7 @@ impl Placement<'_> {
                 survey.earliest.push(ns);
                 0
             }
-            Self::Placing { horizons, .. } => horizons.pop().unwrap_or(0),
+            Self::Placing(found) => found.horizons.pop().unwrap_or(0),
         }
     }
 
@@ -65,7 +68,7 @@ impl Placement<'_> {
                 grown_to(&mut survey.fits, clock).add(raw, host);
                 None
             }
-            Self::Placing { clocks, .. } => Some(grown_to(clocks, clock).place(raw, host)),
+            Self::Placing(found) => Some(grown_to(&mut found.clocks, clock).place(raw, host)),
         }
     }
 }
