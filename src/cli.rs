@@ -49,6 +49,8 @@ pub enum Command {
     Diff(diff::Args),
     /// Write a trace in another format
     Export(export::Args),
+    /// Take the command line of AMD's discontinued profiler, and write its files
+    Sprofile(Box<sprofile::Args>),
     /// Check this machine's loader, drivers and devices, and a program
     Doctor(doctor::Args),
     /// Record a built-in program with a few inefficiencies, and report on it

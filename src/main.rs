@@ -13,6 +13,7 @@ mod probe;
 mod replays;
 mod saved_text;
 mod text;
+mod traces;
 mod view;
 
 use std::io;
@@ -34,9 +35,10 @@ mod status {
 
 fn main() -> ExitCode {
     // Any lower status from `record` could be taken for the program's.
-    let is_record = std::env::args_os().nth(1).is_some_and(|command| command == "record");
+    let words = commands::sprofile::translate(std::env::args_os().collect());
+    let is_record = words.get(1).is_some_and(|command| command == "record");
     let own_failure = ExitCode::from(if is_record { status::RECORD_FAILED } else { status::BAD_INPUT });
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
@@ -71,6 +73,7 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Builds(args) => builds::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Export(args) => export::run(args),
+        Command::Sprofile(args) => sprofile::run(*args),
         Command::Doctor(args) => doctor::run(args),
         Command::Demo(args) => demo::run(args),
         Command::Pause(args) => pause::run(args, launch::Request::Pause),

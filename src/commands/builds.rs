@@ -2,7 +2,7 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use clscope_model::{Build, Run, Trace};
+use clscope_model::{Build, Run};
 use serde_json::{Map, Value, json};
 
 use crate::status;
@@ -10,7 +10,7 @@ use crate::text::{self, Page, ProgressBar, style};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder that `clscope record` wrote
+    /// A folder that `clscope record` wrote, or a file of AMD's profiler
     trace: PathBuf,
     /// Only the builds whose id starts with this, or that have a kernel of this name
     #[arg(value_name = "BUILD_OR_KERNEL")]
@@ -23,7 +23,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let run = {
         let bar = ProgressBar::new("reading the trace");
-        Trace::open(&args.trace)?.walk(&mut (), &|done| bar.show(done))
+        crate::traces::open(&args.trace)?.walk(&mut (), &|done| bar.show(done))
     };
     let mut builds: Vec<_> = run.builds.iter().map(|build| (build, Vec::new())).collect();
     for kernel in &run.kernels {

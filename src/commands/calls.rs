@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clscope_analysis::calls::{self, CallRecord, Filter};
+use clscope_format::problem::Code;
 use clscope_model::Severity;
 
 use super::options::{Functions, parse_duration};
@@ -14,7 +15,7 @@ use crate::text::{self, ProgressBar, safe, style, units};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clscope calls app.clscope --name 'clEnqueue*' --min-duration 1ms --limit 20")]
 pub struct Args {
-    /// A folder that `clscope record` wrote
+    /// A folder that `clscope record` wrote, or a file of AMD's profiler
     trace: PathBuf,
     /// Print a JSON object on each line
     #[arg(long)]
@@ -86,7 +87,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     written.and_then(|()| out.flush())?;
 
     let stored = trace.launchers.iter().flat_map(|launcher| &launcher.manifest.problems);
-    stored.chain(&run.problems).filter(|problem| problem.severity != Severity::Note).for_each(text::tell_problem);
+    stored
+        .chain(&run.problems)
+        .filter(|problem| problem.severity != Severity::Note || problem.is(Code::Imported))
+        .for_each(text::tell_problem);
     if listed == 0 && run.processes.iter().any(|process| process.calls > 0) {
         text::tell("no recorded call matches");
     }

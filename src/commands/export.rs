@@ -28,7 +28,7 @@ const INTERRUPTED: i32 = 130;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A folder that `clscope record` wrote
+    /// A folder that `clscope record` wrote, or a file of AMD's profiler
     trace: PathBuf,
     /// The format to write
     #[arg(long, value_name = "FORMAT")]
@@ -59,6 +59,8 @@ enum Format {
     Parquet,
     /// A folder of the same tables; or just the calls, if PATH ends in .csv
     Csv,
+    /// A trace in the format of AMD's discontinued profiler
+    Atp,
     /// The viewer, as one file that opens with no server
     Html,
 }
@@ -91,6 +93,9 @@ pub fn run(args: Args) -> Result<u8> {
         #[cfg(not(feature = "parquet"))]
         Format::Parquet => bail!("this clscope was built without its `parquet` feature"),
         Format::Csv => csv(&args),
+        Format::Atp => streamed(&args, |trace, _, draft, progress| {
+            clscope_amd::write::export(&trace, draft.create(output)?, progress)
+        }),
         Format::Html => html(&args),
     }?;
     Ok(status::SUCCESS)

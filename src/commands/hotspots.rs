@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use clscope_analysis::{SCHEMA, profile};
 use clscope_format::problem::Code;
-use clscope_model::{Problem, Trace};
+use clscope_model::Problem;
 use serde_json::json;
 
 use crate::status;
@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let mut profile = profile::of(&Trace::open(&args.trace)?);
+    let mut profile = profile::of(&crate::traces::open(&args.trace)?);
     if profile.hotspots.is_empty() && profile.problems.is_empty() {
         profile.problems.push(Problem::error(
             Code::LinesNotRecorded,

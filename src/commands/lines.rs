@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use anyhow::bail;
 use clscope_analysis::{SCHEMA, profile};
 use clscope_format::problem::Code;
-use clscope_model::Trace;
 use serde_json::json;
 
 use crate::status;
@@ -33,7 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let mut profile = profile::of(&Trace::open_rank(&args.trace, args.rank)?);
+    let mut profile = profile::of(&crate::traces::open_rank(&args.trace, args.rank)?);
     let is_missing = profile.kernels.is_empty()
         && profile.problems.iter().any(|problem| problem.is(Code::LinesNotRecorded) || problem.is(Code::TraceDamaged));
     if let Some(name) = args.kernel.as_ref().filter(|_| !is_missing) {

@@ -19,4 +19,5 @@ pub mod record;
 pub mod replay;
 pub mod report;
 mod selection;
+pub mod sprofile;
 pub mod view;

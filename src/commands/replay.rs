@@ -105,7 +105,7 @@ impl Sizes {
 }
 
 pub fn run(args: Args) -> Result<u8> {
-    let trace = Trace::open(&args.trace)?;
+    let trace = crate::traces::open(&args.trace)?;
     if args.list {
         return list(&trace, &args);
     }

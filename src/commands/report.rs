@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use clscope_analysis::Report;
 use clscope_analysis::advice::Rule;
+use serde_json::Value;
 
 use super::selection::Selection;
 use crate::status;
@@ -12,7 +13,7 @@ pub const DEFAULT_TOP: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder that `clscope record` wrote, or is still writing
+    /// A folder that `clscope record` wrote, or is still writing; or a file of AMD's profiler
     trace: PathBuf,
     /// Print everything, as JSON
     #[arg(long)]
@@ -55,11 +56,20 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     };
     report.advice.retain(|finding| !args.no_advice.contains(&finding.rule));
     if args.json {
-        text::write_json(&mut io::stdout(), &report)?;
+        text::write_json(&mut io::stdout(), &with_unknowns(&report)?)?;
     } else {
         let mut page = Page::for_stdout();
         text::report::render(&mut page, &report, args.rows.top());
         page.print()?;
     }
     Ok(status::SUCCESS)
+}
+
+/// With null for the figures that an imported file does not give.
+fn with_unknowns(report: &Report) -> serde_json::Result<Value> {
+    let mut json = serde_json::to_value(report)?;
+    for pointer in report.unknown_figures() {
+        json.pointer_mut(&pointer).map(Value::take);
+    }
+    Ok(json)
 }

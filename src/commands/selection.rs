@@ -23,7 +23,7 @@ impl Selection {
     }
 
     pub fn open(&self, path: &Path) -> Result<Trace> {
-        let mut trace = Trace::open_rank(path, self.rank)?;
+        let mut trace = crate::traces::open_rank(path, self.rank)?;
         if let Some(range) = &self.range {
             let bar = ProgressBar::new("finding the range");
             trace.limit_to(range, &|done| bar.show(done))?;

@@ -6,7 +6,7 @@ use clscope_analysis::Report;
 use clscope_analysis::summary::KernelRow;
 use clscope_model::counters::Source;
 
-use super::sections::Sections;
+use super::sections::{Sections, more};
 use super::units::{UNKNOWN, bytes, large_count, rate, share, time};
 use super::{Table, style};
 
@@ -59,6 +59,19 @@ impl Sections<'_> {
         });
         self.reasons(&rows);
         self.rooflines(&rows);
+    }
+
+    /// By the names and in the units of the file that they come from.
+    pub fn imported_counters(&mut self, report: &Report) {
+        let kernels: Vec<_> = report.kernels.iter().filter(|row| !row.measured.counters.is_empty()).collect();
+        for row in kernels.iter().take(self.top) {
+            let mut table = Table::new(&[Table::text("counter"), Table::number("mean")]);
+            for (name, value) in &row.measured.counters {
+                table.row([name.clone(), value.map_or(UNKNOWN.to_owned(), |value| format!("{:.2}", value.as_f64()))]);
+            }
+            self.page.heading(&format!("Counters of {}, for a dispatch", row.name)).table(&table);
+        }
+        more(self.page, kernels.len().saturating_sub(self.top));
     }
 
     fn reasons(&mut self, rows: &[&KernelRow]) {

@@ -28,8 +28,8 @@ pub struct Viewed {
 
 impl Viewed {
     pub fn open(path: &Path, baseline: Option<&Path>) -> Result<Self> {
-        let trace = Trace::open(path)?;
-        let baseline = baseline.map(|path| Trace::open(path).map(|old| (name_of(path), old))).transpose()?;
+        let trace = crate::traces::open(path)?;
+        let baseline = baseline.map(|path| crate::traces::open(path).map(|old| (name_of(path), old))).transpose()?;
         let bar = ProgressBar::new("indexing the trace");
         let index = Index::open(&trace, &|done| bar.show(done)).with_context(|| {
             format!("cannot write an index in {}, or in the temporary folder (TMPDIR)", path.display())

@@ -30,8 +30,11 @@ pub struct CallRecord {
     pub thread: u64,
     pub name: &'static str,
     pub start_ns: u64,
-    /// `None`, like `result`, for a call that never returned.
+    /// `None`, like `result`, for a call that never returned; and where an imported file has no times.
     pub end_ns: Option<u64>,
+    /// How many calls an imported row stands for, if more than one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<u64>,
     pub result: Option<i32>,
     /// The name of a result that is not 0.
     pub error: Option<String>,
@@ -62,7 +65,7 @@ pub struct CommandRecord {
     /// Numbers the queues of one process, from 1.
     pub queue: u64,
     pub bytes: Option<u64>,
-    /// `timed`, or why not: `failed`, `refused`, `implausible`, `no-event` or `unfinished`.
+    /// `timed`, or why not: `failed`, `refused`, `implausible`, `no-event`, `unfinished` or `not-in-file`.
     pub status: &'static str,
     pub error: Option<String>,
     /// On the same clock as the calls.
@@ -102,7 +105,8 @@ impl CallRecord {
             thread: call.thread,
             name: call.function.name(),
             start_ns: call.start_ns,
-            end_ns: call.finish.map(|finish| finish.end_ns),
+            end_ns: call.finish.filter(|_| call.is_timed).map(|finish| finish.end_ns),
+            repeats: Some(call.repeats).filter(|&repeats| repeats > 1),
             result: call.finish.map(|finish| finish.status),
             error: call.error().map(names::status),
             returned,
@@ -128,6 +132,7 @@ impl Display for CallRecord {
             (None, Some(returned)) => write!(out, " = {returned}")?,
             (None, None) => {}
         }
+        self.repeats.iter().try_for_each(|repeats| write!(out, " {repeats} times"))?;
         self.kernel.iter().try_for_each(|kernel| write!(out, " [{kernel}]"))?;
         self.site.iter().try_for_each(|site| write!(out, " at {site}"))
     }
@@ -141,6 +146,7 @@ impl CommandRecord {
             Outcome::Refused(error) => ("refused", Some(names::status(error)), None, None),
             Outcome::Implausible(raw) => ("implausible", None, None, Some(raw)),
             Outcome::NoEvent => ("no-event", None, None, None),
+            Outcome::Unfinished if run.is_imported => ("not-in-file", None, None, None),
             Outcome::Unfinished => ("unfinished", None, None, None),
         };
         Self {

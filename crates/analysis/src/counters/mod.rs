@@ -56,6 +56,7 @@ pub fn of(trace: &Trace) -> Counters {
             Err(problem) => by_rank.push((launcher.manifest.rank, vec![problem])),
         }
     }
+    whole.dispatches.extend(trace.import.iter().flat_map(|import| import.dispatches.iter().cloned()));
     whole.dispatches.sort_by_key(|dispatch| dispatch.start_ns);
     whole.problems = crate::problems::once_each(by_rank.into_iter());
     whole

@@ -34,31 +34,39 @@ fn gating(name: &'static str, unit: Unit, value: Change) -> Figure {
 
 pub(super) fn totals(runs: [&Measured; 2]) -> Vec<Figure> {
     let [old, new] = runs.map(|run| &run.report);
-    let once = |value: fn(&Report) -> u64| Change::unjudged(Some(value(old)), Some(value(new)));
+    let once = |value: fn(&Report) -> Option<u64>| Change::unjudged(value(old), value(new));
     let exact = |value: fn(&Report) -> Option<u64>| Change::exact(value(old), value(new));
     let [old_kernels, new_kernels] = runs.map(|run| {
         let all = Timings::merged(run.kernels.values().map(|kernel| &kernel.timings));
         (all.timed() > 0 || all.count == 0).then(|| all.typical_total())
     });
-    let transferred =
-        |report: &Report| report.transfers.iter().try_fold(0, |sum: u64, row| Some(sum.saturating_add(row.bytes?)));
+    let transferred = |report: &Report| {
+        report
+            .transfers
+            .iter()
+            .try_fold(0, |sum: u64, row| Some(sum.saturating_add(row.bytes?)))
+            .filter(|_| report.has_transfers())
+    };
     vec![
-        figure("Wall time", Unit::Ns, once(|report| report.wall.total_ns)),
-        figure("Devices busy", Unit::Ns, once(|report| report.totals.busy_ns)),
-        figure("Kernel time", Unit::Ns, once(|report| report.totals.kernel_ns)),
+        figure("Wall time", Unit::Ns, once(|report| report.has_timeline().then_some(report.wall.total_ns))),
+        figure("Devices busy", Unit::Ns, once(|report| report.has_timeline().then_some(report.totals.busy_ns))),
+        figure("Kernel time", Unit::Ns, once(|report| report.has_kernel_times().then_some(report.totals.kernel_ns))),
         gating("Typical kernel time", Unit::Ns, Change::estimated(old_kernels, new_kernels)),
         gating("Transferred", Unit::Bytes, exact(transferred)),
         figure("Dispatches", Unit::Count, exact(|report| Some(report.totals.dispatches))),
-        figure("Calls", Unit::Count, exact(|report| Some(report.totals.calls))),
+        figure("Calls", Unit::Count, exact(|report| report.has_calls().then_some(report.totals.calls))),
     ]
 }
 
 pub(super) fn memory(reports: [&Report; 2]) -> Vec<Figure> {
     let [old, new] = reports.map(|report| &report.memory);
+    let of_calls = |[old, new]: [u64; 2]| {
+        Change::exact(reports[0].has_calls().then_some(old), reports[1].has_calls().then_some(new))
+    };
     vec![
         gating("Peak memory", Unit::Bytes, Change::exact(old.peak_bytes, new.peak_bytes)),
         gating("Leaked memory", Unit::Bytes, Change::exact(old.leaked_bytes, new.leaked_bytes)),
-        figure("Allocated", Unit::Bytes, Change::exact(Some(old.allocated_bytes), Some(new.allocated_bytes))),
-        figure("Allocations", Unit::Count, Change::exact(Some(old.allocations), Some(new.allocations))),
+        figure("Allocated", Unit::Bytes, of_calls([old.allocated_bytes, new.allocated_bytes])),
+        figure("Allocations", Unit::Count, of_calls([old.allocations, new.allocations])),
     ]
 }

@@ -179,7 +179,10 @@ impl Visitor for Gatherer {
     #[inline]
     fn call(&mut self, call: &Call<'_>, _: &Run) {
         if !call.hidden {
-            self.calls.entry(call.function).or_default().add(None, call.duration_ns());
+            let tally = self.calls.entry(call.function).or_default();
+            // Rows that stand for many calls have sizes of their own, so as not to pass for slow calls.
+            tally.add((call.repeats > 1).then_some(call.repeats), call.duration_ns());
+            tally.timings.count += call.repeats - 1;
         }
     }
 

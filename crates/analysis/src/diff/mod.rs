@@ -59,14 +59,16 @@ impl Comparison {
         });
         let mut lines: Vec<_> = with_lines.flat_map(lines::compare).collect();
         lines.sort_by_key(|row| prominence(&row.time_ns, [row.time_ns.old, row.time_ns.new]));
+        let have_calls = old.report.has_calls() && new.report.has_calls();
+        let have_transfers = old.report.has_transfers() && new.report.has_transfers();
         Self {
             schema: SCHEMA,
             old: Side::new(old),
             new: Side::new(new),
             totals: figures::totals([old, new]),
             kernels: sorted(kernel_rows(&matches)),
-            transfers: sorted(rows_by_name(&old.transfers, &new.transfers)),
-            calls: sorted(rows_by_name(&old.calls, &new.calls)),
+            transfers: if have_transfers { sorted(rows_by_name(&old.transfers, &new.transfers)) } else { Vec::new() },
+            calls: if have_calls { sorted(rows_by_name(&old.calls, &new.calls)) } else { Vec::new() },
             memory: figures::memory([&old.report, &new.report]),
             lines,
             notes: notes::notes([old, new], &matches),
@@ -76,7 +78,8 @@ impl Comparison {
 
 impl Side {
     fn new(run: &Measured) -> Self {
-        const CUTS: [Code; 4] = [Code::TraceDamaged, Code::RecordingStopped, Code::LauncherDied, Code::StillRecording];
+        const CUTS: [Code; 5] =
+            [Code::FileCut, Code::TraceDamaged, Code::RecordingStopped, Code::LauncherDied, Code::StillRecording];
         let Report { run: row, problems, .. } = &run.report;
         Self {
             name: run.name.clone(),

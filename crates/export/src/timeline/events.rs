@@ -138,7 +138,8 @@ impl<S: Sink> Visitor for Events<'_, S> {
             name: call.function.name(),
             category: "call",
             start_ns: call.start_ns,
-            duration_ns: call.duration_ns(),
+            // One with no end never returned. One whose imported file has no times for it is an instant.
+            duration_ns: call.finish.map(|_| call.duration_ns().unwrap_or(0)),
             flow: has_command.then_some(Flow::From(call.index + 1)),
             args: call_args(CallRecord::new(call, run)),
         };

@@ -9,6 +9,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use clscope_format::frame::Header;
 use clscope_format::problem::Code;
 use clscope_format::{VERSION, layout};
 pub(crate) use log::{Frame, Log};
@@ -20,6 +21,7 @@ use serde::de::DeserializeOwned;
 use crate::capture::Captures;
 use crate::clock::HostClock;
 use crate::counters::Counters;
+use crate::import::Import;
 use crate::manifest::{Manifest, Site};
 use crate::profile::Profile;
 use crate::{Limit, Problem};
@@ -44,6 +46,7 @@ pub enum OpenError {
 
 /// One run of `clscope record`, and the processes under it.
 pub struct Launcher {
+    /// Empty for an imported trace, which has no files of its own.
     pub folder: PathBuf,
     pub manifest: Manifest,
     /// It is still running.
@@ -80,6 +83,9 @@ impl Launcher {
     }
 
     fn stored<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Problem> {
+        if self.folder.as_os_str().is_empty() {
+            return Ok(None);
+        }
         match read_json(&self.folder.join(name)) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(damage_problem(&[format!("{name}: {error}")])),
             read => Ok(read.ok()),
@@ -91,6 +97,8 @@ impl Launcher {
 #[derive(Default)]
 pub struct Trace {
     pub launchers: Vec<Launcher>,
+    /// For one that was made from another profiler's files.
+    pub import: Option<Import>,
     pub limit: Option<Limit>,
     /// Whether only some of the launchers were opened.
     pub is_selection: bool,
@@ -146,6 +154,29 @@ impl Trace {
         }
         trace.frames.sort_by_key(|frame| (frame.start_ns, frame.log, frame.header.stream, frame.header.sequence));
         Ok(trace)
+    }
+
+    /// A trace that lies in memory. Each frame comes with the number of its process, from 0.
+    pub fn imported(
+        manifest: Manifest,
+        import: Import,
+        sites: Vec<Site>,
+        frames: Vec<(usize, Header, Vec<u8>)>,
+    ) -> Self {
+        let clock = HostClock::fit(manifest.start.into_iter(), 0);
+        let frame = |(log, header, records): (_, Header, _)| {
+            Frame::in_memory(log, header, clock.ns(header.start_ticks), records)
+        };
+        let mut frames: Vec<_> = frames.into_iter().map(frame).collect();
+        frames.sort_by_key(|frame| (frame.start_ns, frame.log, frame.header.stream, frame.header.sequence));
+        let processes = frames.iter().map(|frame| frame.log + 1).max().unwrap_or(0);
+        Self {
+            launchers: vec![Launcher { folder: PathBuf::new(), manifest, live: false, clock, sites }],
+            import: Some(import),
+            logs: (0..processes).map(|_| Log::new(0, PathBuf::new())).collect(),
+            frames,
+            ..Self::default()
+        }
     }
 
     /// What follows the labels of a launcher's devices here. What it stored has them without.

@@ -11,6 +11,7 @@ use crate::{Build, BuildId, Device, DeviceId, Kernel, KernelId, Run, SiteId, Tra
 #[derive(Default)]
 pub struct Catalog {
     pub run: Run,
+    pub opaque_programs: u64,
     /// For each launcher, what follows its devices' labels.
     hosts: Vec<String>,
     devices: FxHashMap<DeviceKey, DeviceId>,
@@ -35,6 +36,7 @@ struct DeviceKey {
 impl Catalog {
     pub fn new(trace: &Trace) -> Self {
         let mut catalog = Self::default();
+        catalog.run.is_imported = trace.import.is_some();
         let mut places = FxHashMap::default();
         for (index, launcher) in trace.launchers.iter().enumerate() {
             catalog.hosts.push(trace.device_suffix(launcher));

@@ -89,7 +89,7 @@ impl Trace {
     pub fn walk(&self, visitor: &mut impl Visitor, progress: Progress<'_>) -> Run {
         let mut surveyed = 0.0;
         let (survey, renamings) = self.survey.0.get_or_init(|| {
-            let (mut survey, mut renamings) = (Survey::default(), Renamings::default());
+            let (mut survey, mut renamings) = (Survey::of(self), Renamings::default());
             Walk::new(self, Placement::Surveying(&mut survey), &mut renamings, &mut ())
                 .run(&|done| progress(done / 2.0));
             surveyed = 0.5;
@@ -127,6 +127,8 @@ struct OpenCall {
     function: Function,
     start_ns: u64,
     hidden: bool,
+    repeats: u64,
+    is_timed: bool,
     site: Option<SiteId>,
     range: Option<RangeId>,
     build: Option<BuildId>,
@@ -135,13 +137,39 @@ struct OpenCall {
 
 impl OpenCall {
     fn new(index: u64, function: Function, start_ns: u64, arguments: Arguments) -> Self {
-        Self { index, function, start_ns, hidden: false, site: None, range: None, build: None, arguments }
+        Self {
+            index,
+            function,
+            start_ns,
+            hidden: false,
+            repeats: 1,
+            is_timed: true,
+            site: None,
+            range: None,
+            build: None,
+            arguments,
+        }
     }
 
     #[inline]
     fn view<'a>(&'a self, process: usize, thread: u64, objects: &'a Objects, finish: Option<Finish>) -> Call<'a> {
-        let Self { index, function, start_ns, hidden, site, range, build, ref arguments } = *self;
-        Call { index, process, thread, function, start_ns, finish, hidden, site, range, build, arguments, objects }
+        let Self { index, function, start_ns, hidden, repeats, is_timed, site, range, build, ref arguments } = *self;
+        Call {
+            index,
+            process,
+            thread,
+            function,
+            start_ns,
+            finish,
+            hidden,
+            repeats,
+            is_timed,
+            site,
+            range,
+            build,
+            arguments,
+            objects,
+        }
     }
 }
 
@@ -244,6 +272,10 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 call.arguments.read_inputs(function, decoder)?;
                 (call.index, call.function, call.start_ns, call.hidden, call.site, call.range) =
                     (self.calls, function, ns, false, None, thread.ranges.innermost());
+                if let Some(import) = &self.trace.import {
+                    call.repeats = import.repeats.get(&(thread.id, ns)).copied().unwrap_or(1);
+                    call.is_timed = ns < import.untimed_from_ns;
+                }
                 call.build = programs::begin_build(function, &call.arguments, &mut process.objects, &mut self.catalog);
                 thread.depth += 1;
                 self.calls += 1;
