@@ -15,7 +15,7 @@ pub fn record_with<'a>(lab: &'a Lab, fault: &str, options: &[&str], command: &[&
 #[test]
 fn impossible_times_are_flagged_and_left_out() {
     let lab = Lab::new();
-    for fault in ["end-first", "late-submit", "centuries", "unwritten"] {
+    for fault in ["end-first", "late-submit", "centuries", "unwritten", "made-up"] {
         let run = record(&lab, fault, &[program("launches"), "5", "finish"]);
         assert_eq!(
             ["dispatches", "untimed", "kernel_ns", "busy_ns"].map(|name| run.total(name)),

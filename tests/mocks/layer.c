@@ -23,6 +23,7 @@ static cl_int profiling_info(cl_event event, cl_profiling_info name, size_t room
     if (IS(fault, "end-first") && name == CL_PROFILING_COMMAND_END) *time = queued - 1000;
     if (IS(fault, "late-submit") && name == CL_PROFILING_COMMAND_SUBMIT) *time += 1000000000000;
     if (IS(fault, "centuries") && name == CL_PROFILING_COMMAND_END) *time += 1UL << 62;
+    if (IS(fault, "made-up")) *time = name - CL_PROFILING_COMMAND_QUEUED;
     // 500 parts in a million, which is ten times what real clocks do.
     if (IS(fault, "drift")) *time += 77000000000 + elapsed / 2000;
     if (IS(fault, "jump") && queued > origin + 1500000000) *time += 3600000000000;

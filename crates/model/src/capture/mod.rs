@@ -88,10 +88,11 @@ pub struct Replayable {
 }
 
 impl Capture {
-    /// Of one kernel's captures, the greatest stands for most of its time, and is the latest of those.
-    pub fn rank(&self) -> (u64, u64) {
-        let peers = self.original.peers;
-        (peers.map_or(0, |peers| peers.mean_ns.saturating_mul(peers.dispatches)), self.dispatch.number)
+    /// Of one kernel's captures, the greatest stands for most of its time, or failing that is the largest; and is the
+    /// latest of those.
+    pub fn rank(&self) -> (u64, u64, u64) {
+        let ns = self.original.peers.map_or(0, |peers| peers.mean_ns.saturating_mul(peers.dispatches));
+        (ns, self.original.global.iter().copied().fold(1, u64::saturating_mul), self.dispatch.number)
     }
 }
 

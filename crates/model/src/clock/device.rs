@@ -18,6 +18,8 @@ const MAX_WINDOWS: usize = 1 << 19;
 /// An offset that moves by more than this, plus a thousandth of the time passed, has jumped.
 const JUMP_NS: i64 = 5_000_000;
 const MAX_EPOCHS: usize = 32;
+/// What rusticl 22 answers for every command.
+const MADE_UP: DeviceTimes = DeviceTimes { queued: 0, submit: 1, start: 2, end: 3 };
 
 /// What the host saw of one command.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +32,7 @@ pub struct Bracket {
 pub fn is_plausible(raw: DeviceTimes, host: Bracket) -> bool {
     let longest = host.seen_complete.saturating_sub(host.enqueue_start);
     (1..=raw.end).contains(&raw.start)
+        && raw != MADE_UP
         && raw.submit <= raw.start
         && raw.end.max(raw.queued) < MAX_NS
         && raw.end - raw.start <= longest + longest / 8 + JUMP_NS as u64
