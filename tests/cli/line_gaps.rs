@@ -70,7 +70,7 @@ fn a_method_that_does_not_suit_the_device() {
 #[test]
 fn a_gpu_with_no_sampler_gets_counts_and_keeps_no_data() {
     let lab = Lab::new().set("SOURCE", CONTROL);
-    let run = record_with(&lab, "gpu", &["--lines"], &[program("captures"), "twenty"]);
+    let run = record_with(&lab, "gpu", &["--lines"], &[program("captures"), "one_shape"]);
     assert_counts_are_as_noted(&run.hottest_kernel());
     run.assert_problem("captured-data", &["have been deleted"]);
     assert_eq!(lab.trace_files(".capture").len() + lab.trace_files("captures.json").len(), 0);
@@ -87,9 +87,9 @@ fn an_unknown_runtime_gets_counts() {
 #[track_caller]
 fn assert_not_counted(source: &str, options: &[&str], code: &str, parts: &[&str]) {
     let lab = Lab::new().set("SOURCE", source);
-    let run = lab.record_with(&[&["--lines=counts"], options].concat(), &[program("captures"), "twenty"]);
+    let run = lab.record_with(&[&["--lines=counts"], options].concat(), &[program("captures"), "one_shape"]);
     assert_only_total(&run, code, parts);
-    assert_eq!((run.output.status, run.total("dispatches"), run.total("untimed")), (0, 21, 0));
+    assert_eq!((run.output.status, run.total("dispatches"), run.total("untimed")), (0, 2, 0));
 }
 
 fn kernel(body: &str) -> String {
@@ -119,8 +119,8 @@ fn a_kernel_that_cannot_be_counted_keeps_its_timeline() {
 fn counts_stand_when_the_patterns_cannot_be_had() {
     // Only the copy that logs addresses has a function of this name.
     let lab = Lab::new().set("SOURCE", &kernel("int clscope_note0 = 1; out[i] = clscope_note0;"));
-    let kernel = lab.record_with(&["--lines=counts"], &[program("captures"), "twenty"]).hottest_kernel();
-    assert!(number(&kernel["lines"][0]["executions"]) >= 64, "{kernel}");
+    let kernel = lab.record_with(&["--lines=counts"], &[program("captures"), "one_shape"]).hottest_kernel();
+    assert_eq!(number(&kernel["lines"][0]["executions"]), 4096, "{kernel}");
     assert_contains(&lab.clscope(&["hotspots", TRACE]).stderr, &["The host was not sampled"]);
     assert!(kernel["problems"].as_array().unwrap().iter().any(|problem| problem["code"] == "no-access-patterns"));
 }

@@ -322,6 +322,12 @@ static void twenty(void) {
     CHECK(clFinish(queue));
 }
 
+// With two shapes, a moment's delay could decide which of them took most time, and so is replayed.
+static void one_shape(void) {
+    begin(getenv("SOURCE") ? getenv("SOURCE") : MIX, getenv("OPTIONS"));
+    mix(filled(0, 1), filled(0, 2), 2);
+}
+
 static void never_finished(void) {
     begin(MIX, NULL);
     cl_mem out = filled(0, 1);
@@ -333,4 +339,4 @@ static void never_finished(void) {
 
 MAIN(CASE(arguments), CASE(drivers_choice), CASE(task), CASE(aliased), CASE(sub_buffers), CASE(hidden), CASE(images),
      CASE(other_images), CASE(gated), CASE(out_of_order), CASE(gated_earlier), CASE(svm), CASE(svm_graph), CASE(piped),
-     CASE(linked), CASE(from_binary), CASE(twenty), CASE(never_finished))
+     CASE(linked), CASE(from_binary), CASE(twenty), CASE(one_shape), CASE(never_finished))

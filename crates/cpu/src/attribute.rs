@@ -87,7 +87,7 @@ pub struct Tally {
 }
 
 impl Visitor for Recorded {
-    fn command(&mut self, command: &Command, _: &Run) {
+    fn command(&mut self, command: &Command, run: &Run) {
         let Some(kernel) = command.kernel else { return };
         let row = *self.row_of.entry((kernel, command.device)).or_insert_with(|| {
             self.rows.push(Row {
@@ -102,6 +102,10 @@ impl Visitor for Recorded {
         let Outcome::Timed(times) = command.outcome else { return };
         self.rows[row].dispatches += 1;
         self.rows[row].total_ns += times.duration_ns();
+        // The same kernel may be running on a CPU meanwhile, whose samples these are.
+        if !run.devices[command.device].is_cpu() {
+            return;
+        }
 
         let (process, span) = (self.processes.entry(command.process).or_default(), times.host.start..times.host.end);
         match process.latest.get(&row).map(|&latest| &mut process.stretches[latest].span) {

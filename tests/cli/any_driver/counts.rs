@@ -23,7 +23,7 @@ fn counted(lab: &Lab, command: &[&str]) -> Value {
 
 fn of_source(source: &str) -> (Lab, Value) {
     let lab = Lab::new().set("SOURCE", source);
-    let kernel = counted(&lab, &[program("captures"), "twenty"]);
+    let kernel = counted(&lab, &[program("captures"), "one_shape"]);
     (lab, kernel)
 }
 
@@ -81,7 +81,7 @@ fn a_source_saved_on_windows_has_the_same_lines() {
         .map(|(a, b)| (a.to_owned(), b.to_owned()))
         .unwrap();
     lab.write("saved.cl", [b"\xEF\xBB\xBF", first.as_bytes(), b" caf\xE9\r", rest.as_bytes()].concat());
-    assert_counts_are_as_noted(&counted(&lab, &[program("captures"), "twenty"]));
+    assert_counts_are_as_noted(&counted(&lab, &[program("captures"), "one_shape"]));
 }
 
 #[test]

@@ -18,12 +18,16 @@ impl HostClock {
         let moments = moments.filter(|moment| moment.ticks != 0);
         let first = moments.clone().min_by_key(|moment| moment.ticks).unwrap_or_default();
         let last = moments.max_by_key(|moment| moment.ticks).unwrap_or_default();
-        let ns_per_tick = last.ns.saturating_sub(first.ns) as f64 / (last.ticks - first.ticks) as f64;
+        let (ns, ticks) = match (last.ns.saturating_sub(first.ns), last.ticks - first.ticks) {
+            (0, _) | (_, 0) => (1, 1),
+            span => span,
+        };
+        // Rounded up, so that the last moment falls on its own nanosecond.
+        let ns_per_tick = (u128::from(ns) << FRACTION_BITS).div_ceil(ticks.into());
         Self {
             start_ticks: first.ticks,
             start_ns: start_ns.min(MAX_NS),
-            ns_per_tick: (if ns_per_tick.is_normal() { ns_per_tick } else { 1.0 } * (1_u64 << FRACTION_BITS) as f64)
-                as u64,
+            ns_per_tick: ns_per_tick.try_into().unwrap_or(u64::MAX),
         }
     }
 

@@ -79,7 +79,7 @@ impl Module<'_> {
         let (kernel, mut lines) =
             (self.kernel(kernel)?, Vec::from_iter(self.lines.iter().map(|&line| line.to_owned())));
         match kernel.parameters.last() {
-            Some(last) => lines[last.line] = format!("{}, {PARAMETER}", without_comment(&lines[last.line])),
+            Some(last) => lines[last.line] = format!("{},\n{PARAMETER}", without_comment(&lines[last.line])),
             None => lines[kernel.lines.start] = lines[kernel.lines.start].replacen('(', &format!("({PARAMETER}"), 1),
         }
         let store = |(axis, offset)| format!("mov.u32 size, %ntid.{axis}; st.global.u32 [sizes+{offset}], size; ");
