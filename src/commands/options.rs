@@ -1,7 +1,7 @@
 //! Arguments that several commands take.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -9,8 +9,9 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use clscope_format::api::Function;
 use wildmatch::WildMatch;
 
-use crate::launch::Plan;
 use crate::launch::env_file::{self, Variable};
+use crate::launch::{Environment, Plan, visual_studio};
+use crate::text;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The program's surroundings")]
@@ -28,16 +29,38 @@ pub struct Surroundings {
 
 impl Surroundings {
     pub fn plan(self, command: Vec<OsString>, output: Option<PathBuf>) -> Result<Plan> {
-        let mut plan = Plan { folder: self.cwd, ..Plan::new(command, output) };
+        let variables = self.variables()?;
+        Ok(self.apply(Plan::new(command, output), variables))
+    }
+
+    /// These options override the project's settings, and their variables serve it as macros too.
+    pub fn plan_project(self, project: &Path, configuration: Option<&str>, output: Option<PathBuf>) -> Result<Plan> {
+        let (mut environment, variables) = (Environment::inherited(), self.variables()?);
+        environment.extend(variables.iter().cloned());
+        let settings = visual_studio::read(project, configuration, &environment)?;
+        for name in &settings.unset {
+            text::tell(&format!("warning: {name} is not set, so %{name}% in the project's settings stays as it is."));
+        }
+        let mut plan = Plan { folder: Some(settings.folder), ..Plan::new(settings.command, output) };
+        if !settings.merges {
+            plan.environment = Environment::default();
+        }
+        Ok(self.apply(plan, [settings.variables, variables].concat()))
+    }
+
+    fn variables(&self) -> Result<Vec<Variable>> {
+        let from_files = self.env_file.iter().map(|file| env_file::read(file)).collect::<Result<Vec<_>>>()?;
+        Ok([from_files.concat(), self.env.clone()].concat())
+    }
+
+    fn apply(self, mut plan: Plan, variables: Vec<Variable>) -> Plan {
+        plan.folder = self.cwd.or(plan.folder);
         // As `cd` would leave it.
         if plan.folder.is_some() && plan.environment.get("PWD").is_some() {
             plan.environment.set("PWD", plan.working_directory());
         }
-        for file in &self.env_file {
-            plan.environment.extend(env_file::read(file)?);
-        }
-        plan.environment.extend(self.env);
-        Ok(plan)
+        plan.environment.extend(variables);
+        plan
     }
 }
 

@@ -44,7 +44,7 @@ pub struct Args {
     #[arg(long)]
     strict: bool,
     /// The program, and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    #[arg(required_unless_present = "vs_project", trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
     #[command(flatten)]
     scope: ScopeArgs,
@@ -52,6 +52,12 @@ pub struct Args {
     captures: CaptureArgs,
     #[command(flatten)]
     surroundings: Surroundings,
+    /// Take the program, its arguments, folder and variables from a Visual Studio project (.vcxproj or .vcxproj.user)
+    #[arg(long, value_name = "FILE", conflicts_with = "command")]
+    vs_project: Option<PathBuf>,
+    /// That project's configuration, such as Release or "Release|x64" [default: the only one with debugger settings]
+    #[arg(long, value_name = "NAME", requires = "vs_project", conflicts_with = "command")]
+    vs_config: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -127,7 +133,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let ScopeArgs { lines, sample_rate, counters, call_sites, amd_markers, delay, duration, paused, exclude } =
         args.scope;
     let CaptureArgs { capture, capture_budget, replay_kernels, replay_timeout, cupti } = args.captures;
-    let mut plan = args.surroundings.plan(args.command, args.output)?;
+    let mut plan = match &args.vs_project {
+        Some(project) => args.surroundings.plan_project(project, args.vs_config.as_deref(), args.output)?,
+        None => args.surroundings.plan(args.command, args.output)?,
+    };
     plan.run_id = args.run_id;
     plan.scope = Scope {
         paused,

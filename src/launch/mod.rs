@@ -10,6 +10,7 @@ mod folder;
 mod job;
 mod mappings;
 mod recording;
+pub mod visual_studio;
 mod window;
 
 use std::ffi::OsString;

@@ -27,3 +27,4 @@ mod presentation;
 mod real_programs;
 mod replay_gaps;
 mod sprofile;
+mod visual_studio;
