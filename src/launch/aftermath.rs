@@ -66,6 +66,9 @@ pub fn report(
     profile.into_iter().for_each(|profile| store(&folder.own.join(layout::PROFILE), profile));
 
     let mut report = Report::of(&trace, progress);
+    if let Some((path, bytes)) = trace.survey_to_keep() {
+        write_whole(&path, &bytes).unwrap_or_else(|error| log::warn!("cannot keep the survey: {error}"));
+    }
     findings.extend(diagnose::after_run(scene, &report, &trace));
     if !findings.is_empty() {
         findings.iter().for_each(|problem| log::warn!("{}: {problem}", problem.code));

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use clscope_format::api::Work;
+use clscope_format::api::{Function, Work};
 use clscope_format::record::Entrance;
 use clscope_model::counters::Counters;
 use clscope_model::import::Coverage;
@@ -95,6 +95,11 @@ pub struct LoaderRow {
 
 impl Report {
     pub fn of(trace: &Trace, progress: Progress<'_>) -> Self {
+        Self::along_with(&mut (), trace, progress).0
+    }
+
+    /// Shows the same walk to another visitor.
+    pub fn along_with(other: &mut impl Visitor, trace: &Trace, progress: Progress<'_>) -> (Self, Run) {
         let mut gatherer = Gatherer {
             totals: Totals::default(),
             timeline: Timeline::new(trace),
@@ -112,8 +117,8 @@ impl Report {
             gaps: Gaps::default(),
             advisor: Advisor::default(),
         };
-        let run = trace.walk(&mut gatherer, progress);
-        gatherer.finish(trace, run)
+        let run = trace.walk(&mut (&mut gatherer, other), progress);
+        (gatherer.finish(trace, &run), run)
     }
 
     fn add_profile(&mut self, profile: Profile) {
@@ -218,21 +223,24 @@ struct Gatherer<'a> {
 }
 
 impl Visitor for Gatherer<'_> {
-    #[inline]
+    #[inline(always)]
     fn call_began(&mut self, call: &Call<'_>) {
-        self.timeline.call_began(call);
-        self.ledger.call_began(call);
-        self.schedule.call_began(call);
+        if call.function != Function::clSetKernelArg {
+            self.timeline.call_began(call);
+            self.ledger.call_began(call);
+            self.schedule.call_began(call);
+        }
     }
 
     #[inline]
     fn call(&mut self, call: &Call<'_>, run: &Run) {
-        self.timeline.call(call, run);
-        self.builds.call(call);
         self.watch.call(call, run);
-        self.schedule.call(call, self.ledger.call(call));
-        self.advisor.call(call);
-        self.take_steps(run);
+        // Most calls are these, which only take time.
+        if call.function == Function::clSetKernelArg && call.succeeded() {
+            self.schedule.plain_call(call);
+        } else {
+            self.follow(call, run);
+        }
         if !call.hidden {
             self.totals.calls += call.repeats;
             self.calls.call(call);
@@ -288,6 +296,15 @@ impl Visitor for Gatherer<'_> {
 }
 
 impl Gatherer<'_> {
+    #[inline(never)]
+    fn follow(&mut self, call: &Call<'_>, run: &Run) {
+        self.timeline.call(call, run);
+        self.builds.call(call);
+        self.schedule.call(call, self.ledger.call(call));
+        self.advisor.call(call);
+        self.take_steps(run);
+    }
+
     #[inline]
     fn take_steps(&mut self, run: &Run) {
         self.schedule.take_settled(|step| {
@@ -296,9 +313,9 @@ impl Gatherer<'_> {
         });
     }
 
-    fn finish(mut self, trace: &Trace, run: Run) -> Report {
-        let (critical_path, last_thread, ending) = self.chains.finish(&mut self.schedule, &run);
-        let (wall, busy_ns, devices) = self.timeline.finish(&run);
+    fn finish(mut self, trace: &Trace, run: &Run) -> Report {
+        let (critical_path, last_thread, ending) = self.chains.finish(&mut self.schedule, run);
+        let (wall, busy_ns, devices) = self.timeline.finish(run);
         let processes = run.processes.iter().zip(0..).filter(|(process, _)| process.calls > 0);
         let processes: Vec<_> = processes
             .map(|(process, index)| ProcessRow {
@@ -317,22 +334,22 @@ impl Gatherer<'_> {
             wall,
             processes,
             cluster: self.ranks.finish(trace),
-            ranges: self.ranges.rows(&run),
+            ranges: self.ranges.rows(run),
             devices,
-            kernels: self.kernels.rows(&run),
+            kernels: self.kernels.rows(run),
             transfers: self.transfers.rows(),
-            builds: self.builds.rows(&run),
+            builds: self.builds.rows(run),
             calls: self.calls.rows(),
             failed_calls: self.calls.failed_rows(),
-            call_sites: self.sites.rows(&run),
+            call_sites: self.sites.rows(run),
             hotspots: Vec::new(),
-            memory: self.ledger.summary(trace, &run),
+            memory: self.ledger.summary(trace, run),
             critical_path,
-            idle: self.gaps.finish(last_thread, &ending, &run),
+            idle: self.gaps.finish(last_thread, &ending, run),
             advice: Vec::new(),
             problems: Vec::new(),
         };
-        let problems = self.watch.problems(&report, &run);
+        let problems = self.watch.problems(&report, run);
         report.add_problems(problems);
         if trace.launchers.iter().any(|launcher| launcher.manifest.lines && !launcher.live) {
             report.add_profile(profile::of(trace));
@@ -343,7 +360,7 @@ impl Gatherer<'_> {
         }
         // Last, since the rules about kernels read what the profile adds to their rows.
         if report.has_timeline() {
-            report.add_advice(self.advisor.findings(&report, self.ledger.churn_time(), &run));
+            report.add_advice(self.advisor.findings(&report, self.ledger.churn_time(), run));
         }
         report
     }

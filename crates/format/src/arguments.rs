@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::api::{Function, Kind, Returns, Scalar};
+use crate::api::{Function, Kind, MAX_PARAMS, Object, Returns, Scalar};
 use crate::wire::{Decoder, Extent, Malformed};
 
 /// One argument.
@@ -53,10 +53,11 @@ impl<'a> Value<'a> {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 enum Slot {
     Number(u64),
     Null,
+    #[default]
     Unknown,
     Numbers(Range<usize>),
     Bytes(Range<usize>),
@@ -66,7 +67,9 @@ enum Slot {
 /// Keeps its storage from call to call, so decoding does not allocate.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Arguments {
-    slots: Vec<Slot>,
+    /// Only the first `count` are this call's.
+    slots: [Slot; MAX_PARAMS],
+    count: usize,
     blobs: Vec<Slot>,
     numbers: Vec<u64>,
     bytes: Vec<u8>,
@@ -85,6 +88,7 @@ pub struct Outcome {
 
 impl Arguments {
     /// What the program passed in, or was given back.
+    #[inline]
     pub fn get(&self, function: Function, index: usize) -> Value<'_> {
         let is_output = function.params().get(index).is_some_and(|param| param.kind.is_output());
         if is_output && self.wanted & (1 << index) == 0 { Value::Null } else { self.recorded(index) }
@@ -93,7 +97,7 @@ impl Arguments {
     /// Like [`Arguments::get`], but with the outputs that only the agent asked for.
     #[inline(always)]
     pub fn recorded(&self, index: usize) -> Value<'_> {
-        match self.slots.get(index) {
+        match self.slots.get(index).filter(|_| index < self.count) {
             Some(slot) => self.resolve(slot),
             None => Value::Unknown,
         }
@@ -112,20 +116,32 @@ impl Arguments {
     }
 
     /// Reads the body of an `Enter` record, in place of what was here.
-    #[inline]
+    #[inline(always)]
     pub fn read_inputs(&mut self, function: Function, decoder: &mut Decoder) -> Result<(), Malformed> {
-        self.slots.clear();
         self.blobs.clear();
         self.numbers.clear();
         self.bytes.clear();
+        if function != Function::clSetKernelArg {
+            return self.read_by_table(function, decoder);
+        }
+        // Most calls are this one, and spelled out it takes a third of the time.
+        (self.count, self.wanted) = (4, 0);
+        self.slots[0] = Slot::Number(decoder.handle(Object::Kernel)?);
+        self.slots[1] = Slot::Number(decoder.number()?);
+        self.slots[2] = Slot::Number(decoder.number()?);
+        self.slots[3] = self.read_pointee(Kind::Text, decoder)?;
+        Ok(())
+    }
+
+    fn read_by_table(&mut self, function: Function, decoder: &mut Decoder) -> Result<(), Malformed> {
+        self.count = function.params().len();
         self.wanted = if function.spec().has_outputs { decoder.number()? } else { 0 };
-        for param in function.params() {
-            let slot = match param.kind {
+        for (slot, param) in function.params().iter().enumerate() {
+            self.slots[slot] = match param.kind {
                 Kind::Scalar(scalar) => Slot::Number(read_scalar(decoder, scalar)?),
                 kind if kind.is_output() => Slot::Unknown,
                 kind => self.read_pointee(kind, decoder)?,
             };
-            self.slots.push(slot);
         }
         Ok(())
     }
@@ -138,7 +154,8 @@ impl Arguments {
             Returns::Handle(object) => decoder.handle(object)?,
             Returns::Status | Returns::Nothing => 0,
         };
-        self.slots.resize(function.params().len(), Slot::Unknown);
+        let known = std::mem::replace(&mut self.count, function.params().len());
+        self.slots[known.min(self.count)..self.count].fill(Slot::Unknown);
         for (index, param) in function.params().iter().enumerate() {
             if param.kind == Kind::ErrorCode {
                 self.slots[index] = Slot::Number(u64::from(status as u32));
@@ -149,6 +166,7 @@ impl Arguments {
         Ok(Outcome { function, status, returned })
     }
 
+    #[inline(always)]
     fn read_pointee(&mut self, kind: Kind, decoder: &mut Decoder) -> Result<Slot, Malformed> {
         let count = match decoder.extent()? {
             Extent::Null => return Ok(Slot::Null),
@@ -156,19 +174,8 @@ impl Arguments {
             Extent::Items(count) => count,
         };
         match kind {
-            Kind::Text | Kind::Bytes { .. } | Kind::Answer { .. } => {
-                let start = self.bytes.len();
-                self.bytes.extend_from_slice(decoder.take(count)?);
-                Ok(Slot::Bytes(start..self.bytes.len()))
-            }
-            Kind::Blobs { .. } => {
-                let start = self.blobs.len();
-                for _ in 0..count {
-                    let blob = self.read_pointee(Kind::Text, decoder)?;
-                    self.blobs.push(blob);
-                }
-                Ok(Slot::Blobs(start..self.blobs.len()))
-            }
+            Kind::Text | Kind::Bytes { .. } | Kind::Answer { .. } => self.read_bytes(count, decoder),
+            Kind::Blobs { .. } => self.read_blobs(count, decoder),
             _ => {
                 let start = self.numbers.len();
                 for position in 0..count {
@@ -178,12 +185,52 @@ impl Arguments {
             }
         }
     }
+
+    #[inline(always)]
+    fn read_bytes(&mut self, count: usize, decoder: &mut Decoder) -> Result<Slot, Malformed> {
+        let (start, bytes) = (self.bytes.len(), decoder.take(count)?);
+        // Most kernel arguments have these sizes, which then need no call to `memcpy`.
+        match count {
+            4 => self.bytes.extend_from_slice(&bytes[..4]),
+            8 => self.bytes.extend_from_slice(&bytes[..8]),
+            _ => self.bytes.extend_from_slice(bytes),
+        }
+        Ok(Slot::Bytes(start..start + count))
+    }
+
+    #[inline(never)]
+    fn read_blobs(&mut self, count: usize, decoder: &mut Decoder) -> Result<Slot, Malformed> {
+        let start = self.blobs.len();
+        for _ in 0..count {
+            let blob = self.read_pointee(Kind::Text, decoder)?;
+            self.blobs.push(blob);
+        }
+        Ok(Slot::Blobs(start..self.blobs.len()))
+    }
 }
 
-#[inline]
+#[inline(always)]
 fn read_scalar(decoder: &mut Decoder, scalar: Scalar) -> Result<u64, Malformed> {
     match scalar {
         Scalar::Handle(object) => decoder.handle(object),
         _ => decoder.number(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_function_that_is_spelled_out_reads_as_its_row_says() {
+        for record in [&[0x90, 1, 2, 4, 6, 1, 2, 3, 4][..], &[5, 0, 0x80, 2, 0], &[5, 0, 8, 1], &[5, 0, 8, 10, 1]] {
+            let (mut spelled, mut by_table) = (Arguments::default(), Arguments::default());
+            let decoder = || Decoder::new(record.to_vec(), 0);
+            assert_eq!(
+                spelled.read_inputs(Function::clSetKernelArg, &mut decoder()),
+                by_table.read_by_table(Function::clSetKernelArg, &mut decoder())
+            );
+            assert_eq!(spelled, by_table);
+        }
     }
 }

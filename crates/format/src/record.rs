@@ -197,7 +197,7 @@ impl Encoder<'_> {
 
 impl Decoder {
     /// The next record's tag and ticks. Its body must be read before this is called again.
-    #[inline]
+    #[inline(always)]
     pub fn begin(&mut self) -> Result<(Tag, u64), Malformed> {
         let tag = match self.number()? {
             1 => Tag::Succeed,

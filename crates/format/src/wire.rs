@@ -140,17 +140,12 @@ impl Decoder {
         }
     }
 
-    #[inline]
     fn long_number(&mut self) -> Result<u64, Malformed> {
-        let mut value = 0;
-        for (index, &byte) in self.buffer[self.position..].iter().take(10).enumerate() {
-            value |= u64::from(byte & 0x7f) << (7 * index);
-            if byte < 0x80 {
-                self.position += index + 1;
-                return Ok(value);
-            }
-        }
-        Err(Malformed)
+        let rest = &self.buffer[self.position..];
+        // With a length that is known, the loop is unrolled.
+        let (value, length) = rest.first_chunk::<MAX_VARINT>().map_or_else(|| varint(rest), |bytes| varint(bytes))?;
+        self.position += length;
+        Ok(value)
     }
 
     #[inline]
@@ -188,6 +183,19 @@ impl Decoder {
         self.position += length;
         Ok(bytes)
     }
+}
+
+/// With its length.
+#[inline(always)]
+fn varint(bytes: &[u8]) -> Result<(u64, usize), Malformed> {
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            return Ok((value, index + 1));
+        }
+    }
+    Err(Malformed)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
+use clscope_analysis::Report;
 use clscope_analysis::memory::Gauge;
 use clscope_format::api::{Function, Role, Work};
 use clscope_model::{
@@ -17,14 +18,21 @@ use crate::lane::Layout;
 use crate::span::{NO_CALL, Span, State};
 use crate::stack::Stack;
 
-pub fn index(trace: &Trace, sink: &mut Sink<'_>, progress: Progress<'_>) -> (Catalog, Vec<Source>, Vec<Vec<Layout>>) {
+pub struct Indexed {
+    pub report: Report,
+    pub catalog: Catalog,
+    pub sources: Vec<Source>,
+    pub lanes: Vec<Vec<Layout>>,
+}
+
+pub fn index(trace: &Trace, sink: &mut Sink<'_>, progress: Progress<'_>) -> Indexed {
     let (threads, ranges, queues, labels, gauge) = Default::default();
     let memory = Counter::new("Live memory", Unit::Bytes);
     let mut indexer = Indexer { sink, threads, ranges, queues, labels, gauge, memory, level: (0, 0) };
-    let run = trace.walk(&mut indexer, progress);
+    let (report, run) = Report::along_with(&mut indexer, trace, progress);
     let Indexer { sink, threads, ranges, queues, labels, gauge, memory, .. } = indexer;
 
-    let mut threads = Vec::from_iter(threads);
+    let mut threads = threads.all;
     threads.sort_by_key(|(key, _)| *key);
     let threads = threads
         .into_iter()
@@ -51,7 +59,7 @@ pub fn index(trace: &Trace, sink: &mut Sink<'_>, progress: Progress<'_>) -> (Cat
     };
     let processes = run.processes.iter().map(name).collect();
     let catalog = Catalog { end_ns: run.end_ns, processes, tracks, labels: labels.all };
-    (catalog, run.builds.iter().map(source).collect(), lanes)
+    Indexed { report, catalog, sources: run.builds.iter().map(source).collect(), lanes }
 }
 
 fn source(build: &Build) -> Source {
@@ -62,7 +70,7 @@ fn source(build: &Build) -> Source {
 
 struct Indexer<'a, 'f> {
     sink: &'a mut Sink<'f>,
-    threads: FxHashMap<(usize, u64), Thread>,
+    threads: Threads,
     ranges: BTreeMap<(usize, u64), Stack>,
     queues: BTreeMap<QueueId, (DeviceId, Stack)>,
     labels: Labels,
@@ -70,6 +78,29 @@ struct Indexer<'a, 'f> {
     memory: Counter,
     /// Since when how many bytes have been live.
     level: (u64, u64),
+}
+
+#[derive(Default)]
+struct Threads {
+    /// Each with its process and its id.
+    all: Vec<((usize, u64), Thread)>,
+    positions: FxHashMap<(usize, u64), usize>,
+    /// Of the one that made the last call, and nearly always makes the next.
+    last: usize,
+}
+
+impl Threads {
+    #[inline(always)]
+    fn of(&mut self, call: &Call<'_>) -> &mut Thread {
+        let key = (call.process, call.thread);
+        if self.all.get(self.last).is_none_or(|last| last.0 != key) {
+            self.last = *self.positions.entry(key).or_insert_with(|| {
+                self.all.push((key, Thread::default()));
+                self.all.len() - 1
+            });
+        }
+        &mut self.all[self.last].1
+    }
 }
 
 #[derive(Default)]
@@ -92,16 +123,20 @@ impl Indexer<'_, '_> {
 impl Visitor for Indexer<'_, '_> {
     #[inline]
     fn call_began(&mut self, call: &Call<'_>) {
-        self.threads.entry((call.process, call.thread)).or_default().open_calls += 1;
-        self.gauge.call_began(call);
-        self.read_gauge();
+        self.threads.of(call).open_calls += 1;
+        if call.function != Function::clSetKernelArg {
+            self.gauge.call_began(call);
+            self.read_gauge();
+        }
     }
 
     #[inline]
     fn call(&mut self, call: &Call<'_>, run: &Run) {
-        self.gauge.call(call, run);
-        self.read_gauge();
-        let thread = self.threads.entry((call.process, call.thread)).or_default();
+        if call.function != Function::clSetKernelArg {
+            self.gauge.call(call, run);
+            self.read_gauge();
+        }
+        let thread = self.threads.of(call);
         thread.open_calls = thread.open_calls.saturating_sub(1);
         let (end_ns, state) = match call.finish {
             _ if call.hidden => return,
@@ -152,8 +187,8 @@ impl Visitor for Indexer<'_, '_> {
 #[derive(Default)]
 struct Labels {
     all: Vec<Label>,
-    /// With whether it blocks.
-    calls: FxHashMap<(Function, bool), usize>,
+    /// By function, and then by whether it blocks.
+    calls: Vec<[Option<usize>; 2]>,
     commands: FxHashMap<(&'static str, Option<KernelId>, DeviceId), usize>,
     ranges: FxHashMap<RangeId, usize>,
 }
@@ -161,7 +196,10 @@ struct Labels {
 impl Labels {
     #[inline]
     fn of_call(&mut self, call: &Call<'_>) -> usize {
-        *self.calls.entry((call.function, call.blocks())).or_insert_with(|| {
+        if self.calls.is_empty() {
+            self.calls = vec![[None; 2]; Function::COUNT];
+        }
+        *self.calls[call.function as usize][usize::from(call.blocks())].get_or_insert_with(|| {
             let kind = match call.function.spec().role {
                 _ if call.blocks() => "wait",
                 Role::Enqueue(_) => "enqueue",

@@ -15,7 +15,9 @@ const FAN: usize = 1 << FAN_BITS;
 pub struct LaneWriter {
     ranking: Ranking,
     spans: ColumnWriter<Span>,
-    /// From the lowest, each with the sum that is still being added to.
+    /// Of the spans that no sum covers yet.
+    open: Sum,
+    /// From the lowest, each with the sum of those in it that none above covers yet.
     levels: Vec<(ColumnWriter<Sum>, Sum)>,
     end: u64,
 }
@@ -31,25 +33,30 @@ impl LaneWriter {
     }
 
     /// One that does not fit loses its beginning.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, mut span: Span, sink: &mut Sink<'_>) {
         (span.start, span.end) = (span.start.max(self.end), span.end.max(self.end));
         self.end = span.end;
-        let mut sum = Sum::of(span, self.spans.len(), self.ranking);
+        self.open.add(Sum::of(span, self.spans.len(), self.ranking));
         self.spans.push(span, sink);
-        let mut below = self.spans.len();
+        if self.spans.len().is_multiple_of(FAN) {
+            self.close_sums(sink);
+        }
+    }
+
+    fn close_sums(&mut self, sink: &mut Sink<'_>) {
+        let mut sum = std::mem::take(&mut self.open);
         for height in 0.. {
             if height == self.levels.len() {
                 self.levels.push(Default::default());
             }
-            let (level, open) = &mut self.levels[height];
-            open.add(sum);
-            if !below.is_multiple_of(FAN) {
+            let (level, above) = &mut self.levels[height];
+            level.push(sum, sink);
+            above.add(sum);
+            if !level.len().is_multiple_of(FAN) {
                 break;
             }
-            sum = std::mem::take(open);
-            level.push(sum, sink);
-            below = level.len();
+            sum = std::mem::take(above);
         }
     }
 

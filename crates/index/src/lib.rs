@@ -18,10 +18,10 @@ use std::fs::File;
 use std::io;
 
 pub use catalog::{Catalog, Label, ProcessName, Source, Subject, Track, Unit};
-use clscope_analysis::Report;
 use clscope_model::{Progress, Trace};
 use column::Sink;
 pub use durations::Durations;
+use indexer::Indexed;
 use lane::{Lane, Layout};
 use memmap2::Mmap;
 pub use queries::{Found, RangeRow, Search};
@@ -49,11 +49,7 @@ impl Index {
     /// Walks the trace, and writes its index to an empty file.
     fn write(trace: &Trace, file: &File, stamp: String, progress: Progress<'_>) -> io::Result<()> {
         let mut sink = Sink::new(file);
-        let (report, (catalog, sources, lanes)) = std::thread::scope(|scope| {
-            let report = scope.spawn(|| Report::of(trace, &|_| {}));
-            let indexed = indexer::index(trace, &mut sink, progress);
-            (report.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), indexed)
-        });
+        let Indexed { report, catalog, sources, lanes } = indexer::index(trace, &mut sink, progress);
         let directory = Directory { stamp, report: serde_json::to_value(report)?, catalog, sources, lanes };
         let offset = sink.append(&serde_json::to_vec(&directory)?);
         sink.append(&offset.to_le_bytes());

@@ -21,8 +21,15 @@ pub struct Stack {
 
 impl Stack {
     /// In the first lane, from `depth` down, that is free by then.
-    #[inline]
+    #[inline(always)]
     pub fn place(&mut self, span: Span, depth: usize, sink: &mut Sink<'_>) {
+        match self.lanes.get_mut(depth) {
+            Some(lane) if lane.fits(span) => lane.push(span, sink),
+            _ => self.place_lower(span, depth, sink),
+        }
+    }
+
+    fn place_lower(&mut self, span: Span, depth: usize, sink: &mut Sink<'_>) {
         let is_free = |lane: &usize| self.lanes.get(*lane).is_none_or(|lane| lane.fits(span));
         let lane = (depth..MAX_LANES).find(is_free).unwrap_or(MAX_LANES - 1);
         if lane >= self.lanes.len() {

@@ -140,11 +140,17 @@ impl Schedule {
                 (step.end_ns, step.events) = (finish.end_ns, Vec::from_iter(call.number(0)));
                 self.interludes.entry((call.process, call.thread)).since_ns = finish.end_ns;
             }
-            _ => {
-                interlude.known.add(part, ns);
-                interlude.longest = interlude.longest.max(Some((ns, call.function)));
-            }
+            _ => self.plain_call(call),
         }
+    }
+
+    /// One that has returned, and is neither a step nor a poll.
+    #[inline(always)]
+    pub fn plain_call(&mut self, call: &Call<'_>) {
+        let ns = call.finish.map_or(0, |finish| finish.end_ns.saturating_sub(call.start_ns));
+        let interlude = self.interludes.entry((call.process, call.thread));
+        interlude.known.add(self.parts[call.function as usize], ns);
+        interlude.longest = interlude.longest.max(Some((ns, call.function)));
     }
 
     #[inline]

@@ -29,10 +29,14 @@ pub use transfers::TransferRow;
 pub(crate) use transfers::Transfers;
 
 /// Entry `index` of a list that grows as ids turn up.
-#[inline]
+#[inline(always)]
 pub(crate) fn entry<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
+    #[cold]
+    fn grow<T: Default>(list: &mut Vec<T>, length: usize) {
+        list.resize_with(length, T::default);
+    }
     if index >= list.len() {
-        list.resize_with(index + 1, T::default);
+        grow(list, index + 1);
     }
     &mut list[index]
 }

@@ -8,6 +8,7 @@
 
 use clscope_format::record::DeviceTimes;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::MAX_NS;
 use crate::Times;
@@ -191,10 +192,11 @@ fn follow<'a>(
 }
 
 /// Device time to host time, by straight lines between knots. There are at least two.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Path {
     knots: Vec<(i64, i64)>,
     /// The segment last used, which is nearly always the next one wanted.
+    #[serde(skip)]
     cursor: usize,
 }
 
@@ -212,7 +214,7 @@ impl Path {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct DeviceClock {
     epochs: Vec<Path>,
 }
@@ -222,6 +224,14 @@ impl DeviceClock {
     pub fn starting_at(origin: u64) -> Self {
         let origin = origin.min(MAX_NS) as i64;
         Self { epochs: vec![Path { knots: vec![(origin, 0), (origin + 1, 1)], cursor: 0 }] }
+    }
+
+    /// Whether one that was read from a file is such as a fit gives.
+    pub fn is_sound(&self) -> bool {
+        let is_sound = |Path { knots, .. }: &Path| {
+            knots.len() >= 2 && knots[0].0 >= 0 && knots.is_sorted_by(|left, right| left.0 < right.0)
+        };
+        self.epochs.len() <= MAX_EPOCHS && self.epochs.iter().all(is_sound)
     }
 
     /// The result is always causal, whatever the fit.

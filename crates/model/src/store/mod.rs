@@ -284,7 +284,7 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
     Ok(serde_json::from_slice(&read_whole(path)?)?)
 }
 
-fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
+pub(crate) fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
     let mut file = open_plain(path)?;
     if file.metadata()?.len() > MAX_JSON_BYTES {
         return Err(io::Error::other(format!("larger than the limit of {} MiB", MAX_JSON_BYTES >> 20)));

@@ -95,18 +95,19 @@ impl<V> Limited<'_, V> {
 }
 
 impl<V: Visitor> Visitor for Limited<'_, V> {
-    #[inline]
+    #[inline(always)]
     fn call_began(&mut self, call: &Call<'_>) {
         if self.holds(call.process, call.start_ns) || call.function.names_objects() {
             self.1.call_began(call);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(&mut self, call: &Call<'_>, run: &Run) {
-        let is_inside = self.holds(call.process, call.start_ns);
-        if is_inside || call.function.names_objects() {
-            self.1.call(&Call { hidden: call.hidden || !is_inside, ..*call }, run);
+        if self.holds(call.process, call.start_ns) {
+            self.1.call(call, run);
+        } else if call.function.names_objects() {
+            self.1.call(&Call { hidden: true, ..*call }, run);
         }
     }
 

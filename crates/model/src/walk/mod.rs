@@ -6,6 +6,7 @@
 mod catalog;
 mod commands;
 mod facts;
+mod kept_survey;
 pub mod kernels;
 pub mod limit;
 pub mod objects;
@@ -14,14 +15,14 @@ mod ranges;
 mod sites;
 mod survey;
 mod transfers;
+mod visitor;
 
-use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
 use catalog::Catalog;
 use clscope_format::api::Function;
 use clscope_format::arguments::{self, Arguments};
-use clscope_format::capture::{Dispatch, Ending, Wire};
+use clscope_format::capture::Wire;
 use clscope_format::record::{Tag, Topic};
 use clscope_format::wire::Malformed;
 use commands::Commands;
@@ -32,51 +33,13 @@ use ranges::{Nest, Ranges, Renamings};
 use rustc_hash::FxHashMap;
 use sites::Sites;
 use survey::{Findings, Placement, Survey};
+pub use visitor::Visitor;
 
 use crate::store::{self, Cursor, Merge, Next};
-use crate::{BuildId, Call, CodeChange, Command, Finish, MarkedRange, Process, RangeId, Run, SiteId, Trace};
+use crate::{BuildId, Call, CodeChange, Finish, MarkedRange, Process, RangeId, Run, SiteId, Trace};
 
 /// Records between one [`Visitor::horizon`] and the next.
 const BLOCK: u64 = 1 << 14;
-
-/// What an analysis implements. `run` holds everything that has been seen so far.
-#[allow(unused_variables)]
-pub trait Visitor {
-    /// A call has begun. Whether it is hidden, and its site, are not known yet.
-    fn call_began(&mut self, call: &Call<'_>) {}
-
-    /// A call has returned, or its process's log has ended. Each call that began comes here once.
-    fn call(&mut self, call: &Call<'_>, run: &Run) {}
-
-    /// A command's fate is known. Each successful enqueue comes here once, after its call.
-    fn command(&mut self, command: &Command, run: &Run) {}
-
-    /// A range has ended, or its thread has. It may have begun before the horizon.
-    fn range(&mut self, range: &MarkedRange, run: &Run) {}
-
-    /// Follows the call that created the image.
-    fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {}
-
-    fn code(&mut self, change: &CodeChange<'_>) {}
-
-    /// Comes before the command that has this [`Command::capture`].
-    fn capture_began(&mut self, process: usize, capture: u32, dispatch: Dispatch) {}
-
-    fn capture_ended(&mut self, process: usize, capture: u32, ending: Ending) {}
-
-    /// Capturing has just taken so much of a thread's time between two calls.
-    fn held_up(&mut self, process: usize, thread: u64, ns: u64) {}
-
-    /// Its log has ended, and all its calls and commands have come.
-    fn process_ended(&mut self, process: usize, run: &Run) {}
-
-    /// No call or command that is still to come begins before `ns`.
-    fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
-        ControlFlow::Continue(())
-    }
-}
-
-impl Visitor for () {}
 
 /// Told how much of a walk is done, from 0 to 1.
 pub type Progress<'a> = &'a dyn Fn(f64);
@@ -89,6 +52,9 @@ impl Trace {
     pub fn walk(&self, visitor: &mut impl Visitor, progress: Progress<'_>) -> Run {
         let mut surveyed = 0.0;
         let (survey, renamings) = self.survey.0.get_or_init(|| {
+            if let Some(kept) = self.kept_survey() {
+                return (kept, Renamings::default());
+            }
             let (mut survey, mut renamings) = (Survey::of(self), Renamings::default());
             Walk::new(self, Placement::Surveying(&mut survey), &mut renamings, &mut ())
                 .run(&|done| progress(done / 2.0));
@@ -282,11 +248,23 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 self.catalog.run.processes[process_index].calls += 1;
                 self.visitor.call_began(&call.view(process_index, thread.id, &process.objects, None));
             }
-            Tag::Succeed if innermost.is_some() => {
-                self.end_call(index, Some(Finish { end_ns: ns, status: 0, returned: 0 }))
+            Tag::Succeed => {
+                let finish = Some(Finish { end_ns: ns, status: 0, returned: 0 });
+                match innermost.map(|innermost| &thread.stack[innermost]) {
+                    // The commonest call of all has no bearing on commands or clocks.
+                    Some(call @ OpenCall { function: Function::clSetKernelArg, .. }) => {
+                        thread.depth -= 1;
+                        if let Placement::Placing(_) = self.placement {
+                            kernels::set_argument(call, &mut process.objects);
+                            let view = call.view(process_index, thread.id, &process.objects, finish);
+                            self.visitor.call(&view, &self.catalog.run);
+                        }
+                    }
+                    Some(_) => self.end_call(index, finish),
+                    // The call began in a frame that is lost, or in the parent of this forked process.
+                    None => {}
+                }
             }
-            // The call began in a frame that is lost, or in the parent of this forked process.
-            Tag::Succeed => {}
             Tag::Return => {
                 let mut orphan = Arguments::default();
                 let call = innermost.map(|innermost| &mut thread.stack[innermost]);
@@ -346,15 +324,10 @@ impl<'a, V: Visitor> Walk<'a, V> {
         Ok(())
     }
 
-    #[inline]
     fn end_call(&mut self, thread: usize, finish: Option<Finish>) {
         let thread = &mut self.threads[thread];
         thread.depth -= 1;
         let (call, process) = (&mut thread.stack[thread.depth], &mut self.processes[thread.process]);
-        if call.function == Function::clSetKernelArg && matches!(self.placement, Placement::Surveying(_)) {
-            // The commonest call of all has no bearing on clocks.
-            return;
-        }
         if let Some(finish) = finish {
             process.objects.apply(call, finish, thread.process, &mut self.catalog);
         }

@@ -54,12 +54,20 @@ pub struct Objects {
     created: [u64; Object::COUNT],
     pub(crate) devices: Vec<LocalDevice>,
     sub_devices: usize,
+    /// The lowest handle that any memory object has had.
+    lowest_memory: Option<u64>,
 }
 
 impl Objects {
     #[inline]
     pub fn get(&self, object: Object, handle: u64) -> Option<&Entry> {
         self.entries[object as usize].get(&handle)
+    }
+
+    /// Most of the numbers that kernels are given are too small to be handles, and need no look-up.
+    #[inline(always)]
+    pub(super) fn is_memory(&self, word: u64) -> bool {
+        self.lowest_memory.is_some_and(|lowest| word >= lowest) && self.get(Object::Memory, word).is_some()
     }
 
     pub fn device_of_queue(&self, queue: u64) -> Option<&Device> {
@@ -75,6 +83,9 @@ impl Objects {
     }
 
     pub(crate) fn create(&mut self, object: Object, handle: u64, detail: Detail) {
+        if object == Object::Memory {
+            self.lowest_memory = Some(self.lowest_memory.map_or(handle, |lowest| lowest.min(handle)));
+        }
         self.created[object as usize] += 1;
         self.entries[object as usize].insert(handle, Entry { number: self.created[object as usize], detail });
     }

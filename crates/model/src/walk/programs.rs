@@ -79,16 +79,19 @@ pub fn begin_build(
     objects: &mut Objects,
     catalog: &mut Catalog,
 ) -> Option<BuildId> {
-    matches!(function, clBuildProgram | clCompileProgram | clLinkProgram).then(|| {
-        let handle = number(arguments, param::clBuildProgram::program);
-        let build = identify(function, arguments, objects, catalog);
-        if function != clLinkProgram
-            && let Some(Detail::Program(program)) = objects.detail(Object::Program, handle)
-        {
-            program.build = Some(build);
-        }
-        build
-    })
+    matches!(function, clBuildProgram | clCompileProgram | clLinkProgram).then(|| begin(function, arguments, objects, catalog))
+}
+
+#[cold]
+fn begin(function: Function, arguments: &Arguments, objects: &mut Objects, catalog: &mut Catalog) -> BuildId {
+    let handle = number(arguments, param::clBuildProgram::program);
+    let build = identify(function, arguments, objects, catalog);
+    if function != clLinkProgram
+        && let Some(Detail::Program(program)) = objects.detail(Object::Program, handle)
+    {
+        program.build = Some(build);
+    }
+    build
 }
 
 pub(super) fn end_build(call: &OpenCall, finish: Finish, objects: &mut Objects, catalog: &mut Catalog) {

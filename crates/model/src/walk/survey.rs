@@ -1,6 +1,7 @@
 //! What the first pass learns for the second.
 
 use clscope_format::record::DeviceTimes;
+use serde::{Deserialize, Serialize};
 
 use crate::clock::{Bracket, ClockFit, DeviceClock};
 use crate::{Times, Trace};
@@ -31,11 +32,17 @@ impl Survey {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Findings {
     clocks: Vec<DeviceClock>,
     /// In reverse, so the next is the last.
     horizons: Vec<u64>,
+}
+
+impl Findings {
+    pub fn is_sound(&self) -> bool {
+        self.clocks.iter().all(DeviceClock::is_sound)
+    }
 }
 
 pub enum Placement<'a> {

@@ -1,0 +1,75 @@
+use std::ops::ControlFlow;
+
+use clscope_format::capture::{Dispatch, Ending};
+
+use crate::{Call, CodeChange, Command, MarkedRange, Run};
+
+/// What an analysis implements. `run` holds everything that has been seen so far.
+#[allow(unused_variables)]
+pub trait Visitor {
+    /// A call has begun. Whether it is hidden, and its site, are not known yet.
+    fn call_began(&mut self, call: &Call<'_>) {}
+
+    /// A call has returned, or its process's log has ended. Each call that began comes here once.
+    fn call(&mut self, call: &Call<'_>, run: &Run) {}
+
+    /// A command's fate is known. Each successful enqueue comes here once, after its call.
+    fn command(&mut self, command: &Command, run: &Run) {}
+
+    /// A range has ended, or its thread has. It may have begun before the horizon.
+    fn range(&mut self, range: &MarkedRange, run: &Run) {}
+
+    /// Follows the call that created the image.
+    fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {}
+
+    fn code(&mut self, change: &CodeChange<'_>) {}
+
+    /// Comes before the command that has this [`Command::capture`].
+    fn capture_began(&mut self, process: usize, capture: u32, dispatch: Dispatch) {}
+
+    fn capture_ended(&mut self, process: usize, capture: u32, ending: Ending) {}
+
+    /// Capturing has just taken so much of a thread's time between two calls.
+    fn held_up(&mut self, process: usize, thread: u64, ns: u64) {}
+
+    /// Its log has ended, and all its calls and commands have come.
+    fn process_ended(&mut self, process: usize, run: &Run) {}
+
+    /// No call or command that is still to come begins before `ns`.
+    fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+}
+
+impl Visitor for () {}
+
+macro_rules! tell_both {
+    ($($method:ident($($name:ident: $type:ty),*);)*) => {$(
+        #[inline(always)]
+        fn $method(&mut self, $($name: $type),*) {
+            self.0.$method($(Clone::clone(&$name)),*);
+            self.1.$method($($name),*);
+        }
+    )*};
+}
+
+/// Two analyses share one walk, which ends when either has seen enough.
+impl<A: Visitor, B: Visitor> Visitor for (&mut A, &mut B) {
+    tell_both! {
+        call_began(call: &Call<'_>);
+        call(call: &Call<'_>, run: &Run);
+        command(command: &Command, run: &Run);
+        range(range: &MarkedRange, run: &Run);
+        pixel_size(process: usize, image: u64, bytes: u64);
+        code(change: &CodeChange<'_>);
+        capture_began(process: usize, capture: u32, dispatch: Dispatch);
+        capture_ended(process: usize, capture: u32, ending: Ending);
+        held_up(process: usize, thread: u64, ns: u64);
+        process_ended(process: usize, run: &Run);
+    }
+
+    fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
+        self.0.horizon(ns)?;
+        self.1.horizon(ns)
+    }
+}
