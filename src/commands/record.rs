@@ -90,6 +90,9 @@ struct ScopeArgs {
     /// Leave out calls to these functions; * stands for anything. Their commands are still timed
     #[arg(long, value_name = "FUNCTIONS", value_delimiter = ',', value_parser = Functions::parse)]
     exclude: Vec<Functions>,
+    /// Record every call, but time only one launch in N of each kernel, which costs less. Totals are then estimates
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), conflicts_with_all = ["lines", "counters", "capture"])]
+    time_every: Option<u32>,
 }
 
 #[derive(clap::Args)]
@@ -130,8 +133,18 @@ fn parse_wanted(text: &str) -> anyhow::Result<Wanted> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let ScopeArgs { lines, sample_rate, counters, call_sites, amd_markers, delay, duration, paused, exclude } =
-        args.scope;
+    let ScopeArgs {
+        lines,
+        sample_rate,
+        counters,
+        call_sites,
+        amd_markers,
+        delay,
+        duration,
+        paused,
+        exclude,
+        time_every,
+    } = args.scope;
     let CaptureArgs { capture, capture_budget, replay_kernels, replay_timeout, cupti } = args.captures;
     let mut plan = match &args.vs_project {
         Some(project) => args.surroundings.plan_project(project, args.vs_config.as_deref(), args.output)?,
@@ -143,6 +156,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         delay,
         duration,
         excluded: Functions::union(exclude),
+        time_every,
         call_sites,
         amd_markers,
         lines,

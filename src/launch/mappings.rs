@@ -55,6 +55,10 @@ impl Mappings {
         os::write_at(&self.control, &[sampling as u8], Control::SAMPLING_OFFSET)
     }
 
+    pub fn set_time_every(&self, launches: u32) -> io::Result<()> {
+        os::write_at(&self.control, &launches.to_ne_bytes(), Control::TIME_EVERY_OFFSET)
+    }
+
     pub fn start_capturing(&self) -> io::Result<()> {
         os::write_at(&self.control, &[1], Control::CAPTURING_OFFSET)
     }

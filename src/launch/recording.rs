@@ -64,6 +64,7 @@ impl<'a> Recording<'a> {
         let window = Window::new(&plan.scope, Instant::now());
         let mappings = Mappings::create(&folder.own, clock).and_then(|mappings| {
             mappings.set_modes(window.paused, |function, paused| plan.scope.mode(function, paused))?;
+            plan.scope.time_every.into_iter().try_for_each(|launches| mappings.set_time_every(launches))?;
             if plan.scope.captures() {
                 captures::request(&plan.scope, &folder.own).and_then(|()| mappings.start_capturing())?;
             }
@@ -232,6 +233,7 @@ fn new_manifest(plan: &Plan, job: &Job, clock: Clock) -> Manifest {
         start: Some(start.into()),
         pauses: Vec::from_iter(starts_paused.then_some(Pause { start_ticks: start.ticks, end_ticks: None })),
         excluded,
+        time_every: plan.scope.time_every,
         lines: plan.scope.lines.is_some(),
         counters: plan.scope.counters,
         captured: plan.scope.wanted.iter().map(|wanted| wanted.pattern.clone()).collect(),

@@ -21,6 +21,7 @@ pub struct Scope {
     /// Counts from each time that the recording starts to run.
     pub duration: Option<Duration>,
     pub excluded: Vec<Function>,
+    pub time_every: Option<u32>,
     pub call_sites: bool,
     pub amd_markers: bool,
     pub lines: Option<Method>,

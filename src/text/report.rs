@@ -18,11 +18,11 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
     headline(page, report);
     alarms.into_iter().for_each(|problem| _ = page.gap().problem(problem));
     if report.run.processes > 0 && report.has_timeline() {
-        wall_time(page, &report.wall);
+        wall_time(page, &report.wall, report.totals.estimated);
     }
     advice::render(page, &report.advice, top);
     let mut sections = Sections { page, top };
-    if report.totals.commands > 0 && report.has_timeline() {
+    if report.totals.commands > 0 && report.has_critical_path() {
         sections.critical_path(&report.critical_path, &report.idle);
         sections.idle_gaps(&report.idle);
     }
@@ -101,9 +101,22 @@ fn headline(page: &mut Page, report: &Report) {
             "{tag}{} ({platform}){} was busy for {}, {busy} of the run.",
             row.device.label,
             if are_many { "," } else { "" },
-            time(row.busy_ns)
+            estimate(time(row.busy_ns), report.totals.estimated)
         ));
     }
+    if let Some(overhead) = report.overhead.as_ref().filter(|_| report.run.processes > 0) {
+        let (ns, part) = (time(overhead.total_ns), share(overhead.share));
+        page.styled(style::DIM, &format!("clscope's own cost is estimated at {ns}, {part} of the run."));
+    }
+}
+
+fn estimate(figure: String, is_estimated: bool) -> String {
+    if is_estimated { format!("~{figure}") } else { figure }
+}
+
+pub fn kernel_total(row: &KernelRow) -> String {
+    let error = row.error_ns.zip(row.total_ns).map(|(error, ns)| format!(" ±{}", share(error as f64 / ns as f64)));
+    estimate(time(row.total_ns), row.estimated) + &error.unwrap_or_default()
 }
 
 /// Labels are long, and often differ only at their ends.
@@ -111,7 +124,7 @@ fn device_number(report: &Report, label: &str) -> usize {
     1 + report.devices.iter().filter(|row| row.commands > 0).take_while(|row| row.device.label != label).count()
 }
 
-fn wall_time(page: &mut Page, wall: &Wall) {
+fn wall_time(page: &mut Page, wall: &Wall, is_estimated: bool) {
     let mut table = Table::new(&[
         Table::text(""),
         Table::number(""),
@@ -125,7 +138,7 @@ fn wall_time(page: &mut Page, wall: &Wall) {
         let style = if Some(ns) == largest { style::BOLD } else { style::PLAIN };
         table.styled_row(style, [name.to_owned(), time(ns), share(part), bar(part, BAR_WIDTH), meaning.to_owned()]);
     }
-    page.heading("Where the time went").table(&table);
+    page.heading(if is_estimated { "Where the time went, by estimate" } else { "Where the time went" }).table(&table);
 }
 
 pub fn cpu_time(page: &mut Page, parts: &[PartRow]) {
@@ -174,7 +187,7 @@ impl Sections<'_> {
                 } else {
                     format!("{} ({} untimed)", count(row.count), count(row.untimed))
                 },
-                time(row.total_ns),
+                kernel_total(row),
                 share(row.share),
                 time(row.median_ns),
                 time(row.p95_ns),

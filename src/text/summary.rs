@@ -6,7 +6,7 @@ use clscope_analysis::Report;
 use clscope_model::count_of;
 
 use super::advice::headline;
-use super::report::{totals, wall_parts};
+use super::report::{kernel_total, totals, wall_parts};
 use super::units::{share, time};
 use super::{Page, quoted, style};
 
@@ -23,7 +23,7 @@ pub fn render(page: &mut Page, report: &Report, trace: &Path) {
     let parts = wall_parts(wall).map(|(name, ns, _)| format!("{name} {}", share(ns as f64 / wall.total_ns as f64)));
     page.line(&parts.collect::<Vec<_>>().join(", "));
     for row in report.kernels.iter().take(KERNELS_SHOWN) {
-        page.line(&format!("  {}: {} in {}", row.name, time(row.total_ns), count_of(row.count, "dispatch")));
+        page.line(&format!("  {}: {} in {}", row.name, kernel_total(row), count_of(row.count, "dispatch")));
     }
     if let Some(best) = report.advice.first().filter(|finding| finding.saving_ns.is_some()) {
         page.labelled(style::NOTE, &format!("advice[{}]:", best.rule.name()), &headline(best));

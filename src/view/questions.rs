@@ -83,6 +83,9 @@ impl Viewed {
                 };
                 json(&Listing::of(trace, selection, MAX_OBJECTS, &|_| {}))
             }
+            Question::Route { .. } if trace.time_every().is_some() => {
+                anyhow::bail!("There is no critical path, since --time-every timed only some launches.")
+            }
             Question::Route { from_ns } => json(&Route::of(trace, from_ns, MAX_LEGS, &|_| {})),
             Question::Comparison => json(&self.comparison()),
         }?)

@@ -13,13 +13,6 @@ fn has_turned(lab: &Lab) -> bool {
 }
 
 #[test]
-fn one_launch_and_a_million_are_counted_exactly() {
-    let lab = Lab::new();
-    lab.record(&[program("launches"), "1"]).assert_dispatches(1);
-    lab.record(&[program("launches"), "1000000"]).assert_dispatches(1_000_000);
-}
-
-#[test]
 fn a_trace_can_be_read_while_it_is_written() {
     let lab = Lab::new();
     let mut running = lab.start_recording(&[], &[program("steps")]);

@@ -27,4 +27,5 @@ mod presentation;
 mod real_programs;
 mod replay_gaps;
 mod sprofile;
+mod stress;
 mod visual_studio;

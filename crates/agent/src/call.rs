@@ -1,6 +1,6 @@
 //! The life of one intercepted call.
 
-use clscope_format::api::{Function, Kind, Returns, Role, cl, param};
+use clscope_format::api::{Function, Kind, Returns, cl, param};
 use clscope_format::control::{Mode, Sampling};
 use clscope_format::record::Tag;
 
@@ -9,7 +9,7 @@ use crate::driver::Driver;
 use crate::process::contain;
 use crate::route::Route;
 use crate::thread::Thread;
-use crate::timing::{self, disguise};
+use crate::timing::{self, Plan, disguise};
 use crate::{arguments, callers, capture, describe, entrance, extensions, lines, memory, os};
 
 /// What the parts of the agent need to know about the call in progress.
@@ -146,8 +146,8 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
     if mode != Mode::Skip && !recorded {
         log.count_lost_call();
     }
-    let timed = recorded && const { matches!(Function::ALL[F].spec().role, Role::Enqueue(_)) };
-    spares.lend::<F>(call.forwarded, timed);
+    let plan = if recorded { Plan::for_recorded(&call, log) } else { Plan::Nothing };
+    spares.lend::<F>(call.forwarded, plan == Plan::Time);
     let callback = contain(|| Callback::wrap(&mut call)).flatten();
     let forced = contain(|| disguise::before(&mut call)).flatten();
 
@@ -195,7 +195,7 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
             || callback.is_some()
         {
             let _errno = os::KeepErrno::new();
-            timing::after(&call, timed);
+            timing::after(&call, plan);
             if built.is_none() {
                 describe::after(&call, callback);
             }

@@ -157,6 +157,7 @@ fn kernel(thread: &Thread, driver: Driver, kernel: u64, program: Option<u64>) {
     let Ok(name) = driver.query_bytes(clGetKernelInfo, kernel, cl::KERNEL_FUNCTION_NAME) else { return };
     let arguments = driver.query::<u32>(clGetKernelInfo, kernel, cl::KERNEL_NUM_ARGS).unwrap_or(0);
     thread.note(Topic::Kernel, kernel, arguments.into(), &name);
+    crate::timing::thinning::note_kernel(kernel, &name);
     let Some(program) = program else { return };
     if lock(&Process::current().described.kernels).entry(program).or_default().insert(name) {
         driver

@@ -45,8 +45,9 @@ impl Report {
 
     /// JSON pointers to the figures that a recording always has, but that this run's files do not give.
     pub fn unknown_figures(&self) -> Vec<String> {
-        let groups: [(bool, &[&str]); 3] = [
-            (!self.has_timeline(), &["/totals/busy_ns", "/wall", "/critical_path", "/idle"]),
+        let groups: [(bool, &[&str]); 4] = [
+            (!self.has_timeline(), &["/totals/busy_ns", "/wall"]),
+            (!self.has_critical_path(), &["/critical_path", "/idle"]),
             (
                 !self.has_calls(),
                 &["/totals/calls", "/processes/0/calls", "/memory/allocations", "/memory/allocated_bytes"],

@@ -6,6 +6,7 @@ pub mod advice;
 pub mod calls;
 pub mod counters;
 pub mod diff;
+mod estimated;
 mod imported;
 pub mod memory;
 pub mod occupancy;

@@ -27,6 +27,8 @@ pub struct Report {
     pub run: RunRow,
     pub totals: Totals,
     pub wall: Wall,
+    /// What recording cost; `None` for another profiler's files.
+    pub overhead: Option<Overhead>,
     pub processes: Vec<ProcessRow>,
     /// For an MPI or Slurm job.
     pub cluster: Option<Cluster>,
@@ -74,6 +76,10 @@ pub struct Totals {
     pub kernel_ns: u64,
     pub busy_ns: u64,
     pub untimed: u64,
+    /// Whether the times include an estimate for the launches that `--time-every` skipped.
+    pub estimated: bool,
+    /// How far off `kernel_ns` then is, 19 times in 20.
+    pub kernel_error_ns: Option<u64>,
 }
 
 #[derive(Debug, Serialize)]
@@ -116,6 +122,8 @@ impl Report {
             chains: Chains::default(),
             gaps: Gaps::default(),
             advisor: Advisor::default(),
+            costs: Costs::default(),
+            skipped_ns: Vec::new(),
         };
         let run = trace.walk(&mut (&mut gatherer, other), progress);
         (gatherer.finish(trace, &run), run)
@@ -220,6 +228,9 @@ struct Gatherer<'a> {
     chains: Chains,
     gaps: Gaps,
     advisor: Advisor,
+    costs: Costs,
+    /// By device.
+    skipped_ns: Vec<u64>,
 }
 
 impl Visitor for Gatherer<'_> {
@@ -255,13 +266,15 @@ impl Visitor for Gatherer<'_> {
         let is_dispatch = command.work == Work::Kernel;
         self.totals.commands += 1;
         self.totals.dispatches += u64::from(is_dispatch);
-        match command.outcome {
-            Outcome::Timed(times) if is_dispatch => {
-                self.totals.kernel_ns = self.totals.kernel_ns.saturating_add(times.duration_ns());
-            }
-            Outcome::Timed(_) => {}
-            _ => self.totals.untimed += 1,
+        self.totals.untimed += u64::from(command.duration_ns().is_none());
+        if let Some(ns) = command.cost_ns().filter(|_| is_dispatch) {
+            self.totals.kernel_ns = self.totals.kernel_ns.saturating_add(ns);
         }
+        if let Outcome::Skipped(Some(ns)) = command.outcome {
+            let skipped_ns = entry(&mut self.skipped_ns, command.device);
+            *skipped_ns = skipped_ns.saturating_add(ns);
+        }
+        self.costs.command(command);
         self.timeline.command(command);
         self.kernels.command(command);
         self.transfers.command(command);
@@ -282,6 +295,7 @@ impl Visitor for Gatherer<'_> {
     }
 
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
+        self.costs.held_up(process, ns);
         self.schedule.held_up((process, thread), ns);
     }
 
@@ -302,6 +316,7 @@ impl Gatherer<'_> {
         self.builds.call(call);
         self.schedule.call(call, self.ledger.call(call));
         self.advisor.call(call);
+        self.costs.call(call);
         self.take_steps(run);
     }
 
@@ -332,6 +347,7 @@ impl Gatherer<'_> {
             run: RunRow::new(trace, processes.len()),
             totals: Totals { busy_ns, ..self.totals },
             wall,
+            overhead: None,
             processes,
             cluster: self.ranks.finish(trace),
             ranges: self.ranges.rows(run),
@@ -356,12 +372,18 @@ impl Gatherer<'_> {
         }
         match &trace.import {
             Some(import) => report.add_import(import),
-            None => report.add_counters(counters::of(trace)),
+            None => {
+                let (overhead, note) = self.costs.finish(run, report.wall.total_ns);
+                report.overhead = Some(overhead);
+                report.add_problems(note.filter(|_| trace.limit.is_none() && trace.time_every().is_none()));
+                report.add_counters(counters::of(trace));
+            }
         }
         // Last, since the rules about kernels read what the profile adds to their rows.
         if report.has_timeline() {
             report.add_advice(self.advisor.findings(&report, self.ledger.churn_time(), run));
         }
+        trace.time_every().into_iter().for_each(|every| report.add_skipped(every, &self.skipped_ns));
         report
     }
 }

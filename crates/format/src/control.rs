@@ -61,6 +61,7 @@ pub struct Control {
     pub start_error: AtomicI32,
     /// What all captures take up on disk.
     pub captured_bytes: AtomicU64,
+    time_every: AtomicU32,
     clock: AtomicU8,
     capturing: AtomicU8,
     sampling: AtomicU8,
@@ -74,6 +75,7 @@ const _: () = assert!(size_of::<Control>() <= SIZE);
 
 impl Control {
     pub const CLOCK_OFFSET: u64 = offset_of!(Self, clock) as u64;
+    pub const TIME_EVERY_OFFSET: u64 = offset_of!(Self, time_every) as u64;
     pub const SAMPLING_OFFSET: u64 = offset_of!(Self, sampling) as u64;
     pub const CAPTURING_OFFSET: u64 = offset_of!(Self, capturing) as u64;
     /// The modes and their two plans follow it.
@@ -105,6 +107,12 @@ impl Control {
             2 => Sampling::Timers,
             _ => Sampling::Off,
         }
+    }
+
+    /// One launch in this many is timed. Below 2, all are.
+    #[inline(always)]
+    pub fn time_every(&self) -> u32 {
+        self.time_every.load(Relaxed)
     }
 
     /// Whether the launcher has left a [`crate::capture::Request`].

@@ -99,6 +99,8 @@ codes! {
     FailedCommands = "failed-commands",
     UntimedCommands = "untimed-commands",
     BadDeviceTimes = "bad-device-times",
+    EstimatedTimes = "estimated-times",
+    Overhead = "overhead",
     ClockAdjusted = "clock-adjusted",
     CommandBuffers = "command-buffers",
     UnknownFunction = "unknown-function",

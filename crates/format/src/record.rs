@@ -45,6 +45,11 @@ pub struct Untimed {
     pub query_status: i32,
 }
 
+impl Untimed {
+    /// A launch that was not chosen to be timed. One that has no event needs no record at all.
+    pub const SKIPPED: Self = Self { execution_status: 1, query_status: 0 };
+}
+
 /// Something that the agent found out for itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fact<'a> {

@@ -153,7 +153,9 @@ impl Visitor for Indexer<'_, '_> {
             Outcome::Timed(times) => (times.host.start, times.host.end, State::Done),
             Outcome::Failed(_) => at_enqueue(State::Failed),
             Outcome::Unfinished => at_enqueue(State::Unfinished),
-            Outcome::Refused(_) | Outcome::Implausible(_) | Outcome::NoEvent => at_enqueue(State::Untimed),
+            Outcome::Refused(_) | Outcome::Implausible(_) | Outcome::NoEvent | Outcome::Skipped(_) => {
+                at_enqueue(State::Untimed)
+            }
         };
         let span = Span::event(start_ns, end_ns, command.call, self.labels.of_command(command, run), state);
         let (_, stack) = self.queues.entry(command.queue).or_insert_with(|| (command.device, Stack::default()));

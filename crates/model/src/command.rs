@@ -35,6 +35,12 @@ impl Command {
     pub fn duration_ns(&self) -> Option<u64> {
         if let Outcome::Timed(times) = self.outcome { Some(times.duration_ns()) } else { None }
     }
+
+    /// What it adds to a total: its duration, or an estimate if it was skipped.
+    #[inline]
+    pub fn cost_ns(&self) -> Option<u64> {
+        if let Outcome::Skipped(estimate) = self.outcome { estimate } else { self.duration_ns() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +54,8 @@ pub enum Outcome {
     Implausible(DeviceTimes),
     /// Its function returns no event.
     NoEvent,
+    /// `--time-every` passed it over. With the mean of its kernel's launches that were timed, if any were.
+    Skipped(Option<u64>),
     /// The log ends first.
     Unfinished,
 }

@@ -16,6 +16,7 @@ pub mod manifest;
 mod problem;
 pub mod profile;
 mod run;
+mod sample;
 mod store;
 mod walk;
 
@@ -23,6 +24,7 @@ pub use call::{Call, Finish};
 pub use command::{Command, Outcome, Shape, Times};
 pub use problem::{Problem, Severity, clipped, count_of};
 pub use run::*;
+pub use sample::Sample;
 pub use store::{Launcher, OpenError, Trace, is_being_written, launcher_folders, open_plain};
 pub use walk::kernels::{KernelArgument, KernelState};
 pub use walk::limit::{Limit, NoSuchRange};

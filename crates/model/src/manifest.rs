@@ -46,6 +46,8 @@ pub struct Manifest {
     pub pauses: Vec<Pause>,
     /// Functions whose calls were left out.
     pub excluded: Vec<String>,
+    /// Only one launch in this many was timed.
+    pub time_every: Option<u32>,
     /// The size of each finished log, so that a cut one is noticed.
     pub logs: BTreeMap<String, u64>,
     /// What only the launcher could find out.

@@ -25,6 +25,8 @@ pub struct Run {
     pub builds: Vec<Build>,
     pub kernels: Vec<Kernel>,
     pub kernel_facts: BTreeMap<(KernelId, DeviceId), KernelFacts>,
+    /// With `--time-every`, once the walk has ended.
+    pub samples: BTreeMap<(KernelId, DeviceId), crate::Sample>,
     pub sites: Vec<Site>,
     /// A parent comes before its children.
     pub ranges: Vec<RangeName>,

@@ -17,3 +17,4 @@ mod mistakes;
 mod paths;
 mod process;
 mod replays;
+mod thinning;

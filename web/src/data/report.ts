@@ -69,6 +69,8 @@ export interface Occupancy {
 export interface Kernel extends KernelId {
   count: number;
   untimed: number;
+  estimated: boolean;
+  error_ns: number | null;
   total_ns: number | null;
   share: number | null;
   min_ns: number | null;
@@ -142,7 +144,9 @@ export interface Report {
     host: string;
     imported: { has_calls: boolean; has_timeline: boolean } | null;
   };
-  totals: Record<"calls" | "commands" | "dispatches" | "kernel_ns" | "busy_ns" | "untimed", number>;
+  totals: Record<"calls" | "commands" | "dispatches" | "kernel_ns" | "busy_ns" | "untimed", number> & {
+    estimated: boolean;
+  };
   wall: Record<`${"total" | "kernels" | "transfers" | "builds" | "waiting" | "idle" | "paused"}_ns`, number>;
   devices: { label: string; commands: number }[];
   kernels: Kernel[];

@@ -22,6 +22,7 @@ export function Kernels({ summary: { report, catalog }, address }: ViewProps) {
     kernels.some((row) => row.occupancy !== null) && number("Occupancy", (row) => row.occupancy, format.percent),
     kernels.some((row) => row.roofline) && text("Bound by", (row) => row.roofline?.bound ?? "–"),
     kernels.some((row) => row.untimed) && number("Not timed", (row) => row.untimed, format.count),
+    kernels.some((row) => row.estimated) && number("Total's error, ±", (row) => row.error_ns, format.time),
     varies((row) => row.device) && text("Device", (row) => row.device ?? ""),
     varies((row) => row.build) && text("Build", (row) => row.build ?? ""),
   ];

@@ -23,8 +23,9 @@ export function Overview({ summary }: ViewProps) {
   const devices = report.devices.filter(({ commands }) => commands > 0).map(({ label }) => label);
   const { has_calls, has_timeline } = run.imported ?? { has_calls: true, has_timeline: true };
   const wall_ns = has_timeline ? wall.total_ns : Number.NaN;
-  // What a table of durations lacks has to be known before its timeline is looked at.
-  const comesLast = ({ severity, code }: Problem) => severity === "note" && (has_timeline || code !== "imported");
+  // What a table of durations or a sample of launches lacks has to be known before its timeline is looked at.
+  const comesLast = ({ severity, code }: Problem) =>
+    severity === "note" && code !== "estimated-times" && (has_timeline || code !== "imported");
   const problems = (isLast: boolean) =>
     report.problems
       .filter((problem) => comesLast(problem) === isLast)
@@ -47,7 +48,7 @@ export function Overview({ summary }: ViewProps) {
           href={link("timeline")}
         />
         <Figure
-          name="Kernel time"
+          name={totals.estimated ? "Kernel time, estimated" : "Kernel time"}
           value={format.time(run.imported && totals.untimed === totals.commands ? null : totals.kernel_ns)}
           note={format.counted(totals.dispatches, "dispatch")}
           href={link("kernels")}
@@ -70,7 +71,7 @@ export function Overview({ summary }: ViewProps) {
         {has_timeline && <Advice findings={report.advice} />}
         <div class="stack">
           <TopKernels report={report} />
-          {has_timeline && <CriticalPath summary={summary} />}
+          {has_timeline && !totals.estimated && <CriticalPath summary={summary} />}
           <Transfers report={report} />
         </div>
       </div>

@@ -112,6 +112,11 @@ impl Log {
     }
 
     #[inline(always)]
+    pub fn time_every(&self) -> u32 {
+        self.control.time_every()
+    }
+
+    #[inline(always)]
     pub fn is_capturing(&self) -> bool {
         self.control.is_capturing()
     }

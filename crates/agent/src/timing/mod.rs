@@ -7,6 +7,7 @@ pub mod disguise;
 mod harvest;
 mod queue;
 mod sweeper;
+pub mod thinning;
 
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Kind, Length, Role, cl, param};
@@ -17,12 +18,37 @@ pub use sweeper::Sweeper;
 
 use crate::call::Call;
 use crate::driver::Driver;
+use crate::log::Log;
 use crate::process::Process;
 use crate::thread::Thread;
 
 /// A thread that enqueues this many without waiting harvests for itself, since the sweeper keeps
 /// away from a busy queue.
 const HARVEST_EVERY: usize = 2048;
+
+/// What is done about a call's command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Plan {
+    /// It has none, or is not being recorded.
+    Nothing,
+    Time,
+    Skip,
+}
+
+impl Plan {
+    #[inline(always)]
+    pub fn for_recorded(call: &Call<'_>, log: &Log) -> Self {
+        let kernel = || call.args[param::clEnqueueNDRangeKernel::kernel];
+        match (call.function, call.function.spec().role) {
+            (clEnqueueNDRangeKernel | clEnqueueTask, _) => match log.time_every() {
+                every @ 2.. if !thinning::is_chosen(kernel(), every) => Self::Skip,
+                _ => Self::Time,
+            },
+            (_, Role::Enqueue(_)) => Self::Time,
+            _ => Self::Nothing,
+        }
+    }
+}
 
 #[inline(always)]
 pub fn concerns(function: Function) -> bool {
@@ -31,7 +57,7 @@ pub fn concerns(function: Function) -> bool {
 }
 
 #[inline(always)]
-pub fn after(call: &Call<'_>, timed: bool) {
+pub fn after(call: &Call<'_>, plan: Plan) {
     let (thread, driver) = (call.thread, call.driver());
     match call.function {
         clWaitForEvents if matches!(call.status, cl::SUCCESS | cl::EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) => {
@@ -55,13 +81,13 @@ pub fn after(call: &Call<'_>, timed: bool) {
             seen_complete(thread, driver, [call.args[param::clGetEventProfilingInfo::event]].into_iter());
         }
         clMemBlockingFreeINTEL => harvest::all(thread, Reach::Ends),
-        function if matches!(function.spec().role, Role::Enqueue(_)) => enqueued(call, timed),
+        function if matches!(function.spec().role, Role::Enqueue(_)) => enqueued(call, plan),
         _ => {}
     }
 }
 
 #[inline(always)]
-fn enqueued(call: &Call<'_>, timed: bool) {
+fn enqueued(call: &Call<'_>, plan: Plan) {
     let (thread, driver, spec) = (call.thread, call.driver(), call.function.spec());
     let event = spec.event.and_then(|event| call.output(event, size_of::<usize>())).filter(|&event| event != 0);
     // A command buffer brings its own queue, which only the event can name.
@@ -76,7 +102,10 @@ fn enqueued(call: &Call<'_>, timed: bool) {
     {
         queue.note_dependency();
     }
-    if let Some(event) = event.filter(|_| timed) {
+    if let Some(event) = event.filter(|_| plan == Plan::Skip) {
+        harvest::record(thread, event, Err(Untimed::SKIPPED));
+    }
+    if let Some(event) = event.filter(|_| plan == Plan::Time) {
         let is_programs = spec.event.is_some_and(|param| call.args[param] != 0);
         match if is_programs { driver.retain_event(event) } else { Ok(()) } {
             Ok(()) => {

@@ -145,6 +145,7 @@ impl CommandRecord {
             Outcome::Failed(error) => ("failed", Some(names::execution_status(error)), None, None),
             Outcome::Refused(error) => ("refused", Some(names::status(error)), None, None),
             Outcome::Implausible(raw) => ("implausible", None, None, Some(raw)),
+            Outcome::Skipped(_) => ("skipped", None, None, None),
             Outcome::NoEvent => ("no-event", None, None, None),
             Outcome::Unfinished if run.is_imported => ("not-in-file", None, None, None),
             Outcome::Unfinished => ("unfinished", None, None, None),

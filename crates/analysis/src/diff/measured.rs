@@ -189,7 +189,9 @@ impl Visitor for Gatherer {
     fn command(&mut self, command: &Command, _: &Run) {
         if let Some(kernel) = command.kernel {
             let items = command.shape.map(|shape| shape.items());
-            self.kernels.entry((kernel, command.device)).or_default().add(items, command.duration_ns());
+            let tally = self.kernels.entry((kernel, command.device)).or_default();
+            tally.add(items, command.duration_ns());
+            add(&mut tally.timings.total_ns, command.cost_ns().filter(|_| command.duration_ns().is_none()));
         } else if command.work.is_transfer() {
             let tally = self.transfers.entry(command.work.name()).or_default();
             tally.add(command.bytes, command.duration_ns());

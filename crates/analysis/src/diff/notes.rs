@@ -15,6 +15,8 @@ pub(super) fn notes(runs: [&Measured; 2], matches: &[Match<'_>]) -> Vec<String> 
     for (side, run) in ["old", "new"].into_iter().zip(runs) {
         let lack = || format!("The {side} run's file has no calls or start times, so only what both have is compared.");
         notes.extend((!run.report.has_calls()).then(lack));
+        let estimated = || format!("The {side} run timed only some launches, so its kernels' totals are estimates.");
+        notes.extend(run.report.totals.estimated.then(estimated));
         notes.extend(run.report.memory.reasons.iter().map(|reason| format!("Memory of the {side} run: {reason}")));
     }
     let method = |kernel: &measured::Kernel| kernel.lines.as_ref().and_then(|lines| lines.method.clone());

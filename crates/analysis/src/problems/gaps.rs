@@ -33,7 +33,7 @@ impl Gaps {
         let cause = match command.outcome {
             Outcome::Timed(_) if command.work == Work::CommandBuffer => Cause::CommandBuffer,
             Outcome::Timed(times) if times.adjusted => Cause::Adjusted,
-            Outcome::Timed(_) => return,
+            Outcome::Timed(_) | Outcome::Skipped(_) => return,
             Outcome::Failed(error) => Cause::Failed(error),
             Outcome::Refused(error) => Cause::Refused(error),
             Outcome::Implausible(raw) if command.work == Work::Other && raw.end == 0 => Cause::UntimedMarker,

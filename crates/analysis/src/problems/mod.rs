@@ -88,7 +88,7 @@ fn no_dispatches(report: &Report) -> Problem {
 }
 
 /// The first few lines, and how many more there are.
-fn first_few(lines: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
+pub(crate) fn first_few(lines: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
     const SHOWN: usize = 8;
     let more = (lines.len() > SHOWN).then(|| format!("and {} more", lines.len() - SHOWN));
     lines.take(SHOWN).chain(more)

@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 
 use clscope_model::profile::Avoidable;
-use clscope_model::{Command, Device, DeviceId, KernelFacts, KernelId, Run, Shape};
+use clscope_model::{Command, Device, DeviceId, KernelFacts, KernelId, Outcome, Run, Shape};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -22,6 +22,10 @@ pub struct KernelRow {
     pub count: u64,
     pub untimed: u64,
     pub total_ns: Option<u64>,
+    /// Whether the totals include an estimate for the launches that `--time-every` skipped.
+    pub estimated: bool,
+    /// How far off `total_ns` then is, 19 times in 20.
+    pub error_ns: Option<u64>,
     /// Of all kernels' time.
     pub share: Option<f64>,
     pub min_ns: Option<u64>,
@@ -75,6 +79,8 @@ pub struct SizeRow {
 #[derive(Default)]
 struct Tally {
     count: u64,
+    total_ns: Option<u64>,
+    skipped: u64,
     durations: Durations,
     /// Count and time, by shape and the bytes of `__local` arguments.
     shapes: FxHashMap<(Shape, u64), (u64, Option<u64>)>,
@@ -90,23 +96,25 @@ impl Kernels {
         let Some(kernel) = command.kernel else { return };
         let tally = self.0.entry((kernel, command.device)).or_default();
         tally.count += 1;
+        tally.skipped += u64::from(matches!(command.outcome, Outcome::Skipped(_)));
+        add(&mut tally.total_ns, command.cost_ns());
         command.duration_ns().into_iter().for_each(|ns| tally.durations.add(ns));
         let Some(shape) = command.shape else { return };
         let key = (shape, command.local_argument_bytes);
         if let Some((count, total_ns)) = tally.shapes.get_mut(&key) {
             *count += 1;
-            add(total_ns, command.duration_ns());
+            add(total_ns, command.cost_ns());
         } else if tally.shapes.len() < SHAPES_KEPT {
-            tally.shapes.insert(key, (1, command.duration_ns()));
+            tally.shapes.insert(key, (1, command.cost_ns()));
         } else {
             tally.other_shapes += 1;
         }
     }
 
     pub fn rows(self, run: &Run) -> Vec<KernelRow> {
-        let all_ns: f64 = self.0.values().filter_map(|tally| tally.durations.total).map(|ns| ns as f64).sum();
+        let all_ns: f64 = self.0.values().filter_map(|tally| tally.total_ns).map(|ns| ns as f64).sum();
         let mut tallies = Vec::from_iter(self.0);
-        tallies.sort_by_key(|(key, tally)| (Reverse(tally.durations.total), *key));
+        tallies.sort_by_key(|(key, tally)| (Reverse(tally.total_ns), *key));
         let row = |((kernel, device), mut tally): ((KernelId, DeviceId), Tally)| {
             let size = |((shape, local_argument_bytes), (count, total_ns))| SizeRow {
                 shape,
@@ -123,8 +131,14 @@ impl Kernels {
                 device: run.devices[device].label.clone(),
                 count: tally.count,
                 untimed: tally.count - tally.durations.count,
-                total_ns: tally.durations.total,
-                share: tally.durations.total.filter(|_| all_ns > 0.0).map(|ns| ns as f64 / all_ns),
+                total_ns: tally.total_ns,
+                estimated: tally.skipped > 0,
+                error_ns: run
+                    .samples
+                    .get(&(kernel, device))
+                    .filter(|_| tally.skipped > 0)
+                    .and_then(|sample| sample.error_ns(tally.skipped)),
+                share: tally.total_ns.filter(|_| all_ns > 0.0).map(|ns| ns as f64 / all_ns),
                 min_ns: tally.durations.quantile(0.0),
                 median_ns: tally.durations.quantile(0.5),
                 p95_ns: tally.durations.quantile(0.95),

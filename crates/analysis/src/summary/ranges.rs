@@ -72,7 +72,7 @@ impl Ranges {
     #[inline]
     pub fn command(&mut self, command: &Command) {
         let Some(sums) = command.range.map(|range| entry(&mut self.0, range)) else { return };
-        let ns = command.duration_ns().unwrap_or(0);
+        let ns = command.cost_ns().unwrap_or(0);
         match (command.work, command.kernel) {
             (Work::Kernel, Some(kernel)) => sums.add_kernel(kernel, (1, ns)),
             (work, _) if work.is_transfer() => sums.transfer_ns = sums.transfer_ns.saturating_add(ns),

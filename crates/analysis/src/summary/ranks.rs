@@ -67,7 +67,7 @@ impl Ranks {
     #[inline]
     pub fn command(&mut self, command: &Command, run: &Run) {
         let Some(load) = self.load(command.process, run) else { return };
-        let ns = command.duration_ns().unwrap_or(0);
+        let ns = command.cost_ns().unwrap_or(0);
         match command.work {
             Work::Kernel => {
                 (load.dispatches, load.kernel_ns) = (load.dispatches + 1, load.kernel_ns.saturating_add(ns))

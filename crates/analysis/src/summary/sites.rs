@@ -48,7 +48,7 @@ impl Sites {
     #[inline]
     pub fn command(&mut self, command: &Command) {
         if let Some(cost) = command.site.and_then(|site| self.0.get_mut(&(site, command.function, command.kernel))) {
-            add(&mut cost.device_ns, command.duration_ns());
+            add(&mut cost.device_ns, command.cost_ns());
         }
     }
 

@@ -184,6 +184,11 @@ impl Trace {
         if self.has_several_hosts { format!(" on {}", launcher.manifest.host) } else { String::new() }
     }
 
+    /// The greatest `--time-every` that a launcher was given, if that skips anything.
+    pub fn time_every(&self) -> Option<u32> {
+        self.launchers.iter().filter_map(|launcher| launcher.manifest.time_every).max().filter(|&every| every > 1)
+    }
+
     /// The bytes of records in all logs.
     pub fn size(&self) -> u64 {
         self.frames.iter().map(|frame| u64::from(frame.header.length)).sum()

@@ -175,11 +175,12 @@ impl Commands {
                 let seen_complete = covering.map(|&(_, end)| end).fold(seen_complete.min(ns), u64::min);
                 let host = Bracket { enqueue_start: command.enqueued_ns, enqueue_end, seen_complete };
                 if clock::is_plausible(raw, host) {
-                    Outcome::Timed(placement.place(clock, raw, host)?)
+                    Outcome::Timed(placement.place(&command, clock, raw, host)?)
                 } else {
                     Outcome::Implausible(raw)
                 }
             }
+            Err(Untimed::SKIPPED) => placement.skip(&command),
             Err(Untimed { execution_status: 0, query_status }) => Outcome::Refused(query_status),
             Err(Untimed { execution_status, .. }) => Outcome::Failed(execution_status),
         };

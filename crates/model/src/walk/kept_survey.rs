@@ -37,7 +37,8 @@ impl Trace {
 
     /// Ties findings to these very frames, on this clock, as this release reads them.
     fn seal(&self, json: &[u8]) -> [u8; 8] {
-        let frames = self.frames.iter().flat_map(|frame| [frame.log as u64, frame.start_ns, frame.header.length.into()]);
+        let frames =
+            self.frames.iter().flat_map(|frame| [frame.log as u64, frame.start_ns, frame.header.length.into()]);
         let numbers = frames.chain([checksum(json), checksum(env!("CARGO_PKG_VERSION").as_bytes())]);
         checksum(&Vec::from_iter(numbers.flat_map(u64::to_le_bytes))).to_le_bytes()
     }

@@ -51,7 +51,8 @@ impl KernelState {
 pub(super) fn set_argument(call: &OpenCall, objects: &mut Objects) {
     use param::clSetKernelArg::{arg_index, arg_size, arg_value, kernel};
     let arguments = &call.arguments;
-    let memory_or_plain = |word| if objects.is_memory(word) { KernelArgument::Memory(word) } else { KernelArgument::Plain };
+    let memory_or_plain =
+        |word| if objects.is_memory(word) { KernelArgument::Memory(word) } else { KernelArgument::Plain };
     let argument = match arguments.recorded(arg_value) {
         _ if call.function != Function::clSetKernelArg => {
             KernelArgument::Pointer(number(arguments, param::clSetKernelArgSVMPointer::arg_value))

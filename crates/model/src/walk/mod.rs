@@ -36,7 +36,7 @@ use survey::{Findings, Placement, Survey};
 pub use visitor::Visitor;
 
 use crate::store::{self, Cursor, Merge, Next};
-use crate::{BuildId, Call, CodeChange, Finish, MarkedRange, Process, RangeId, Run, SiteId, Trace};
+use crate::{BuildId, Call, CodeChange, Finish, MarkedRange, Outcome, Process, RangeId, Run, SiteId, Trace};
 
 /// Records between one [`Visitor::horizon`] and the next.
 const BLOCK: u64 = 1 << 14;
@@ -209,6 +209,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
         }
 
         let mut run = self.catalog.run;
+        if let Placement::Placing(found) = self.placement {
+            run.samples.extend(found.samples);
+        }
         let launchers_ends =
             self.trace.launchers.iter().filter_map(|launcher| Some(launcher.ns(launcher.manifest.end?.ticks)));
         run.end_ns = run.processes.iter().map(|process| process.last_ns).chain(launchers_ends).max().unwrap_or(0);
@@ -333,9 +336,13 @@ impl<'a, V: Visitor> Walk<'a, V> {
         }
         self.visitor.call(&call.view(thread.process, thread.id, &process.objects, finish), &self.catalog.run);
         if let Some(finish) = finish.filter(|finish| finish.status == 0)
-            && let Some(command) =
+            && let Some(mut command) =
                 process.commands.apply(call, finish, thread.process, &mut process.objects, &mut self.catalog)
         {
+            // The agent lends an event to every launch that it means to time.
+            if command.outcome == Outcome::NoEvent && command.kernel.is_some() && self.trace.import.is_none() {
+                command.outcome = self.placement.skip(&command);
+            }
             self.visitor.command(&command, &self.catalog.run);
         }
     }

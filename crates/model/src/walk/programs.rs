@@ -79,7 +79,8 @@ pub fn begin_build(
     objects: &mut Objects,
     catalog: &mut Catalog,
 ) -> Option<BuildId> {
-    matches!(function, clBuildProgram | clCompileProgram | clLinkProgram).then(|| begin(function, arguments, objects, catalog))
+    matches!(function, clBuildProgram | clCompileProgram | clLinkProgram)
+        .then(|| begin(function, arguments, objects, catalog))
 }
 
 #[cold]

@@ -1,10 +1,12 @@
 //! What the first pass learns for the second.
 
+use std::collections::BTreeMap;
+
 use clscope_format::record::DeviceTimes;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{Bracket, ClockFit, DeviceClock};
-use crate::{Times, Trace};
+use crate::{Command, DeviceId, KernelId, Outcome, Sample, Times, Trace};
 
 #[derive(Default)]
 pub struct Survey {
@@ -13,12 +15,15 @@ pub struct Survey {
     earliest: Vec<u64>,
     /// Where the trace begins, if devices' times are on the host's clock already.
     shared_origin: Option<u64>,
+    /// If any launcher was given `--time-every`.
+    samples: Option<BTreeMap<(KernelId, DeviceId), Sample>>,
 }
 
 impl Survey {
     pub fn of(trace: &Trace) -> Self {
         let start = trace.import.as_ref().and_then(|_| trace.launchers[0].manifest.start);
-        Self { shared_origin: start.map(|start| start.ticks), ..Self::default() }
+        let samples = trace.time_every().map(|_| BTreeMap::new());
+        Self { shared_origin: start.map(|start| start.ticks), samples, ..Self::default() }
     }
 
     pub fn finish(self) -> Findings {
@@ -28,7 +33,8 @@ impl Survey {
             earliest_later
         });
         let clock = |fit: ClockFit| self.shared_origin.map_or_else(|| fit.finish(), DeviceClock::starting_at);
-        Findings { horizons: horizons.collect(), clocks: self.fits.into_iter().map(clock).collect() }
+        let samples = self.samples.into_iter().flatten().collect();
+        Findings { horizons: horizons.collect(), clocks: self.fits.into_iter().map(clock).collect(), samples }
     }
 }
 
@@ -37,6 +43,8 @@ pub struct Findings {
     clocks: Vec<DeviceClock>,
     /// In reverse, so the next is the last.
     horizons: Vec<u64>,
+    /// In order.
+    pub samples: Vec<((KernelId, DeviceId), Sample)>,
 }
 
 impl Findings {
@@ -62,11 +70,22 @@ impl Placement<'_> {
         }
     }
 
+    /// What becomes of a launch that was not chosen to be timed.
+    pub fn skip(&self, command: &Command) -> Outcome {
+        let Self::Placing(Findings { samples, .. }) = self else { return Outcome::Skipped(None) };
+        let at = samples
+            .binary_search_by_key(&(command.kernel, command.device), |((kernel, device), _)| (Some(*kernel), *device));
+        Outcome::Skipped(at.ok().and_then(|at| samples[at].1.mean_ns()))
+    }
+
     /// `None` during the survey.
     #[inline]
-    pub fn place(&mut self, clock: usize, raw: DeviceTimes, host: Bracket) -> Option<Times> {
+    pub fn place(&mut self, command: &Command, clock: usize, raw: DeviceTimes, host: Bracket) -> Option<Times> {
         match self {
             Self::Surveying(survey) => {
+                if let Some((samples, kernel)) = survey.samples.as_mut().zip(command.kernel) {
+                    samples.entry((kernel, command.device)).or_default().add(raw.end - raw.start);
+                }
                 survey
                     .earliest
                     .last_mut()

@@ -1,0 +1,54 @@
+//! `--time-every N`: which launches to time.
+//!
+//! Of every N launches of a kernel, one is drawn. Taking each Nth would miss a cost that comes in a cycle. Kernels that
+//! collide in these tables share a count, which leaves each launch its chance of one in N.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
+
+const BITS: u32 = 12;
+
+/// Each kernel object's place in [`LAUNCHES`]. That goes by name, since some libraries create an object for every launch.
+static PLACES: [AtomicU16; 1 << BITS] = [const { AtomicU16::new(0) }; _];
+static LAUNCHES: [AtomicU64; 1 << BITS] = [const { AtomicU64::new(0) }; _];
+
+pub fn note_kernel(handle: u64, name: &[u8]) {
+    let mut hasher = DefaultHasher::new();
+    name.hash(&mut hasher);
+    PLACES[bucket(handle)].store(bucket(hasher.finish()) as u16, Relaxed);
+}
+
+#[inline]
+pub fn is_chosen(handle: u64, every: u32) -> bool {
+    let place = PLACES[bucket(handle)].load(Relaxed);
+    is_drawn(LAUNCHES[usize::from(place)].fetch_add(1, Relaxed), place.into(), every.into())
+}
+
+/// The first launch always is, so that every kernel has a time.
+fn is_drawn(launch: u64, seed: u64, every: u64) -> bool {
+    let round = launch / every;
+    launch % every == if round == 0 { 0 } else { scrambled(round << BITS | seed) % every }
+}
+
+fn bucket(value: u64) -> usize {
+    (scrambled(value) >> (u64::BITS - BITS)) as usize
+}
+
+fn scrambled(value: u64) -> u64 {
+    let step = |value: u64| (value ^ value >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let value = step(step(value));
+    value ^ value >> 32
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_round_has_one_draw_and_no_place_in_it_is_favoured() {
+        let drawn = Vec::from_iter((0..32_000).filter(|&launch| super::is_drawn(launch, 7, 8)));
+        assert!(drawn.iter().map(|launch| launch / 8).eq(0..4000) && drawn[0] == 0);
+        for place in 0..8 {
+            let times = drawn.iter().filter(|&launch| launch % 8 == place).count();
+            assert!((420..580).contains(&times), "{place}: {times}");
+        }
+    }
+}

@@ -1,0 +1,55 @@
+use serde::{Deserialize, Serialize};
+
+/// The launches of one kernel on one device that were timed, standing for those that `--time-every` skipped.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Sample {
+    /// Always timed and often slow, so it stands for the rest only if nothing else can.
+    first_ns: Option<u64>,
+    /// These are of the later ones, by Welford's method.
+    count: u64,
+    mean_ns: f64,
+    squares: f64,
+}
+
+impl Sample {
+    pub(crate) fn add(&mut self, ns: u64) {
+        if self.first_ns.is_none() {
+            self.first_ns = Some(ns);
+            return;
+        }
+        let before = ns as f64 - self.mean_ns;
+        self.count += 1;
+        self.mean_ns += before / self.count as f64;
+        self.squares += before * (ns as f64 - self.mean_ns);
+    }
+
+    pub fn mean_ns(&self) -> Option<u64> {
+        if self.count > 0 { Some(self.mean_ns.round() as u64) } else { self.first_ns }
+    }
+
+    /// Half the width of a 95% interval for the sum of so many launches. `None` if too few were timed to tell.
+    pub fn error_ns(&self, skipped: u64) -> Option<u64> {
+        let (count, skipped, freedom) = (self.count as f64, skipped as f64, self.count as f64 - 1.0);
+        // Student's t, to within 2% from two degrees of freedom.
+        let t = 1.96 + 2.37 / freedom + 2.82 / freedom.powi(2) + 3.5 / freedom.powi(3);
+        let variance = self.squares / freedom * (skipped * skipped / count + skipped);
+        (self.count >= 3).then(|| (t * variance.sqrt()).round() as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_launch_stands_for_the_rest_only_when_it_is_alone() {
+        let mut sample = Sample::default();
+        assert_eq!(sample.mean_ns(), None);
+        sample.add(9000);
+        assert_eq!((sample.mean_ns(), sample.error_ns(6)), (Some(9000), None));
+        [100, 200, 300].into_iter().for_each(|ns| sample.add(ns));
+        // 4.303 * 100 * sqrt(36 / 3 + 6)
+        assert_eq!(sample.mean_ns(), Some(200));
+        assert!(sample.error_ns(6).unwrap().abs_diff(1826) < 20, "{:?}", sample.error_ns(6));
+    }
+}
