@@ -15,4 +15,6 @@ static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     target
 });
 
-libfuzzer_sys::fuzz_target!(init: LazyLock::force(&TARGET), |bytes: &[u8]| _ = (TARGET.read)(bytes));
+libfuzzer_sys::fuzz_target!(init: LazyLock::force(&TARGET), |bytes: &[u8]| {
+    (TARGET.read)(bytes);
+});
