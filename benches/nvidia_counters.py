@@ -32,9 +32,9 @@ def under_nsight(replay: list[str], kernel: str) -> tuple[dict[str, float], dict
     """Its metrics, and the driver's occupancy for each size of group."""
     options = ["--csv", "--cache-control", "none", "--clock-control", "none", "--replay-mode", "kernel"]
     metrics = ",".join([*METRICS.values(), *SHOWN.values(), REGISTERS])
-    lines = subprocess.check_output(["ncu", "-k", kernel, *options, "--metrics", metrics, *replay], text=True, stderr=subprocess.DEVNULL).split(
-        "\n"
-    )
+    lines = subprocess.check_output(
+        ["ncu", "-k", kernel, *options, "--metrics", metrics, *replay], text=True, stderr=subprocess.DEVNULL
+    ).split("\n")
     rows = csv.DictReader(line for line in lines if line.startswith('"'))
     occupancies = dict(json.loads(next(line for line in lines if line.startswith("[["))))
     return {row["Metric Name"]: float(row["Metric Value"].replace(",", "")) for row in rows}, occupancies
@@ -62,10 +62,13 @@ def compare(bench: Bench, name: str, kernel: str, command: list[str], bound: str
     sizes = {size["group_size"]: size["occupancy"] for size in [found, *found["other_group_sizes"]]}
     wrong = {size: (share, occupancies[size]) for size, share in sizes.items() if share != occupancies[size]}
     if found["vector_registers"] != theirs[REGISTERS] and wrong:
-        print(f"       occupancy: not comparable, with {found['vector_registers']} registers against {theirs[REGISTERS]}")
+        print(
+            f"       occupancy: not comparable, with {found['vector_registers']} registers against {theirs[REGISTERS]}"
+        )
     else:
-        checks.check(not wrong, f"occupancy at {len(sizes)} sizes, with {found['vector_registers']} registers {wrong or ''}"
-    )
+        checks.check(
+            not wrong, f"occupancy at {len(sizes)} sizes, with {found['vector_registers']} registers {wrong or ''}"
+        )
     roofline = row["roofline"]
     shares = f"compute {roofline['compute_share']:.0%}, memory {roofline['memory_share']:.0%}"
     checks.check(roofline["bound"] == bound, f"bound by {roofline['bound']}: {shares}")

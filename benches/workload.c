@@ -1,6 +1,9 @@
 // workload CASE COUNT: does one thing COUNT times, and prints one figure for it.
 #include "../tests/programs/common.h"
 #include <malloc.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <sys/mman.h>
 #include <time.h>
 
 static double now(clockid_t clock) {
@@ -26,6 +29,83 @@ static double calls(long count) {
     double start = now(CLOCK_PROCESS_CPUTIME_ID);
     for (cl_int i = 0; i < count; i++) clSetKernelArg(kernel, 1, sizeof i, &i);
     return (now(CLOCK_PROCESS_CPUTIME_ID) - start) / count;
+}
+
+static uint64_t ticks(void) {
+#ifdef __x86_64__
+    return __builtin_ia32_rdtsc();
+#else
+    return now(CLOCK_MONOTONIC);
+#endif
+}
+
+// CPU nanoseconds for the least that recording a call can take: two timestamps and 20 bytes, in a mapped chunk that is
+// appended to a file whenever it is full.
+static double call_floor(long count) {
+    enum { CHUNK = 256 << 10 };
+    const int log = fileno(tmpfile()), mapped = fileno(tmpfile());
+    CHECK(ftruncate(mapped, CHUNK));
+    volatile struct __attribute__((packed)) {
+        uint64_t start, end;
+        uint32_t value;
+    } *records = mmap(NULL, CHUNK, PROT_READ | PROT_WRITE, MAP_SHARED, mapped, 0);
+    double start = now(CLOCK_PROCESS_CPUTIME_ID);
+    for (size_t i = 0, used = 0; i < (size_t)count; i++) {
+        records[used].start = ticks();
+        records[used].value = i;
+        records[used].end = ticks();
+        if (++used < CHUNK / sizeof *records) continue;
+        CHECK(write(log, (void *)records, CHUNK) != CHUNK);
+        used = 0;
+    }
+    return (now(CLOCK_PROCESS_CPUTIME_ID) - start) / count;
+}
+
+static void *call_on_own_kernel(void *count) {
+    cl_kernel own = clCreateKernel(program, "add", NULL);
+    for (cl_int i = 0; i < *(long *)count; i++) clSetKernelArg(own, 1, sizeof i, &i);
+    return NULL;
+}
+
+// Wall nanoseconds for each cheap call of one thread, while there is a thread on every core, up to 16.
+static double parallel_calls(long count) {
+    pthread_t threads[16];
+    const long cores = sysconf(_SC_NPROCESSORS_ONLN), used = cores < 16 ? cores : 16;
+    double start = now(CLOCK_MONOTONIC);
+    for (long i = 0; i < used; i++) CHECK(pthread_create(&threads[i], NULL, call_on_own_kernel, &count));
+    for (long i = 0; i < used; i++) CHECK(pthread_join(threads[i], NULL));
+    return (now(CLOCK_MONOTONIC) - start) / count;
+}
+
+// Wall nanoseconds for each launch, if the program asks for an event and reads it itself.
+static double launch_floor(long count) {
+    static cl_event events[1000];
+    cl_ulong time;
+    double start = now(CLOCK_MONOTONIC);
+    for (long done = 0; done < count; done += COUNT(events)) {
+        for (size_t i = 0; i < COUNT(events); i++) launch_on(queue, NULL, &events[i]);
+        CHECK(clFinish(queue));
+        for (size_t i = 0; i < COUNT(events); i++) {
+            for (cl_uint name = CL_PROFILING_COMMAND_QUEUED; name <= CL_PROFILING_COMMAND_END; name++)
+                CHECK(clGetEventProfilingInfo(events[i], name, sizeof time, &time, NULL));
+            CHECK(clReleaseEvent(events[i]));
+        }
+    }
+    return (now(CLOCK_MONOTONIC) - start) / count;
+}
+
+// CPU nanoseconds for each clFinish on an idle queue, while `count` commands are pending on another.
+static double idle_finish(long count) {
+    enum { FINISHES = 500000 };
+    cl_command_queue idle = clCreateCommandQueue(context, device, 0, NULL);
+    cl_event gate = clCreateUserEvent(context, NULL);
+    for (long i = 0; i < count; i++) launch_on(queue, i == 0 ? gate : NULL, NULL);
+    double start = now(CLOCK_THREAD_CPUTIME_ID);
+    for (long i = 0; i < FINISHES; i++) CHECK(clFinish(idle));
+    double each = (now(CLOCK_THREAD_CPUTIME_ID) - start) / FINISHES;
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    CHECK(clFinish(queue));
+    return each;
 }
 
 // Wall nanoseconds for each launch.
@@ -86,8 +166,9 @@ int main(int count, char **words) {
     const struct {
         const char *name;
         double (*run)(long);
-    } cases[] = {CASE(calls), CASE(launches), CASE(kernels), CASE(growth), CASE(pending)};
-    set_up(IS(words[1], "pending") || IS(words[1], "kernels") ? CL_QUEUE_PROFILING_ENABLE : 0);
+    } cases[] = {CASE(calls),       CASE(call_floor), CASE(parallel_calls), CASE(launches), CASE(launch_floor),
+                 CASE(idle_finish), CASE(kernels),    CASE(growth),         CASE(pending)};
+    set_up(IS(words[1], "pending") || IS(words[1], "kernels") || IS(words[1], "launch_floor") ? CL_QUEUE_PROFILING_ENABLE : 0);
     launch_in_thousands(1000);
     CHECK(clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name, name, NULL));
     for (size_t i = 0; i < COUNT(cases); i++)

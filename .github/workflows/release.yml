@@ -1,0 +1,44 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    strategy:
+      matrix:
+        include:
+          - { system: linux, runner: ubuntu-24.04, narrow: i686-unknown-linux-gnu }
+          - { system: windows, runner: windows-2022, narrow: i686-pc-windows-msvc }
+    runs-on: ${{ matrix.runner }}
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - name: Install Rust, with the target for 32-bit programs
+        run: |
+          rustup toolchain install 1.95.0 --profile minimal --target ${{ matrix.narrow }}
+          rustup default 1.95.0
+      - run: scripts/release ${{ matrix.system }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.system }}
+          path: target/dist/
+
+  publish:
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          merge-multiple: true
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes ./clscope-*
+        env:
+          GH_TOKEN: ${{ github.token }}
