@@ -60,6 +60,13 @@ impl Call<'_> {
         memory::numbers(list.unwrap_or_default(), WIDTH)
     }
 
+    /// Were the call itself lent out, the compiler would no longer know which function
+    /// that is, and would leave every function's work in every hook.
+    #[inline(always)]
+    fn copy(&mut self) -> Call<'_> {
+        Call { forwarded: self.forwarded, ..*self }
+    }
+
     #[inline(always)]
     fn take_result(&mut self, returned: u64) {
         let spec = self.function.spec();
@@ -141,25 +148,26 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
     let mode = log.mode(function);
     let captures = capture::concerns(function) && log.is_capturing();
     // Before the call's clock starts.
-    let launch = (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call))).flatten().flatten();
-    let recorded = mode != Mode::Skip && contain(|| enter::<F>(&call, mode)) == Some(true);
+    let launch = (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call.copy()))).flatten().flatten();
+    let recorded = mode != Mode::Skip && contain(|| enter::<F>(&call.copy(), mode)) == Some(true);
     if mode != Mode::Skip && !recorded {
         log.count_lost_call();
     }
-    let plan = if recorded { Plan::for_recorded(&call, log) } else { Plan::Nothing };
+    let plan = if recorded { Plan::for_recorded(&call.copy(), log) } else { Plan::Nothing };
     spares.lend::<F>(call.forwarded, plan == Plan::Time);
-    let callback = contain(|| Callback::wrap(&mut call)).flatten();
-    let forced = contain(|| disguise::before(&mut call)).flatten();
+    let callback = contain(|| Callback::wrap(&mut call.copy())).flatten();
+    let forced = contain(|| disguise::before(&mut call.copy())).flatten();
 
     let sampling = if lines::concerns(function) { log.sampling() } else { Sampling::Off };
-    let armed = (sampling != Sampling::Off).then(|| contain(|| lines::before(&mut call, sampling))).flatten().flatten();
+    let armed = (sampling != Sampling::Off).then(|| contain(|| lines::before(&mut call.copy(), sampling))).flatten().flatten();
 
     // Nothing that needs dropping is alive here, so unwinding and `longjmp` can pass.
     let builds = matches!(function, Function::clBuildProgram | Function::clCompileProgram);
-    let built = (builds && sampling != Sampling::Off).then(|| build_with_line_tables(&call, callback, &next)).flatten();
+    let built = (builds && sampling != Sampling::Off).then(|| build_with_line_tables(&call.copy(), callback, &next)).flatten();
+    let shown = call.copy();
     let answer_instead = || match function {
-        Function::clGetProgramBuildInfo if log.sampling() != Sampling::Off => lines::builds::answer_instead(&call),
-        _ => disguise::answer_instead(&call),
+        Function::clGetProgramBuildInfo if log.sampling() != Sampling::Off => lines::builds::answer_instead(&shown),
+        _ => disguise::answer_instead(&shown),
     };
     let answer = built.or_else(|| contain(answer_instead).flatten());
     call.take_result(match answer {
@@ -178,7 +186,7 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
     let ticks = log.ticks();
 
     contain(|| {
-        disguise::after(&call, forced);
+        disguise::after(&call.copy(), forced);
         // Not `log`: a callback may have forked, and this may be the child.
         if recorded && let Some(log) = thread.log() {
             // SAFETY: the driver has just returned from a call with these arguments.
@@ -187,7 +195,7 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
             });
         }
         if captures {
-            capture::after(&call, launch);
+            capture::after(&call.copy(), launch);
         }
         if timing::concerns(function)
             || describe::concerns(function)
@@ -195,17 +203,19 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
             || callback.is_some()
         {
             let _errno = os::KeepErrno::new();
-            timing::after(&call, plan);
+            timing::after(&call.copy(), plan);
             if built.is_none() {
-                describe::after(&call, callback);
+                describe::after(&call.copy(), callback);
             }
-            extensions::after(&mut call);
+            if extensions::concerns(function) {
+                extensions::after(&mut call);
+            }
             if let Some(callback) = callback {
-                callback.after(&call);
+                callback.after(&call.copy());
             }
         }
         if sampling != Sampling::Off {
-            lines::after(&call, armed);
+            lines::after(&call.copy(), armed);
         }
     });
     thread.inside.set(false);

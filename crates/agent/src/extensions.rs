@@ -15,7 +15,7 @@ pub fn concerns(function: Function) -> bool {
 
 #[inline(always)]
 pub fn after(call: &mut Call<'_>) {
-    if concerns(call.function) && call.returned != 0 {
+    if call.returned != 0 {
         hook_result(call);
     }
 }

@@ -57,6 +57,11 @@ impl<'a> Encoder<'a> {
             self.position += MAX_VARINT;
             return;
         };
+        if value < 0x80 {
+            room[0] = value as u8;
+            self.position += 1;
+            return;
+        }
         let mut length = 0;
         while value >= 0x80 && length < MAX_VARINT - 1 {
             room[length] = value as u8 | 0x80;
