@@ -77,6 +77,7 @@ impl<'a> Properties<'a> {
         for Entry { action, conditions } in &document.entries {
             self.set("MSBuildThisFileDirectory", &with_separator(folder));
             let holds = |condition: &Rc<str>| conditions::holds(condition, self, folder);
+            #[allow(clippy::manual_try_fold, reason = "a false condition settles it, even after an error")]
             let applies = conditions.iter().map(holds).fold(Ok(true), |all, next| settled_by(false, all, next));
             match (action, applies) {
                 (_, Ok(false)) | (Action::Import(_), Err(_)) => {}
