@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use clscope_analysis::signal_name;
 use clscope_analysis::summary::{Cluster, RangeRow, RankRow};
+use clscope_analysis::{exception_name, signal_name};
 use clscope_model::count_of;
 
 use super::sections::Sections;
@@ -85,7 +85,7 @@ fn ending(row: &RankRow) -> String {
     match (row.signal, row.exit_code) {
         (Some(signal), _) => signal_name(signal).to_string(),
         (None, Some(0)) => String::new(),
-        (None, Some(code)) => format!("status {code}"),
+        (None, Some(code)) => exception_name(code).unwrap_or_else(|| format!("status {code}")),
         (None, None) => "unknown".to_owned(),
     }
 }

@@ -1,8 +1,8 @@
 //! `clscope report`, as text.
 
+use clscope_analysis::Report;
 use clscope_analysis::profile::PartRow;
 use clscope_analysis::summary::{KernelRow, Wall};
-use clscope_analysis::{Report, signal_name};
 use clscope_model::{Origin, Severity, Shape, count_of};
 
 use super::sections::Sections;
@@ -77,8 +77,8 @@ pub fn wall_parts(wall: &Wall) -> impl Iterator<Item = (&'static str, u64, &'sta
 }
 
 fn headline(page: &mut Page, report: &Report) {
-    let end = match (report.run.signal, report.run.exit_code) {
-        (Some(signal), _) => format!("Killed by {} after", signal_name(signal)),
+    let end = match (report.run.killer(), report.run.exit_code) {
+        (Some(killer), _) => format!("Killed by {killer} after"),
         (None, Some(code)) => format!("Exited with status {code} after"),
         (None, None) if report.run.imported.is_some() => "Ran for".to_owned(),
         (None, None) => "No end on record after".to_owned(),

@@ -20,5 +20,5 @@ mod soonest;
 pub mod summary;
 
 pub use place::Place;
-pub use problems::signal_name;
+pub use problems::{exception_name, signal_name};
 pub use report::{ProcessRow, Report, RunRow, SCHEMA, Totals};

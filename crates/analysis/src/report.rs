@@ -14,7 +14,7 @@ use crate::advice::{self, Advisor, Finding};
 use crate::counters::{self, CounterColumns};
 use crate::memory::{Ledger, Memory};
 use crate::path::{Chains, CriticalPath, Gaps, Idle, Schedule};
-use crate::problems::{Watch, signal_name};
+use crate::problems::{Watch, exception_name, signal_name};
 use crate::profile::{self, PartRow};
 use crate::summary::*;
 
@@ -199,10 +199,15 @@ impl RunRow {
         }
     }
 
+    /// The name of the signal, or of Windows' exception, that ended the run.
+    pub fn killer(&self) -> Option<String> {
+        self.signal.map(signal_name).or_else(|| exception_name(self.exit_code?))
+    }
+
     /// How the run ended, as words that follow "the program".
     pub fn ending(&self) -> String {
-        match self.signal {
-            Some(signal) => format!("was killed by {}", signal_name(signal)),
+        match self.killer() {
+            Some(killer) => format!("was killed by {killer}"),
             None => format!("exited with status {}", self.exit_code.unwrap_or(0)),
         }
     }
@@ -389,5 +394,10 @@ impl Gatherer<'_> {
 }
 
 fn loader_row((path, entrance): &(String, Entrance)) -> LoaderRow {
-    LoaderRow { path: path.clone(), entrance: if *entrance == Entrance::Layer { "layer" } else { "injector" } }
+    let entrance = match entrance {
+        Entrance::Layer => "layer",
+        Entrance::Injector => "injector",
+        Entrance::Exports => "exports",
+    };
+    LoaderRow { path: path.clone(), entrance }
 }

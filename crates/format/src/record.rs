@@ -105,6 +105,8 @@ pub enum Topic {
     RangeEnded = 19,
     /// Nothing, the nanoseconds for which capturing has just kept the thread outside any call, and nothing.
     HeldUp = 20,
+    /// The process had called OpenCL before the agent got in. Nothing, nothing, and nothing.
+    CameLate = 21,
 }
 
 /// What came of building a program again with a line-table option.
@@ -115,7 +117,7 @@ pub enum LineTables {
 }
 
 impl Topic {
-    const ALL: [Self; 21] = [
+    const ALL: [Self; 22] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -137,6 +139,7 @@ impl Topic {
         Self::RangeBegan,
         Self::RangeEnded,
         Self::HeldUp,
+        Self::CameLate,
     ];
 }
 
@@ -146,6 +149,8 @@ pub enum Entrance {
     Layer = 0,
     /// The loader has no layers, so the drivers' dispatch tables were patched.
     Injector = 1,
+    /// On Windows: the loader's exports were pointed at the hooks.
+    Exports = 2,
 }
 
 impl Encoder<'_> {

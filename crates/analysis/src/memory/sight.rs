@@ -29,10 +29,11 @@ impl Blindness {
         let is_paused = trace.has_pauses();
         let is_live =
             trace.launchers.iter().any(|launcher| launcher.live) || run.processes.iter().any(|process| process.live);
-        // A shell passes on the signal that killed its child as 128 and up.
+        // A shell passes on the signal that killed its child as 128 and up. Windows' exceptions are negative.
         let was_killed = trace.import.is_none()
-            && manifests()
-                .any(|manifest| manifest.signal.is_some() || manifest.exit_code.is_none_or(|code| code > 128));
+            && manifests().any(|manifest| {
+                manifest.signal.is_some() || manifest.exit_code.is_none_or(|code| !(0..=128).contains(&code))
+            });
 
         let to_all = (lacks_calls.then_some("Only an .atp file has the calls that create and release objects."))
             .or(is_cut.then_some("Part of the trace is lost, with whatever was released or used there."))

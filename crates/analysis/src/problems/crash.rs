@@ -3,6 +3,7 @@
 use clscope_format::problem::Code;
 use clscope_model::{Call, Problem, Run, count_of};
 
+use super::exception::{self, ACCESS_VIOLATION, exception_name};
 use super::first_few;
 use crate::RunRow;
 use crate::calls::CallRecord;
@@ -40,8 +41,11 @@ impl Unfinished {
         let in_child = || Some(signal_name(end.exit_code?.checked_sub(128)?)).filter(|signal| is_fault(signal));
         let (calls, was_busy) = (self.0.len(), !self.0.is_empty() || !kernels_in_flight.is_empty());
         let fix = |signal: &str| crash_fix(signal, !self.0.is_empty(), !kernels_in_flight.is_empty(), run);
-        let problem = match (end.signal.map(signal_name), in_child()) {
-            (Some(signal), _) if is_fault(&signal) => {
+        let windows_code = end.exit_code.filter(|&code| !exception::is_failed_start(code));
+        let exception = windows_code.and_then(exception_name);
+        let is_exception = exception.is_some() && !windows_code.is_some_and(exception::is_ctrl_c);
+        let problem = match (end.signal.map(signal_name).or(exception), in_child()) {
+            (Some(signal), _) if is_fault(&signal) || is_exception => {
                 let place = if calls == 0 { "outside any OpenCL call" } else { "in the middle of an OpenCL call" };
                 Problem::error(Code::Crashed, format!("The program was killed by {signal}, {place}."), fix(&signal))
             }
@@ -79,6 +83,10 @@ fn crash_fix(signal: &str, in_call: bool, kernels_in_flight: bool, run: &Run) ->
         "SIGSEGV" | "SIGBUS" if kernels_in_flight && has_cpu => {
             "On a CPU device, a kernel that reaches outside its buffers kills the program. Check the indices and sizes \
              of the kernels in flight; `oclgrind PROGRAM` finds the line."
+        }
+        ACCESS_VIOLATION if kernels_in_flight && has_cpu => {
+            "On a CPU device, a kernel that reaches outside its buffers kills the program. Check the indices and sizes \
+             of the kernels in flight."
         }
         _ if in_call => {
             "Check the pointers and sizes passed to the call in progress, or run the program in a debugger."

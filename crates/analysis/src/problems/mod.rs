@@ -2,6 +2,7 @@
 
 mod build_log;
 mod crash;
+mod exception;
 mod failed_call;
 mod gaps;
 mod ranks;
@@ -12,6 +13,7 @@ mod source;
 use clscope_format::problem::Code;
 use clscope_model::{Call, Command, Problem, Run, Severity, Trace, count_of};
 pub use crash::signal_name;
+pub use exception::exception_name;
 pub(crate) use ranks::once_each;
 
 use crate::Report;

@@ -16,6 +16,7 @@ pub struct Gaps {
     pub missing_frames: Vec<String>,
     unknown_functions: BTreeSet<String>,
     not_hooked: BTreeSet<String>,
+    came_late: bool,
     stopped: Vec<Problem>,
 }
 
@@ -35,7 +36,8 @@ pub(super) fn apply(
             process.command = value.split_inclusive(|&byte| byte == 0).map(text).collect();
         }
         Topic::Attached => {
-            let entrance = if key == Entrance::Layer as u64 { Entrance::Layer } else { Entrance::Injector };
+            let entrance = [Entrance::Layer, Entrance::Exports].into_iter().find(|&entrance| entrance as u64 == key);
+            let entrance = entrance.unwrap_or(Entrance::Injector);
             process.loaders.push((text(value), entrance));
         }
         Topic::Device => {
@@ -95,6 +97,7 @@ pub(super) fn apply(
         Topic::Module => drop(state.sites.modules.insert(subject, (key, text(value).into()))),
         Topic::UnknownFunction => drop(gaps.unknown_functions.insert(text(value))),
         Topic::NotHooked => drop(gaps.not_hooked.insert(text(value))),
+        Topic::CameLate => gaps.came_late = true,
         Topic::Stopped => gaps.stopped.push(Problem::error(
             Code::RecordingStopped,
             format!(
@@ -192,6 +195,13 @@ impl Gaps {
                 Code::NotHooked,
                 format!("Calls to {names} could not be intercepted safely. They ran as usual, and are not in the trace."),
                 "Fetch extension functions with clGetExtensionFunctionAddressForPlatform, or load fewer drivers at once.",
+            )
+        }));
+        problems.extend(self.came_late.then(|| {
+            Problem::warning(
+                Code::NotHooked,
+                "A DLL called OpenCL as it was loaded, before the program's entry point. Those calls are not in the trace.",
+                "Record without \"Run as administrator\", and with an OpenCL.dll that takes layers: `clscope doctor` tells.",
             )
         }));
         problems.extend(list(self.unknown_functions).map(|names| {
