@@ -57,6 +57,53 @@ CLSCOPE_FUNCTION int clscope_call_(int action, const char *name, const char *gro
 }
 #endif
 
+#elif defined(_WIN32) && !defined(CLSCOPE_DISABLE)
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+typedef int(__cdecl *clscope_entry_)(int action, const char *name, const char *group);
+
+/* As <windows.h> has them, which may come before or after. */
+struct HINSTANCE__;
+#ifdef _WIN64
+#define CLSCOPE_AGENT "clscope-agent64.dll"
+#ifdef __GNUC__
+__extension__ typedef long long(__stdcall *clscope_found_)();
+#else
+typedef __int64(__stdcall *clscope_found_)();
+#endif
+#else
+#define CLSCOPE_AGENT "clscope-agent32.dll"
+typedef int(__stdcall *clscope_found_)();
+#endif
+#ifndef _WINBASE_
+__declspec(dllimport) struct HINSTANCE__ *__stdcall GetModuleHandleA(const char *);
+__declspec(dllimport) clscope_found_ __stdcall GetProcAddress(struct HINSTANCE__ *, const char *);
+__declspec(dllimport) unsigned long __stdcall GetEnvironmentVariableA(const char *, char *, unsigned long);
+__declspec(dllimport) unsigned long __stdcall GetLastError(void);
+__declspec(dllimport) void __stdcall SetLastError(unsigned long);
+#endif
+
+/* It loads nothing: clscope has put the agent in before main(), though after DLLs' constructors. */
+CLSCOPE_FUNCTION int clscope_call_(int action, const char *name, const char *group) {
+    static volatile clscope_entry_ known;
+    static volatile int is_absent;
+    if (is_absent) return CLSCOPE_ABSENT;
+    if (!known) {
+        unsigned long error = GetLastError();
+        struct HINSTANCE__ *agent = (struct HINSTANCE__ *)GetModuleHandleA(CLSCOPE_AGENT);
+        if (agent) known = (clscope_entry_)(void (*)(void))GetProcAddress(agent, "clscope_marker");
+        is_absent = !agent && !GetEnvironmentVariableA("CLSCOPE_AGENT_PATH", CLSCOPE_NULL, 0);
+        SetLastError(error);
+        if (!known) return CLSCOPE_ABSENT;
+    }
+    return known(action, name, group);
+}
+#ifdef __cplusplus
+}
+#endif
+
 #else
 CLSCOPE_FUNCTION int clscope_call_(int action, const char *name, const char *group) {
     (void)action, (void)name, (void)group;

@@ -47,7 +47,8 @@ fn main() -> ExitCode {
     };
     own_log::install();
     match run(cli.command) {
-        Ok(status) => status.into(),
+        // A Windows program's status may not fit a byte.
+        Ok(status) => u8::try_from(status).map_or_else(|_| std::process::exit(status), ExitCode::from),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             match error.downcast_ref::<Problem>() {
@@ -59,10 +60,10 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command) -> anyhow::Result<u8> {
+fn run(command: Command) -> anyhow::Result<i32> {
     use commands::*;
-    match command {
-        Command::Record(args) => record::run(args),
+    let status = match command {
+        Command::Record(args) => return record::run(args),
         Command::Report(args) => report::run(args),
         Command::View(args) => view::run(args),
         Command::Lines(args) => lines::run(args),
@@ -82,10 +83,15 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Man(args) => man::run(args),
         Command::Header => header::run(),
         Command::Internal(task) => internal::run(task),
-    }
+    };
+    status.map(i32::from)
 }
 
 /// As in `clscope calls | head`.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    const PIPE_NOT_CONNECTED: Option<i32> = Some(233);
+    let is_closed = |error: &io::Error| {
+        error.kind() == io::ErrorKind::BrokenPipe || cfg!(windows) && error.raw_os_error() == PIPE_NOT_CONNECTED
+    };
+    error.downcast_ref().is_some_and(is_closed)
 }

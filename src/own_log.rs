@@ -44,6 +44,12 @@ pub fn write_to(path: &Path) {
     LOG.flush();
 }
 
+pub fn close() {
+    if let Ok(mut state) = LOG.state.lock() {
+        state.file = None;
+    }
+}
+
 impl Log for OwnLog {
     fn enabled(&self, _: &Metadata<'_>) -> bool {
         true

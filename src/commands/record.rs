@@ -132,7 +132,7 @@ fn parse_wanted(text: &str) -> anyhow::Result<Wanted> {
     Ok(Wanted { pattern: pattern.trim().to_owned(), numbers })
 }
 
-pub fn run(args: Args) -> anyhow::Result<u8> {
+pub fn run(args: Args) -> anyhow::Result<i32> {
     let ScopeArgs {
         lines,
         sample_rate,
@@ -177,7 +177,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         Outcome::Ran { trace, status, report } => (trace, status, report),
         Outcome::NotStarted { problem, status } => {
             text::tell_problem(&problem);
-            return Ok(status);
+            return Ok(status.into());
         }
     };
     let mut page = Page::for_stderr();
@@ -191,5 +191,5 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     }
     text::tell_page(&page);
     let is_empty = report.totals.calls == 0 && report.totals.commands == 0;
-    Ok(if args.strict && is_empty && status == status::SUCCESS { status::RECORD_FAILED } else { status })
+    Ok(if args.strict && is_empty && status == 0 { status::RECORD_FAILED.into() } else { status })
 }

@@ -12,32 +12,8 @@ use serde::Serialize;
 
 use super::{Scene, drivers};
 use crate::launch::Mappings;
+use crate::os::{self, wording};
 use crate::probe::{Prober, Trouble};
-
-fn name_contains(path: &Path, parts: &[&str]) -> bool {
-    path.file_name().is_some_and(|name| parts.iter().any(|part| name.to_string_lossy().contains(part)))
-}
-
-pub fn is_loader(path: &Path) -> bool {
-    name_contains(path, &["libOpenCL.", "libOpenCL-"])
-}
-
-pub fn is_driver(path: &Path) -> bool {
-    name_contains(
-        path,
-        &[
-            "libpocl.",
-            "libnvidia-opencl",
-            "libamdocl",
-            "libintelocl",
-            "libigdrcl",
-            "RusticlOpenCL",
-            "MesaOpenCL",
-            "liboclgrind-rt",
-            "libmali",
-        ],
-    )
-}
 
 /// Whether a file holds these bytes anywhere.
 pub fn mentions(path: &Path, text: &str) -> bool {
@@ -56,7 +32,7 @@ pub fn mentions(path: &Path, text: &str) -> bool {
 #[serde(rename_all = "kebab-case")]
 pub enum LoaderKind {
     Layered,
-    /// It takes a list of drivers, so the injector gets in.
+    /// It takes a list of drivers, so the injector gets in; or it is on Windows, where any will do.
     Layerless,
     TooOld,
     /// A driver under the loader's name.
@@ -68,7 +44,7 @@ impl LoaderKind {
         let knows = |words: &[&str]| words.iter().any(|word| mentions(path, word));
         match () {
             _ if knows(&[env::LAYERS, env::OLD_LAYERS]) => Self::Layered,
-            _ if knows(&[env::DRIVERS]) => Self::Layerless,
+            _ if cfg!(windows) || knows(&[env::DRIVERS]) => Self::Layerless,
             _ if knows(&[env::VENDORS, "OpenCL/vendors"]) => Self::TooOld,
             _ => Self::NotALoader,
         }
@@ -91,7 +67,7 @@ pub fn no_loader(finding: &str) -> Problem {
     Problem::error(
         Code::NoLoader,
         format!("{finding}. clscope gets in through the loader, so nothing was recorded."),
-        "Link the program with -lOpenCL, and register the driver with an .icd file in /etc/OpenCL/vendors.",
+        wording::USE_LOADER,
     )
 }
 
@@ -99,7 +75,7 @@ pub fn no_loader(finding: &str) -> Problem {
 pub fn examine(loader: &Path, scene: &Scene<'_>) -> Option<Problem> {
     let (plan, logs) = (scene.plan, tempfile::tempdir().ok()?);
     let mappings = Mappings::create(logs.path(), Clock::System).ok()?;
-    let environment = plan.environment.with_agent(scene.agent, logs.path(), &mappings.folder);
+    let environment = plan.environment.with_agents(&[scene.agent], logs.path(), &mappings.folder);
     let (attached, plain) =
         (Prober::new(environment, plan.folder.clone()), Prober::new(plan.environment.clone(), plan.folder.clone()));
     let found = attached.loader(loader);
@@ -107,23 +83,25 @@ pub fn examine(loader: &Path, scene: &Scene<'_>) -> Option<Problem> {
     let files = std::fs::read_dir(logs.path()).ok()?.flatten();
     let got_in = files.map(|file| file.path()).any(|path| path.extension() == Some(layout::LOG_EXTENSION.as_ref()));
     let no_platform = || {
-        let vendors = drivers::vendors(&plain, loader);
+        let vendors = os::vendors(&plain, loader);
         drivers::no_platform(&drivers::check_drivers(&plain, &vendors), &vendors)
     };
     match found {
         Ok(found) if found.platforms == 0 => Some(no_platform()),
         Ok(_) if got_in => None,
         Ok(found) => LoaderKind::of(&found.path).problem(&found.path).or_else(|| {
-            let why = plain.library(scene.agent).err().map_or_else(|| "the loader passed it over".to_owned(), |trouble| trouble.to_string());
+            let why = plain
+                .library(scene.agent)
+                .err()
+                .map_or_else(|| "the loader passed it over".to_owned(), |trouble| trouble.to_string());
             Some(Problem::error(
                 Code::AgentNotLoaded,
                 format!("The loader {} could not load clscope's agent: {why}.", found.path.display()),
-                "Build clscope on this machine, and set XDG_CACHE_HOME to a folder from which the program may load libraries.",
+                wording::LET_AGENT_IN,
             ))
         }),
         Err(Trouble::Failed(_)) => None,
         Err(trouble) => {
-
             Some(Problem { message: format!("Asked for its platforms, the loader {trouble}."), ..no_platform() })
         }
     }

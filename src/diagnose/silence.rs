@@ -10,7 +10,8 @@ use clscope_model::{Problem, Trace};
 use super::loader::{self, mentions, no_loader};
 use super::suspects::{self, Suspect};
 use super::{Scene, Sighting};
-use crate::os::{self, Executable};
+use crate::launch::Agent;
+use crate::os::{self, Executable, wording};
 use crate::probe::Prober;
 
 pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
@@ -23,19 +24,25 @@ pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
     }
 
     let suspects = suspects::suspects(file, plan);
-    let unstarted = || suspects.iter().find_map(missing_library).or_else(|| missing_interpreter(scene, report));
+    let unstarted = || {
+        let named = suspects.iter().find_map(missing_library).or_else(|| missing_interpreter(scene, report));
+        // Windows' status says as much, even of a program that a script ran.
+        named.or_else(|| cfg!(windows).then(|| missing_some_library(&end)))
+    };
     let cleared =
         suspects::clears_environment(file, plan).then(|| environment_cleared("`env -i` cleared the environment"));
     let sightings: Vec<_> = scene.sightings.iter().cloned().chain(suspects.iter().map(Suspect::sighting)).collect();
     let unreachable = || sightings.iter().find_map(out_of_reach);
-    if let Some(problem) = report.run.failed().then(unstarted).flatten().or(cleared).or_else(unreachable) {
+    let may_be_unstarted = report.run.failed() && os::may_not_have_started(report.run.exit_code);
+    if let Some(problem) = may_be_unstarted.then(unstarted).flatten().or(cleared).or_else(unreachable) {
         return problem;
     }
 
     let entered = trace.walk(&mut (), &|_| ()).processes.into_iter().flat_map(|process| process.loaders).next();
     let entered = entered.map(|(path, _)| PathBuf::from(path));
     let loaded = entered.clone().or_else(|| sightings.iter().find_map(|sighting| sighting.loader.clone()));
-    let would_load = suspects.iter().find(|suspect| loaded.is_none() && mentions(&suspect.path, "libOpenCL.so"));
+    let names_loader = |suspect: &Suspect| os::LOADER_MENTIONS.iter().any(|name| mentions(&suspect.path, name));
+    let would_load = suspects.iter().find(|suspect| loaded.is_none() && names_loader(suspect));
     let examined = loaded.as_deref().or(would_load.map(|_| Path::new(os::LOADER)));
     let problem = examined.and_then(|loader| loader::examine(loader, scene));
     if let Some(problem) =
@@ -75,12 +82,19 @@ pub fn out_of_reach(sighting: &Sighting) -> Option<Problem> {
         return Some(Problem::error(
             Code::PrivilegedProgram,
             format!("{name} {privilege}, which keeps clscope's agent out."),
-            "Run clscope itself as that user: sudo clscope record -- PROGRAM",
+            wording::RUN_PRIVILEGED,
         ));
     }
-    if sighting.is_32_bit && size_of::<usize>() == 8 {
+    if sighting.is_32_bit && !Agent::SERVES_32_BIT {
         let message = format!("{name} is a 32-bit program, and cannot load clscope's 64-bit agent.");
-        return Some(Problem::error(Code::Program32Bit, message, "Build it as 64-bit."));
+        let fix = match env!("CLSCOPE_32_BIT_TARGET") {
+            "" => "Build it as 64-bit.".to_owned(),
+            target => format!(
+                "Build clscope with a 32-bit agent too: `rustup target add {target}`, then `cargo install --force --locked --path .` \
+                 in its source."
+            ),
+        };
+        return Some(Problem::error(Code::Program32Bit, message, fix));
     }
     let variable = sighting.lost_variable?;
     Some(environment_cleared(&format!("{name} ran with {variable} cleared or replaced")))
@@ -90,8 +104,7 @@ fn environment_cleared(finding: &str) -> Problem {
     Problem::error(
         Code::EnvironmentCleared,
         format!("{finding}, so the loader never heard of clscope's agent."),
-        "Put clscope after whatever changes the environment (env -i clscope record -- PROGRAM), or pass on \
-         OPENCL_LAYERS, OCL_ICD_* and CLSCOPE_AGENT_*. Add layers of your own with --env.",
+        wording::KEEP_VARIABLES,
     )
 }
 
@@ -102,11 +115,16 @@ fn missing_library(suspect: &Suspect) -> Option<Problem> {
         ([], _) => format!("{name} could not start: it needs a newer version of a library."),
         (missing, _) => format!("{name} could not start: it needs {}, which cannot be found.", missing.join(" and ")),
     };
-    let fix = match libraries.missing.iter().any(|library| library.starts_with("libOpenCL")) {
-        true => "Install the OpenCL loader: sudo apt install ocl-icd-libopencl1",
-        false => "Install it, or name its folder: --env LD_LIBRARY_PATH=FOLDER",
+    let fix = match libraries.missing.iter().any(|library| os::is_loader(library.as_ref())) {
+        true => wording::INSTALL_LOADER,
+        false => wording::INSTALL_LIBRARY,
     };
     Some(Problem::error(Code::MissingLibrary, message, fix).with_evidence(libraries.outdated.iter().cloned()))
+}
+
+fn missing_some_library(end: &str) -> Problem {
+    let message = format!("The program {end}: it, or a program that it ran, lacks a DLL or has the wrong one.");
+    Problem::error(Code::MissingLibrary, message, "Record that .exe file itself, and the DLL is named.")
 }
 
 /// With `#!/usr/bin/env NAME`, the script starts, and `env` then fails.
@@ -149,12 +167,12 @@ fn loads_on_demand(scene: &Scene<'_>, suspect: &Suspect, end: &str) -> Problem {
         Err(trouble) => Problem::error(
             Code::MissingLibrary,
             format!("{name} loads OpenCL as it runs, and there is no loader to load: {trouble}."),
-            "Install the OpenCL loader: sudo apt install ocl-icd-libopencl1",
+            wording::INSTALL_LOADER,
         ),
         Ok(_) => Problem::error(
             Code::NoOpenclCalls,
             format!("{name} loads OpenCL only when it needs it, and {end} before any call."),
-            "Check that its arguments turn OpenCL on. If it opens libOpenCL.so, without the .1, install ocl-icd-opencl-dev.",
+            wording::TURN_OPENCL_ON,
         ),
     }
 }

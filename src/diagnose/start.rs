@@ -8,9 +8,11 @@ use clscope_format::problem::Code;
 use clscope_model::Problem;
 
 use crate::launch::Plan;
-use crate::os::{self, Executable};
+use crate::os::{self, Executable, wording};
 use crate::status::{CANNOT_RUN, NOT_FOUND, RECORD_FAILED};
 use crate::text::quoted;
+
+const ELEVATION_REQUIRED: i32 = 740;
 
 /// A problem, and the exit status that goes with it.
 type Refusal = (Problem, u8);
@@ -29,15 +31,15 @@ pub fn find_program(plan: &Plan) -> Result<PathBuf, Refusal> {
 pub(super) fn locate(name: &OsStr, plan: &Plan) -> Option<PathBuf> {
     let path = Path::new(name);
     if is_path(name) {
-        let Some(folder) = &plan.folder else { return Some(path.to_owned()).filter(|path| !is_absent(path)) };
-        return [path.to_owned(), folder.join(path)]
-            .into_iter()
-            .find(|path| !is_absent(path))
-            .and_then(|path| std::path::absolute(path).ok());
+        let present = |path: PathBuf| os::spellings(path).into_iter().find(|path| !is_absent(path));
+        let Some(folder) = &plan.folder else { return present(path.to_owned()) };
+        return std::path::absolute(present(path.to_owned()).or_else(|| present(folder.join(path)))?).ok();
     }
     let (search, here) = (plan.environment.get("PATH").unwrap_or("/bin:/usr/bin".as_ref()), plan.working_directory());
-    let files: Vec<_> = std::env::split_paths(search)
-        .map(|folder| here.join(folder).join(path))
+    // As a command prompt does.
+    let current = std::env::current_dir().into_iter().chain([here.clone()]).filter(|_| cfg!(windows));
+    let files: Vec<_> = (current.chain(std::env::split_paths(search)))
+        .flat_map(|folder| os::spellings(here.join(folder).join(path)))
         .filter(|file| file.is_file())
         .collect();
     files.iter().find(|file| os::may_execute(file)).or(files.first()).cloned()
@@ -97,10 +99,14 @@ pub fn why_not_started(file: &Path, plan: &Plan, error: &io::Error) -> Refusal {
         Executable::Foreign(system) => {
             cannot_run(Code::WrongArchitecture, format!("{name} is a {system} program."), "Build it for this system.")
         }
-        _ if file.is_file() && !os::may_execute(file) => cannot_run(
-            Code::NotExecutable,
-            format!("{name} does not have permission to be executed."),
-            &format!("Run `chmod +x {}`, or put its interpreter before it.", quoted(&file.to_string_lossy())),
+        _ if file.is_file() && !os::may_execute(file) => {
+            let (finding, fix) = wording::not_executable(&file.to_string_lossy());
+            cannot_run(Code::NotExecutable, format!("{name} {finding}."), &fix)
+        }
+        _ if cfg!(windows) && error.raw_os_error() == Some(ELEVATION_REQUIRED) => cannot_run(
+            Code::PrivilegedProgram,
+            format!("{name} must be run as administrator."),
+            wording::RUN_PRIVILEGED,
         ),
         Executable::Binary(binary) if !binary.is_native => cannot_run(
             Code::WrongArchitecture,

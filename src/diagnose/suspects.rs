@@ -5,16 +5,32 @@ use std::path::{Path, PathBuf};
 
 use clscope_format::layout::env;
 
-use super::loader::{is_driver, is_loader};
 use super::start::locate;
 use super::watcher::Sighting;
 use crate::launch::Plan;
-use crate::os::{self, Binary, Executable, Libraries};
+use crate::os::{self, Binary, Executable, Libraries, is_driver, is_loader};
 
 /// Programs that run another, which is named among their arguments.
-const WRAPPERS: [&str; 16] = [
-    "env", "nice", "nohup", "numactl", "stdbuf", "taskset", "time", "timeout", "setsid", "sh", "bash", "dash", "zsh",
-    "mpirun", "mpiexec", "oclgrind",
+const WRAPPERS: [&str; 19] = [
+    "env",
+    "nice",
+    "nohup",
+    "numactl",
+    "stdbuf",
+    "taskset",
+    "time",
+    "timeout",
+    "setsid",
+    "sh",
+    "bash",
+    "dash",
+    "zsh",
+    "mpirun",
+    "mpiexec",
+    "oclgrind",
+    "cmd.exe",
+    "mpiexec.exe",
+    "powershell.exe",
 ];
 const CHANGE_USER: [&str; 6] = ["sudo", "doas", "pkexec", "su", "runuser", "run0"];
 const MAX_WORDS: usize = 32;

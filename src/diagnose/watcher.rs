@@ -8,9 +8,8 @@ use std::time::{Duration, Instant};
 
 use clscope_format::layout::env;
 
-use super::loader::{is_driver, is_loader};
 use crate::launch::Mappings;
-use crate::os::{Executable, Process, Program};
+use crate::os::{Executable, Process, Program, is_driver, is_loader};
 
 const SHORTEST_GAP: Duration = Duration::from_micros(500);
 const LONGEST_GAP: Duration = Duration::from_millis(250);

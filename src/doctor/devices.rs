@@ -4,6 +4,7 @@ use std::path::Path;
 
 use clscope_analysis::{Report, counters, profile};
 use clscope_cpu::Sampler;
+use clscope_format::layout::env::TEMPORARY;
 use clscope_format::problem::Code;
 use clscope_model::counters::{KernelCounters, Source};
 use clscope_model::profile::KernelLines;
@@ -11,6 +12,7 @@ use clscope_model::{Problem, Severity, Trace};
 use serde::Serialize;
 
 use crate::probe::{FoundDevice, Prober};
+use crate::replays::lines::Method;
 use crate::text::units;
 
 #[derive(Serialize)]
@@ -42,6 +44,11 @@ pub fn check(prober: &Prober, index: usize, device: FoundDevice, trace: &Path) -
         Feature { name, works: outcome.is_ok(), detail: outcome.unwrap_or_else(|why| why) }
     };
     features.push(match &*device.kind {
+        kind if !Method::CAN_SAMPLE => Feature {
+            name: if kind == "cpu" { "cpu-samples" } else { "gpu-samples" },
+            works: false,
+            detail: "clscope samples only on Linux; --lines uses counts".to_owned(),
+        },
         "cpu" => tried("cpu-samples", "--lines=cpu-samples", cpu_samples),
         _ => tried("gpu-samples", "--lines=gpu-samples", |trace| {
             lines(trace).map(|_| "its lines were sampled on a replay".to_owned())
@@ -72,7 +79,7 @@ fn timeline(prober: &Prober, index: usize, device: &FoundDevice, trace: &Path) -
     }
     let report = Trace::open(trace).map(|trace| Report::of(&trace, &|_| ()));
     let report = report.map_err(|error| {
-        Problem::error(Code::OutputNotWritable, error.to_string(), "Set TMPDIR to a folder with room.")
+        Problem::error(Code::OutputNotWritable, error.to_string(), format!("Set {TEMPORARY} to a folder with room."))
     })?;
     match (report.problems.into_iter().find(|problem| problem.severity != Severity::Note), report.totals.dispatches) {
         (Some(problem), _) => {

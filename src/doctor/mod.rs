@@ -2,6 +2,7 @@
 
 pub mod bundle;
 mod devices;
+mod layers;
 mod render;
 
 use std::collections::BTreeMap;
@@ -12,12 +13,13 @@ use clscope_format::layout::env;
 use clscope_format::problem::Code;
 use clscope_model::{Problem, Severity};
 use devices::DeviceCheck;
+use layers::Layer;
 pub use render::render;
 use serde::Serialize;
 
 use crate::diagnose::{self, Driver, LoaderKind};
 use crate::launch::{self, Outcome, Plan};
-use crate::os::{self, Signals};
+use crate::os::{self, Signals, wording};
 use crate::probe::{FoundLoader, Prober, Trouble};
 
 #[derive(Serialize)]
@@ -29,6 +31,8 @@ pub struct Checkup {
     environment: BTreeMap<String, String>,
     loader: Option<Loader>,
     drivers: Vec<Driver>,
+    /// Those that every program gets.
+    layers: Vec<Layer>,
     devices: Vec<DeviceCheck>,
     program: Option<ProgramCheck>,
     pub bundle: Option<bundle::Listing>,
@@ -45,7 +49,7 @@ struct Loader {
 struct ProgramCheck {
     command: Vec<String>,
     /// As `record` would exit.
-    status: u8,
+    status: i32,
     calls: u64,
     dispatches: u64,
 }
@@ -53,7 +57,7 @@ struct ProgramCheck {
 impl Checkup {
     /// Traces of the test kernels go in `scratch`.
     pub fn of_machine(prober: &Prober, scratch: &Path) -> Self {
-        let vendors = diagnose::vendors(prober, Path::new(os::LOADER));
+        let vendors = os::vendors(prober, Path::new(os::LOADER));
         let mut checkup = Self {
             schema: SCHEMA,
             clscope: env!("CARGO_PKG_VERSION"),
@@ -61,12 +65,14 @@ impl Checkup {
             environment: prober.environment.read_by_opencl(),
             loader: None,
             drivers: diagnose::check_drivers(prober, &vendors),
+            layers: layers::check(prober),
             devices: Vec::new(),
             program: None,
             bundle: None,
             problems: Vec::new(),
         };
         checkup.problems.extend(checkup.drivers.iter().filter_map(broken_driver));
+        checkup.problems.extend(checkup.layers.iter().filter_map(Layer::problem));
 
         // A driver that crashes or hangs takes the loader with it, so the others are tried without it.
         let is_fatal = |driver: &Driver| matches!(driver.trouble, Some(Trouble::Crashed(_) | Trouble::Hung(_)));
@@ -78,12 +84,12 @@ impl Checkup {
             Err(Trouble::Failed(reason)) => checkup.problems.push(Problem::error(
                 Code::MissingLibrary,
                 format!("There is no OpenCL loader: {reason}."),
-                "Install one: sudo apt install ocl-icd-libopencl1",
+                wording::INSTALL_LOADER,
             )),
             Err(trouble) => checkup.problems.push(Problem::error(
                 Code::DriverFailed,
                 format!("Asked for its devices, the loader {trouble}."),
-                "Try the drivers and layers one at a time, with OCL_ICD_VENDORS and OPENCL_LAYERS.",
+                wording::TRY_DRIVERS_ALONE,
             )),
         }
         if checkup.loader.is_some() && checkup.devices.is_empty() {
@@ -106,7 +112,7 @@ impl Checkup {
 
     pub fn check_program(&mut self, plan: &Plan) -> anyhow::Result<Option<Box<Report>>> {
         let (status, problems, report) = match launch::record(plan, &Signals::block())? {
-            Outcome::NotStarted { problem, status } => (status, vec![problem], None),
+            Outcome::NotStarted { problem, status } => (status.into(), vec![problem], None),
             Outcome::Ran { status, report, .. } => (status, report.problems.clone(), Some(report)),
         };
         let (calls, dispatches) =

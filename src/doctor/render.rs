@@ -2,6 +2,7 @@ use clscope_model::count_of;
 
 use super::Checkup;
 use crate::diagnose::LoaderKind;
+use crate::os::wording;
 use crate::text::{Page, command_line, style};
 
 pub fn render(page: &mut Page, checkup: &Checkup) {
@@ -13,7 +14,7 @@ pub fn render(page: &mut Page, checkup: &Checkup) {
         Some(loader) => {
             let (works, how) = match loader.kind {
                 LoaderKind::Layered => (true, "takes layers"),
-                LoaderKind::Layerless => (true, "has no layers, so clscope records below it"),
+                LoaderKind::Layerless => (true, wording::WITHOUT_LAYERS),
                 LoaderKind::TooOld => (false, "is too old"),
                 LoaderKind::NotALoader => (false, "is a driver, not a loader"),
             };
@@ -26,6 +27,11 @@ pub fn render(page: &mut Page, checkup: &Checkup) {
     checkup.drivers.iter().for_each(|driver| verdict(page, driver.platforms.unwrap_or(0) > 0, &driver.to_string()));
     if checkup.drivers.is_empty() {
         page.line("  none is registered in the usual places");
+    }
+
+    if !checkup.layers.is_empty() {
+        page.heading("Layers");
+        checkup.layers.iter().for_each(|layer| verdict(page, layer.trouble.is_none(), &layer.to_string()));
     }
 
     for check in &checkup.devices {

@@ -35,7 +35,7 @@ pub fn report(
     folder: &TraceFolder,
     mut manifest: Manifest,
     taken: Taken,
-    status: u8,
+    status: i32,
     is_interrupted: &dyn Fn() -> bool,
 ) -> Result<Report, OpenError> {
     let bar = text::ProgressBar::new("clscope: reading the trace");
@@ -44,7 +44,7 @@ pub fn report(
         if is_interrupted() {
             captures::abandon(&folder.own);
             text::tell(&format!("interrupted before the summary; all calls are in {}", folder.trace.display()));
-            std::process::exit(status.into());
+            std::process::exit(status);
         }
     };
     let mut findings = Vec::new();
@@ -101,9 +101,10 @@ fn use_captures(
 
     let bar = text::ProgressBar::new("clscope: replaying kernels");
     if let Some((profile, method)) =
-        profile.as_mut().zip(scope.lines).filter(|&(_, method)| method != Method::CpuSamples)
+        profile.as_mut().zip(scope.lines.map(Method::here)).filter(|&(_, method)| method != Method::CpuSamples)
     {
         lines::complete(profile, method, &mut replays, &|done| bar.show(done));
+        profile.problems.extend(scope.lines.and_then(Method::substitution));
     }
     if let Some(spools) = spools {
         let lines = profile.map_or(&[][..], |profile| &profile.kernels);

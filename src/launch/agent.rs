@@ -1,4 +1,4 @@
-//! Puts the embedded agent where a loader can open it.
+//! Puts the embedded agents where a program can load them.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use clscope_format::problem::Code;
 use clscope_model::Problem;
 
-use crate::os;
+use crate::os::{self, wording};
 
-const BYTES: &[u8] = include_bytes!(env!("CLSCOPE_AGENT"));
-/// Two versions of clscope may share a cache, so the name holds a hash of the bytes.
-const NAME: &str = concat!("libclscope-agent-", env!("CLSCOPE_AGENT_HASH"), ".so");
+const BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
+/// Empty unless Rust had a 32-bit target when clscope was built.
+const BYTES_32: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent-32"));
 
 pub struct Agent {
     pub path: PathBuf,
@@ -19,48 +19,66 @@ pub struct Agent {
 }
 
 impl Agent {
+    pub const SERVES_32_BIT: bool = size_of::<usize>() == 4 || !BYTES_32.is_empty();
+
+    /// The program's comes first, and then any of the other bitness, for its children.
+    pub fn unpack_all(is_32_bit: bool, is_preloaded: bool) -> Result<Vec<Self>, Problem> {
+        let mut agents = vec![Self::unpack(false, is_preloaded)?];
+        if !BYTES_32.is_empty() {
+            agents.insert(usize::from(!is_32_bit), Self::unpack(true, is_preloaded)?);
+        }
+        Ok(agents)
+    }
+
     /// A file in the cache outlasts clscope, and so serves children that do too.
-    pub fn unpack(is_preloaded: bool) -> Result<Self, Problem> {
-        let cache_error = match cached(is_preloaded) {
-            Ok(path) => return Ok(Self { path, _in_memory: None }),
-            Err(error) => error,
-        };
-        log::info!("cannot keep the agent in the cache folder: {cache_error}");
-        let in_memory = os::memory_file().and_then(|(mut file, path)| {
-            file.write_all(BYTES)?;
-            File::open(&path)?;
-            Ok(Self { path, _in_memory: Some(file) })
-        });
-        in_memory.map_err(|memory_error| {
-            Problem::error(
-                Code::AgentNotLoaded,
-                "There is nowhere to put clscope's agent, the library that records the program.",
-                "Set XDG_CACHE_HOME to a writable folder that allows execution.",
-            )
-            .with_evidence([format!("in the cache folder: {cache_error}"), format!("in memory: {memory_error}")])
+    fn unpack(is_32_bit: bool, is_preloaded: bool) -> Result<Self, Problem> {
+        let name = os::agent_name(env!("CLSCOPE_AGENT_HASH"), is_32_bit);
+        let bytes = if is_32_bit { BYTES_32 } else { BYTES };
+        let cached = os::cache_folder().and_then(|folder| Self::store(folder.join(&name), bytes, is_preloaded));
+        cached.or_else(|cache_error| {
+            log::info!("cannot keep the agent in the cache folder: {cache_error}");
+            #[cfg(unix)]
+            let (place, stored) = ("memory", Self::in_memory(bytes));
+            #[cfg(windows)]
+            let (place, stored) = ("the temporary folder", Self::store(std::env::temp_dir().join(name), bytes, false));
+            stored.map_err(|error| {
+                let message = "There is nowhere to put clscope's agent, the library that records the program.";
+                Problem::error(Code::AgentNotLoaded, message, wording::MAKE_ROOM_FOR_AGENT)
+                    .with_evidence([format!("in the cache folder: {cache_error}"), format!("in {place}: {error}")])
+            })
         })
     }
-}
 
-fn cached(is_preloaded: bool) -> io::Result<PathBuf> {
-    let folder = os::cache_folder()?;
-    let path = folder.join(NAME);
-    if std::env::join_paths([&path]).is_err() || is_preloaded && path.to_string_lossy().contains(' ') {
-        return Err(io::Error::other("loaders would split its path in two"));
+    fn store(path: PathBuf, bytes: &[u8], is_preloaded: bool) -> io::Result<Self> {
+        let folder = path.with_file_name("");
+        if std::env::join_paths([&path]).is_err() || is_preloaded && path.to_string_lossy().contains(' ') {
+            return Err(io::Error::other("loaders would split its path in two"));
+        }
+        if os::is_on_noexec_mount(&folder) {
+            return Err(io::Error::other("it is mounted noexec"));
+        }
+        let is_there = || fs::read(&path).is_ok_and(|stored| stored == bytes);
+        if !is_there() {
+            // Another launcher may have been quicker, and Windows does not replace a library that is in use.
+            replace(&path, &folder, bytes).or_else(|error| if is_there() { Ok(()) } else { Err(error) })?;
+        }
+        Ok(Self { path, _in_memory: None })
     }
-    if os::is_on_noexec_mount(&folder) {
-        return Err(io::Error::other("it is mounted noexec"));
+
+    #[cfg(unix)]
+    fn in_memory(bytes: &[u8]) -> io::Result<Self> {
+        let (mut file, path) = os::memory_file()?;
+        file.write_all(bytes)?;
+        File::open(&path)?;
+        Ok(Self { path, _in_memory: Some(file) })
     }
-    if !fs::read(&path).is_ok_and(|bytes| bytes == BYTES) {
-        replace(&path, &folder)?;
-    }
-    Ok(path)
 }
 
 /// By rename: other programs may have the old file mapped.
-fn replace(path: &Path, folder: &Path) -> io::Result<()> {
+fn replace(path: &Path, folder: &Path, bytes: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(BYTES)?;
-    file.persist(path)?;
-    Ok(())
+    file.write_all(bytes)?;
+    // Closed first: Windows does not load a library that is open for writing.
+    Ok(file.into_temp_path().persist(path)?)
 }

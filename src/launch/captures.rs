@@ -24,7 +24,7 @@ impl Scope {
     }
 
     fn replayed_devices(&self) -> Devices {
-        match self.lines {
+        match self.lines.map(Method::here) {
             _ if self.counters => Devices::All,
             None | Some(Method::CpuSamples) => Devices::None,
             Some(Method::Auto | Method::GpuSamples) => Devices::Unsampled,

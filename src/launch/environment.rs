@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use clscope_format::layout::env;
 
+use crate::os::variable_key;
+
 const PRELOAD: &str = "LD_PRELOAD";
 
 /// What loaders and drivers read. No other variable's value goes into a trace or a bundle.
@@ -24,7 +26,7 @@ impl Environment {
     }
 
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.0.iter().find(|entry| entry.0 == name).map(|entry| &*entry.1)
+        self.0.iter().find(|entry| variable_key(&entry.0) == variable_key(name.as_ref())).map(|entry| &*entry.1)
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -33,9 +35,9 @@ impl Environment {
 
     pub fn extend(&mut self, entries: impl IntoIterator<Item = (OsString, OsString)>) {
         let mut positions: HashMap<_, _> =
-            self.0.iter().enumerate().rev().map(|(at, entry)| (entry.0.clone(), at)).collect();
+            self.0.iter().enumerate().rev().map(|(at, entry)| (variable_key(&entry.0).into_owned(), at)).collect();
         for (name, value) in entries {
-            match *positions.entry(name.clone()).or_insert(self.0.len()) {
+            match *positions.entry(variable_key(&name).into_owned()).or_insert(self.0.len()) {
                 at if at < self.0.len() => self.0[at].1 = value,
                 _ => self.0.push((name, value)),
             }
@@ -48,7 +50,7 @@ impl Environment {
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.0.retain(|entry| entry.0 != name);
+        self.0.retain(|entry| variable_key(&entry.0) != variable_key(name.as_ref()));
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (OsString, OsString)> {
@@ -58,9 +60,11 @@ impl Environment {
     /// The paths in a list, without any agent of ours.
     pub fn list(&self, name: &str) -> Vec<PathBuf> {
         let entries = self.get(name).into_iter().flat_map(std::env::split_paths);
-        entries
-            .filter(|entry| !entry.as_os_str().is_empty() && Some(entry.as_os_str()) != self.get(env::AGENT))
-            .collect()
+        let is_agent = |entry: &Path| {
+            Some(entry.as_os_str()) == self.get(env::AGENT)
+                || entry.file_name().is_some_and(|name| name.to_string_lossy().contains("clscope-agent"))
+        };
+        entries.filter(|entry| !entry.as_os_str().is_empty() && !is_agent(entry)).collect()
     }
 
     pub fn read_by_opencl(&self) -> BTreeMap<String, String> {
@@ -78,16 +82,21 @@ impl Environment {
 
     /// The agent is the first layer, which is all that is left if a loader cuts the list short. It is
     /// the last driver, so that the loader has finished with that list when the agent repairs it.
-    pub fn with_agent(&self, agent: &Path, logs: &Path, mappings: &Path) -> Self {
+    ///
+    /// The first of the `agents` is the program's. A loader passes over one of the other bitness.
+    pub fn with_agents(&self, agents: &[&Path], logs: &Path, mappings: &Path) -> Self {
         let mut attached = self.clone();
-        for (name, saved_name) in env::SAVED_LISTS {
+        // On Windows, the agent is never a driver.
+        for (name, saved_name) in env::SAVED_LISTS.into_iter().filter(|&(name, _)| cfg!(unix) || name != env::DRIVERS) {
             let mut list = self.list(name);
-            list.insert(if name == env::DRIVERS { list.len() } else { 0 }, agent.to_owned());
+            for &agent in agents.iter().rev() {
+                list.insert(if name == env::DRIVERS { list.len() } else { 0 }, agent.to_owned());
+            }
             let list = std::env::join_paths(list).unwrap_or_default();
             attached.set(name, &list);
             attached.set(saved_name, list);
         }
-        attached.set(env::AGENT, agent);
+        attached.set(env::AGENT, agents[0]);
         attached.set(env::LOGS, logs);
         attached.set(env::MAPPINGS, mappings);
         attached

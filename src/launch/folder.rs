@@ -46,7 +46,8 @@ impl TraceFolder {
     }
 
     fn claim_in(trace: PathBuf, is_new: bool, job: &Job) -> io::Result<Self> {
-        let absolute = trace.canonicalize()?;
+        // Some of Windows' file systems cannot give a folder's final name.
+        let absolute = dunce::canonicalize(&trace).or_else(|_| std::path::absolute(&trace))?;
         // Not every file system can lock a folder.
         let mut deciding = File::open(&absolute).and_then(|folder| folder.lock().map(|()| folder)).ok();
         let earlier = earlier_launchers(&absolute, job)?;
@@ -84,6 +85,9 @@ impl TraceFolder {
 
     /// Leaves things as they were.
     pub fn abandon(self) {
+        // Not every system removes a folder that has open files.
+        crate::own_log::close();
+        drop(self._lock);
         let _ = fs::remove_dir_all(&self.own);
         if self.is_new {
             let _ = fs::remove_dir(&self.trace);

@@ -107,6 +107,7 @@ impl Mappings {
             }
             let _ = fs::remove_file(&tail);
         }
+        drop(self.control);
         match self.scratch {
             Some(scratch) if is_needed => log::warn!("leaving {}", scratch.keep().display()),
             None if !is_needed => _ = fs::remove_file(self.folder.join(layout::CONTROL)),

@@ -53,19 +53,17 @@ impl Plan {
     /// Where the program runs.
     pub fn working_directory(&self) -> PathBuf {
         let folder = self.folder.as_deref().unwrap_or(Path::new("."));
-        folder.canonicalize().unwrap_or_else(|_| folder.to_owned())
+        dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned())
     }
 }
 
 pub enum Outcome {
     /// With 126 or 127, or 125 if the fault is clscope's.
-    NotStarted {
-        problem: Problem,
-        status: u8,
-    },
+    NotStarted { problem: Problem, status: u8 },
     Ran {
         trace: PathBuf,
-        status: u8,
+        /// On Windows, all 32 bits count.
+        status: i32,
         report: Box<Report>,
     },
 }

@@ -34,7 +34,8 @@ const DEAF_AFTER_END: Duration = Duration::from_secs(1);
 
 pub struct Recording<'a> {
     plan: &'a Plan,
-    agent: Agent,
+    /// The first is the program's.
+    agents: Vec<Agent>,
     /// Whether the agent stands in for AMD's marker library.
     is_preloaded: bool,
     folder: TraceFolder,
@@ -49,11 +50,15 @@ pub struct Recording<'a> {
 impl<'a> Recording<'a> {
     pub fn prepare(plan: &'a Plan) -> Result<Self, Problem> {
         log::info!("clscope {} on {}", env!("CARGO_PKG_VERSION"), os::system_name());
-        let is_preloaded = plan.scope.amd_markers || imports_amd_markers(plan);
-        let (agent, clock, job) = (Agent::unpack(is_preloaded)?, Clock::best(), Job::of(plan));
+        let (is_32_bit, imports_amd_markers) = match diagnose::find_program(plan).map(|file| Executable::read(&file)) {
+            Ok(Executable::Binary(binary)) => (binary.is_32_bit, binary.imports_amd_markers),
+            _ => (false, false),
+        };
+        let is_preloaded = cfg!(unix) && (plan.scope.amd_markers || imports_amd_markers);
+        let (agents, clock, job) = (Agent::unpack_all(is_32_bit, is_preloaded)?, Clock::best(), Job::of(plan));
         let folder = TraceFolder::claim(plan.output.as_deref(), &plan.name, &job)?;
         own_log::write_to(&folder.own.join(layout::DIAGNOSTICS));
-        log::info!("agent {}, clock {clock:?}", agent.path.display());
+        log::info!("agent {}, clock {clock:?}", agents[0].path.display());
 
         let meters = plan
             .scope
@@ -68,7 +73,7 @@ impl<'a> Recording<'a> {
             if plan.scope.captures() {
                 captures::request(&plan.scope, &folder.own).and_then(|()| mappings.start_capturing())?;
             }
-            let sampler = matches!(plan.scope.lines, Some(Method::Auto | Method::CpuSamples))
+            let sampler = matches!(plan.scope.lines.map(Method::here), Some(Method::Auto | Method::CpuSamples))
                 .then(|| Sampler::start(plan.scope.sample_rate, &folder.own, &mappings.folder))
                 .transpose()?;
             sampler.iter().try_for_each(|sampler| mappings.set_sampling(sampler.sampling()))?;
@@ -76,7 +81,7 @@ impl<'a> Recording<'a> {
         });
         match mappings {
             Ok((mappings, sampler)) => {
-                Ok(Self { plan, agent, is_preloaded, folder, mappings, clock, window, sampler, meters, manifest })
+                Ok(Self { plan, agents, is_preloaded, folder, mappings, clock, window, sampler, meters, manifest })
             }
             Err(error) => {
                 let problem = not_writable(&folder.trace, &error);
@@ -87,10 +92,10 @@ impl<'a> Recording<'a> {
     }
 
     pub fn environment(&self) -> Environment {
-        let mut environment =
-            self.plan.environment.with_agent(&self.agent.path, &self.folder.own, &self.mappings.folder);
+        let agents = Vec::from_iter(self.agents.iter().map(|agent| &*agent.path));
+        let mut environment = self.plan.environment.with_agents(&agents, &self.folder.own, &self.mappings.folder);
         if self.is_preloaded {
-            environment.preload(&self.agent.path);
+            environment.preload(agents[0]);
         }
         log::debug!("environment: {:?}", environment.read_by_opencl());
         environment
@@ -113,11 +118,12 @@ impl<'a> Recording<'a> {
         log::info!("started {} as process {}", file.display(), program.process.0);
         self.manifest.pid = Some(program.process.0.into());
         self.manifest.scratch = self.mappings.is_apart().then(|| self.mappings.folder.display().to_string());
+        self.manifest.problems.extend(program.why_agent_is_absent().map(agent_absent));
         self.save_manifest();
         self.folder.replace_earlier();
         self.tell_outer_launcher();
 
-        let mut watcher = Watcher::new(&self.agent.path);
+        let mut watcher = Watcher::new(&self.agents[0].path);
         let end = self.supervise(&mut program, &mut watcher);
         let ended = Instant::now();
         self.note_end(end);
@@ -126,7 +132,7 @@ impl<'a> Recording<'a> {
         }
 
         let is_unrecorded = self.was_paused_throughout(Instant::now());
-        let Self { plan, agent, folder, mut mappings, mut manifest, sampler, meters, .. } = self;
+        let Self { plan, agents, folder, mut mappings, mut manifest, sampler, meters, .. } = self;
         let taken =
             Taken { samples: sampler.map(|sampler| sampler.finish(is_unrecorded)), spools: meters.map(Meters::finish) };
         let has_survivors = program.has_survivors();
@@ -139,7 +145,7 @@ impl<'a> Recording<'a> {
         saved.unwrap_or_else(|error| text::tell_error(&format!("{error:#}")));
 
         let scene =
-            diagnose::Scene { plan, file, agent: &agent.path, own_folder: &folder.own, sightings, has_survivors };
+            diagnose::Scene { plan, file, agent: &agents[0].path, own_folder: &folder.own, sightings, has_survivors };
         let (status, is_interrupted) = (end.status(), || signals.interrupted() && ended.elapsed() > DEAF_AFTER_END);
         let report = aftermath::report(&scene, &folder, manifest, taken, status, &is_interrupted)?;
         Ok(Outcome::Ran { trace: folder.trace, status, report: Box::new(report) })
@@ -181,10 +187,7 @@ impl<'a> Recording<'a> {
     fn note_end(&mut self, end: End) {
         log::info!("the program ended: {end:?}");
         (self.manifest.end, self.manifest.end_unix_ns) = (Some(self.clock.sync_point().into()), Some(unix_ns()));
-        match end {
-            End::Exited(code) => self.manifest.exit_code = Some(code),
-            End::Killed(signal) => self.manifest.signal = Some(signal),
-        }
+        (self.manifest.exit_code, self.manifest.signal) = end.exit_code_and_signal();
     }
 
     /// A failure is only logged, since the manifest is written again at the end.
@@ -201,11 +204,6 @@ impl<'a> Recording<'a> {
             let _ = list.and_then(|mut list| writeln!(list, "{}", self.folder.own.with_file_name("").display()));
         }
     }
-}
-
-fn imports_amd_markers(plan: &Plan) -> bool {
-    let executable = diagnose::find_program(plan).map(|file| Executable::read(&file));
-    matches!(executable, Ok(Executable::Binary(binary)) if binary.imports_amd_markers)
 }
 
 fn unix_ns() -> u64 {
@@ -247,4 +245,11 @@ fn failed_starts((count, error): (u32, std::io::Error)) -> Problem {
         format!("{} ran unrecorded, because the log could not be created: {error}.", count_of(count.into(), "process")),
         "Record to a folder that has room, and that the program may write to (-o).",
     )
+}
+
+fn agent_absent(error: &std::io::Error) -> Problem {
+    let message = format!(
+        "clscope's agent could not be put into the program: {error}. It is recorded only if its loader takes layers."
+    );
+    Problem::warning(Code::AgentNotLoaded, message, os::wording::LET_AGENT_IN)
 }

@@ -7,6 +7,7 @@ use std::ptr::null_mut;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use clscope_format::api::{Function, cl};
+use clscope_format::layout::env;
 use libloading::Library;
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
@@ -18,9 +19,8 @@ use opencl3::program::Program;
 use serde::Serialize;
 
 use super::{FoundDevice, FoundLoader, Question};
-use crate::diagnose::is_loader;
 use crate::launch::write_whole;
-use crate::os::Process;
+use crate::os::{self, Process, is_loader};
 
 pub fn answer(question: &Path, file: &Path) -> Result<()> {
     Ok(match serde_json::from_slice(&std::fs::read(question)?)? {
@@ -40,7 +40,8 @@ pub fn write_answer<T: Serialize>(file: &Path, answer: Result<T>) -> std::io::Re
 fn load(library: &OsStr) -> Result<&'static Library> {
     // SAFETY: its constructors run, and this process exists to see what they do.
     let loaded = unsafe { Library::new(library) };
-    let loaded = loaded.map_err(|error| anyhow!("{}", error.source().unwrap_or(&error)))?;
+    let loaded = loaded.map_err(|error| error.source().unwrap_or(&error).to_string());
+    let loaded = loaded.map_err(|error| anyhow!(os::why_not_loaded(library.as_ref(), error)))?;
     Ok(Box::leak(Box::new(loaded)))
 }
 
@@ -84,6 +85,8 @@ fn locate(library: &OsStr) -> Result<PathBuf> {
 }
 
 fn describe_loader(library: &OsStr) -> Result<FoundLoader> {
+    // On Windows, a launcher would have put it in.
+    std::env::var_os(env::AGENT).filter(|_| cfg!(windows)).inspect(|agent| _ = load(agent));
     let path = locate(library)?;
     let describe = |(platform, device): (Platform, Device)| FoundDevice {
         name: device.name().unwrap_or_default().trim().to_owned(),

@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fmt, fs, io};
 
-use clscope_analysis::signal_name;
+use clscope_format::layout::env;
 use clscope_model::clipped;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -129,7 +129,7 @@ impl Prober {
         let (mut command, mut environment) = (Command::new(std::env::current_exe()?), self.environment.clone());
         match &question {
             Question::Loader(library) => environment.use_loader(Some(library)),
-            Question::Replay(_) => environment.set("TMPDIR", folder.path()),
+            Question::Replay(_) => environment.set(env::TEMPORARY, folder.path()),
             _ => {}
         }
         command
@@ -156,9 +156,12 @@ impl Prober {
     fn wait(&self, mut child: Child, answer: &Path, is_interrupted: &dyn Fn() -> bool) -> io::Result<Trouble> {
         let (mut answered, mut since) = (None, Instant::now());
         let trouble = loop {
-            match child.try_wait()?.map(|status| End::from(status).status()) {
-                Some(status @ 129..) => return Ok(Trouble::Crashed(signal_name(i32::from(status) - 128))),
-                Some(status) => return Ok(Trouble::Crashed(format!("exit status {status}"))),
+            match child.try_wait()?.map(End::from) {
+                Some(end) => {
+                    return Ok(Trouble::Crashed(
+                        end.cause().unwrap_or_else(|| format!("exit status {}", end.status())),
+                    ));
+                }
                 None if is_interrupted() => break Trouble::Interrupted,
                 None if since.elapsed() > self.time_limit => break Trouble::Hung(self.time_limit.as_secs_f64()),
                 None => std::thread::sleep(Duration::from_millis(2)),

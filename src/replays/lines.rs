@@ -3,7 +3,7 @@
 use clscope_format::problem::Code;
 use clscope_model::capture::Launched;
 use clscope_model::profile::{KernelLines, Profile, no_lines};
-use clscope_model::{Problem, Progress};
+use clscope_model::{Problem, Progress, Severity};
 
 use super::{Job, Replays, is_nvidia};
 
@@ -17,6 +17,24 @@ pub enum Method {
     GpuSamples,
     /// Count on a rewritten replay, and estimate cycles, on any device
     Counts,
+}
+
+impl Method {
+    pub const CAN_SAMPLE: bool = cfg!(target_os = "linux");
+
+    /// What serves for it on this system.
+    pub fn here(self) -> Self {
+        if Self::CAN_SAMPLE { self } else { Self::Counts }
+    }
+
+    /// Says so, if that is another method.
+    pub fn substitution(self) -> Option<Problem> {
+        let severity = if self == Self::Auto { Severity::Note } else { Severity::Warning };
+        let message =
+            "clscope does not sample on Windows, so lines were counted on a replay. Their cycles are estimates.";
+        let fix = "For sampled cycles, record on Linux. --lines=counts drops this message.";
+        (self.here() != self).then(|| Problem::new(severity, Code::LinesCounted, message, fix))
+    }
 }
 
 /// Replaces whatever `profile` has for a kernel that was not sampled, and was meant to be replayed.

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use after_run::{Limits, Replays, is_nvidia};
+use clscope_format::layout::env::TEMPORARY;
 use clscope_format::problem::Code;
 use clscope_model::Problem;
 use clscope_model::capture::Capture;
@@ -57,7 +58,7 @@ impl Replayer<'_> {
                 ),
                 Trouble::Interrupted => Problem::warning(Code::NotReplayed, format!("{replay} was interrupted."), "Record again."),
                 Trouble::Failed(cause) => {
-                    Problem::error(Code::ReplayFailed, format!("{replay} failed: {cause}."), "Set TMPDIR to a folder with room.")
+                    Problem::error(Code::ReplayFailed, format!("{replay} failed: {cause}."), format!("Set {TEMPORARY} to a folder with room."))
                 }
             })
         })

@@ -30,6 +30,8 @@ pub use page::{Page, style};
 pub use progress::ProgressBar;
 pub use table::Table;
 
+pub use crate::os::wording::quoted;
+
 /// Control characters, and those that reorder or hide what is around them.
 fn is_unsafe(character: char) -> bool {
     character.is_control()
@@ -47,12 +49,6 @@ pub fn safe(text: &str) -> Cow<'_, str> {
 /// Options, lists of kernels and C++ names can run to pages. JSON has them whole.
 pub fn shortened(text: &str) -> String {
     clipped(text, 60)
-}
-
-/// A word as it would be typed into a shell.
-pub fn quoted(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./=:,+@%".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 pub fn command_line(words: &[String]) -> String {
@@ -90,6 +86,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(unix)]
     fn words_are_quoted_for_a_shell() {
         assert_eq!(command_line(&["./a".into(), "it's $x".into(), String::new()]), r"./a 'it'\''s $x' ''");
     }

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use clscope_analysis::diff::{Comparison, Measured};
+use clscope_format::layout::env::TEMPORARY;
 use clscope_index::Index;
 use clscope_model::Trace;
 pub use questions::Question;
@@ -32,7 +33,7 @@ impl Viewed {
         let baseline = baseline.map(|path| crate::traces::open(path).map(|old| (name_of(path), old))).transpose()?;
         let bar = ProgressBar::new("indexing the trace");
         let index = Index::open(&trace, &|done| bar.show(done)).with_context(|| {
-            format!("cannot write an index in {}, or in the temporary folder (TMPDIR)", path.display())
+            format!("cannot write an index in {}, or in the temporary folder ({TEMPORARY})", path.display())
         })?;
         Ok(Self { name: name_of(path), trace, index, baseline, comparison: OnceLock::new() })
     }

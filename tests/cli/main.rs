@@ -1,6 +1,8 @@
 //! Runs the `clscope` binary on real programs and real drivers. `docs/development.md` says how to
 //! choose the driver and the loader.
 
+#![cfg(unix)]
+
 #[macro_use]
 mod support;
 

@@ -148,7 +148,8 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
     let mode = log.mode(function);
     let captures = capture::concerns(function) && log.is_capturing();
     // Before the call's clock starts.
-    let launch = (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call.copy()))).flatten().flatten();
+    let launch =
+        (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call.copy()))).flatten().flatten();
     let recorded = mode != Mode::Skip && contain(|| enter::<F>(&call.copy(), mode)) == Some(true);
     if mode != Mode::Skip && !recorded {
         log.count_lost_call();
@@ -159,11 +160,13 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
     let forced = contain(|| disguise::before(&mut call.copy())).flatten();
 
     let sampling = if lines::concerns(function) { log.sampling() } else { Sampling::Off };
-    let armed = (sampling != Sampling::Off).then(|| contain(|| lines::before(&mut call.copy(), sampling))).flatten().flatten();
+    let armed =
+        (sampling != Sampling::Off).then(|| contain(|| lines::before(&mut call.copy(), sampling))).flatten().flatten();
 
     // Nothing that needs dropping is alive here, so unwinding and `longjmp` can pass.
     let builds = matches!(function, Function::clBuildProgram | Function::clCompileProgram);
-    let built = (builds && sampling != Sampling::Off).then(|| build_with_line_tables(&call.copy(), callback, &next)).flatten();
+    let built =
+        (builds && sampling != Sampling::Off).then(|| build_with_line_tables(&call.copy(), callback, &next)).flatten();
     let shown = call.copy();
     let answer_instead = || match function {
         Function::clGetProgramBuildInfo if log.sampling() != Sampling::Off => lines::builds::answer_instead(&shown),

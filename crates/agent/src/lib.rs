@@ -31,6 +31,10 @@ mod route;
 mod thread;
 mod timing;
 
+/// For the launcher, which does for the program what the agent does for its children.
+#[cfg(windows)]
+pub use os::load_into;
+
 /// Lets the root build script find this source, however cargo came by it.
 #[cfg(not(embedded))]
 pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");

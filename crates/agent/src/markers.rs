@@ -80,12 +80,22 @@ extern "C" fn clscope_marker(action: i32, name: usize, group: usize) -> i32 {
 }
 
 macro_rules! export {
-    ($($name:ident($($parameter:ident: $type:ty),*) => $body:expr;)*) => {$(
-        #[cfg_attr(embedded, unsafe(no_mangle))]
+    ($($name:ident($($parameter:ident: $type:ty),*) => $body:expr;)*) => {
+        $(#[cfg_attr(embedded, unsafe(no_mangle))]
         extern "system" fn $name($($parameter: $type),*) -> i32 {
             $body
+        })*
+
+        /// What stands in for the function of this name in AMD's libraries.
+        #[cfg(windows)]
+        pub fn amds_function(name: &str) -> Option<usize> {
+            // The 32-bit ones have it as `_name@12`.
+            match name.trim_start_matches('_').split('@').next()? {
+                $(stringify!($name) => Some($name as *const () as usize),)*
+                _ => None,
+            }
         }
-    )*};
+    };
 }
 
 export! {

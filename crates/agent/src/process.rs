@@ -3,7 +3,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, Ordering::*};
-use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError, TryLockError};
 
 use crate::callers::KnownModules;
 use crate::capture::Captures;
@@ -71,8 +71,15 @@ pub fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
-/// The program goes on after a contained panic, so poisoned locks must too.
+/// The program goes on after a contained panic, so poisoned locks must too. Waiting for a dead thread would hang it.
 #[inline]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    match mutex.try_lock() {
+        Ok(guard) => guard,
+        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+        Err(TryLockError::WouldBlock) => {
+            assert!(!os::other_threads_were_killed(), "the process ended while another thread was inside OpenCL");
+            mutex.lock().unwrap_or_else(PoisonError::into_inner)
+        }
+    }
 }

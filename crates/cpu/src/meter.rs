@@ -28,7 +28,7 @@ fn difference(mut now: Amounts, before: &Amounts) -> Amounts {
 impl LiveMeter {
     /// The readings wait in `spool_folder`. The error says why perf events are refused.
     pub fn start(spool_folder: &Path) -> Result<Self, String> {
-        let counters = Counters::of_children().map_err(|error| format!("perf events are forbidden here ({error})"))?;
+        let counters = Counters::of_children()?;
         let mut spool = BufWriter::new(tempfile::tempfile_in(spool_folder).map_err(|error| error.to_string())?);
         let (stop, stopped) = mpsc::channel();
         let thread = std::thread::spawn(move || {

@@ -47,15 +47,18 @@ impl Clock {
     }
 }
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
 mod counter {
+    #[cfg(target_arch = "x86")]
+    use std::arch::x86::{__cpuid, _rdtsc};
+    #[cfg(target_arch = "x86_64")]
     use std::arch::x86_64::{__cpuid, _rdtsc};
 
     pub const EXISTS: bool = true;
 
     #[inline(always)]
     pub fn read() -> u64 {
-        // SAFETY: every x86-64 processor has the instruction.
+        // SAFETY: every x86 processor that Rust builds for has the instruction.
         unsafe { _rdtsc() }
     }
 
@@ -65,7 +68,7 @@ mod counter {
     }
 }
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
 mod counter {
     pub use crate::os::monotonic_ns as read;
 

@@ -43,6 +43,11 @@ pub fn is_pocl_kernel(path: &Path) -> bool {
     path.ancestors().nth(2).and_then(Path::file_name).is_some_and(|name| Some(name) == path.file_stem())
 }
 
+/// The agent's file on Windows, in a folder for its version. `clscope.h` knows it by this name.
+pub fn windows_agent(is_32_bit: bool) -> &'static str {
+    if is_32_bit { "clscope-agent32.dll" } else { "clscope-agent64.dll" }
+}
+
 /// The variables through which the launcher instructs the agent.
 pub mod env {
     /// The absolute path of the folder for logs.
@@ -52,6 +57,9 @@ pub mod env {
 
     /// The agent's own path. `clscope.h` looks for it.
     pub const AGENT: &str = "CLSCOPE_AGENT_PATH";
+
+    /// Names the temporary folder.
+    pub const TEMPORARY: &str = if cfg!(windows) { "TMP" } else { "TMPDIR" };
 
     pub const LAYERS: &str = "OPENCL_LAYERS";
     /// What ocl-icd 2.2.14 and the Khronos loader of 2020 call it.

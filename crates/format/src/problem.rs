@@ -35,6 +35,7 @@ codes! {
     AgentNotLoaded = "agent-not-loaded",
     NothingInWindow = "nothing-in-window",
     DriverFailed = "driver-failed",
+    LayerFailed = "layer-failed",
 
     // It was recorded, and failed.
     Crashed = "crashed",
@@ -59,6 +60,7 @@ codes! {
     BorrowedLines = "borrowed-lines",
     SampledByTimers = "sampled-by-timers",
     LostSamples = "lost-samples",
+    LinesCounted = "lines-counted",
 
     // Captures.
     CapturedData = "captured-data",

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+use clscope_format::layout::env::TEMPORARY;
 use clscope_format::problem::Code;
 use clscope_model::Problem;
 use clscope_model::capture::{Headers, Recipe, Replayable, Step};
@@ -65,7 +66,7 @@ impl Mirror {
     /// Never outside the root.
     fn place_of(&self, path: &Path) -> PathBuf {
         let mut inside = PathBuf::new();
-        for component in self.working_directory.join(path).components() {
+        for component in with_slashes(path, &self.working_directory).components() {
             match component {
                 Component::Normal(name) => inside.push(name),
                 Component::ParentDir => _ = inside.pop(),
@@ -78,6 +79,24 @@ impl Mirror {
     pub fn options(&self, options: &str) -> String {
         let folders = std::iter::once(String::new()).chain(include_folders(options));
         folders.map(|folder| include_option(&self.place_of(folder.as_ref()))).collect::<String>() + options
+    }
+}
+
+/// The whole path. If it is from Windows, it reads alike on every system, with its drive as a folder.
+fn with_slashes(path: &Path, working_directory: &Path) -> PathBuf {
+    let is_from_windows =
+        |path: &Path| matches!(path.as_os_str().as_encoded_bytes(), [_, b':', ..] | [b'\\', b'\\', ..]);
+    let respelled = |path: &Path| {
+        let root = if is_from_windows(path) { "/" } else { "" };
+        let text = path.to_string_lossy();
+        PathBuf::from(
+            root.to_owned()
+                + text.trim_start_matches(r"\\?\").replace('\\', "/").replace(':', "").trim_start_matches("//"),
+        )
+    };
+    match is_from_windows(working_directory) {
+        true => respelled(working_directory).join(respelled(path)),
+        false => working_directory.join(path),
     }
 }
 
@@ -99,7 +118,7 @@ impl Bench {
         let mirror = (!headers.is_empty()).then(|| Mirror::create(headers, working_directory)).transpose();
         let mirror = mirror.map_err(|error| {
             let message = format!("The kernel's headers could not be written out: {error}.");
-            Problem::error(Code::ReplayFailed, message, "Set TMPDIR to a folder with room.")
+            Problem::error(Code::ReplayFailed, message, format!("Set {TEMPORARY} to a folder with room."))
         })?;
         self.make(recipe, mirror.as_ref(), false)
     }
@@ -174,5 +193,10 @@ mod tests {
         assert_eq!(mirror.place_of("../../../../etc/x.h".as_ref()), root.join("etc/x.h"));
         assert_eq!(mirror.place_of("/usr/x.h".as_ref()), root.join("usr/x.h"));
         assert_eq!(mirror.place_of("./cl/x.h".as_ref()), root.join("home/app/cl/x.h"));
+
+        let mirror = Mirror { root: TempDir::new().unwrap(), working_directory: r"C:\app".into() };
+        let root = mirror.root.path();
+        assert_eq!(mirror.place_of(r"cl\..\inc".as_ref()), root.join("C/app/inc"));
+        assert_eq!(mirror.place_of(r"C:\..\..\D:\x.h".as_ref()), root.join("D/x.h"));
     }
 }

@@ -9,6 +9,7 @@ use clscope_amd::write::{
     Atp, AtpOptions, COUNTERS, CounterFile, CounterOptions, Dispatches, OccupancyFile, Session, Wanted,
 };
 use clscope_analysis::Report;
+use clscope_format::layout::env::TEMPORARY;
 use clscope_format::problem::Code;
 use clscope_model::{Problem, Severity, Trace, count_of};
 
@@ -29,8 +30,8 @@ pub fn run(args: &Args) -> Result<u8> {
     let outputs = Outputs::new(args.outputfile.as_deref());
     let (counters, rules) = (lists::names(&args.table.counterfile)?, lists::rules(args.pages.apirulesfile.as_deref())?);
     let wanted = Wanted { kernels: lists::names(&args.table.kernellistfile)?, most: args.table.maxkernels as usize };
-    let folder =
-        tempfile::TempDir::with_prefix("clscope-").context("cannot record in the temporary folder (TMPDIR)")?;
+    let folder = tempfile::TempDir::with_prefix("clscope-")
+        .with_context(|| format!("cannot record in the temporary folder ({TEMPORARY})"))?;
     let plan = plan(args, &counters, folder.path())?;
     let endings = [("atp", args.writes_trace()), ("csv", args.writes_counters()), ("occupancy", args.occupancy)];
     let mut missing: Vec<_> =

@@ -17,7 +17,10 @@ pub fn translate(words: Vec<OsString>) -> Vec<OsString> {
         words.first().and_then(|path| Path::new(path).file_stem()).and_then(OsStr::to_str).unwrap_or_default();
     let own_name = own_name.trim_end_matches("-x64").trim_end_matches("32");
     let second = words.get(1).and_then(|word| word.to_str());
-    let (name, rest) = match NAMES.into_iter().find(|&name| name == own_name) {
+    let (name, rest) = match NAMES
+        .into_iter()
+        .find(|&name| name == own_name || cfg!(windows) && name.eq_ignore_ascii_case(own_name))
+    {
         // A copy under such a name starts its helpers by that name too.
         Some(name) if second != Some("internal") => (name, &words[1..]),
         None if second == Some(NAMES[0]) => (NAMES[0], &words[2..]),

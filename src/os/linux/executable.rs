@@ -1,4 +1,4 @@
-//! What a program's file says about it.
+//! Reads ELF files and scripts.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -11,40 +11,7 @@ use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Endianness, Object, ObjectSymbol, ReadCache, elf};
 
 use super::files::{c_path, text_from_bytes};
-
-pub enum Executable {
-    Binary(Binary),
-    /// As its `#!` line has them.
-    Script {
-        interpreter: PathBuf,
-        argument: String,
-    },
-    /// Text with no `#!` line, which shells run as their own.
-    Text,
-    /// For another system, which is named.
-    Foreign(&'static str),
-    Unknown,
-}
-
-pub struct Binary {
-    pub architecture: String,
-    pub is_32_bit: bool,
-    /// Whether this machine's processor can run it.
-    pub is_native: bool,
-    pub dynamic_linker: Option<PathBuf>,
-    pub imports_opencl: bool,
-    pub imports_clearenv: bool,
-    pub imports_amd_markers: bool,
-}
-
-#[derive(Default)]
-pub struct Libraries {
-    pub found: Vec<PathBuf>,
-    /// The names of those that are not found.
-    pub missing: Vec<String>,
-    /// What the dynamic linker says about those that are too old.
-    pub outdated: Vec<String>,
-}
+use crate::os::{Binary, Executable, Libraries};
 
 impl Executable {
     pub fn read(path: &Path) -> Self {
@@ -155,4 +122,19 @@ pub fn privilege(path: &Path) -> Option<&'static str> {
         mode if mode & libc::S_ISGID != 0 && file.gid() != group => Some("is setgid"),
         _ => (capabilities > 0 && user != 0).then_some("has file capabilities"),
     }
+}
+
+/// The files that a command's name may stand for.
+pub fn spellings(name: PathBuf) -> Vec<PathBuf> {
+    vec![name]
+}
+
+/// Whether a program that ended so may have lacked a library.
+pub fn may_not_have_started(_exit_code: Option<i32>) -> bool {
+    true
+}
+
+/// The dynamic linker has named whatever is missing.
+pub fn why_not_loaded(_library: &Path, error: String) -> String {
+    error
 }

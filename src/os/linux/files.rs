@@ -1,5 +1,6 @@
 //! File systems, and the names that the system gives to things.
 
+use std::borrow::Cow;
 use std::ffi::{CString, OsStr};
 use std::fs::{self, File};
 use std::io;
@@ -9,15 +10,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
-pub const LOADER: &str = "libOpenCL.so.1";
-pub const DEFAULT_VENDORS: &str = "/etc/OpenCL/vendors";
-
 pub(super) fn c_path(path: &Path) -> CString {
     CString::new(path.as_os_str().as_bytes()).unwrap_or_default()
 }
 
 pub fn text_from_bytes(bytes: &[u8]) -> &OsStr {
     OsStr::from_bytes(bytes)
+}
+
+/// The same for all spellings of one variable's name.
+pub fn variable_key(name: &OsStr) -> Cow<'_, OsStr> {
+    name.into()
 }
 
 pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
@@ -79,6 +82,11 @@ pub fn cache_folder() -> io::Result<PathBuf> {
     let folder = base.ok_or_else(|| io::Error::other("HOME is not set"))?.join("clscope");
     fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
     Ok(folder)
+}
+
+/// In the cache folder. Two versions of clscope may share that, so it holds a hash of the bytes.
+pub fn agent_name(hash: &str, is_32_bit: bool) -> PathBuf {
+    format!("libclscope-agent-{hash}{}.so", if is_32_bit { "-32" } else { "" }).into()
 }
 
 /// A file in memory, with a path that other processes can open while this one holds it.

@@ -8,9 +8,9 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use super::executable::Executable;
 use super::processes::Process;
 use super::signals::{Received, Signals};
+use crate::os::{Executable, Start};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
@@ -26,21 +26,24 @@ impl From<ExitStatus> for End {
 
 impl End {
     /// As a shell gives it.
-    pub fn status(self) -> u8 {
+    pub fn status(self) -> i32 {
         match self {
-            Self::Exited(code) => code as u8,
-            Self::Killed(signal) => 128 + signal as u8,
+            Self::Exited(code) => code,
+            Self::Killed(signal) => 128 + signal,
         }
     }
-}
 
-pub struct Start<'a> {
-    pub file: &'a Path,
-    /// With the program's own name first.
-    pub arguments: &'a [OsString],
-    pub environment: Vec<(OsString, OsString)>,
-    pub folder: Option<&'a Path>,
-    pub stdout_to_stderr: bool,
+    pub fn exit_code_and_signal(self) -> (Option<i32>, Option<i32>) {
+        match self {
+            Self::Exited(code) => (Some(code), None),
+            Self::Killed(signal) => (None, Some(signal)),
+        }
+    }
+
+    /// The name of what killed it, or a child of its own.
+    pub fn cause(self) -> Option<String> {
+        (self.status() > 128).then(|| clscope_analysis::signal_name(self.status() - 128))
+    }
 }
 
 pub struct Program<'a> {
@@ -66,6 +69,11 @@ impl<'a> Program<'a> {
             spawned => spawned,
         }?;
         Ok(Self { process, signals, witness: Witness::start() })
+    }
+
+    /// The loader brings the agent in, so nothing can have gone wrong with that yet.
+    pub fn why_agent_is_absent(&self) -> Option<&io::Error> {
+        None
     }
 
     /// Passes on signals until the program ends, or for about `timeout`.

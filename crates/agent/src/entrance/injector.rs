@@ -16,6 +16,7 @@ use clscope_format::layout::env;
 use clscope_format::record::{Entrance, Topic};
 
 use super::environment;
+pub use super::environment::repair as before_first_call;
 use crate::os::{self, Module};
 use crate::route::Route;
 use crate::thread::Thread;
@@ -44,6 +45,11 @@ pub fn is_loaders_own(function: Function, args: &[u64]) -> bool {
         && UNGREETED
             .fetch_update(Relaxed, Relaxed, |left| (left > 0).then(|| left - usize::from(args[param_value] != 0)))
             .is_ok()
+}
+
+/// A loader that takes the layer is left to it.
+pub fn announces(_loader: &Module) -> bool {
+    false
 }
 
 fn inject(thread: &Thread) {

@@ -69,7 +69,9 @@ fn hook_table(thread: &Thread, below: &[usize]) -> Vec<usize> {
     // The agent calls through this table from its own thread, whenever the program may unload it.
     let loader = callers::calling_module();
     loader.iter().for_each(Module::pin);
-    super::announce(thread, Entrance::Layer, loader.as_ref());
+    if !loader.as_ref().is_some_and(super::other_way::announces) {
+        super::announce(thread, Entrance::Layer, loader.as_ref());
+    }
     let Some(route) = Route::claim() else {
         thread.note(Topic::NotHooked, 0, 0, b"a loader");
         return table;

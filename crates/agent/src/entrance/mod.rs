@@ -1,6 +1,11 @@
-//! The two ways in. Loaders that have layers use [`layer`]; the rest meet the [`injector`].
+//! The ways in. Loaders that have layers use [`layer`]. The rest meet the `injector` on Linux, and have their `exports`
+//! hooked on Windows.
 
+#[cfg(unix)]
 mod environment;
+#[cfg(windows)]
+mod exports;
+#[cfg(unix)]
 mod injector;
 mod layer;
 
@@ -8,12 +13,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clscope_format::api::{Function, Object, Returns};
 use clscope_format::record::{Entrance, Topic};
-pub use injector::is_loaders_own;
+#[cfg(windows)]
+use exports as other_way;
+#[cfg(unix)]
+use injector as other_way;
+pub use other_way::is_loaders_own;
 
 use crate::os::Module;
 use crate::thread::Thread;
 
-/// Set while a loader may still be cutting up the lists in the environment.
+/// Set until a loader passes on a call. It may still be cutting up the lists in the environment.
 static LOADER_IS_NEW: AtomicBool = AtomicBool::new(false);
 
 /// A loader is through with the environment by the time that it passes on a call, and the first
@@ -25,7 +34,7 @@ pub fn before(function: Function) {
         || function.spec().returns == Returns::Handle(Object::Context)
         || crate::extensions::concerns(function);
     if comes_first && LOADER_IS_NEW.swap(false, Relaxed) {
-        environment::repair();
+        other_way::before_first_call();
     }
 }
 

@@ -2,14 +2,20 @@
 //! a copy of their machine code, and samples if the launcher cannot take them.
 
 pub mod builds;
+#[cfg(unix)]
 mod code;
 mod recipe;
+#[cfg(unix)]
 mod timers;
+#[cfg(windows)]
+mod unsampled;
 
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Role, cl};
 use clscope_format::control::Sampling;
 pub use timers::{Armed, OwnTimer};
+#[cfg(windows)]
+use unsampled::{self as code, self as timers};
 
 use crate::call::Call;
 use crate::driver::Driver;
@@ -18,6 +24,7 @@ use crate::process::Process;
 use crate::thread::Thread;
 
 #[derive(Default)]
+#[cfg_attr(windows, allow(dead_code))]
 pub struct Lines {
     builds: builds::Rebuilt,
     code: code::Copied,

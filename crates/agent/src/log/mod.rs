@@ -147,6 +147,7 @@ impl Log {
         self.control.captured_bytes.fetch_update(Relaxed, Relaxed, charge).is_ok()
     }
 
+    #[cfg_attr(windows, allow(dead_code))]
     pub fn map_samples(&self) -> io::Result<&'static Ring> {
         let ring =
             os::allocate_and_map(&open(&self.tail_path.with_file_name(layout::SAMPLE_RING))?, 0, size_of::<Ring>())?;

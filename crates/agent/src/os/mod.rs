@@ -4,3 +4,8 @@
 mod linux;
 #[cfg(target_os = "linux")]
 pub use linux::{files::*, jit::*, libraries::*, sampling, threads::*};
+
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub use windows::{files::*, image::Redirections, libraries::*, lifetime::*, remote::load_into, threads::*};

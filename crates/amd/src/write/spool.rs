@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
+use clscope_format::layout::env::TEMPORARY;
+
 const MOST_HELD: usize = 8 << 20;
 
 #[derive(Default)]
@@ -29,8 +31,9 @@ impl Spool {
         self.lanes[lane].rows += 1;
         self.held += row.len();
         if self.held > MOST_HELD {
-            self.flush()
-                .map_err(|error| io::Error::new(error.kind(), format!("in the temporary folder (TMPDIR): {error}")))?;
+            self.flush().map_err(|error| {
+                io::Error::new(error.kind(), format!("in the temporary folder ({TEMPORARY}): {error}"))
+            })?;
         }
         Ok(())
     }

@@ -44,6 +44,10 @@ struct Fields<A, B, C = (), D = ()>(A, B, C, D);
 impl Cupti {
     /// `asked` is the library, or a folder that holds it.
     pub fn load(asked: Option<&Path>) -> Result<Self, Problem> {
+        if cfg!(windows) {
+            let message = "clscope does not use CUPTI, the library that samples NVIDIA's GPUs, on Windows.";
+            return Err(Problem::warning(Code::NoCupti, message, "Record on Linux for the GPU's own counters."));
+        }
         let mut failures = Vec::new();
         for candidate in search::candidates(asked) {
             let loaded = ffi::load(candidate.as_os_str()).map(|library| Self { library }).and_then(|cupti| {

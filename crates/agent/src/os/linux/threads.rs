@@ -114,3 +114,9 @@ pub fn at_exit(handler: extern "C" fn()) {
 pub fn in_forked_child(handler: extern "C" fn()) {
     pthread_atfork(None, None, Some(handler));
 }
+
+/// They run on through the exit handlers.
+#[inline(always)]
+pub fn other_threads_were_killed() -> bool {
+    false
+}

@@ -20,8 +20,8 @@ pub struct Counters(Vec<(Quantity, File)>);
 
 impl Counters {
     /// They start to count in each child as it runs its program.
-    pub fn of_children() -> io::Result<Self> {
-        Self::open(1)
+    pub fn of_children() -> Result<Self, String> {
+        Self::open(1).map_err(|error| format!("perf events are forbidden here ({error})"))
     }
 
     pub fn of_this_process() -> io::Result<Self> {

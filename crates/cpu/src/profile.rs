@@ -1,0 +1,27 @@
+//! Lays the samples over the trace.
+
+use std::io;
+
+use clscope_model::profile::Profile;
+use clscope_model::{Progress, Trace};
+
+use crate::attribute::{Recorded, Tally};
+use crate::{Samples, hotspots, kernel, problems};
+
+/// The trace must be the one that the samples were taken for, with a single launcher.
+pub fn profile(trace: &Trace, mut samples: Samples, progress: Progress<'_>) -> io::Result<Profile> {
+    let mut recorded = Recorded::default();
+    let run = trace.walk(&mut recorded, progress);
+    let launcher = &trace.launchers[0];
+    let Tally { kernels, host } = recorded.attribute(&run, &mut samples, |ns| launcher.ns_of_system(ns))?;
+
+    let mut profile = Profile { hotspots: hotspots::of_host(host, &samples), ..Profile::default() };
+    let context = kernel::Context { run: &run, recorded: &recorded, samples: &samples, manifest: &launcher.manifest };
+    for (row, hits) in recorded.rows.iter().zip(kernels) {
+        profile.kernels.push(kernel::lines(row, &hits, &context, &mut profile.hotspots));
+    }
+    profile.kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.total_ns));
+    hotspots::finish(&mut profile.hotspots, samples.cpu_ns);
+    profile.problems = problems::of_sampling(&samples, &run);
+    Ok(profile)
+}
