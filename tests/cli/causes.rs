@@ -127,14 +127,36 @@ fn no_platform() {
     }
 }
 
+fn has_32_bit_agent() -> bool {
+    fs::metadata(concat!(env!("OUT_DIR"), "/agent-32")).is_ok_and(|agent| agent.len() > 0)
+}
+
+#[test]
+fn a_32_bit_program_is_recorded_if_there_is_an_agent_for_it() {
+    let built = has_32_bit_agent().then(|| compile("programs/launches.c", "launches", &["-m32", "-lOpenCL"]));
+    let Some(Ok(binary)) = built else { skip!("it needs Rust's i686 target, and a 32-bit loader and PoCL") };
+    let lab = Lab::new();
+    lab.record_unnoticed(&[binary, "50"]).assert_dispatches(50);
+    lab.record(&["sh", "-c", &format!("{binary} 3 && {} 4", program("launches"))]).assert_dispatches(7);
+}
+
 #[test]
 fn a_32_bit_program() {
+    if has_32_bit_agent() {
+        skip!("this clscope has a 32-bit agent");
+    }
     let loader = need!(compile("mocks/loader.c", "libOpenCL.so.1", &["-m32", "-shared", "-fPIC", "-DKNOWS=\"\""]));
     let binary = need!(compile("programs/platforms.c", "platforms", &["-m32", loader]));
     if std::process::Command::new(binary).status().is_err() {
         skip!("this kernel does not run 32-bit programs");
     }
-    assert_cause(&Lab::new(), &[binary], 0, "32-bit-program", &["platforms is a 32-bit program"]);
+    assert_cause(
+        &Lab::new(),
+        &[binary],
+        0,
+        "32-bit-program",
+        &["platforms is a 32-bit program", "rustup target add i686-"],
+    );
 }
 
 #[test]

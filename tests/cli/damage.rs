@@ -77,6 +77,16 @@ fn a_version_1_trace_keeps_its_line_costs() {
 }
 
 #[test]
+fn a_trace_from_windows_opens_and_replays() {
+    let (lab, trace) = (Lab::new(), in_repository("tests/traces/v1-windows.clscope"));
+    assert_figures(&lab.clscope(&["report", &trace, "--json"]).json(), "tests/traces/v1-windows.json");
+    assert_contains(&lab.clscope(&["lines", &trace]).stdout, &["x = STEP(x, i);", "6,400"]);
+    // Its header lay at `C:\app\cl\step.h`.
+    let replay = lab.clscope(&["replay", &trace, "--kernel", "loop", "--trust", "--device", "0"]);
+    assert_eq!(replay.status, 0, "{replay:?}");
+}
+
+#[test]
 fn a_newer_trace_names_both_versions() {
     let lab = copy_of_v1();
     fs::write(&lab.trace_files("manifest.json")[0], r#"{"format": 99, "writer": "7.0.0", "command": {}}"#).unwrap();

@@ -111,6 +111,7 @@ static inline int await(volatile int *flag) {
     return *flag;
 }
 
+#ifndef _WIN32
 static inline long resident_kilobytes(void) {
     long pages = 0;
     FILE *file = fopen("/proc/self/statm", "r");
@@ -118,6 +119,7 @@ static inline long resident_kilobytes(void) {
     fclose(file);
     return pages * (getpagesize() / 1024);
 }
+#endif
 
 struct test_case {
     const char *name;
