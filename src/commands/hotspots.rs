@@ -28,7 +28,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let mut profile = profile::of(&crate::traces::open(&args.trace)?);
-    if profile.hotspots.is_empty() && profile.problems.is_empty() {
+    let was_counted = profile.problems.extract_if(.., |problem| problem.is(Code::LinesCounted)).count() > 0;
+    if profile.hotspots.is_empty() && (was_counted || cfg!(windows) && profile.problems.is_empty()) {
+        let message = "The host was not sampled: clscope samples only on Linux.";
+        profile.problems.push(Problem::error(Code::LinesNotRecorded, message, "Record there, with plain --lines."));
+    } else if profile.hotspots.is_empty() && profile.problems.is_empty() {
         profile.problems.push(Problem::error(
             Code::LinesNotRecorded,
             "The host was not sampled: of the methods of --lines, only cpu-samples does that.",

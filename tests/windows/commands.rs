@@ -67,6 +67,7 @@ fn lines_are_counted_and_a_capture_replays() {
     let kernel = run.hottest_kernel();
     let body = kernel["lines"].as_array().unwrap().iter().find(|line| line["line"] == 5).unwrap();
     assert_eq!((&kernel["method"], &body["executions"]), (&json!("counts"), &json!(64 * 100)));
+    assert_contains(&lab.clscope(&["hotspots", TRACE]).stderr, &["samples only on Linux"]);
 
     fs::remove_dir_all(lab.path("cl")).unwrap();
     let replay = lab.clscope(&["replay", TRACE, "--kernel", "loop", "--options", "-cl-opt-disable", "--strict"]);
