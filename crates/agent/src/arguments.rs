@@ -1,46 +1,44 @@
 //! Encodes a call's arguments from the program's memory, as its row in the function table directs.
 //! `clscope_format::arguments` is the other half.
 
-use clscope_format::api::{Function, Kind, Length, Returns, Scalar, cl};
+use clscope_format::api::{Function, Kind, Length, Param, Returns, Scalar, cl};
 use clscope_format::record::Tag;
 use clscope_format::wire::{Encoder, Extent};
 
+use crate::call::known;
 use crate::memory;
 
 /// The bytes kept of a query's answer: a name or a version, but not a binary.
 const ANSWER_LIMIT: u64 = 256;
 
-/// Unrolls a loop over a function's parameters, so that each one's kind is known when compiling.
+/// Unrolls a loop over a function's parameters, so that where the function is known when compiling, their kinds are.
 macro_rules! for_each_param {
     ($function:ident, |$index:ident, $kind:ident| $body:expr) => {
         for_each_param!($function, $index, $kind, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
     };
-    ($function:ident, $index:ident, $kind:ident, $body:expr, $($position:literal)*) => {$(
-        if const { $position < Function::ALL[$function].params().len() } {
-            let ($index, $kind) = ($position, const { kind_at($function, $position) });
-            $body
-        }
-    )*};
+    ($function:ident, $index:ident, $kind:ident, $body:expr, $($position:literal)*) => {
+        'params: {$(
+            let Some(&Param { kind: $kind, .. }) = $function.params().get($position) else { break 'params };
+            let $index = $position;
+            $body;
+        )*}
+    };
 }
 
 const _: () = assert!(clscope_format::api::MAX_PARAMS == 16);
 
-const fn kind_at(function: usize, position: usize) -> Kind {
-    let params = Function::ALL[function].params();
-    if position < params.len() { params[position].kind } else { Kind::ErrorCode }
-}
-
 /// # Safety
-/// `args` are the arguments of the call in progress, which is to function number `F`.
+/// `args` are the arguments of the call in progress, which is to that function.
 #[inline(always)]
-pub unsafe fn write_enter<const F: usize>(encoder: &mut Encoder<'_>, ticks: u64, args: &[u64]) {
-    encoder.begin(Tag::Enter(Function::ALL[F]), ticks);
-    if const { Function::ALL[F].spec().has_outputs } {
+pub unsafe fn write_enter<const F: usize>(encoder: &mut Encoder<'_>, function: Function, ticks: u64, args: &[u64]) {
+    let function = known::<F>(function);
+    encoder.begin(Tag::Enter(function), ticks);
+    if function.spec().has_outputs {
         let mut wanted = 0;
-        for_each_param!(F, |index, kind| wanted |= u64::from(kind.is_output() && args[index] != 0) << index);
+        for_each_param!(function, |index, kind| wanted |= u64::from(kind.is_output() && args[index] != 0) << index);
         encoder.number(wanted);
     }
-    for_each_param!(F, |index, kind| {
+    for_each_param!(function, |index, kind| {
         // SAFETY: passed on to the caller.
         unsafe { write_input(encoder, kind, args[index], args) }
     });
@@ -51,23 +49,25 @@ pub unsafe fn write_enter<const F: usize>(encoder: &mut Encoder<'_>, ticks: u64,
 #[inline(always)]
 pub unsafe fn write_return<const F: usize>(
     encoder: &mut Encoder<'_>,
+    function: Function,
     ticks: u64,
     args: &[u64],
     status: i32,
     returned: u64,
 ) {
-    let spec = const { Function::ALL[F].spec() };
+    let function = known::<F>(function);
+    let spec = function.spec();
     if status == cl::SUCCESS && !spec.has_outputs && !matches!(spec.returns, Returns::Handle(_)) {
         return encoder.begin(Tag::Succeed, ticks);
     }
     encoder.begin(Tag::Return, ticks);
-    encoder.number(F as u64);
+    encoder.number(function as u64);
     encoder.signed(status.into());
     if let Returns::Handle(object) = spec.returns {
         encoder.handle(object, returned);
     }
     if status == cl::SUCCESS {
-        for_each_param!(F, |index, kind| {
+        for_each_param!(function, |index, kind| {
             // SAFETY: passed on to the caller.
             unsafe { write_output(encoder, kind, args[index], args) }
         });
@@ -85,12 +85,8 @@ unsafe fn write_input(encoder: &mut Encoder<'_>, kind: Kind, arg: u64, args: &[u
             Kind::List(item, length) => write_list(encoder, item, arg, count_items(length, item, arg, args)),
             Kind::Struct(fields) => write_struct(encoder, fields, arg),
             Kind::Text => write_bytes(encoder, memory::c_string(arg)),
-            Kind::Bytes { size, limit } => {
-                write_bytes(
-                    encoder,
-                    (args[size] <= limit as u64).then(|| memory::bytes(arg, args[size] as usize)).flatten(),
-                );
-            }
+            Kind::Bytes { size, limit } if args[size] > limit as u64 => encoder.extent(Extent::Unreadable),
+            Kind::Bytes { size, .. } => write_bytes(encoder, memory::bytes(arg, args[size] as usize)),
             Kind::Blobs { count, lengths } => {
                 write_blobs(encoder, arg, args[count] as usize, lengths.map_or(0, |lengths| args[lengths]));
             }

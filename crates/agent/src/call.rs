@@ -1,6 +1,6 @@
 //! The life of one intercepted call.
 
-use clscope_format::api::{Function, Kind, Returns, cl, param};
+use clscope_format::api::{Function, MAX_PARAMS, Returns, cl, param};
 use clscope_format::control::{Mode, Sampling};
 use clscope_format::record::Tag;
 
@@ -88,8 +88,8 @@ struct Spares {
 
 impl Spares {
     #[inline(always)]
-    fn lend<const F: usize>(&mut self, args: &mut [u64], timed: bool) {
-        let spec = const { Function::ALL[F].spec() };
+    fn lend(&mut self, function: Function, args: &mut [u64], timed: bool) {
+        let spec = function.spec();
         let mut lend = |param: Option<usize>, spare: *mut ()| {
             if let Some(param) = param.filter(|&param| args[param] == 0) {
                 args[param] = spare as u64;
@@ -97,9 +97,9 @@ impl Spares {
         };
         lend(spec.error_code, (&raw mut self.error_code).cast());
         // `clEnqueueMarker` must still fail without an event.
-        lend(spec.event.filter(|_| timed && F != Function::clEnqueueMarker as usize), (&raw mut self.event).cast());
+        lend(spec.event.filter(|_| timed && function != Function::clEnqueueMarker), (&raw mut self.event).cast());
         // With both the list and its count null, the driver's answer is an error, and stays one.
-        if let Some((list, count)) = const { counted_output(Function::ALL[F]) }
+        if let Some((list, count)) = spec.counted_output
             && args[list] != 0
             && args[count] == 0
         {
@@ -108,62 +108,86 @@ impl Spares {
     }
 }
 
-/// The output that the driver fills in part, and the one in which it says how far.
-const fn counted_output(function: Function) -> Option<(usize, usize)> {
-    let mut index = 0;
-    while index < function.params().len() {
-        if let Kind::OutputList { count: Some(count), .. } | Kind::Answer { size: count, .. } =
-            function.params()[index].kind
-        {
-            return Some((index, count));
-        }
-        index += 1;
-    }
-    None
+/// Whether it is called so often as to be worth a copy of [`intercept`], fitted to it by the compiler. One for every
+/// function would take minutes to compile.
+pub const fn is_common(function: Function) -> bool {
+    use Function::*;
+    matches!(function, clSetKernelArg | clSetKernelArgSVMPointer | clEnqueueNDRangeKernel)
+        || matches!(function, clEnqueueReadBuffer | clEnqueueWriteBuffer | clFlush | clFinish | clWaitForEvents)
+        || matches!(function, clGetEventInfo | clGetEventProfilingInfo | clRetainEvent | clReleaseEvent)
+        || matches!(function, clRetainMemObject | clReleaseMemObject)
 }
 
-/// Records a call to function number `F`, which `next` passes on.
+const ANY: usize = usize::MAX;
+
+/// `function`, as a constant if `F` says which it is.
+#[inline(always)]
+pub fn known<const F: usize>(function: Function) -> Function {
+    if F == ANY { function } else { Function::ALL[F] }
+}
+
+/// The one copy that all other functions share.
+///
+/// # Safety
+/// As for [`intercept`].
+#[inline(never)]
+pub unsafe fn intercept_any(
+    function: Function,
+    route: &'static Route,
+    args: &[u64],
+    forwarded: &mut [u64],
+    next: &dyn Fn(&[u64]) -> u64,
+) -> u64 {
+    // SAFETY: passed on to the caller.
+    unsafe { intercept::<ANY>(function, route, args, forwarded, next) }
+}
+
+/// Records a call, which `next` passes on. `forwarded` starts out equal to `args`. `F` is the function's number, or [`ANY`].
 ///
 /// # Safety
 /// `args` are a program's arguments for that function.
 #[inline(always)]
-pub unsafe fn intercept<const F: usize, const N: usize>(
+pub unsafe fn intercept<const F: usize>(
+    function: Function,
     route: &'static Route,
-    args: [u64; N],
-    next: impl Fn([u64; N]) -> u64,
+    args: &[u64],
+    forwarded: &mut [u64],
+    next: impl Fn(&[u64]) -> u64,
 ) -> u64 {
-    let function = const { Function::ALL[F] };
     let thread = Thread::current();
     if thread.inside.replace(true) {
         return next(args);
     }
-    let Some(log) = thread.log().filter(|_| !entrance::is_loaders_own(function, &args)) else {
+    let Some(log) = thread.log().filter(|_| !entrance::is_loaders_own(function, args)) else {
         let returned = next(args);
         thread.inside.set(false);
         return returned;
     };
 
-    let (mut forwarded, mut spares) = (args, Spares::default());
-    let mut call = Call { function, thread, route, args: &args, forwarded: &mut forwarded, status: 0, returned: 0 };
+    let mut spares = Spares::default();
+    let mut call = Call { function, thread, route, args, forwarded, status: 0, returned: 0 };
     let mode = log.mode(function);
     let captures = capture::concerns(function) && log.is_capturing();
     // Before the call's clock starts.
-    let launch = (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call.copy()))).flatten().flatten();
+    let launch =
+        (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call.copy()))).flatten().flatten();
     let recorded = mode != Mode::Skip && contain(|| enter::<F>(&call.copy(), mode)) == Some(true);
     if mode != Mode::Skip && !recorded {
         log.count_lost_call();
     }
     let plan = if recorded { Plan::for_recorded(&call.copy(), log) } else { Plan::Nothing };
-    spares.lend::<F>(call.forwarded, plan == Plan::Time);
+    spares.lend(function, call.forwarded, plan == Plan::Time);
     let callback = contain(|| Callback::wrap(&mut call.copy())).flatten();
     let forced = contain(|| disguise::before(&mut call.copy())).flatten();
 
     let sampling = if lines::concerns(function) { log.sampling() } else { Sampling::Off };
-    let armed = (sampling != Sampling::Off).then(|| contain(|| lines::before(&mut call.copy(), sampling))).flatten().flatten();
+    let armed =
+        (sampling != Sampling::Off).then(|| contain(|| lines::before(&mut call.copy(), sampling))).flatten().flatten();
 
     // Nothing that needs dropping is alive here, so unwinding and `longjmp` can pass.
     let builds = matches!(function, Function::clBuildProgram | Function::clCompileProgram);
-    let built = (builds && sampling != Sampling::Off).then(|| build_with_line_tables(&call.copy(), callback, &next)).flatten();
+    let built =
+        (builds && sampling != Sampling::Off).then(|| build_with_line_tables(&call.copy(), callback, &next)).flatten();
     let shown = call.copy();
     let answer_instead = || match function {
         Function::clGetProgramBuildInfo if log.sampling() != Sampling::Off => lines::builds::answer_instead(&shown),
@@ -172,7 +196,7 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
     let answer = built.or_else(|| contain(answer_instead).flatten());
     call.take_result(match answer {
         Some(status) => u64::from(status as u32),
-        None => next(std::array::from_fn(|index| call.forwarded[index])),
+        None => next(call.forwarded),
     });
     let changed = match function {
         Function::clLinkProgram if call.status == cl::INVALID_LINKER_OPTIONS => Some(param::clLinkProgram::options),
@@ -181,7 +205,7 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
     if let Some(changed) = changed.filter(|&changed| !call.succeeded() && call.forwarded[changed] != args[changed]) {
         // The driver may have refused only what the agent added.
         call.forwarded[changed] = args[changed];
-        call.take_result(next(std::array::from_fn(|index| call.forwarded[index])));
+        call.take_result(next(call.forwarded));
     }
     let ticks = log.ticks();
 
@@ -191,7 +215,7 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
         if recorded && let Some(log) = thread.log() {
             // SAFETY: the driver has just returned from a call with these arguments.
             thread.write(log, |encoder| unsafe {
-                arguments::write_return::<F>(encoder, ticks, call.forwarded, call.status, call.returned);
+                arguments::write_return::<F>(encoder, function, ticks, call.forwarded, call.status, call.returned);
             });
         }
         if captures {
@@ -224,18 +248,14 @@ pub unsafe fn intercept<const F: usize, const N: usize>(
 
 /// The builds are made without the program's callback, which is then called once, as a driver may.
 #[cold]
-fn build_with_line_tables<const N: usize>(
-    call: &Call<'_>,
-    callback: Option<Callback>,
-    next: &impl Fn([u64; N]) -> u64,
-) -> Option<i32> {
+fn build_with_line_tables(call: &Call<'_>, callback: Option<Callback>, next: &dyn Fn(&[u64]) -> u64) -> Option<i32> {
     let status = contain(|| {
         lines::builds::with_line_tables(call, |options| {
-            next(std::array::from_fn(|index| match index {
+            next(&std::array::from_fn::<_, MAX_PARAMS, _>(|index| match index {
                 param::clBuildProgram::options => options,
                 // In both functions, the callback and its data come last.
-                _ if callback.is_some() && index + 2 >= N => 0,
-                _ => call.forwarded[index],
+                _ if callback.is_some() && index + 2 >= call.args.len() => 0,
+                _ => call.forwarded.get(index).copied().unwrap_or(0),
             })) as i32
         })
     })??;
@@ -254,8 +274,9 @@ fn enter<const F: usize>(call: &Call<'_>, mode: Mode) -> bool {
     // Walking the stack is slow, so it comes before the call's clock starts.
     let callers = (mode == Mode::RecordCallers).then(|| callers::collect(call.thread));
     // SAFETY: the arguments are the call's.
-    let written =
-        call.thread.write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, log.ticks(), call.args) });
+    let written = call
+        .thread
+        .write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, call.function, log.ticks(), call.args) });
     if mode != Mode::Record {
         annotate(call.thread, callers.as_deref());
     }

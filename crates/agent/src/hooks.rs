@@ -74,8 +74,13 @@ macro_rules! define_hooks {
                     // SAFETY: a hook is handed out only once its route leads to a function of this type.
                     unsafe {
                         let next = std::mem::transmute::<usize, Next>(route.next(Function::$name));
-                        let forward = |[$($param),*]: [u64; _]| next($(Word::narrow($param)),*).widen();
-                        Word::narrow(call::intercept::<{ Function::$name as usize }, _>(route, [$($param.widen()),*], forward))
+                        let forward = |_args: &[u64]| next($(Word::narrow(_args[param::$name::$param])),*).widen();
+                        let (args, copy) = (&[$($param.widen()),*], &mut [$($param.widen()),*]);
+                        Word::narrow(if const { call::is_common(Function::$name) } {
+                            call::intercept::<{ Function::$name as usize }>(Function::$name, route, args, copy, forward)
+                        } else {
+                            call::intercept_any(Function::$name, route, args, copy, &forward)
+                        })
                     }
                 }
             }

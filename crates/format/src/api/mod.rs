@@ -37,6 +37,8 @@ pub struct Spec {
     pub wait_list: Option<usize>,
     /// Where an enqueue returns its command's event.
     pub event: Option<usize>,
+    /// The output that the driver fills in part, and the one in which it says how far.
+    pub counted_output: Option<(usize, usize)>,
 }
 
 impl Spec {
@@ -55,6 +57,7 @@ impl Spec {
             blocking: None,
             wait_list: None,
             event: None,
+            counted_output: None,
         };
         let mut index = 0;
         while index < params.len() {
@@ -66,6 +69,9 @@ impl Spec {
                 Kind::Scalar(Scalar::Handle(Object::Kernel)) => spec.kernel = Some(index),
                 Kind::List(Scalar::Handle(Object::Event), _) => spec.wait_list = Some(index),
                 Kind::Output(Scalar::Handle(Object::Event)) => spec.event = Some(index),
+                Kind::OutputList { count: Some(count), .. } | Kind::Answer { size: count, .. } => {
+                    spec.counted_output = Some((index, count));
+                }
                 Kind::Scalar(Scalar::Bool) if matches!(before_underscore(name).as_bytes(), b"blocking") => {
                     spec.blocking = Some(index);
                 }
