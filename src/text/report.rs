@@ -29,6 +29,7 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
     report.cluster.iter().for_each(|cluster| sections.ranks(cluster));
     sections.ranges(&report.ranges);
     sections.kernels(report);
+    lines_hint(report).into_iter().for_each(|hint| _ = sections.page.styled(style::DIM, &format!("  {hint}")));
     if report.run.imported.is_some() {
         sections.imported_counters(report);
     } else {
@@ -62,6 +63,14 @@ pub fn totals(report: &Report) -> String {
         count_of(totals.commands, "command"),
         count_of(totals.dispatches, "dispatch")
     )
+}
+
+/// Where kernels are what takes the time, and nothing looks inside them yet.
+pub fn lines_hint(report: &Report) -> Option<String> {
+    let is_unexplained = report.run.imported.is_none() && report.hotspots.is_empty() && !report.run.has_lines;
+    let is_untried = report.problems.iter().all(|problem| problem.severity == Severity::Note);
+    let hottest = report.kernels.first().filter(|_| report.wall.kernels_ns > report.wall.total_ns / 3)?;
+    (is_unexplained && is_untried).then(|| format!("record with --lines for the cost of each line of {}", hottest.name))
 }
 
 /// Each part's name, time and meaning.

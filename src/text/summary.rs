@@ -6,7 +6,7 @@ use clscope_analysis::Report;
 use clscope_model::count_of;
 
 use super::advice::headline;
-use super::report::{kernel_total, totals, wall_parts};
+use super::report::{kernel_total, lines_hint, totals, wall_parts};
 use super::units::{share, time};
 use super::{Page, quoted, style};
 
@@ -28,6 +28,7 @@ pub fn render(page: &mut Page, report: &Report, trace: &Path) {
     if let Some(best) = report.advice.first().filter(|finding| finding.saving_ns.is_some()) {
         page.labelled(style::NOTE, &format!("advice[{}]:", best.rule.name()), &headline(best));
     }
+    lines_hint(report).into_iter().for_each(|hint| _ = page.line(&hint));
     let lines = if report.run.has_lines { format!(", or clscope lines {trace}") } else { String::new() };
     page.line(&format!("for more: clscope report {trace}{lines}"));
 }

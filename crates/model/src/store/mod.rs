@@ -31,8 +31,8 @@ const MAX_JSON_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
-    #[error("cannot open {}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
+    #[error("cannot open {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
     #[error("{} is not a clscope trace, which is a folder that `clscope record` wrote", .0.display())]
     NotATrace(PathBuf),
     #[error(
@@ -122,8 +122,8 @@ impl Trace {
     pub fn open_rank(path: &Path, rank: Option<u32>) -> Result<Self, OpenError> {
         let folders = match launcher_folders(path) {
             Ok(folders) if !folders.is_empty() => folders,
-            Err(source) if source.kind() != io::ErrorKind::NotADirectory => {
-                return Err(OpenError::Io { path: path.to_owned(), source });
+            Err(cause) if cause.kind() != io::ErrorKind::NotADirectory => {
+                return Err(OpenError::Io { path: path.to_owned(), cause });
             }
             _ => return Err(OpenError::NotATrace(path.to_owned())),
         };
