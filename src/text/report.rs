@@ -86,7 +86,7 @@ pub fn wall_parts(wall: &Wall) -> impl Iterator<Item = (&'static str, u64, &'sta
 }
 
 fn headline(page: &mut Page, report: &Report) {
-    let end = match (report.run.killer(), report.run.exit_code) {
+    let end = match (report.run.killed_by.as_ref(), report.run.exit_code) {
         (Some(killer), _) => format!("Killed by {killer} after"),
         (None, Some(code)) => format!("Exited with status {code} after"),
         (None, None) if report.run.imported.is_some() => "Ran for".to_owned(),

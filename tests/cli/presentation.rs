@@ -88,5 +88,6 @@ fn what_is_not_a_trace_is_refused() {
         let output = lab.clscope(&["report", path]);
         assert_eq!(output.status, 2);
         assert_contains(&output.stderr, &[path, part]);
+        assert_eq!(output.stderr.matches(part).count(), 1, "{}", output.stderr);
     }
 }

@@ -280,7 +280,8 @@ static void piped(void) {
 
 static cl_program compiled(const char *source, cl_program header) {
     cl_program part = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
-    CHECK(clCompileProgram(part, 0, NULL, "-DSTEP=5", header != NULL, header ? &header : NULL, header ? &(const char *){"scale.h"} : NULL, NULL, NULL));
+    const char *name = "scale.h";
+    CHECK(clCompileProgram(part, 0, NULL, "-DSTEP=5", header != NULL, header ? &header : NULL, header ? &name : NULL, NULL, NULL));
     return part;
 }
 

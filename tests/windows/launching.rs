@@ -47,6 +47,26 @@ fn arguments_arrive_intact() {
 }
 
 #[test]
+fn a_visual_studio_project_starts_its_program() {
+    let lab = lab!();
+    lab.write(r"all.sln", r#"Project("{1}") = "app", "app\app.vcxproj", "{2}""#);
+    lab.write(
+        r"app\app.vcxproj",
+        r#"<Project><ItemGroup><ProjectConfiguration Include="Release|x64" /></ItemGroup></Project>"#,
+    );
+    lab.copy(&program("cases.exe"), r"x64\Release\app.exe");
+    let settings = r#"<Project><PropertyGroup>
+        <LocalDebuggerEnvironment>path=$(OutDir);%PATH%
+          WORDS=two;  words</LocalDebuggerEnvironment>
+        <LocalDebuggerCommandArguments>echo "%words%" $(TargetDir) "a\\"</LocalDebuggerCommandArguments>
+      </PropertyGroup></Project>"#;
+    let file = lab.write(r"app\app.vcxproj.user", settings.replace('\n', "\r\n"));
+    let run = lab.record_by(&mut lab.command(&[&clscope(), "record", "-o", TRACE, "--vs-project", &file]));
+    run.assert_dispatches(1);
+    assert_contains(&run.output.stdout, &["[two;  words]", r"\x64\Release\]", r"[a\]"]);
+}
+
+#[test]
 fn paths_may_be_long_and_outside_ascii() {
     let lab = lab!();
     let trace = format!(r"{}\{TRACE}", ["папка с длинным именем 漢字"; 12].join(r"\"));

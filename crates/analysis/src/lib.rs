@@ -6,8 +6,6 @@ pub mod advice;
 pub mod calls;
 pub mod counters;
 pub mod diff;
-mod estimated;
-mod imported;
 pub mod memory;
 pub mod occupancy;
 pub mod path;

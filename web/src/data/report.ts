@@ -139,7 +139,7 @@ export interface Report {
   run: {
     command: string[];
     exit_code: number | null;
-    signal: number | null;
+    killed_by: string | null;
     processes: number;
     host: string;
     imported: { has_calls: boolean; has_timeline: boolean } | null;

@@ -15,8 +15,8 @@ export function Overview({ summary }: ViewProps) {
   const { report } = summary;
   const { run, totals, wall, memory } = report;
   const ending =
-    run.signal !== null
-      ? `killed by signal ${run.signal}`
+    run.killed_by !== null
+      ? `killed by ${run.killed_by}`
       : run.exit_code === null
         ? "no recorded end"
         : `exit status ${run.exit_code}`;

@@ -1,0 +1,199 @@
+//! Everything that `clscope report` says, gathered in one walk. The field names are its JSON.
+
+mod estimated;
+mod gatherer;
+mod imported;
+
+use clscope_model::counters::Counters;
+use clscope_model::import::Coverage;
+use clscope_model::profile::{Avoidable, Profile};
+use clscope_model::{Problem, Progress, Run, Trace, Visitor};
+use gatherer::Gatherer;
+use serde::Serialize;
+
+use crate::advice::{self, Finding};
+use crate::counters::CounterColumns;
+use crate::memory::Memory;
+use crate::path::{CriticalPath, Idle};
+use crate::problems::{exception_name, signal_name};
+use crate::profile::{self, PartRow};
+use crate::summary::*;
+
+/// Rises only if a key changes its meaning. Keys may be added at any time.
+pub const SCHEMA: u32 = 1;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub run: RunRow,
+    pub totals: Totals,
+    pub wall: Wall,
+    /// What recording cost; `None` for another profiler's files.
+    pub overhead: Option<Overhead>,
+    pub processes: Vec<ProcessRow>,
+    /// For an MPI or Slurm job.
+    pub cluster: Option<Cluster>,
+    pub ranges: Vec<RangeRow>,
+    pub devices: Vec<DeviceRow>,
+    pub kernels: Vec<KernelRow>,
+    pub transfers: Vec<TransferRow>,
+    pub builds: Vec<BuildRow>,
+    pub calls: Vec<CallRow>,
+    pub failed_calls: Vec<FailedCallRow>,
+    pub call_sites: Vec<SiteRow>,
+    /// With `--lines`.
+    pub hotspots: Vec<PartRow>,
+    pub memory: Memory,
+    pub critical_path: CriticalPath,
+    pub idle: Idle,
+    /// The greatest saving first.
+    pub advice: Vec<Finding>,
+    /// The gravest first.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RunRow {
+    pub command: Vec<String>,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    /// The name of the signal, or of Windows' exception, that ended it.
+    pub killed_by: Option<String>,
+    /// Those that called OpenCL.
+    pub processes: usize,
+    pub host: String,
+    pub working_directory: String,
+    /// The version of clscope that recorded it.
+    pub recorder: String,
+    /// Whether `clscope lines` has anything to show.
+    pub has_lines: bool,
+    /// If it was read from AMD's files.
+    pub imported: Option<Coverage>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Totals {
+    pub calls: u64,
+    pub commands: u64,
+    pub dispatches: u64,
+    pub kernel_ns: u64,
+    pub busy_ns: u64,
+    pub untimed: u64,
+    /// Whether the times include an estimate for the launches that `--time-every` skipped.
+    pub estimated: bool,
+    /// How far off `kernel_ns` then is, 19 times in 20.
+    pub kernel_error_ns: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ProcessRow {
+    pub rank: Option<u32>,
+    pub pid: u64,
+    pub parent_pid: Option<u64>,
+    pub command: Vec<String>,
+    pub calls: u64,
+    pub loaders: Vec<LoaderRow>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LoaderRow {
+    pub path: String,
+    /// `layer` or `injector`.
+    pub entrance: &'static str,
+}
+
+impl Report {
+    pub fn of(trace: &Trace, progress: Progress<'_>) -> Self {
+        Self::along_with(&mut (), trace, progress).0
+    }
+
+    /// Shows the same walk to another visitor.
+    pub fn along_with(other: &mut impl Visitor, trace: &Trace, progress: Progress<'_>) -> (Self, Run) {
+        let mut gatherer = Gatherer::new(trace);
+        let run = trace.walk(&mut (&mut gatherer, other), progress);
+        (gatherer.finish(trace, &run), run)
+    }
+
+    fn add_profile(&mut self, profile: Profile) {
+        const FUNCTIONS_KEPT: usize = 5;
+        self.hotspots = profile::parts(&profile.hotspots, FUNCTIONS_KEPT);
+        self.run.has_lines = profile.kernels.iter().any(|kernel| !kernel.lines.is_empty());
+        self.add_problems(profile::failures(&profile.kernels).chain(profile.problems));
+        for kernel in profile.kernels {
+            if let Some(row) = kernel_row(&mut self.kernels, &kernel.name, &kernel.build, &kernel.device) {
+                row.avoidable = kernel.avoidable;
+            }
+        }
+    }
+
+    fn add_counters(&mut self, counters: Counters) {
+        self.add_problems(counters.problems);
+        for kernel in counters.kernels {
+            let Some(row) = kernel_row(&mut self.kernels, &kernel.name, &kernel.build, &kernel.device) else {
+                continue;
+            };
+            row.measured = CounterColumns::of(&kernel);
+            let device = self.devices.iter().find(|known| known.device.label == kernel.device);
+            if let Some((known, resources)) = device.zip(kernel.compiled.resources) {
+                row.set_resources(&known.device, resources, kernel.compiled.chosen_group_size);
+            }
+            // Where the lines have been sampled too, what was measured stands.
+            let is_new = |line: &Avoidable| row.avoidable.iter().all(|known| known.fault != line.fault);
+            let new: Vec<_> = kernel.avoidable.into_iter().filter(is_new).collect();
+            row.avoidable.extend(new);
+        }
+    }
+
+    /// Merges those that say the same of one place, and keeps the greatest saving first.
+    pub fn add_advice(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        advice::merge(&mut self.advice, findings);
+    }
+
+    /// Keeps the gravest first.
+    pub fn add_problems(&mut self, problems: impl IntoIterator<Item = Problem>) {
+        self.problems.extend(problems);
+        self.problems.sort_by_key(|problem| problem.severity);
+    }
+}
+
+fn kernel_row<'a>(
+    rows: &'a mut [KernelRow],
+    name: &str,
+    build: &Option<String>,
+    device: &str,
+) -> Option<&'a mut KernelRow> {
+    rows.iter_mut().find(|row| row.name == name && row.build == *build && row.device == device)
+}
+
+impl RunRow {
+    fn new(trace: &Trace, processes: usize) -> Self {
+        let manifests = || trace.launchers.iter().map(|launcher| &launcher.manifest);
+        let failed = manifests().find(|manifest| manifest.signal.is_some() || manifest.exit_code.unwrap_or(0) != 0);
+        let unfinished = || manifests().find(|manifest| manifest.exit_code.is_none());
+        let manifest = failed.or_else(unfinished).unwrap_or(&trace.launchers[0].manifest);
+        Self {
+            command: manifest.command.clone(),
+            exit_code: manifest.exit_code,
+            signal: manifest.signal,
+            killed_by: manifest.signal.map(signal_name).or_else(|| exception_name(manifest.exit_code?)),
+            processes,
+            host: manifest.host.clone(),
+            working_directory: manifest.working_directory.clone(),
+            recorder: manifest.writer.clone(),
+            has_lines: false,
+            imported: None,
+        }
+    }
+
+    /// How the run ended, as words that follow "the program".
+    pub fn ending(&self) -> String {
+        match &self.killed_by {
+            Some(killer) => format!("was killed by {killer}"),
+            None => format!("exited with status {}", self.exit_code.unwrap_or(0)),
+        }
+    }
+
+    pub fn failed(&self) -> bool {
+        self.signal.is_some() || self.exit_code.is_some_and(|code| code != 0)
+    }
+}
