@@ -25,6 +25,7 @@ mod long_runs;
 mod manuals;
 mod occupancy;
 mod output;
+mod own_cost;
 mod presentation;
 mod real_programs;
 mod replay_gaps;

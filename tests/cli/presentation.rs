@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use crate::support::tools::{self, in_repository};
-use crate::support::{Lab, TRACE, assert_contains, clscope, program};
+use crate::support::{Lab, TRACE, assert_contains, clscope, number, program};
 
 fn stored() -> String {
     in_repository("tests/traces/v1.clscope")
@@ -36,6 +36,21 @@ fn the_report_fits_the_terminal() {
         assert_eq!(text.contains("p95"), width >= 80, "{text}");
         let text = Lab::new().set("COLUMNS", &width.to_string()).clscope(&["memory", &stored(), "--all"]).stdout;
         assert!(text.contains("Over time") && text.lines().all(|line| line.chars().count() <= width), "{text}");
+    }
+}
+
+#[test]
+fn a_run_that_is_mostly_kernels_points_to_their_lines() {
+    const HINT: &str = "record with --lines for the cost of each line of split";
+    let (lab, source) = (Lab::new().set("COLUMNS", "200"), in_repository("tests/programs/known-split.cl"));
+    for (options, rounds) in [(&[][..], "1"), (&[], "-1000"), (&["--lines"], "-1000")] {
+        let _ = std::fs::remove_dir_all(lab.path(TRACE));
+        let run = lab.record_with(options, &[program("lines"), &source, "split", "1024", "600", "200", rounds]);
+        let [kernels_ns, total_ns] = ["kernels_ns", "total_ns"].map(|part| number(&run.report["wall"][part]));
+        let is_due = options.is_empty() && kernels_ns > total_ns / 3;
+        for text in [run.output.stderr, lab.clscope(&["report", TRACE]).stdout] {
+            assert_eq!(text.contains(HINT), is_due, "{text}");
+        }
     }
 }
 

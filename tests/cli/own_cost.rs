@@ -1,0 +1,49 @@
+//! What a report says that recording cost.
+
+use crate::faulty_drivers::record_with;
+use crate::support::{Lab, Recorded, TRACE, assert_contains, number, program};
+
+fn cost(run: &Recorded<'_>, part: &str) -> u64 {
+    number(&run.report["overhead"][part])
+}
+
+fn is_noted(run: &Recorded<'_>) -> bool {
+    run.rows("problems").iter().any(|problem| problem["code"] == "overhead")
+}
+
+#[test]
+fn only_the_events_that_we_asked_for_are_charged() {
+    // Of twelve commands, the program can ask for the events of ten.
+    for (events, ours) in [("none", 12), ("own", 2)] {
+        let lab = Lab::new();
+        let run = record_with(&lab, "gpu", &[], &[program("cycle"), "10", events]);
+        let parts = [run.total("calls") * 50, 12 * 400 + ours * 100, 0];
+        assert_eq!(["calls_ns", "timing_ns", "capture_ns"].map(|part| cost(&run, part)), parts, "{events}");
+        assert_eq!((cost(&run, "total_ns"), is_noted(&run)), (parts.iter().sum(), false));
+        assert_contains(&lab.clscope(&["report", TRACE]).stdout, &["clscope's own cost is estimated at"]);
+    }
+}
+
+#[test]
+fn capturing_is_counted() {
+    let lab = Lab::new();
+    let run = lab.record_with(&["--capture", "add"], &[program("launches"), "1"]);
+    assert!(cost(&run, "capture_ns") > 0);
+    assert_eq!(cost(&run, "total_ns"), cost(&run, "calls_ns") + cost(&run, "timing_ns") + cost(&run, "capture_ns"));
+}
+
+#[test]
+fn where_events_are_dear_timing_fewer_is_suggested() {
+    let (lab, command) = (Lab::new(), [program("launches"), "50000", "finish"]);
+    let run = record_with(&lab, "nvidia", &[], &command);
+    let timing_ns = cost(&run, "timing_ns");
+    assert_eq!(timing_ns, 50_000 * 1800 + 49_999 * 8500);
+    if timing_ns * 19 < number(&run.report["wall"]["total_ns"]) {
+        skip!("this machine is so slow that the events would not matter");
+    }
+    run.assert_problem("overhead", &["Timing every launch may have taken", "--time-every 32"]);
+
+    let lab = Lab::new();
+    let run = record_with(&lab, "nvidia", &["--time-every", "32"], &command);
+    assert!(cost(&run, "timing_ns") < timing_ns / 25 && !is_noted(&run), "{}", run.report["overhead"]);
+}
