@@ -35,7 +35,7 @@ fn capturing_is_counted() {
 #[test]
 fn where_events_are_dear_timing_fewer_is_suggested() {
     let (lab, command) = (Lab::new(), [program("launches"), "50000", "finish"]);
-    let run = record_with(&lab, "nvidia", &[], &command);
+    let run = record_with(&lab, "nvidia-platform", &[], &command);
     let timing_ns = cost(&run, "timing_ns");
     assert_eq!(timing_ns, 50_000 * 1800 + 49_999 * 8500);
     if timing_ns * 19 < number(&run.report["wall"]["total_ns"]) {
@@ -44,6 +44,6 @@ fn where_events_are_dear_timing_fewer_is_suggested() {
     run.assert_problem("overhead", &["Timing every launch may have taken", "--time-every 32"]);
 
     let lab = Lab::new();
-    let run = record_with(&lab, "nvidia", &["--time-every", "32"], &command);
+    let run = record_with(&lab, "nvidia-platform", &["--time-every", "32"], &command);
     assert!(cost(&run, "timing_ns") < timing_ns / 25 && !is_noted(&run), "{}", run.report["overhead"]);
 }

@@ -84,6 +84,12 @@ static cl_int device_info(cl_device_id asked, cl_device_info name, size_t room, 
     return status;
 }
 
+static cl_int platform_info(cl_platform_id asked, cl_platform_info name, size_t room, void *value, size_t *size) {
+    static const char nvidias[] = "NVIDIA CUDA";
+    if (IS(fault, "nvidia-platform") && name == CL_PLATFORM_NAME) return answer(nvidias, sizeof nvidias, room, value, size);
+    return below.clGetPlatformInfo(asked, name, room, value, size);
+}
+
 static cl_int work_group_info(cl_kernel asked, cl_device_id target, cl_kernel_work_group_info name, size_t room, void *value, size_t *size) {
     char function[64] = "";
     below.clGetKernelInfo(asked, CL_KERNEL_FUNCTION_NAME, sizeof function, function, NULL);
@@ -128,6 +134,7 @@ cl_int clInitLayer(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_l
     table.clCreateContextFromType = new_context;
     table.clGetExtensionFunctionAddressForPlatform = extension;
     table.clBuildProgram = build_program;
+    table.clGetPlatformInfo = platform_info;
     table.clGetDeviceInfo = device_info;
     table.clCreateProgramWithBuiltInKernels = built_in;
     table.clGetKernelWorkGroupInfo = work_group_info;
