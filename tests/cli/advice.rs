@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::any_driver::advice::{assert_twins, rules};
 use crate::faulty_drivers::record_with;
-use crate::support::{Lab, TRACE, assert_contains, number, program};
+use crate::support::{Lab, TRACE, assert_contains, program};
 
 #[track_caller]
 fn finding(vendor: &str, case: &str, rule: &str) -> Value {
@@ -56,13 +56,14 @@ fn small_groups_suit_a_program_with_its_own_vector_code_only_on_a_cpu() {
 #[test]
 fn advice_is_ranked_and_can_be_switched_off_by_rule() {
     let lab = Lab::new();
-    let run = lab.recorded(lab.clscope(&["demo", "-o", TRACE]));
-    let savings: Vec<_> = run.rows("advice").iter().map(|finding| number(&finding["saving_ns"])).collect();
-    assert!(savings.len() > 1 && savings.iter().rev().is_sorted(), "{savings:?}");
-    assert_contains(&run.output.stdout, &["Advice", "repeated-build: 7 builds repeated", "Could save about"]);
+    let script = "for case in leak launch_bound repeated_build small_transfers; do $0 $case faulty; done";
+    let run = lab.record(&["sh", "-c", script, program("advice")]);
+    let savings: Vec<_> = run.rows("advice").iter().map(|finding| finding["saving_ns"].as_u64()).collect();
+    assert!(savings[1].is_some() && savings.iter().rev().is_sorted(), "{savings:?}");
+    assert_contains(&lab.clscope(&["report", TRACE]).stdout, &["Advice", "builds repeated", "Could save about"]);
 
     let rest = lab.clscope(&["report", TRACE, "--json", "--no-advice", "leak,repeated-build"]).json();
-    assert_eq!(rest["advice"].as_array().unwrap().len(), savings.len() - 1);
+    assert_eq!(rest["advice"].as_array().unwrap().len(), savings.len() - 2);
     let refused = lab.clscope(&["report", TRACE, "--no-advice", "leaks"]);
     assert_eq!(refused.status, 2);
     assert_contains(&refused.stderr, &Vec::from_iter(Rule::ALL.iter().map(|rule| rule.name())));

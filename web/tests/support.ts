@@ -41,9 +41,13 @@ export function program(name: string, folder = "../tests/programs"): string {
   return binary;
 }
 
+const commandsByName = new Map<string, string[]>();
+
 /** Runs a command that writes a trace, once for each name. */
 export function recorded(name: string, command: string, ...words: string[]): string {
   const trace = join(work, `${name}.clscope`);
+  assert.deepEqual(words, commandsByName.get(name) ?? words, `two commands share the name ${name}`);
+  commandsByName.set(name, words);
   if (!existsSync(trace)) {
     const { stderr } = clscope(command, "-o", trace, ...words);
     assert(existsSync(trace), stderr);

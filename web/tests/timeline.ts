@@ -87,14 +87,15 @@ browse("a marked range is drawn, and a click summarises it", async (page) => {
   await page.keyboard.press("Escape");
   await page.keyboard.press("Escape");
   await region(page, "Range").waitFor({ state: "detached" });
+  // The upper of the two rows has the frame around it.
   const [x, y] = await pointOn(page, "Ranges", 0.5);
-  await page.mouse.click(x, y);
+  await page.mouse.click(x, y - 10);
   await shows(region(page, "Range"), "clEnqueueReadBuffer, blocking 1");
 });
 
 browse("a dispatch's counters are plotted", async (page) => {
   const words = ["--counters", "--", program("lines"), resolve("../tests/programs/known-split.cl"), "split"];
-  await page.goto(`${await serve(recorded("counted", "record", ...words, "16384", "3000", "0", "8"))}#timeline`);
+  await page.goto(`${await serve(recorded("plotted", "record", ...words, "16384", "3000", "0", "8"))}#timeline`);
   await shows(page.getByLabel("Tracks"), /Cores busy peak \d\.\d\d/);
 });
 
