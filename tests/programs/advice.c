@@ -60,7 +60,7 @@ static void wait_in_a_loop(useconds_t nap) {
     }
 }
 
-static void polling(void) { wait_in_a_loop(1000); }
+static void polling(void) { wait_in_a_loop(60); }
 
 static void spinning(void) { wait_in_a_loop(0); }
 
