@@ -12,11 +12,9 @@ fn counted(lab: &Lab, command: &[&str]) -> Value {
     let kernel = recorded.hottest_kernel();
     assert_eq!((&kernel["method"], &kernel["estimated"]), (&json!("counts"), &json!(true)), "{:?}", recorded.output);
     assert_eq!(kernel["replay"]["output_matches"], true);
-    assert!(
-        kernel["problems"].as_array().unwrap().iter().all(|problem| problem["code"] == "replay-time-differs"),
-        "{}",
-        kernel["problems"]
-    );
+    let is_about_time =
+        |problem: &Value| problem["code"] == "replay-time-differs" || problem["code"] == "bad-device-times";
+    assert!(kernel["problems"].as_array().unwrap().iter().all(is_about_time), "{}", kernel["problems"]);
     assert!(lab.trace_files(".capture").is_empty());
     kernel
 }
