@@ -73,6 +73,8 @@ class Bench:
             log = self.run([*wrapper, *valgrind], case, times).stderr
             return max(int(found.replace(",", "")) for found in re.findall(r"I +refs: +([\d,]+)", log))
 
+        # Valgrind plays another processor, for which the first run compiles the kernel anew.
+        total(1)
         return (total(1000 + count) - total(1000)) / count
 
     def seconds(self, command: Command) -> float:
