@@ -1,43 +1,12 @@
 //! Arrays that grow side by side in one file, a page at a time.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::sink::Sink;
+
 /// In items. Small in tests, so that they cross many pages.
 const PAGE: usize = if cfg!(test) { 8 } else { 2048 };
-
-/// Keeps its first error for the end, since a walk has no way to take one.
-pub struct Sink<'a> {
-    file: BufWriter<&'a File>,
-    length: u64,
-    outcome: io::Result<()>,
-}
-
-impl<'a> Sink<'a> {
-    pub fn new(file: &'a File) -> Self {
-        Self { file: BufWriter::with_capacity(1 << 20, file), length: 0, outcome: Ok(()) }
-    }
-
-    /// Returns their offset.
-    pub fn append(&mut self, bytes: &[u8]) -> u64 {
-        if self.outcome.is_ok() {
-            self.outcome = self.file.write_all(bytes);
-        }
-        self.length += bytes.len() as u64;
-        self.length - bytes.len() as u64
-    }
-
-    pub fn has_failed(&self) -> bool {
-        self.outcome.is_err()
-    }
-
-    pub fn finish(mut self) -> io::Result<()> {
-        self.outcome.and_then(|()| self.file.flush())
-    }
-}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Column {
@@ -70,7 +39,7 @@ impl<T: IntoBytes + Immutable> ColumnWriter<T> {
     }
 
     #[inline]
-    pub fn push(&mut self, item: T, sink: &mut Sink<'_>) {
+    pub fn push(&mut self, item: T, sink: &mut Sink) {
         self.page.push(item);
         self.column.len += 1;
         if self.page.len() == PAGE {
@@ -78,12 +47,12 @@ impl<T: IntoBytes + Immutable> ColumnWriter<T> {
         }
     }
 
-    fn write_page(&mut self, sink: &mut Sink<'_>) {
+    fn write_page(&mut self, sink: &mut Sink) {
         self.column.pages.push(sink.append(self.page.as_bytes()));
         self.page.clear();
     }
 
-    pub fn finish(mut self, sink: &mut Sink<'_>) -> Column {
+    pub fn finish(mut self, sink: &mut Sink) -> Column {
         self.write_page(sink);
         self.column
     }

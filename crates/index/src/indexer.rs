@@ -12,9 +12,9 @@ use clscope_model::{
 use rustc_hash::FxHashMap;
 
 use crate::catalog::{Catalog, Label, ProcessName, Source, Subject, Unit};
-use crate::column::Sink;
 use crate::counter::{Counter, of_dispatches};
 use crate::lane::Layout;
+use crate::sink::Sink;
 use crate::span::{NO_CALL, Span, State};
 use crate::stack::Stack;
 
@@ -25,7 +25,7 @@ pub struct Indexed {
     pub lanes: Vec<Vec<Layout>>,
 }
 
-pub fn index(trace: &Trace, sink: &mut Sink<'_>, progress: Progress<'_>) -> Indexed {
+pub fn index(trace: &Trace, sink: &mut Sink, progress: Progress<'_>) -> Indexed {
     let (threads, ranges, queues, labels, gauge) = Default::default();
     let memory = Counter::new("Live memory", Unit::Bytes);
     let mut indexer = Indexer { sink, threads, ranges, queues, labels, gauge, memory, level: (0, 0) };
@@ -68,8 +68,8 @@ fn source(build: &Build) -> Source {
     Source { build: build.id.clone(), files: own.chain(headers).collect() }
 }
 
-struct Indexer<'a, 'f> {
-    sink: &'a mut Sink<'f>,
+struct Indexer<'a> {
+    sink: &'a mut Sink,
     threads: Threads,
     ranges: BTreeMap<(usize, u64), Stack>,
     queues: BTreeMap<QueueId, (DeviceId, Stack)>,
@@ -110,7 +110,7 @@ struct Thread {
     open_calls: usize,
 }
 
-impl Indexer<'_, '_> {
+impl Indexer<'_> {
     #[inline]
     fn read_gauge(&mut self) {
         if let Some(change) = self.gauge.take_change() {
@@ -120,7 +120,7 @@ impl Indexer<'_, '_> {
     }
 }
 
-impl Visitor for Indexer<'_, '_> {
+impl Visitor for Indexer<'_> {
     #[inline]
     fn call_began(&mut self, call: &Call<'_>) {
         self.threads.of(call).open_calls += 1;

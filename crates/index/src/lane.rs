@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::column::{Column, ColumnWriter, Sink};
+use crate::column::{Column, ColumnWriter};
+use crate::sink::Sink;
 use crate::span::{Ranking, Slice, Span, Sum};
 
 /// Each sum covers 2 to this power of those below it.
@@ -34,7 +35,7 @@ impl LaneWriter {
 
     /// One that does not fit loses its beginning.
     #[inline(always)]
-    pub fn push(&mut self, mut span: Span, sink: &mut Sink<'_>) {
+    pub fn push(&mut self, mut span: Span, sink: &mut Sink) {
         (span.start, span.end) = (span.start.max(self.end), span.end.max(self.end));
         self.end = span.end;
         self.open.add(Sum::of(span, self.spans.len(), self.ranking));
@@ -44,7 +45,7 @@ impl LaneWriter {
         }
     }
 
-    fn close_sums(&mut self, sink: &mut Sink<'_>) {
+    fn close_sums(&mut self, sink: &mut Sink) {
         let mut sum = std::mem::take(&mut self.open);
         for height in 0.. {
             if height == self.levels.len() {
@@ -60,7 +61,7 @@ impl LaneWriter {
         }
     }
 
-    pub fn finish(self, sink: &mut Sink<'_>) -> Layout {
+    pub fn finish(self, sink: &mut Sink) -> Layout {
         let levels = self.levels.into_iter().map(|(level, _)| level.finish(sink)).collect();
         Layout { ranking: self.ranking, levels, spans: self.spans.finish(sink) }
     }
@@ -211,7 +212,7 @@ mod tests {
 
     fn written(spans: &[Span]) -> (Layout, memmap2::Mmap) {
         let file = tempfile::tempfile().unwrap();
-        let (mut sink, mut lane) = (Sink::new(&file), LaneWriter::default());
+        let (mut sink, mut lane) = (Sink::new(&file).unwrap(), LaneWriter::default());
         spans.iter().for_each(|&span| lane.push(span, &mut sink));
         let layout = lane.finish(&mut sink);
         sink.finish().unwrap();

@@ -11,6 +11,7 @@ mod durations;
 mod indexer;
 mod lane;
 mod queries;
+mod sink;
 mod span;
 mod stack;
 
@@ -19,13 +20,13 @@ use std::io;
 
 pub use catalog::{Catalog, Label, ProcessName, Source, Subject, Track, Unit};
 use clscope_model::{Progress, Trace};
-use column::Sink;
 pub use durations::Durations;
 use indexer::Indexed;
 use lane::{Lane, Layout};
 use memmap2::Mmap;
 pub use queries::{Found, RangeRow, Search};
 use serde::{Deserialize, Serialize};
+use sink::Sink;
 pub use span::{Slice, State};
 
 pub struct Index {
@@ -48,7 +49,7 @@ struct Directory {
 impl Index {
     /// Walks the trace, and writes its index to an empty file.
     fn write(trace: &Trace, file: &File, stamp: String, progress: Progress<'_>) -> io::Result<()> {
-        let mut sink = Sink::new(file);
+        let mut sink = Sink::new(file)?;
         let Indexed { report, catalog, sources, lanes } = indexer::index(trace, &mut sink, progress);
         let directory = Directory { stamp, report: serde_json::to_value(report)?, catalog, sources, lanes };
         let offset = sink.append(&serde_json::to_vec(&directory)?);
