@@ -73,11 +73,11 @@ pub fn checksum(bytes: &[u8]) -> u64 {
     let (words, rest) = bytes.as_chunks::<4>();
     let mut last = [0; 4];
     last[..rest.len()].copy_from_slice(rest);
-    let (mut sum, mut sum_of_sums) = (bytes.len() as u64, 0_u64);
-    for word in words.iter().chain([&last]) {
-        sum = sum.wrapping_add(u32::from_le_bytes(*word).into());
-        sum_of_sums = sum_of_sums.wrapping_add(sum);
-    }
+    // A `for` over a chain would not be unrolled.
+    let (sum, sum_of_sums) = words.iter().chain([&last]).fold((bytes.len() as u64, 0_u64), |(sum, sums), word| {
+        let sum = sum.wrapping_add(u32::from_le_bytes(*word).into());
+        (sum, sums.wrapping_add(sum))
+    });
     sum_of_sums ^ sum.wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
