@@ -92,11 +92,11 @@ impl Mappings {
                 is_needed = true;
                 continue;
             }
-            match bring_in(&tail, &log) {
-                Ok(size) => _ = sizes.insert(name.to_string_lossy().into_owned(), size),
+            match File::open(&tail).and_then(|mut file| Tail::read(&mut file)).map(|tail| bring_in(&tail, &log)) {
+                Ok(Ok(size)) => _ = sizes.insert(name.to_string_lossy().into_owned(), size),
                 // The agent could not start, which the control page says.
                 Err(_) if is_empty => _ = fs::remove_file(&log),
-                Err(error) => {
+                Err(error) | Ok(Err(error)) => {
                     log::warn!("cannot bring in {}: {error}", tail.display());
                     // Readers take a tail from beside its log just as well.
                     if !self.is_apart() || fs::copy(&tail, log.with_extension(layout::TAIL_EXTENSION)).is_err() {
@@ -118,8 +118,7 @@ impl Mappings {
 }
 
 /// Until the tail is removed, readers go by its `committed`, so a failure here loses nothing.
-fn bring_in(tail: &Path, log: &Path) -> io::Result<u64> {
-    let tail = Tail::read(&mut File::open(tail)?)?;
+fn bring_in(tail: &Tail, log: &Path) -> io::Result<u64> {
     let mut log = File::options().write(true).open(log)?;
     log.set_len(tail.committed)?;
     log.seek(SeekFrom::End(0))?;

@@ -7,7 +7,7 @@ use clscope_format::api::{Function, param};
 use clscope_model::{Call, Command, Run, Trace, Visitor};
 use fastrand::Rng;
 
-use crate::support::{Lab, TRACE, clscope, program, tools};
+use crate::support::{Lab, Recorded, TRACE, clscope, program, tools};
 
 fn is_full() -> bool {
     std::env::var_os("CLSCOPE_TEST_STRESS").is_some()
@@ -78,24 +78,40 @@ fn a_program_that_exits_with_commands_in_flight_ends_well() {
     }
 }
 
+/// `None` if a small file system cannot be mounted here.
+fn launch_on_a_small_disk(lab: &Lab, kilobytes: u32, launches: u32) -> Option<Recorded<'_>> {
+    let script = format!(
+        "mkdir small && mount -t tmpfs -o size={kilobytes}k none small || exit 77
+         \"$0\" record -o small/trace -- \"$1\" {launches}; status=$?; cp -r small/trace {TRACE}; exit $status"
+    );
+    let output =
+        lab.run(&["unshare", "--map-root-user", "--mount", "sh", "-c", &script, clscope(), program("launches")]);
+    let run = (output.status != 77 && !output.stderr.starts_with("unshare:")).then(|| lab.recorded(output))?;
+    assert_eq!((run.output.status, &run.output.stdout), (0, &format!("{launches}\n")), "{kilobytes} kB");
+    assert!(!run.alarms().contains(&"trace-damaged"), "{kilobytes} kB");
+    Some(run)
+}
+
 #[test]
 fn a_disk_of_any_size_fills_without_harm() {
     let mut chance = Rng::with_seed(3);
     for _ in 0..size(2, 100) {
-        let (lab, kilobytes) = (Lab::new(), chance.u32(200..1500));
-        let script = format!(
-            "mkdir small && mount -t tmpfs -o size={kilobytes}k none small || exit 77
-             \"$0\" record -o small/trace -- \"$1\" 50000; status=$?; cp -r small/trace {TRACE}; exit $status"
-        );
-        let output =
-            lab.run(&["unshare", "--map-root-user", "--mount", "sh", "-c", &script, clscope(), program("launches")]);
-        if output.status == 77 || output.stderr.starts_with("unshare:") {
+        let lab = Lab::new();
+        let Some(run) = launch_on_a_small_disk(&lab, chance.u32(200..1500), 50_000) else {
             skip!("a small file system cannot be mounted here");
-        }
-        let run = lab.recorded(output);
-        assert_eq!((run.output.status, &*run.output.stdout), (0, "50000\n"), "{kilobytes} kB");
+        };
         run.assert_problem("recording-stopped", &["No space left on device"]);
-        assert!(!run.alarms().contains(&"trace-damaged"), "{kilobytes} kB");
+    }
+}
+
+#[test]
+fn a_disk_with_room_for_the_tail_alone_keeps_what_is_in_it() {
+    for kilobytes in (180..240).step_by(4) {
+        let lab = Lab::new();
+        let Some(run) = launch_on_a_small_disk(&lab, kilobytes, 1) else {
+            skip!("a small file system cannot be mounted here");
+        };
+        assert!(run.total("dispatches") == 1 || run.alarms().contains(&"recording-stopped"), "{:?}", run.output);
     }
 }
 
