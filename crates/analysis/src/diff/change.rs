@@ -8,6 +8,8 @@ use crate::summary::Durations;
 
 /// Two medians must be this many times further apart than each is from its quartile that faces the other.
 const SEPARATION: f64 = 2.0;
+/// Medians this many times apart need only have middle halves that do not overlap.
+const PLAIN_FACTOR: f64 = 4.0;
 /// Reruns differ by this much even where each is steady, and devices' timers are no finer.
 const LEAST_NOISE: f64 = 0.02;
 const LEAST_NOISE_NS: f64 = 1000.0;
@@ -54,7 +56,9 @@ impl Change {
     pub(super) fn estimated(old: Option<Estimate>, new: Option<Estimate>) -> Self {
         let noise_ns = old.zip(new).map_or(0.0, |(old, new)| {
             let (low, high) = if old.ns <= new.ns { (old, new) } else { (new, old) };
-            SEPARATION * (low.above + high.below) + (old.ns * LEAST_NOISE).max(old.resolution)
+            let spread = low.above + high.below;
+            (SEPARATION * spread).min(spread.max((PLAIN_FACTOR - 1.0) * low.ns))
+                + (old.ns * LEAST_NOISE).max(old.resolution)
         });
         let [old, new] = [old, new].map(|estimate| estimate.map(|estimate| estimate.ns.round() as u64));
         Self::beyond(old, new, noise_ns)
@@ -167,6 +171,17 @@ mod tests {
         assert_eq!(verdict(&[99, 100, 100, 101, 102], &[119, 120, 120, 121, 122]), Verdict::Worse);
         assert_eq!(verdict(&[119, 120, 120, 121, 122], &[99, 100, 100, 101, 102]), Verdict::Better);
         assert_eq!(verdict(&[70, 85, 100, 115, 130], &[90, 105, 120, 135, 150]), Verdict::Same);
+    }
+
+    #[test]
+    fn a_plain_change_shows_though_the_work_varies_by_dispatch() {
+        let (shrinking, sevenfold) = ([100, 300, 700, 1500, 2500], [700, 2100, 4900, 10_500, 17_500]);
+        assert_eq!(
+            [verdict(&shrinking, &sevenfold), verdict(&sevenfold, &shrinking)],
+            [Verdict::Worse, Verdict::Better]
+        );
+        // The median of two kinds of dispatch may fall on either.
+        assert_eq!(verdict(&[100, 100, 100, 900, 900], &[100, 100, 900, 900, 900]), Verdict::Same);
     }
 
     #[test]
