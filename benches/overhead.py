@@ -168,7 +168,7 @@ def measure_programs(bench: Bench) -> None:
     programs: dict[str, Callable[[float], Command]] = {
         "CLBlast": lambda work: [gemm, str(8 * round(64 * work ** (1 / 3)))],
         "OpenCV": lambda work: [bench.python, str(PROGRAMS / "filters.py"), str(round(20 * work))],
-        "hashcat": lambda work: [*crack, "-m0", "-a3", f"--limit={round(10_000 * work)}", "0" * 32, "?a" * 8],
+        "hashcat": lambda work: [*crack, "-m0", "-a3", f"--limit={round(1000 * work)}", "0" * 32, "?a" * 8],
     }
     for name, command_for in programs.items():
         work = 1.0
