@@ -73,15 +73,18 @@ impl Watcher {
         if loader.is_none() && driver.is_none() && privilege.is_none() {
             return None;
         }
-        let environment = process.environment();
-        let has = |name: &str, part: &[u8]| {
-            let entries = environment.iter().flat_map(|all| all.split(|&byte| byte == 0));
+        let has = |environment: &[u8], name: &str, part: &[u8]| {
+            let entries = environment.split(|&byte| byte == 0);
             let mut values = entries.filter_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
-            environment.is_none() || values.any(|value| memchr::memmem::find(value, part).is_some())
+            values.any(|value| memchr::memmem::find(value, part).is_some())
         };
         let agent = self.agent.as_os_str().as_encoded_bytes();
         let wanted = [(env::LAYERS, agent), (env::LOGS, b""), (env::MAPPINGS, b"")];
-        let lost_variable = wanted.into_iter().find(|(name, part)| !has(name, part)).map(|(name, _)| name);
+        let lost_variable = match process.environment() {
+            Some(all) => wanted.into_iter().find(|(name, part)| !has(&all, name, part)).map(|(name, _)| name),
+            // It cannot be read while the process exits, which must not undo what was seen before.
+            None => self.sightings.get(&process.0).and_then(|earlier| earlier.lost_variable),
+        };
         // Read last: a process that has begun to exit has no file, and shows an empty environment.
         let executable = process.executable().or_else(|| privilege.map(|_| PathBuf::new()))?;
         let is_32_bit = matches!(Executable::read(&executable), Executable::Binary(binary) if binary.is_32_bit);

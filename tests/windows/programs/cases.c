@@ -90,7 +90,7 @@ static void parent(void) {
 static void lingering(void) {
     cl_uint count;
     clGetPlatformIDs(0, NULL, &count);
-    Sleep(3000);
+    Sleep(6000);
 }
 
 static void clearing(void) { run_self(L"cases lingering", "SystemRoot=C:\\windows\0"); }
