@@ -59,6 +59,7 @@ fn the_demo_shows_what_it_says() {
     let run = lab.recorded(lab.clscope(&["demo", "-o", TRACE]));
     run.assert_dispatches(2016);
     assert_contains(&run.output.stdout, &["Where the time went", "brighten_by_columns", "GB/s"]);
+    assert_contains(&run.output.stdout, &["Advice", "repeated-build: 7 builds repeated", "Could save about"]);
     assert_eq!(run.rows("builds")[0]["count"], 8);
 }
 
