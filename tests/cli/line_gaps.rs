@@ -129,7 +129,7 @@ fn counts_stand_when_the_patterns_cannot_be_had() {
 fn the_programs_own_hot_function_is_named() {
     let lab = Lab::new();
     let run = lab.record_with(&["--lines"], &[program("process"), "own_threads"]);
-    if run.rows("problems").iter().any(|problem| problem["code"] == "sampled-by-timers") {
+    if run.problem("sampled-by-timers").is_some() {
         skip!("perf events are forbidden here");
     }
     let own = run.rows("hotspots").iter().find(|part| part["part"] == "program").unwrap();

@@ -7,10 +7,6 @@ fn cost(run: &Recorded<'_>, part: &str) -> u64 {
     number(&run.report["overhead"][part])
 }
 
-fn is_noted(run: &Recorded<'_>) -> bool {
-    run.rows("problems").iter().any(|problem| problem["code"] == "overhead")
-}
-
 #[test]
 fn only_the_events_that_we_asked_for_are_charged() {
     // Of twelve commands, the program can ask for the events of ten.
@@ -19,7 +15,7 @@ fn only_the_events_that_we_asked_for_are_charged() {
         let run = record_with(&lab, "gpu", &[], &[program("cycle"), "10", events]);
         let parts = [run.total("calls") * 50, 12 * 400 + ours * 100, 0];
         assert_eq!(["calls_ns", "timing_ns", "capture_ns"].map(|part| cost(&run, part)), parts, "{events}");
-        assert_eq!((cost(&run, "total_ns"), is_noted(&run)), (parts.iter().sum(), false));
+        assert_eq!((cost(&run, "total_ns"), run.problem("overhead")), (parts.iter().sum(), None));
         assert_contains(&lab.clscope(&["report", TRACE]).stdout, &["clscope's own cost is estimated at"]);
     }
 }
@@ -45,5 +41,9 @@ fn where_events_are_dear_timing_fewer_is_suggested() {
 
     let lab = Lab::new();
     let run = record_with(&lab, "nvidia-platform", &["--time-every", "32"], &command);
-    assert!(cost(&run, "timing_ns") < timing_ns / 25 && !is_noted(&run), "{}", run.report["overhead"]);
+    assert!(
+        cost(&run, "timing_ns") < timing_ns / 25 && run.problem("overhead").is_none(),
+        "{}",
+        run.report["overhead"]
+    );
 }

@@ -49,7 +49,7 @@ fn a_long_dispatch_has_counters_of_its_own_unless_it_was_captured() {
     let lab = Lab::new();
     let on_cpu = is_cpu(&lab.record(&[program("launches"), "1"]));
     let run = known(&lab, "mixed", if on_cpu { ["64", "800000", "0", "3"] } else { ["4194304", "1000", "0", "3"] });
-    if on_cpu && run.rows("problems").iter().any(|problem| problem["code"] == "no-counters") {
+    if on_cpu && run.problem("no-counters").is_some() {
         skip!("perf events are forbidden here");
     }
     let (kernel, name) = (&run.rows("kernels")[0], if on_cpu { "cpu_ns" } else { "instructions" });

@@ -45,6 +45,10 @@ impl<'a> Recorded<'a> {
         self.lab.clscope(&["lines", TRACE, "--json", "--asm"]).json()["kernels"][0].take()
     }
 
+    pub fn problem(&self, code: &str) -> Option<&Value> {
+        self.rows("problems").iter().find(|problem| problem["code"] == code)
+    }
+
     /// The codes of the errors and warnings.
     pub fn alarms(&self) -> Vec<&str> {
         let alarms = self.rows("problems").iter().filter(|problem| problem["severity"] != "note");
@@ -61,8 +65,7 @@ impl<'a> Recorded<'a> {
     /// Checks that a problem is in the report and was printed, and that its words hold these parts.
     #[track_caller]
     pub fn assert_problem(&self, code: &str, parts: &[&str]) -> &Value {
-        let problem = self.rows("problems").iter().find(|problem| problem["code"] == code);
-        let problem = problem.unwrap_or_else(|| panic!("no {code}: {:?}", self.output));
+        let problem = self.problem(code).unwrap_or_else(|| panic!("no {code}: {:?}", self.output));
         let evidence = problem["evidence"].as_array().unwrap();
         let words: Vec<_> = [&problem["message"], &problem["fix"]]
             .into_iter()
