@@ -127,6 +127,8 @@ def measure_calls(bench: Bench) -> None:
     threads = min(os.cpu_count() or 1, 16)
     ways = each({"one, alone": [], "one": bench.record()}, bench.figure, "calls", CALLS)
     ways |= each({"all, alone": [], "all": bench.record()}, bench.figure, "parallel_calls", CALLS)
+    ways |= each({"one, floor": []}, bench.figure, "call_floor", CALLS)
+    ways |= each({"all, floor": []}, bench.figure, "parallel_floor", CALLS)
     rounds = compare(f"A cheap call, by one thread and by {threads}, ns", ways, bench.rounds)
     bench.hold(f"{threads} threads over one", rounds, lambda one: one["all"] / one["one"], 1.3)
 
@@ -143,6 +145,7 @@ def measure_launches(bench: Bench) -> None:
     def launches(title: str, measure: Callable[[Command, str, int], float], count: int, rounds: int) -> list[Round]:
         tools = bench.tools(totals=True) | {"--time-every 32": bench.record("--time-every=32")}
         ways = each(tools, measure, "launches", count) | each({"floor": []}, measure, "launch_floor", count)
+        ways |= each({"floor, one in 32": []}, measure, "sparse_floor", count)
         return compare(title, ways, rounds)
 
     rounds = launches("A launch, wall ns", bench.figure, LAUNCHES, bench.rounds)
@@ -165,6 +168,7 @@ def measure_programs(bench: Bench) -> None:
     subprocess.run(["cc", "-O1", "-o", gemm, PROGRAMS / "gemm.c", "-lclblast", "-lOpenCL"], check=True)
     os.environ["OPENCV_OPENCL_DEVICE"] = ":CPU:" if bench.is_cpu else ":GPU:"
     crack = ["hashcat", "--force", "--quiet", "--potfile-disable", "--restore-disable", "--logfile-disable"]
+    crack += ["--backend-ignore-cuda", "--backend-ignore-hip"]
     programs: dict[str, Callable[[float], Command]] = {
         "CLBlast": lambda work: [gemm, str(8 * round(64 * work ** (1 / 3)))],
         "OpenCV": lambda work: [bench.python, str(PROGRAMS / "filters.py"), str(round(20 * work))],

@@ -61,31 +61,42 @@ static double call_floor(long count) {
     return (now(CLOCK_PROCESS_CPUTIME_ID) - start) / count;
 }
 
+// Wall nanoseconds for each of a thread's `count` steps, while there is a thread on every core, up to 16.
+static double on_every_core(void *(*work)(void *), long count) {
+    pthread_t threads[16];
+    const long cores = sysconf(_SC_NPROCESSORS_ONLN), used = cores < 16 ? cores : 16;
+    double start = now(CLOCK_MONOTONIC);
+    for (long i = 0; i < used; i++) CHECK(pthread_create(&threads[i], NULL, work, &count));
+    for (long i = 0; i < used; i++) CHECK(pthread_join(threads[i], NULL));
+    return (now(CLOCK_MONOTONIC) - start) / count;
+}
+
 static void *call_on_own_kernel(void *count) {
     cl_kernel own = clCreateKernel(program, "add", NULL);
     for (cl_int i = 0; i < *(long *)count; i++) clSetKernelArg(own, 1, sizeof i, &i);
     return NULL;
 }
 
-// Wall nanoseconds for each cheap call of one thread, while there is a thread on every core, up to 16.
-static double parallel_calls(long count) {
-    pthread_t threads[16];
-    const long cores = sysconf(_SC_NPROCESSORS_ONLN), used = cores < 16 ? cores : 16;
-    double start = now(CLOCK_MONOTONIC);
-    for (long i = 0; i < used; i++) CHECK(pthread_create(&threads[i], NULL, call_on_own_kernel, &count));
-    for (long i = 0; i < used; i++) CHECK(pthread_join(threads[i], NULL));
-    return (now(CLOCK_MONOTONIC) - start) / count;
+static double parallel_calls(long count) { return on_every_core(call_on_own_kernel, count); }
+
+static void *floor_in_own_files(void *count) {
+    call_floor(*(long *)count);
+    return NULL;
 }
 
-// Wall nanoseconds for each launch, if the program asks for an event and reads it itself.
-static double launch_floor(long count) {
+// Threads that share nothing still slow each other, through cores and the file system.
+static double parallel_floor(long count) { return on_every_core(floor_in_own_files, count); }
+
+// Wall nanoseconds for each launch, if the program asks for the event of one in `every`, and reads it itself.
+static double timing_itself(long count, long every) {
     static cl_event events[1000];
     cl_ulong time;
     double start = now(CLOCK_MONOTONIC);
-    for (long done = 0; done < count; done += COUNT(events)) {
-        for (size_t i = 0; i < COUNT(events); i++) launch_on(queue, NULL, &events[i]);
+    for (long done = 0; done < count;) {
+        size_t asked = 0;
+        for (size_t i = 0; i < COUNT(events); i++) launch_on(queue, NULL, done++ % every ? NULL : &events[asked++]);
         CHECK(clFinish(queue));
-        for (size_t i = 0; i < COUNT(events); i++) {
+        for (size_t i = 0; i < asked; i++) {
             for (cl_uint name = CL_PROFILING_COMMAND_QUEUED; name <= CL_PROFILING_COMMAND_END; name++)
                 CHECK(clGetEventProfilingInfo(events[i], name, sizeof time, &time, NULL));
             CHECK(clReleaseEvent(events[i]));
@@ -93,6 +104,10 @@ static double launch_floor(long count) {
     }
     return (now(CLOCK_MONOTONIC) - start) / count;
 }
+
+static double launch_floor(long count) { return timing_itself(count, 1); }
+
+static double sparse_floor(long count) { return timing_itself(count, 32); }
 
 // CPU nanoseconds for each clFinish on an idle queue, while `count` commands are pending on another.
 static double idle_finish(long count) {
@@ -166,9 +181,10 @@ int main(int count, char **words) {
     const struct {
         const char *name;
         double (*run)(long);
-    } cases[] = {CASE(calls),       CASE(call_floor), CASE(parallel_calls), CASE(launches), CASE(launch_floor),
-                 CASE(idle_finish), CASE(kernels),    CASE(growth),         CASE(pending)};
-    set_up(IS(words[1], "pending") || IS(words[1], "kernels") || IS(words[1], "launch_floor") ? CL_QUEUE_PROFILING_ENABLE : 0);
+    } cases[] = {CASE(calls),        CASE(call_floor),  CASE(parallel_calls), CASE(parallel_floor), CASE(launches),
+                 CASE(launch_floor), CASE(sparse_floor), CASE(idle_finish),   CASE(kernels),        CASE(growth),
+                 CASE(pending)};
+    set_up(IS(words[1], "pending") || IS(words[1], "kernels") || strstr(words[1], "_floor") ? CL_QUEUE_PROFILING_ENABLE : 0);
     launch_in_thousands(1000);
     CHECK(clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name, name, NULL));
     for (size_t i = 0; i < COUNT(cases); i++)

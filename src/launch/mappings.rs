@@ -76,8 +76,8 @@ impl Mappings {
         self.logs.join(format!("{pid}-0.{}", layout::LOG_EXTENSION)).exists()
     }
 
-    /// Moves each ended process's tail into its log, and returns those logs' sizes. Processes that
-    /// survive the program need the rest left in place.
+    /// Moves each ended process's tail into its log, and returns the sizes of those logs' lanes. Processes
+    /// that survive the program need the rest left in place.
     pub fn finish(self, has_survivors: bool) -> BTreeMap<String, u64> {
         let (mut sizes, mut is_needed) = (BTreeMap::new(), has_survivors);
         for entry in fs::read_dir(&self.logs).into_iter().flatten().flatten() {
@@ -93,7 +93,7 @@ impl Mappings {
                 continue;
             }
             match File::open(&tail).and_then(|mut file| Tail::read(&mut file)).map(|tail| bring_in(&tail, &log)) {
-                Ok(Ok(size)) => _ = sizes.insert(name.to_string_lossy().into_owned(), size),
+                Ok(Ok(lanes)) => sizes.extend(lanes),
                 // The agent could not start, which the control page says.
                 Err(_) if is_empty => _ = fs::remove_file(&log),
                 Err(error) | Ok(Err(error)) => {
@@ -118,14 +118,24 @@ impl Mappings {
 }
 
 /// Until the tail is removed, readers go by its `committed`, so a failure here loses nothing.
-fn bring_in(tail: &Tail, log: &Path) -> io::Result<u64> {
-    let mut log = File::options().write(true).open(log)?;
-    log.set_len(tail.committed)?;
-    log.seek(SeekFrom::End(0))?;
-    let mut writer = BufWriter::new(log);
-    for (header, records) in &tail.frames {
-        writer.write_all(&header.seal(records))?;
-        writer.write_all(records)?;
+fn bring_in(tail: &Tail, log: &Path) -> io::Result<Vec<(String, u64)>> {
+    let mut sizes = Vec::new();
+    for (lane, &committed) in tail.committed.iter().enumerate() {
+        let (path, frames) = (layout::lane_file(log, lane), if lane == 0 { &tail.frames[..] } else { &[] });
+        if lane > 0 && committed == 0 {
+            // It is there only if its first write was cut short.
+            let _ = fs::remove_file(path);
+            continue;
+        }
+        let mut file = File::options().write(true).open(&path)?;
+        file.set_len(committed)?;
+        file.seek(SeekFrom::End(0))?;
+        let mut writer = BufWriter::new(file);
+        for (header, records) in frames {
+            writer.write_all(&header.seal(records))?;
+            writer.write_all(records)?;
+        }
+        sizes.push((path.file_name().unwrap_or_default().to_string_lossy().into_owned(), writer.stream_position()?));
     }
-    writer.stream_position()
+    Ok(sizes)
 }

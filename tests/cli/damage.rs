@@ -20,10 +20,11 @@ use crate::support::tools::in_repository;
 use crate::support::{Lab, TRACE, assert_contains};
 
 const CALLS_IN_V1: u64 = 163;
+const CALLS_IN_V2: u64 = 30_014;
 
-fn copy_of_v1() -> Lab {
+fn copy_of(trace: &str) -> Lab {
     let lab = Lab::new();
-    assert_eq!(lab.run(&["cp", "-r", &in_repository("tests/traces/v1.clscope"), TRACE]).status, 0);
+    assert_eq!(lab.run(&["cp", "-r", &in_repository(&format!("tests/traces/{trace}.clscope")), TRACE]).status, 0);
     lab
 }
 
@@ -64,9 +65,32 @@ fn assert_figures(found: &serde_json::Value, file: &str) {
 
 #[test]
 fn a_version_1_trace_opens_whole() {
-    let lab = copy_of_v1();
+    let lab = copy_of("v1");
     assert_eq!(read(&lab), (CALLS_IN_V1, false));
     assert_figures(&lab.clscope(&["report", TRACE, "--json"]).json(), "tests/traces/v1.json");
+}
+
+#[test]
+fn a_version_2_trace_opens_whole() {
+    let lab = copy_of("v2");
+    assert_eq!(read(&lab), (CALLS_IN_V2, false));
+    assert_figures(&lab.clscope(&["report", TRACE, "--json"]).json(), "tests/traces/v2.json");
+}
+
+#[test]
+fn a_lane_that_is_changed_or_cut_or_lost_is_named() {
+    let lab = copy_of("v2");
+    let lane = &lab.trace_files(".lane")[0];
+    let (name, whole) = (lane.file_name().unwrap().to_str().unwrap(), fs::read(lane).unwrap());
+    let changed = [&whole[..1000], &[!whole[1000]], &whole[1001..]].concat();
+    for (bytes, fault) in
+        [(Some(&changed[..]), "checksum"), (Some(&whole[..1000]), "are missing"), (None, "is missing")]
+    {
+        bytes.map_or_else(|| fs::remove_file(lane), |bytes| fs::write(lane, bytes)).unwrap();
+        let (calls, is_damaged) = read(&lab);
+        assert!(is_damaged && (15_000..CALLS_IN_V2).contains(&calls), "{fault}: {calls}");
+        assert_contains(&lab.clscope(&["report", TRACE]).stdout, &[name, fault]);
+    }
 }
 
 #[test]
@@ -88,16 +112,16 @@ fn a_trace_from_windows_opens_and_replays() {
 
 #[test]
 fn a_newer_trace_names_both_versions() {
-    let lab = copy_of_v1();
+    let lab = copy_of("v1");
     fs::write(&lab.trace_files("manifest.json")[0], r#"{"format": 99, "writer": "7.0.0", "command": {}}"#).unwrap();
     let output = lab.clscope(&["report", TRACE]);
     assert_eq!(output.status, 2);
-    assert_contains(&output.stderr, &["format 99", "7.0.0", env!("CARGO_PKG_VERSION"), "up to 1"]);
+    assert_contains(&output.stderr, &["format 99", "7.0.0", env!("CARGO_PKG_VERSION"), "up to 2"]);
 }
 
 #[test]
 fn a_missing_log_or_a_link_out_of_the_trace_is_reported() {
-    let lab = copy_of_v1();
+    let lab = copy_of("v1");
     let log = &lab.trace_files(".log")[0];
     fs::rename(log, lab.path("outside")).unwrap();
     let without = read(&lab);
@@ -110,7 +134,7 @@ proptest! {
 
     #[test]
     fn a_cut_log_gives_what_is_left(which: Index, first: Index, second: Index) {
-        let lab = copy_of_v1();
+        let lab = copy_of("v1");
         change(&lab, ".log", which, |bytes| bytes.truncate(first.index(bytes.len())));
         let (longer, is_damaged) = read(&lab);
         change(&lab, ".log", which, |bytes| bytes.truncate(second.index(bytes.len() + 1)));
@@ -119,7 +143,7 @@ proptest! {
 
     #[test]
     fn a_changed_byte_is_always_noticed(which: Index, at: Index, bits in 1..=255_u8) {
-        let lab = copy_of_v1();
+        let lab = copy_of("v1");
         change(&lab, ".log", which, |bytes| *at.get_mut(bytes) ^= bits);
         let (calls, is_damaged) = read(&lab);
         prop_assert!(is_damaged && calls > 0);
@@ -127,7 +151,7 @@ proptest! {
 
     #[test]
     fn a_damaged_manifest_loses_no_call(which: Index, at: Index) {
-        let lab = copy_of_v1();
+        let lab = copy_of("v1");
         change(&lab, "manifest.json", which, |bytes| bytes.truncate(at.index(bytes.len())));
         prop_assert_eq!(read(&lab), (CALLS_IN_V1, true));
     }
@@ -135,7 +159,7 @@ proptest! {
     /// With the checksums made good, as they would be in a crafted trace.
     #[test]
     fn nonsense_in_the_records_does_not_panic(which: Index, edits in prop::collection::vec((any::<Index>(), any::<u8>(), 1..12_usize), 1..6)) {
-        let lab = copy_of_v1();
+        let lab = copy_of("v1");
         change(&lab, ".log", which, |bytes| {
             let mut rest = &mut bytes[..];
             while let Some((head, after)) = std::mem::take(&mut rest).split_first_chunk_mut::<HEADER_SIZE>() {

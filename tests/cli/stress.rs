@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 
 use clscope_format::api::{Function, param};
+use clscope_format::layout::LANES;
 use clscope_model::{Call, Command, Run, Trace, Visitor};
 use fastrand::Rng;
 
@@ -130,6 +131,20 @@ fn every_one_of_many_brief_threads_is_recorded() {
     let lab = Lab::new().set("THREADS_WANTED", &threads.to_string());
     let run = lab.record(&[program("stress"), "brief_threads"]);
     assert_eq!((run.output.status, run.count("clFlush"), run.alarms()), (0, threads, vec![]));
+}
+
+#[test]
+fn busy_threads_have_a_file_each_while_the_lanes_last() {
+    for threads in [1, 3, LANES + 8] {
+        let lab = Lab::new().set("THREADS_WANTED", &threads.to_string());
+        let run = lab.record(&[program("stress"), "busy_threads"]);
+        assert_eq!((run.output.status, run.alarms()), (0, vec![]));
+        assert_eq!(lab.trace_files(".lane").len() + 1, threads.min(LANES));
+
+        let mut seen = Seen::default();
+        Trace::open(lab.path(TRACE).as_ref()).unwrap().walk(&mut seen, &|_| ());
+        assert_eq!(seen.threads.values().filter(|(steps, _)| *steps == 15_000).count(), threads);
+    }
 }
 
 #[test]

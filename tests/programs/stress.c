@@ -74,15 +74,33 @@ static void *call_once(void *unused) {
     return unused;
 }
 
+static long threads_wanted(void) {
+    const char *wanted = getenv("THREADS_WANTED");
+    return wanted ? atol(wanted) : 0;
+}
+
 // As many as THREADS_WANTED says, a few at a time.
 static void brief_threads(void) {
-    const char *wanted = getenv("THREADS_WANTED");
     pthread_t threads[THREADS];
     set_up(0);
-    for (long left = wanted ? atol(wanted) : 0; left > 0; left -= THREADS) {
+    for (long left = threads_wanted(); left > 0; left -= THREADS) {
         for (int i = 0; i < THREADS; i++) CHECK(pthread_create(&threads[i], NULL, call_once, NULL));
         for (int i = 0; i < THREADS; i++) CHECK(pthread_join(threads[i], NULL));
     }
+}
+
+static void *call_much(void *unused) {
+    cl_kernel own = clCreateKernel(program, "add", NULL);
+    for (cl_int step = 0; step < 15000; step++) CHECK(clSetKernelArg(own, 1, sizeof step, &step));
+    return unused;
+}
+
+// As many as THREADS_WANTED says, up to 64, all at once. Each fills a chunk.
+static void busy_threads(void) {
+    pthread_t threads[64];
+    warm_up();
+    for (long i = 0; i < threads_wanted(); i++) CHECK(pthread_create(&threads[i], NULL, call_much, NULL));
+    for (long i = 0; i < threads_wanted(); i++) CHECK(pthread_join(threads[i], NULL));
 }
 
 // Has the agent read what it should not, to show that Valgrind would notice.
@@ -94,4 +112,4 @@ static void passes_freed_memory(void) {
     CHECK(clSetKernelArg(kernel, 1, sizeof(cl_int), freed));
 }
 
-MAIN(CASE(killed), CASE(passes_freed_memory), CASE(exits_in_flight), CASE(brief_threads))
+MAIN(CASE(killed), CASE(passes_freed_memory), CASE(exits_in_flight), CASE(brief_threads), CASE(busy_threads))

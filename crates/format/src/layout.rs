@@ -1,6 +1,6 @@
 //! Names that the launcher, the agent and the readers must agree on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Starts the name of each launcher's folder in a trace.
 pub const LAUNCHER_PREFIX: &str = "launcher-";
@@ -32,6 +32,13 @@ pub const CAPTURES: &str = "captures.json";
 pub const CAPTURE_EXTENSION: &str = "capture";
 pub const LOG_EXTENSION: &str = "log";
 pub const TAIL_EXTENSION: &str = "tail";
+/// The most files that one log is spread over. A system lets one thread at a time write to a file.
+pub const LANES: usize = 32;
+
+/// One of the files of a log. Lane 0 is the log itself, and the others exist only once they are used.
+pub fn lane_file(log: &Path, lane: usize) -> PathBuf {
+    if lane == 0 { log.to_owned() } else { log.with_extension(format!("{lane}.lane")) }
+}
 
 /// The name of one of the files in which the process with this log keeps captured memory.
 pub fn capture_file(log: &str, number: u64) -> String {

@@ -7,6 +7,7 @@ use std::mem::offset_of;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use crate::frame::{HEADER_SIZE, Header};
+use crate::layout::LANES;
 use crate::record::{Fact, Topic};
 use crate::wire::{Encoder, History};
 
@@ -24,8 +25,7 @@ pub fn chunk_offset(index: usize) -> u64 {
 
 #[repr(C)]
 pub struct Status {
-    /// Bytes of the log that hold whole frames. Anything later is a write that was cut short.
-    pub committed: AtomicU64,
+    committed: AtomicU64,
     /// Calls made after the recording stopped.
     pub lost_calls: AtomicU64,
     /// When the recording stopped, or 0.
@@ -33,6 +33,15 @@ pub struct Status {
     /// The `errno` that stopped it, or 0 for a bug.
     pub stop_error: AtomicU32,
     pub stop_reason: [AtomicU8; REASON_SIZE],
+    /// Format 1 has one lane, and zeros here.
+    committed_in_later_lanes: [AtomicU64; LANES - 1],
+}
+
+impl Status {
+    /// Bytes of a lane that hold whole frames. Anything later is a write that was cut short.
+    pub fn committed(&self, lane: usize) -> &AtomicU64 {
+        lane.checked_sub(1).map_or(&self.committed, |later| &self.committed_in_later_lanes[later])
+    }
 }
 
 const _: () = assert!(offset_of!(Status, stop_reason) == 28 && size_of::<Status>() <= STATUS_SIZE);
@@ -40,7 +49,8 @@ const _: () = assert!(offset_of!(Status, stop_reason) == 28 && size_of::<Status>
 /// What a tail file adds to its log.
 #[derive(Debug, Default)]
 pub struct Tail {
-    pub committed: u64,
+    /// For each lane.
+    pub committed: [u64; LANES],
     /// A frame here may also be in the log, if the process died just after copying it there.
     pub frames: Vec<(Header, Vec<u8>)>,
 }
@@ -75,7 +85,11 @@ impl Tail {
                 },
             ));
         }
-        Ok(Self { committed: word(offset_of!(Status, committed)), frames })
+        let committed = std::array::from_fn(|lane| match lane {
+            0 => word(offset_of!(Status, committed)),
+            _ => word(offset_of!(Status, committed_in_later_lanes) + 8 * (lane - 1)),
+        });
+        Ok(Self { committed, frames })
     }
 }
 

@@ -48,7 +48,7 @@ pub struct Manifest {
     pub excluded: Vec<String>,
     /// Only one launch in this many was timed.
     pub time_every: Option<u32>,
-    /// The size of each finished log, so that a cut one is noticed.
+    /// The size of each file of a finished log, so that a cut one is noticed.
     pub logs: BTreeMap<String, u64>,
     /// What only the launcher could find out.
     pub problems: Vec<Problem>,

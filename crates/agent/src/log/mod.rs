@@ -1,4 +1,4 @@
-//! The process's files: the log, and the tail that holds each thread's chunk.
+//! The process's files: the log's lanes, and the tail that holds each thread's chunk.
 //!
 //! Files are opened by name for each use. A descriptor kept open would shift the program's own,
 //! and if the program closed it, our next write could land in one of its files.
@@ -10,14 +10,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::*};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::*};
 
 use clscope_format::api::Function;
 use clscope_format::capture::{Request, Wire};
 use clscope_format::clock::Clock;
 use clscope_format::control::{self, Control, Mode, Sampling, Turn};
 use clscope_format::frame::Header;
-use clscope_format::layout;
+use clscope_format::layout::{self, LANES};
 use clscope_format::record::{Fact, Topic};
 use clscope_format::samples::Ring;
 use clscope_format::tail::{self, Status};
@@ -33,7 +33,8 @@ pub struct Log {
     log_path: PathBuf,
     tail_path: PathBuf,
     streams: AtomicU32,
-    appending: Mutex<()>,
+    lanes_given: AtomicUsize,
+    appending: [Mutex<()>; LANES],
     chunks: Mutex<Chunks>,
 }
 
@@ -83,7 +84,8 @@ impl Log {
             log_path: logs.join(name.with_extension(layout::LOG_EXTENSION)),
             tail_path,
             streams: AtomicU32::new(0),
-            appending: Mutex::new(()),
+            lanes_given: AtomicUsize::new(0),
+            appending: Default::default(),
             chunks: Mutex::default(),
         })
     }
@@ -175,14 +177,20 @@ impl Log {
         self.status.lost_calls.fetch_add(1, Relaxed);
     }
 
-    fn append(&self, header: Header, records: &[u8]) -> io::Result<()> {
-        let sealed = header.seal(records);
-        let file = open(&self.log_path)?;
-        let _appending = lock(&self.appending);
-        let start = self.status.committed.load(Acquire);
+    fn next_lane(&self) -> usize {
+        self.lanes_given.fetch_add(1, Relaxed) % LANES
+    }
+
+    fn append(&self, lane: usize, header: Header, records: &[u8]) -> io::Result<()> {
+        let (sealed, committed) = (header.seal(records), self.status.committed(lane));
+        // A lane that has gone with frames in it must not come back with a hole in their place.
+        let is_new = lane > 0 && committed.load(Acquire) == 0;
+        let file = File::options().write(true).create(is_new).open(layout::lane_file(&self.log_path, lane))?;
+        let _appending = lock(&self.appending[lane]);
+        let start = committed.load(Acquire);
         os::write_at(&file, &sealed, start)?;
         os::write_at(&file, records, start + sealed.len() as u64)?;
-        self.status.committed.store(start + (sealed.len() + records.len()) as u64, Release);
+        committed.store(start + (sealed.len() + records.len()) as u64, Release);
         Ok(())
     }
 

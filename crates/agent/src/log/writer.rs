@@ -24,6 +24,8 @@ pub struct Writer {
     history: History,
     header: Option<Header>,
     chunk: Option<NonNull<u8>>,
+    /// Given with the first full frame, so that threads which record little add no file.
+    lane: Option<usize>,
     /// Holds one record that no chunk could, such as a large program's source.
     oversized: Vec<u32>,
 }
@@ -37,6 +39,7 @@ impl Writer {
             history: History::starting_at(0),
             header: None,
             chunk: None,
+            lane: None,
             oversized: Vec::new(),
         }
     }
@@ -79,6 +82,9 @@ impl Writer {
     fn turn_over(&mut self, log: &Log, ticks: u64, needed: usize) -> bool {
         let turned = !log.is_stopped()
             && os::unnoticed(|| {
+                if self.used > 0 {
+                    self.lane.get_or_insert_with(|| log.next_lane());
+                }
                 let result = self.flush(log).and_then(|()| self.open(log, ticks, needed));
                 result.inspect_err(|error| log.stop(error)).is_ok()
             });
@@ -92,7 +98,8 @@ impl Writer {
     fn flush(&mut self, log: &Log) -> io::Result<()> {
         let Some(header) = self.header.as_mut().filter(|_| self.used > 0) else { return Ok(()) };
         // SAFETY: `used` bytes were written there.
-        log.append(*header, unsafe { std::slice::from_raw_parts(self.frame.as_ptr().add(HEADER_SIZE), self.used) })?;
+        let records = unsafe { std::slice::from_raw_parts(self.frame.as_ptr().add(HEADER_SIZE), self.used) };
+        log.append(self.lane.unwrap_or(0), *header, records)?;
         header.sequence += 1;
         self.used = 0;
         self.publish();

@@ -1,11 +1,12 @@
-//! Finds the frames of one process, in its log and in its tail.
+//! Finds the frames of one process, in its log's lanes and in its tail.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clscope_format::frame::{self, HEADER_SIZE, Header};
-use clscope_format::layout;
+use clscope_format::layout::{self, LANES};
 use clscope_format::tail::Tail;
 use rustc_hash::FxHashSet;
 
@@ -26,10 +27,12 @@ pub struct Frame {
 }
 
 enum Place {
-    /// At this offset in the log.
-    Sealed(u64),
-    /// At this offset, and cut short, so its checksum is of no use.
-    Cut(u64),
+    /// The checksum of one that is cut short is of no use.
+    Stored {
+        lane: u8,
+        offset: u64,
+        is_cut: bool,
+    },
     Tail(Vec<u8>),
 }
 
@@ -39,11 +42,11 @@ impl Log {
     }
 
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        name_of(&self.path)
     }
 
-    /// Adds this log's frames to `frames`, and returns its faults.
-    pub fn index(&mut self, log: usize, expected_size: Option<u64>, frames: &mut Vec<Frame>) -> Vec<String> {
+    /// Adds this log's frames to `frames`, and returns its faults. `sizes` are the launcher's, by file.
+    pub fn index(&mut self, log: usize, sizes: &BTreeMap<String, u64>, frames: &mut Vec<Frame>) -> Vec<String> {
         let mut faults = Vec::new();
         let tail_path = self.path.with_extension(layout::TAIL_EXTENSION);
         self.live = is_being_written(&tail_path);
@@ -51,8 +54,9 @@ impl Log {
         let tail = match open_plain(&tail_path).and_then(|mut file| Tail::read(&mut file)) {
             Ok(tail) => Some(tail),
             Err(error) => {
-                let is_fault = error.kind() != io::ErrorKind::NotFound;
-                faults.extend(is_fault.then(|| format!("its tail cannot be read: {error}")));
+                faults.extend(
+                    (!is_missing(&error)).then(|| format!("{}: its tail cannot be read: {error}", self.name())),
+                );
                 None
             }
         };
@@ -63,50 +67,68 @@ impl Log {
                 frames.push(Frame { log, header, start_ns: 0, place });
             }
         };
-        // Once the launcher has measured the log, it has brought the tail in.
-        let size = expected_size.or(tail.as_ref().map(|tail| tail.committed));
-        if let Err(error) = self.scan(size, &mut add, &mut faults) {
-            faults.push(error.to_string());
+        for lane in 0..LANES {
+            let path = layout::lane_file(&self.path, lane);
+            let (name, mut own_faults) = (name_of(&path), Vec::new());
+            // Once the launcher has measured the log, it has brought the tail in.
+            let size = sizes.get(&name).copied().or(tail.as_ref().map(|tail| tail.committed[lane]));
+            let mut add = |header, offset, is_cut| add(header, Place::Stored { lane: lane as u8, offset, is_cut });
+            match scan(&path, size, &mut add, &mut own_faults) {
+                // Either it was never used, or the manifest's list shows its loss.
+                Err(error) if is_missing(&error) && (size.unwrap_or(0) == 0 || sizes.contains_key(&name)) => {}
+                Err(error) => own_faults.push(error.to_string()),
+                Ok(()) => {}
+            }
+            faults.extend(own_faults.into_iter().map(|fault| format!("{name}: {fault}")));
         }
         for (header, records) in tail.map(|tail| tail.frames).unwrap_or_default() {
             add(Header { length: records.len() as u32, ..header }, Place::Tail(records));
         }
         faults
     }
+}
 
-    fn scan(
-        &self,
-        expected_size: Option<u64>,
-        add: &mut impl FnMut(Header, Place),
-        faults: &mut Vec<String>,
-    ) -> io::Result<()> {
-        let mut file = open_plain(&self.path)?;
-        let actual_size = file.metadata()?.len();
-        let is_short = expected_size.is_some_and(|expected| actual_size < expected);
-        if let Some(expected) = expected_size.filter(|_| is_short) {
-            faults.push(format!("the last {} of its {expected} bytes are missing", expected - actual_size));
-        }
-        let size = expected_size.map_or(actual_size, |expected| expected.min(actual_size));
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
 
-        let mut offset = 0;
-        while offset < size {
-            let Some((found, header)) = next_header(&mut file, offset, size)? else {
-                let explained = is_short && size - offset < HEADER_SIZE as u64;
-                faults.extend((!explained).then(|| format!("bytes {offset} to {size} are not readable")));
-                break;
-            };
-            faults.extend((found > offset).then(|| format!("bytes {offset} to {found} are not readable")));
-            let start = found + HEADER_SIZE as u64;
-            offset = start + u64::from(header.length);
-            if offset <= size {
-                add(header, Place::Sealed(start));
-            } else {
-                faults.extend((!is_short).then(|| format!("it ends {} bytes early", offset - size)));
-                add(Header { length: (size - start) as u32, ..header }, Place::Cut(start));
-            }
-        }
-        Ok(())
+fn is_missing(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::NotFound
+}
+
+/// `add` is given each frame's header, the offset of its records, and whether they are cut short.
+fn scan(
+    path: &Path,
+    expected_size: Option<u64>,
+    add: &mut impl FnMut(Header, u64, bool),
+    faults: &mut Vec<String>,
+) -> io::Result<()> {
+    let mut file = open_plain(path)?;
+    let actual_size = file.metadata()?.len();
+    let is_short = expected_size.is_some_and(|expected| actual_size < expected);
+    if let Some(expected) = expected_size.filter(|_| is_short) {
+        faults.push(format!("the last {} of its {expected} bytes are missing", expected - actual_size));
     }
+    let size = expected_size.map_or(actual_size, |expected| expected.min(actual_size));
+
+    let mut offset = 0;
+    while offset < size {
+        let Some((found, header)) = next_header(&mut file, offset, size)? else {
+            let explained = is_short && size - offset < HEADER_SIZE as u64;
+            faults.extend((!explained).then(|| format!("bytes {offset} to {size} are not readable")));
+            break;
+        };
+        faults.extend((found > offset).then(|| format!("bytes {offset} to {found} are not readable")));
+        let start = found + HEADER_SIZE as u64;
+        offset = start + u64::from(header.length);
+        if offset <= size {
+            add(header, start, false);
+        } else {
+            faults.extend((!is_short).then(|| format!("it ends {} bytes early", offset - size)));
+            add(Header { length: (size - start) as u32, ..header }, start, true);
+        }
+    }
+    Ok(())
 }
 
 /// The first intact header at or after `offset`.
@@ -135,15 +157,23 @@ impl Frame {
 
     /// Whether the records are known to stop short, which has been reported already.
     pub fn is_cut(&self) -> bool {
-        matches!(self.place, Place::Cut(_))
+        matches!(self.place, Place::Stored { is_cut: true, .. })
+    }
+
+    fn path(&self, log: &Log) -> PathBuf {
+        layout::lane_file(&log.path, if let Place::Stored { lane, .. } = self.place { lane.into() } else { 0 })
+    }
+
+    pub fn file_name(&self, log: &Log) -> String {
+        name_of(&self.path(log))
     }
 
     pub fn read(&self, log: &Log) -> io::Result<Vec<u8>> {
         let offset = match &self.place {
             Place::Tail(records) => return Ok(records.clone()),
-            Place::Sealed(offset) | Place::Cut(offset) => *offset,
+            Place::Stored { offset, .. } => *offset,
         };
-        let mut file = open_plain(&log.path)?;
+        let mut file = open_plain(&self.path(log))?;
         file.seek(SeekFrom::Start(offset))?;
         let mut records = Vec::with_capacity(self.header.length as usize);
         file.take(self.header.length.into()).read_to_end(&mut records)?;

@@ -133,6 +133,6 @@ impl<'a> Merge<'a> {
     }
 
     fn fault(&mut self, frame: &Frame, fault: String) {
-        self.faults.push(format!("{}: {fault}", self.trace.logs[frame.log].name()));
+        self.faults.push(format!("{}: {fault}", frame.file_name(&self.trace.logs[frame.log])));
     }
 }

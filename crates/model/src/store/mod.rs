@@ -226,9 +226,8 @@ impl Trace {
         self.damage.extend(lost.map(|name| format!("{name}: the file is missing")));
         names.retain(|name| Path::new(name).extension().is_some_and(|extension| extension == layout::LOG_EXTENSION));
         for name in names {
-            let mut log = Log::new(self.launchers.len(), folder.join(&name));
-            let faults = log.index(self.logs.len(), manifest.logs.get(&name).copied(), &mut self.frames);
-            self.damage.extend(faults.into_iter().map(|fault| format!("{name}: {fault}")));
+            let mut log = Log::new(self.launchers.len(), folder.join(name));
+            self.damage.extend(log.index(self.logs.len(), &manifest.logs, &mut self.frames));
             self.logs.push(log);
         }
 
