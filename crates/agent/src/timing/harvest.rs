@@ -65,7 +65,7 @@ pub fn queue(thread: &Thread, queue: &Queue, reach: Reach) -> bool {
     }
     let thorough = scan(thread, queue, &mut unseen, patience, ask_status)
         || !unordered
-        || scan(thread, queue, &mut unseen.rev(), patience, ask_status);
+        || scan(thread, queue, unseen.rev(), patience, ask_status);
     leave(thread, queue);
     thorough
 }
@@ -94,11 +94,12 @@ fn status(driver: Driver, event: u64) -> Result<i32, i32> {
 fn scan(
     thread: &Thread,
     queue: &Queue,
-    positions: &mut dyn Iterator<Item = usize>,
+    mut positions: impl Iterator<Item = usize>,
     mut patience: usize,
     ask_status: bool,
 ) -> bool {
     let mut batch: [Option<(usize, Held)>; BATCH] = [None; BATCH];
+    let mut readings = [(0, Err(Untimed::SKIPPED)); BATCH];
     let mut done = 0;
     loop {
         let mut backlog = queue.backlog();
@@ -107,7 +108,7 @@ fn scan(
             return false;
         }
         let mut taken = 0;
-        for entry in (&mut *positions).filter_map(|position| Some((position, backlog.get(position)?))).take(BATCH) {
+        for entry in (&mut positions).filter_map(|position| Some((position, backlog.get(position)?))).take(BATCH) {
             batch[taken] = Some(entry);
             taken += 1;
         }
@@ -121,8 +122,7 @@ fn scan(
             let Some((_, held)) = batch[index] else { break };
             match read(held.driver, held.event, ask_status) {
                 Some(times) => {
-                    record(thread, held.event, times);
-                    batch[done] = batch[index];
+                    (batch[done], readings[done]) = (batch[index], (held.event, times));
                     done += 1;
                 }
                 None => patience -= 1,
@@ -131,6 +131,7 @@ fn scan(
                 break;
             }
         }
+        record(thread, &readings[..done]);
     }
 }
 
@@ -172,7 +173,7 @@ pub fn quiesce(thread: &Thread) {
 /// Records the times of one event, if it is complete, and leaves it in its backlog.
 pub fn event(thread: &Thread, driver: Driver, event: u64) {
     if let Some(times @ Ok(_)) = read(driver, event, true) {
-        record(thread, event, times);
+        record(thread, &[(event, times)]);
     }
 }
 
@@ -199,13 +200,17 @@ fn read(driver: Driver, event: u64, ask_status: bool) -> Option<Result<DeviceTim
     }
 }
 
-#[inline]
-pub fn record(thread: &Thread, event: u64, times: Result<DeviceTimes, Untimed>) {
-    let Some(log) = thread.log() else { return };
+/// The clock is read last, since readers take every one of the commands to have ended by then.
+pub fn record(thread: &Thread, readings: &[(u64, Result<DeviceTimes, Untimed>)]) {
+    let Some(log) = thread.log().filter(|_| !readings.is_empty()) else { return };
     let ticks = log.ticks();
-    thread.write(log, |encoder| match times {
-        Ok(times) => encoder.timed(ticks, event, times),
-        Err(untimed) => encoder.untimed(ticks, event, untimed),
+    thread.write(log, |encoder| {
+        for &(event, times) in readings {
+            match times {
+                Ok(times) => encoder.timed(ticks, event, times),
+                Err(untimed) => encoder.untimed(ticks, event, untimed),
+            }
+        }
     });
 }
 
@@ -217,9 +222,14 @@ impl Backlog {
     fn finish(&mut self, position: usize) {
         let Some(held) = self.get(position) else { return };
         self.finished.push(held);
-        self.held[position - self.base].event = 0;
-        self.holes += 1;
-        while self.held.front().is_some_and(|held| held.event == 0) {
+        if position == self.base {
+            self.held.pop_front();
+            self.base += 1;
+        } else {
+            self.held[position - self.base].event = 0;
+            self.holes += 1;
+        }
+        while self.holes > 0 && self.held.front().is_some_and(|held| held.event == 0) {
             self.held.pop_front();
             self.base += 1;
             self.holes -= 1;

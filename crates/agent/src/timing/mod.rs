@@ -103,7 +103,7 @@ fn enqueued(call: &Call<'_>, plan: Plan) {
         queue.note_dependency();
     }
     if let Some(event) = event.filter(|_| plan == Plan::Skip) {
-        harvest::record(thread, event, Err(Untimed::SKIPPED));
+        harvest::record(thread, &[(event, Err(Untimed::SKIPPED))]);
     }
     if let Some(event) = event.filter(|_| plan == Plan::Time) {
         let is_programs = spec.event.is_some_and(|param| call.args[param] != 0);
@@ -113,7 +113,9 @@ fn enqueued(call: &Call<'_>, plan: Plan) {
                     harvest::queue(thread, queue, Reach::Ends);
                 }
             }
-            Err(query_status) => harvest::record(thread, event, Err(Untimed { execution_status: 0, query_status })),
+            Err(query_status) => {
+                harvest::record(thread, &[(event, Err(Untimed { execution_status: 0, query_status }))])
+            }
         }
     }
     if spec.blocking.is_some_and(|blocking| call.args[blocking] != 0) {
