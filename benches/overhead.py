@@ -23,6 +23,7 @@ from workloads import PROGRAMS, Checks
 
 ROOT = Path(__file__).resolve().parent.parent
 CALLS = 3_000_000
+CALLS_OF_EACH = 1_000_000
 LAUNCHES = 50_000
 
 Command = list[str]
@@ -125,10 +126,10 @@ def measure_calls(bench: Bench) -> None:
     bench.hold("bytes", rounds, added, 20)
 
     threads = min(os.cpu_count() or 1, 16)
-    ways = each({"one, alone": [], "one": bench.record()}, bench.figure, "calls", CALLS)
-    ways |= each({"all, alone": [], "all": bench.record()}, bench.figure, "parallel_calls", CALLS)
-    ways |= each({"one, floor": []}, bench.figure, "call_floor", CALLS)
-    ways |= each({"all, floor": []}, bench.figure, "parallel_floor", CALLS)
+    ways = each({"one, alone": [], "one": bench.record()}, bench.figure, "calls", CALLS_OF_EACH)
+    ways |= each({"all, alone": [], "all": bench.record()}, bench.figure, "parallel_calls", CALLS_OF_EACH)
+    ways |= each({"one, floor": []}, bench.figure, "call_floor", CALLS_OF_EACH)
+    ways |= each({"all, floor": []}, bench.figure, "parallel_floor", CALLS_OF_EACH)
     rounds = compare(f"A cheap call, by one thread and by {threads}, ns", ways, bench.rounds)
     bench.hold(f"{threads} threads over one", rounds, lambda one: one["all"] / one["one"], 1.3)
 

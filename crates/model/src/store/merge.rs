@@ -1,6 +1,6 @@
 //! Merges all threads' records into time order, holding only the frames that overlap the present.
 
-use std::cmp::Reverse;
+use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 use clscope_format::record::Tag;
@@ -29,6 +29,31 @@ impl Cursor {
     }
 }
 
+/// A frame that waits its turn, with its key. The soonest is the greatest.
+struct Parked((u64, usize), Box<Cursor>);
+
+impl Ord for Parked {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // As one number, which takes no branch: busy threads take turns at random.
+        let joined = |&Self((ns, frame), _): &Self| u128::from(ns) << 64 | frame as u128;
+        joined(other).cmp(&joined(self))
+    }
+}
+
+impl PartialOrd for Parked {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Parked {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Parked {}
+
 pub enum Next<'a> {
     /// The caller must read the record's body, or else call [`Merge::abandon_frame`].
     Record(&'a mut Cursor),
@@ -39,20 +64,16 @@ pub enum Next<'a> {
 pub struct Merge<'a> {
     trace: &'a Trace,
     unopened: usize,
-    current: Option<Cursor>,
+    current: Option<Box<Cursor>>,
     /// `current` goes on until its key reaches this.
     limit: (u64, usize),
-    parked: Vec<Option<Cursor>>,
-    vacant: Vec<usize>,
-    /// Keys, and places in `parked`.
-    order: BinaryHeap<Reverse<((u64, usize), usize)>>,
+    parked: BinaryHeap<Parked>,
     pub faults: Vec<String>,
 }
 
 impl<'a> Merge<'a> {
     pub fn new(trace: &'a Trace) -> Self {
-        let (parked, vacant, order, faults) = Default::default();
-        Self { trace, unopened: 0, current: None, limit: (0, 0), parked, vacant, order, faults }
+        Self { trace, unopened: 0, current: None, limit: (0, 0), parked: BinaryHeap::new(), faults: Vec::new() }
     }
 
     #[inline(always)]
@@ -64,7 +85,7 @@ impl<'a> Merge<'a> {
             let Ok((tag, ticks)) = cursor.decoder.begin() else { return self.abandon_frame() };
             (cursor.tag, cursor.ns, cursor.is_first) = (tag, cursor.clock.ns(ticks), false);
             if cursor.key() < self.limit {
-                return self.current.as_mut().map(Next::Record);
+                return self.current.as_deref_mut().map(Next::Record);
             }
         }
         self.switch()
@@ -82,22 +103,24 @@ impl<'a> Merge<'a> {
     }
 
     fn switch(&mut self) -> Option<Next<'_>> {
-        if let Some(cursor) = self.current.take() {
-            self.park(cursor);
-        }
-        while self.unopened_key() < self.parked_key() {
-            let frame = self.unopened;
-            self.unopened += 1;
-            match self.open(frame) {
-                Some(cursor) => self.park(cursor),
-                None => return Some(Next::FrameEnd { frame, intact: false }),
+        let unopened = self.unopened_key();
+        if let Some(current) = &mut self.current
+            && let Some(mut soonest) = self.parked.peek_mut().filter(|soonest| soonest.0 < unopened)
+        {
+            soonest.0 = current.key();
+            std::mem::swap(current, &mut soonest.1);
+        } else {
+            self.parked.extend(self.current.take().map(|cursor| Parked(cursor.key(), cursor)));
+            while self.unopened_key() < self.parked_key() {
+                let frame = self.unopened;
+                self.unopened += 1;
+                let Some(cursor) = self.open(frame) else { return Some(Next::FrameEnd { frame, intact: false }) };
+                self.parked.push(Parked(cursor.key(), Box::new(cursor)));
             }
+            self.current = Some(self.parked.pop()?.1);
         }
-        let Reverse((_, place)) = self.order.pop()?;
-        self.vacant.push(place);
         self.limit = self.unopened_key().min(self.parked_key());
-        self.current = self.parked[place].take();
-        self.current.as_mut().map(Next::Record)
+        self.current.as_deref_mut().map(Next::Record)
     }
 
     fn unopened_key(&self) -> (u64, usize) {
@@ -105,16 +128,7 @@ impl<'a> Merge<'a> {
     }
 
     fn parked_key(&self) -> (u64, usize) {
-        self.order.peek().map_or((u64::MAX, 0), |Reverse((key, _))| *key)
-    }
-
-    fn park(&mut self, cursor: Cursor) {
-        let place = self.vacant.pop().unwrap_or_else(|| {
-            self.parked.push(None);
-            self.parked.len() - 1
-        });
-        self.order.push(Reverse((cursor.key(), place)));
-        self.parked[place] = Some(cursor);
+        self.parked.peek().map_or((u64::MAX, 0), |soonest| soonest.0)
     }
 
     fn open(&mut self, index: usize) -> Option<Cursor> {
