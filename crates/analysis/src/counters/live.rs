@@ -1,7 +1,8 @@
 //! Divides a meter's readings among the dispatches that ran in them.
 //!
 //! A meter sees a whole GPU, or all of a program's threads. So a dispatch has counters of its own only if it ran
-//! alone, and for so many readings that the two at its ends, which it may share, hardly matter.
+//! alone, and for so many readings that the two at its ends, which it may share, hardly matter. Launches of one kernel
+//! divide such a reading by time. Other work may go at many times their rate, so beside that their own rate is assumed.
 
 use std::ops::Range;
 
@@ -43,6 +44,14 @@ struct Stretch {
     amounts: Amounts,
     /// The time that readings cover.
     read_ns: u64,
+    /// The part of that which is not in `amounts`, since its readings hold other work too.
+    assumed_ns: u64,
+}
+
+impl Stretch {
+    fn kernel(&self) -> Option<KernelId> {
+        self.dispatch.map(|(kernel, ..)| kernel)
+    }
 }
 
 #[derive(Default)]
@@ -78,7 +87,14 @@ impl Dispatches {
     }
 
     fn add(&mut self, span: Range<u64>, dispatch: Option<(KernelId, DeviceId, u64, Times)>) {
-        let stretch = |span, dispatch| Stretch { span, dispatch, shared_ns: 0, amounts: Amounts::ZERO, read_ns: 0 };
+        let stretch = |span, dispatch| Stretch {
+            span,
+            dispatch,
+            shared_ns: 0,
+            amounts: Amounts::ZERO,
+            read_ns: 0,
+            assumed_ns: 0,
+        };
         match self.brief.last_mut() {
             _ if span.end.saturating_sub(span.start) >= self.meter.shortest_ns() => {
                 self.long.push(stretch(span, dispatch))
@@ -103,21 +119,28 @@ impl Dispatches {
             let part = |stretch: &Stretch| overlap(&stretch.span, &reading.span);
             let busy: u64 = running.iter().map(|&index| part(&all[index])).sum();
             let shared = busy.saturating_sub(reading.span.end.saturating_sub(reading.span.start));
+            let is_mixed = running.windows(2).any(|pair| all[pair[0]].kernel() != all[pair[1]].kernel());
             for &index in &running {
                 let (own, stretch) = (part(&all[index]), &mut all[index]);
-                stretch.amounts.add(&reading.amounts, own as f64 / busy.max(1) as f64);
+                if is_mixed {
+                    stretch.assumed_ns += own;
+                } else {
+                    stretch.amounts.add(&reading.amounts, own as f64 / busy.max(1) as f64);
+                }
                 (stretch.read_ns, stretch.shared_ns) = (stretch.read_ns + own, stretch.shared_ns + shared.min(own));
             }
         }
 
         let mut live = Live::default();
-        for Stretch { span, dispatch, shared_ns, amounts, read_ns } in all {
+        for Stretch { span, dispatch, shared_ns, amounts: counted, read_ns, assumed_ns } in all {
             let doubtful_ns = shared_ns + (span.end - span.start).saturating_sub(read_ns);
             let Some((kernel, device, pid, times)) =
-                dispatch.filter(|_| doubtful_ns as f64 <= MOST_SHARED * read_ns as f64)
+                dispatch.filter(|_| doubtful_ns as f64 <= MOST_SHARED * read_ns as f64 && assumed_ns * 2 < read_ns)
             else {
                 continue;
             };
+            let mut amounts = Amounts::ZERO;
+            amounts.add(&counted, read_ns as f64 / (read_ns - assumed_ns) as f64);
             let (ns, sums) =
                 (times.duration_ns(), live.kernels.entry((kernel, device)).or_insert((Amounts::ZERO, 0, 0)));
             sums.0.add(&amounts, 1.0);
@@ -142,16 +165,18 @@ mod tests {
 
     use super::*;
 
-    /// Each dispatch does one instruction in each nanosecond. Returns those that were told apart, with their counts.
+    /// A dispatch does one instruction in each nanosecond, and a brief one a hundred. Returns those that were told apart, with their counts.
     fn told_apart(spans: &[Range<u64>], lost: Range<u64>) -> Vec<(u64, Value)> {
         let mut dispatches = Dispatches::new(Meter { interval_ns: 10, sees: |_| true, has_devices_clock: true });
         for span in spans {
             let raw = DeviceTimes { start: span.start, end: span.end, ..DeviceTimes::default() };
             dispatches.add(span.clone(), Some((0, 0, 0, Times { raw, host: raw, adjusted: false })));
         }
+        let rate = |dispatch: &Range<u64>| if dispatch.end - dispatch.start < 100 { 100 } else { 1 };
         let reading = |start: u64| {
             let (span, mut amounts) = (start..start + 10, Amounts::UNKNOWN);
-            amounts[Quantity::Instructions] = spans.iter().map(|dispatch| overlap(dispatch, &span)).sum::<u64>() as f64;
+            amounts[Quantity::Instructions] =
+                spans.iter().map(|dispatch| overlap(dispatch, &span) * rate(dispatch)).sum::<u64>() as f64;
             Reading { span, amounts }
         };
         let live = dispatches.divide((0..2000).step_by(10).filter(|start| !lost.contains(start)).map(reading));
@@ -161,6 +186,11 @@ mod tests {
     #[test]
     fn neighbours_share_the_reading_between_them() {
         assert_eq!(told_apart(&[3..205, 205..517, 518..524], 0..0), [(3, Value::Whole(202)), (205, Value::Whole(312))]);
+    }
+
+    #[test]
+    fn a_busier_neighbour_adds_nothing() {
+        assert_eq!(told_apart(&[0..15, 15..215, 215..230], 0..0), [(15, Value::Whole(200))]);
     }
 
     #[test]
