@@ -10,7 +10,7 @@ use clscope_replay::{Effort, Marked, Reference};
 use serde::{Deserialize, Serialize};
 
 use crate::attribute::{At, Attribution, Counts, Samples};
-use crate::cuda::{Cuda, Launch, Memory};
+use crate::cuda::{Cuda, Launch, Loaded, Memory};
 use crate::cupti::{Cupti, Sampler};
 use crate::machine_lines::MachineLines;
 use crate::ptx::{Adapted, Module};
@@ -46,6 +46,7 @@ pub struct Session {
     marked: Marked,
     adapted: Adapted,
     header: String,
+    options: String,
     local: Vec<u64>,
     pub evidence: Evidence,
 }
@@ -61,9 +62,17 @@ impl Session {
         let local =
             replayable.capture.original.local.clone().map_or_else(|| drivers_local_size(&module, reference), Ok)?;
         let cuda = Cuda::device(&bench.bytes(DEVICE_UUID))?.with_context()?;
-        let options: Vec<_> = replayable.recipe.parts().iter().map(|part| &*part.options).collect();
-        let cubin = cuda.compile(&adapted.text, &options.join(" "))?;
-        Ok(Self { cuda, marked, adapted, header, local, evidence: Evidence { ptx, cubin, ..Evidence::default() } })
+        let options = Vec::from_iter(replayable.recipe.parts().iter().map(|part| &*part.options)).join(" ");
+        Ok(Self { cuda, marked, adapted, header, options, local, evidence: Evidence { ptx, ..Evidence::default() } })
+    }
+
+    /// From the cubin once there is one, since compiling can take long.
+    fn load(&self, reference: &Reference<'_>) -> Result<Loaded, Problem> {
+        let name = &reference.replayable.capture.kernel;
+        match &self.evidence.cubin[..] {
+            [] => self.cuda.compile(&self.adapted.text, &self.options, name),
+            cubin => self.cuda.load(cubin, name),
+        }
     }
 
     fn memory<'a>(&'a self, reference: &Reference<'a>) -> Result<Memory<'a>, Problem> {
@@ -71,9 +80,8 @@ impl Session {
     }
 
     fn launch<'a>(&self, memory: &'a Memory<'a>, reference: &Reference<'_>) -> Result<Launch<'a>, Problem> {
-        let capture = &reference.replayable.capture;
-        let loaded = self.cuda.load(&self.evidence.cubin, &capture.kernel)?;
-        Launch::new(memory, loaded, &self.adapted, &self.header, &capture.original.global, &self.local)
+        let global = &reference.replayable.capture.original.global;
+        Launch::new(memory, self.load(reference)?, &self.adapted, &self.header, global, &self.local)
     }
 
     /// Launches it once, for another profiler to watch. Returns the driver's occupancy for each size of group.
@@ -93,6 +101,7 @@ impl Session {
         tell: &mut dyn FnMut(&KernelLines),
     ) -> Result<KernelLines, Problem> {
         cupti.initialize()?;
+        self.evidence.cubin = cupti.cubin_loaded_by(|| self.load(reference).map(drop))?;
         let memory = self.memory(reference)?;
         let samples = self.sample(cupti, &memory, reference, &mut lines)?;
         let uncounted = |cause: &str| {
@@ -109,8 +118,9 @@ impl Session {
 
         memory.restore().and_then(|()| self.cuda.finish())?;
         // CUPTI counts only the first kernel that is launched, so nothing may be restored in between.
-        let counts =
-            cupti.count(&self.cuda, || self.launch(&memory, reference)?.fire().and_then(|()| self.cuda.finish()));
+        let counts = self
+            .launch(&memory, reference)
+            .and_then(|launch| cupti.count(&self.cuda, || launch.fire().and_then(|()| self.cuda.finish())));
         let lines = match &counts {
             Ok(counts) if counts.is_empty() => uncounted("CUPTI gave none.")?,
             Ok(counts) => self.attribute(&samples, counts, lines.clone())?,

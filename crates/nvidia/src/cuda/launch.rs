@@ -133,7 +133,7 @@ impl<'a> Launch<'a> {
         }
         let (groups, local) = (groups.map(|count| count as u32), [0, 1, 2].map(|axis| size(local, axis) as u32));
         let kernel = Call { function: loaded.function, groups, local, shared_bytes: shared_bytes as u32, parameters };
-        let spin = cuda.load(&cuda.compile(&format!("{header}.visible {}", SPIN.trim_start()), "")?, "clscope_spin")?;
+        let spin = cuda.compile(&format!("{header}.visible {}", SPIN.trim_start()), "", "clscope_spin")?;
         Ok(Self { memory, kernel, spin, spin_output: cuda.allocate(16)?, events })
     }
 

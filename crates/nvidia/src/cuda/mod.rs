@@ -38,10 +38,7 @@ functions!(Cuda {
     cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
     cuCtxSetCurrent(context: Handle);
     cuCtxSynchronize();
-    cuLinkCreate_v2(count: u32, options: *const i32, values: *mut usize, link: *mut Handle);
-    cuLinkAddData_v2(link: Handle, kind: i32, data: *const c_char, size: usize, name: *const c_char, count: u32, options: *const i32, values: *mut usize);
-    cuLinkComplete(link: Handle, cubin: *mut *const u8, size: *mut usize);
-    cuModuleLoadData(module: *mut Handle, image: *const u8);
+    cuModuleLoadDataEx(module: *mut Handle, image: *const u8, count: u32, options: *const i32, values: *mut usize);
     cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
     cuModuleGetGlobal_v2(address: *mut Address, size: *mut usize, module: Handle, name: *const c_char);
     cuFuncSetAttribute(function: Handle, attribute: i32, value: i32);
@@ -137,56 +134,42 @@ impl Cuda {
         self.check(unsafe { self.cuCtxSynchronize() })
     }
 
-    /// Compiles PTX to a cubin with line tables, heeding those of OpenCL's build `options` that concern this step.
-    pub fn compile(&self, ptx: &str, options: &str) -> Result<Vec<u8>, Problem> {
-        const PTX: i32 = 1;
+    /// Compiles PTX with line tables, heeding those of OpenCL's build `options` that concern this step.
+    ///
+    /// CUDA's linker would hand over the cubin, but it makes relocatable code, which is not what OpenCL runs.
+    pub fn compile(&self, ptx: &str, options: &str, name: &str) -> Result<Loaded, Problem> {
         const MAX_REGISTERS: i32 = 0;
-        const ERROR_LOG: i32 = 5;
-        const ERROR_LOG_SIZE: i32 = 6;
         const OPTIMIZATION_LEVEL: i32 = 7;
         const LINE_INFO: i32 = 13;
         let number =
             |option| options.split_once(option)?.1.split([' ', '=']).find(|word| !word.is_empty())?.parse().ok();
-        let mut log = vec![0_u8; 4096];
-        let mut settings =
-            vec![(LINE_INFO, 1), (ERROR_LOG, log.as_mut_ptr() as usize), (ERROR_LOG_SIZE, log.len() - 1)];
+        let mut settings = vec![(LINE_INFO, 1)];
         settings.extend(number("-cl-nv-maxrregcount").map(|most| (MAX_REGISTERS, most)));
         let level = number("-cl-nv-opt-level").or(options.contains("-cl-opt-disable").then_some(0));
         settings.extend(level.map(|level| (OPTIMIZATION_LEVEL, level)));
-
-        let (names, mut values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
-        let (text, mut link, mut cubin, mut size) = (c_string(ptx)?, null_mut(), null(), 0);
-        // SAFETY: the settings and the log outlive the link's last use, and the cubin is copied while it lives.
-        unsafe {
-            let linked = self
-                .cuLinkCreate_v2(names.len() as u32, names.as_ptr(), values.as_mut_ptr(), &mut link)
-                .and_then(|()| {
-                    self.cuLinkAddData_v2(
-                        link,
-                        PTX,
-                        text.as_ptr(),
-                        ptx.len() + 1,
-                        c"kernel".as_ptr(),
-                        0,
-                        null(),
-                        null_mut(),
-                    )
-                })
-                .and_then(|()| self.cuLinkComplete(link, &mut cubin, &mut size));
-            let complaints = ffi::text(log.as_ptr().cast());
-            self.check(linked)
-                .map_err(|problem| problem.with_evidence(complaints.lines().take(5).map(str::to_owned)))?;
-            Ok(std::slice::from_raw_parts(cubin, size).to_vec())
-        }
+        self.load_with(c_string(ptx)?.as_bytes_with_nul(), settings, name)
     }
 
+    /// The cubin is one that the driver made.
     pub fn load(&self, cubin: &[u8], name: &str) -> Result<Loaded, Problem> {
-        let (mut module, mut function) = (null_mut(), null_mut());
-        // SAFETY: the cubin is one that the driver made.
-        unsafe {
-            self.check(self.cuModuleLoadData(&mut module, cubin.as_ptr()))?;
-            self.check(self.cuModuleGetFunction(&mut function, module, c_string(name)?.as_ptr()))?;
-        }
+        self.load_with(cubin, Vec::new(), name)
+    }
+
+    fn load_with(&self, image: &[u8], mut settings: Vec<(i32, usize)>, name: &str) -> Result<Loaded, Problem> {
+        const ERROR_LOG: i32 = 5;
+        const ERROR_LOG_SIZE: i32 = 6;
+        let mut log = vec![0_u8; 4096];
+        settings.extend([(ERROR_LOG, log.as_mut_ptr() as usize), (ERROR_LOG_SIZE, log.len() - 1)]);
+        let (keys, mut values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
+        let (name, mut module, mut function) = (c_string(name)?, null_mut(), null_mut());
+        // SAFETY: the image is a C string or a whole cubin, and the log stays a C string.
+        let (loaded, complaints) = unsafe {
+            let loaded = self
+                .cuModuleLoadDataEx(&mut module, image.as_ptr(), keys.len() as u32, keys.as_ptr(), values.as_mut_ptr())
+                .and_then(|()| self.cuModuleGetFunction(&mut function, module, name.as_ptr()));
+            (loaded, ffi::text(log.as_ptr().cast()))
+        };
+        self.check(loaded).map_err(|problem| problem.with_evidence(complaints.lines().take(5).map(str::to_owned)))?;
         Ok(Loaded { module, function })
     }
 }

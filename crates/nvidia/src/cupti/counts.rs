@@ -63,7 +63,9 @@ struct Record {
 }
 
 impl Cupti {
-    /// `launch` loads a module, launches one kernel once, and waits. Only the first kernel launched is patched.
+    /// `launch` launches one kernel once, and waits. Only the first kernel launched is patched.
+    ///
+    /// Load its module before this. After sampling, CUPTI may leave one that is loaded in here unpatched.
     pub fn count(&self, cuda: &Cuda, launch: impl FnOnce() -> Result<(), Problem>) -> Result<Vec<At<Counts>>, Problem> {
         let context = cuda.context;
         // SAFETY: the fields are each function's, and the lists are as long as said.

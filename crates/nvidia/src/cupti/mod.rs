@@ -1,6 +1,7 @@
 //! NVIDIA's profiling library, versions 12 and 13. It is no part of the driver, so it has to be found.
 
 mod counts;
+mod cubin;
 mod meter;
 mod sampler;
 mod search;
@@ -16,7 +17,7 @@ pub use meter::Meter;
 pub use sampler::Sampler;
 
 use crate::cannot_sample;
-use crate::cuda::Cuda;
+use crate::cuda::{Cuda, Handle};
 use crate::ffi::{self, Failure, functions};
 
 pub struct Cupti {
@@ -27,6 +28,9 @@ pub struct Cupti {
 functions!(Cupti {
     cuptiGetVersion(version: *mut u32);
     cuptiGetResultString(status: i32, text: *mut *const c_char);
+    cuptiSubscribe(subscriber: *mut Handle, callback: cubin::Callback, data: *mut c_void);
+    cuptiEnableCallback(enable: u32, subscriber: Handle, domain: u32, id: u32);
+    cuptiUnsubscribe(subscriber: Handle);
 });
 
 /// A function's parameters, after the two fields with which they all start.
