@@ -39,6 +39,12 @@ pub struct Counts {
     pub ideal_sectors: u64,
 }
 
+impl Counts {
+    fn active_lanes(self) -> Option<f64> {
+        (self.instructions > 0).then(|| self.lanes as f64 / self.instructions as f64)
+    }
+}
+
 impl std::ops::AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.instructions += other.instructions;
@@ -122,8 +128,8 @@ impl Attribution<'_> {
             table.add(&[load], "", 0.0, 0);
             lines.entry(load).or_default();
         }
-        // Fewer than a warp's, if groups are small.
-        let most_lanes = counts.iter().map(|at| at.seen.lanes as f64 / at.seen.instructions as f64).fold(0.0, f64::max);
+        // Fewer than a warp's, if groups are small. It takes the sums, since CUPTI gives each count a record of its own.
+        let most_lanes = costs.iter().flatten().filter_map(|cost| cost.counts.active_lanes()).fold(0.0, f64::max);
         for (frame, position) in table.fill(kernel) {
             let Some(cost) = lines.get(&frame) else { continue };
             let hardware = self.hardware(frame, cost, &lines, !counts.is_empty());
@@ -216,9 +222,7 @@ impl Attribution<'_> {
                 .fold(0.0, |sum, share| sum + share),
             waits_for: main_parts(&cost.waits, cost.share()).map(place).collect(),
             instructions: counts.map(|counts| counts.instructions),
-            active_lanes: counts
-                .filter(|counts| counts.instructions > 0)
-                .map(|counts| counts.lanes as f64 / counts.instructions as f64),
+            active_lanes: counts.and_then(Counts::active_lanes),
             sectors: counts.map(|counts| counts.sectors),
             ideal_sectors: counts.map(|counts| counts.ideal_sectors),
         }

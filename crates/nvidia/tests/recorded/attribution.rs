@@ -1,6 +1,6 @@
 use std::fs;
 
-use clscope_model::profile::{KernelLines, Line, SourceFile};
+use clscope_model::profile::{Fault, KernelLines, Line, SourceFile};
 use clscope_nvidia::Evidence;
 use clscope_nvidia::attribute::Attribution;
 use clscope_nvidia::machine_lines::MachineLines;
@@ -55,6 +55,21 @@ fn counts_reach_their_lines() {
     assert_eq!(placed, evidence.counts.iter().map(|at| at.seen.instructions).sum::<u64>());
     assert!(hardware(3).instructions.unwrap() >= 6000 * WARPS && hardware(3).active_lanes == Some(32.0));
     assert_eq!([hardware(5).sectors, hardware(5).ideal_sectors], [Some(4 * WARPS); 2]);
+}
+
+#[test]
+fn only_lanes_that_idle_count_as_divergence() {
+    let divergence = |evidence: &Evidence| {
+        let avoidable = attributed("split", evidence).avoidable.into_iter();
+        Vec::from_iter(avoidable.filter(|line| line.fault == Fault::Divergence).map(|line| (line.line, line.share)))
+    };
+    let mut evidence = evidence("split");
+    assert_eq!(divergence(&evidence), []);
+
+    let in_first_loop = evidence.counts.iter().map(|at| at.seen.lanes).max().unwrap();
+    evidence.counts.iter_mut().filter(|at| at.seen.lanes == in_first_loop).for_each(|at| at.seen.lanes /= 2);
+    let found = divergence(&evidence);
+    assert!(matches!(found[..], [(3, 0.35..0.39)]), "{found:?}");
 }
 
 #[test]
