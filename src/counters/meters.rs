@@ -22,8 +22,6 @@ pub struct Spools {
     cpu: Result<BufReader<File>, String>,
 }
 
-type Readings<'a> = Result<Box<dyn Iterator<Item = Reading> + 'a>, String>;
-
 impl Meters {
     /// It starts a process, which must not be sampled or counted as the program's. So it comes before any sampler.
     pub fn start(folder: &Path, environment: &Environment, cupti: Option<&Path>) -> Self {
@@ -39,16 +37,14 @@ impl Meters {
 }
 
 impl Spools {
-    /// The CPU's, on the trace's clock, and the GPU's, on its own.
-    pub(super) fn into_readings(self, launcher: &Launcher) -> (Readings<'_>, Readings<'_>) {
-        let all = |mut spool: BufReader<File>| std::iter::from_fn(move || Reading::read(&mut spool));
-        let on_traces_clock = |Reading { span, amounts }| Reading {
-            span: launcher.ns_of_system(span.start)..launcher.ns_of_system(span.end),
-            amounts,
+    /// The CPU's and the GPU's, on the trace's clock.
+    pub(super) fn into_readings(self, launcher: &Launcher) -> [Result<impl Iterator<Item = Reading>, String>; 2] {
+        let all = |mut spool: BufReader<File>| {
+            std::iter::from_fn(move || Reading::read(&mut spool)).map(|Reading { span, amounts }| Reading {
+                span: launcher.ns_of_system(span.start)..launcher.ns_of_system(span.end),
+                amounts,
+            })
         };
-        (
-            self.cpu.map(|spool| Box::new(all(spool).map(on_traces_clock)) as _),
-            self.gpu.map(|spool| Box::new(all(spool)) as _),
-        )
+        [self.cpu.map(all), self.gpu.map(all)]
     }
 }

@@ -7,7 +7,7 @@ use clscope_analysis::counters::{Dispatches, Live, Meter};
 use clscope_format::problem::Code;
 use clscope_model::capture::{Launched, Replayable};
 use clscope_model::counters::{
-    Compiled, Counters, KernelCounters, OF_ANY_DEVICE, OF_CPUS, OF_GPUS, Reading, Source, Value, Values,
+    Compiled, Counters, KernelCounters, OF_ANY_DEVICE, OF_CPUS, OF_GPUS, Source, Value, Values,
 };
 use clscope_model::profile::KernelLines;
 use clscope_model::{Device, Problem, Progress, Trace, count_of};
@@ -35,22 +35,20 @@ pub fn measure(
     progress: Progress<'_>,
 ) -> Counters {
     let gathered = replays.gathered;
-    let watch = |meter: Meter, readings: Result<&mut dyn Iterator<Item = Reading>, String>| {
-        let is_used = gathered.kernels.iter().any(|launched| (meter.sees)(&gathered.run.devices[launched.device]));
+    let [cpu, gpu] = spools.into_readings(replays.launcher);
+    let on_cpu = Meter { interval_ns: clscope_cpu::meter::INTERVAL_NS, sees: Device::is_cpu };
+    let on_gpu = Meter { interval_ns: clscope_nvidia::counters::LIVE_INTERVAL_NS, sees: is_nvidia };
+    let is_used =
+        |meter: Meter| gathered.kernels.iter().any(|launched| (meter.sees)(&gathered.run.devices[launched.device]));
+    let watched = [(on_cpu, cpu), (on_gpu, gpu)].into_iter().filter(|&(meter, _)| is_used(meter));
+    let watched = Vec::from_iter(watched.map(|(meter, readings)| {
         let divide = |readings| {
             let mut dispatches = Dispatches::new(meter);
             trace.walk(&mut dispatches, &|_| ());
             dispatches.divide(readings)
         };
-        Watched { meter, live: readings.map(|readings| if is_used { divide(readings) } else { Live::default() }) }
-    };
-    let (mut cpu, mut gpu) = spools.into_readings(replays.launcher);
-    let on_cpu = Meter { interval_ns: clscope_cpu::meter::INTERVAL_NS, sees: Device::is_cpu, has_devices_clock: false };
-    let on_gpu =
-        Meter { interval_ns: clscope_nvidia::counters::LIVE_INTERVAL_NS, sees: is_nvidia, has_devices_clock: true };
-    let watched = [(on_cpu, &mut cpu), (on_gpu, &mut gpu)].map(|(meter, readings)| {
-        watch(meter, readings.as_mut().map(|readings| &mut **readings as _).map_err(|cause| cause.clone()))
-    });
+        Watched { meter, live: readings.map(divide) }
+    }));
 
     let mut counters = Counters::default();
     for (done, launched) in gathered.kernels.iter().enumerate() {
@@ -58,18 +56,14 @@ pub fn measure(
         let watched = watched.iter().find(|watched| (watched.meter.sees)(&gathered.run.devices[launched.device]));
         counters.kernels.push(of_kernel(launched, watched, replays, profile));
     }
-    for Watched { meter, live } in watched {
-        let is_used = gathered.kernels.iter().any(|launched| (meter.sees)(&gathered.run.devices[launched.device]));
+    for Watched { live, .. } in watched {
         match live {
             Ok(live) => counters.dispatches.extend(live.dispatches),
-            Err(cause) => counters.problems.extend(is_used.then(|| {
+            Err(cause) => {
                 let message = format!("No dispatch has counters of its own: {cause}");
-                Problem::note(
-                    Code::NoCounters,
-                    message,
-                    "Kernels' counters come from replays, where those work. `clscope doctor` checks them.",
-                )
-            })),
+                let fix = "Kernels' counters come from replays, where those work. `clscope doctor` checks them.";
+                counters.problems.push(Problem::note(Code::NoCounters, message, fix));
+            }
         }
     }
     if counters.dispatches.len() > DISPATCHES_KEPT {
@@ -156,9 +150,10 @@ fn hardware(
     if let Some((values, _)) = live.clone().filter(|&(_, ns)| ns >= launched.total_ns / 4) {
         return Ok((values, Source::Live));
     }
-    let replayed = replayable.map_err(Problem::clone).and_then(|replayable| match watched.meter.has_devices_clock {
-        true => replays.with_cupti(replayable, |cupti| Job::GpuCounters { replayable: replayable.clone(), cupti }),
-        false => replays.run(Job::CpuCounters(replayable.clone()), replayable),
+    let is_cpu = replays.gathered.run.devices[launched.device].is_cpu();
+    let replayed = replayable.map_err(Problem::clone).and_then(|replayable| match is_cpu {
+        true => replays.run(Job::CpuCounters(replayable.clone()), replayable),
+        false => replays.with_cupti(replayable, |cupti| Job::GpuCounters { replayable: replayable.clone(), cupti }),
     });
     replayed.map(|values| (values, Source::Replay)).or_else(|problem| {
         let why_not_live = watched.live.is_ok().then(|| {

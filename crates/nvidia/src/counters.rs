@@ -1,10 +1,12 @@
 //! Counters, of the live program or of a replay, and what a kernel uses of a multiprocessor.
 
+use std::ops::Range;
 use std::time::Duration;
 
+use clscope_format::clock::Clock;
 use clscope_model::Problem;
 use clscope_model::capture::Step;
-use clscope_model::counters::{Amounts, Compiled, Reading, Resources, Values};
+use clscope_model::counters::{Amounts, Compiled, Quantity, Reading, Resources, Values};
 use clscope_replay::Reference;
 
 use crate::cannot_sample;
@@ -16,7 +18,7 @@ use crate::ptx::Module;
 
 pub const LIVE_INTERVAL_NS: u64 = 100_000;
 const REPLAYS: u64 = 5;
-/// Keeps the writing of a replay's inputs out of its readings.
+/// Keeps the writing of a replay's inputs out of its readings, whose times are not exact.
 const QUIET: Duration = Duration::from_millis(2);
 
 /// Reads the machine's one GPU until `is_running` says no. `ready` is called once it has begun. Returns whether any
@@ -41,27 +43,35 @@ pub fn of_replay(cupti: &Cupti, reference: &Reference<'_>) -> Result<Values, Pro
     runner.output()?;
     let interval_ns = (runner.time()? / 4).clamp(LIVE_INTERVAL_NS, 5 * LIVE_INTERVAL_NS);
     let mut meter = Meter::start(cupti, &Cuda::device(&reference.stage.bench.bytes(DEVICE_UUID))?, interval_ns)?;
-    let (mut spans, mut readings) = (Vec::new(), Vec::new());
+    let (mut windows, mut readings, mut ns) = (Vec::new(), Vec::new(), 0);
+    let quiet_moment = || {
+        std::thread::sleep(QUIET);
+        let now = Clock::System.ticks();
+        std::thread::sleep(QUIET);
+        now
+    };
     for _ in 0..REPLAYS {
         runner.prepare()?;
-        std::thread::sleep(QUIET);
-        spans.push(runner.fire()?);
-        std::thread::sleep(QUIET);
+        let (start, span, end) = (quiet_moment(), runner.fire()?, quiet_moment());
+        windows.push(start..end);
+        ns += span.end - span.start;
     }
     meter.stop(&mut |reading| readings.push(reading))?;
+    let sum = work_in(&windows, &readings).filter(|_| !meter.has_overflowed);
+    Ok(sum.ok_or_else(|| cannot_sample("its readings were lost"))?.values(REPLAYS, ns))
+}
 
+/// The sum of the readings in which a kernel ran, if each window has some.
+fn work_in(windows: &[Range<u64>], readings: &[Reading]) -> Option<Amounts> {
     let mut sum = Amounts::ZERO;
-    let is_during = |reading: &&Reading| {
-        spans
-            .iter()
-            .any(|span| reading.span.start < span.end + interval_ns && span.start < reading.span.end + interval_ns)
-    };
-    let during: Vec<_> = readings.iter().filter(is_during).collect();
-    during.iter().for_each(|reading| sum.add(&reading.amounts, 1.0));
-    match during.is_empty() || meter.has_overflowed {
-        true => Err(cannot_sample("its readings were lost")),
-        false => Ok(sum.values(REPLAYS, spans.iter().map(|span| span.end - span.start).sum())),
+    for window in windows {
+        let is_at_work =
+            |reading: &&Reading| window.contains(&reading.span.start) && reading.amounts[Quantity::Instructions] != 0.0;
+        let mut at_work = readings.iter().filter(is_at_work).peekable();
+        at_work.peek()?;
+        at_work.for_each(|reading| sum.add(&reading.amounts, 1.0));
     }
+    Some(sum)
 }
 
 /// Asks OpenCL's own compiler, which talks only when it misses its cache. So the PTX is made unlike any before it.
@@ -99,6 +109,19 @@ fn resources_in(log: &str, kernel: &str) -> Option<Resources> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_replay_is_the_work_in_its_window_and_must_be_there() {
+        let reading = |(start, instructions)| {
+            let mut amounts = Amounts::ZERO;
+            (amounts[Quantity::Instructions], amounts[Quantity::DramReadBytes]) = (instructions, 1.0);
+            Reading { span: start..start + 10, amounts }
+        };
+        let readings = [(0, 7.0), (10, 0.0), (20, 30.0), (30, 5.0), (40, 0.0), (50, 7.0), (60, 0.0)].map(reading);
+        let sum = work_in(&[10..30, 30..50], &readings).unwrap();
+        assert_eq!([sum[Quantity::Instructions], sum[Quantity::DramReadBytes]], [35.0, 2.0]);
+        assert!(work_in(&[10..50, 60..70], &readings).is_none());
+    }
 
     #[test]
     fn a_kernels_own_figures_are_read_from_the_log() {

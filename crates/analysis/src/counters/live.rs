@@ -18,8 +18,6 @@ const MOST_SHARED: f64 = 0.03;
 pub struct Meter {
     pub interval_ns: u64,
     pub sees: fn(&Device) -> bool,
-    /// Readings are by the driver's own clock, not the trace's.
-    pub has_devices_clock: bool,
 }
 
 impl Meter {
@@ -71,11 +69,10 @@ impl Visitor for Dispatches {
         if !(self.meter.sees)(&run.devices[command.device]) {
             return;
         }
-        let clock = if self.meter.has_devices_clock { times.raw } else { times.host };
         // A capture's copies ran just before it, in its first reading.
         let dispatch = command.kernel.filter(|_| command.capture.is_none());
         self.add(
-            clock.start..clock.end,
+            times.host.start..times.host.end,
             dispatch.map(|kernel| (kernel, command.device, run.processes[command.process].pid, times)),
         );
     }
@@ -106,7 +103,7 @@ impl Dispatches {
         }
     }
 
-    /// `readings` are in order.
+    /// `readings` are in order, and on the trace's clock.
     pub fn divide(self, readings: impl Iterator<Item = Reading>) -> Live {
         let mut all = self.long;
         all.extend(self.brief);
@@ -167,7 +164,7 @@ mod tests {
 
     /// A dispatch does one instruction in each nanosecond, and a brief one a hundred. Returns those that were told apart, with their counts.
     fn told_apart(spans: &[Range<u64>], lost: Range<u64>) -> Vec<(u64, Value)> {
-        let mut dispatches = Dispatches::new(Meter { interval_ns: 10, sees: |_| true, has_devices_clock: true });
+        let mut dispatches = Dispatches::new(Meter { interval_ns: 10, sees: |_| true });
         for span in spans {
             let raw = DeviceTimes { start: span.start, end: span.end, ..DeviceTimes::default() };
             dispatches.add(span.clone(), Some((0, 0, 0, Times { raw, host: raw, adjusted: false })));

@@ -3,6 +3,7 @@
 use std::ffi::{CString, c_char};
 use std::ptr::{null, null_mut};
 
+use clscope_format::clock::Clock;
 use clscope_model::Problem;
 use clscope_model::counters::{Amounts, Quantity, Reading};
 
@@ -45,6 +46,23 @@ pub struct Meter<'a> {
 
 fn pointers(metrics: &[(usize, CString)]) -> Vec<*const c_char> {
     metrics.iter().map(|(_, name)| name.as_ptr()).collect()
+}
+
+impl Cupti {
+    /// How far its clock is ahead of the system's monotonic one.
+    ///
+    /// Its clock is the host's wall clock. That of OpenCL's events looks the same, but is the GPU's, and drifts away.
+    fn clocks_lead(&self) -> Result<i64, Problem> {
+        let mut tightest = (u64::MAX, 0);
+        for _ in 0..3 {
+            let (before, mut ns) = (Clock::System.ticks(), 0);
+            // SAFETY: the output is a number.
+            unsafe { self.cuptiGetTimestamp(&mut ns) }.map_err(|failure| self.problem(failure))?;
+            let after = Clock::System.ticks();
+            tightest = tightest.min((after - before, ns.wrapping_sub(before.midpoint(after)) as i64));
+        }
+        Ok(tightest.1)
+    }
 }
 
 impl<'a> Host<'a> {
@@ -100,8 +118,9 @@ impl<'a> Host<'a> {
 
 impl<'a> Meter<'a> {
     pub fn start(cupti: &'a Cupti, cuda: &Cuda, interval_ns: u64) -> Result<Self, Problem> {
-        /// The interval is in nanoseconds, and the oldest readings are kept if the buffer fills.
-        const MODES: [u32; 2] = [1, 0];
+        const IN_CYCLES: u32 = 0;
+        const IN_NANOSECONDS: u32 = 1;
+        const KEEP_OLDEST: u32 = 0;
         cupti.initialize()?;
         let (device, chip) = (cuda.device as usize, cupti.chip(cuda)?);
         // SAFETY: the fields are each function's, and the lists are as long as said.
@@ -126,7 +145,11 @@ impl<'a> Meter<'a> {
             };
             let sampler = cupti.call("cuptiPmSamplingEnable", Fields(device, null_mut(), (), ()), 0)?.1;
             let sizes = [configuration.len(), configuration.as_ptr() as usize, HARDWARE_BUFFER_BYTES];
-            cupti.call("cuptiPmSamplingSetConfig", Fields(sampler, sizes, interval_ns, MODES), 0)?;
+            let configure = |unit| {
+                cupti.call("cuptiPmSamplingSetConfig", Fields(sampler, sizes, interval_ns, [unit, KEEP_OLDEST]), 0)
+            };
+            // Turing and the A100 count only cycles, which take about a nanosecond.
+            configure(IN_NANOSECONDS).or_else(|problem| configure(IN_CYCLES).map_err(|_| problem))?;
             let names = pointers(&metrics);
             let asked = Fields(sampler, [names.as_ptr() as usize, names.len()], READINGS_AT_ONCE, 0_usize);
             let image = vec![0; cupti.call("cuptiPmSamplingGetCounterDataSize", asked, 0)?.3];
@@ -135,11 +158,11 @@ impl<'a> Meter<'a> {
         }
     }
 
-    /// Shows `each` the readings that have been made since the last time.
+    /// Shows `each` the readings that have been made since the last time, on the system's monotonic clock.
     pub fn drain(&mut self, each: &mut dyn FnMut(Reading)) -> Result<(), Problem> {
         const IMAGE_FULL: u32 = 1;
         let (Host(cupti, host), sampler, names) = (self.host, self.sampler, pointers(&self.metrics));
-        let (start, size) = (self.image.as_mut_ptr(), self.image.len());
+        let (start, size, lead) = (self.image.as_mut_ptr(), self.image.len(), cupti.clocks_lead()?);
         // SAFETY: as in `start`.
         unsafe {
             loop {
@@ -156,7 +179,8 @@ impl<'a> Meter<'a> {
                         .2;
                     let asked = Fields(host, image, [names.as_ptr() as usize, names.len()], values.as_mut_ptr());
                     cupti.call("cuptiProfilerHostEvaluateToGpuValues", asked, 0)?;
-                    each(Reading { span: begin..end, amounts: self.amounts(&values, end.saturating_sub(begin)) });
+                    let span = begin.saturating_add_signed(-lead)..end.saturating_add_signed(-lead);
+                    each(Reading { span, amounts: self.amounts(&values, end.saturating_sub(begin)) });
                 }
                 if reason != IMAGE_FULL {
                     return Ok(());

@@ -28,6 +28,7 @@ pub struct Cupti {
 functions!(Cupti {
     cuptiGetVersion(version: *mut u32);
     cuptiGetResultString(status: i32, text: *mut *const c_char);
+    cuptiGetTimestamp(ns: *mut u64);
     cuptiSubscribe(subscriber: *mut Handle, callback: cubin::Callback, data: *mut c_void);
     cuptiEnableCallback(enable: u32, subscriber: Handle, domain: u32, id: u32);
     cuptiUnsubscribe(subscriber: Handle);
