@@ -14,7 +14,7 @@ use clscope_model::{Device, Problem, Progress, Trace, count_of};
 pub use gpu_meter::serve;
 pub use meters::{Meters, Spools};
 
-use crate::replays::{Job, Replays, is_nvidia};
+use crate::replays::{Job, Replays};
 use crate::text::units;
 
 /// Keeps `counters.json` well inside the limit on what is read.
@@ -37,7 +37,7 @@ pub fn measure(
     let gathered = replays.gathered;
     let [cpu, gpu] = spools.into_readings(replays.launcher);
     let on_cpu = Meter { interval_ns: clscope_cpu::meter::INTERVAL_NS, sees: Device::is_cpu };
-    let on_gpu = Meter { interval_ns: clscope_nvidia::counters::LIVE_INTERVAL_NS, sees: is_nvidia };
+    let on_gpu = Meter { interval_ns: clscope_nvidia::counters::LIVE_INTERVAL_NS, sees: Device::is_nvidia };
     let is_used =
         |meter: Meter| gathered.kernels.iter().any(|launched| (meter.sees)(&gathered.run.devices[launched.device]));
     let watched = [(on_cpu, cpu), (on_gpu, gpu)].into_iter().filter(|&(meter, _)| is_used(meter));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clscope_format::problem::Code;
 use clscope_model::capture::{Captures, Gathered, Launched, Replayable};
 use clscope_model::profile::{KernelLines, lack_of_source};
-use clscope_model::{Device, DeviceId, KernelId, Launcher, Problem, Severity};
+use clscope_model::{DeviceId, KernelId, Launcher, Problem, Severity};
 use serde::de::DeserializeOwned;
 
 use super::{Job, Replayer};
@@ -32,10 +32,6 @@ pub struct Replays<'a> {
     replayed: Vec<(KernelId, DeviceId)>,
     /// Why CUPTI serves no kernel, once that is known.
     no_cupti: Option<Problem>,
-}
-
-pub fn is_nvidia(device: &Device) -> bool {
-    device.platform.as_deref() == Some(clscope_nvidia::PLATFORM)
 }
 
 impl<'a> Replays<'a> {

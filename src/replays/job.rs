@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use clscope_analysis::occupancy::resources_from_code_object;
 use clscope_cpu::meter::OwnMeter;
-use clscope_model::Problem;
 use clscope_model::capture::Replayable;
 use clscope_model::counters::{Amounts, Compiled, Values};
 use clscope_model::profile::KernelLines;
+use clscope_model::{Device, Problem};
 use clscope_nvidia::{Cupti, Session};
 use clscope_replay::experiment::{Experiment, Progress};
 use clscope_replay::{Bench, DeviceChoice, Reference, Stage};
@@ -109,7 +109,7 @@ fn cpu_counters(meter: &OwnMeter, reference: &Reference<'_>) -> Result<Values, P
 
 fn compiled(reference: &Reference<'_>) -> Result<Compiled, Problem> {
     let (bench, replayable) = (reference.stage.bench, reference.replayable);
-    if bench.platform == clscope_nvidia::PLATFORM {
+    if bench.platform == Device::NVIDIAS_PLATFORM {
         return clscope_nvidia::counters::compiled(reference);
     }
     let binary = bench.build_with(&replayable.recipe, &replayable.headers, &replayable.working_directory)?.binary()?;

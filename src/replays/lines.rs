@@ -5,7 +5,7 @@ use clscope_model::capture::Launched;
 use clscope_model::profile::{KernelLines, Profile, no_lines};
 use clscope_model::{Problem, Progress, Severity};
 
-use super::{Job, Replays, is_nvidia};
+use super::{Job, Replays};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Method {
@@ -69,7 +69,7 @@ fn measure(
     replays: &mut Replays<'_>,
     failures: &mut Vec<Problem>,
 ) -> Result<KernelLines, Problem> {
-    let (lines, is_nvidia) = (replays.totals(launched), is_nvidia(&replays.gathered.run.devices[launched.device]));
+    let (lines, is_nvidia) = (replays.totals(launched), replays.gathered.run.devices[launched.device].is_nvidia());
     replays.lack_of_source(launched)?;
     if method == Method::GpuSamples && !is_nvidia {
         let fix = "Record with plain --lines, which takes the best method for each device.";

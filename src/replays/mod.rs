@@ -10,7 +10,7 @@ pub mod seal;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use after_run::{Limits, Replays, is_nvidia};
+pub use after_run::{Limits, Replays};
 use clscope_format::layout::env::TEMPORARY;
 use clscope_format::problem::Code;
 use clscope_model::Problem;

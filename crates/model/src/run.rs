@@ -93,6 +93,12 @@ pub struct Device {
 }
 
 impl Device {
+    pub const NVIDIAS_PLATFORM: &str = "NVIDIA CUDA";
+
+    pub fn is_nvidia(&self) -> bool {
+        self.platform.as_deref() == Some(Self::NVIDIAS_PLATFORM)
+    }
+
     pub fn is_cpu(&self) -> bool {
         self.kind == Some("cpu")
     }

@@ -22,8 +22,6 @@ use clscope_model::Problem;
 pub use cupti::Cupti;
 pub use measure::{Evidence, Session};
 
-/// The name of the platform whose devices this is for.
-pub const PLATFORM: &str = "NVIDIA CUDA";
 pub const METHOD: &str = "gpu-samples";
 
 fn cannot_sample(cause: impl std::fmt::Display) -> Problem {

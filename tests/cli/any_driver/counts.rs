@@ -12,8 +12,10 @@ fn counted(lab: &Lab, command: &[&str]) -> Value {
     let kernel = recorded.hottest_kernel();
     assert_eq!((&kernel["method"], &kernel["estimated"]), (&json!("counts"), &json!(true)), "{:?}", recorded.output);
     assert_eq!(kernel["replay"]["output_matches"], true);
-    let is_about_time =
-        |problem: &Value| problem["code"] == "replay-time-differs" || problem["code"] == "bad-device-times";
+    let makes_up_times = recorded.rows("devices")[0]["platform"] == "rusticl";
+    let is_about_time = |problem: &Value| {
+        problem["code"] == "replay-time-differs" || makes_up_times && problem["code"] == "bad-device-times"
+    };
     assert!(kernel["problems"].as_array().unwrap().iter().all(is_about_time), "{}", kernel["problems"]);
     assert!(lab.trace_files(".capture").is_empty());
     kernel

@@ -2,7 +2,7 @@
 
 use clscope_format::api::{Role, Work};
 use clscope_format::problem::Code;
-use clscope_model::{Call, Command, Outcome, Problem, Run, count_of};
+use clscope_model::{Call, Command, Device, Outcome, Problem, Run, count_of};
 use serde::Serialize;
 
 use super::entry;
@@ -42,8 +42,8 @@ struct Paid {
 pub struct Costs(Vec<Paid>);
 
 /// Of an event, and of reading its times and releasing it.
-fn timing_prices_ns(platform: Option<&str>) -> (u64, u64) {
-    if platform == Some("NVIDIA CUDA") { (8500, 1800) } else { (100, 400) }
+fn timing_prices_ns(device: Option<&Device>) -> (u64, u64) {
+    if device.is_some_and(Device::is_nvidia) { (8500, 1800) } else { (100, 400) }
 }
 
 impl Costs {
@@ -74,8 +74,7 @@ impl Costs {
         let mut most_ns = 0;
         for (index, process) in run.processes.iter().enumerate() {
             let paid = entry(&mut self.0, index);
-            let platform = run.devices.get(paid.device).and_then(|device| device.platform.as_deref());
-            let (event_ns, reading_ns) = timing_prices_ns(platform);
+            let (event_ns, reading_ns) = timing_prices_ns(run.devices.get(paid.device));
             let timing_ns = paid.timed * reading_ns + paid.timed.saturating_sub(paid.own_events) * event_ns;
             let (calls_ns, capture_ns) = (process.calls * CALL_NS, paid.capture_ns.min(wall_ns));
             (all.calls_ns, all.timing_ns) = (all.calls_ns + calls_ns, all.timing_ns + timing_ns);
