@@ -43,7 +43,7 @@ pub fn of_replay(cupti: &Cupti, reference: &Reference<'_>) -> Result<Values, Pro
     runner.output()?;
     let interval_ns = (runner.time()? / 4).clamp(LIVE_INTERVAL_NS, 5 * LIVE_INTERVAL_NS);
     let mut meter = Meter::start(cupti, &Cuda::device(&reference.stage.bench.bytes(DEVICE_UUID))?, interval_ns)?;
-    let (mut windows, mut readings, mut ns) = (Vec::new(), Vec::new(), 0);
+    let (mut replays, mut readings) = (Vec::new(), Vec::new());
     let quiet_moment = || {
         std::thread::sleep(QUIET);
         let now = Clock::System.ticks();
@@ -53,25 +53,30 @@ pub fn of_replay(cupti: &Cupti, reference: &Reference<'_>) -> Result<Values, Pro
     for _ in 0..REPLAYS {
         runner.prepare()?;
         let (start, span, end) = (quiet_moment(), runner.fire()?, quiet_moment());
-        windows.push(start..end);
-        ns += span.end - span.start;
+        replays.push(Replay { window: start..end, ns: span.end - span.start });
     }
     meter.stop(&mut |reading| readings.push(reading))?;
-    let sum = work_in(&windows, &readings).filter(|_| !meter.has_overflowed);
-    Ok(sum.ok_or_else(|| cannot_sample("its readings were lost"))?.values(REPLAYS, ns))
+    let lack = if meter.has_overflowed { "the meter's buffer overflowed" } else { "the meter did not see it run" };
+    of_middle_replay(&replays, &readings).ok_or_else(|| cannot_sample(lack))
 }
 
-/// The sum of the readings in which a kernel ran, if each window has some.
-fn work_in(windows: &[Range<u64>], readings: &[Reading]) -> Option<Amounts> {
-    let mut sum = Amounts::ZERO;
-    for window in windows {
-        let is_at_work =
-            |reading: &&Reading| window.contains(&reading.span.start) && reading.amounts[Quantity::Instructions] != 0.0;
-        let mut at_work = readings.iter().filter(is_at_work).peekable();
-        at_work.peek()?;
-        at_work.for_each(|reading| sum.add(&reading.amounts, 1.0));
-    }
-    Some(sum)
+struct Replay {
+    /// Nothing else of ours runs in it.
+    window: Range<u64>,
+    ns: u64,
+}
+
+/// By instructions, so that neither lost readings nor another process's work in a few replays matter.
+fn of_middle_replay(replays: &[Replay], readings: &[Reading]) -> Option<Values> {
+    let is_work = |amounts: &Amounts| amounts[Quantity::Instructions] != 0.0;
+    let mut sums = Vec::from_iter(replays.iter().map(|replay| {
+        let mut sum = Amounts::ZERO;
+        let within = readings.iter().filter(|reading| replay.window.contains(&reading.span.start));
+        within.filter(|reading| is_work(&reading.amounts)).for_each(|reading| sum.add(&reading.amounts, 1.0));
+        (sum, replay.ns)
+    }));
+    sums.sort_by(|(a, _), (b, _)| a[Quantity::Instructions].total_cmp(&b[Quantity::Instructions]));
+    sums.get(sums.len() / 2).filter(|(sum, _)| is_work(sum)).map(|(sum, ns)| sum.values(1, *ns))
 }
 
 /// Asks OpenCL's own compiler, which talks only when it misses its cache. So the PTX is made unlike any before it.
@@ -108,19 +113,24 @@ fn resources_in(log: &str, kernel: &str) -> Option<Resources> {
 
 #[cfg(test)]
 mod tests {
+    use clscope_model::counters::Value;
+
     use super::*;
 
     #[test]
-    fn a_replay_is_the_work_in_its_window_and_must_be_there() {
+    fn counters_are_those_of_the_middle_replays_work() {
         let reading = |(start, instructions)| {
             let mut amounts = Amounts::ZERO;
             (amounts[Quantity::Instructions], amounts[Quantity::DramReadBytes]) = (instructions, 1.0);
             Reading { span: start..start + 10, amounts }
         };
-        let readings = [(0, 7.0), (10, 0.0), (20, 30.0), (30, 5.0), (40, 0.0), (50, 7.0), (60, 0.0)].map(reading);
-        let sum = work_in(&[10..30, 30..50], &readings).unwrap();
-        assert_eq!([sum[Quantity::Instructions], sum[Quantity::DramReadBytes]], [35.0, 2.0]);
-        assert!(work_in(&[10..50, 60..70], &readings).is_none());
+        let readings = [(0, 7.0), (10, 0.0), (20, 30.0), (30, 5.0), (40, 0.0), (50, 900.0), (60, 0.0)].map(reading);
+        let counted = |windows: [Range<u64>; 3]| {
+            let values = of_middle_replay(&windows.map(|window| Replay { window, ns: 20 }), &readings)?;
+            Some([values["instructions"], values["dram_read_bytes"]])
+        };
+        assert_eq!(counted([10..50, 50..60, 60..70]), Some([35, 2].map(Value::Whole)));
+        assert_eq!(counted([10..50, 60..70, 70..80]), None);
     }
 
     #[test]
