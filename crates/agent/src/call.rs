@@ -112,10 +112,46 @@ impl Spares {
 /// function would take minutes to compile.
 pub const fn is_common(function: Function) -> bool {
     use Function::*;
-    matches!(function, clSetKernelArg | clSetKernelArgSVMPointer | clEnqueueNDRangeKernel)
-        || matches!(function, clEnqueueReadBuffer | clEnqueueWriteBuffer | clFlush | clFinish | clWaitForEvents)
+    matches!(function, clEnqueueNDRangeKernel | clEnqueueReadBuffer | clEnqueueWriteBuffer)
+        || matches!(function, clFlush | clFinish | clWaitForEvents)
         || matches!(function, clGetEventInfo | clGetEventProfilingInfo | clRetainEvent | clReleaseEvent)
         || matches!(function, clRetainMemObject | clReleaseMemObject)
+}
+
+/// Whether it concerns no part of the agent but captures. These are most of a program's calls, and the cheapest.
+pub const fn is_plain(function: Function) -> bool {
+    matches!(function, Function::clSetKernelArg | Function::clSetKernelArgSVMPointer)
+}
+
+/// All that [`intercept`] would do for a function that [`is_plain`]. `None`, with nothing done, if it would do more.
+///
+/// # Safety
+/// As for [`intercept`].
+#[inline(always)]
+pub unsafe fn intercept_plain<const F: usize>(args: &[u64], next: impl Fn(&[u64]) -> u64) -> Option<u64> {
+    let (function, thread) = (Function::ALL[F], Thread::current());
+    let log = thread.known_log().filter(|log| log.mode(function) == Mode::Record && !log.is_capturing())?;
+    if thread.inside.replace(true) {
+        return None;
+    }
+    // SAFETY: passed on to the caller.
+    let enter =
+        || thread.write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, function, log.ticks(), args) });
+    let recorded = contain(enter) == Some(true);
+    let returned = next(args);
+    if recorded {
+        let (ticks, status) = (log.ticks(), returned as i32);
+        // SAFETY: the driver has just returned from a call with these arguments.
+        contain(|| {
+            thread.write(log, |encoder| unsafe {
+                arguments::write_return::<F>(encoder, function, ticks, args, status, 0)
+            })
+        });
+    } else {
+        log.count_lost_call();
+    }
+    thread.inside.set(false);
+    Some(returned)
 }
 
 const ANY: usize = usize::MAX;
@@ -171,7 +207,12 @@ pub unsafe fn intercept<const F: usize>(
     // Before the call's clock starts.
     let launch =
         (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call.copy()))).flatten().flatten();
-    let recorded = mode != Mode::Skip && contain(|| enter::<F>(&call.copy(), mode)) == Some(true);
+    let entered = contain(|| match mode {
+        Mode::Record => enter::<F>(&call.copy()),
+        Mode::Skip => false,
+        _ => enter_annotated(&call.copy(), mode),
+    });
+    let recorded = entered == Some(true);
     if mode != Mode::Skip && !recorded {
         log.count_lost_call();
     }
@@ -268,26 +309,25 @@ fn build_with_line_tables(call: &Call<'_>, callback: Option<Callback>, next: &dy
 }
 
 #[inline(always)]
-fn enter<const F: usize>(call: &Call<'_>, mode: Mode) -> bool {
+fn enter<const F: usize>(call: &Call<'_>) -> bool {
     let Some(log) = call.thread.log() else { return false };
     entrance::before(call.function);
-    // Walking the stack is slow, so it comes before the call's clock starts.
-    let callers = (mode == Mode::RecordCallers).then(|| callers::collect(call.thread));
     // SAFETY: the arguments are the call's.
-    let written = call
-        .thread
-        .write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, call.function, log.ticks(), call.args) });
-    if mode != Mode::Record {
-        annotate(call.thread, callers.as_deref());
-    }
-    written
+    call.thread
+        .write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, call.function, log.ticks(), call.args) })
 }
 
 #[cold]
-fn annotate(thread: &Thread, callers: Option<&[u64]>) {
-    let Some(log) = thread.log() else { return };
-    thread.write(log, |encoder| match callers {
-        Some(callers) => encoder.callers(0, callers),
-        None => encoder.begin(Tag::Hidden, 0),
-    });
+#[inline(never)]
+fn enter_annotated(call: &Call<'_>, mode: Mode) -> bool {
+    // Walking the stack is slow, so it comes before the call's clock starts.
+    let callers = (mode == Mode::RecordCallers).then(|| callers::collect(call.thread));
+    let written = enter::<ANY>(call);
+    if let Some(log) = call.thread.log() {
+        call.thread.write(log, |encoder| match &callers {
+            Some(callers) => encoder.callers(0, callers),
+            None => encoder.begin(Tag::Hidden, 0),
+        });
+    }
+    written
 }

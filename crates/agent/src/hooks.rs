@@ -75,6 +75,11 @@ macro_rules! define_hooks {
                     unsafe {
                         let next = std::mem::transmute::<usize, Next>(route.next(Function::$name));
                         let forward = |_args: &[u64]| next($(Word::narrow(_args[param::$name::$param])),*).widen();
+                        if const { call::is_plain(Function::$name) }
+                            && let Some(returned) = call::intercept_plain::<{ Function::$name as usize }>(&[$($param.widen()),*], forward)
+                        {
+                            return Word::narrow(returned);
+                        }
                         let (args, copy) = (&[$($param.widen()),*], &mut [$($param.widen()),*]);
                         Word::narrow(if const { call::is_common(Function::$name) } {
                             call::intercept::<{ Function::$name as usize }>(Function::$name, route, args, copy, forward)

@@ -63,6 +63,12 @@ impl Thread {
         self.log.get().or_else(|| self.find_log())
     }
 
+    /// `None` until [`Thread::log`] has found it.
+    #[inline(always)]
+    pub fn known_log(&self) -> Option<&'static Log> {
+        self.log.get()
+    }
+
     #[cold]
     fn find_log(&self) -> Option<&'static Log> {
         self.log.set(contain(|| Process::current().log()).flatten());

@@ -29,7 +29,10 @@ impl Clock {
     pub fn ticks(self) -> u64 {
         match self {
             Self::Cycles => counter::read(),
-            Self::System => os::monotonic_ns(),
+            Self::System => {
+                std::hint::cold_path();
+                os::monotonic_ns()
+            }
         }
     }
 

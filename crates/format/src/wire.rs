@@ -1,5 +1,7 @@
 //! Numbers and byte strings. Nothing here depends on the width of a pointer.
 
+use std::hint::cold_path;
+
 use crate::api::Object;
 
 const MAX_VARINT: usize = 10;
@@ -54,6 +56,7 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     pub fn number(&mut self, mut value: u64) {
         let Some(room) = self.buffer.get_mut(self.position..self.position + MAX_VARINT) else {
+            cold_path();
             self.position += MAX_VARINT;
             return;
         };
@@ -62,6 +65,7 @@ impl<'a> Encoder<'a> {
             self.position += 1;
             return;
         }
+        cold_path();
         let mut length = 0;
         while value >= 0x80 && length < MAX_VARINT - 1 {
             room[length] = value as u8 | 0x80;
@@ -103,14 +107,21 @@ impl<'a> Encoder<'a> {
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.extent(Extent::Items(bytes.len()));
         if let Some(room) = self.buffer.get_mut(self.position..self.position + bytes.len()) {
-            // Most kernel arguments have these sizes, which then need no call to `memcpy`.
-            match bytes.len() {
-                4 => room[..4].copy_from_slice(&bytes[..4]),
-                8 => room[..8].copy_from_slice(&bytes[..8]),
-                _ => room.copy_from_slice(bytes),
-            }
+            copy(bytes, room);
         }
         self.position += bytes.len();
+    }
+}
+
+/// Most kernel arguments have 4 to 8 bytes, which two words cover with no call to `memcpy`.
+#[inline(always)]
+fn copy(from: &[u8], to: &mut [u8]) {
+    if let (Some(&first), Some(&last), ..=8) = (from.first_chunk::<4>(), from.last_chunk::<4>(), from.len()) {
+        to.first_chunk_mut().into_iter().for_each(|word| *word = first);
+        to.last_chunk_mut().into_iter().for_each(|word| *word = last);
+    } else {
+        cold_path();
+        to.copy_from_slice(from);
     }
 }
 
@@ -229,6 +240,17 @@ mod tests {
             assert_eq!(decoder.device_time(), Ok(value));
         }
         assert_eq!(decoder.number(), Err(Malformed));
+    }
+
+    #[test]
+    fn bytes_of_any_length_come_back_unchanged() {
+        for length in 0..20 {
+            let (bytes, mut buffer, mut history) = (Vec::from_iter(1..=length), vec![0; 32], History::default());
+            Encoder::new(&mut buffer, &mut history).bytes(&bytes);
+            let mut decoder = Decoder::new(buffer, 0);
+            assert_eq!(decoder.extent(), Ok(Extent::Items(bytes.len())));
+            assert_eq!(decoder.take(bytes.len()), Ok(&bytes[..]));
+        }
     }
 
     #[test]
