@@ -61,14 +61,9 @@ def compare(bench: Bench, name: str, kernel: str, command: list[str], bound: str
         return
     sizes = {size["group_size"]: size["occupancy"] for size in [found, *found["other_group_sizes"]]}
     wrong = {size: (share, occupancies[size]) for size, share in sizes.items() if share != occupancies[size]}
-    if found["vector_registers"] != theirs[REGISTERS] and wrong:
-        print(
-            f"       occupancy: not comparable, with {found['vector_registers']} registers against {theirs[REGISTERS]}"
-        )
-    else:
-        checks.check(
-            not wrong, f"occupancy at {len(sizes)} sizes, with {found['vector_registers']} registers {wrong or ''}"
-        )
+    registers = found["vector_registers"]
+    checks.check(registers == theirs[REGISTERS], f"registers: {registers}, against {theirs[REGISTERS]:.0f}")
+    checks.check(not wrong, f"occupancy at {len(sizes)} sizes {wrong or ''}")
     roofline = row["roofline"]
     shares = f"compute {roofline['compute_share']:.0%}, memory {roofline['memory_share']:.0%}"
     checks.check(roofline["bound"] == bound, f"bound by {roofline['bound']}: {shares}")

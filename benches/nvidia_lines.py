@@ -48,11 +48,8 @@ def stride(bench: Bench) -> None:
         load["load_wait_share"] > 0.5 and waiter["waits_for"][0]["line"] == 16,
         f"stride: {load['load_wait_share']:.1%} is spent waiting for line 16's load",
     )
-    if load["sectors"] is None:
-        print("       stride: CUPTI gave no counts, so its sectors are not checked")
-    else:
-        ratio = load["sectors"] / load["ideal_sectors"]
-        checks.check(ratio == 8, f"stride: it touches {ratio} times the sectors that it needs")
+    ratio = load["sectors"] and load["sectors"] / load["ideal_sectors"]
+    checks.check(ratio == 8, f"stride: it touches {ratio} times the sectors that it needs")
 
 
 def real_kernels(kernels: dict[str, list[Json]]) -> None:
