@@ -189,13 +189,18 @@ impl Arguments {
     #[inline(always)]
     fn read_bytes(&mut self, count: usize, decoder: &mut Decoder) -> Result<Slot, Malformed> {
         let (start, bytes) = (self.bytes.len(), decoder.take(count)?);
-        // Most kernel arguments have these sizes, which then need no call to `memcpy`.
-        match count {
-            4 => self.bytes.extend_from_slice(&bytes[..4]),
-            8 => self.bytes.extend_from_slice(&bytes[..8]),
-            _ => self.bytes.extend_from_slice(bytes),
+        // Most kernel arguments have these sizes. The compiler would merge copies of different lengths into a `memcpy`.
+        match *bytes {
+            [a, b, c, d] => self.bytes.extend_from_slice(&[a, b, c, d, 0, 0, 0, 0]),
+            [a, b, c, d, e, f, g, h] => self.bytes.extend_from_slice(&[a, b, c, d, e, f, g, h]),
+            _ => self.keep_bytes(bytes),
         }
         Ok(Slot::Bytes(start..start + count))
+    }
+
+    #[inline(never)]
+    fn keep_bytes(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
     }
 
     #[inline(never)]

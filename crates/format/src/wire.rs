@@ -152,7 +152,10 @@ impl Decoder {
                 self.position += 1;
                 Ok(byte.into())
             }
-            _ => self.long_number(),
+            _ => {
+                cold_path();
+                self.long_number()
+            }
         }
     }
 

@@ -30,7 +30,7 @@ impl FailedCalls {
         Self { has_every_call, standing: BTreeMap::new(), first_probe: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn call(&mut self, call: &Call<'_>, run: &Run) {
         if call.error().is_some() {
             self.standing.entry((call.process, attempt(call.function))).or_insert_with(|| Failure {

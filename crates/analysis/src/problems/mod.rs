@@ -34,7 +34,7 @@ impl<'a> Watch<'a> {
         Self { trace, failed_calls: failed_call::FailedCalls::new(has_every_call), unfinished, gaps }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn call(&mut self, call: &Call<'_>, run: &Run) {
         match call.finish {
             Some(_) => self.failed_calls.call(call, run),

@@ -36,8 +36,11 @@ pub struct Gatherer<'a> {
 }
 
 impl Visitor for Gatherer<'_> {
+    const SEES_ARGUMENTS_BEGIN: bool = false;
+
     #[inline(always)]
     fn call_began(&mut self, call: &Call<'_>) {
+        // Another visitor of the walk may want those.
         if call.function != Function::clSetKernelArg {
             self.timeline.call_began(call);
             self.ledger.call_began(call);
@@ -45,21 +48,15 @@ impl Visitor for Gatherer<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(&mut self, call: &Call<'_>, run: &Run) {
-        self.watch.call(call, run);
         // Most calls are these, which only take time.
         if call.function == Function::clSetKernelArg && call.succeeded() {
+            self.watch.call(call, run);
             self.schedule.plain_call(call);
+            self.count(call, run);
         } else {
             self.follow(call, run);
-        }
-        if !call.hidden {
-            self.totals.calls += call.repeats;
-            self.calls.call(call);
-            self.sites.call(call);
-            self.ranges.call(call);
-            self.ranks.call(call, run);
         }
     }
 
@@ -134,14 +131,27 @@ impl<'a> Gatherer<'a> {
         }
     }
 
+    #[inline(always)]
+    fn count(&mut self, call: &Call<'_>, run: &Run) {
+        if !call.hidden {
+            self.totals.calls += call.repeats;
+            self.calls.call(call);
+            self.sites.call(call);
+            self.ranges.call(call);
+            self.ranks.call(call, run);
+        }
+    }
+
     #[inline(never)]
     fn follow(&mut self, call: &Call<'_>, run: &Run) {
+        self.watch.call(call, run);
         self.timeline.call(call, run);
         self.builds.call(call);
         self.schedule.call(call, self.ledger.call(call));
         self.advisor.call(call);
         self.costs.call(call);
         self.take_steps(run);
+        self.count(call, run);
     }
 
     #[inline]

@@ -33,7 +33,7 @@ pub struct Calls {
 }
 
 impl Calls {
-    #[inline]
+    #[inline(always)]
     pub fn call(&mut self, call: &Call<'_>) {
         *entry(&mut self.by_process, call.process) += call.repeats;
         let row = entry(&mut self.by_function, call.function as usize);

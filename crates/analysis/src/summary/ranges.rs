@@ -64,7 +64,7 @@ impl Ranges {
         sums.total_ns = sums.total_ns.saturating_add(range.end_ns.saturating_sub(range.start_ns));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn call(&mut self, call: &Call<'_>) {
         call.range.into_iter().for_each(|range| entry(&mut self.0, range).calls += call.repeats);
     }

@@ -56,7 +56,7 @@ impl Ranks {
         process.rank.map(|_| entry(&mut self.0, process.launcher))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn call(&mut self, call: &Call<'_>, run: &Run) {
         if let Some(load) = self.load(call.process, run) {
             load.calls += 1;

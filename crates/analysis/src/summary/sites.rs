@@ -34,7 +34,7 @@ pub struct Cost {
 pub struct Sites(BTreeMap<(SiteId, Function, Option<KernelId>), Cost>);
 
 impl Sites {
-    #[inline]
+    #[inline(always)]
     pub fn call(&mut self, call: &Call<'_>) {
         let Some(site) = call.site else { return };
         let launches = call.function.spec().role == Role::Enqueue(Work::Kernel);

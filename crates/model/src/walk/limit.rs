@@ -95,6 +95,8 @@ impl<V> Limited<'_, V> {
 }
 
 impl<V: Visitor> Visitor for Limited<'_, V> {
+    const SEES_ARGUMENTS_BEGIN: bool = V::SEES_ARGUMENTS_BEGIN;
+
     #[inline(always)]
     fn call_began(&mut self, call: &Call<'_>) {
         if self.holds(call.process, call.start_ns) || call.function.names_objects() {

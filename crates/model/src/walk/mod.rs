@@ -249,7 +249,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 thread.depth += 1;
                 self.calls += 1;
                 self.catalog.run.processes[process_index].calls += 1;
-                self.visitor.call_began(&call.view(process_index, thread.id, &process.objects, None));
+                if V::SEES_ARGUMENTS_BEGIN || function != Function::clSetKernelArg {
+                    self.visitor.call_began(&call.view(process_index, thread.id, &process.objects, None));
+                }
             }
             Tag::Succeed => {
                 let finish = Some(Finish { end_ns: ns, status: 0, returned: 0 });

@@ -7,6 +7,9 @@ use crate::{Call, CodeChange, Command, MarkedRange, Run};
 /// What an analysis implements. `run` holds everything that has been seen so far.
 #[allow(unused_variables)]
 pub trait Visitor {
+    /// False lets a walk leave out [`Visitor::call_began`] for `clSetKernelArg`, which most calls are.
+    const SEES_ARGUMENTS_BEGIN: bool = true;
+
     /// A call has begun. Whether it is hidden, and its site, are not known yet.
     fn call_began(&mut self, call: &Call<'_>) {}
 
@@ -41,7 +44,9 @@ pub trait Visitor {
     }
 }
 
-impl Visitor for () {}
+impl Visitor for () {
+    const SEES_ARGUMENTS_BEGIN: bool = false;
+}
 
 macro_rules! tell_both {
     ($($method:ident($($name:ident: $type:ty),*);)*) => {$(
@@ -55,6 +60,8 @@ macro_rules! tell_both {
 
 /// Two analyses share one walk, which ends when either has seen enough.
 impl<A: Visitor, B: Visitor> Visitor for (&mut A, &mut B) {
+    const SEES_ARGUMENTS_BEGIN: bool = A::SEES_ARGUMENTS_BEGIN || B::SEES_ARGUMENTS_BEGIN;
+
     tell_both! {
         call_began(call: &Call<'_>);
         call(call: &Call<'_>, run: &Run);
