@@ -141,8 +141,8 @@ pub unsafe fn intercept_plain<const F: usize>(args: &[u64], next: impl Fn(&[u64]
     let returned = next(args);
     if recorded {
         let (ticks, status) = (log.ticks(), returned as i32);
-        // SAFETY: the driver has just returned from a call with these arguments.
         contain(|| {
+            // SAFETY: the driver has just returned from a call with these arguments.
             thread.write(log, |encoder| unsafe {
                 arguments::write_return::<F>(encoder, function, ticks, args, status, 0)
             })
