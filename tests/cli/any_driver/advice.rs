@@ -11,15 +11,16 @@ pub fn rules<'a>(run: &'a Recorded<'_>) -> Vec<&'a str> {
 /// Returns the faulty one's finding.
 #[track_caller]
 pub fn assert_twins<'a>(case: &str, rule: &str, record: impl Fn(&[&str]) -> Recorded<'a>) -> Value {
+    let run = |twin| record(&[program("advice"), case, twin]);
+    let fires = |run: &Recorded<'_>| rules(run).contains(&rule);
+    let first_to_fire = |twin, runs| (1..runs).map(|_| run(twin)).find(fires).unwrap_or_else(|| run(twin));
     // A rule speaks only of time that was lost. On a busy machine the scheduler can hide that, as by running a kernel
-    // before its enqueue returns, or can cause it.
-    let run_until = |twin, fires| {
-        let run = || record(&[program("advice"), case, twin]);
-        (0..4).map(|_| run()).find(|run| rules(run).contains(&rule) == fires).unwrap_or_else(run)
-    };
-    let (faulty, fixed) = (run_until("faulty", true), run_until("fixed", false));
+    // before its enqueue returns.
+    let faulty = first_to_fire("faulty", 5);
+    // It can also cause such a loss, but seldom: one is forgiven only if the next four runs have none.
+    let fixed = Some(run("fixed")).filter(|first| !fires(first)).unwrap_or_else(|| first_to_fire("fixed", 4));
     assert_eq!((faulty.output.status, fixed.output.status), (0, 0), "{:?}\n{:?}", faulty.output, fixed.output);
-    assert!(!rules(&fixed).contains(&rule), "{:#}", fixed.report["advice"]);
+    assert!(!fires(&fixed), "{:#}", fixed.report["advice"]);
     let finding = faulty.rows("advice").iter().find(|finding| finding["rule"] == rule);
     let finding = finding.unwrap_or_else(|| panic!("no {rule} in {:#}", faulty.report["advice"]));
     assert!(finding["evidence"][0].is_object() && finding["fix"] != "", "{finding}");
