@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use clscope_format::capture::Wanted;
-use clscope_model::Severity;
+use clscope_model::{Problem, Severity};
 
 use super::options::{Functions, Surroundings, parse_duration};
 use crate::launch::{self, Outcome, Scope};
@@ -183,7 +183,9 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
     let mut page = Page::for_stderr();
     // One rank speaks for the job.
     let is_quiet = args.quiet || report.cluster.iter().flat_map(|cluster| &cluster.ranks).any(|own| own.rank > 0);
-    for problem in report.problems.iter().filter(|problem| !is_quiet || problem.severity != Severity::Note) {
+    let is_shown =
+        |problem: &&Problem| if is_quiet { problem.severity != Severity::Note } else { !problem.is_report_only() };
+    for problem in report.problems.iter().filter(is_shown) {
         page.problem(problem);
     }
     if !is_quiet {

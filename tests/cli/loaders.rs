@@ -16,6 +16,7 @@ fn each_call_is_recorded_once_under_each_loader() {
         seen.push(run.total("calls") + u64::from(loader == Loader::Nvidia));
         if loader == Loader::Nvidia {
             run.assert_problem("layerless-loader", &["clGetPlatformIDs"]);
+            assert!(!run.output.stderr.contains("layerless-loader"));
         }
     }
     assert_eq!(seen, [111; 3]);

@@ -118,3 +118,18 @@ codes! {
     MissingRanks = "missing-ranks",
     ClocksUnaligned = "clocks-unaligned",
 }
+
+/// Codes whose notes ask nothing of the user, and do not change how the figures in `record`'s summary are read.
+/// The report has them, and the summary does not.
+pub const REPORT_ONLY_NOTES: &[Code] = &[
+    Code::BadDeviceTimes,
+    Code::BorrowedLines,
+    Code::ClockAdjusted,
+    Code::ClocksUnaligned,
+    Code::LayerlessLoader,
+    Code::NoAccessPatterns,
+    Code::NoInstructionCounts,
+    Code::NotRepeatable,
+    Code::UnknownFunction,
+    Code::UntimedCommands,
+];

@@ -1,4 +1,4 @@
-use clscope_format::problem::Code;
+use clscope_format::problem::{Code, REPORT_ONLY_NOTES};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,6 +62,11 @@ impl Problem {
 
     pub fn is(&self, code: Code) -> bool {
         self.code == code.as_str()
+    }
+
+    /// Whether `record` leaves this problem out of its summary. A warning or an error is never left out.
+    pub fn is_report_only(&self) -> bool {
+        self.severity == Severity::Note && REPORT_ONLY_NOTES.iter().any(|&code| self.is(code))
     }
 }
 

@@ -62,7 +62,8 @@ impl<'a> Recorded<'a> {
         assert_eq!(found, (0, dispatches, 0, vec![]), "{:?}", self.output);
     }
 
-    /// Checks that a problem is in the report and was printed, and that its words hold these parts.
+    /// Checks that a problem is in the report, that its words hold these parts, and that it was printed unless it is
+    /// report-only.
     #[track_caller]
     pub fn assert_problem(&self, code: &str, parts: &[&str]) -> &Value {
         let problem = self.problem(code).unwrap_or_else(|| panic!("no {code}: {:?}", self.output));
@@ -73,10 +74,9 @@ impl<'a> Recorded<'a> {
             .map(|text| text.as_str().unwrap())
             .collect();
         assert_contains(&words.join("\n"), parts);
-        assert_contains(
-            &self.output.stderr,
-            &[&format!("clscope: {}[{code}]: ", problem["severity"].as_str().unwrap())],
-        );
+        let parsed: clscope_model::Problem = serde_json::from_value(problem.clone()).unwrap();
+        let is_printed = self.output.stderr.contains(&format!("clscope: {}[{code}]: ", parsed.severity.name()));
+        assert_eq!(is_printed, !parsed.is_report_only(), "{code}: {:?}", self.output);
         problem
     }
 
