@@ -1,5 +1,6 @@
 //! Claims a place for the trace. An earlier trace there is kept until the program has started.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
@@ -68,16 +69,15 @@ impl TraceFolder {
 
     /// Renames first, so that no reader finds half of a launcher's files.
     pub fn replace_earlier(&mut self) {
-        let set_aside = self.earlier.drain(..).map(|folder| {
-            let name = format!("{REPLACED_PREFIX}{:016x}", fastrand::u64(..));
-            fs::rename(&folder, folder.with_file_name(&name)).map(|()| folder.with_file_name(name))
-        });
-        for folder in set_aside.collect::<Vec<_>>() {
+        let set_aside = Vec::from_iter(self.earlier.drain(..).map(|folder| set_aside(&folder)));
+        for folder in set_aside {
             // Where folders cannot be locked, another rank may have been quicker.
             if let Err(error) = folder.and_then(fs::remove_dir_all)
                 && error.kind() != io::ErrorKind::NotFound
             {
-                crate::text::tell(&format!("warning: part of the earlier trace could not be removed: {error}"));
+                crate::text::tell(&format!(
+                    "warning: part of the earlier trace could not be removed, and will be ignored: {error}"
+                ));
             }
         }
         self.deciding = None;
@@ -101,6 +101,20 @@ impl TraceFolder {
     pub fn write_manifest(&self, manifest: &Manifest) -> io::Result<()> {
         write_whole(&self.own.join(layout::MANIFEST), &serde_json::to_vec_pretty(manifest)?)
     }
+}
+
+/// Takes an earlier launcher's folder out of the trace, and returns its new path. Windows does not rename a folder
+/// while a file in it is open, as in the viewer; such a folder is marked, so that readers pass it over.
+fn set_aside(folder: &Path) -> io::Result<PathBuf> {
+    let new_path = folder.with_file_name(format!("{REPLACED_PREFIX}{:016x}", fastrand::u64(..)));
+    let mut mark = folder.as_os_str().to_owned();
+    mark.push(layout::REPLACED_SUFFIX);
+    let renamed = fs::rename(folder, &new_path);
+    let _ = match &renamed {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => fs::write(mark, []),
+        _ => fs::remove_file(mark),
+    };
+    renamed.map(|()| new_path)
 }
 
 /// Readers find the old contents or the new, never a part.
@@ -147,7 +161,11 @@ fn create_numbered(stem: &str) -> (PathBuf, io::Result<bool>) {
 /// Fails unless the folder holds nothing but a finished trace, and this run's other launchers.
 fn earlier_launchers(trace: &Path, job: &Job) -> io::Result<Vec<PathBuf>> {
     let entries: Vec<_> = fs::read_dir(trace)?.collect::<io::Result<_>>()?;
-    let is_rerun = entries.iter().any(|entry| job.is_rerun_of(&entry.file_name().to_string_lossy()));
+    let names = BTreeSet::from_iter(entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned()));
+    // A folder that was replaced before belongs to no later run, even to one with its id.
+    let is_replaced = |name: &str| names.contains(&format!("{name}{}", layout::REPLACED_SUFFIX));
+    let is_mark = |name: &str| name.starts_with(layout::LAUNCHER_PREFIX) && name.ends_with(layout::REPLACED_SUFFIX);
+    let is_rerun = names.iter().any(|name| job.is_rerun_of(name) && !is_replaced(name) && !is_mark(name));
     let (mut launchers, prefix) = (Vec::new(), job.prefix());
     for entry in entries {
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
@@ -156,7 +174,9 @@ fn earlier_launchers(trace: &Path, job: &Job) -> io::Result<Vec<PathBuf>> {
             is_folder && name.starts_with(layout::LAUNCHER_PREFIX) && path.join(layout::LAUNCHER_LOCK).exists()
         };
         match () {
-            _ if name.starts_with(&prefix) && !is_rerun => {}
+            // Its folder may have been deleted by hand.
+            _ if is_mark(&name) => launchers.push(path.with_extension("")),
+            _ if is_replaced(&name) || name.starts_with(&prefix) && !is_rerun => {}
             _ if name.starts_with(REPLACED_PREFIX) || is_launchers() => launchers.push(path),
             _ if path.symlink_metadata().is_err() => {}
             _ => return Err(io::Error::other(format!("it holds {name}, and clscope replaces only its own traces"))),

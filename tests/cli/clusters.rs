@@ -138,3 +138,48 @@ fn a_run_id_joins_and_a_nameless_job_replaces_its_forerunner() {
     };
     assert_eq!(["0", "1", "1", "0"].map(as_rank), [json!([0]), json!([0, 1]), json!([1]), json!([0, 1])]);
 }
+
+#[test]
+fn a_run_that_could_not_be_removed_is_never_mixed_with_the_next() {
+    let lab = Lab::new();
+    // A mount point cannot be renamed, and on Windows neither can a folder that the viewer has open.
+    let pin = format!("for old in {TRACE}/launcher-*/; do mount --bind $old $old || exit 77; done; exec \"$@\"");
+    let pinned = ["unshare", "--map-root-user", "--mount", "sh", "-c", &pin, "sh"];
+    let record = |before: &[&str], options: &[&str], launches| {
+        let command = [program("launches"), launches];
+        lab.run(&[before, &[clscope(), "record", "-o", TRACE], options, &["--"], &command].concat())
+    };
+    let found = || {
+        let report = report(&lab, &[]);
+        let left = problem(&report, "earlier-run-left").map_or(0, |note| note["evidence"].as_array().unwrap().len());
+        (number(&report["totals"]["dispatches"]), left)
+    };
+    record(&[], &["--run-id", "reused"], "1");
+    let output = record(&pinned, &[], "2");
+    if output.status == 77 || output.stderr.starts_with("unshare:") {
+        skip!("a folder cannot be mounted here");
+    }
+    assert_contains(&output.stderr, &["could not be removed"]);
+    assert_eq!(found(), (2, 1));
+    record(&pinned, &["--run-id", "reused"], "4");
+    assert_eq!(found(), (4, 2));
+
+    let rank = |number| ["env", "PMI_SIZE=2", number];
+    record(&rank("PMI_RANK=0"), &[], "8");
+    record(&rank("PMI_RANK=1"), &[], "8");
+    assert_eq!((found(), fs::read_dir(lab.path(TRACE)).unwrap().count()), ((16, 0), 2));
+    record(&[&pinned[..], &rank("PMI_RANK=0")].concat(), &[], "32");
+    record(&[&pinned[..], &rank("PMI_RANK=1")].concat(), &[], "64");
+    assert_eq!(found(), (96, 2));
+}
+
+#[test]
+fn of_two_runs_that_were_copied_into_one_trace_the_newer_is_read() {
+    let lab = Lab::new();
+    lab.clscope(&["record", "-o", "older", "--", program("launches"), "1"]);
+    let output = lab.record(&[program("launches"), "2"]).output;
+    assert_eq!(lab.run(&["cp", "-r", "older/.", TRACE]).status, 0);
+    let run = lab.recorded(output);
+    run.assert_dispatches(2);
+    run.assert_problem("earlier-run-left", &["launcher-"]);
+}

@@ -100,3 +100,15 @@ fn a_running_program_can_be_read_and_paused() {
     }
     Recorded::new(&lab, running.finish()).assert_dispatches(10);
 }
+
+#[test]
+fn a_trace_that_a_reader_has_open_is_replaced_and_not_joined() {
+    let lab = lab!();
+    lab.record(&[&program("cases.exe"), "five"]);
+    let folder = std::fs::read_dir(lab.path(TRACE)).unwrap().next().unwrap().unwrap().path();
+    let open = std::fs::File::open(folder.join("manifest.json")).unwrap();
+    lab.record(&[&program("cases.exe"), "five"]).assert_dispatches(5);
+    drop(open);
+    lab.record(&[&program("cases.exe"), "five"]).assert_dispatches(5);
+    assert_eq!(std::fs::read_dir(lab.path(TRACE)).unwrap().count(), 1);
+}

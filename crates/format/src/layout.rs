@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 /// Starts the name of each launcher's folder in a trace.
 pub const LAUNCHER_PREFIX: &str = "launcher-";
+/// After the name of a launcher's folder, names an empty file that marks it as replaced, though it could not be removed.
+pub const REPLACED_SUFFIX: &str = ".replaced";
 pub const MANIFEST: &str = "manifest.json";
 /// clscope's own log, as text.
 pub const DIAGNOSTICS: &str = "clscope.txt";

@@ -117,6 +117,7 @@ codes! {
     TooManyRanges = "too-many-ranges",
     MissingRanks = "missing-ranks",
     ClocksUnaligned = "clocks-unaligned",
+    EarlierRunLeft = "earlier-run-left",
 }
 
 /// Codes whose notes ask nothing of the user, and do not change how the figures in `record`'s summary are read.
@@ -126,6 +127,7 @@ pub const REPORT_ONLY_NOTES: &[Code] = &[
     Code::BorrowedLines,
     Code::ClockAdjusted,
     Code::ClocksUnaligned,
+    Code::EarlierRunLeft,
     Code::LayerlessLoader,
     Code::NoAccessPatterns,
     Code::NoInstructionCounts,

@@ -29,6 +29,15 @@ pub fn problems(trace: &Trace, report: &Report, run: &Run) -> Vec<Problem> {
         (manifest.rank, Vec::from_iter(has_died.then(|| problem.with_evidence(lost))))
     })));
 
+    if !trace.earlier_folders.is_empty() {
+        let problem = Problem::note(
+            Code::EarlierRunLeft,
+            "The trace still holds folders of an earlier run. Only the newest run was read.",
+            "They may be deleted. The next `clscope record` to this trace removes them.",
+        );
+        problems.push(problem.with_evidence(super::first_few(trace.earlier_folders.iter().cloned())));
+    }
+
     if let Some(manifest) = manifests().find(|manifest| !manifest.excluded.is_empty()) {
         problems.push(Problem::note(
             Code::PartialRecording,

@@ -4,6 +4,7 @@ mod log;
 mod merge;
 mod pauses;
 mod ranks;
+mod runs;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -15,6 +16,8 @@ use clscope_format::{VERSION, layout};
 pub(crate) use log::{Frame, Log};
 pub(crate) use merge::{Cursor, Merge, Next};
 pub(crate) use pauses::{Stretches, union};
+use runs::Folders;
+pub use runs::launcher_folders;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -102,6 +105,8 @@ pub struct Trace {
     pub limit: Option<Limit>,
     /// Whether only some of the launchers were opened.
     pub is_selection: bool,
+    /// The names of folders that earlier runs left in the trace. They are not read.
+    pub earlier_folders: Vec<String>,
     /// Whether the launchers, opened or not, ran on more than one host.
     has_several_hosts: bool,
     /// One for each process.
@@ -120,14 +125,14 @@ impl Trace {
 
     /// Only that rank, if one is given. Times still count from the first rank's start.
     pub fn open_rank(path: &Path, rank: Option<u32>) -> Result<Self, OpenError> {
-        let folders = match launcher_folders(path) {
-            Ok(folders) if !folders.is_empty() => folders,
+        let folders = match Folders::of(path) {
+            Ok(folders) if !folders.newest_run.is_empty() => folders,
             Err(cause) if cause.kind() != io::ErrorKind::NotADirectory => {
                 return Err(OpenError::Io { path: path.to_owned(), cause });
             }
             _ => return Err(OpenError::NotATrace(path.to_owned())),
         };
-        let trace = Self::read(path, folders, rank)?;
+        let trace = Self { earlier_folders: folders.earlier, ..Self::read(path, folders.newest_run, rank)? };
         match rank {
             Some(rank) if trace.launchers.is_empty() => Err(OpenError::NoSuchRank { path: path.to_owned(), rank }),
             _ => Ok(trace),
@@ -256,15 +261,6 @@ pub(crate) fn damage_problem(faults: &[String]) -> Problem {
         "If the trace was copied, copy the whole folder again. Otherwise record again.",
     )
     .with_evidence(faults.iter().take(SHOWN).cloned().chain(more))
-}
-
-/// The launchers' folders in a trace, in order.
-pub fn launcher_folders(trace: &Path) -> io::Result<Vec<PathBuf>> {
-    let names = names_in(trace)?.into_iter().filter(|name| name.starts_with(layout::LAUNCHER_PREFIX));
-    Ok(names
-        .map(|name| trace.join(name))
-        .filter(|path| path.symlink_metadata().is_ok_and(|meta| meta.is_dir()))
-        .collect())
 }
 
 /// Whether a live launcher or agent holds the lock on this file.
