@@ -3,9 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
-use clscope_model::{OpenError, Trace};
+use clscope_analysis::{Report, invariants};
+use clscope_model::{OpenError, Progress, Trace};
 
-use crate::saved_text;
+use crate::{saved_text, status, text};
+
+/// Set by the tests and the benchmarks.
+const CHECK_INVARIANTS: &str = "CLSCOPE_CHECK_INVARIANTS";
 
 pub fn open(path: &Path) -> Result<Trace> {
     open_rank(path, None)
@@ -18,6 +22,19 @@ pub fn open_rank(path: &Path, rank: Option<u32>) -> Result<Trace> {
         None => Ok(clscope_amd::open(path, &read_text)?),
         Some(rank) => Err(OpenError::NoSuchRank { path: path.to_owned(), rank }.into()),
     }
+}
+
+/// With [`CHECK_INVARIANTS`] set, a trace that breaks one ends the process.
+pub fn report(trace: &Trace, progress: Progress<'_>) -> Report {
+    if std::env::var_os(CHECK_INVARIANTS).is_none() || trace.limit.is_some() {
+        return Report::of(trace, progress);
+    }
+    let (report, breaches) = invariants::check(trace, progress);
+    if !breaches.is_empty() {
+        breaches.iter().for_each(|breach| text::tell(&format!("broken invariant: {breach}")));
+        std::process::exit(status::RECORD_FAILED.into());
+    }
+    report
 }
 
 pub fn read_text(path: &Path, limit: u64) -> Result<String, String> {

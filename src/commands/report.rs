@@ -6,8 +6,8 @@ use clscope_analysis::advice::Rule;
 use serde_json::Value;
 
 use super::selection::Selection;
-use crate::status;
 use crate::text::{self, Page, ProgressBar};
+use crate::{status, traces};
 
 pub const DEFAULT_TOP: usize = 10;
 
@@ -52,7 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let trace = args.selection.open(&args.trace)?;
     let mut report = {
         let bar = ProgressBar::new("reading the trace");
-        Report::of(&trace, &|done| bar.show(done))
+        traces::report(&trace, &|done| bar.show(done))
     };
     report.advice.retain(|finding| !args.no_advice.contains(&finding.rule));
     if args.json {

@@ -65,7 +65,7 @@ pub fn report(
     }
     profile.into_iter().for_each(|profile| store(&folder.own.join(layout::PROFILE), profile));
 
-    let mut report = Report::of(&trace, progress);
+    let mut report = crate::traces::report(&trace, progress);
     if let Some((path, bytes)) = trace.survey_to_keep() {
         write_whole(&path, &bytes).unwrap_or_else(|error| log::warn!("cannot keep the survey: {error}"));
     }

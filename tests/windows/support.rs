@@ -83,7 +83,7 @@ impl Lab {
 
     pub fn command(&self, words: &[&str]) -> Command {
         let mut command = Command::new(words[0]);
-        command.args(&words[1..]).current_dir(self.folder.path());
+        command.args(&words[1..]).current_dir(self.folder.path()).env("CLSCOPE_CHECK_INVARIANTS", "1");
         command
     }
 

@@ -5,7 +5,7 @@ use clscope_format::api::{Function, Kind, Length, Param, Returns, Scalar, cl};
 use clscope_format::record::Tag;
 use clscope_format::wire::{Encoder, Extent};
 
-use crate::call::known;
+use crate::intercept::known;
 use crate::memory;
 
 /// The bytes kept of a query's answer: a name or a version, but not a binary.

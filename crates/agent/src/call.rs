@@ -1,37 +1,61 @@
-//! The life of one intercepted call.
+//! The call in progress, and what can be read of it.
 
-use clscope_format::api::{Function, MAX_PARAMS, Returns, cl, param};
-use clscope_format::control::{Mode, Sampling};
-use clscope_format::record::Tag;
+use clscope_format::api::{Function, Kind, Length, Object, Returns, Scalar, cl};
 
-use crate::callbacks::Callback;
-use crate::driver::Driver;
-use crate::process::contain;
+use crate::driver::{Driver, Live};
+use crate::memory;
 use crate::route::Route;
 use crate::thread::Thread;
-use crate::timing::{self, Plan, disguise};
-use crate::{arguments, callers, capture, describe, entrance, extensions, lines, memory, os};
 
-/// What the parts of the agent need to know about the call in progress.
-///
-/// Only [`intercept`] makes one, so its pointers are the program's, and valid while it lives.
+/// Its pointers and handles are the program's, and valid while it lives. How each is read goes by the function table,
+/// so a wrong position gives nothing.
 pub struct Call<'a> {
+    facts: Facts<'a>,
+    /// The arguments as the driver gets them.
+    forwarded: &'a mut [u64],
+}
+
+/// What a [`Call`] shows, and lets no one change.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
     pub function: Function,
     pub thread: &'static Thread,
-    route: &'static Route,
+    pub route: &'static Route,
     /// As the program gave them.
     pub args: &'a [u64],
-    /// As the driver gets them.
-    pub forwarded: &'a mut [u64],
     pub status: i32,
-    /// What the program will be given.
+    /// What the driver returned.
     pub returned: u64,
 }
 
-impl Call<'_> {
+impl<'a> std::ops::Deref for Call<'a> {
+    type Target = Facts<'a>;
+
     #[inline(always)]
-    pub fn route(&self) -> &'static Route {
-        self.route
+    fn deref(&self) -> &Self::Target {
+        &self.facts
+    }
+}
+
+impl<'a> Call<'a> {
+    /// # Safety
+    /// `args` are a program's arguments for that function, on that route, and `forwarded` equals them.
+    #[inline(always)]
+    pub unsafe fn new(
+        function: Function,
+        thread: &'static Thread,
+        route: &'static Route,
+        args: &'a [u64],
+        forwarded: &'a mut [u64],
+    ) -> Self {
+        Self { facts: Facts { function, thread, route, args, status: 0, returned: 0 }, forwarded }
+    }
+
+    /// Were the call itself lent out, the compiler would no longer know which function
+    /// that is, and would leave every function's work in every hook.
+    #[inline(always)]
+    pub fn copy(&mut self) -> Call<'_> {
+        Call { facts: self.facts, forwarded: self.forwarded }
     }
 
     #[inline(always)]
@@ -44,290 +68,102 @@ impl Call<'_> {
         self.status == cl::SUCCESS
     }
 
-    /// The first number that the driver wrote to an output.
     #[inline(always)]
-    pub fn output(&self, param: usize, width: usize) -> Option<u64> {
-        // SAFETY: the pointer is the call's.
+    pub fn forwarded(&self, param: usize) -> u64 {
+        self.forwarded[param]
+    }
+
+    #[inline(always)]
+    pub fn all_forwarded(&self) -> &[u64] {
+        self.forwarded
+    }
+
+    /// Gives the driver another argument than the program's.
+    ///
+    /// # Safety
+    /// It suits the parameter, and whatever it points to outlives the call.
+    #[inline(always)]
+    pub unsafe fn forward(&mut self, param: usize, value: u64) {
+        self.forwarded[param] = value;
+    }
+
+    /// # Safety
+    /// The driver has just returned this from the call, or the agent answers as it would.
+    #[inline(always)]
+    pub unsafe fn take_result(&mut self, returned: u64) {
+        let spec = self.function.spec();
+        self.facts.returned = returned;
+        self.facts.status = match spec.returns {
+            Returns::Status => returned as i32,
+            _ => spec.error_code.and_then(|code| self.output(code)).unwrap_or(0) as i32,
+        };
+    }
+
+    /// The number that the driver wrote to an output, or the first four bytes of its answer to a query.
+    #[inline(always)]
+    pub fn output(&self, param: usize) -> Option<u64> {
+        let width = match self.function.params().get(param)?.kind {
+            Kind::Output(scalar) => scalar.width(),
+            Kind::ErrorCode => 4,
+            Kind::Answer { capacity, .. } if self.args[capacity] >= 4 => 4,
+            _ => return None,
+        };
+        // SAFETY: the pointer is the call's, and by the table it has that much room.
         unsafe { memory::item(self.forwarded[param], 0, width) }
     }
 
-    /// The handles in a list.
+    /// The items of a list whose length another argument gives. For a list of strings, their addresses.
     #[inline]
-    pub fn handles(&self, list: usize, count: u64) -> impl Iterator<Item = u64> {
-        const WIDTH: usize = size_of::<usize>();
-        // SAFETY: the pointer is the call's.
-        let list = unsafe { memory::bytes(self.args[list], (count as usize).saturating_mul(WIDTH)) };
-        memory::numbers(list.unwrap_or_default(), WIDTH)
-    }
-
-    /// Were the call itself lent out, the compiler would no longer know which function
-    /// that is, and would leave every function's work in every hook.
-    #[inline(always)]
-    fn copy(&mut self) -> Call<'_> {
-        Call { forwarded: self.forwarded, ..*self }
-    }
-
-    #[inline(always)]
-    fn take_result(&mut self, returned: u64) {
-        let spec = self.function.spec();
-        self.returned = returned;
-        self.status = match spec.returns {
-            Returns::Status => returned as i32,
-            _ => spec.error_code.and_then(|code| self.output(code, 4)).unwrap_or(0) as i32,
+    pub fn items(&self, param: usize) -> impl Iterator<Item = u64> {
+        let (width, count) = match self.function.params().get(param).map(|param| param.kind) {
+            Some(Kind::List(item, Length::Given(count))) => (item.width(), self.args[count]),
+            Some(Kind::List(item, Length::Dimensions(count))) => (item.width(), self.args[count].min(3)),
+            Some(Kind::Blobs { count, .. }) => (size_of::<usize>(), self.args[count]),
+            Some(Kind::OutputList { item, capacity, count: Some(count) }) if self.succeeded() => {
+                (item.width(), self.output(count).unwrap_or(0).min(self.args[capacity]))
+            }
+            _ => return memory::numbers(&[], 1),
         };
+        // SAFETY: the pointer is the call's, and by the table it has that many items.
+        let list = unsafe { memory::bytes(self.args[param], (count as usize).saturating_mul(width)) };
+        memory::numbers(list.unwrap_or_default(), width)
     }
-}
 
-/// Stands in for outputs that the program did not ask for and the trace needs.
-#[derive(Default)]
-struct Spares {
-    error_code: i32,
-    count: usize,
-    event: usize,
-}
-
-impl Spares {
-    #[inline(always)]
-    fn lend(&mut self, function: Function, args: &mut [u64], timed: bool) {
-        let spec = function.spec();
-        let mut lend = |param: Option<usize>, spare: *mut ()| {
-            if let Some(param) = param.filter(|&param| args[param] == 0) {
-                args[param] = spare as u64;
-            }
+    /// The object that an argument names.
+    #[inline]
+    pub fn object(&self, param: usize) -> Live<'_> {
+        let kind = match self.function.params()[param].kind {
+            Kind::Scalar(Scalar::Handle(kind)) if !self.function.name().starts_with("clRelease") => kind,
+            _ => Object::Address,
         };
-        lend(spec.error_code, (&raw mut self.error_code).cast());
-        // `clEnqueueMarker` must still fail without an event.
-        lend(spec.event.filter(|_| timed && function != Function::clEnqueueMarker), (&raw mut self.event).cast());
-        // With both the list and its count null, the driver's answer is an error, and stays one.
-        if let Some((list, count)) = spec.counted_output
-            && args[list] != 0
-            && args[count] == 0
-        {
-            args[count] = &raw mut self.count as u64;
-        }
+        // SAFETY: the program gives the driver the same handle, and keeps the object alive until the call returns.
+        unsafe { Live::new(self.driver(), kind, self.args[param]) }
     }
-}
 
-/// Whether it is called so often as to be worth a copy of [`intercept`], fitted to it by the compiler. One for every
-/// function would take minutes to compile.
-pub const fn is_common(function: Function) -> bool {
-    use Function::*;
-    matches!(function, clEnqueueNDRangeKernel | clEnqueueReadBuffer | clEnqueueWriteBuffer)
-        || matches!(function, clFlush | clFinish | clWaitForEvents)
-        || matches!(function, clGetEventInfo | clGetEventProfilingInfo | clRetainEvent | clReleaseEvent)
-        || matches!(function, clRetainMemObject | clReleaseMemObject)
-}
-
-/// Whether it concerns no part of the agent but captures. These are most of a program's calls, and the cheapest.
-pub const fn is_plain(function: Function) -> bool {
-    matches!(function, Function::clSetKernelArg | Function::clSetKernelArgSVMPointer)
-}
-
-/// All that [`intercept`] would do for a function that [`is_plain`]. `None`, with nothing done, if it would do more.
-///
-/// # Safety
-/// As for [`intercept`].
-#[inline(always)]
-pub unsafe fn intercept_plain<const F: usize>(args: &[u64], next: impl Fn(&[u64]) -> u64) -> Option<u64> {
-    let (function, thread) = (Function::ALL[F], Thread::current());
-    let log = thread.known_log().filter(|log| log.mode(function) == Mode::Record && !log.is_capturing())?;
-    if thread.inside.replace(true) {
-        return None;
+    /// The objects in a list that the call takes, or has filled.
+    #[inline]
+    pub fn objects(&self, param: usize) -> impl Iterator<Item = Live<'_>> {
+        let kind = match self.function.params()[param].kind.item(0) {
+            Some(Scalar::Handle(kind)) => kind,
+            _ => Object::Address,
+        };
+        // SAFETY: as in `object`.
+        self.items(param).map(move |handle| unsafe { Live::new(self.driver(), kind, handle) })
     }
-    // SAFETY: passed on to the caller.
-    let enter =
-        || thread.write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, function, log.ticks(), args) });
-    let recorded = contain(enter) == Some(true);
-    let returned = next(args);
-    if recorded {
-        let (ticks, status) = (log.ticks(), returned as i32);
-        contain(|| {
-            // SAFETY: the driver has just returned from a call with these arguments.
-            thread.write(log, |encoder| unsafe {
-                arguments::write_return::<F>(encoder, function, ticks, args, status, 0)
-            })
-        });
-    } else {
-        log.count_lost_call();
+
+    /// The object that the call returns.
+    pub fn created(&self) -> Option<Live<'_>> {
+        let (Returns::Handle(kind), 1..) = (self.function.spec().returns, self.returned) else { return None };
+        // SAFETY: no one else has the handle before the call returns.
+        Some(unsafe { Live::new(self.driver(), kind, self.returned) })
     }
-    thread.inside.set(false);
-    Some(returned)
-}
 
-const ANY: usize = usize::MAX;
-
-/// `function`, as a constant if `F` says which it is.
-#[inline(always)]
-pub fn known<const F: usize>(function: Function) -> Function {
-    if F == ANY { function } else { Function::ALL[F] }
-}
-
-/// The one copy that all other functions share.
-///
-/// # Safety
-/// As for [`intercept`].
-#[inline(never)]
-pub unsafe fn intercept_any(
-    function: Function,
-    route: &'static Route,
-    args: &[u64],
-    forwarded: &mut [u64],
-    next: &dyn Fn(&[u64]) -> u64,
-) -> u64 {
-    // SAFETY: passed on to the caller.
-    unsafe { intercept::<ANY>(function, route, args, forwarded, next) }
-}
-
-/// Records a call, which `next` passes on. `forwarded` starts out equal to `args`. `F` is the function's number, or [`ANY`].
-///
-/// # Safety
-/// `args` are a program's arguments for that function.
-#[inline(always)]
-pub unsafe fn intercept<const F: usize>(
-    function: Function,
-    route: &'static Route,
-    args: &[u64],
-    forwarded: &mut [u64],
-    next: impl Fn(&[u64]) -> u64,
-) -> u64 {
-    let thread = Thread::current();
-    if thread.inside.replace(true) {
-        return next(args);
+    /// The event of a command that the call has enqueued. One that the agent asked for lives until it is held.
+    #[inline(always)]
+    pub fn new_event(&self) -> Option<Live<'_>> {
+        let event =
+            self.output(self.function.spec().event.filter(|_| self.succeeded())?).filter(|&event| event != 0)?;
+        // SAFETY: as in `created`.
+        Some(unsafe { Live::new(self.driver(), Object::Event, event) })
     }
-    let Some(log) = thread.log().filter(|_| !entrance::is_loaders_own(function, args)) else {
-        let returned = next(args);
-        thread.inside.set(false);
-        return returned;
-    };
-
-    let mut spares = Spares::default();
-    let mut call = Call { function, thread, route, args, forwarded, status: 0, returned: 0 };
-    let mode = log.mode(function);
-    let captures = capture::concerns(function) && log.is_capturing();
-    // Before the call's clock starts.
-    let launch =
-        (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call.copy()))).flatten().flatten();
-    let entered = contain(|| match mode {
-        Mode::Record => enter::<F>(&call.copy()),
-        Mode::Skip => false,
-        _ => enter_annotated(&call.copy(), mode),
-    });
-    let recorded = entered == Some(true);
-    if mode != Mode::Skip && !recorded {
-        log.count_lost_call();
-    }
-    let plan = if recorded { Plan::for_recorded(&call.copy(), log) } else { Plan::Nothing };
-    spares.lend(function, call.forwarded, plan == Plan::Time);
-    let callback = contain(|| Callback::wrap(&mut call.copy())).flatten();
-    let forced = contain(|| disguise::before(&mut call.copy())).flatten();
-
-    let sampling = if lines::concerns(function) { log.sampling() } else { Sampling::Off };
-    let armed =
-        (sampling != Sampling::Off).then(|| contain(|| lines::before(&mut call.copy(), sampling))).flatten().flatten();
-
-    // Nothing that needs dropping is alive here, so unwinding and `longjmp` can pass.
-    let builds = matches!(function, Function::clBuildProgram | Function::clCompileProgram);
-    let built =
-        (builds && sampling != Sampling::Off).then(|| build_with_line_tables(&call.copy(), callback, &next)).flatten();
-    let shown = call.copy();
-    let answer_instead = || match function {
-        Function::clGetProgramBuildInfo if log.sampling() != Sampling::Off => lines::builds::answer_instead(&shown),
-        _ => disguise::answer_instead(&shown),
-    };
-    let answer = built.or_else(|| contain(answer_instead).flatten());
-    call.take_result(match answer {
-        Some(status) => u64::from(status as u32),
-        None => next(call.forwarded),
-    });
-    let changed = match function {
-        Function::clLinkProgram if call.status == cl::INVALID_LINKER_OPTIONS => Some(param::clLinkProgram::options),
-        _ => forced.map(|forced| forced.param),
-    };
-    if let Some(changed) = changed.filter(|&changed| !call.succeeded() && call.forwarded[changed] != args[changed]) {
-        // The driver may have refused only what the agent added.
-        call.forwarded[changed] = args[changed];
-        call.take_result(next(call.forwarded));
-    }
-    let ticks = log.ticks();
-
-    contain(|| {
-        disguise::after(&call.copy(), forced);
-        // Not `log`: a callback may have forked, and this may be the child.
-        if recorded && let Some(log) = thread.log() {
-            // SAFETY: the driver has just returned from a call with these arguments.
-            thread.write(log, |encoder| unsafe {
-                arguments::write_return::<F>(encoder, function, ticks, call.forwarded, call.status, call.returned);
-            });
-        }
-        if captures {
-            capture::after(&call.copy(), launch);
-        }
-        if timing::concerns(function)
-            || describe::concerns(function)
-            || extensions::concerns(function)
-            || callback.is_some()
-        {
-            let _errno = os::KeepErrno::new();
-            timing::after(&call.copy(), plan);
-            if built.is_none() {
-                describe::after(&call.copy(), callback);
-            }
-            if extensions::concerns(function) {
-                extensions::after(&mut call);
-            }
-            if let Some(callback) = callback {
-                callback.after(&call.copy());
-            }
-        }
-        if sampling != Sampling::Off {
-            lines::after(&call.copy(), armed);
-        }
-    });
-    thread.inside.set(false);
-    call.returned
-}
-
-/// The builds are made without the program's callback, which is then called once, as a driver may.
-#[cold]
-fn build_with_line_tables(call: &Call<'_>, callback: Option<Callback>, next: &dyn Fn(&[u64]) -> u64) -> Option<i32> {
-    let status = contain(|| {
-        lines::builds::with_line_tables(call, |options| {
-            next(&std::array::from_fn::<_, MAX_PARAMS, _>(|index| match index {
-                param::clBuildProgram::options => options,
-                // In both functions, the callback and its data come last.
-                _ if callback.is_some() && index + 2 >= call.args.len() => 0,
-                _ => call.forwarded.get(index).copied().unwrap_or(0),
-            })) as i32
-        })
-    })??;
-    if let Some(callback) =
-        callback.filter(|_| matches!(status, cl::SUCCESS | cl::BUILD_PROGRAM_FAILURE | cl::COMPILE_PROGRAM_FAILURE))
-    {
-        callback.report_build(call.args[param::clBuildProgram::program]);
-    }
-    Some(status)
-}
-
-#[inline(always)]
-fn enter<const F: usize>(call: &Call<'_>) -> bool {
-    let Some(log) = call.thread.log() else { return false };
-    entrance::before(call.function);
-    // SAFETY: the arguments are the call's.
-    call.thread
-        .write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, call.function, log.ticks(), call.args) })
-}
-
-#[cold]
-#[inline(never)]
-fn enter_annotated(call: &Call<'_>, mode: Mode) -> bool {
-    // Walking the stack is slow, so it comes before the call's clock starts.
-    let callers = (mode == Mode::RecordCallers).then(|| callers::collect(call.thread));
-    let written = enter::<ANY>(call);
-    if let Some(log) = call.thread.log() {
-        call.thread.write(log, |encoder| match &callers {
-            Some(callers) => encoder.callers(0, callers),
-            None => encoder.begin(Tag::Hidden, 0),
-        });
-    }
-    written
 }

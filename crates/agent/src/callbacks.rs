@@ -4,10 +4,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::*};
 
-use clscope_format::api::{Function, Role, cl, param};
+use clscope_format::api::{Function, Object, Role, cl, param};
 
 use crate::call::Call;
-use crate::driver::Driver;
+use crate::driver::{Driver, Live};
+use crate::process::keep_for_good;
 use crate::thread::Thread;
 use crate::{describe, timing};
 
@@ -43,9 +44,16 @@ impl Callback {
         let (function, user_data) = (call.args[position] as usize, call.args[position + 1] as usize);
         (function != 0).then(|| {
             let wrapped = Wrapped { function, user_data, driver: call.driver(), called: AtomicBool::new(false) };
-            let wrapped = Box::into_raw(Box::new(wrapped));
-            call.forwarded[position] = trampoline as u64;
-            call.forwarded[position + 1] = wrapped as u64;
+            let wrapped = if may_repeat(call.function) {
+                keep_for_good(wrapped).as_ptr()
+            } else {
+                Box::into_raw(Box::new(wrapped))
+            };
+            // SAFETY: the trampoline has the callback's type, and takes the wrapper.
+            unsafe {
+                call.forward(position, trampoline as u64);
+                call.forward(position + 1, wrapped as u64);
+            }
             Self(wrapped)
         })
     }
@@ -64,13 +72,16 @@ impl Callback {
 
     /// Frees the wrapper of a one-time callback that the driver refused.
     pub fn after(self, call: &Call<'_>) {
-        let may_repeat = call.function.spec().role == Role::Build
-            || matches!(call.function, Function::clCreateContext | Function::clCreateContextFromType);
-        if !call.succeeded() && !may_repeat {
+        if !call.succeeded() && !may_repeat(call.function) {
             // SAFETY: the driver did not keep the pointer.
             drop(unsafe { Box::from_raw(self.0) });
         }
     }
+}
+
+fn may_repeat(function: Function) -> bool {
+    function.spec().role == Role::Build
+        || matches!(function, Function::clCreateContext | Function::clCreateContextFromType)
 }
 
 /// Calls the program's function with these arguments, and then its `user_data`.
@@ -98,7 +109,9 @@ unsafe extern "system-unwind" fn on_event(event: usize, status: i32, wrapped: *m
     // SAFETY: the driver hands back our pointer, once.
     let wrapped = unsafe { take(wrapped) };
     if status <= cl::COMPLETE {
-        Thread::enter(|thread| timing::before_callback(thread, wrapped.driver, event as u64));
+        // SAFETY: an event outlives its callbacks.
+        let event = unsafe { Live::new(wrapped.driver, Object::Event, event as u64) };
+        Thread::enter(|thread| timing::before_callback(thread, event));
     }
     call_program!(wrapped, event: usize, status: i32);
 }
@@ -120,7 +133,9 @@ unsafe extern "system-unwind" fn on_build(program: usize, wrapped: &Wrapped) {
     wrapped.called.store(true, Release);
     // In the middle of the build call, the log is read when that returns.
     if !Thread::current().inside.get() && program != 0 {
-        Thread::enter(|thread| describe::build(thread, wrapped.driver, program as u64));
+        // SAFETY: a program outlives its build's callback.
+        let program = unsafe { Live::new(wrapped.driver, Object::Program, program as u64) };
+        Thread::enter(|thread| describe::build(thread, program));
     }
     call_program!(wrapped, program: usize);
 }

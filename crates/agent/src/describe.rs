@@ -10,7 +10,8 @@ use clscope_format::record::Topic;
 
 use crate::call::Call;
 use crate::callbacks::Callback;
-use crate::driver::Driver;
+use crate::driver::Live;
+use crate::os;
 use crate::process::{Process, lock};
 use crate::thread::Thread;
 
@@ -76,118 +77,115 @@ pub fn concerns(function: Function) -> bool {
 #[inline(always)]
 pub fn after(call: &Call<'_>, callback: Option<Callback>) {
     if concerns(call.function) {
-        describe_result(call, callback);
+        // Drivers read their files to answer.
+        os::unnoticed(|| describe_result(call, callback));
     }
 }
 
 fn describe_result(call: &Call<'_>, callback: Option<Callback>) {
-    let (thread, driver) = (call.thread, call.driver());
-    let created =
-        |list, capacity: usize, count| call.handles(list, call.output(count, 4).unwrap_or(0).min(call.args[capacity]));
-    match call.function {
+    let thread = call.thread;
+    match (call.function, call.created()) {
         // Asking about a build that is still running could wait for it.
         _ if callback.is_some_and(|callback| !callback.build_has_finished()) => {}
-        clLinkProgram if call.returned != 0 => build(thread, driver, call.returned),
-        clBuildProgram | clCompileProgram
+        (clLinkProgram, Some(program)) => build(thread, program),
+        (clBuildProgram | clCompileProgram, _)
             if matches!(
                 call.status,
                 cl::SUCCESS | cl::BUILD_PROGRAM_FAILURE | cl::COMPILE_PROGRAM_FAILURE | cl::INVALID_BUILD_OPTIONS
             ) =>
         {
-            build(thread, driver, call.args[param::clBuildProgram::program]);
+            build(thread, call.object(param::clBuildProgram::program));
         }
         _ if !call.succeeded() => {}
-        clCreateKernel => kernel(thread, driver, call.returned, Some(call.args[param::clCreateKernel::program])),
-        clCloneKernel => kernel(thread, driver, call.returned, None),
-        clCreateKernelsInProgram => {
-            use param::clCreateKernelsInProgram::*;
-            for handle in created(kernels, num_kernels, num_kernels_ret) {
-                kernel(thread, driver, handle, Some(call.args[program]));
-            }
+        (clCreateKernel, Some(new)) => kernel(thread, new, Some(call.object(param::clCreateKernel::program))),
+        (clCloneKernel, Some(new)) => kernel(thread, new, None),
+        (clCreateKernelsInProgram, _) => {
+            use param::clCreateKernelsInProgram::{kernels, program};
+            call.objects(kernels).for_each(|new| kernel(thread, new, Some(call.object(program))));
         }
-        clCreateSubDevices | clCreateSubDevicesEXT => {
-            use param::clCreateSubDevices::*;
-            device(thread, driver, call.args[in_device]);
-            for handle in created(out_devices, num_devices, num_devices_ret) {
+        (clCreateSubDevices | clCreateSubDevicesEXT, _) => {
+            use param::clCreateSubDevices::{in_device, out_devices};
+            device(thread, call.object(in_device));
+            for new in call.objects(out_devices) {
                 // The handle may have been another sub-device's before.
-                lock(&Process::current().described.devices).remove(&handle);
-                device(thread, driver, handle);
+                lock(&Process::current().described.devices).remove(&new.handle());
+                device(thread, new);
             }
         }
-        function => match function.spec().returns {
-            Returns::Handle(Object::Queue) => device(thread, driver, call.args[param::clCreateCommandQueue::device]),
-            Returns::Handle(Object::Memory) => {
-                if let Ok(size) = driver.query::<usize>(clGetImageInfo, call.returned, cl::IMAGE_ELEMENT_SIZE) {
-                    thread.note(Topic::PixelSize, call.returned, size as u64, &[]);
-                }
+        (_, Some(new)) if new.kind() == Object::Queue => {
+            device(thread, call.object(param::clCreateCommandQueue::device))
+        }
+        (_, Some(new)) => {
+            if let Ok(size) = new.image_info::<usize>(cl::IMAGE_ELEMENT_SIZE) {
+                thread.note(Topic::PixelSize, new.handle(), size as u64, &[]);
             }
-            _ => {}
-        },
+        }
+        _ => {}
     }
 }
 
-fn device(thread: &Thread, driver: Driver, device: u64) {
-    if !lock(&Process::current().described.devices).insert(device) {
+fn device(thread: &Thread, device: Live<'_>) {
+    if !lock(&Process::current().described.devices).insert(device.handle()) {
         return;
     }
-    let note = |function, handle, name: u32| {
-        if let Ok(value) = driver.query_bytes(function, handle, name) {
-            thread.note(Topic::Device, device, name.into(), &value);
+    let note = |asked: Live<'_>, name: u32| {
+        if let Ok(value) = asked.bytes(name) {
+            thread.note(Topic::Device, device.handle(), name.into(), &value);
         }
     };
-    DEVICE_FACTS.into_iter().for_each(|name| note(clGetDeviceInfo, device, name));
-    for (_, names) in VENDOR_FACTS.into_iter().filter(|(extension, _)| gpu_has(driver, device, extension)) {
-        names.iter().for_each(|&name| note(clGetDeviceInfo, device, name));
+    DEVICE_FACTS.into_iter().for_each(|name| note(device, name));
+    for (_, names) in VENDOR_FACTS.into_iter().filter(|(extension, _)| gpu_has(device, extension)) {
+        names.iter().for_each(|&name| note(device, name));
     }
-    if let Ok(platform @ 1..) = driver.query::<usize>(clGetDeviceInfo, device, cl::DEVICE_PLATFORM) {
-        note(clGetPlatformInfo, platform as u64, cl::PLATFORM_NAME);
-        note(clGetPlatformInfo, platform as u64, cl::PLATFORM_VERSION);
+    if let Ok(platform) = device.its(Object::Platform) {
+        note(platform, cl::PLATFORM_NAME);
+        note(platform, cl::PLATFORM_VERSION);
     }
 }
 
-fn gpu_has(driver: Driver, device: u64, extension: &str) -> bool {
-    let is_gpu = |kind: u64| kind & cl::DEVICE_TYPE_GPU != 0;
+fn gpu_has(device: Live<'_>, extension: &str) -> bool {
     let is_listed = |list: Vec<u8>| list.split(|byte| b" \0".contains(byte)).any(|name| name == extension.as_bytes());
-    driver.query(clGetDeviceInfo, device, cl::DEVICE_TYPE).is_ok_and(is_gpu)
-        && driver.query_bytes(clGetDeviceInfo, device, cl::DEVICE_EXTENSIONS).is_ok_and(is_listed)
+    device.has_type(cl::DEVICE_TYPE_GPU) && device.bytes(cl::DEVICE_EXTENSIONS).is_ok_and(is_listed)
 }
 
 /// A clone has no `program` here: its original has been described.
-fn kernel(thread: &Thread, driver: Driver, kernel: u64, program: Option<u64>) {
-    let Ok(name) = driver.query_bytes(clGetKernelInfo, kernel, cl::KERNEL_FUNCTION_NAME) else { return };
-    let arguments = driver.query::<u32>(clGetKernelInfo, kernel, cl::KERNEL_NUM_ARGS).unwrap_or(0);
-    thread.note(Topic::Kernel, kernel, arguments.into(), &name);
-    crate::timing::thinning::note_kernel(kernel, &name);
+fn kernel(thread: &Thread, kernel: Live<'_>, program: Option<Live<'_>>) {
+    let Ok(name) = kernel.bytes(cl::KERNEL_FUNCTION_NAME) else { return };
+    let arguments = kernel.info::<u32>(cl::KERNEL_NUM_ARGS).unwrap_or(0);
+    thread.note(Topic::Kernel, kernel.handle(), arguments.into(), &name);
+    crate::timing::thinning::note_kernel(kernel.handle(), &name);
     let Some(program) = program else { return };
-    if lock(&Process::current().described.kernels).entry(program).or_default().insert(name) {
-        driver
-            .program_devices(program)
-            .into_iter()
-            .for_each(|device| work_groups(thread, driver, kernel, program, device));
+    if lock(&Process::current().described.kernels).entry(program.handle()).or_default().insert(name) {
+        program.devices().into_iter().for_each(|device| work_groups(thread, kernel, program, device));
     }
 }
 
-fn work_groups(thread: &Thread, driver: Driver, kernel: u64, program: u64, device: u64) {
+fn work_groups(thread: &Thread, kernel: Live<'_>, program: Live<'_>, device: Live<'_>) {
     // A program may have been built for only some of its devices.
-    if !driver.build_info(program, device, cl::PROGRAM_BUILD_STATUS).is_ok_and(|status| status == [0; 4]) {
+    if !program.bytes_for(device, cl::PROGRAM_BUILD_STATUS).is_ok_and(|status| status == [0; 4]) {
         return;
     }
-    let spills = gpu_has(driver, device, "cl_intel_required_subgroup_size").then_some(cl::KERNEL_SPILL_MEM_SIZE_INTEL);
+    let spills = gpu_has(device, "cl_intel_required_subgroup_size").then_some(cl::KERNEL_SPILL_MEM_SIZE_INTEL);
     for name in KERNEL_FACTS.into_iter().chain(spills) {
-        if let Ok(answer) = driver.work_group_info(kernel, device, name) {
-            thread.note(Topic::WorkGroup, kernel, device, &[&name.to_le_bytes()[..], &answer].concat());
+        if let Ok(answer) = kernel.bytes_for(device, name) {
+            thread.note(
+                Topic::WorkGroup,
+                kernel.handle(),
+                device.handle(),
+                &[&name.to_le_bytes()[..], &answer].concat(),
+            );
         }
     }
 }
 
-pub fn build(thread: &Thread, driver: Driver, program: u64) {
-    lock(&Process::current().described.kernels).remove(&program);
-    for handle in driver.program_devices(program) {
-        device(thread, driver, handle);
+pub fn build(thread: &Thread, program: Live<'_>) {
+    lock(&Process::current().described.kernels).remove(&program.handle());
+    for target in program.devices() {
+        device(thread, target);
         for (topic, name) in [(Topic::BuildLog, cl::PROGRAM_BUILD_LOG), (Topic::BuildStatus, cl::PROGRAM_BUILD_STATUS)]
         {
-            if let Ok(value) = driver.build_info(program, handle, name) {
-                thread.note(topic, program, handle, &value);
+            if let Ok(value) = program.bytes_for(target, name) {
+                thread.note(topic, program.handle(), target.handle(), &value);
             }
         }
     }

@@ -13,32 +13,30 @@ pub fn concerns(function: Function) -> bool {
     matches!(function, Function::clGetExtensionFunctionAddress | Function::clGetExtensionFunctionAddressForPlatform)
 }
 
-#[inline(always)]
-pub fn after(call: &mut Call<'_>) {
-    if call.returned != 0 {
-        hook_result(call);
-    }
-}
-
-fn hook_result(call: &mut Call<'_>) {
+/// What to give the program in place of the function that it has fetched.
+pub fn hook_for(call: &Call<'_>) -> Option<u64> {
+    let address = Some(call.returned as usize).filter(|&address| address != 0)?;
     // SAFETY: in both functions, the name is the last argument.
-    let Some(name) = call.args.last().and_then(|&name| unsafe { memory::c_string(name) }) else { return };
-    let address = call.returned as usize;
+    let name = call.args.last().and_then(|&name| unsafe { memory::c_string(name) })?;
     let mut rows = Function::named(std::str::from_utf8(name).unwrap_or_default());
     let function = match (rows.next(), rows.next()) {
-        (None, _) => return note_once(call, Topic::UnknownFunction, name),
+        (None, _) => {
+            note_once(call, Topic::UnknownFunction, name);
+            return None;
+        }
         (only, None) => only,
         (new, old) => {
             command_buffer_version(call).and_then(|version| if version >= version_number(0, 9, 5) { new } else { old })
         }
     };
     if function.is_some_and(|function| hooks::is_hook(function, address)) {
-        return;
+        return None;
     }
-    match function.and_then(|function| call.route().connect_extension(function, address)) {
-        Some(hook) => call.returned = hook as u64,
-        None => note_once(call, Topic::NotHooked, name),
+    let hook = function.and_then(|function| call.route.connect_extension(function, address));
+    if hook.is_none() {
+        note_once(call, Topic::NotHooked, name);
     }
+    hook.map(|hook| hook as u64)
 }
 
 fn note_once(call: &Call<'_>, topic: Topic, name: &[u8]) {
@@ -58,10 +56,9 @@ fn command_buffer_version(call: &Call<'_>) -> Option<u32> {
     if call.function != Function::clGetExtensionFunctionAddressForPlatform {
         return None;
     }
-    let platform = call.args[param::clGetExtensionFunctionAddressForPlatform::platform];
-    call.driver().devices(platform).ok()?.into_iter().find_map(|device| {
-        let list =
-            call.driver().query_bytes(Function::clGetDeviceInfo, device, cl::DEVICE_EXTENSIONS_WITH_VERSION).ok()?;
+    let platform = call.object(param::clGetExtensionFunctionAddressForPlatform::platform);
+    crate::os::unnoticed(|| platform.devices()).into_iter().find_map(|device| {
+        let list = device.bytes(cl::DEVICE_EXTENSIONS_WITH_VERSION).ok()?;
         let entry = list.chunks_exact(ENTRY_SIZE).find(|entry| entry[4..].starts_with(b"cl_khr_command_buffer\0"))?;
         entry.first_chunk().copied().map(u32::from_ne_bytes)
     })

@@ -5,7 +5,7 @@
 
 use clscope_format::api::{Function, param};
 
-use crate::call;
+use crate::intercept;
 use crate::route::{MAX_ROUTES, ROUTES, Route};
 
 /// Picks the integer type that the C ABI passes in the same way as a parameter of this width.
@@ -75,16 +75,16 @@ macro_rules! define_hooks {
                     unsafe {
                         let next = std::mem::transmute::<usize, Next>(route.next(Function::$name));
                         let forward = |_args: &[u64]| next($(Word::narrow(_args[param::$name::$param])),*).widen();
-                        if const { call::is_plain(Function::$name) }
-                            && let Some(returned) = call::intercept_plain::<{ Function::$name as usize }>(&[$($param.widen()),*], forward)
+                        if const { intercept::is_plain(Function::$name) }
+                            && let Some(returned) = intercept::intercept_plain::<{ Function::$name as usize }>(&[$($param.widen()),*], forward)
                         {
                             return Word::narrow(returned);
                         }
                         let (args, copy) = (&[$($param.widen()),*], &mut [$($param.widen()),*]);
-                        Word::narrow(if const { call::is_common(Function::$name) } {
-                            call::intercept::<{ Function::$name as usize }>(Function::$name, route, args, copy, forward)
+                        Word::narrow(if const { intercept::is_common(Function::$name) } {
+                            intercept::intercept::<{ Function::$name as usize }>(Function::$name, route, args, copy, forward)
                         } else {
-                            call::intercept_any(Function::$name, route, args, copy, &forward)
+                            intercept::intercept_any(Function::$name, route, args, copy, &forward)
                         })
                     }
                 }

@@ -1,7 +1,7 @@
 //! The library that runs inside the profiled program. It records raw facts and does nothing else.
 //!
 //! A loader comes in by an [`entrance`], which sets up a [`route`] to the driver. Each of the
-//! [`hooks`] on that route runs one [`call`]: it writes to the [`log`], and leaves the command's
+//! [`hooks`] on that route has one [`call`] to [`intercept`]: it writes to the [`log`], and leaves the command's
 //! event with [`timing`].
 //!
 //! The program comes first. Nothing here prints, handles a signal, keeps a descriptor open, waits
@@ -21,6 +21,7 @@ mod driver;
 mod entrance;
 mod extensions;
 mod hooks;
+mod intercept;
 mod lines;
 mod log;
 mod markers;

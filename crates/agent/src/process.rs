@@ -2,6 +2,7 @@
 //! threads that it does not have, and its parent's events belong to a driver that it cannot use.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering::*};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError, TryLockError};
 
@@ -47,8 +48,8 @@ impl Process {
             }));
             os::in_forked_child(forget_parent);
         });
-        let new = Box::leak(Box::default());
-        // The loser of a race leaks its empty copy.
+        let new = keep_for_good(Self::default()).as_ptr();
+        // The loser of a race leaves its copy empty.
         let _ = CURRENT.compare_exchange(std::ptr::null_mut(), new, AcqRel, Acquire);
         Self::current()
     }
@@ -63,6 +64,19 @@ impl Process {
 extern "C" fn forget_parent() {
     CURRENT.store(std::ptr::null_mut(), Release);
     Thread::current().forget_parent();
+}
+
+/// Moves a value to where it is never freed. Valgrind's leak check can reach it, even if no one else has its address.
+pub fn keep_for_good<T>(value: T) -> NonNull<T> {
+    #[repr(C)]
+    struct Kept<T> {
+        earlier: *mut (),
+        value: T,
+    }
+    static LATEST: AtomicPtr<()> = AtomicPtr::new(std::ptr::null_mut());
+    let kept = Box::leak(Box::new(Kept { earlier: std::ptr::null_mut(), value }));
+    kept.earlier = LATEST.swap(std::ptr::from_mut(kept).cast(), Relaxed);
+    NonNull::from(&mut std::hint::black_box((kept, &LATEST)).0.value)
 }
 
 /// Runs the agent's own code. A panic stops the recording, in the panic hook, and ends here.

@@ -4,10 +4,12 @@
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use clscope_format::record::{Fact, Topic};
 use clscope_format::wire::Encoder;
 
+use crate::driver::Owed;
 use crate::lines::OwnTimer;
 use crate::log::{Log, Writer};
 use crate::os;
@@ -19,25 +21,37 @@ pub struct Thread {
     /// the driver's own, and only forwards it. Cleared while the program's callbacks run.
     pub inside: Cell<bool>,
     /// Whether the agent is releasing events, which can run the program's callbacks.
-    pub releasing: Cell<bool>,
+    pub is_releasing: Cell<bool>,
+    pub owed: Owed,
     pub last_queue: Cell<Option<&'static Queue>>,
     /// How many of the program's ranges are open.
     pub ranges: Cell<u64>,
     pub timer: OwnTimer,
     log: Cell<Option<&'static Log>>,
     writer: UnsafeCell<ManuallyDrop<Writer>>,
+    writer_use: Cell<Use>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Free,
+    Borrowed,
+    /// A signal handler forked while it was borrowed, and this is the child.
+    Inherited,
 }
 
 thread_local! {
     static THREAD: Thread = const {
         Thread {
             inside: Cell::new(false),
-            releasing: Cell::new(false),
+            is_releasing: Cell::new(false),
+            owed: Owed::new(),
             last_queue: Cell::new(None),
             ranges: Cell::new(0),
             timer: OwnTimer::new(),
             log: Cell::new(None),
             writer: UnsafeCell::new(ManuallyDrop::new(Writer::new())),
+            writer_use: Cell::new(Use::Free),
         }
     };
 }
@@ -58,6 +72,24 @@ impl Thread {
         result
     }
 
+    /// Not to be called inside [`contain`]: see [`Owed`].
+    #[inline(always)]
+    pub fn release_events(&self) {
+        if self.owed.any() {
+            self.release_owed();
+        }
+    }
+
+    #[inline(never)]
+    fn release_owed(&self) {
+        let errno = ManuallyDrop::new(os::KeepErrno::new());
+        let (was_inside, was_releasing) = (self.inside.replace(true), self.is_releasing.replace(true));
+        self.owed.release();
+        self.is_releasing.set(was_releasing);
+        self.inside.set(was_inside);
+        drop(ManuallyDrop::into_inner(errno));
+    }
+
     #[inline(always)]
     pub fn log(&self) -> Option<&'static Log> {
         self.log.get().or_else(|| self.find_log())
@@ -76,13 +108,27 @@ impl Thread {
         self.log.get()
     }
 
-    /// Appends what `encode` writes, if the recording is running. It may be run more than once,
-    /// and must not call the driver.
+    /// `None` if it is in use further up this thread's stack, or a panic has left it in any state.
+    #[inline(always)]
+    fn with_writer<T>(&self, work: impl FnOnce(&mut Writer) -> T) -> Option<T> {
+        if self.writer_use.get() != Use::Free {
+            return None;
+        }
+        self.writer_use.set(Use::Borrowed);
+        compiler_fence(SeqCst);
+        // SAFETY: only this thread has the writer, and it was not in use. The fences hold that for signal handlers too.
+        let result = work(unsafe { &mut *self.writer.get() });
+        compiler_fence(SeqCst);
+        if self.writer_use.replace(Use::Free) == Use::Inherited {
+            self.forget_parents_writer();
+        }
+        Some(result)
+    }
+
+    /// Appends what `encode` writes, if the recording is running. It may be run more than once.
     #[inline(always)]
     pub fn write(&self, log: &Log, encode: impl FnMut(&mut Encoder<'_>)) -> bool {
-        // SAFETY: only this thread has the writer, `inside` keeps out hooks reached from signal
-        // handlers, and `encode` runs no callback.
-        unsafe { (*self.writer.get()).write(log, encode) }
+        self.with_writer(|writer| writer.write(log, encode)) == Some(true)
     }
 
     pub fn note(&self, topic: Topic, subject: u64, key: u64, value: &[u8]) {
@@ -97,17 +143,25 @@ impl Thread {
         self.ranges.set(0);
         self.timer.forget();
         self.log.set(None);
-        // SAFETY: as in `write`. The old chunk is the parent's, and is left alone.
-        unsafe { *self.writer.get() = ManuallyDrop::new(Writer::new()) };
+        self.owed.forget();
+        self.forget_parents_writer();
+    }
+
+    /// The old chunk is the parent's, and is left alone.
+    #[cold]
+    fn forget_parents_writer(&self) {
+        if self.with_writer(|writer| *writer = Writer::new()).is_none() {
+            self.writer_use.set(Use::Inherited);
+        }
     }
 }
 
 extern "C" fn retire(_: *mut c_void) {
     Thread::enter(|thread| {
         thread.timer.retire();
+        thread.owed.forget();
         if let Some(log) = thread.log.take() {
-            // SAFETY: as in `write`.
-            unsafe { (*thread.writer.get()).retire(log) };
+            thread.with_writer(|writer| writer.retire(log));
         }
     });
 }

@@ -6,6 +6,7 @@ pub mod advice;
 pub mod calls;
 pub mod counters;
 pub mod diff;
+pub mod invariants;
 pub mod memory;
 pub mod occupancy;
 pub mod path;

@@ -18,7 +18,7 @@ pub mod tail;
 pub mod wire;
 
 /// The version of the trace format that this build writes, and the newest that it reads.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// Lets the root build script find this source, however cargo came by it.
 #[cfg(not(embedded))]

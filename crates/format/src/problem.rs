@@ -118,6 +118,9 @@ codes! {
     MissingRanks = "missing-ranks",
     ClocksUnaligned = "clocks-unaligned",
     EarlierRunLeft = "earlier-run-left",
+    RecordingInterrupted = "recording-interrupted",
+    DriverSerialises = "driver-serialises",
+    DriverShiftsTimes = "driver-shifts-times",
 }
 
 /// Codes whose notes ask nothing of the user, and do not change how the figures in `record`'s summary are read.

@@ -107,6 +107,10 @@ pub enum Topic {
     HeldUp = 20,
     /// The process had called OpenCL before the agent got in. Nothing, nothing, and nothing.
     CameLate = 21,
+    /// How often a passing shortage cost the log some records, the last `errno`, and words.
+    Interrupted = 22,
+    /// The number of a capture, the device's time as its first copy started, and eight bytes for the end of its last.
+    Copied = 23,
 }
 
 /// What came of building a program again with a line-table option.
@@ -117,7 +121,7 @@ pub enum LineTables {
 }
 
 impl Topic {
-    const ALL: [Self; 22] = [
+    const ALL: [Self; 24] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -140,6 +144,8 @@ impl Topic {
         Self::RangeEnded,
         Self::HeldUp,
         Self::CameLate,
+        Self::Interrupted,
+        Self::Copied,
     ];
 }
 

@@ -14,8 +14,9 @@ use crate::wire::{Encoder, History};
 pub const STATUS_SIZE: usize = 4096;
 /// A multiple of every system's page size and mapping granularity.
 pub const CHUNK_SIZE: usize = 128 << 10;
-/// The stream of the frame that [`Tail::read`] makes of a stopped process's status.
-const STATUS_STREAM: u32 = u32::MAX;
+/// The streams of the frames that [`Tail::read`] makes of a process's status.
+const STOP_STREAM: u32 = u32::MAX;
+const INTERRUPTION_STREAM: u32 = u32::MAX - 1;
 const REASON_SIZE: usize = 256;
 
 /// Where the chunk numbered `index` lies. The status has the first chunk's place.
@@ -35,6 +36,10 @@ pub struct Status {
     pub stop_reason: [AtomicU8; REASON_SIZE],
     /// Format 1 has one lane, and zeros here.
     committed_in_later_lanes: [AtomicU64; LANES - 1],
+    /// How often a passing shortage cost the log some records, and when and with which `errno` it last did.
+    pub interruptions: AtomicU64,
+    pub interruption_ticks: AtomicU64,
+    pub interruption_error: AtomicU64,
 }
 
 impl Status {
@@ -76,6 +81,7 @@ impl Tail {
         if stop_ticks != 0 {
             let reason = &status[offset_of!(Status, stop_reason)..][..REASON_SIZE];
             frames.push(status_frame(
+                STOP_STREAM,
                 stop_ticks,
                 Fact {
                     topic: Topic::Stopped,
@@ -84,6 +90,12 @@ impl Tail {
                     value: reason.split(|&byte| byte == 0).next().unwrap_or_default(),
                 },
             ));
+        }
+        if let times @ 1.. = word(offset_of!(Status, interruptions)) {
+            let error = word(offset_of!(Status, interruption_error));
+            let words = io::Error::from_raw_os_error(error as i32).to_string();
+            let fact = Fact { topic: Topic::Interrupted, subject: times, key: error, value: words.as_bytes() };
+            frames.push(status_frame(INTERRUPTION_STREAM, word(offset_of!(Status, interruption_ticks)), fact));
         }
         let committed = std::array::from_fn(|lane| match lane {
             0 => word(offset_of!(Status, committed)),
@@ -100,11 +112,11 @@ fn read_at<const N: usize>(file: &mut (impl Read + Seek), offset: u64) -> io::Re
     Ok(bytes)
 }
 
-fn status_frame(ticks: u64, fact: Fact<'_>) -> (Header, Vec<u8>) {
+fn status_frame(stream: u32, ticks: u64, fact: Fact<'_>) -> (Header, Vec<u8>) {
     let (mut records, mut history) = (vec![0; 2 * REASON_SIZE], History::starting_at(ticks));
     let mut encoder = Encoder::new(&mut records, &mut history);
     encoder.fact(ticks, fact);
     let length = encoder.finish().unwrap_or(0);
     records.truncate(length);
-    (Header { length: length as u32, stream: STATUS_STREAM, start_ticks: ticks, ..Header::default() }, records)
+    (Header { length: length as u32, stream, start_ticks: ticks, ..Header::default() }, records)
 }

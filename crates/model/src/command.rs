@@ -50,7 +50,7 @@ pub enum Outcome {
     Failed(i32),
     /// The driver gave this error when asked for the times.
     Refused(i32),
-    /// The driver's times cannot be true.
+    /// The driver's times are not the command's own. [`crate::Doubt::of`] says why.
     Implausible(DeviceTimes),
     /// Its function returns no event.
     NoEvent,

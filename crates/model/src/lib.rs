@@ -21,6 +21,7 @@ mod store;
 mod walk;
 
 pub use call::{Call, Finish};
+pub use clock::Doubt;
 pub use command::{Command, Outcome, Shape, Times};
 pub use problem::{Problem, Severity, clipped, count_of};
 pub use run::*;

@@ -99,6 +99,20 @@ impl Device {
         self.platform.as_deref() == Some(Self::NVIDIAS_PLATFORM)
     }
 
+    pub fn is_intel_gpu(&self) -> bool {
+        self.kind == Some("gpu") && self.platform.as_deref().is_some_and(|name| name.starts_with("Intel(R) OpenCL"))
+    }
+
+    /// Whether AMD's driver runs it through PAL, as on Windows, and not through ROCm.
+    pub fn is_amd_pal(&self) -> bool {
+        self.platform.as_deref().is_some_and(|name| name.starts_with("AMD"))
+            && self.driver.as_deref().is_some_and(|version| version.contains("(PAL"))
+    }
+
+    pub fn is_rusticl(&self) -> bool {
+        self.platform.as_deref() == Some("rusticl")
+    }
+
     pub fn is_cpu(&self) -> bool {
         self.kind == Some("cpu")
     }

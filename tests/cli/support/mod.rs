@@ -121,7 +121,7 @@ impl Lab {
         for name in ["OCL_ICD_FILENAMES", "OPENCL_LAYERS", "COLUMNS", "NO_COLOR", "CLICOLOR_FORCE", "CLSCOPE_LOG"] {
             command.env_remove(name);
         }
-        command.envs(self.variables.iter().cloned());
+        command.env("CLSCOPE_CHECK_INVARIANTS", "1").envs(self.variables.iter().cloned());
         command
     }
 

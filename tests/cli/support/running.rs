@@ -87,7 +87,9 @@ impl Running {
         eventually(|| self.child.try_wait().unwrap().is_some());
         let status = self.child.try_wait().unwrap().unwrap();
         let status = status.code().unwrap_or_else(|| 128 + status.signal().unwrap());
-        Output { status, stdout: text_of(&self.stdout), stderr: text_of(&self.stderr) }
+        let output = Output { status, stdout: text_of(&self.stdout), stderr: text_of(&self.stderr) };
+        assert!(!output.stderr.contains("broken invariant"), "{}", output.stderr);
+        output
     }
 
     pub fn finish(mut self) -> Output {

@@ -3,26 +3,30 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use clscope_format::api::Function::*;
-use clscope_format::api::{cl, param};
+use clscope_format::api::{Object, cl, param};
 use clscope_format::capture::{Devices, Request};
 
 use super::{kernel_of, queue_of, state};
 use crate::call::Call;
-use crate::driver::Driver;
+use crate::driver::Live;
 use crate::lines;
 use crate::process::lock;
 
 /// Some programs launch with another size every time. Shapes past this many count as one.
 const SHAPES_KEPT: usize = 8;
+/// A capture that only replaces an earlier one is put off while the copies under way, with it, would come to more.
+const ROOM_FOR_REPEATS: u64 = 64 << 20;
 
 #[derive(Default)]
 pub struct Choice {
     by_name: BTreeMap<Arc<str>, Launches>,
     /// Whether each device's kernels can be sampled live.
     sampled: BTreeMap<u64, bool>,
-    slots: u32,
+    /// For each slot, the bytes in its latest capture.
+    slots: Vec<u64>,
 }
 
 #[derive(Default)]
@@ -36,6 +40,8 @@ struct Shape {
     sizes: Vec<u64>,
     count: u64,
     slot: u32,
+    /// A capture of it has been put off.
+    is_overdue: bool,
 }
 
 /// What a kernel object is an instance of.
@@ -60,25 +66,24 @@ pub struct Chosen {
 
 /// `None` if no launch of this kernel is wanted.
 pub fn count(call: &Call<'_>, request: &Request) -> Option<(Counted, Option<Chosen>)> {
-    let driver = call.driver();
-    let device = driver.query::<usize>(clGetCommandQueueInfo, queue_of(call), cl::QUEUE_DEVICE).ok()? as u64;
-    let Identity { name, build } = identify(driver, kernel_of(call))?;
+    let device = queue_of(call).its(Object::Device).ok()?;
+    let Identity { name, build } = identify(kernel_of(call))?;
     let wanted = || request.kernels.iter().filter(|wanted| wanted.matches(&name));
     let takes_a_few = wanted().any(|wanted| wanted.numbers.is_empty())
         || request.devices == Devices::All
-        || request.devices == Devices::Unsampled && !is_sampled(driver, device);
+        || request.devices == Devices::Unsampled && !is_sampled(device);
     if !takes_a_few && wanted().next().is_none() {
         return None;
     }
 
-    let (sizes, variant) = (sizes(call), (build, device));
+    let (sizes, variant) = (sizes(call), (build, device.handle()));
     let Choice { by_name, slots, .. } = &mut *lock(&state().choice);
     let launches = by_name.entry(name.clone()).or_default();
     let shapes = launches.shapes.entry(variant).or_default();
     let shape = shapes.iter().position(|shape| shape.sizes == sizes).unwrap_or(shapes.len().min(SHAPES_KEPT));
     if shape == shapes.len() {
-        shapes.push(Shape { sizes, count: 0, slot: *slots });
-        *slots += 1;
+        shapes.push(Shape { sizes, count: 0, slot: slots.len() as u32, is_overdue: false });
+        slots.push(0);
     }
     launches.count += 1;
     shapes[shape].count += 1;
@@ -87,12 +92,21 @@ pub fn count(call: &Call<'_>, request: &Request) -> Option<(Counted, Option<Chos
     let chosen = if wanted().any(|wanted| wanted.numbers.contains(&number)) {
         Some(Chosen { slot: None })
     } else {
-        (takes_a_few && is_due(shapes[shape].count)).then_some(Chosen { slot: Some(shapes[shape].slot) })
+        let Shape { count, slot, is_overdue, .. } = &mut shapes[shape];
+        let (under_way, bytes) = (state().pending_bytes.load(Relaxed), slots[*slot as usize]);
+        let has_room = bytes == 0 || under_way == 0 || under_way + bytes <= ROOM_FOR_REPEATS;
+        let is_wanted = takes_a_few && (*is_overdue || is_due(*count));
+        *is_overdue = is_wanted && !has_room;
+        (is_wanted && has_room).then_some(Chosen { slot: Some(*slot) })
     };
     Some((Counted { number, name: name.clone(), variant, shape }, chosen))
 }
 
 impl Choice {
+    pub fn note_size(&mut self, chosen: Chosen, bytes: u64) {
+        chosen.slot.into_iter().for_each(|slot| self.slots[slot as usize] = bytes);
+    }
+
     /// The launch failed, so it has no number.
     pub fn take_back(&mut self, counted: &Counted) -> Option<()> {
         let launches = self.by_name.get_mut(&counted.name)?;
@@ -110,45 +124,44 @@ fn is_due(count: u64) -> bool {
 fn sizes(call: &Call<'_>) -> Vec<u64> {
     use param::clEnqueueNDRangeKernel::{global_work_size, local_work_size, work_dim};
     let dimensions = if call.function == clEnqueueTask { return Vec::new() } else { call.args[work_dim].min(3) };
-    let global = call.handles(global_work_size, dimensions);
-    std::iter::once(dimensions).chain(global).chain(call.handles(local_work_size, dimensions)).collect()
+    std::iter::once(dimensions).chain(call.items(global_work_size)).chain(call.items(local_work_size)).collect()
 }
 
-fn is_sampled(driver: Driver, device: u64) -> bool {
-    let known = lock(&state().choice).sampled.get(&device).copied();
+fn is_sampled(device: Live<'_>) -> bool {
+    let known = lock(&state().choice).sampled.get(&device.handle()).copied();
     known.unwrap_or_else(|| {
-        let is_sampled = lines::Runtime::of(driver, device).is_some();
-        lock(&state().choice).sampled.insert(device, is_sampled);
+        let is_sampled = lines::Runtime::of(device).is_some();
+        lock(&state().choice).sampled.insert(device.handle(), is_sampled);
         is_sampled
     })
 }
 
-fn identify(driver: Driver, kernel: u64) -> Option<Identity> {
-    let known = lock(&state().objects).kernels.get(&kernel)?.identity.clone();
+fn identify(kernel: Live<'_>) -> Option<Identity> {
+    let known = lock(&state().objects).kernels.get(&kernel.handle())?.identity.clone();
     known.or_else(|| {
-        let name = driver.query_bytes(clGetKernelInfo, kernel, cl::KERNEL_FUNCTION_NAME).ok()?;
+        let name = kernel.bytes(cl::KERNEL_FUNCTION_NAME).ok()?;
         let name = String::from_utf8_lossy(name.strip_suffix(b"\0").unwrap_or(&name)).into();
-        let program = driver.query::<usize>(clGetKernelInfo, kernel, cl::KERNEL_PROGRAM).ok()? as u64;
-        let known = lock(&state().objects).builds.get(&program).copied();
-        let identity = Identity { name, build: known.unwrap_or_else(|| hash_build(driver, program)) };
+        let program = kernel.its(Object::Program).ok()?;
+        let known = lock(&state().objects).builds.get(&program.handle()).copied();
+        let identity = Identity { name, build: known.unwrap_or_else(|| hash_build(program)) };
         let mut objects = lock(&state().objects);
-        objects.builds.insert(program, identity.build);
-        objects.kernels.get_mut(&kernel)?.identity = Some(identity.clone());
+        objects.builds.insert(program.handle(), identity.build);
+        objects.kernels.get_mut(&kernel.handle())?.identity = Some(identity.clone());
         Some(identity)
     })
 }
 
 /// The same for a program that is built again and again from one source.
-fn hash_build(driver: Driver, program: u64) -> u64 {
-    static WITHOUT_SOURCE: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
-    let source = driver.query_bytes(clGetProgramInfo, program, cl::PROGRAM_SOURCE).unwrap_or_default();
+fn hash_build(program: Live<'_>) -> u64 {
+    static WITHOUT_SOURCE: AtomicU64 = AtomicU64::new(0);
+    let source = program.bytes(cl::PROGRAM_SOURCE).unwrap_or_default();
     if source.len() <= 1 {
-        return WITHOUT_SOURCE.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        return WITHOUT_SOURCE.fetch_add(1, Relaxed);
     }
     let mut hasher = DefaultHasher::new();
     source.hash(&mut hasher);
-    for device in driver.program_devices(program) {
-        driver.build_info(program, device, cl::PROGRAM_BUILD_OPTIONS).hash(&mut hasher);
+    for device in program.devices() {
+        program.bytes_for(device, cl::PROGRAM_BUILD_OPTIONS).hash(&mut hasher);
     }
     hasher.finish()
 }

@@ -1,32 +1,64 @@
 //! The commands that bring a launch's memory to the host, ahead of it.
 
+use std::mem::ManuallyDrop;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Acquire};
 use std::time::Duration;
 
 use clscope_format::api::Function::*;
-use clscope_format::api::cl;
+use clscope_format::api::{Object, cl};
 use clscope_format::capture::{Form, Memory, Refusal};
 
+use super::snapshot::Snapshot;
 use super::{Refused, queue_of};
 use crate::call::Call;
-use crate::driver::{Driver, check};
+use crate::driver::{Driver, Live, Retained, check};
+use crate::process::keep_for_good;
+use crate::thread::Thread;
+use crate::timing::{self, Probe, Queue};
 
 type Word = usize;
 type Triple = *const [usize; 3];
-type CreateBuffer = unsafe extern "system" fn(Word, u64, usize, Word, *mut i32) -> Word;
-type Release = unsafe extern "system" fn(Word) -> i32;
+type CreateBuffer = unsafe extern "system-unwind" fn(Word, u64, usize, Word, *mut i32) -> Word;
+type Release = unsafe extern "system-unwind" fn(Word) -> i32;
 /// Each ends with a wait list and the place for its event.
-type ReadBuffer = unsafe extern "system" fn(Word, Word, u32, usize, usize, *mut u8, u32, Word, *mut Word) -> i32;
-type CopyBuffer = unsafe extern "system" fn(Word, Word, Word, usize, usize, usize, u32, Word, *mut Word) -> i32;
-type CopyImage = unsafe extern "system" fn(Word, Word, Word, Triple, Triple, usize, u32, Word, *mut Word) -> i32;
-type CopySvm = unsafe extern "system" fn(Word, u32, *mut u8, Word, usize, u32, Word, *mut Word) -> i32;
-type ReadImage =
-    unsafe extern "system" fn(Word, Word, u32, Triple, Triple, usize, usize, *mut u8, u32, Word, *mut Word) -> i32;
+type ReadBuffer = unsafe extern "system-unwind" fn(Word, Word, u32, usize, usize, *mut u8, u32, Word, *mut Word) -> i32;
+type CopyBuffer = unsafe extern "system-unwind" fn(Word, Word, Word, usize, usize, usize, u32, Word, *mut Word) -> i32;
+type CopyImage = unsafe extern "system-unwind" fn(Word, Word, Word, Triple, Triple, usize, u32, Word, *mut Word) -> i32;
+type CopySvm = unsafe extern "system-unwind" fn(Word, u32, *mut u8, Word, usize, u32, Word, *mut Word) -> i32;
+type ReadImage = unsafe extern "system-unwind" fn(
+    Word,
+    Word,
+    u32,
+    Triple,
+    Triple,
+    usize,
+    usize,
+    *mut u8,
+    u32,
+    Word,
+    *mut Word,
+) -> i32;
 
 pub struct Copies {
     driver: Driver,
-    /// The driver writes to their spare room, so none is dropped before [`Copies::outcome`] is known.
-    contents: Vec<(Vec<u8>, usize)>,
-    events: Vec<Word>,
+    probe: Probe,
+    /// The driver writes to their spare room. They are freed only by [`Copies::finish`], and leak if this is dropped.
+    contents: ManuallyDrop<Vec<(Vec<u8>, usize)>>,
+    events: Vec<Retained>,
+    /// Whether every one of the contents has a command that fills it.
+    is_whole: bool,
+    /// With [`Probe::Callback`], how many of the events are over.
+    called_back: Option<&'static AtomicUsize>,
+}
+
+/// What a capture's copies brought.
+pub struct Copied {
+    pub contents: Result<Vec<Vec<u8>>, Refused>,
+    /// How long the device took over them.
+    pub duration: Duration,
+    /// From the start of the first to the end of the last, by the device's clock.
+    pub ran: Option<Range<u64>>,
 }
 
 /// A queue, and the events for a command on it to wait for.
@@ -48,22 +80,39 @@ fn wait_params(call: &Call<'_>) -> (usize, usize) {
 }
 
 impl Copies {
-    pub fn new(driver: Driver) -> Self {
-        Self { driver, contents: Vec::new(), events: Vec::new() }
+    pub fn new(launch: &Call<'_>) -> Self {
+        let probe = Queue::of(launch.thread, queue_of(launch).handle()).backlog().probe;
+        // SAFETY: it is never freed, since a callback may come at any time.
+        let called_back = (probe == Probe::Callback).then(|| unsafe { keep_for_good(AtomicUsize::new(0)).as_ref() });
+        let (contents, events) = Default::default();
+        Self { driver: launch.driver(), probe, contents, events, is_whole: true, called_back }
     }
 
     pub fn bytes(&self) -> u64 {
         self.contents.iter().map(|&(_, size)| size as u64).sum()
     }
 
-    /// The copy waits for whatever the launch does.
-    pub fn enqueue(&mut self, launch: &Call<'_>, (handle, memory): (u64, &Memory)) -> Result<(), Refused> {
+    /// The copies wait for whatever the launch does.
+    ///
+    /// # Safety
+    /// The snapshot is of this launch.
+    pub unsafe fn enqueue(&mut self, launch: &Call<'_>, snapshot: &Snapshot) -> Result<(), Refused> {
+        let was_whole = std::mem::replace(&mut self.is_whole, false);
+        // SAFETY: the launch keeps its arguments alive.
+        snapshot.sources().try_for_each(|source| unsafe { self.enqueue_one(launch, source) })?;
+        self.is_whole = was_whole;
+        Ok(())
+    }
+
+    /// # Safety
+    /// `memory` describes the live object or allocation that `handle` names.
+    unsafe fn enqueue_one(&mut self, launch: &Call<'_>, (handle, memory): (u64, &Memory)) -> Result<(), Refused> {
         let (size, mut room) = (memory.size as usize, Vec::new());
         room.try_reserve_exact(size).map_err(|_| (Refusal::HostMemory, memory.size))?;
         let (target, (count, list)) = (room.as_mut_ptr(), wait_params(launch));
         self.contents.push((room, size));
         let after = After {
-            queue: queue_of(launch) as Word,
+            queue: queue_of(launch).handle() as Word,
             count: launch.args[count] as u32,
             list: launch.args[list] as Word,
         };
@@ -72,7 +121,7 @@ impl Copies {
             match size {
                 0 => Ok(()),
                 _ if memory.flags & (cl::MEM_HOST_NO_ACCESS | cl::MEM_HOST_WRITE_ONLY) != 0 => {
-                    self.read_by_way_of_buffer(after, handle as Word, memory, target)
+                    self.read_by_way_of_buffer(queue_of(launch), after, handle as Word, memory, target)
                 }
                 _ => self.read(after, handle as Word, memory.form, size, target),
             }
@@ -98,21 +147,31 @@ impl Copies {
                 }
             }
         })?;
-        self.events.push(event);
+        // SAFETY: the event is new.
+        unsafe { self.hold(event) };
         Ok(())
+    }
+
+    /// # Safety
+    /// The caller has a reference to `event`, and gives it up.
+    unsafe fn hold(&mut self, event: Word) {
+        // SAFETY: passed on to the caller.
+        let event = unsafe { Retained::take_over(self.driver, event as u64) };
+        self.called_back.into_iter().for_each(|count| timing::count_when_over(event.live(), count));
+        self.events.push(event);
     }
 
     /// For an object that the host may not read.
     unsafe fn read_by_way_of_buffer(
         &mut self,
+        on: Live<'_>,
         after: After,
         handle: Word,
         memory: &Memory,
         target: *mut u8,
     ) -> Result<(), i32> {
         let (driver, After { queue, count, list }, size) = (self.driver, after, memory.size as usize);
-        let (context, mut status, mut copied) =
-            (driver.query(clGetCommandQueueInfo, queue as u64, cl::QUEUE_CONTEXT)?, 0, 0);
+        let (context, mut status, mut copied) = (on.its(Object::Context)?.handle() as Word, 0, 0);
         // SAFETY: as in `read`. The driver keeps the buffer until the commands that use it have finished.
         unsafe {
             let (copy_buffer, copy_image, release) = (
@@ -138,7 +197,7 @@ impl Copies {
                 _ => copy_buffer(queue, handle, buffer, 0, 0, size, count, list, &mut copied),
             })
             .and_then(|()| {
-                self.events.push(copied);
+                self.hold(copied);
                 let after = After { queue, count: 1, list: &raw const copied as Word };
                 self.read(after, buffer, Form::Buffer { family: 0, origin: 0 }, size, target)
             });
@@ -147,44 +206,59 @@ impl Copies {
         }
     }
 
-    /// Has a launch on an out-of-order queue wait for the copies. The list returned must outlive the call.
-    pub fn order_before(&self, launch: &mut Call<'_>) -> Vec<Word> {
-        let properties = self.driver.query::<u64>(clGetCommandQueueInfo, queue_of(launch), cl::QUEUE_PROPERTIES);
+    /// Has a launch on an out-of-order queue wait for the copies.
+    ///
+    /// # Safety
+    /// The list that is returned, and these copies, outlive the call.
+    pub unsafe fn order_before(&self, launch: &mut Call<'_>) -> Vec<Word> {
+        let properties = queue_of(launch).info::<u64>(cl::QUEUE_PROPERTIES);
         if self.events.is_empty() || properties.is_ok_and(|bits| bits & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0) {
             return Vec::new();
         }
         let (count, list) = wait_params(launch);
-        let own = launch.handles(list, launch.args[count]).map(|event| event as Word);
-        let events: Vec<_> = own.chain(self.events.iter().copied()).collect();
-        (launch.forwarded[count], launch.forwarded[list]) = (events.len() as u64, events.as_ptr() as u64);
+        let events = launch.items(list).chain(self.events.iter().map(|event| event.live().handle()));
+        let events = Vec::from_iter(events.map(|event| event as Word));
+        // SAFETY: passed on to the caller.
+        unsafe {
+            launch.forward(count, events.len() as u64);
+            launch.forward(list, events.as_ptr() as u64);
+        }
         events
     }
 
-    /// How long the device took over them, once the driver has finished with them all.
-    pub fn outcome(&self) -> Option<Result<Duration, Refused>> {
-        let mut outcome = Ok(Duration::ZERO);
-        for event in self.events.iter().rev().map(|&event| event as u64) {
-            let time = |name| self.driver.query::<u64>(clGetEventProfilingInfo, event, name).unwrap_or(0);
-            match self.driver.query::<i32>(clGetEventInfo, event, cl::EVENT_COMMAND_EXECUTION_STATUS).ok()? {
-                1.. => return None,
-                cl::COMPLETE => {
-                    let ns = time(cl::PROFILING_COMMAND_END).saturating_sub(time(cl::PROFILING_COMMAND_START));
-                    outcome = outcome.map(|sum| sum + Duration::from_nanos(ns));
-                }
-                failure => outcome = Err(driver_refusal(failure)),
-            }
-        }
-        Some(outcome)
+    /// `None` while the driver may still be writing. Otherwise the first failure, or `CL_COMPLETE`.
+    fn status(&self) -> Option<i32> {
+        let have_called_back = self.called_back.is_some_and(|count| count.load(Acquire) == self.events.len());
+        let mut statuses = self.events.iter().rev().map(Retained::live).map(|event| {
+            let may_ask = have_called_back || self.probe.may_ask(event);
+            may_ask.then(|| event.status().ok()).flatten().filter(|&status| status <= cl::COMPLETE)
+        });
+        statuses
+            .try_fold(cl::COMPLETE, |earliest, status| status.map(|status| if status < 0 { status } else { earliest }))
     }
 
-    /// For when the outcome is known. Nothing, unless every copy was enqueued and has `succeeded`.
-    pub fn into_contents(self, succeeded: bool) -> Vec<Vec<u8>> {
-        self.events.iter().for_each(|&event| self.driver.release_event(event as u64));
+    /// `None`, with nothing changed, until the driver has finished with them all.
+    pub fn finish(&mut self, thread: &Thread) -> Option<Copied> {
+        let status = self.status()?;
+        let span = |event: &Retained| {
+            let time = |name| event.live().time(name).ok().filter(|&time| time > 0);
+            Some(time(cl::PROFILING_COMMAND_START)?..time(cl::PROFILING_COMMAND_END)?)
+        };
+        let spans = Vec::from_iter(self.events.iter().filter_map(span));
+        thread.owed.add(self.events.drain(..));
         let filled = |(mut bytes, size): (Vec<u8>, usize)| {
-            // SAFETY: the driver has written that much.
+            // SAFETY: each has a command that has written that much.
             unsafe { bytes.set_len(size) };
             bytes
         };
-        self.contents.into_iter().filter(|_| succeeded).map(filled).collect()
+        let contents = std::mem::take(&mut *self.contents);
+        Some(Copied {
+            contents: match status {
+                cl::COMPLETE if self.is_whole => Ok(contents.into_iter().map(filled).collect()),
+                _ => Err(driver_refusal(status)),
+            },
+            duration: spans.iter().map(|span| Duration::from_nanos(span.end.saturating_sub(span.start))).sum(),
+            ran: spans.into_iter().reduce(|all, span| all.start.min(span.start)..all.end.max(span.end)),
+        })
     }
 }

@@ -18,12 +18,13 @@ use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Role, param};
 use clscope_format::capture::{Dispatch, Ending, Refusal, Request, Wire};
 use clscope_format::record::Topic;
-use copies::Copies;
+use copies::{Copied, Copies};
 use objects::Objects;
 use snapshot::Snapshot;
 use store::Store;
 
 use crate::call::Call;
+use crate::driver::Live;
 use crate::os;
 use crate::process::{Process, lock};
 use crate::thread::Thread;
@@ -103,7 +104,7 @@ pub fn before(call: &mut Call<'_>) -> Option<ManuallyDrop<Box<Launch>>> {
 
 fn attempt(call: &mut Call<'_>, number: u64, chosen: Chosen) -> Attempt {
     let (started, budget) = (Instant::now(), request(call.thread).budget);
-    let (mut copies, svm) = (Copies::new(call.driver()), lock(&state().objects).svm_ranges());
+    let (mut copies, svm) = (Copies::new(call), lock(&state().objects).svm_ranges());
     let taken = Snapshot::describe(call, &svm).and_then(|snapshot| {
         let bytes = snapshot.bytes();
         if bytes > budget {
@@ -112,13 +113,16 @@ fn attempt(call: &mut Call<'_>, number: u64, chosen: Chosen) -> Attempt {
         if state().pending_bytes.load(Relaxed) > budget - bytes {
             return Err((Refusal::HostMemory, bytes));
         }
-        snapshot.sources().try_for_each(|source| copies.enqueue(call, source))?;
+        // SAFETY: the snapshot has just been taken.
+        unsafe { copies.enqueue(call, &snapshot) }?;
+        lock(&state().choice).note_size(chosen, bytes);
         Ok(snapshot.dispatch)
     });
     state().pending_bytes.fetch_add(copies.bytes(), Relaxed);
 
     let (refused, dispatch) = (taken.as_ref().err().copied(), Dispatch { number, ..taken.unwrap_or_default() });
-    let wait_list = if refused.is_none() { copies.order_before(call) } else { Vec::new() };
+    // SAFETY: both are kept in the attempt, until the call has returned.
+    let wait_list = if refused.is_none() { unsafe { copies.order_before(call) } } else { Vec::new() };
     let (serial, enqueuing) = (state().begun.fetch_add(1, Relaxed), started.elapsed());
     call.thread.note(Topic::HeldUp, 0, enqueuing.as_nanos() as u64, b"");
     let pending = Pending { serial, chosen, copies, svm, enqueuing, is_wanted: refused.is_none() };
@@ -148,10 +152,9 @@ fn launched(call: &Call<'_>, Launch { counted, attempt }: Launch) {
     }
     let Some(Attempt { dispatch, mut pending, refused, wait_list }) = attempt else { return };
     drop(wait_list);
-    let event = call.function.spec().event.and_then(|event| call.output(event, size_of::<usize>()));
-    match event.filter(|_| call.succeeded()) {
+    match call.new_event() {
         Some(event) => {
-            call.thread.note(Topic::Capture, event, pending.serial.into(), &dispatch.to_bytes());
+            call.thread.note(Topic::Capture, event.handle(), pending.serial.into(), &dispatch.to_bytes());
             refused
                 .into_iter()
                 .for_each(|(why, detail)| end(call.thread, pending.serial, &Ending::Refused(why, detail)));
@@ -177,12 +180,13 @@ pub enum Patience {
 pub fn settle(thread: &Thread, patience: Patience) {
     let mut unfinished = Vec::new();
     for _ in 0..state().pending_count.load(Acquire) {
-        let Some(pending) = lock(&state().pending).pop_front() else { break };
-        match pending.copies.outcome() {
-            Some(outcome) => {
+        let Some(mut pending) = lock(&state().pending).pop_front() else { break };
+        let bytes = pending.copies.bytes();
+        match pending.copies.finish(thread) {
+            Some(copied) => {
                 state().pending_count.fetch_sub(1, Release);
-                state().pending_bytes.fetch_sub(pending.copies.bytes(), Relaxed);
-                finish(thread, pending, outcome);
+                finish(thread, pending, copied);
+                state().pending_bytes.fetch_sub(bytes, Relaxed);
             }
             None => {
                 unfinished.push(pending);
@@ -195,11 +199,11 @@ pub fn settle(thread: &Thread, patience: Patience) {
     unfinished.into_iter().rev().for_each(|pending| lock(&state().pending).push_front(pending));
 }
 
-fn finish(thread: &Thread, pending: Pending, outcome: Result<Duration, Refused>) {
-    let (started, Pending { serial, chosen, copies, svm, enqueuing, is_wanted }) = (Instant::now(), pending);
-    let contents = copies.into_contents(is_wanted && outcome.is_ok());
+fn finish(thread: &Thread, pending: Pending, Copied { contents, duration: copying, ran }: Copied) {
+    let (started, Pending { serial, chosen, svm, enqueuing, is_wanted, .. }) = (Instant::now(), pending);
+    ran.into_iter().for_each(|ran| thread.note(Topic::Copied, serial.into(), ran.start, &ran.end.to_le_bytes()));
     let Some(log) = thread.log().filter(|_| is_wanted) else { return };
-    let stored = outcome.and_then(|copying| {
+    let stored = contents.and_then(|contents| {
         if contents.iter().any(|bytes| snapshot::points_into(bytes, &svm)) {
             return Err((Refusal::SvmGraph, 0));
         }
@@ -217,10 +221,10 @@ fn finish(thread: &Thread, pending: Pending, outcome: Result<Duration, Refused>)
     thread.note(Topic::HeldUp, 0, started.elapsed().as_nanos() as u64, b"");
 }
 
-fn queue_of(call: &Call<'_>) -> u64 {
-    call.args[param::clEnqueueNDRangeKernel::command_queue]
+fn queue_of<'a>(call: &'a Call<'_>) -> Live<'a> {
+    call.object(param::clEnqueueNDRangeKernel::command_queue)
 }
 
-fn kernel_of(call: &Call<'_>) -> u64 {
-    call.args[param::clEnqueueNDRangeKernel::kernel]
+fn kernel_of<'a>(call: &'a Call<'_>) -> Live<'a> {
+    call.object(param::clEnqueueNDRangeKernel::kernel)
 }

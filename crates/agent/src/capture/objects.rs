@@ -77,9 +77,7 @@ pub fn follow(call: &Call<'_>) {
             _ = objects.kernels.insert(call.returned, objects.kernels.get(&first).cloned().unwrap_or_default())
         }
         clCreateKernelsInProgram => {
-            use param::clCreateKernelsInProgram::{kernels, num_kernels, num_kernels_ret};
-            let created =
-                call.handles(kernels, call.output(num_kernels_ret, 4).unwrap_or(0).min(call.args[num_kernels]));
+            let created = call.items(param::clCreateKernelsInProgram::kernels);
             objects.kernels.extend(created.map(|kernel| (kernel, Kernel::default())));
         }
         clBuildProgram | clCompileProgram => _ = objects.builds.remove(&first),
@@ -88,9 +86,7 @@ pub fn follow(call: &Call<'_>) {
         clSVMAlloc if call.returned != 0 => _ = objects.svm.insert(call.returned, call.args[param::clSVMAlloc::size]),
         clSVMFree => _ = objects.svm.remove(&call.args[param::clSVMFree::svm_pointer]),
         clEnqueueSVMFree => {
-            use param::clEnqueueSVMFree::{num_svm_pointers, svm_pointers};
-            call.handles(svm_pointers, call.args[num_svm_pointers])
-                .for_each(|pointer| _ = objects.svm.remove(&pointer));
+            call.items(param::clEnqueueSVMFree::svm_pointers).for_each(|pointer| _ = objects.svm.remove(&pointer));
         }
         _ => {
             if let Returns::Handle(object) = spec.returns {
@@ -101,7 +97,7 @@ pub fn follow(call: &Call<'_>) {
 }
 
 fn describe_sampler(call: &Call<'_>) -> Option<Sampler> {
-    let ask = |name| call.driver().query::<u32>(clGetSamplerInfo, call.returned, name).ok();
+    let ask = |name| call.created()?.info::<u32>(name).ok();
     Some(Sampler {
         normalized: ask(cl::SAMPLER_NORMALIZED_COORDS)? != 0,
         addressing: ask(cl::SAMPLER_ADDRESSING_MODE)?,

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use clscope_format::api::Function::*;
-use clscope_format::api::{cl, param};
+use clscope_format::api::{Object, cl, param};
 use clscope_format::capture::{Argument, Dispatch, Form, Image, Memory, Refusal};
 
 use super::copies::driver_refusal;
 use super::objects::Given;
 use super::{Refused, kernel_of, state};
 use crate::call::Call;
-use crate::driver::Driver;
+use crate::driver::{Driver, Live};
 use crate::process::lock;
 
 pub struct Snapshot {
@@ -23,7 +23,7 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn describe(call: &Call<'_>, svm: &[Range<u64>]) -> Result<Self, Refused> {
         let mut snapshot = Self { dispatch: Dispatch::default(), driver: call.driver(), handles: Vec::new() };
-        let kernel = lock(&state().objects).kernels.get(&kernel_of(call)).cloned().unwrap_or_default();
+        let kernel = lock(&state().objects).kernels.get(&kernel_of(call).handle()).cloned().unwrap_or_default();
         if kernel.follows_pointers {
             return Err((Refusal::SvmGraph, 0));
         }
@@ -33,8 +33,7 @@ impl Snapshot {
             snapshot.dispatch.arguments.push(argument);
         }
         if call.function == clEnqueueNDRangeKernel {
-            use param::clEnqueueNDRangeKernel::{global_work_offset, work_dim};
-            let offsets = call.handles(global_work_offset, call.args[work_dim].min(3));
+            let offsets = call.items(param::clEnqueueNDRangeKernel::global_work_offset);
             snapshot.dispatch.global_offset.iter_mut().zip(offsets).for_each(|(slot, offset)| *slot = offset);
         }
         Ok(snapshot)
@@ -67,10 +66,12 @@ impl Snapshot {
                 if !lock(&state().objects).is_alive(handle, birth) {
                     return Err((Refusal::Released, index));
                 }
-                if self.kind(handle) == Ok(cl::MEM_OBJECT_PIPE) {
+                // SAFETY: the program has not released it, and may not while it launches a kernel that takes it.
+                let memory = unsafe { Live::new(self.driver, Object::Memory, handle) };
+                if memory.info(cl::MEM_TYPE) == Ok(cl::MEM_OBJECT_PIPE) {
                     return Err((Refusal::Pipe, index));
                 }
-                Ok(Argument::Memory { object: self.object(handle).map_err(driver_refusal)?, offset: 0 })
+                Ok(Argument::Memory { object: self.object(memory).map_err(driver_refusal)?, offset: 0 })
             }
         }
     }
@@ -85,33 +86,28 @@ impl Snapshot {
         self.handles.len() - 1
     }
 
-    fn kind(&self, handle: u64) -> Result<u32, i32> {
-        self.driver.query(clGetMemObjectInfo, handle, cl::MEM_TYPE)
-    }
-
     /// A sub-buffer is taken without the rest of its parent, which other queues may be writing.
-    fn object(&mut self, handle: u64) -> Result<usize, i32> {
+    fn object(&mut self, memory: Live<'_>) -> Result<usize, i32> {
+        let handle = memory.handle();
         if let Some(known) = self.position(handle) {
             return Ok(known);
         }
-        let (driver, kind) = (self.driver, self.kind(handle)?);
-        let ask = |name| driver.query::<usize>(clGetMemObjectInfo, handle, name).map(|value| value as u64);
-        let flags = driver.query(clGetMemObjectInfo, handle, cl::MEM_FLAGS)?;
-        let parent = ask(cl::MEM_ASSOCIATED_MEMOBJECT).ok().filter(|&parent| parent != 0);
+        let ask = |name| memory.info::<usize>(name).map(|value| value as u64);
+        let (kind, flags) = (memory.info(cl::MEM_TYPE)?, memory.info(cl::MEM_FLAGS)?);
+        let parent = memory.its(Object::Memory).ok();
         if kind != cl::MEM_OBJECT_BUFFER {
-            let (image, size) = self.image(handle, kind, parent)?;
+            let (image, size) = self.image(memory, kind, parent)?;
             return Ok(self.add(handle, handle, Memory { size, flags, form: Form::Image(image) }));
         }
-        let root = parent.unwrap_or(handle);
+        let root = parent.map_or(handle, Live::handle);
         let family = self.handles.iter().position(|&(_, known)| known == root).unwrap_or(self.handles.len());
         let form = Form::Buffer { family, origin: if parent.is_some() { ask(cl::MEM_OFFSET)? } else { 0 } };
         Ok(self.add(handle, root, Memory { size: ask(cl::MEM_SIZE)?, flags, form }))
     }
 
-    fn image(&mut self, handle: u64, kind: u32, parent: Option<u64>) -> Result<(Image, u64), i32> {
-        let driver = self.driver;
-        let ask = |name| driver.query::<usize>(clGetImageInfo, handle, name).map(|value| value as u64);
-        let [channel_order, channel_type] = driver.query(clGetImageInfo, handle, cl::IMAGE_FORMAT)?;
+    fn image(&mut self, image: Live<'_>, kind: u32, parent: Option<Live<'_>>) -> Result<(Image, u64), i32> {
+        let ask = |name| image.image_info::<usize>(name).map(|value| value as u64);
+        let [channel_order, channel_type] = image.image_info(cl::IMAGE_FORMAT)?;
         let (width, height, layers) = (ask(cl::IMAGE_WIDTH)?, || ask(cl::IMAGE_HEIGHT), || ask(cl::IMAGE_ARRAY_SIZE));
         let region = match kind {
             cl::MEM_OBJECT_IMAGE1D_ARRAY => [width, layers()?, 1],
@@ -120,7 +116,7 @@ impl Snapshot {
             cl::MEM_OBJECT_IMAGE3D => [width, height()?, ask(cl::IMAGE_DEPTH)?],
             _ => [width, 1, 1],
         };
-        let buffer = parent.filter(|&parent| self.kind(parent) == Ok(cl::MEM_OBJECT_BUFFER));
+        let buffer = parent.filter(|parent| parent.info(cl::MEM_TYPE) == Ok(cl::MEM_OBJECT_BUFFER));
         let over_buffer =
             buffer.map(|buffer| Ok::<_, i32>((self.object(buffer)?, ask(cl::IMAGE_ROW_PITCH)?))).transpose()?;
         let size = if buffer.is_some() { 0 } else { region.iter().product::<u64>() * ask(cl::IMAGE_ELEMENT_SIZE)? };

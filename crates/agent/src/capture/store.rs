@@ -106,7 +106,7 @@ impl Store {
 }
 
 fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    os::write_at(&File::create(path)?, bytes, 0)
+    os::with_descriptors(|| os::write_at(&File::create(path)?, bytes, 0))
 }
 
 fn holds(path: &Path, bytes: &[u8]) -> io::Result<bool> {

@@ -8,7 +8,7 @@ use clscope_format::api::{Function, cl};
 use clscope_format::record::{Entrance, Topic};
 
 use crate::os::Module;
-use crate::process::Process;
+use crate::process::{Process, keep_for_good};
 use crate::route::Route;
 use crate::thread::Thread;
 use crate::{callers, hooks, memory};
@@ -35,7 +35,8 @@ unsafe extern "system" fn clInitLayer(
     // SAFETY: the loader's table has as many entries as it says.
     let below = unsafe { std::slice::from_raw_parts(below, length as usize) };
     let Some(table) = Thread::enter(|thread| hook_table(thread, below)) else { return cl::INVALID_OPERATION };
-    (*our_length, *ours) = (length, table.leak().as_ptr());
+    (*our_length, *ours) = (length, table.as_ptr());
+    keep_for_good(table);
     cl::SUCCESS
 }
 

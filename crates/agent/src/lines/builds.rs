@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, DefaultHasher, Hasher, RandomState};
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
 
 use clscope_format::api::Function::*;
@@ -13,10 +14,11 @@ use clscope_format::api::{Object, Returns, cl, param};
 use clscope_format::record::{LineTables, Topic};
 
 use super::Runtime;
-use super::recipe::{Recipe, Step};
+use super::recipe::{Recipe, Step, Twin};
 use crate::call::Call;
-use crate::driver::Driver;
+use crate::driver::Live;
 use crate::process::lock;
+use crate::thread::Thread;
 use crate::{describe, memory};
 
 /// With `-g`, Intel's code gets slower.
@@ -33,7 +35,7 @@ struct Plain {
     /// `None` for a link of anything that was not compiled from source.
     recipe: Option<Arc<Recipe>>,
     /// Built when first needed.
-    twin: Option<u64>,
+    twin: Option<Twin>,
     is_pocl: bool,
     /// Those of the links that it has been in, kept alive for the driver.
     link_options: Vec<Vec<u8>>,
@@ -46,7 +48,7 @@ pub fn before(call: &mut Call<'_>) {
         // The twin must not keep the context alive. Should the program live on, another is built.
         clBuildProgram | clCompileProgram | clReleaseProgram => {
             let twin = lock(&super::state().builds.0).get_mut(&call.args[0]).and_then(|plain| plain.twin.take());
-            twin.into_iter().for_each(|twin| call.driver().release_program(twin));
+            drop(twin);
         }
         _ => {}
     }
@@ -54,13 +56,13 @@ pub fn before(call: &mut Call<'_>) {
 
 /// PoCL 7 strips the line tables unless the link has `-g` too.
 fn keep_tables_in_link(call: &mut Call<'_>) -> Option<()> {
-    use param::clLinkProgram::{input_programs, num_input_programs, options};
+    use param::clLinkProgram::{input_programs, options};
     let mut rebuilt = lock(&super::state().builds.0);
-    let input =
-        call.handles(input_programs, call.args[num_input_programs]).find(|input| rebuilt.contains_key(input))?;
+    let input = call.items(input_programs).find(|input| rebuilt.contains_key(input))?;
     let plain = rebuilt.get_mut(&input).filter(|plain| plain.is_pocl)?;
     let with_tables = [own_options(call)?, b" -g\0"].concat();
-    call.forwarded[options] = with_tables.as_ptr() as u64;
+    // SAFETY: the string ends, and is kept for as long as the input is.
+    unsafe { call.forward(options, with_tables.as_ptr() as u64) };
     plain.link_options.push(with_tables);
     Some(())
 }
@@ -84,10 +86,9 @@ pub fn after(call: &Call<'_>) {
 }
 
 fn note_link(call: &Call<'_>) -> Option<()> {
-    use param::clLinkProgram::{input_programs, num_input_programs};
+    use param::clLinkProgram::input_programs;
     let mut rebuilt = lock(&super::state().builds.0);
-    let inputs: Vec<_> =
-        call.handles(input_programs, call.args[num_input_programs]).map(|input| rebuilt.get(&input)).collect();
+    let inputs: Vec<_> = call.items(input_programs).map(|input| rebuilt.get(&input)).collect();
     let (is_pocl, options) = (inputs.iter().flatten().next()?.is_pocl, terminated(own_options(call)?));
     let inputs: Option<Vec<_>> = inputs.into_iter().map(|input| input?.recipe.clone()).collect();
     let recipe = inputs.map(|inputs| Arc::new(Recipe { options, step: Step::Link { inputs } }));
@@ -97,38 +98,68 @@ fn note_link(call: &Call<'_>) -> Option<()> {
 
 /// Runs a `clBuildProgram` or `clCompileProgram` by way of `build`, which takes the options and
 /// gives no callback. `None` if it is to be left alone.
+///
+/// A thread may be cancelled in a build, so only the steps between the builds are contained, and nothing that needs
+/// dropping is alive during one.
 pub fn with_line_tables(call: &Call<'_>, build: impl Fn(u64) -> i32) -> Option<i32> {
-    let (driver, program) = (call.driver(), call.args[param::clBuildProgram::program]);
-    let source =
-        driver.query_bytes(clGetProgramInfo, program, cl::PROGRAM_SOURCE).ok().filter(|source| source.len() > 1)?;
-    let addition = option_for(driver, program, &source)?;
     let asked = call.args[param::clBuildProgram::options];
-    let own = own_options(call)?;
-
-    lock(&super::state().builds.0).remove(&program);
-    let status = build(asked);
-    describe::build(call.thread, driver, program);
-    if status != cl::SUCCESS {
-        return Some(status);
+    let mut rebuild = Thread::enter(|_| Rebuild::of(call).map(ManuallyDrop::new))??;
+    let mut status = build(asked);
+    let wants_tables = Thread::enter(|_| rebuild.after_first(call, status)) == Some(true);
+    let has_tables = wants_tables && build(rebuild.options.as_ptr() as u64) == cl::SUCCESS;
+    if wants_tables && !has_tables {
+        status = build(asked);
     }
-    let answers = first_answers(driver, program);
-    let options = [own, b" -w ", addition.as_bytes(), b"\0"].concat();
-    let has_tables = build(options.as_ptr() as u64) == cl::SUCCESS;
-    let outcome = if has_tables { LineTables::Added } else { LineTables::Refused };
-    call.thread.note(Topic::LineTables, program, outcome as u64, addition.as_bytes());
+    Thread::enter(|_| {
+        let rebuild = ManuallyDrop::into_inner(rebuild);
+        wants_tables.then(|| rebuild.finish(call, has_tables))
+    });
+    Some(status)
+}
 
-    if has_tables {
-        // The compiler would print its warnings again.
-        let quiet: &[u8] = if answers.values().any(|answer| holds(answer, b"warning")) { b" -w\0" } else { b"\0" };
-        let step = match call.function {
-            clBuildProgram => Some(Step::Build { source: terminated(&source) }),
-            _ => headers(call).map(|headers| Step::Compile { source: terminated(&source), headers }),
-        };
-        let recipe = step.map(|step| Arc::new(Recipe { options: [own, quiet].concat(), step }));
-        lock(&super::state().builds.0)
-            .insert(program, Plain { answers, recipe, is_pocl: addition != INTEL_OPTION, ..Plain::default() });
+struct Rebuild<'a> {
+    program: Live<'a>,
+    source: Vec<u8>,
+    own_options: &'a [u8],
+    addition: String,
+    /// For the second build.
+    options: Vec<u8>,
+    answers: BTreeMap<(u64, u64), Vec<u8>>,
+}
+
+impl<'a> Rebuild<'a> {
+    fn of(call: &'a Call<'_>) -> Option<Self> {
+        let program = call.object(param::clBuildProgram::program);
+        let source = program.bytes(cl::PROGRAM_SOURCE).ok().filter(|source| source.len() > 1)?;
+        let (addition, own_options) = (option_for(program, &source)?, own_options(call)?);
+        let options = [own_options, b" -w ", addition.as_bytes(), b"\0"].concat();
+        lock(&super::state().builds.0).remove(&program.handle());
+        Some(Self { program, source, own_options, addition, options, answers: BTreeMap::new() })
     }
-    Some(if has_tables { cl::SUCCESS } else { build(asked) })
+
+    /// Returns whether to build again.
+    fn after_first(&mut self, call: &Call<'_>, status: i32) -> bool {
+        describe::build(call.thread, self.program);
+        self.answers = first_answers(self.program);
+        status == cl::SUCCESS
+    }
+
+    fn finish(self, call: &Call<'_>, has_tables: bool) {
+        let Self { program, source, own_options, addition, answers, .. } = self;
+        let outcome = if has_tables { LineTables::Added } else { LineTables::Refused };
+        call.thread.note(Topic::LineTables, program.handle(), outcome as u64, addition.as_bytes());
+        if has_tables {
+            // The compiler would print its warnings again.
+            let quiet: &[u8] = if answers.values().any(|answer| holds(answer, b"warning")) { b" -w\0" } else { b"\0" };
+            let step = match call.function {
+                clBuildProgram => Some(Step::Build { source: terminated(&source) }),
+                _ => headers(call).map(|headers| Step::Compile { source: terminated(&source), headers }),
+            };
+            let recipe = step.map(|step| Arc::new(Recipe { options: [own_options, quiet].concat(), step }));
+            let plain = Plain { answers, recipe, is_pocl: addition != INTEL_OPTION, ..Plain::default() };
+            lock(&super::state().builds.0).insert(program.handle(), plain);
+        }
+    }
 }
 
 fn terminated(text: &[u8]) -> Vec<u8> {
@@ -137,25 +168,24 @@ fn terminated(text: &[u8]) -> Vec<u8> {
 
 /// The name and source of each header that a successful `clCompileProgram` was given.
 fn headers(call: &Call<'_>) -> Option<Vec<(Vec<u8>, Vec<u8>)>> {
-    use param::clCompileProgram::{header_include_names, input_headers, num_input_headers};
-    let count = call.args[num_input_headers];
-    let header = |(name, program)| {
-        let source = call.driver().query_bytes(clGetProgramInfo, program, cl::PROGRAM_SOURCE).ok()?;
+    use param::clCompileProgram::{header_include_names, input_headers};
+    let header = |(name, program): (u64, Live<'_>)| {
+        let source = program.bytes(cl::PROGRAM_SOURCE).ok()?;
         // SAFETY: the pointer is the call's.
         Some((terminated(unsafe { memory::c_string(name) }?), terminated(&source)))
     };
-    call.handles(header_include_names, count).zip(call.handles(input_headers, count)).map(header).collect()
+    call.items(header_include_names).zip(call.objects(input_headers)).map(header).collect()
 }
 
 fn holds(text: &[u8], word: &[u8]) -> bool {
     text.windows(word.len()).any(|candidate| candidate == word)
 }
 
-fn first_answers(driver: Driver, program: u64) -> BTreeMap<(u64, u64), Vec<u8>> {
+fn first_answers(program: Live<'_>) -> BTreeMap<(u64, u64), Vec<u8>> {
     let questions = |device| [(device, cl::PROGRAM_BUILD_OPTIONS), (device, cl::PROGRAM_BUILD_LOG)];
     let answer =
-        |(device, name): (u64, u32)| Some(((device, name.into()), driver.build_info(program, device, name).ok()?));
-    driver.program_devices(program).into_iter().flat_map(questions).filter_map(answer).collect()
+        |(device, name): (Live<'_>, u32)| Some(((device.handle(), name.into()), program.bytes_for(device, name).ok()?));
+    program.devices().into_iter().flat_map(questions).filter_map(answer).collect()
 }
 
 /// Answers a `clGetProgramBuildInfo` as the first build would have.
@@ -169,17 +199,17 @@ pub fn answer_instead(call: &Call<'_>) -> Option<i32> {
             answer,
             call.args[param_value_size],
             call.args[param_value],
-            call.forwarded[param_value_size_ret],
+            call.forwarded(param_value_size_ret),
         )
     })
 }
 
-fn option_for(driver: Driver, program: u64, source: &[u8]) -> Option<String> {
-    let mut devices = driver.program_devices(program).into_iter();
-    match devices.find_map(|device| Some((Runtime::of(driver, device)?, device)))? {
+fn option_for(program: Live<'_>, source: &[u8]) -> Option<String> {
+    let mut devices = program.devices().into_iter();
+    match devices.find_map(|device| Some((Runtime::of(device)?, device)))? {
         (Runtime::Intel, _) => Some(INTEL_OPTION.to_owned()),
         (Runtime::Pocl, device) => {
-            let version = driver.query_bytes(clGetDeviceInfo, device, cl::DRIVER_VERSION).ok()?;
+            let version = device.bytes(cl::DRIVER_VERSION).ok()?;
             Some(format!("-g -DCLSCOPE_BUILD={:#x}", pocl_cache_key(source, &version)))
         }
     }
@@ -200,20 +230,22 @@ fn redirect(call: &mut Call<'_>) {
         call.args[param::clGetProgramInfo::param_name] as u32,
         cl::PROGRAM_BINARY_SIZES | cl::PROGRAM_BINARIES
     );
-    if let Some(twin) = is_changed.then(|| twin(call.driver(), call.args[0])).flatten() {
-        call.forwarded[0] = twin;
+    if let Some(twin) = is_changed.then(|| twin(call.object(0))).flatten() {
+        // SAFETY: the twin lives until its original is built again or released.
+        unsafe { call.forward(0, twin) };
     }
 }
 
-fn twin(driver: Driver, program: u64) -> Option<u64> {
+fn twin(program: Live<'_>) -> Option<u64> {
     let rebuilt = &super::state().builds.0;
-    let (twin, recipe) = lock(rebuilt).get(&program).map(|plain| (plain.twin, plain.recipe.clone()))?;
+    let known = |plain: &Plain| (plain.twin.as_ref().map(Twin::handle), plain.recipe.clone());
+    let (twin, recipe) = lock(rebuilt).get(&program.handle()).map(known)?;
     twin.or_else(|| {
-        let built = recipe?.follow(driver, program).ok()?;
-        let kept = lock(rebuilt).get_mut(&program).map(|plain| *plain.twin.get_or_insert(built));
-        if kept != Some(built) {
-            driver.release_program(built);
-        }
-        kept
+        // If another thread was quicker, this one is dropped after the lock is.
+        let mut built = Some(recipe?.follow(program).ok()?);
+        let mut rebuilt = lock(rebuilt);
+        let plain = rebuilt.get_mut(&program.handle())?;
+        plain.twin = plain.twin.take().or_else(|| built.take());
+        plain.twin.as_ref().map(Twin::handle)
     })
 }

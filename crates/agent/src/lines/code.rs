@@ -64,7 +64,7 @@ impl State {
                     self.jit_list = JitList::of(library);
                 }
                 let is_kernel = is_pocl_kernel(path) && path.metadata().is_ok_and(|file| file.len() <= MAX_BYTES);
-                let code = is_kernel.then(|| std::fs::read(path).ok()).flatten();
+                let code = is_kernel.then(|| os::with_descriptors(|| std::fs::read(path)).ok()).flatten();
                 code.inspect(|code| thread.note(Topic::Code, library.bias as u64, library.bias as u64, code)).is_some()
             });
         }

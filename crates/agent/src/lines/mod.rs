@@ -18,7 +18,7 @@ pub use timers::{Armed, OwnTimer};
 use unsampled::{self as code, self as timers};
 
 use crate::call::Call;
-use crate::driver::Driver;
+use crate::driver::Live;
 use crate::os;
 use crate::process::Process;
 use crate::thread::Thread;
@@ -38,13 +38,8 @@ pub enum Runtime {
 }
 
 impl Runtime {
-    pub fn of(driver: Driver, device: u64) -> Option<Self> {
-        driver
-            .query::<u64>(clGetDeviceInfo, device, cl::DEVICE_TYPE)
-            .ok()
-            .filter(|kind| kind & cl::DEVICE_TYPE_CPU != 0)?;
-        let platform = driver.query::<usize>(clGetDeviceInfo, device, cl::DEVICE_PLATFORM).ok()? as u64;
-        match driver.query_bytes(clGetPlatformInfo, platform, cl::PLATFORM_NAME).ok()? {
+    pub fn of(device: Live<'_>) -> Option<Self> {
+        match device.has_type(cl::DEVICE_TYPE_CPU).then(|| device.platform_name())? {
             name if name.starts_with(b"Intel") => Some(Self::Intel),
             name if name.starts_with(b"Portable Computing Language") => Some(Self::Pocl),
             _ => None,

@@ -4,9 +4,9 @@ use std::ptr::null;
 use std::sync::Arc;
 
 use clscope_format::api::Function::*;
-use clscope_format::api::cl;
+use clscope_format::api::{Object, cl};
 
-use crate::driver::{Driver, check};
+use crate::driver::{Driver, Live, check};
 
 /// Every string ends in a zero.
 pub struct Recipe {
@@ -28,9 +28,9 @@ pub enum Step {
     },
 }
 
-type Create = unsafe extern "system" fn(usize, u32, *const *const u8, *const usize, *mut i32) -> usize;
-type Build = unsafe extern "system" fn(usize, u32, *const usize, *const u8, usize, usize) -> i32;
-type Compile = unsafe extern "system" fn(
+type Create = unsafe extern "system-unwind" fn(usize, u32, *const *const u8, *const usize, *mut i32) -> usize;
+type Build = unsafe extern "system-unwind" fn(usize, u32, *const usize, *const u8, usize, usize) -> i32;
+type Compile = unsafe extern "system-unwind" fn(
     usize,
     u32,
     *const usize,
@@ -41,28 +41,51 @@ type Compile = unsafe extern "system" fn(
     usize,
     usize,
 ) -> i32;
-type Link =
-    unsafe extern "system" fn(usize, u32, *const usize, *const u8, u32, *const usize, usize, usize, *mut i32) -> usize;
+type Link = unsafe extern "system-unwind" fn(
+    usize,
+    u32,
+    *const usize,
+    *const u8,
+    u32,
+    *const usize,
+    usize,
+    usize,
+    *mut i32,
+) -> usize;
+
+/// A program of the agent's own, which is released when this is dropped.
+pub struct Twin {
+    driver: Driver,
+    program: usize,
+}
+
+impl Twin {
+    pub fn handle(&self) -> u64 {
+        self.program as u64
+    }
+}
+
+impl Drop for Twin {
+    fn drop(&mut self) {
+        // SAFETY: the reference is ours. A failure only leaks the program.
+        let _ = unsafe { self.driver.count_reference(clReleaseProgram, self.handle()) };
+    }
+}
 
 impl Recipe {
     /// A new program in the same context as `original`.
-    pub fn follow(&self, driver: Driver, original: u64) -> Result<u64, i32> {
-        let mut maker =
-            Maker { driver, context: driver.query(clGetProgramInfo, original, cl::PROGRAM_CONTEXT)?, made: Vec::new() };
-        let twin = maker.make(self);
-        maker
-            .made
-            .into_iter()
-            .filter(|&program| Ok(program) != twin)
-            .for_each(|program| driver.release_program(program as u64));
-        twin.map(|twin| twin as u64)
+    pub fn follow(&self, original: Live<'_>) -> Result<Twin, i32> {
+        let context = original.its(Object::Context)?.handle() as usize;
+        let mut maker = Maker { driver: original.driver(), context, made: Vec::new() };
+        let program = maker.make(self)?;
+        maker.made.into_iter().find(|twin| twin.program == program).ok_or(cl::INVALID_VALUE)
     }
 }
 
 struct Maker {
     driver: Driver,
     context: usize,
-    made: Vec<usize>,
+    made: Vec<Twin>,
 }
 
 /// Drivers want null for an empty list.
@@ -116,7 +139,7 @@ impl Maker {
     }
 
     fn keep(&mut self, program: usize, status: i32) -> Result<usize, i32> {
-        self.made.extend((program != 0).then_some(program));
+        self.made.extend((program != 0).then(|| Twin { driver: self.driver, program }));
         check(status).map(|()| program)
     }
 }

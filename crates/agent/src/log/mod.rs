@@ -49,11 +49,20 @@ fn open(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).open(path)
 }
 
+fn map(path: &Path, offset: u64, size: usize) -> io::Result<NonNull<u8>> {
+    let address = os::with_descriptors(|| Ok(os::allocate_and_map(&open(path)?, offset, size)?.expose_provenance()))?;
+    Ok(NonNull::with_exposed_provenance(address))
+}
+
+fn create_new(path: &Path) -> io::Result<()> {
+    os::with_descriptors(|| File::create_new(path).map(drop))
+}
+
 impl Log {
     pub fn create() -> Option<Self> {
         let logs = PathBuf::from(std::env::var_os(layout::env::LOGS)?);
         let mappings = PathBuf::from(std::env::var_os(layout::env::MAPPINGS)?);
-        let page = os::allocate_and_map(&open(&mappings.join(layout::CONTROL)).ok()?, 0, control::SIZE).ok()?;
+        let page = map(&mappings.join(layout::CONTROL), 0, control::SIZE).ok()?;
         // SAFETY: the mapping is large enough and never unmapped, and any bytes are a valid `Control`.
         let control = unsafe { page.cast::<Control>().as_ref() };
         let log = Self::create_files(&logs, &mappings, control).inspect_err(|error| {
@@ -68,14 +77,15 @@ impl Log {
         let mut attempt = 0;
         let name = loop {
             let name = PathBuf::from(format!("{}-{attempt}", std::process::id()));
-            match File::create_new(logs.join(name.with_extension(layout::LOG_EXTENSION))) {
+            match create_new(&logs.join(name.with_extension(layout::LOG_EXTENSION))) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
-                created => break created.map(|_| name)?,
+                created => break created.map(|()| name)?,
             }
         };
         let tail_path = mappings.join(name.with_extension(layout::TAIL_EXTENSION));
-        let page = os::allocate_and_map(&File::create_new(&tail_path)?, 0, tail::STATUS_SIZE)?;
-        os::lock_for_life(open(&tail_path)?)?;
+        create_new(&tail_path)?;
+        let page = map(&tail_path, 0, tail::STATUS_SIZE)?;
+        os::with_descriptors(|| os::lock_for_life(open(&tail_path)?))?;
         Ok(Self {
             clock: control.clock(),
             control,
@@ -128,14 +138,17 @@ impl Log {
         // The pause on record lies inside the real one, so that nothing recorded is said to be paused.
         let (before, has_turned) = (self.ticks(), self.control.set_paused(paused));
         let turn = Turn { ticks: if paused { self.ticks() } else { before }, paused };
-        if has_turned && let Err(error) = turn.append_to(&self.log_path.with_file_name(layout::TURNS)) {
+        if has_turned
+            && let Err(error) = os::with_descriptors(|| turn.append_to(&self.log_path.with_file_name(layout::TURNS)))
+        {
             self.stop(&error);
         }
         has_turned
     }
 
     pub fn capture_request(&self) -> Option<Request> {
-        Request::from_bytes(&std::fs::read(self.log_path.with_file_name(layout::CAPTURE_REQUEST)).ok()?).ok()
+        let path = self.log_path.with_file_name(layout::CAPTURE_REQUEST);
+        Request::from_bytes(&os::with_descriptors(|| std::fs::read(&path)).ok()?).ok()
     }
 
     pub fn capture_path(&self, file: u64) -> PathBuf {
@@ -151,8 +164,7 @@ impl Log {
 
     #[cfg_attr(windows, allow(dead_code))]
     pub fn map_samples(&self) -> io::Result<&'static Ring> {
-        let ring =
-            os::allocate_and_map(&open(&self.tail_path.with_file_name(layout::SAMPLE_RING))?, 0, size_of::<Ring>())?;
+        let ring = map(&self.tail_path.with_file_name(layout::SAMPLE_RING), 0, size_of::<Ring>())?;
         // SAFETY: as for the control page.
         Ok(unsafe { ring.cast().as_ref() })
     }
@@ -165,6 +177,13 @@ impl Log {
                 cell.store(byte, Relaxed);
             }
         }
+    }
+
+    /// Owns up to records that a passing shortage has cost.
+    fn interrupt(&self, error: &io::Error) {
+        self.status.interruption_ticks.store(self.ticks(), Relaxed);
+        self.status.interruption_error.store(error.raw_os_error().unwrap_or(0) as u64, Relaxed);
+        self.status.interruptions.fetch_add(1, Release);
     }
 
     #[inline]
@@ -185,13 +204,15 @@ impl Log {
         let (sealed, committed) = (header.seal(records), self.status.committed(lane));
         // A lane that has gone with frames in it must not come back with a hole in their place.
         let is_new = lane > 0 && committed.load(Acquire) == 0;
-        let file = File::options().write(true).create(is_new).open(layout::lane_file(&self.log_path, lane))?;
-        let _appending = lock(&self.appending[lane]);
-        let start = committed.load(Acquire);
-        os::write_at(&file, &sealed, start)?;
-        os::write_at(&file, records, start + sealed.len() as u64)?;
-        committed.store(start + (sealed.len() + records.len()) as u64, Release);
-        Ok(())
+        os::with_descriptors(|| {
+            let file = File::options().write(true).create(is_new).open(layout::lane_file(&self.log_path, lane))?;
+            let _appending = lock(&self.appending[lane]);
+            let start = committed.load(Acquire);
+            os::write_at(&file, &sealed, start)?;
+            os::write_at(&file, records, start + sealed.len() as u64)?;
+            committed.store(start + (sealed.len() + records.len()) as u64, Release);
+            Ok(())
+        })
     }
 
     fn take_chunk(&self) -> io::Result<NonNull<u8>> {
@@ -199,7 +220,7 @@ impl Log {
         if let Some(chunk) = chunks.free.pop().and_then(|address| NonNull::new(address as *mut u8)) {
             return Ok(chunk);
         }
-        let chunk = os::allocate_and_map(&open(&self.tail_path)?, tail::chunk_offset(chunks.mapped), tail::CHUNK_SIZE)?;
+        let chunk = map(&self.tail_path, tail::chunk_offset(chunks.mapped), tail::CHUNK_SIZE)?;
         chunks.mapped += 1;
         Ok(chunk)
     }

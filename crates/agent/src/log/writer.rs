@@ -80,19 +80,29 @@ impl Writer {
     #[cold]
     #[inline(never)]
     fn turn_over(&mut self, log: &Log, ticks: u64, needed: usize) -> bool {
-        let turned = !log.is_stopped()
-            && os::unnoticed(|| {
+        let turned = (!log.is_stopped()).then(|| {
+            os::unnoticed(|| {
                 if self.used > 0 {
                     self.lane.get_or_insert_with(|| log.next_lane());
                 }
-                let result = self.flush(log).and_then(|()| self.open(log, ticks, needed));
-                result.inspect_err(|error| log.stop(error)).is_ok()
-            });
-        if !turned {
-            // The chunk keeps what it has, for the launcher to bring in.
-            *self = Self::new();
+                self.flush(log).and_then(|()| self.open(log, ticks, needed))
+            })
+        });
+        match turned {
+            Some(Ok(())) => return true,
+            Some(Err(error)) if error.raw_os_error().is_some() && os::is_passing(&error) => {
+                log.interrupt(&error);
+                // The next record tries again. Passing over a frame's number tells readers where the gap is.
+                self.header.iter_mut().for_each(|header| header.sequence += 1);
+                (self.used, self.room) = (0, 0);
+                return false;
+            }
+            Some(Err(error)) => log.stop(&error),
+            None => {}
         }
-        turned
+        // The chunk keeps what it has, for the launcher to bring in.
+        *self = Self::new();
+        false
     }
 
     fn flush(&mut self, log: &Log) -> io::Result<()> {
@@ -139,6 +149,8 @@ impl Writer {
         if !log.is_stopped() {
             match self.flush(log) {
                 Ok(()) => self.chunk.into_iter().for_each(|chunk| log.give_back(chunk)),
+                // The chunk keeps what it has, for the launcher to bring in.
+                Err(error) if os::is_passing(&error) => {}
                 Err(error) => log.stop(&error),
             }
         }

@@ -3,11 +3,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_format::api::Function::*;
-use clscope_format::api::{cl, param};
+use clscope_format::api::{Object, cl, param};
 
-use super::harvest;
-use super::queue::Queue;
+use super::Probe;
+use super::queue::{Properties, Queue};
 use crate::call::Call;
+use crate::driver::{Live, check};
 use crate::process::{Process, lock};
 use crate::{memory, os};
 
@@ -23,26 +24,34 @@ pub struct Forced {
     list: Option<*mut [u64]>,
 }
 
+/// Whether the events that the agent holds would show in the call's answer or its effect.
 #[inline(always)]
-pub fn before(call: &mut Call<'_>) -> Option<Forced> {
+pub fn sees_references(call: &Call<'_>) -> bool {
     let asks = |name: u32| call.args[param::clGetEventInfo::param_name] == name.into();
     match call.function {
+        clReleaseCommandQueue | clReleaseContext => true,
+        clGetEventInfo => asks(cl::EVENT_REFERENCE_COUNT),
+        clGetCommandQueueInfo => asks(cl::QUEUE_REFERENCE_COUNT),
+        clGetContextInfo => asks(cl::CONTEXT_REFERENCE_COUNT),
+        clGetMemObjectInfo => asks(cl::MEM_REFERENCE_COUNT),
+        _ => false,
+    }
+}
+
+#[inline(always)]
+pub fn before(call: &mut Call<'_>) -> Option<Forced> {
+    use param::clSetCommandQueueProperty::{enable, properties};
+    match call.function {
         clCreateCommandQueue if call.args[PROPERTIES] & PROFILING == 0 => {
-            call.forwarded[PROPERTIES] |= PROFILING;
+            // SAFETY: they are flags.
+            unsafe { call.forward(PROPERTIES, call.args[PROPERTIES] | PROFILING) };
             return Some(Forced { param: PROPERTIES, list: None });
         }
         clCreateCommandQueueWithProperties | clCreateCommandQueueWithPropertiesKHR => return force_in_list(call),
-        clSetCommandQueueProperty => {
-            use param::clSetCommandQueueProperty::*;
-            if call.args[enable] == 0 {
-                call.forwarded[properties] &= !PROFILING;
-            }
-        }
-        clReleaseCommandQueue | clReleaseContext => quiesce(call),
-        clGetEventInfo if asks(cl::EVENT_REFERENCE_COUNT) => quiesce(call),
-        clGetCommandQueueInfo if asks(cl::QUEUE_REFERENCE_COUNT) => quiesce(call),
-        clGetContextInfo if asks(cl::CONTEXT_REFERENCE_COUNT) => quiesce(call),
-        clGetMemObjectInfo if asks(cl::MEM_REFERENCE_COUNT) => quiesce(call),
+        // SAFETY: they are flags.
+        clSetCommandQueueProperty if call.args[enable] == 0 => unsafe {
+            call.forward(properties, call.args[properties] & !PROFILING)
+        },
         _ => {}
     }
     None
@@ -54,7 +63,7 @@ pub fn before(call: &mut Call<'_>) -> Option<Forced> {
 pub fn answer_instead(call: &Call<'_>) -> Option<i32> {
     match call.function {
         clGetEventProfilingInfo => refuse_times(call),
-        clGetCommandQueueInfo => replay_properties(call),
+        clGetCommandQueueInfo => os::unnoticed(|| replay_properties(call)),
         _ => None,
     }
 }
@@ -70,11 +79,6 @@ pub fn after(call: &Call<'_>, forced: Option<Forced>) {
         clGetEventInfo if call.succeeded() => restore_reference_count(call),
         _ => {}
     }
-}
-
-fn quiesce(call: &Call<'_>) {
-    let _errno = os::KeepErrno::new();
-    harvest::quiesce(call.thread);
 }
 
 /// The program's list of queue properties, with its terminator. Empty if it gave none.
@@ -106,7 +110,8 @@ fn force_in_list(call: &mut Call<'_>) -> Option<Forced> {
         }
     }
     let list = Box::into_raw(list.into_boxed_slice());
-    call.forwarded[PROPERTIES] = list.cast::<u64>() as u64;
+    // SAFETY: the list has its terminator, and is freed only after the call.
+    unsafe { call.forward(PROPERTIES, list.cast::<u64>() as u64) };
     Some(Forced { param: PROPERTIES, list: Some(list) })
 }
 
@@ -114,10 +119,8 @@ fn queue_created(call: &Call<'_>, forced: Option<Forced>) {
     let list = forced.and_then(|forced| forced.list);
     // SAFETY: it came from `force_in_list`, and the driver has returned.
     drop(list.map(|list| unsafe { Box::from_raw(list) }));
-    if call.returned == 0 {
-        return;
-    }
-    let is_forced = call.forwarded[PROPERTIES] != call.args[PROPERTIES];
+    let Some(created) = call.created() else { return };
+    let is_forced = call.forwarded(PROPERTIES) != call.args[PROPERTIES];
     let original = (call.function != clCreateCommandQueue).then(|| property_list(call).unwrap_or_default());
     let flags = original.map_or(call.args[PROPERTIES], |original| {
         let list: Vec<u64> = memory::numbers(original, 8).collect();
@@ -125,9 +128,11 @@ fn queue_created(call: &Call<'_>, forced: Option<Forced>) {
     });
 
     let queue = Queue::of(call.thread, call.returned);
-    queue.renew(flags & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0);
+    queue.renew(flags & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0, os::unnoticed(|| Probe::of(created)));
     set_forced(queue, is_forced);
-    *lock(&queue.original_properties) = original.filter(|_| is_forced).map(<[u8]>::to_vec);
+    queue.unprofiled.store(!is_forced && flags & PROFILING == 0, Relaxed);
+    let properties = original.map_or(Properties::Flags(flags), |list| Properties::List(list.to_vec()));
+    *lock(&queue.original_properties) = is_forced.then_some(properties);
 }
 
 fn set_forced(queue: &Queue, forced: bool) {
@@ -136,28 +141,47 @@ fn set_forced(queue: &Queue, forced: bool) {
 }
 
 fn refuse_times(call: &Call<'_>) -> Option<i32> {
-    let event = call.args[param::clGetEventProfilingInfo::event];
-    (Process::current().queues.any_forced.load(Relaxed)
-        && Queue::of_event(call.thread, call.driver(), event)?.forced.load(Relaxed))
-    .then_some(cl::PROFILING_INFO_NOT_AVAILABLE)
+    let event = call.object(param::clGetEventProfilingInfo::event);
+    (Process::current().queues.any_forced.load(Relaxed) && Queue::of_event(call.thread, event)?.forced.load(Relaxed))
+        .then_some(cl::PROFILING_INFO_NOT_AVAILABLE)
 }
 
 fn replay_properties(call: &Call<'_>) -> Option<i32> {
     use param::clGetCommandQueueInfo::*;
-    let queue = (call.args[param_name] == cl::QUEUE_PROPERTIES_ARRAY.into()).then_some(call.args[command_queue])?;
-    let mut original = lock(&Queue::of(call.thread, queue).original_properties).clone()?;
-    if original.len() == size_of::<u64>() {
-        // Drivers disagree on whether a list that holds only its terminator is a list.
-        original = call.driver().echo_of_empty_properties(queue).unwrap_or(original);
-    }
+    let queue = (call.args[param_name] == cl::QUEUE_PROPERTIES_ARRAY.into()).then(|| call.object(command_queue))?;
+    let original = lock(&Queue::of(call.thread, queue.handle()).original_properties).clone()?;
     // A driver that does not know the query, or keeps no list, speaks for itself.
-    call.driver()
-        .query_bytes(clGetCommandQueueInfo, queue, cl::QUEUE_PROPERTIES_ARRAY)
-        .ok()
-        .filter(|ours| !ours.is_empty())?;
-    let (capacity, size) = (call.args[param_value_size], call.forwarded[param_value_size_ret]);
+    queue.bytes(cl::QUEUE_PROPERTIES_ARRAY).ok().filter(|ours| !ours.is_empty())?;
+    let answer = match original {
+        // Drivers disagree on whether a list that holds only its terminator is a list.
+        Properties::List(list) if list.len() == size_of::<u64>() => echo_of_twin(queue, None).unwrap_or(list),
+        Properties::List(list) => list,
+        // Intel's makes a list of the flags.
+        Properties::Flags(flags) => echo_of_twin(queue, Some(flags)).ok()?,
+    };
+    let (capacity, size) = (call.args[param_value_size], call.forwarded(param_value_size_ret));
     // SAFETY: the pointers are the call's.
-    Some(unsafe { memory::answer_query(&original, capacity, call.args[param_value], size) })
+    Some(unsafe { memory::answer_query(&answer, capacity, call.args[param_value], size) })
+}
+
+/// `CL_QUEUE_PROPERTIES_ARRAY` of a queue like this one, but made with these flags, or else with the list `{0}`.
+fn echo_of_twin(queue: Live<'_>, flags: Option<u64>) -> Result<Vec<u8>, i32> {
+    type Create<Properties> = unsafe extern "system-unwind" fn(usize, usize, Properties, *mut i32) -> usize;
+    let (driver, mut status) = (queue.driver(), 0);
+    let (context, device) =
+        (queue.its(Object::Context)?.handle() as usize, queue.its(Object::Device)?.handle() as usize);
+    // SAFETY: the functions have these types, the queue keeps both handles alive, and the twin is the agent's own.
+    unsafe {
+        let twin = match flags {
+            Some(flags) => driver.function::<Create<u64>>(clCreateCommandQueue)?(context, device, flags, &mut status),
+            None => {
+                driver.function::<Create<&u64>>(clCreateCommandQueueWithProperties)?(context, device, &0, &mut status)
+            }
+        } as u64;
+        check(status)?;
+        let echo = Live::new(driver, Object::Queue, twin).bytes(cl::QUEUE_PROPERTIES_ARRAY);
+        driver.count_reference(clReleaseCommandQueue, twin).and(echo)
+    }
 }
 
 fn restore_flags(call: &Call<'_>) {
@@ -179,6 +203,7 @@ fn property_set(call: &Call<'_>) {
     }
     if call.args[properties] & PROFILING != 0 {
         set_forced(queue, call.args[enable] == 0);
+        queue.unprofiled.fetch_and(call.args[enable] == 0, Relaxed);
     }
     queue.backlog().unordered |= call.args[properties] & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
 }
@@ -186,8 +211,7 @@ fn property_set(call: &Call<'_>) {
 fn restore_reference_count(call: &Call<'_>) {
     use param::clGetEventInfo::*;
     if call.args[param_name] == cl::EVENT_REFERENCE_COUNT.into()
-        && Queue::of_event(call.thread, call.driver(), call.args[event])
-            .is_some_and(|queue| queue.holds(call.args[event]))
+        && Queue::of_event(call.thread, call.object(event)).is_some_and(|queue| queue.backlog().holds(call.args[event]))
     {
         // SAFETY: the driver has just written the count there.
         unsafe { memory::update(call.args[param_value], |count: u32| count.saturating_sub(1).max(1)) };

@@ -1,198 +1,172 @@
-//! Reads the times of finished commands, and lets their events go.
-//!
-//! No lock is held while the driver is asked, and no harvest waits for another. Instead an event
-//! stays in the backlog until its times are in the log, so two threads may both read it, and it is
-//! released only by the last of them to leave.
+//! Reads the times of finished commands into the log.
 
 use std::ops::Range;
 
-use clscope_format::api::Function::{clGetEventInfo, clGetEventProfilingInfo};
 use clscope_format::api::cl;
 use clscope_format::record::{DeviceTimes, Untimed};
 
-use super::queue::{Backlog, Held, Queue};
-use crate::driver::Driver;
+use super::Probe;
+use super::backlog::Reader;
+use super::queue::Queue;
+use crate::driver::Live;
+use crate::os;
 use crate::process::Process;
 use crate::thread::Thread;
 
 const BATCH: usize = 32;
 /// How many unfinished commands to look past, at each end of an out-of-order backlog.
 const PATIENCE: usize = 16;
+/// How many queues with nothing finished to look past, at each end of their list.
+const PATIENCE_WITH_QUEUES: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
-    /// This thread has just finished the queue.
-    Finished,
+    /// This thread has just finished the queue, and with it every command before this position.
+    Finished(usize),
     /// The oldest commands and the newest, at a cost that does not depend on the backlog.
     Ends,
     /// Every command that may have finished.
     Everything,
 }
 
-pub fn all(thread: &Thread, reach: Reach) {
-    let queues = &Process::current().queues;
-    if queues.any_listed() {
-        queues.listed().into_iter().for_each(|queue| _ = self::queue(thread, queue, reach));
-    }
+pub struct Harvest {
+    pub found: usize,
+    /// Whether every finished command was found.
+    pub is_thorough: bool,
 }
 
-/// Returns whether every finished command was found.
-pub fn queue(thread: &Thread, queue: &Queue, reach: Reach) -> bool {
-    let (positions, unordered, is_own) = {
-        let mut backlog = queue.backlog();
-        if backlog.held.is_empty() {
-            return true;
+/// The oldest queues and the newest, at a cost that does not depend on how many have commands pending.
+pub fn queues_at_ends(thread: &Thread) {
+    let queues = &Process::current().queues;
+    let visit = |indices: &mut dyn Iterator<Item = usize>| {
+        let listed = indices.filter_map(|index| queues.listed_at(index));
+        listed.filter(|&listed| queue(thread, listed, Reach::Ends).found == 0).nth(PATIENCE_WITH_QUEUES);
+    };
+    // From the back first: the sweeper may prune the list meanwhile, which moves queues only towards the front.
+    let mut unseen = 0..queues.listed_count();
+    visit(&mut unseen.by_ref().rev());
+    visit(&mut unseen);
+}
+
+pub fn queue(thread: &Thread, queue: &'static Queue, reach: Reach) -> Harvest {
+    let Some(reader) = queue.reader() else { return Harvest { found: 0, is_thorough: true } };
+    // A query may run the program's callbacks, which must not be cancelled in here.
+    let harvest = os::unnoticed(|| {
+        let mut unseen = reader.positions.clone();
+        let over_before = match (reach, reader.probe) {
+            (Reach::Finished(position), _) => position,
+            (_, Probe::Callback) => queue.called_back(),
+            _ if reader.unordered => 0,
+            (_, Probe::Status) if unseen.len() > BATCH => first_incomplete(&reader).unwrap_or(0),
+            // A failed command may never have an end, and would hold up all that follow it.
+            (Reach::Everything, Probe::End) if is_complete(&reader, unseen.end - 1) == Some(true) => unseen.end,
+            _ => 0,
+        };
+        let patience = match reach {
+            _ if !reader.unordered || reader.probe == Probe::Callback => 1,
+            Reach::Ends | Reach::Finished(_) => PATIENCE,
+            Reach::Everything => usize::MAX,
+        };
+        let oldest = scan(thread, &reader, &mut unseen, over_before, patience);
+        match reader.probe {
+            // The wait that a command ends may return before its callback is made.
+            Probe::Callback => oldest,
+            _ if oldest.is_thorough || !reader.unordered => Harvest { is_thorough: true, ..oldest },
+            _ => {
+                let newest = scan(thread, &reader, &mut unseen.rev(), over_before, patience);
+                Harvest { found: oldest.found + newest.found, ..newest }
+            }
         }
-        backlog.readers += 1;
-        backlog.unharvested = 0;
-        (backlog.base..backlog.base + backlog.held.len(), backlog.unordered, backlog.is_fed_only_by(thread))
-    };
-    let patience = match reach {
-        _ if !unordered => 1,
-        Reach::Ends => PATIENCE,
-        Reach::Finished | Reach::Everything => usize::MAX,
-    };
-    let mut unseen = positions;
-    // NVIDIA's driver answers with nonsense, and success, for the times of an incomplete command.
-    // Even after a finish there can be some, from other threads.
-    let mut ask_status = reach != Reach::Finished || !is_own;
-    if ask_status
-        && !unordered
-        && unseen.len() > BATCH
-        && let Some(end) = first_incomplete(queue, unseen.clone())
-    {
-        (unseen.end, ask_status) = (end, false);
+    });
+    reader.leave(thread);
+    harvest
+}
+
+/// `None` if it failed: that can happen while those before it are still to run.
+fn is_complete(reader: &Reader, position: usize) -> Option<bool> {
+    let Some(event) = reader.get(position) else { return Some(true) };
+    match reader.probe.may_ask(event).then(|| event.status()) {
+        None | Some(Ok(1..)) => Some(false),
+        Some(Ok(cl::COMPLETE)) => Some(true),
+        Some(_) => None,
     }
-    let thorough = scan(thread, queue, &mut unseen, patience, ask_status)
-        || !unordered
-        || scan(thread, queue, unseen.rev(), patience, ask_status);
-    leave(thread, queue);
-    thorough
 }
 
 /// Bisects an in-order backlog: asking for a status costs microseconds on some drivers.
-fn first_incomplete(queue: &Queue, mut positions: Range<usize>) -> Option<usize> {
-    while !positions.is_empty() {
-        let middle = positions.start.midpoint(positions.end);
-        let held = queue.backlog().get(middle);
-        match held.map(|held| status(held.driver, held.event)) {
-            Some(Ok(1..)) => positions.end = middle,
-            Some(Ok(cl::COMPLETE)) | None => positions.start = middle + 1,
-            // A command can fail while those before it are still to run.
-            Some(_) => return None,
-        }
+fn first_incomplete(reader: &Reader) -> Option<usize> {
+    let Range { mut start, mut end } = reader.positions;
+    while start < end {
+        let middle = start.midpoint(end);
+        if is_complete(reader, middle)? { start = middle + 1 } else { end = middle }
     }
-    Some(positions.start)
+    Some(start)
 }
 
-#[inline]
-fn status(driver: Driver, event: u64) -> Result<i32, i32> {
-    driver.query(clGetEventInfo, event, cl::EVENT_COMMAND_EXECUTION_STATUS)
-}
-
-/// Returns false if it ran out of patience with unfinished commands.
+/// Stops when it runs out of patience with unfinished commands. Those before `over_before` are known to be over.
 fn scan(
     thread: &Thread,
-    queue: &Queue,
-    mut positions: impl Iterator<Item = usize>,
+    reader: &Reader,
+    positions: &mut impl Iterator<Item = usize>,
+    over_before: usize,
     mut patience: usize,
-    ask_status: bool,
-) -> bool {
-    let mut batch: [Option<(usize, Held)>; BATCH] = [None; BATCH];
-    let mut readings = [(0, Err(Untimed::SKIPPED)); BATCH];
-    let mut done = 0;
+) -> Harvest {
+    let (mut batch, mut found) = ([None; BATCH], 0);
+    let (mut finished, mut readings) = ([0; BATCH], [(0, Err(Untimed::SKIPPED)); BATCH]);
     loop {
-        let mut backlog = queue.backlog();
-        batch[..done].iter().flatten().for_each(|&(position, _)| backlog.finish(position));
-        if patience == 0 {
-            return false;
-        }
-        let mut taken = 0;
-        for entry in (&mut positions).filter_map(|position| Some((position, backlog.get(position)?))).take(BATCH) {
-            batch[taken] = Some(entry);
-            taken += 1;
-        }
-        drop(backlog);
-        if taken == 0 {
-            return true;
-        }
-
-        done = 0;
-        for index in 0..taken {
-            let Some((_, held)) = batch[index] else { break };
-            match read(held.driver, held.event, ask_status) {
+        let (taken, mut done) = (reader.take(&mut *positions, &mut batch), 0);
+        for &(position, event) in batch[..taken].iter().flatten() {
+            match read(event, reader.probe, position < over_before) {
                 Some(times) => {
-                    (batch[done], readings[done]) = (batch[index], (held.event, times));
+                    (finished[done], readings[done]) = (position, (event.handle(), times));
                     done += 1;
+                }
+                None if patience == 1 => {
+                    patience = 0;
+                    break;
                 }
                 None => patience -= 1,
             }
-            if patience == 0 {
-                break;
-            }
         }
-        record(thread, &readings[..done]);
-    }
-}
-
-fn leave(thread: &Thread, queue: &Queue) {
-    let mut backlog = queue.backlog();
-    if backlog.readers > 1 {
-        backlog.readers -= 1;
-        return;
-    }
-    // The last reader counts as one until all is released, so that `quiesce` can wait for that.
-    while backlog.readers == 1 && !backlog.finished.is_empty() {
-        let mut finished = std::mem::take(&mut backlog.finished);
-        drop(backlog);
-        let was_releasing = thread.releasing.replace(true);
-        finished.drain(..).for_each(|held| held.driver.release_event(held.event));
-        thread.releasing.set(was_releasing);
-        backlog = queue.backlog();
-        if backlog.finished.is_empty() {
-            backlog.finished = finished;
+        if done > 0 {
+            record(thread, &readings[..done]);
+            reader.finish(finished[..done].iter().copied());
+            found += done;
+        }
+        if patience == 0 || taken < BATCH {
+            return Harvest { found, is_thorough: patience > 0 };
         }
     }
-    backlog.readers -= 1;
-    if backlog.readers == 0 {
-        backlog.close_holes();
-    }
 }
 
-/// Lets go of every finished event, so that the program finds reference counts, and sees objects
-/// destroyed, as it would alone. Gives another thread's harvest a moment to end.
-pub fn quiesce(thread: &Thread) {
-    all(thread, Reach::Ends);
-    let queues = &Process::current().queues;
-    if queues.any_listed() && !thread.releasing.get() {
-        let queues = queues.listed();
-        super::sweeper::wait_briefly(|| queues.iter().all(|queue| queue.backlog().readers == 0));
-    }
-}
-
-/// Records the times of one event, if it is complete, and leaves it in its backlog.
-pub fn event(thread: &Thread, driver: Driver, event: u64) {
-    if let Some(times @ Ok(_)) = read(driver, event, true) {
-        record(thread, &[(event, times)]);
+/// Records the times of an event that the program has just been told about, and leaves it in its backlog.
+pub fn event(thread: &Thread, event: Live<'_>) {
+    if let Some(times @ Ok(_)) = os::unnoticed(|| read(event, Probe::End, false)) {
+        record(thread, &[(event.handle(), times)]);
     }
 }
 
 /// `None` while the command is still to finish.
 #[inline]
-fn read(driver: Driver, event: u64, ask_status: bool) -> Option<Result<DeviceTimes, Untimed>> {
-    let time = |name| driver.query::<u64>(clGetEventProfilingInfo, event, name);
+fn read(event: Live<'_>, probe: Probe, is_over: bool) -> Option<Result<DeviceTimes, Untimed>> {
     let times = || {
         Ok(DeviceTimes {
-            end: time(cl::PROFILING_COMMAND_END)?,
-            start: time(cl::PROFILING_COMMAND_START)?,
-            submit: time(cl::PROFILING_COMMAND_SUBMIT)?,
-            queued: time(cl::PROFILING_COMMAND_QUEUED)?,
+            end: event.time(cl::PROFILING_COMMAND_END)?,
+            start: event.time(cl::PROFILING_COMMAND_START)?,
+            submit: event.time(cl::PROFILING_COMMAND_SUBMIT)?,
+            queued: event.time(cl::PROFILING_COMMAND_QUEUED)?,
         })
     };
-    if !ask_status && let Ok(times @ DeviceTimes { start: 1.., end: 1.., .. }) = times() {
+    if !is_over && !probe.may_ask(event) {
+        return None;
+    }
+    // Other drivers have times for a failed command too.
+    if is_over
+        && probe == Probe::Status
+        && let Ok(times @ DeviceTimes { start: 1.., end: 1.., .. }) = times()
+    {
         return Some(Ok(times));
     }
-    match status(driver, event) {
+    match event.status() {
         Ok(1..) => None,
         Ok(cl::COMPLETE) => Some(times().map_err(|query_status| Untimed { execution_status: 0, query_status })),
         Ok(execution_status) => Some(Err(Untimed { execution_status, query_status: 0 })),
@@ -202,7 +176,7 @@ fn read(driver: Driver, event: u64, ask_status: bool) -> Option<Result<DeviceTim
 
 /// The clock is read last, since readers take every one of the commands to have ended by then.
 pub fn record(thread: &Thread, readings: &[(u64, Result<DeviceTimes, Untimed>)]) {
-    let Some(log) = thread.log().filter(|_| !readings.is_empty()) else { return };
+    let Some(log) = thread.log() else { return };
     let ticks = log.ticks();
     thread.write(log, |encoder| {
         for &(event, times) in readings {
@@ -212,35 +186,4 @@ pub fn record(thread: &Thread, readings: &[(u64, Result<DeviceTimes, Untimed>)])
             }
         }
     });
-}
-
-impl Backlog {
-    fn get(&self, position: usize) -> Option<Held> {
-        self.held.get(position.checked_sub(self.base)?).copied().filter(|held| held.event != 0)
-    }
-
-    fn finish(&mut self, position: usize) {
-        let Some(held) = self.get(position) else { return };
-        self.finished.push(held);
-        if position == self.base {
-            self.held.pop_front();
-            self.base += 1;
-        } else {
-            self.held[position - self.base].event = 0;
-            self.holes += 1;
-        }
-        while self.holes > 0 && self.held.front().is_some_and(|held| held.event == 0) {
-            self.held.pop_front();
-            self.base += 1;
-            self.holes -= 1;
-        }
-    }
-
-    /// Holes gather behind a command that is stuck on an out-of-order queue.
-    fn close_holes(&mut self) {
-        if self.holes > self.held.len() / 4 {
-            self.held.retain(|held| held.event != 0);
-            self.base += std::mem::take(&mut self.holes);
-        }
-    }
 }

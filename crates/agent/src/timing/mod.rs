@@ -3,23 +3,28 @@
 //! Whatever shows the program that a command is complete first makes sure that its times are in
 //! the log, so they survive whatever the program does next. The [`sweeper`] collects the rest.
 
+mod backlog;
 pub mod disguise;
 mod harvest;
+mod probe;
 mod queue;
 mod sweeper;
 pub mod thinning;
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Kind, Length, Role, cl, param};
 use clscope_format::record::Untimed;
 use harvest::Reach;
+pub use probe::{Probe, count_when_over};
 pub use queue::{Queue, Queues};
 pub use sweeper::Sweeper;
 
 use crate::call::Call;
-use crate::driver::Driver;
+use crate::driver::{Live, Retained};
 use crate::log::Log;
-use crate::process::Process;
+use crate::process::{Process, contain};
 use crate::thread::Thread;
 
 /// A thread that enqueues this many without waiting harvests for itself, since the sweeper keeps
@@ -33,13 +38,20 @@ pub enum Plan {
     Nothing,
     Time,
     Skip,
+    /// It finishes a queue, and with it every command before this position in the backlog.
+    Finish(usize),
 }
 
 impl Plan {
     #[inline(always)]
-    pub fn for_recorded(call: &Call<'_>, log: &Log) -> Self {
+    pub fn of(call: &Call<'_>, log: &Log, is_recorded: bool) -> Self {
         let kernel = || call.args[param::clEnqueueNDRangeKernel::kernel];
         match (call.function, call.function.spec().role) {
+            (clFinish, _) => {
+                let queue = call.args[param::clFinish::command_queue];
+                Self::Finish(contain(|| Queue::of(call.thread, queue).backlog().positions().end).unwrap_or(0))
+            }
+            _ if !is_recorded => Self::Nothing,
             (clEnqueueNDRangeKernel | clEnqueueTask, _) => match log.time_every() {
                 every @ 2.. if !thinning::is_chosen(kernel(), every) => Self::Skip,
                 _ => Self::Time,
@@ -58,42 +70,41 @@ pub fn concerns(function: Function) -> bool {
 
 #[inline(always)]
 pub fn after(call: &Call<'_>, plan: Plan) {
-    let (thread, driver) = (call.thread, call.driver());
-    match call.function {
-        clWaitForEvents if matches!(call.status, cl::SUCCESS | cl::EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) => {
-            use param::clWaitForEvents::*;
-            seen_complete(thread, driver, call.handles(event_list, call.args[num_events]));
+    let thread = call.thread;
+    match (call.function, plan) {
+        (clWaitForEvents, _) if matches!(call.status, cl::SUCCESS | cl::EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) => {
+            seen_complete(thread, call.objects(param::clWaitForEvents::event_list));
         }
         _ if !call.succeeded() => {}
-        clFinish => {
+        (clFinish, Plan::Finish(position)) => {
             let queue = Queue::of(thread, call.args[param::clFinish::command_queue]);
-            harvest::queue(thread, queue, Reach::Finished);
+            harvest::queue(thread, queue, Reach::Finished(position));
             harvest_dependencies(thread, queue);
         }
-        clGetEventInfo => {
+        (clGetEventInfo, _) => {
             use param::clGetEventInfo::*;
             let is_status = call.args[param_name] == cl::EVENT_COMMAND_EXECUTION_STATUS.into();
-            if is_status && call.output(param_value, 4).is_some_and(|status| status as i32 <= cl::COMPLETE) {
-                seen_complete(thread, driver, [call.args[event]].into_iter());
+            if is_status && call.output(param_value).is_some_and(|status| status as i32 <= cl::COMPLETE) {
+                seen_complete(thread, [call.object(event)].into_iter());
             }
         }
-        clGetEventProfilingInfo => {
-            seen_complete(thread, driver, [call.args[param::clGetEventProfilingInfo::event]].into_iter());
+        (clGetEventProfilingInfo, _) => {
+            seen_complete(thread, [call.object(param::clGetEventProfilingInfo::event)].into_iter());
         }
-        clMemBlockingFreeINTEL => harvest::all(thread, Reach::Ends),
-        function if matches!(function.spec().role, Role::Enqueue(_)) => enqueued(call, plan),
+        (clMemBlockingFreeINTEL, _) => harvest::queues_at_ends(thread),
+        (function, _) if matches!(function.spec().role, Role::Enqueue(_)) => enqueued(call, plan),
         _ => {}
     }
 }
 
 #[inline(always)]
 fn enqueued(call: &Call<'_>, plan: Plan) {
-    let (thread, driver, spec) = (call.thread, call.driver(), call.function.spec());
-    let event = spec.event.and_then(|event| call.output(event, size_of::<usize>())).filter(|&event| event != 0);
+    let (thread, spec) = (call.thread, call.function.spec());
+    let event = call.new_event();
     // A command buffer brings its own queue, which only the event can name.
     let queue = match spec.queue {
         Some(queue) => Some(Queue::of(thread, call.args[queue])),
-        None => event.map(|event| Queue::of_event(thread, driver, event).unwrap_or_else(|| Queue::of(thread, 0))),
+        None => event.map(|event| Queue::of_event(thread, event).unwrap_or_else(|| Queue::of(thread, 0))),
     };
     let Some(queue) = queue else { return };
 
@@ -102,21 +113,10 @@ fn enqueued(call: &Call<'_>, plan: Plan) {
     {
         queue.note_dependency();
     }
-    if let Some(event) = event.filter(|_| plan == Plan::Skip) {
-        harvest::record(thread, &[(event, Err(Untimed::SKIPPED))]);
-    }
-    if let Some(event) = event.filter(|_| plan == Plan::Time) {
-        let is_programs = spec.event.is_some_and(|param| call.args[param] != 0);
-        match if is_programs { driver.retain_event(event) } else { Ok(()) } {
-            Ok(()) => {
-                if queue.hold(thread, driver, event) >= HARVEST_EVERY {
-                    harvest::queue(thread, queue, Reach::Ends);
-                }
-            }
-            Err(query_status) => {
-                harvest::record(thread, &[(event, Err(Untimed { execution_status: 0, query_status }))])
-            }
-        }
+    match (event, plan) {
+        (Some(event), Plan::Skip) => harvest::record(thread, &[(event.handle(), Err(Untimed::SKIPPED))]),
+        (Some(event), Plan::Time) => time(call, queue, event),
+        _ => {}
     }
     if spec.blocking.is_some_and(|blocking| call.args[blocking] != 0) {
         harvest::queue(thread, queue, Reach::Ends);
@@ -124,37 +124,87 @@ fn enqueued(call: &Call<'_>, plan: Plan) {
     }
 }
 
+#[inline(always)]
+fn time(call: &Call<'_>, queue: &'static Queue, event: Live<'_>) {
+    let thread = call.thread;
+    if call.function.may_need_no_kernel() && queue.backlog().probe == Probe::End {
+        // Intel's GPU driver stamps the end of such a command when that is first asked for.
+        let _ = event.time(cl::PROFILING_COMMAND_END);
+    }
+    let retained = match call.function.spec().event.is_some_and(|param| call.args[param] != 0) {
+        true => Retained::new(event),
+        // SAFETY: the program asked for no event, so the one reference is the agent's.
+        false => Ok(unsafe { Retained::take_over(event.driver(), event.handle()) }),
+    };
+    let refuse = |query_status| {
+        harvest::record(thread, &[(event.handle(), Err(Untimed { execution_status: 0, query_status }))]);
+    };
+    match retained {
+        Ok(retained) if queue.unprofiled.load(Relaxed) => {
+            refuse(cl::PROFILING_INFO_NOT_AVAILABLE);
+            thread.owed.add([retained]);
+        }
+        Ok(retained) => {
+            if queue.hold(thread, retained) >= HARVEST_EVERY {
+                harvest::queue(thread, queue, Reach::Ends);
+            }
+        }
+        Err(status) => refuse(status),
+    }
+}
+
 /// The program is about to learn that these events have finished, and with them all that they
 /// depended on.
-fn seen_complete(thread: &Thread, driver: Driver, events: impl Iterator<Item = u64>) {
+fn seen_complete<'a>(thread: &Thread, events: impl Iterator<Item = Live<'a>>) {
     if !Process::current().queues.any_listed() {
         return;
     }
     let mut swept: Option<(&Queue, bool)> = None;
     for event in events {
-        let Some(queue) = Queue::of_event(thread, driver, event) else { continue };
+        let Some(queue) = Queue::of_event(thread, event) else { continue };
         let (_, thorough) = *swept.insert(swept.filter(|(last, _)| std::ptr::eq(*last, queue)).unwrap_or_else(|| {
-            let thorough = harvest::queue(thread, queue, Reach::Ends);
+            let harvest = harvest::queue(thread, queue, Reach::Ends);
             harvest_dependencies(thread, queue);
-            (queue, thorough)
+            (queue, harvest.is_thorough)
         }));
         if !thorough {
             // It may lie deep in an out-of-order backlog. Readers drop the second copy of its times.
-            harvest::event(thread, driver, event);
+            harvest::event(thread, event);
         }
     }
 }
 
 /// In a callback the driver may hold its locks, so no event is released there, and none is asked
 /// about but the one that the program itself is free to ask about.
-pub fn before_callback(thread: &Thread, driver: Driver, event: u64) {
-    harvest::event(thread, driver, event);
+pub fn before_callback(thread: &Thread, event: Live<'_>) {
+    harvest::event(thread, event);
 }
 
 /// A wait list may have tied this queue's commands to others', which are then complete too.
 #[inline]
 fn harvest_dependencies(thread: &Thread, queue: &Queue) {
     if queue.take_dependency() {
-        harvest::all(thread, Reach::Ends);
+        harvest::queues_at_ends(thread);
+    }
+}
+
+/// Lets go of finished events, so that the call finds reference counts, and destroys objects, as it would alone.
+/// Not to be called inside [`contain`].
+#[cold]
+pub fn quiesce(call: &Call<'_>) {
+    let thread = call.thread;
+    contain(|| match call.function {
+        clReleaseCommandQueue => {
+            harvest::queue(
+                thread,
+                Queue::of(thread, call.args[param::clReleaseCommandQueue::command_queue]),
+                Reach::Ends,
+            );
+        }
+        _ => harvest::queues_at_ends(thread),
+    });
+    thread.release_events();
+    if !thread.is_releasing.get() {
+        contain(|| Process::current().sweeper.wait_out());
     }
 }

@@ -1,12 +1,14 @@
-//! What the agent knows of each command queue, and the events that it holds for it.
+//! What the agent knows of each command queue.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 use std::sync::{Mutex, MutexGuard};
 
-use clscope_format::api::{Function, cl};
+use clscope_format::api::cl;
 
-use crate::driver::Driver;
+use super::backlog::{Backlog, Reader};
+use super::probe::{self, Probe};
+use crate::driver::{Live, Retained};
 use crate::process::{Process, lock};
 use crate::thread::Thread;
 
@@ -17,65 +19,46 @@ pub struct Queue {
     handle: u64,
     /// Profiling is on, and the program did not ask for it.
     pub forced: AtomicBool,
-    /// The program's list of properties, if the driver was given another.
-    pub original_properties: Mutex<Option<Vec<u8>>>,
+    /// The driver would not turn profiling on.
+    pub unprofiled: AtomicBool,
+    /// The program's properties, if the driver was given others.
+    pub original_properties: Mutex<Option<Properties>>,
     has_dependency: AtomicBool,
+    calls_back: AtomicBool,
+    called_back: AtomicUsize,
     backlog: Mutex<Backlog>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Held {
-    /// 0 once the times are in the log.
-    pub event: u64,
-    pub driver: Driver,
-}
-
-// With a deque's spare room, a pending command costs at most twice this.
-const _: () = assert!(size_of::<Held>() <= 16);
-
-#[derive(Default)]
-pub struct Backlog {
-    pub held: VecDeque<Held>,
-    /// How many have left the front, so that a position stays valid while the lock is let go.
-    pub base: usize,
-    /// Entries of `held` that are done with.
-    pub holes: usize,
-    /// Harvests under way. While there are any, no event is released and no entry moves.
-    pub readers: usize,
-    /// Read, and waiting for the last reader to release them.
-    pub finished: Vec<Held>,
-    /// Commands may finish in another order than they are held in.
-    pub unordered: bool,
-    /// Commands held since the sweeper last looked.
-    pub recent: usize,
-    /// Commands held since the last harvest.
-    pub unharvested: usize,
-    last_thread: usize,
-    listed: bool,
-}
-
-impl Backlog {
-    pub fn is_fed_only_by(&self, thread: &Thread) -> bool {
-        !self.unordered && self.last_thread == std::ptr::from_ref(thread) as usize
-    }
+#[derive(Clone)]
+pub enum Properties {
+    Flags(u64),
+    List(Vec<u8>),
 }
 
 #[derive(Default)]
 pub struct Queues {
     by_handle: Mutex<BTreeMap<u64, &'static Queue>>,
-    /// Those that may have a backlog.
+    /// Those that may have a backlog, oldest first.
     listed: Mutex<Vec<&'static Queue>>,
     listed_count: AtomicUsize,
     pub any_forced: AtomicBool,
 }
 
 impl Queues {
+    pub fn listed_count(&self) -> usize {
+        self.listed_count.load(SeqCst)
+    }
+
     pub fn any_listed(&self) -> bool {
-        self.listed_count.load(SeqCst) > 0
+        self.listed_count() > 0
     }
 
     pub fn listed(&self) -> Vec<&'static Queue> {
         lock(&self.listed).clone()
+    }
+
+    pub fn listed_at(&self, index: usize) -> Option<&'static Queue> {
+        lock(&self.listed).get(index).copied()
     }
 
     /// Drops the queues that have no backlog from the list.
@@ -83,10 +66,9 @@ impl Queues {
         let mut listed = lock(&self.listed);
         listed.retain(|queue| {
             let mut backlog = queue.backlog();
-            backlog.listed = !backlog.held.is_empty() || backlog.readers > 0;
+            backlog.listed = !backlog.is_empty() || backlog.is_being_read();
             if !backlog.listed {
-                backlog.held.shrink_to(1024);
-                backlog.finished.shrink_to(1024);
+                backlog.shrink();
             }
             backlog.listed
         });
@@ -107,8 +89,8 @@ impl Queue {
     }
 
     /// `None` for a user event.
-    pub fn of_event(thread: &Thread, driver: Driver, event: u64) -> Option<&'static Self> {
-        let handle = driver.query::<usize>(Function::clGetEventInfo, event, cl::EVENT_COMMAND_QUEUE).ok()?;
+    pub fn of_event(thread: &Thread, event: Live<'_>) -> Option<&'static Self> {
+        let handle = event.info::<usize>(cl::EVENT_COMMAND_QUEUE).ok()?;
         (handle != 0).then(|| Self::of(thread, handle as u64))
     }
 
@@ -116,24 +98,38 @@ impl Queue {
         lock(&self.backlog)
     }
 
-    /// The handle now means a new queue.
-    pub fn renew(&self, out_of_order: bool) {
-        let mut backlog = self.backlog();
-        backlog.unordered = out_of_order || !backlog.held.is_empty();
-        backlog.last_thread = 0;
+    #[inline]
+    pub fn reader(&'static self) -> Option<Reader> {
+        Reader::of(&self.backlog)
     }
 
-    /// Takes over one reference to `event`. Returns how many have come since the last harvest.
+    /// The handle now means a new queue.
+    pub fn renew(&self, out_of_order: bool, probe: Probe) {
+        let mut backlog = self.backlog();
+        backlog.unordered = out_of_order || !backlog.is_empty();
+        (backlog.last_thread, backlog.probe) = (0, probe);
+        if !self.calls_back.swap(probe == Probe::Callback, Relaxed) {
+            self.called_back.store(backlog.positions().end, Relaxed);
+        }
+    }
+
+    /// With [`Probe::Callback`], the position before which all commands are over.
+    pub fn called_back(&self) -> usize {
+        self.called_back.load(Acquire)
+    }
+
+    /// Returns how many have come since the last harvest.
     #[inline]
-    pub fn hold(&'static self, thread: &Thread, driver: Driver, event: u64) -> usize {
+    pub fn hold(&'static self, thread: &Thread, event: Retained) -> usize {
+        if self.calls_back.load(Relaxed) {
+            probe::count_when_over(event.live(), &self.called_back);
+        }
         let this_thread = std::ptr::from_ref(thread) as usize;
         let mut backlog = self.backlog();
         // Two threads can reach this point in another order than they reached the driver.
         backlog.unordered |= backlog.last_thread != this_thread && backlog.last_thread != 0;
         backlog.last_thread = this_thread;
-        backlog.held.push_back(Held { event, driver });
-        backlog.recent += 1;
-        backlog.unharvested += 1;
+        backlog.push(event);
         let unharvested = backlog.unharvested;
         let was_listed = std::mem::replace(&mut backlog.listed, true);
         drop(backlog);
@@ -153,11 +149,6 @@ impl Queue {
         process.sweeper.start();
     }
 
-    pub fn holds(&self, event: u64) -> bool {
-        let backlog = self.backlog();
-        backlog.held.iter().rev().chain(&backlog.finished).any(|held| held.event == event)
-    }
-
     #[inline]
     pub fn note_dependency(&self) {
         self.has_dependency.store(true, Relaxed);
@@ -167,7 +158,7 @@ impl Queue {
     #[inline]
     pub fn take_dependency(&self) -> bool {
         let had = self.has_dependency.load(Relaxed);
-        if had && self.backlog().held.is_empty() {
+        if had && self.backlog().is_empty() {
             self.has_dependency.store(false, Relaxed);
         }
         had

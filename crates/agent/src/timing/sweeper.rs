@@ -1,18 +1,22 @@
 //! The agent's one thread. It collects the times of commands that the program does not wait for,
 //! and lives only while there are any.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::harvest::{self, Reach};
 use super::queue::Queue;
 use crate::capture::{self, Patience};
 use crate::os;
-use crate::process::Process;
+use crate::process::{Process, lock};
 use crate::thread::Thread;
 
 const SHORTEST_NAP: Duration = Duration::from_millis(2);
 const LONGEST_NAP: Duration = Duration::from_millis(32);
+/// A nap is at least this long for each queue with commands pending, so that thousands of them keep no core busy.
+const NAP_PER_QUEUE: Duration = Duration::from_micros(20);
 /// A queue that gains commands more often than this is busy.
 const BUSY_INTERVAL: Duration = Duration::from_micros(100);
 /// With nothing to do for this long, the thread ends.
@@ -23,6 +27,13 @@ pub struct Sweeper {
     running: AtomicBool,
     in_driver: AtomicBool,
     stopped: AtomicBool,
+    handle: Mutex<Option<JoinHandle<()>>>,
+}
+
+struct Pace {
+    nap: Duration,
+    last_work: Instant,
+    next_full_sweep: Instant,
 }
 
 impl Sweeper {
@@ -35,84 +46,118 @@ impl Sweeper {
         if !AT_EXIT.swap(true, SeqCst) {
             os::at_exit(last_sweep);
         }
-        let spawned = os::unnoticed(|| os::spawn_without_signals(|| _ = Thread::enter(|thread| self.run(thread))));
-        if !spawned {
+        let mut handle = lock(&self.handle);
+        *handle = os::unnoticed(|| os::spawn_without_signals(|| self.run()));
+        if handle.is_none() {
             self.running.store(false, SeqCst);
         }
     }
 
-    fn run(&self, thread: &Thread) {
-        let queues = &Process::current().queues;
-        let (mut nap, mut last_work) = (SHORTEST_NAP, Instant::now());
-        let mut next_full_sweep = last_work;
+    fn run(&self) {
+        // The program's callbacks run on this thread too, and must not wait for it.
+        Thread::current().is_releasing.set(true);
+        let now = Instant::now();
+        let mut pace = Pace { nap: SHORTEST_NAP, last_work: now, next_full_sweep: now };
         loop {
-            std::thread::sleep(nap);
+            std::thread::park_timeout(pace.nap);
             self.in_driver.store(true, SeqCst);
-            if self.stopped.load(SeqCst) {
-                return self.in_driver.store(false, SeqCst);
-            }
-            let now = Instant::now();
-            let reach = if now >= next_full_sweep { Reach::Everything } else { Reach::Ends };
-            let released: usize = queues.listed().into_iter().map(|queue| sweep(thread, queue, reach, nap)).sum();
+            let swept = (!self.stopped.load(SeqCst)).then(|| Thread::enter(|thread| sweep_all(thread, &mut pace)));
+            Thread::current().release_events();
             self.in_driver.store(false, SeqCst);
-            if released > 0 {
-                crate::lines::after_sweep(thread);
-            }
-            if reach == Reach::Everything {
-                // A large out-of-order backlog is slow to look through: spend a fiftieth of the time.
-                next_full_sweep = now + now.elapsed() * 50;
-            }
-            nap = if released > 0 { SHORTEST_NAP } else { LONGEST_NAP.min(nap * 2) };
-
-            if queues.any_listed() {
-                last_work = now;
-                queues.prune();
-            } else if now - last_work > LINGER {
-                self.running.store(false, SeqCst);
-                // A queue listed just now may have found the thread still running.
-                if !queues.any_listed() || self.running.swap(true, SeqCst) {
-                    return;
-                }
+            if swept.flatten().is_none() || Thread::enter(|_| self.is_needed(&mut pace)) != Some(true) {
+                return;
             }
         }
+    }
+
+    fn is_needed(&self, pace: &mut Pace) -> bool {
+        let queues = &Process::current().queues;
+        if queues.any_listed() {
+            pace.last_work = Instant::now();
+            queues.prune();
+        } else if pace.last_work.elapsed() > LINGER {
+            let mut handle = lock(&self.handle);
+            self.running.store(false, SeqCst);
+            // A queue listed just now may have found the thread still running.
+            if !queues.any_listed() || self.running.swap(true, SeqCst) {
+                *handle = None;
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Gives a sweep that is under way a moment to end.
+    pub fn wait_out(&self) {
+        wait_briefly(|| !self.in_driver.load(SeqCst));
     }
 
     /// Keeps the thread out of the driver from now on. Returns whether this was the first request.
     pub fn stop(&self) -> bool {
         let first = !self.stopped.swap(true, SeqCst);
-        wait_briefly(|| !self.in_driver.load(SeqCst));
+        self.wait_out();
+        // Leak checkers report the memory of a thread that is still alive at exit.
+        if let Some(handle) = self.handle.try_lock().ok().and_then(|mut handle| handle.take())
+            && os::CAN_JOIN_AT_EXIT
+            && !self.in_driver.load(SeqCst)
+        {
+            handle.thread().unpark();
+            wait_briefly(|| handle.is_finished());
+            if handle.is_finished() {
+                let _ = handle.join();
+            }
+        }
         first
     }
 }
 
-/// Returns how many events were let go. A busy queue is left to its own thread: on NVIDIA's driver,
+fn sweep_all(thread: &Thread, pace: &mut Pace) {
+    let (now, queues) = (Instant::now(), Process::current().queues.listed());
+    let reach = if now >= pace.next_full_sweep { Reach::Everything } else { Reach::Ends };
+    let found: usize = queues.iter().map(|queue| sweep(thread, queue, reach, pace.nap)).sum();
+    if reach == Reach::Everything {
+        // A large out-of-order backlog is slow to look through: spend a fiftieth of the time.
+        pace.next_full_sweep = now + now.elapsed() * 50;
+    }
+    if found > 0 {
+        crate::lines::after_sweep(thread);
+    }
+    let nap = if found > 0 { SHORTEST_NAP } else { LONGEST_NAP.min(pace.nap * 2) };
+    pace.nap = nap.max(NAP_PER_QUEUE * queues.len() as u32);
+}
+
+/// Returns how many commands had finished. A busy queue is left to its own thread: on NVIDIA's driver,
 /// the two would fight over a lock, and that costs the program more than the reading does.
-fn sweep(thread: &Thread, queue: &Queue, reach: Reach, since_last: Duration) -> usize {
+fn sweep(thread: &Thread, queue: &'static Queue, reach: Reach, since_last: Duration) -> usize {
     let mut backlog = queue.backlog();
-    let (before, recent) = (backlog.base, std::mem::take(&mut backlog.recent));
-    if backlog.readers > 0 || recent as u128 * BUSY_INTERVAL.as_micros() > since_last.as_micros() {
+    let recent = std::mem::take(&mut backlog.recent);
+    if backlog.is_being_read() || recent as u128 * BUSY_INTERVAL.as_micros() > since_last.as_micros() {
         return 0;
     }
     drop(backlog);
-    harvest::queue(thread, queue, reach);
-    queue.backlog().base - before
+    harvest::queue(thread, queue, reach).found
 }
 
 /// Takes what has finished, and waits for nothing: a user event may never complete.
-extern "C" fn last_sweep() {
+extern "C-unwind" fn last_sweep() {
     // A signal handler may call `exit` in the middle of a call, with our locks or the driver's held.
     let interrupted = Thread::current().inside.get();
-    Thread::enter(|thread| {
-        if Process::current().sweeper.stop() && !interrupted {
-            harvest::all(thread, Reach::Everything);
+    let swept = Thread::enter(|thread| {
+        let process = Process::current();
+        let sweeps = process.sweeper.stop() && !interrupted;
+        if sweeps {
+            process.queues.listed().into_iter().for_each(|queue| _ = harvest::queue(thread, queue, Reach::Everything));
             capture::settle(thread, Patience::All);
         }
+        sweeps
     });
+    if swept == Some(true) {
+        Thread::current().release_events();
+    }
 }
 
-/// Waits for another of the agent's threads, but not for ever: it may be running a callback of the
-/// program's that waits for this one.
-pub fn wait_briefly(done: impl Fn() -> bool) {
+/// Waits for the sweeper, but not for ever: it may be running a callback of the program's that waits for this thread.
+fn wait_briefly(done: impl Fn() -> bool) {
     const LIMIT: Duration = Duration::from_millis(200);
     if !done() {
         let start = Instant::now();

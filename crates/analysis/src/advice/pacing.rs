@@ -6,6 +6,7 @@ use clscope_model::{Command, DeviceId, KernelId, QueueId};
 
 use crate::path::{Action, Awaited, Enqueue, Part, Step};
 use crate::recent::Recent;
+use crate::summary::entry;
 
 pub const QUEUES_KEPT: usize = 1 << 10;
 
@@ -56,6 +57,8 @@ pub struct Pacing {
     /// Some drivers compile a kernel at its first launch with each group size.
     launched: Recent<(KernelId, DeviceId, Option<u64>), bool, 4096>,
     disturbances: Recent<usize, Disturbance, 1024>,
+    /// By device, the latest end of the commands so far.
+    busy_until_ns: Vec<u64>,
     /// Since the last command was enqueued.
     own_work_ns: u64,
     span: Option<(u64, u64)>,
@@ -135,13 +138,17 @@ impl Pacing {
         if was_ready {
             lane.least_gap_ns = gap_ns.into_iter().chain(lane.least_gap_ns).min();
         }
+        // A gap on one queue is not lost while another keeps the device busy, and two queues cannot both lose it.
+        let busy_until_ns = entry(&mut self.busy_until_ns, command.device);
+        let device_gap_ns = start_ns.saturating_sub(std::mem::replace(busy_until_ns, end_ns.max(*busy_until_ns)));
+        let shared_gap_ns = gap_ns.map(|ns| ns.min(device_gap_ns));
         Turn {
             enqueue,
             command,
             duration_ns: end_ns - start_ns,
             previous,
             idle_ns: gap_ns.map(|ns| if was_ready { 0 } else { ns.saturating_sub(lane.least_gap_ns.unwrap_or(0)) }),
-            overhead_ns: gap_ns.map(|ns| if was_ready { ns } else { ns.saturating_sub(own_work_ns) }),
+            overhead_ns: shared_gap_ns.map(|ns| if was_ready { ns } else { ns.saturating_sub(own_work_ns) }),
         }
     }
 

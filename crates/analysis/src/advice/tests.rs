@@ -50,7 +50,8 @@ impl Script {
             enqueued_ns: self.now_ns,
             outcome: Outcome::Timed(Times { host: times, raw: times, adjusted: false }),
         };
-        let enqueue = Enqueue { command: None, blocks, event: None, touch: Default::default(), target: None };
+        let enqueue =
+            Enqueue { command: None, copying_ns: 0, blocks, event: None, touch: Default::default(), target: None };
         match &mut self.step(function, if blocks { times.end } else { self.now_ns }, Action::Enqueue(enqueue)).action {
             Action::Enqueue(enqueue) => enqueue.command.insert(command),
             _ => unreachable!(),

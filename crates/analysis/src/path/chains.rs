@@ -9,7 +9,7 @@ use clscope_model::{Command, KernelId, QueueId, Run};
 use rustc_hash::FxHashMap;
 
 use super::schedule::{Schedule, THREADS_KEPT};
-use super::step::{Action, Interlude, Step, Thread};
+use super::step::{Action, Enqueue, Interlude, Step, Thread};
 use super::trail::Trail;
 use super::{CriticalPath, Part, Parts, PathKernelRow};
 use crate::recent::Recent;
@@ -93,10 +93,10 @@ impl Chains {
             self.switch_to(step);
         }
         self.current.1.pass(step.spot.ns, &step.before);
-        let ran = step
-            .enqueued()
-            .zip(step.ran())
-            .map(|((enqueue, command), times)| self.enqueue(step, command, times, enqueue.event));
+        let ran = step.enqueued().map(|(enqueue, command)| match step.ran() {
+            Some(times) => self.enqueue(step, enqueue, command, times),
+            None => self.pass_on(step, enqueue, command),
+        });
         let blocking;
         let (awaited, since_ns) = match step.action {
             Action::Enqueue(ref enqueue) => {
@@ -133,7 +133,7 @@ impl Chains {
 
     /// Returns the command's link if the call blocks on it.
     #[inline]
-    fn enqueue(&mut self, step: &Step, command: &Command, (start_ns, end_ns): (u64, u64), event: Option<u64>) -> Link {
+    fn enqueue(&mut self, step: &Step, enqueue: &Enqueue, command: &Command, (start_ns, end_ns): (u64, u64)) -> Link {
         // A command that had to wait for the device, and not for its own queue, follows another queue's.
         let last_on_device = entry(&mut self.devices, command.device).replace(command.queue);
         let queues = [Some(command.queue), last_on_device.filter(|&queue| queue != command.queue)];
@@ -143,7 +143,8 @@ impl Chains {
         if step.part() == Part::Calls {
             chain.extend(step.end_ns.min(start_ns), Part::Calls);
         }
-        chain.extend(start_ns, if command.capture.is_some() { Part::Capture } else { Part::Latency });
+        chain.extend(start_ns.min(chain.end_ns.saturating_add(enqueue.copying_ns)), Part::Capture);
+        chain.extend(start_ns, Part::Latency);
 
         let last = self.queues.entry(command.queue);
         // Letting go of the chain before leaves this one's kernels unshared, so they need no copy.
@@ -156,12 +157,25 @@ impl Chains {
             }
         }
         let link = Some((Awaited { queue: command.queue, call: command.call, end_ns }, chain));
-        if let Some(event) = event {
+        if let Some(event) = enqueue.event {
             self.events.entry((command.process, event)).clone_from(&link);
         }
         let blocking = if step.part() == Part::Waiting { link.clone() } else { None };
         *last = later.or(link);
         blocking
+    }
+
+    /// A barrier that has no times still makes what follows it wait for all that it waits for.
+    fn pass_on(&mut self, step: &Step, enqueue: &Enqueue, command: &Command) -> Link {
+        if command.work == Work::Other {
+            let own = self.queues.get(command.queue).and_then(Option::as_ref);
+            let link = latest(own.into_iter().chain(of_events(&self.events, step)), u64::MAX).cloned();
+            if let Some(event) = enqueue.event {
+                self.events.entry((command.process, event)).clone_from(&link);
+            }
+            *self.queues.entry(command.queue) = link;
+        }
+        None
     }
 
     fn longest(&mut self, schedule: &mut Schedule, run: &Run) -> (Chain, Thread, Interlude) {

@@ -48,7 +48,7 @@ struct Upcoming {
     end_ns: u64,
     enqueue: Spot,
     kernel: Option<KernelId>,
-    latency: Part,
+    copying_ns: u64,
     doings: Option<Box<Doings>>,
 }
 
@@ -96,15 +96,14 @@ impl Gaps {
         let is_idle = self.busy_until_ns < step.spot.ns;
         let thread = self.catch_up(step.thread, &step.before, step.spot.ns);
         thread.last = Some((step.spot, step.end_ns, step.part()));
-        if let Some(((_, command), (start_ns, end_ns))) = step.enqueued().zip(step.ran()) {
-            let latency = if command.capture.is_some() { Part::Capture } else { Part::Latency };
+        if let Some(((enqueue, command), (start_ns, end_ns))) = step.enqueued().zip(step.ran()) {
             let doings = is_idle.then(|| Box::new(thread.doings));
             self.upcoming.push(Upcoming {
                 start_ns,
                 end_ns,
                 enqueue: step.spot,
                 kernel: command.kernel,
-                latency,
+                copying_ns: enqueue.copying_ns,
                 doings,
             });
         }
@@ -141,7 +140,9 @@ impl Gaps {
                     doings.parts.fill(enqueued_ns - self.busy_until_ns, &known.parts, Part::Host);
                     doings.longest = known.longest;
                 }
-                doings.parts.add(next.latency, next.start_ns - enqueued_ns);
+                let copying_ns = next.copying_ns.min(next.start_ns - enqueued_ns);
+                doings.parts.add(Part::Capture, copying_ns);
+                doings.parts.add(Part::Latency, next.start_ns - enqueued_ns - copying_ns);
                 self.record(next.start_ns, doings, Some((next.enqueue, next.kernel)));
             }
             self.busy_until_ns = self.busy_until_ns.max(next.end_ns);

@@ -1,10 +1,11 @@
 //! Gives steps in the order in which they began, each once its call has returned and its command's fate is known.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Object, Returns, Role, cl, param};
-use clscope_model::{Call, Command, Detail, Trace};
+use clscope_model::{Call, Command, Detail, Outcome, Trace};
 
 use super::Part;
 use super::step::{Action, Enqueue, Interlude, Step, Thread};
@@ -30,6 +31,8 @@ pub struct Schedule {
     pauses: Vec<(u64, u64)>,
     /// What the time in each function is.
     parts: Vec<Part>,
+    /// When each capture's copies ran, by the device's clock, until its command comes.
+    copies: BTreeMap<(usize, u32), Range<u64>>,
     pub left_out: u64,
 }
 
@@ -60,6 +63,7 @@ impl Schedule {
             interludes: Recent::default(),
             pauses: trace.pauses(),
             parts: Function::ALL.iter().map(part_of).collect(),
+            copies: BTreeMap::new(),
             left_out: 0,
         }
     }
@@ -99,6 +103,10 @@ impl Schedule {
 
     pub fn held_up(&mut self, thread: Thread, ns: u64) {
         self.interludes.entry(thread).known.add(Part::Capture, ns);
+    }
+
+    pub fn copies_ran(&mut self, process: usize, capture: u32, ran: Range<u64>) {
+        self.copies.insert((process, capture), ran);
     }
 
     /// What `thread` did after its last step; or in a run with no step, what the busiest thread did.
@@ -167,6 +175,7 @@ impl Schedule {
                 let target = is_plain.then(|| call.number(buffer).zip(call.number(offset))).flatten();
                 Action::Enqueue(Enqueue {
                     command: None,
+                    copying_ns: 0,
                     blocks: call.blocks(),
                     event: call.number(spec.event),
                     touch,
@@ -186,10 +195,14 @@ impl Schedule {
 
     #[inline]
     pub fn command(&mut self, command: &Command) {
+        let copies = command.capture.and_then(|capture| self.copies.remove(&(command.process, capture)));
         if let Some(Held { step: Step { action: Action::Enqueue(enqueue), .. }, is_settled, .. }) =
             self.find(command.call)
         {
             (enqueue.command, *is_settled) = (Some(*command), true);
+            if let (Some(copies), Outcome::Timed(times)) = (copies, command.outcome) {
+                enqueue.copying_ns = copies.end.min(times.raw.start).saturating_sub(copies.start.max(times.raw.queued));
+            }
         }
     }
 

@@ -33,6 +33,8 @@ pub enum Action {
 
 pub struct Enqueue {
     pub command: Option<Command>,
+    /// How much of its command's wait to start went on a capture's copies.
+    pub copying_ns: u64,
     pub blocks: bool,
     /// If the program asked for it.
     pub event: Option<u64>,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clscope_format::api::{Function, Work, names};
 use clscope_format::problem::Code;
-use clscope_model::{Command, KernelId, Outcome, Problem, Run, count_of};
+use clscope_model::{Command, Doubt, KernelId, Outcome, Problem, Run, count_of};
 
 use super::first_few;
 use crate::Totals;
@@ -14,8 +14,7 @@ enum Cause {
     Unfinished,
     Failed(i32),
     Refused(i32),
-    Implausible,
-    UntimedMarker,
+    LeftOut(Doubt),
     NoEvent,
     Adjusted,
     CommandBuffer,
@@ -29,15 +28,14 @@ pub struct Gaps(BTreeMap<Cause, Commands>);
 
 impl Gaps {
     #[inline]
-    pub fn command(&mut self, command: &Command) {
+    pub fn command(&mut self, command: &Command, run: &Run) {
         let cause = match command.outcome {
             Outcome::Timed(_) if command.work == Work::CommandBuffer => Cause::CommandBuffer,
             Outcome::Timed(times) if times.adjusted => Cause::Adjusted,
             Outcome::Timed(_) | Outcome::Skipped(_) => return,
             Outcome::Failed(error) => Cause::Failed(error),
             Outcome::Refused(error) => Cause::Refused(error),
-            Outcome::Implausible(raw) if command.work == Work::Other && raw.end == 0 => Cause::UntimedMarker,
-            Outcome::Implausible(_) => Cause::Implausible,
+            Outcome::Implausible(raw) => Cause::LeftOut(Doubt::of(command, &run.devices[command.device], raw)),
             Outcome::NoEvent => Cause::NoEvent,
             Outcome::Unfinished => Cause::Unfinished,
         };
@@ -96,15 +94,24 @@ fn describe(cause: Cause, some: &str, still_running: bool) -> Problem {
             format!("No device time for {some}: asked for their times, the driver answered {}.", names::status(error)),
             "The driver does not profile this kind of queue or command. `clscope doctor` checks an ordinary one.",
         ),
-        Cause::Implausible => Problem::warning(
+        Cause::LeftOut(Doubt::Impossible) => Problem::warning(
             Code::BadDeviceTimes,
             format!("The driver's times for {some} cannot be true, and are left out. `clscope calls --json` has them."),
             DRIVER,
         ),
-        Cause::UntimedMarker => Problem::note(
+        Cause::LeftOut(Doubt::NothingRan) => Problem::note(
             Code::UntimedCommands,
-            format!("No device time for {some}: the driver gives none for some markers and barriers."),
+            format!(
+                "No device time for {some}: they gave the device nothing to do, and the driver has no times for them, or repeats another command's."
+            ),
             "None is needed, since they do no work.",
+        ),
+        Cause::LeftOut(Doubt::SpansWait) => Problem::note(
+            Code::UntimedCommands,
+            format!(
+                "No device time for {some}: they need no kernel, and Intel's driver then times the wait for earlier commands."
+            ),
+            "None is needed, since they move no data.",
         ),
         Cause::NoEvent => Problem::note(
             Code::UntimedCommands,

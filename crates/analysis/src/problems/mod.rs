@@ -2,6 +2,7 @@
 
 mod build_log;
 mod crash;
+mod drivers;
 mod exception;
 mod failed_call;
 mod gaps;
@@ -43,8 +44,8 @@ impl<'a> Watch<'a> {
     }
 
     #[inline]
-    pub fn command(&mut self, command: &Command) {
-        self.gaps.command(command);
+    pub fn command(&mut self, command: &Command, run: &Run) {
+        self.gaps.command(command, run);
     }
 
     pub fn problems(self, report: &Report, run: &Run) -> Vec<Problem> {
@@ -62,6 +63,7 @@ impl<'a> Watch<'a> {
         }
         problems.extend(run.problems.iter().cloned());
         problems.extend(self.gaps.problems(&report.totals, run));
+        problems.extend(drivers::problems(report));
         problems.extend(recording::problems(self.trace, report, run));
         problems.extend(report.cluster.iter().flat_map(|cluster| ranks::problems(self.trace, cluster)));
         if !has_cause && report.totals.calls > 0 && report.totals.dispatches == 0 && !self.gaps.ran_command_buffers() {

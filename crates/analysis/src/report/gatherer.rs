@@ -1,6 +1,6 @@
 //! Shows one walk to every analysis, and puts their findings together.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use clscope_format::api::{Function, Work};
 use clscope_format::record::Entrance;
@@ -80,7 +80,7 @@ impl Visitor for Gatherer<'_> {
         self.sites.command(command);
         self.ranges.command(command);
         self.ranks.command(command, run);
-        self.watch.command(command);
+        self.watch.command(command, run);
         self.schedule.command(command);
         self.take_steps(run);
     }
@@ -91,6 +91,10 @@ impl Visitor for Gatherer<'_> {
 
     fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {
         self.ledger.pixel_size(process, image, bytes);
+    }
+
+    fn copies_ran(&mut self, process: usize, capture: u32, ran: Range<u64>) {
+        self.schedule.copies_ran(process, capture, ran);
     }
 
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {

@@ -147,6 +147,12 @@ impl Report {
     /// Merges those that say the same of one place, and keeps the greatest saving first.
     pub fn add_advice(&mut self, findings: impl IntoIterator<Item = Finding>) {
         advice::merge(&mut self.advice, findings);
+        // Threads, processes and devices each lose time of their own, side by side.
+        let recorded_ns = self.wall.total_ns - self.wall.paused_ns;
+        self.advice
+            .iter_mut()
+            .filter_map(|finding| finding.saving_ns.as_mut())
+            .for_each(|ns| *ns = recorded_ns.min(*ns));
     }
 
     /// Keeps the gravest first.

@@ -156,6 +156,13 @@ impl Function {
         self.params().iter().position(|param| param.name == name)
     }
 
+    /// Whether a GPU's driver may complete its command with no kernel and no copy.
+    #[inline]
+    pub fn may_need_no_kernel(self) -> bool {
+        matches!(self.spec().role, Role::Enqueue(Work::Other | Work::Migrate))
+            || matches!(self, Self::clEnqueueSVMMap | Self::clEnqueueSVMUnmap)
+    }
+
     /// Whether its calls are needed to know objects by name, even outside the recording.
     pub fn names_objects(self) -> bool {
         let counts_references = self.name().starts_with("clRetain") || self.name().starts_with("clRelease");

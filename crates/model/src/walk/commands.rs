@@ -15,11 +15,11 @@ use super::catalog::Catalog;
 use super::objects::{Detail, Objects, number};
 use super::survey::Placement;
 use super::transfers::Transfers;
-use crate::clock::{self, Bracket};
-use crate::{Command, Finish, Kernel, Outcome, QueueId, Shape};
+use crate::clock::{Bracket, QueueOrder, Reading, Stamps};
+use crate::{Command, Finish, Kernel, Outcome, QueueId, Run, Shape};
 
 /// The times follow their wait closely, so few waits need to be remembered.
-const FINISHES_KEPT: usize = 32;
+const WAITS_KEPT: usize = 32;
 
 struct Pending {
     command: Command,
@@ -29,10 +29,35 @@ struct Pending {
 }
 
 #[derive(Default)]
+struct QueueState {
+    /// The latest waits, newest first: each saw complete, at its second time, all that was enqueued by its first.
+    waits: VecDeque<(u64, u64)>,
+    order: QueueOrder,
+}
+
+impl QueueState {
+    fn note_wait(&mut self, enqueued_by: u64, ns: u64) {
+        match self.waits.front_mut() {
+            Some((latest, end)) if *end == ns => *latest = enqueued_by.max(*latest),
+            _ => {
+                self.waits.truncate(WAITS_KEPT - 1);
+                self.waits.push_front((enqueued_by, ns));
+            }
+        }
+    }
+
+    /// When a command whose enqueue ended then was first seen complete, by a wait that covered it.
+    #[inline]
+    fn seen_complete(&self, enqueue_end: u64) -> u64 {
+        let later = self.waits.iter().take_while(|(_, end)| *end >= enqueue_end);
+        later.filter(|(enqueued_by, _)| *enqueued_by >= enqueue_end).map(|&(_, end)| end).min().unwrap_or(u64::MAX)
+    }
+}
+
+#[derive(Default)]
 pub struct Commands {
     pending: FxHashMap<u64, Pending>,
-    /// The start and end of each queue's latest calls of `clFinish`.
-    finishes: FxHashMap<QueueId, VecDeque<(u64, u64)>>,
+    queues: FxHashMap<QueueId, QueueState>,
     transfers: Transfers,
 }
 
@@ -52,23 +77,20 @@ impl Commands {
             (_, Role::Enqueue(work)) => return self.enqueue(call, work, finish, process, objects, catalog),
             (clFinish, _) if !self.pending.is_empty() => {
                 let (queue, ..) = objects.locate_queue(number(arguments, 0), process, catalog);
-                let finishes = self.finishes.entry(queue).or_default();
-                finishes.truncate(FINISHES_KEPT - 1);
-                finishes.push_front((call.start_ns, finish.end_ns));
+                self.queues.entry(queue).or_default().note_wait(call.start_ns, finish.end_ns);
             }
             (clWaitForEvents, _) => {
                 let events = arguments.recorded(param::clWaitForEvents::event_list).numbers();
-                events.iter().for_each(|&event| self.seen_complete(event, finish.end_ns));
+                events.iter().for_each(|&event| self.seen_complete(event, finish.end_ns, &catalog.run));
             }
             (clGetEventInfo, _) => {
                 use param::clGetEventInfo::*;
                 if number(arguments, param_name) == u64::from(cl::EVENT_COMMAND_EXECUTION_STATUS)
                     && arguments.recorded(param_value).bytes() == cl::COMPLETE.to_le_bytes()
                 {
-                    self.seen_complete(number(arguments, event), finish.end_ns);
+                    self.seen_complete(number(arguments, event), finish.end_ns, &catalog.run);
                 }
             }
-
             _ => {}
         }
         None
@@ -80,9 +102,13 @@ impl Commands {
         }
     }
 
-    fn seen_complete(&mut self, event: u64, ns: u64) {
-        if let Some(pending) = self.pending.get_mut(&event) {
-            pending.seen_complete = pending.seen_complete.min(ns);
+    fn seen_complete(&mut self, event: u64, ns: u64, run: &Run) {
+        let Some(Pending { command, seen_complete, .. }) = self.pending.get_mut(&event) else { return };
+        if ns < *seen_complete {
+            *seen_complete = ns;
+            if !run.queues[command.queue].out_of_order {
+                self.queues.entry(command.queue).or_default().note_wait(command.enqueued_ns, ns);
+            }
         }
     }
 
@@ -149,11 +175,12 @@ impl Commands {
         let Some(event @ 1..) = spec.event.and_then(|event| arguments.recorded(event).number()) else {
             return Some(Command { outcome: Outcome::NoEvent, ..command });
         };
-        let is_blocking = spec.blocking.is_some_and(|blocking| number(arguments, blocking) != 0);
-        let seen_complete = if is_blocking { finish.end_ns } else { u64::MAX };
         // One that is pushed out had its times in a part of the log that is lost.
         let pushed_out =
-            self.pending.insert(event, Pending { command, clock, enqueue_end: finish.end_ns, seen_complete });
+            self.pending.insert(event, Pending { command, clock, enqueue_end: finish.end_ns, seen_complete: u64::MAX });
+        if spec.blocking.is_some_and(|blocking| number(arguments, blocking) != 0) {
+            self.seen_complete(event, finish.end_ns, &catalog.run);
+        }
         pushed_out.map(|pending| pending.command)
     }
 
@@ -165,19 +192,23 @@ impl Commands {
         times: Result<DeviceTimes, Untimed>,
         ns: u64,
         placement: &mut Placement<'_>,
+        run: &Run,
     ) -> Option<Command> {
         let Pending { command, clock, enqueue_end, seen_complete } = self.pending.remove(&event)?;
         let outcome = match times {
             Ok(raw) => {
-                let finishes = self.finishes.get(&command.queue).into_iter().flatten();
-                let covering =
-                    finishes.take_while(|(_, end)| *end >= enqueue_end).filter(|(start, _)| *start >= enqueue_end);
-                let seen_complete = covering.map(|&(_, end)| end).fold(seen_complete.min(ns), u64::min);
+                let queue = self.queues.entry(command.queue).or_default();
+                let seen_complete = seen_complete.min(ns).min(queue.seen_complete(enqueue_end));
                 let host = Bracket { enqueue_start: command.enqueued_ns, enqueue_end, seen_complete };
-                if clock::is_plausible(raw, host) {
-                    Outcome::Timed(placement.place(&command, clock, raw, host)?)
-                } else {
-                    Outcome::Implausible(raw)
+                let previous_end =
+                    queue.order.end_before(command.call).filter(|_| !run.queues[command.queue].out_of_order);
+                let stamps = Stamps::of(command.function, command.work, &run.devices[command.device]);
+                match stamps.judge(raw, host, previous_end) {
+                    Reading::LeftOut => Outcome::Implausible(raw),
+                    reading => {
+                        let times = placement.place(&command, clock, raw, host, reading)?;
+                        Outcome::Timed(queue.order.keep(command.call, times, host, reading))
+                    }
                 }
             }
             Err(Untimed::SKIPPED) => placement.skip(&command),

@@ -91,6 +91,7 @@ pub(super) fn apply(
         | Topic::CodeGone
         | Topic::Capture
         | Topic::CaptureEnded
+        | Topic::Copied
         | Topic::RangeBegan
         | Topic::RangeEnded
         | Topic::HeldUp => {}
@@ -98,6 +99,16 @@ pub(super) fn apply(
         Topic::UnknownFunction => drop(gaps.unknown_functions.insert(text(value))),
         Topic::NotHooked => drop(gaps.not_hooked.insert(text(value))),
         Topic::CameLate => gaps.came_late = true,
+        Topic::Interrupted => gaps.stopped.push(Problem::warning(
+            Code::RecordingInterrupted,
+            format!(
+                "Process {} could not write to its log {}: {}. What it had recorded just before is lost, and the recording went on.",
+                process.pid,
+                count_of(subject, "time"),
+                text(value),
+            ),
+            "Record again when the system is less short of open files and memory.",
+        )),
         Topic::Stopped => gaps.stopped.push(Problem::error(
             Code::RecordingStopped,
             format!(

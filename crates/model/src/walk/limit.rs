@@ -138,6 +138,10 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
         self.1.capture_began(process, capture, dispatch);
     }
 
+    fn copies_ran(&mut self, process: usize, capture: u32, ran: std::ops::Range<u64>) {
+        self.1.copies_ran(process, capture, ran);
+    }
+
     fn capture_ended(&mut self, process: usize, capture: u32, ending: Ending) {
         self.1.capture_ended(process, capture, ending);
     }

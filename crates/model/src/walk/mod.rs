@@ -288,7 +288,8 @@ impl<'a, V: Visitor> Walk<'a, V> {
                     Tag::Timed => decoder.timed().map(|(event, times)| (event, Ok(times)))?,
                     _ => decoder.untimed().map(|(event, untimed)| (event, Err(untimed)))?,
                 };
-                if let Some(command) = process.commands.retire(event, times, ns, &mut self.placement) {
+                if let Some(command) = process.commands.retire(event, times, ns, &mut self.placement, &self.catalog.run)
+                {
                     self.visitor.command(&command, &self.catalog.run);
                 }
             }
@@ -303,6 +304,13 @@ impl<'a, V: Visitor> Walk<'a, V> {
                     Topic::Capture => {
                         process.commands.note_capture(fact.subject, fact.key as u32);
                         self.visitor.capture_began(process_index, fact.key as u32, Wire::from_bytes(fact.value)?);
+                        if let Some(ran) = self.placement.copies(process_index, fact.key as u32) {
+                            self.visitor.copies_ran(process_index, fact.key as u32, ran);
+                        }
+                    }
+                    Topic::Copied => {
+                        let ran = fact.key..facts::little_endian(fact.value);
+                        self.placement.note_copies(process_index, fact.subject as u32, ran);
                     }
                     Topic::CaptureEnded => {
                         self.visitor.capture_ended(process_index, fact.subject as u32, Wire::from_bytes(fact.value)?);

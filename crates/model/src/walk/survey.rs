@@ -1,11 +1,12 @@
 //! What the first pass learns for the second.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use clscope_format::record::DeviceTimes;
 use serde::{Deserialize, Serialize};
 
-use crate::clock::{Bracket, ClockFit, DeviceClock};
+use crate::clock::{Bracket, ClockFit, DeviceClock, Reading};
 use crate::{Command, DeviceId, KernelId, Outcome, Sample, Times, Trace};
 
 #[derive(Default)]
@@ -17,6 +18,7 @@ pub struct Survey {
     shared_origin: Option<u64>,
     /// If any launcher was given `--time-every`.
     samples: Option<BTreeMap<(KernelId, DeviceId), Sample>>,
+    copies: BTreeMap<(usize, u32), Range<u64>>,
 }
 
 impl Survey {
@@ -34,7 +36,8 @@ impl Survey {
         });
         let clock = |fit: ClockFit| self.shared_origin.map_or_else(|| fit.finish(), DeviceClock::starting_at);
         let samples = self.samples.into_iter().flatten().collect();
-        Findings { horizons: horizons.collect(), clocks: self.fits.into_iter().map(clock).collect(), samples }
+        let (clocks, copies) = (self.fits.into_iter().map(clock).collect(), self.copies.into_iter().collect());
+        Findings { horizons: horizons.collect(), clocks, samples, copies }
     }
 }
 
@@ -45,6 +48,8 @@ pub struct Findings {
     horizons: Vec<u64>,
     /// In order.
     pub samples: Vec<((KernelId, DeviceId), Sample)>,
+    /// When each capture's copies ran, by the device's clock. In order of process and capture.
+    copies: Vec<((usize, u32), Range<u64>)>,
 }
 
 impl Findings {
@@ -78,9 +83,29 @@ impl Placement<'_> {
         Outcome::Skipped(at.ok().and_then(|at| samples[at].1.mean_ns()))
     }
 
+    /// The agent may learn this only long after the captured launch has been timed.
+    pub fn note_copies(&mut self, process: usize, capture: u32, ran: Range<u64>) {
+        if let Self::Surveying(survey) = self {
+            survey.copies.insert((process, capture), ran);
+        }
+    }
+
+    pub fn copies(&self, process: usize, capture: u32) -> Option<Range<u64>> {
+        let Self::Placing(Findings { copies, .. }) = self else { return None };
+        let at = copies.binary_search_by_key(&(process, capture), |(key, _)| *key).ok()?;
+        Some(copies[at].1.clone())
+    }
+
     /// `None` during the survey.
     #[inline]
-    pub fn place(&mut self, command: &Command, clock: usize, raw: DeviceTimes, host: Bracket) -> Option<Times> {
+    pub fn place(
+        &mut self,
+        command: &Command,
+        clock: usize,
+        raw: DeviceTimes,
+        host: Bracket,
+        reading: Reading,
+    ) -> Option<Times> {
         match self {
             Self::Surveying(survey) => {
                 if let Some((samples, kernel)) = survey.samples.as_mut().zip(command.kernel) {
@@ -91,10 +116,13 @@ impl Placement<'_> {
                     .last_mut()
                     .into_iter()
                     .for_each(|earliest| *earliest = host.enqueue_start.min(*earliest));
-                grown_to(&mut survey.fits, clock).add(raw, host);
+                let fit = grown_to(&mut survey.fits, clock);
+                if reading == Reading::Own {
+                    fit.add(raw, host);
+                }
                 None
             }
-            Self::Placing(found) => Some(grown_to(&mut found.clocks, clock).place(raw, host)),
+            Self::Placing(found) => Some(grown_to(&mut found.clocks, clock).place(raw, host, reading)),
         }
     }
 }

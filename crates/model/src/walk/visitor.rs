@@ -1,4 +1,4 @@
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use clscope_format::capture::{Dispatch, Ending};
 
@@ -29,6 +29,9 @@ pub trait Visitor {
 
     /// Comes before the command that has this [`Command::capture`].
     fn capture_began(&mut self, process: usize, capture: u32, dispatch: Dispatch) {}
+
+    /// When a capture's copies ran, by the device's own clock. Comes before its command, if it is known.
+    fn copies_ran(&mut self, process: usize, capture: u32, ran: Range<u64>) {}
 
     fn capture_ended(&mut self, process: usize, capture: u32, ending: Ending) {}
 
@@ -70,6 +73,7 @@ impl<A: Visitor, B: Visitor> Visitor for (&mut A, &mut B) {
         pixel_size(process: usize, image: u64, bytes: u64);
         code(change: &CodeChange<'_>);
         capture_began(process: usize, capture: u32, dispatch: Dispatch);
+        copies_ran(process: usize, capture: u32, ran: Range<u64>);
         capture_ended(process: usize, capture: u32, ending: Ending);
         held_up(process: usize, thread: u64, ns: u64);
         process_ended(process: usize, run: &Run);

@@ -12,6 +12,11 @@ const PROT_READ_WRITE: c_int = 3;
 const MAP_SHARED: c_int = 1;
 const MADV_DONTFORK: c_int = 10;
 const RLIMIT_FSIZE: c_int = 1;
+const CLONE_FILES: c_int = 0x400;
+const SYS_CLOSE_RANGE: c_long = 436;
+const CLOSE_RANGE_UNSHARE: c_long = 2;
+const ENFILE: i32 = 23;
+const EMFILE: i32 = 24;
 const EFBIG: i32 = 27;
 
 unsafe extern "C" {
@@ -19,6 +24,41 @@ unsafe extern "C" {
     fn madvise(at: *mut c_void, size: usize, advice: c_int) -> c_int;
     fn posix_fallocate64(fd: c_int, offset: i64, size: i64) -> c_int;
     fn getrlimit64(resource: c_int, limit: *mut [u64; 2]) -> c_int;
+    fn unshare(flags: c_int) -> c_int;
+    fn close(fd: c_int) -> c_int;
+    fn syscall(number: c_long, ...) -> c_long;
+}
+
+/// Runs work that opens files and closes them again. If the program has used up its descriptors, the work is run once
+/// more, on a thread with a table of its own.
+pub fn with_descriptors<T: Send>(work: impl Fn() -> io::Result<T> + Sync) -> io::Result<T> {
+    match work() {
+        Err(error) if error.raw_os_error() == Some(EMFILE) => {
+            let apart = || leave_descriptor_table().then(&work);
+            let joined = std::thread::scope(|scope| {
+                super::threads::without_signals(|| std::thread::Builder::new().spawn_scoped(scope, apart))
+                    .ok()?
+                    .join()
+                    .ok()?
+            });
+            joined.unwrap_or(Err(error))
+        }
+        result => result,
+    }
+}
+
+/// Gives this thread a table of descriptors that has room.
+fn leave_descriptor_table() -> bool {
+    // SAFETY: only this thread's copies are closed, and it uses none of them. The first call is from Linux 5.9.
+    unsafe {
+        syscall(SYS_CLOSE_RANGE, 0 as c_long, c_int::MAX as c_long, CLOSE_RANGE_UNSHARE) == 0
+            || unshare(CLONE_FILES) == 0 && (0..3).all(|fd| close(fd) == 0)
+    }
+}
+
+/// Whether the same attempt may well succeed a moment later.
+pub fn is_passing(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(ENFILE | EMFILE)) || error.kind() == io::ErrorKind::OutOfMemory
 }
 
 /// Growing a file past `ulimit -f` would kill the program with SIGXFSZ.

@@ -1,4 +1,5 @@
 pub mod files;
+mod heap;
 pub mod jit;
 pub mod libraries;
 pub mod sampling;

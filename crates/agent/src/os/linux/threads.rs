@@ -2,6 +2,9 @@
 
 use std::ffi::{c_int, c_long, c_uint, c_void};
 use std::sync::OnceLock;
+use std::thread::JoinHandle;
+
+pub const CAN_JOIN_AT_EXIT: bool = true;
 
 const SIG_SETMASK: c_int = 2;
 const PTHREAD_CANCEL_DISABLE: c_int = 1;
@@ -19,7 +22,7 @@ type Handler = Option<extern "C" fn()>;
 
 unsafe extern "C" {
     safe fn __errno_location() -> *mut c_int;
-    safe fn atexit(handler: extern "C" fn()) -> c_int;
+    safe fn atexit(handler: extern "C-unwind" fn()) -> c_int;
     safe fn pthread_atfork(prepare: Handler, parent: Handler, child: Handler) -> c_int;
     fn pthread_key_create(key: *mut c_uint, destructor: extern "C" fn(*mut c_void)) -> c_int;
     fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
@@ -81,16 +84,20 @@ pub fn thread_id() -> u64 {
     unsafe { syscall(SYS_GETTID_AND_SIGPROCMASK.0) as u64 }
 }
 
-/// The new thread blocks every signal, so that the program's handlers never run on it.
-pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> bool {
+/// A thread that `spawn` starts blocks every signal, so that the program's handlers never run on it.
+pub(super) fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
     let mut previous = [0; 16];
     // SAFETY: both sets are as large as a `sigset_t`.
     unsafe { pthread_sigmask(SIG_SETMASK, &[u64::MAX; 16], &mut previous) };
-    // Releasing an event can run the program's destructor callbacks, so the stack is not small.
-    let spawned = std::thread::Builder::new().name("clscope".to_owned()).stack_size(2 << 20).spawn(work);
+    let spawned = spawn();
     // SAFETY: as above.
     unsafe { pthread_sigmask(SIG_SETMASK, &previous, std::ptr::null_mut()) };
-    spawned.is_ok()
+    spawned
+}
+
+pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> Option<JoinHandle<()>> {
+    // Releasing an event can run the program's destructor callbacks, so the stack is not small.
+    without_signals(|| std::thread::Builder::new().name("clscope".to_owned()).stack_size(2 << 20).spawn(work).ok())
 }
 
 /// Calls `handler` when this thread ends, after the destructors of C++ and Rust thread-locals.
@@ -107,7 +114,7 @@ pub fn at_thread_exit(handler: extern "C" fn(*mut c_void)) {
     }
 }
 
-pub fn at_exit(handler: extern "C" fn()) {
+pub fn at_exit(handler: extern "C-unwind" fn()) {
     atexit(handler);
 }
 

@@ -8,6 +8,17 @@ use std::ptr::NonNull;
 
 use super::api::*;
 
+/// A process has millions of handles to spare.
+pub fn with_descriptors<T: Send>(work: impl Fn() -> io::Result<T> + Sync) -> io::Result<T> {
+    work()
+}
+
+/// Whether the same attempt may well succeed a moment later.
+pub fn is_passing(error: &io::Error) -> bool {
+    const NO_SYSTEM_RESOURCES: i32 = 1450;
+    error.kind() == io::ErrorKind::OutOfMemory || error.raw_os_error() == Some(NO_SYSTEM_RESOURCES)
+}
+
 pub fn write_at(file: &File, mut bytes: &[u8], mut offset: u64) -> io::Result<()> {
     while !bytes.is_empty() {
         let written = file.seek_write(bytes, offset)?;

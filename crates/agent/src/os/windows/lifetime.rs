@@ -22,7 +22,7 @@ struct Watched {
 }
 
 static WATCHED: OnceLock<Watched> = OnceLock::new();
-static AT_EXIT: OnceLock<extern "C" fn()> = OnceLock::new();
+static AT_EXIT: OnceLock<extern "C-unwind" fn()> = OnceLock::new();
 
 /// Returns the imports from `ntdll` that must be redirected for children to get the agent, and for [`at_exit`].
 pub fn watch_lifetimes(agent: PathBuf) -> Option<Redirections> {
@@ -40,7 +40,7 @@ pub fn watch_lifetimes(agent: PathBuf) -> Option<Redirections> {
 }
 
 /// A library's own `atexit` would come too late: the driver's threads are dead by then.
-pub fn at_exit(handler: extern "C" fn()) {
+pub fn at_exit(handler: extern "C-unwind" fn()) {
     AT_EXIT.get_or_init(|| handler);
 }
 

@@ -2,8 +2,12 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::thread::JoinHandle;
 
 use super::api::*;
+
+/// A thread needs the loader's lock to end, and the exiting thread may hold that.
+pub const CAN_JOIN_AT_EXIT: bool = false;
 
 /// Puts the thread's last error back when dropped. The agent sets no `errno`.
 pub struct KeepErrno(u32);
@@ -43,9 +47,9 @@ pub fn thread_id() -> u64 {
 }
 
 /// Windows runs no handler on a thread that exists already.
-pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> bool {
+pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> Option<JoinHandle<()>> {
     // Releasing an event can run the program's destructor callbacks, so the stack is not small.
-    std::thread::Builder::new().name("clscope".to_owned()).stack_size(2 << 20).spawn(work).is_ok()
+    std::thread::Builder::new().name("clscope".to_owned()).stack_size(2 << 20).spawn(work).ok()
 }
 
 thread_local! {

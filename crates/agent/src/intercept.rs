@@ -1,0 +1,281 @@
+//! The life of one intercepted call.
+
+use clscope_format::api::{Function, MAX_PARAMS, cl, param};
+use clscope_format::control::{Mode, Sampling};
+use clscope_format::record::Tag;
+
+use crate::call::Call;
+use crate::callbacks::Callback;
+use crate::process::contain;
+use crate::route::Route;
+use crate::thread::Thread;
+use crate::timing::{self, Plan, disguise};
+use crate::{arguments, callers, capture, describe, entrance, extensions, lines, os};
+
+/// Stands in for outputs that the program did not ask for and the trace needs.
+#[derive(Default)]
+struct Spares {
+    error_code: i32,
+    count: usize,
+    event: usize,
+}
+
+impl Spares {
+    /// # Safety
+    /// The spares outlive the call, and do not move.
+    #[inline(always)]
+    unsafe fn lend(&mut self, call: &mut Call<'_>, timed: bool) {
+        let (function, spec, args) = (call.function, call.function.spec(), call.args);
+        let mut lend = |param: Option<usize>, spare: *mut ()| {
+            if let Some(param) = param.filter(|&param| args[param] == 0) {
+                // SAFETY: each spare has room for its output, and the caller vouches for its life.
+                unsafe { call.forward(param, spare as u64) };
+            }
+        };
+        lend(spec.error_code, (&raw mut self.error_code).cast());
+        // `clEnqueueMarker` must still fail without an event.
+        lend(spec.event.filter(|_| timed && function != Function::clEnqueueMarker), (&raw mut self.event).cast());
+        // With both the list and its count null, the driver's answer is an error, and stays one.
+        let count = spec.counted_output.filter(|&(list, _)| args[list] != 0).map(|(_, count)| count);
+        lend(count, (&raw mut self.count).cast());
+    }
+}
+
+/// Whether it is called so often as to be worth a copy of [`intercept`], fitted to it by the compiler. One for every
+/// function would take minutes to compile.
+pub const fn is_common(function: Function) -> bool {
+    use Function::*;
+    matches!(function, clEnqueueNDRangeKernel | clEnqueueReadBuffer | clEnqueueWriteBuffer)
+        || matches!(function, clFlush | clFinish | clWaitForEvents)
+        || matches!(function, clGetEventInfo | clGetEventProfilingInfo | clRetainEvent | clReleaseEvent)
+        || matches!(function, clRetainMemObject | clReleaseMemObject)
+}
+
+/// Whether it concerns no part of the agent but captures. These are most of a program's calls, and the cheapest.
+pub const fn is_plain(function: Function) -> bool {
+    matches!(function, Function::clSetKernelArg | Function::clSetKernelArgSVMPointer)
+}
+
+/// All that [`intercept`] would do for a function that [`is_plain`]. `None`, with nothing done, if it would do more.
+///
+/// # Safety
+/// As for [`intercept`].
+#[inline(always)]
+pub unsafe fn intercept_plain<const F: usize>(args: &[u64], next: impl Fn(&[u64]) -> u64) -> Option<u64> {
+    let (function, thread) = (Function::ALL[F], Thread::current());
+    let log = thread.known_log().filter(|log| log.mode(function) == Mode::Record && !log.is_capturing())?;
+    if thread.inside.replace(true) {
+        return None;
+    }
+    // SAFETY: passed on to the caller.
+    let enter =
+        || thread.write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, function, log.ticks(), args) });
+    let recorded = contain(enter) == Some(true);
+    let returned = next(args);
+    if recorded {
+        let (ticks, status) = (log.ticks(), returned as i32);
+        contain(|| {
+            // SAFETY: the driver has just returned from a call with these arguments.
+            thread.write(log, |encoder| unsafe {
+                arguments::write_return::<F>(encoder, function, ticks, args, status, 0)
+            })
+        });
+    } else {
+        log.count_lost_call();
+    }
+    thread.inside.set(false);
+    Some(returned)
+}
+
+const ANY: usize = usize::MAX;
+
+/// `function`, as a constant if `F` says which it is.
+#[inline(always)]
+pub fn known<const F: usize>(function: Function) -> Function {
+    if F == ANY { function } else { Function::ALL[F] }
+}
+
+/// The one copy that all other functions share.
+///
+/// # Safety
+/// As for [`intercept`].
+#[inline(never)]
+pub unsafe fn intercept_any(
+    function: Function,
+    route: &'static Route,
+    args: &[u64],
+    forwarded: &mut [u64],
+    next: &dyn Fn(&[u64]) -> u64,
+) -> u64 {
+    // SAFETY: passed on to the caller.
+    unsafe { intercept::<ANY>(function, route, args, forwarded, next) }
+}
+
+/// Records a call, which `next` passes on. `forwarded` starts out equal to `args`. `F` is the function's number, or [`ANY`].
+///
+/// # Safety
+/// `args` are a program's arguments for that function.
+#[inline(always)]
+pub unsafe fn intercept<const F: usize>(
+    function: Function,
+    route: &'static Route,
+    args: &[u64],
+    forwarded: &mut [u64],
+    next: impl Fn(&[u64]) -> u64,
+) -> u64 {
+    let thread = Thread::current();
+    if thread.inside.replace(true) {
+        return next(args);
+    }
+    let Some(log) = thread.log().filter(|_| !entrance::is_loaders_own(function, args)) else {
+        let returned = next(args);
+        thread.inside.set(false);
+        return returned;
+    };
+
+    let mut spares = Spares::default();
+    // SAFETY: passed on to the caller.
+    let mut call = unsafe { Call::new(function, thread, route, args, forwarded) };
+    let mode = log.mode(function);
+    let captures = capture::concerns(function) && log.is_capturing();
+    // Before the call's clock starts.
+    let launch =
+        (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call.copy()))).flatten().flatten();
+    let entered = contain(|| match mode {
+        Mode::Record => enter::<F>(&call.copy()),
+        Mode::Skip => false,
+        _ => enter_annotated(&call.copy(), mode),
+    });
+    let recorded = entered == Some(true);
+    if mode != Mode::Skip && !recorded {
+        log.count_lost_call();
+    }
+    let plan = Plan::of(&call.copy(), log, recorded);
+    // SAFETY: the spares are declared first.
+    unsafe { spares.lend(&mut call, plan == Plan::Time) };
+    let callback = contain(|| Callback::wrap(&mut call.copy())).flatten();
+    let forced = contain(|| disguise::before(&mut call.copy())).flatten();
+
+    let sampling = if lines::concerns(function) { log.sampling() } else { Sampling::Off };
+    let armed =
+        (sampling != Sampling::Off).then(|| contain(|| lines::before(&mut call.copy(), sampling))).flatten().flatten();
+
+    // Nothing that needs dropping is alive here, so unwinding and `longjmp` can pass.
+    if disguise::sees_references(&call.copy()) {
+        timing::quiesce(&call.copy());
+    }
+    let builds = matches!(function, Function::clBuildProgram | Function::clCompileProgram);
+    let built =
+        (builds && sampling != Sampling::Off).then(|| build_with_line_tables(&call.copy(), callback, &next)).flatten();
+    let shown = call.copy();
+    let answer_instead = || match function {
+        Function::clGetProgramBuildInfo if log.sampling() != Sampling::Off => lines::builds::answer_instead(&shown),
+        _ => disguise::answer_instead(&shown),
+    };
+    let answer = built.or_else(|| contain(answer_instead).flatten());
+    let returned = answer.map_or_else(|| next(call.all_forwarded()), |status| u64::from(status as u32));
+    // SAFETY: it is the call's result.
+    unsafe { call.take_result(returned) };
+    let changed = match function {
+        Function::clLinkProgram if call.status == cl::INVALID_LINKER_OPTIONS => Some(param::clLinkProgram::options),
+        _ => forced.map(|forced| forced.param),
+    };
+    if let Some(changed) = changed.filter(|&changed| !call.succeeded() && call.forwarded(changed) != args[changed]) {
+        // The driver may have refused only what the agent added.
+        // SAFETY: the argument is the program's own, and the result is the call's.
+        unsafe {
+            call.forward(changed, args[changed]);
+            call.take_result(next(call.all_forwarded()));
+        }
+    }
+    let (ticks, mut returned) = (log.ticks(), call.returned);
+
+    contain(|| {
+        disguise::after(&call.copy(), forced);
+        // Not `log`: a callback may have forked, and this may be the child.
+        if recorded && let Some(log) = thread.log() {
+            // SAFETY: the driver has just returned from a call with these arguments.
+            thread.write(log, |encoder| unsafe {
+                arguments::write_return::<F>(
+                    encoder,
+                    function,
+                    ticks,
+                    call.all_forwarded(),
+                    call.status,
+                    call.returned,
+                );
+            });
+        }
+        if captures {
+            capture::after(&call.copy(), launch);
+        }
+        if timing::concerns(function)
+            || describe::concerns(function)
+            || extensions::concerns(function)
+            || callback.is_some()
+        {
+            let _errno = os::KeepErrno::new();
+            timing::after(&call.copy(), plan);
+            if built.is_none() {
+                describe::after(&call.copy(), callback);
+            }
+            if extensions::concerns(function) {
+                returned = extensions::hook_for(&call.copy()).unwrap_or(returned);
+            }
+            if let Some(callback) = callback {
+                callback.after(&call.copy());
+            }
+        }
+        if sampling != Sampling::Off {
+            lines::after(&call.copy(), armed);
+        }
+    });
+    if captures || timing::concerns(function) {
+        thread.release_events();
+    }
+    thread.inside.set(false);
+    returned
+}
+
+/// The builds are made without the program's callback, which is then called once, as a driver may.
+#[cold]
+fn build_with_line_tables(call: &Call<'_>, callback: Option<Callback>, next: &dyn Fn(&[u64]) -> u64) -> Option<i32> {
+    let status = lines::builds::with_line_tables(call, |options| {
+        next(&std::array::from_fn::<_, MAX_PARAMS, _>(|index| match index {
+            param::clBuildProgram::options => options,
+            // In both functions, the callback and its data come last.
+            _ if callback.is_some() && index + 2 >= call.args.len() => 0,
+            _ => call.all_forwarded().get(index).copied().unwrap_or(0),
+        })) as i32
+    })?;
+    if let Some(callback) =
+        callback.filter(|_| matches!(status, cl::SUCCESS | cl::BUILD_PROGRAM_FAILURE | cl::COMPILE_PROGRAM_FAILURE))
+    {
+        callback.report_build(call.args[param::clBuildProgram::program]);
+    }
+    Some(status)
+}
+
+#[inline(always)]
+fn enter<const F: usize>(call: &Call<'_>) -> bool {
+    let Some(log) = call.thread.log() else { return false };
+    entrance::before(call.function);
+    // SAFETY: the arguments are the call's.
+    call.thread
+        .write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, call.function, log.ticks(), call.args) })
+}
+
+#[cold]
+#[inline(never)]
+fn enter_annotated(call: &Call<'_>, mode: Mode) -> bool {
+    // Walking the stack is slow, so it comes before the call's clock starts.
+    let callers = (mode == Mode::RecordCallers).then(|| callers::collect(call.thread));
+    let written = enter::<ANY>(call);
+    if let Some(log) = call.thread.log() {
+        call.thread.write(log, |encoder| match &callers {
+            Some(callers) => encoder.callers(0, callers),
+            None => encoder.begin(Tag::Hidden, 0),
+        });
+    }
+    written
+}
