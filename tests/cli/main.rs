@@ -34,4 +34,5 @@ mod replay_gaps;
 mod sanitizers;
 mod sprofile;
 mod stress;
+mod unwinding;
 mod visual_studio;

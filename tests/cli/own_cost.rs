@@ -29,6 +29,15 @@ fn capturing_is_counted() {
 }
 
 #[test]
+fn a_captured_launchs_own_wait_is_not_booked_to_clscope() {
+    let lab = Lab::new();
+    let run = lab.record_with(&["--capture", "add"], &[program("pacing"), "held_back_launch"]);
+    for parts in [&run.report["idle"]["parts"], &run.report["critical_path"]["parts"]] {
+        assert!((1..number(&parts["latency_ns"])).contains(&number(&parts["capture_ns"])), "{parts}");
+    }
+}
+
+#[test]
 fn where_events_are_dear_timing_fewer_is_suggested() {
     let (lab, command) = (Lab::new(), [program("launches"), "50000", "finish"]);
     let run = record_with(&lab, "nvidia-platform", &[], &command);

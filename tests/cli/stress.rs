@@ -8,7 +8,7 @@ use clscope_format::layout::LANES;
 use clscope_model::{Call, Command, Run, Trace, Visitor};
 use fastrand::Rng;
 
-use crate::support::{Lab, Recorded, TRACE, clscope, program, tools};
+use crate::support::{Lab, Recorded, TRACE, clscope, mock, program, tools};
 
 fn is_full() -> bool {
     std::env::var_os("CLSCOPE_TEST_STRESS").is_some()
@@ -114,6 +114,14 @@ fn a_disk_with_room_for_the_tail_alone_keeps_what_is_in_it() {
         };
         assert!(run.total("dispatches") == 1 || run.alarms().contains(&"recording-stopped"), "{:?}", run.output);
     }
+}
+
+#[test]
+fn a_system_that_is_short_of_files_for_a_moment_costs_only_that_moment() {
+    let lab = Lab::new().set("LD_PRELOAD", mock("full_file_table", &[]));
+    let run = lab.record(&[program("launches"), "60000", "finish"]);
+    run.assert_problem("recording-interrupted", &["3 times", "Too many open files in system"]);
+    assert!(run.output.status == 0 && (50_000..60_000).contains(&run.total("dispatches")), "{:?}", run.output);
 }
 
 #[test]

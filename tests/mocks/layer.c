@@ -3,6 +3,7 @@
 // It also offers cl_khr_create_command_queue and built-in kernels, which few drivers have.
 #include "../programs/common.h"
 #include <CL/cl_icd.h>
+#include <pthread.h>
 
 static cl_icd_dispatch below, table;
 static const char *fault;
@@ -55,6 +56,7 @@ static void *extension(cl_platform_id asked, const char *name) {
 
 static cl_int build_program(cl_program built, cl_uint count, const cl_device_id *devices, const char *options,
                             void(CL_CALLBACK *notify)(cl_program, void *), void *data) {
+    if (IS(fault, "cancellable-build")) pthread_testcancel();
     if (IS(fault, "no-line-tables") && options && strstr(options, " -g")) return CL_INVALID_BUILD_OPTIONS;
     return below.clBuildProgram(built, count, devices, options, notify, data);
 }
@@ -118,6 +120,23 @@ static cl_int count_launch(cl_command_queue target, cl_kernel launched, cl_uint 
     return below.clEnqueueNDRangeKernel(target, launched, dimensions, offset, global, local, waits, wait_list, event);
 }
 
+static void(CL_CALLBACK *destructor)(cl_mem, void *);
+static void *destructors_data;
+
+static cl_int set_destructor(cl_mem watched, void(CL_CALLBACK *notify)(cl_mem, void *), void *data) {
+    if (!IS(fault, "event-keeps-buffer")) return below.clSetMemObjectDestructorCallback(watched, notify, data);
+    destructor = notify, destructors_data = data;
+    return CL_SUCCESS;
+}
+
+// As if the event had the last reference to a buffer. Only the main thread has a handler for what the destructor throws.
+static cl_int release_event(cl_event event) {
+    cl_int status = below.clReleaseEvent(event);
+    void(CL_CALLBACK * notify)(cl_mem, void *) = destructor;
+    if (notify && gettid() == getpid()) destructor = NULL, notify(NULL, destructors_data);
+    return status;
+}
+
 cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *size) {
     if (name != 0x4240) return CL_INVALID_VALUE;
     if (value) *(cl_uint *)value = 100;
@@ -141,6 +160,8 @@ cl_int clInitLayer(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_l
     table.clCreateBuffer = create_buffer;
     table.clGetKernelInfo = kernel_info;
     table.clEnqueueNDRangeKernel = count_launch;
+    table.clSetMemObjectDestructorCallback = set_destructor;
+    table.clReleaseEvent = release_event;
     *own_length = sizeof table / sizeof(void *), *own = &table;
     return CL_SUCCESS;
 }

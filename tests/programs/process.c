@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 static void print_end_of(pid_t child) {
@@ -105,6 +106,24 @@ static void *call_often(void *unused) {
     return NULL;
 }
 
+// No descriptor is left while a new thread fills several chunks.
+static void short_of_descriptors(void) {
+    pthread_t thread;
+    int first, last;
+    set_up(0);
+    launch(1);
+    CHECK(clFinish(queue));
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){128, 128});
+    for (int next = first = last = open("/dev/null", O_RDONLY); next >= 0; next = open("/dev/null", O_RDONLY)) last = next;
+    for (int round = 0; round < 10; round++) {
+        pthread_create(&thread, NULL, call_often, NULL);
+        pthread_join(thread, NULL);
+        call_often(NULL);
+    }
+    printf("still open: %d\n", fcntl(0, F_GETFD) >= 0 && close(first) == 0 && close(last) == 0);
+    call_often(NULL);
+}
+
 static void *launch_often(void *unused) {
     cl_int step = 0;
     cl_kernel own = clCreateKernel(program, "add", NULL);
@@ -201,4 +220,4 @@ static void children_keep_lists(void) {
 
 MAIN(CASE(fork_first), CASE(fork_after_use), CASE(dispositions), CASE(awaited_signal), CASE(errno_and_descriptors),
      CASE(calling_threads), CASE(launching_threads), CASE(short_threads), CASE(exit_handler), CASE(own_threads),
-     CASE(takes_every_signal), CASE(children_keep_lists))
+     CASE(takes_every_signal), CASE(children_keep_lists), CASE(short_of_descriptors))

@@ -84,7 +84,7 @@ impl Thread {
     fn release_owed(&self) {
         let errno = ManuallyDrop::new(os::KeepErrno::new());
         let (was_inside, was_releasing) = (self.inside.replace(true), self.is_releasing.replace(true));
-        self.owed.release();
+        os::unwatched(|| self.owed.release());
         self.is_releasing.set(was_releasing);
         self.inside.set(was_inside);
         drop(ManuallyDrop::into_inner(errno));

@@ -42,6 +42,14 @@ pub fn assert_replay_does_as_the_program(lab: &Lab, options: &[&str]) {
     }
 }
 
+#[test]
+fn a_large_buffer_is_copied_again_only_once_its_last_copy_is_stored() {
+    for (lab, dispatch) in [(Lab::new(), 1), (Lab::new().set("AGAIN", "1"), 11)] {
+        let run = lab.record_with(&["--capture", "add"], &[program("pacing"), "large_backlog"]);
+        assert_eq!((kept(&lab), run.alarms()), (vec![dispatch], vec![]));
+    }
+}
+
 macro_rules! faithful {
     ($($case:ident),*) => {
         mod a_replay_does_as_the_program_with {

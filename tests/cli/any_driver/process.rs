@@ -33,6 +33,14 @@ fn errno_and_descriptors_are_left_alone() {
 }
 
 #[test]
+fn a_program_that_uses_up_its_descriptors_loses_no_call() {
+    let lab = Lab::new();
+    let run = lab.record_unnoticed(&[program("process"), "short_of_descriptors"]);
+    run.assert_dispatches(1);
+    assert_eq!(run.count("clGetDeviceInfo"), 105_000);
+}
+
+#[test]
 fn every_threads_calls_are_listed_in_order() {
     let lab = Lab::new();
     let calls = lab.record_unnoticed(&[program("process"), "calling_threads"]).calls(&["--name", "clGetDeviceInfo"]);

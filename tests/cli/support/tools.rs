@@ -83,15 +83,18 @@ pub fn mock(name: &str, flags: &[&str]) -> &'static str {
     compile(&format!("mocks/{name}.c"), &format!("lib{name}.so"), &flags).unwrap()
 }
 
-/// Compiles once in each run of the tests.
 pub fn compile(source: &str, name: &str, flags: &[&str]) -> Result<&'static str, String> {
+    compile_with(if source.ends_with(".cpp") { "c++" } else { "cc" }, source, name, flags)
+}
+
+/// Compiles once in each run of the tests.
+pub fn compile_with(compiler: &str, source: &str, name: &str, flags: &[&str]) -> Result<&'static str, String> {
     static BUILT: Mutex<BTreeMap<String, Result<&str, String>>> = Mutex::new(BTreeMap::new());
     let mut hasher = DefaultHasher::new();
-    (source, flags).hash(&mut hasher);
+    (compiler, source, flags).hash(&mut hasher);
     let output = format!("{}/{name}", work_folder(&format!("programs/{:x}", hasher.finish())));
     let build = |output: &String| {
-        let (compiler, draft) =
-            (if source.ends_with(".cpp") { "c++" } else { "cc" }, format!("{output}.{}", std::process::id()));
+        let draft = format!("{output}.{}", std::process::id());
         let mut command = Command::new(compiler);
         command.args([
             "-g",

@@ -78,7 +78,8 @@ pub fn disarm(thread: &Thread, Armed(mask): Armed) {
 
 fn start(thread: &Thread) -> bool {
     let ring = RING.get().or_else(|| thread.log()?.map_samples().ok().map(|ring| RING.get_or_init(|| ring)));
-    let started = ring.is_some() && sampling::install_handler(take_sample) && os::spawn_without_signals(time_workers).is_some();
+    let started =
+        ring.is_some() && sampling::install_handler(take_sample) && os::spawn_without_signals(time_workers).is_some();
     if !started {
         thread.note(Topic::NotSampled, 0, 0, &[]);
     }

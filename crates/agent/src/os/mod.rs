@@ -3,7 +3,7 @@
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
-pub use linux::{files::*, jit::*, libraries::*, sampling, threads::*};
+pub use linux::{files::*, jit::*, libraries::*, sampling, sanitizers::*, threads::*};
 
 #[cfg(windows)]
 mod windows;

@@ -109,9 +109,9 @@ fn describe(cause: Cause, some: &str, still_running: bool) -> Problem {
         Cause::LeftOut(Doubt::SpansWait) => Problem::note(
             Code::UntimedCommands,
             format!(
-                "No device time for {some}: they need no kernel, and Intel's driver then times the wait for earlier commands."
+                "No device time for {some}: they need no kernel, and Intel's driver then times the wait before them, or until it is asked."
             ),
-            "None is needed, since they move no data.",
+            "None is needed, since the device copies nothing for them.",
         ),
         Cause::NoEvent => Problem::note(
             Code::UntimedCommands,

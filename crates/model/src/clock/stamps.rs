@@ -45,6 +45,7 @@ pub enum Reading {
 /// How a driver times one kind of command.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stamps {
+    is_kernel: bool,
     /// A marker, a barrier or the like.
     is_marker: bool,
     /// It may need nothing of the device.
@@ -59,10 +60,11 @@ impl Stamps {
     #[inline]
     pub fn of(function: Function, work: Work, device: &Device) -> Self {
         if work == Work::Kernel {
-            return Self::default();
+            return Self { is_kernel: true, ..Self::default() };
         }
         let (is_marker, maps) = (work == Work::Other, matches!(work, Work::Map | Work::Unmap));
         Self {
+            is_kernel: false,
             is_marker,
             may_be_idle: is_marker || work == Work::Migrate || device.is_nvidia(),
             is_on_host: function.may_need_no_kernel() && device.is_intel_gpu(),
@@ -82,9 +84,11 @@ impl Stamps {
             outlasts_enqueue && !self.may_copy
                 || previous_end.is_some_and(|end| end > raw.start && duration > ASKING_NS)
         };
-        if duration > longest + longest / 8 + JUMP_NS as u64 || self.is_on_host && spans_wait() {
+        // An unwritten timer gives the same wild number for the start and the end.
+        let taken = if duration == 0 && raw.submit > 0 { raw.end.saturating_sub(raw.submit) } else { duration };
+        if taken > longest + longest / 8 + JUMP_NS as u64 || self.is_on_host && spans_wait() {
             Reading::LeftOut
-        } else if self.is_marker || self.is_on_host || duration == 0 && raw.start < raw.submit {
+        } else if self.is_marker || self.is_on_host || !self.is_kernel && duration == 0 && raw.start < raw.submit {
             // ROCm gives whatever needs nothing of the device the end of the command before it.
             Reading::Moment
         } else if raw.submit <= raw.start {

@@ -169,6 +169,14 @@ fn forget_linker_error() {
     unsafe { dlerror() };
 }
 
+/// A symbol of the program's, or of a library that it was started with.
+pub(super) fn find_symbol(name: &CStr) -> Option<usize> {
+    // SAFETY: a null library means the default search, and the name ends.
+    let address = unsafe { dlsym(std::ptr::null_mut(), name.as_ptr()) } as usize;
+    forget_linker_error();
+    (address != 0).then_some(address)
+}
+
 pub fn path_from_bytes(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }

@@ -32,6 +32,12 @@ pub fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// No sanitizer on Windows watches code that it did not instrument.
+#[inline(always)]
+pub fn unwatched<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 /// Whether the page holding `address` can be read. Touching a guard page would use it up.
 #[cold]
 pub fn page_is_readable(address: usize) -> bool {
