@@ -7,11 +7,12 @@ use clscope_model::profile::KernelLines;
 use clscope_nvidia::{Cupti, Session};
 
 use crate::replays::{Filter, Kept, job};
-use crate::{counters, demo, os, probe, status};
+use crate::{counters, demo, launch, os, probe, status};
 
 #[derive(clap::Subcommand)]
 pub enum Task {
     Demo,
+    Keep,
     Probe {
         question: PathBuf,
         answer: PathBuf,
@@ -35,6 +36,7 @@ pub fn run(task: Task) -> Result<u8> {
     os::die_of_faults();
     match task {
         Task::Demo => demo::run()?,
+        Task::Keep => launch::keeper::serve(),
         Task::Probe { question, answer } => {
             os::die_with_parent();
             probe::child::answer(&question, &answer)?;

@@ -50,6 +50,11 @@ impl LoaderKind {
         }
     }
 
+    /// Whether a program has a loader linked into it.
+    pub fn is_in(program: &Path) -> bool {
+        mentions(program, env::VENDORS)
+    }
+
     pub fn problem(self, path: &Path) -> Option<Problem> {
         match self {
             Self::Layered | Self::Layerless => None,

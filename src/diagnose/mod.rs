@@ -8,6 +8,7 @@ mod loader;
 mod silence;
 mod start;
 mod suspects;
+mod unrecorded;
 mod watcher;
 
 use std::fs;
@@ -15,12 +16,13 @@ use std::path::Path;
 
 use clscope_analysis::Report;
 use clscope_format::problem::Code;
-use clscope_model::{Problem, Severity, Trace};
+use clscope_model::{Problem, Trace};
 pub use drivers::{Driver, check_drivers, no_platform};
 pub use loader::LoaderKind;
 pub use start::{find_program, why_not_started};
+pub use unrecorded::missed;
 use watcher::Sighting;
-pub use watcher::Watcher;
+pub use watcher::{Seen, Setting, Watcher};
 
 use crate::launch::Plan;
 
@@ -30,7 +32,7 @@ pub struct Scene<'a> {
     pub file: &'a Path,
     pub agent: &'a Path,
     pub own_folder: &'a Path,
-    pub sightings: Vec<Sighting>,
+    pub seen: Seen,
     pub has_survivors: bool,
 }
 
@@ -41,9 +43,10 @@ pub fn after_run(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Vec<Probl
         problems.push(silence::explain(scene, report, trace));
     } else {
         // Some processes were recorded, and others may have been missed.
-        let missed =
-            scene.sightings.iter().filter(|sighting| sighting.loader.is_some()).filter_map(silence::out_of_reach);
-        problems.extend(missed.map(|problem| Problem { severity: Severity::Warning, ..problem }));
+        let mut sightings = scene.seen.sightings.clone();
+        // An agent that could not create its log has been counted.
+        sightings.retain(|sighting| !(is_explained && sighting.has_agent));
+        problems.extend(missed(&sightings, scene.own_folder));
         problems.extend(without_platform(scene, report));
     }
     problems.extend(wrong_working_directory(scene, report));

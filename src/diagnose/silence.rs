@@ -3,38 +3,35 @@
 use std::path::{Path, PathBuf};
 
 use clscope_analysis::Report;
-use clscope_format::layout;
 use clscope_format::problem::Code;
-use clscope_model::{Problem, Trace};
+use clscope_model::{Problem, Severity, Trace};
 
 use super::loader::{self, mentions, no_loader};
 use super::suspects::{self, Suspect};
-use super::{Scene, Sighting};
-use crate::launch::Agent;
-use crate::os::{self, Executable, wording};
+use super::{Scene, Sighting, unrecorded};
+use crate::os::{self, Executable, Libraries, wording};
 use crate::probe::Prober;
 
 pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
     let (file, plan) = (scene.file, scene.plan);
     let end = report.run.ending();
-    if let Ok(inner) = std::fs::read_to_string(scene.own_folder.join(layout::INNER_TRACES)) {
-        let message = "The program ran clscope itself, and that recording has the calls.";
-        return Problem::warning(Code::NoOpenclCalls, message, "Report on that trace.")
-            .with_evidence(inner.lines().map(str::to_owned));
+    if let Some(problem) = unrecorded::inner_recording(scene.own_folder, Code::NoOpenclCalls, "the calls") {
+        return problem;
     }
 
     let suspects = suspects::suspects(file, plan);
     let unstarted = || {
-        let named = suspects.iter().find_map(missing_library).or_else(|| missing_interpreter(scene, report));
+        let lacking = |suspect| missing_library(suspect, report.run.exit_code);
+        let named = suspects.iter().find_map(lacking).or_else(|| missing_interpreter(scene, report));
         // Windows' status says as much, even of a program that a script ran.
         named.or_else(|| cfg!(windows).then(|| missing_some_library(&end)))
     };
-    let cleared =
-        suspects::clears_environment(file, plan).then(|| environment_cleared("`env -i` cleared the environment"));
-    let sightings: Vec<_> = scene.sightings.iter().cloned().chain(suspects.iter().map(Suspect::sighting)).collect();
-    let unreachable = || sightings.iter().find_map(out_of_reach);
+    let sightings = sightings(scene, &suspects);
+    let with_opencl = || sightings.iter().filter(|sighting| sighting.has_opencl());
     let may_be_unstarted = report.run.failed() && os::may_not_have_started(report.run.exit_code);
-    if let Some(problem) = may_be_unstarted.then(unstarted).flatten().or(cleared).or_else(unreachable) {
+    if let Some(problem) =
+        may_be_unstarted.then(unstarted).flatten().or_else(|| with_opencl().find_map(unrecorded::barrier))
+    {
         return problem;
     }
 
@@ -42,15 +39,21 @@ pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
     let entered = entered.map(|(path, _)| PathBuf::from(path));
     let loaded = entered.clone().or_else(|| sightings.iter().find_map(|sighting| sighting.loader.clone()));
     let names_loader = |suspect: &Suspect| os::LOADER_MENTIONS.iter().any(|name| mentions(&suspect.path, name));
-    let would_load = suspects.iter().find(|suspect| loaded.is_none() && names_loader(suspect));
-    let examined = loaded.as_deref().or(would_load.map(|_| Path::new(os::LOADER)));
-    let problem = examined.and_then(|loader| loader::examine(loader, scene));
-    if let Some(problem) =
-        problem.or_else(|| entered.is_none().then(|| bypasses_loader(&sightings, &suspects)).flatten())
+    let would_load = suspects.iter().find(|suspect| loaded.is_none() && suspect.is_certain && names_loader(suspect));
+    let may_have_loaded = would_load.filter(|_| !scene.seen.is_complete).map(|_| Path::new(os::LOADER));
+    // The probe has the program's first environment, and says nothing of the drivers that a script chose.
+    let has_own_vendors = with_opencl().any(|sighting| sighting.has_own_vendors);
+    let probed = loaded.as_deref().or(may_have_loaded).and_then(|loader| loader::examine(loader, scene));
+    let hidden = |sighting| unrecorded::hidden(sighting, Severity::Error, Code::PrivilegedProgram);
+    if let Some(problem) = (probed.filter(|problem| !(has_own_vendors && problem.is(Code::NoPlatform))))
+        .or_else(|| with_opencl().find_map(unrecorded::passed_by))
+        .or_else(|| suspects.iter().filter(|_| entered.is_none()).find_map(lacks_loader))
+        .or_else(|| sightings.iter().filter(|_| loaded.is_none()).find_map(hidden))
     {
         return problem;
     }
 
+    let is_shut_out = |sighting: &Sighting| sighting.lost_variable.is_some() || sighting.has_own_vendors;
     let (message, fix) = match (loaded, would_load) {
         _ if scene.has_survivors => (
             format!("The program {end} before any OpenCL call, and left processes running in the background."),
@@ -61,57 +64,50 @@ pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
             "This loader answers clGetPlatformIDs, and rejects null handles, unseen. To see such calls, run the program \
              with ocl-icd or the Khronos loader.",
         ),
+        (Some(loader), _) if with_opencl().any(is_shut_out) => (
+            format!(
+                "The program loaded OpenCL ({}) in a changed environment, and {end} with no call recorded.",
+                loader.display()
+            ),
+            "Its own output should say whether it found a platform. To record it, put clscope after whatever changes \
+             the environment.",
+        ),
         (Some(loader), _) => (
             format!("The program loaded OpenCL ({}), but {end} before any call.", loader.display()),
             "Its own output should say why: check its arguments, input files and working directory (--cwd).",
         ),
         (None, Some(suspect)) => return loads_on_demand(scene, suspect, &end),
         (None, None) => (
-            format!("The program never loaded OpenCL, and {end}."),
+            match scene.seen.is_complete {
+                true => format!("The program never loaded OpenCL, and {end}."),
+                false => format!("As far as clscope saw, the program never loaded OpenCL. It {end}."),
+            },
             "Check that it was built with OpenCL, and that its arguments turn OpenCL on. If it hands the work to a \
              server or a container, record that process instead.",
         ),
     };
-    Problem::error(Code::NoOpenclCalls, message, fix)
+    let unseen = sightings.iter().filter_map(hidden).map(|problem| problem.message);
+    Problem::error(Code::NoOpenclCalls, message, fix).with_evidence(unseen)
 }
 
-/// Why the agent cannot get into a process, whatever it does.
-pub fn out_of_reach(sighting: &Sighting) -> Option<Problem> {
-    let name = &sighting.name;
-    if let Some(privilege) = sighting.privilege {
-        return Some(Problem::error(
-            Code::PrivilegedProgram,
-            format!("{name} {privilege}, which keeps clscope's agent out."),
-            wording::RUN_PRIVILEGED,
-        ));
-    }
-    if sighting.is_32_bit && !Agent::SERVES_32_BIT {
-        let message = format!("{name} is a 32-bit program, and cannot load clscope's 64-bit agent.");
-        let fix = match env!("CLSCOPE_32_BIT_TARGET") {
-            "" => "Build it as 64-bit.".to_owned(),
-            target => format!(
-                "Build clscope with a 32-bit agent too: `rustup target add {target}`, then `cargo install --force --locked --path .` \
-                 in its source."
-            ),
-        };
-        return Some(Problem::error(Code::Program32Bit, message, fix));
-    }
-    let variable = sighting.lost_variable?;
-    Some(environment_cleared(&format!("{name} ran with {variable} cleared or replaced")))
+/// The watcher's, and those of programs that must have run although it did not see them.
+fn sightings(scene: &Scene<'_>, suspects: &[Suspect]) -> Vec<Sighting> {
+    let watched = &scene.seen.sightings;
+    let unseen = suspects.iter().filter(|suspect| suspect.is_certain).filter_map(|suspect| {
+        let sighting = suspect.sighting(scene.plan);
+        let is_seen = scene.seen.is_complete || watched.iter().any(|seen| suspect.is(seen));
+        // The kernel tells nothing of a program with other rights.
+        (sighting.privilege.is_some() || !is_seen).then_some(sighting)
+    });
+    watched.iter().cloned().chain(unseen).collect()
 }
 
-fn environment_cleared(finding: &str) -> Problem {
-    Problem::error(
-        Code::EnvironmentCleared,
-        format!("{finding}, so the loader never heard of clscope's agent."),
-        wording::KEEP_VARIABLES,
-    )
-}
-
-fn missing_library(suspect: &Suspect) -> Option<Problem> {
+fn missing_library(suspect: &Suspect, exit_code: Option<i32>) -> Option<Problem> {
     let (name, libraries) = (suspect.path.display(), &suspect.libraries);
     let message = match (&libraries.missing[..], &libraries.outdated[..]) {
         ([], []) => return None,
+        // That is the status for a library that is too old, so a script failed for a reason of its own.
+        (_, []) if exit_code == Some(1) && !suspect.is_certain => return None,
         ([], _) => format!("{name} could not start: it needs a newer version of a library."),
         (missing, _) => format!("{name} could not start: it needs {}, which cannot be found.", missing.join(" and ")),
     };
@@ -147,17 +143,12 @@ fn missing_interpreter(scene: &Scene<'_>, report: &Report) -> Option<Problem> {
     })
 }
 
-/// A loader that opens a driver opens the agent too, so a driver without the agent was reached directly.
-fn bypasses_loader(sightings: &[Sighting], suspects: &[Suspect]) -> Option<Problem> {
-    let direct = sightings.iter().find_map(|sighting| Some((&sighting.name, sighting.driver.as_ref()?)));
-    let finding =
-        direct.map(|(name, driver)| format!("{name} uses the driver {} directly, without a loader", driver.display()));
-    let finding = finding.or_else(|| {
-        let suspect =
-            suspects.iter().find(|suspect| suspect.binary.imports_opencl && suspect.sighting().loader.is_none())?;
-        Some(format!("{} takes its OpenCL functions from a library that is not a loader", suspect.path.display()))
-    })?;
-    Some(no_loader(&finding))
+fn lacks_loader(suspect: &Suspect) -> Option<Problem> {
+    let Libraries { found, missing, .. } = &suspect.libraries;
+    let knows_libraries = !found.is_empty() && missing.is_empty();
+    let finding = format!("{} takes its OpenCL functions from a library that is not a loader", suspect.path.display());
+    (suspect.binary.imports_opencl && knows_libraries && !found.iter().any(|library| os::is_loader(library)))
+        .then(|| no_loader(&finding))
 }
 
 fn loads_on_demand(scene: &Scene<'_>, suspect: &Suspect, end: &str) -> Problem {

@@ -32,14 +32,18 @@ const WRAPPERS: [&str; 19] = [
     "mpiexec.exe",
     "powershell.exe",
 ];
+/// Wrappers that may never get as far as a program that their arguments name.
+const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "cmd.exe", "powershell.exe"];
 const CHANGE_USER: [&str; 6] = ["sudo", "doas", "pkexec", "su", "runuser", "run0"];
 const MAX_WORDS: usize = 32;
 
-/// A binary that the command ran, or would have.
+/// A binary that the command line names.
 pub struct Suspect {
     pub path: PathBuf,
     pub binary: Binary,
     pub libraries: Libraries,
+    /// The command does not end without trying to run it.
+    pub is_certain: bool,
 }
 
 fn file_name(path: &Path) -> String {
@@ -57,30 +61,54 @@ fn wrapped_words(file: &Path, plan: &Plan) -> Vec<String> {
     let arguments = plan.command.iter().filter(|_| is_wrapper).map(|word| word.to_string_lossy());
     let words = |argument: &str| match locate(argument.as_ref(), plan) {
         Some(_) => vec![argument.to_owned()],
-        None => argument.split([' ', ';']).map(str::to_owned).collect(),
+        None => argument.split([' ', ';', '\n']).map(str::to_owned).collect(),
     };
     arguments.flat_map(|argument| words(&argument)).filter(|word| !word.is_empty()).take(MAX_WORDS).collect()
 }
 
 pub fn suspects(file: &Path, plan: &Plan) -> Vec<Suspect> {
-    let wrapped = wrapped_words(file, plan).into_iter().skip(1).filter_map(|word| locate(OsStr::new(&word), plan));
-    let suspect = |path: PathBuf| {
-        let Executable::Binary(binary) = Executable::read(&path) else { return None };
-        let libraries = binary.libraries(&path, plan.environment.entries(), &plan.working_directory());
-        Some(Suspect { path, binary, libraries })
-    };
-    std::iter::once(file.to_owned()).chain(wrapped).filter_map(suspect).collect()
+    let words = wrapped_words(file, plan);
+    // Libraries would be looked for in other places than the wrapped program's are.
+    let sets_search_path = words.iter().any(|word| word.contains("LD_LIBRARY_PATH") || word.contains("LD_PRELOAD"));
+    let wrapped = words.iter().skip(1).filter_map(|word| locate(OsStr::new(word), plan));
+    let (mut suspects, mut is_certain) = (Vec::new(), true);
+    for (index, path) in std::iter::once(file.to_owned()).chain(wrapped).enumerate() {
+        let name = file_name(&path);
+        if let Executable::Binary(binary) = Executable::read(&path) {
+            let libraries = match index > 0 && sets_search_path {
+                true => Libraries::default(),
+                false => binary.libraries(&path, plan.environment.entries(), &plan.working_directory()),
+            };
+            suspects.push(Suspect { path, binary, libraries, is_certain });
+        }
+        is_certain &= WRAPPERS.contains(&&*name) && !SHELLS.contains(&&*name);
+    }
+    suspects
 }
 
-/// Whether the command runs `env` in a way that drops our variables.
-pub fn clears_environment(file: &Path, plan: &Plan) -> bool {
-    let words = wrapped_words(file, plan);
-    let mut options = words.iter().skip_while(|word| file_name(Path::new(word)) != "env").skip(1);
-    options.next().is_some_and(|first| matches!(&**first, "-" | "-i" | "--ignore-environment"))
+/// The programs that the command line gives straight to `env -i`, with no list of layers.
+pub fn run_with_cleared_environment(plan: &Plan) -> Vec<PathBuf> {
+    let words = wrapped_words(plan.command[0].as_ref(), plan);
+    let after_env = words.split(|word| file_name(Path::new(word)) == "env").skip(1);
+    let program = |words: &[String]| {
+        let (option, rest) = words.split_first()?;
+        let (assignments, command) = rest.split_at(rest.iter().position(|word| !word.contains('='))?);
+        let clears = matches!(&**option, "-" | "-i" | "--ignore-environment")
+            && !assignments.iter().any(|word| word.starts_with(env::LAYERS));
+        dunce::canonicalize(locate(command[0].as_ref(), plan).filter(|_| clears)?).ok()
+    };
+    after_env.filter_map(program).collect()
 }
 
 impl Suspect {
-    pub fn sighting(&self) -> Sighting {
+    pub fn is(&self, sighting: &Sighting) -> bool {
+        sighting.executable.is_some() && dunce::canonicalize(&self.path).ok() == sighting.executable
+    }
+
+    /// What would have been seen of it as it started.
+    pub fn sighting(&self, plan: &Plan) -> Sighting {
+        let executable = dunce::canonicalize(&self.path).ok();
+        let is_cleared = executable.as_ref().is_some_and(|file| run_with_cleared_environment(plan).contains(file));
         let name = file_name(&self.path);
         let find =
             |is_wanted: fn(&Path) -> bool| self.libraries.found.iter().find(|library| is_wanted(library)).cloned();
@@ -93,8 +121,10 @@ impl Suspect {
             } else {
                 os::privilege(&self.path)
             },
-            lost_variable: (self.binary.imports_clearenv && self.binary.imports_opencl).then_some(env::LAYERS),
+            lost_variable: is_cleared.then_some(env::LAYERS),
+            executable,
             name,
+            ..Sighting::default()
         }
     }
 }

@@ -15,7 +15,7 @@ const BYTES_32: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent-32"));
 
 pub struct Agent {
     pub path: PathBuf,
-    _in_memory: Option<File>,
+    in_memory: Option<File>,
 }
 
 impl Agent {
@@ -28,6 +28,17 @@ impl Agent {
             agents.insert(usize::from(!is_32_bit), Self::unpack(true, is_preloaded)?);
         }
         Ok(agents)
+    }
+
+    pub fn in_memory_file(&self) -> Option<&File> {
+        self.in_memory.as_ref()
+    }
+
+    /// Has an agent in memory loaded from a child that has inherited it, and that can outlast this process.
+    #[cfg_attr(windows, allow(unused_variables))]
+    pub fn serve_from(&mut self, holder: os::Process) {
+        #[cfg(unix)]
+        self.in_memory.iter().for_each(|file| self.path = os::path_of_open_file(holder.0, file));
     }
 
     /// A file in the cache outlasts clscope, and so serves children that do too.
@@ -62,15 +73,16 @@ impl Agent {
             // Another launcher may have been quicker, and Windows does not replace a library that is in use.
             replace(&path, &folder, bytes).or_else(|error| if is_there() { Ok(()) } else { Err(error) })?;
         }
-        Ok(Self { path, _in_memory: None })
+        Ok(Self { path, in_memory: None })
     }
 
     #[cfg(unix)]
     fn in_memory(bytes: &[u8]) -> io::Result<Self> {
-        let (mut file, path) = os::memory_file()?;
+        let mut file = os::memory_file()?;
+        let path = os::path_of_open_file(std::process::id(), &file);
         file.write_all(bytes)?;
         File::open(&path)?;
-        Ok(Self { path, _in_memory: Some(file) })
+        Ok(Self { path, in_memory: Some(file) })
     }
 }
 

@@ -12,6 +12,7 @@ use clscope_model::manifest::Manifest;
 use clscope_model::{Problem, is_being_written};
 
 use super::job::Job;
+use super::tails::Tails;
 
 /// Starts the name of an earlier launcher's folder on its way out.
 const REPLACED_PREFIX: &str = ".replaced-";
@@ -186,8 +187,16 @@ fn earlier_launchers(trace: &Path, job: &Job) -> io::Result<Vec<PathBuf>> {
     let mut locks = files.filter(|file| {
         file.ends_with(layout::LAUNCHER_LOCK) || file.extension() == Some(layout::TAIL_EXTENSION.as_ref())
     });
-    if locks.any(|lock| is_being_written(&lock)) {
+    if locks.any(|lock| is_being_written(&lock)) || launchers.iter().any(|folder| has_tails_in_use_apart(folder)) {
         return Err(io::Error::other("another run is still recording there"));
     }
     Ok(launchers)
+}
+
+/// Whether a process that outlived this launcher still records, with its tail in a scratch folder.
+fn has_tails_in_use_apart(launcher: &Path) -> bool {
+    let manifest = || clscope_model::open_plain(&launcher.join(layout::MANIFEST)).ok().map(io::BufReader::new);
+    let scratch = || serde_json::from_reader::<_, Manifest>(manifest()?).ok()?.scratch;
+    is_being_written(&launcher.join(layout::KEEPER_LOCK))
+        && scratch().is_some_and(|scratch| Tails::new(scratch.as_ref(), launcher).are_in_use())
 }

@@ -1,16 +1,13 @@
 //! The files that agents map: the control page, and each process's tail.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use clscope_format::api::Function;
 use clscope_format::clock::Clock;
 use clscope_format::control::{self, Control, Mode, Sampling};
 use clscope_format::layout;
-use clscope_format::tail::Tail;
-use clscope_model::is_being_written;
 use tempfile::TempDir;
 
 use crate::os;
@@ -20,7 +17,6 @@ const SCRATCH_VARIABLE: &str = "CLSCOPE_SCRATCH";
 
 pub struct Mappings {
     pub folder: PathBuf,
-    logs: PathBuf,
     control: File,
     scratch: Option<TempDir>,
 }
@@ -37,7 +33,7 @@ impl Mappings {
         let mut control = File::create_new(folder.join(layout::CONTROL))?;
         control.write_all(&[0; control::SIZE])?;
         os::write_at(&control, &[clock as u8], Control::CLOCK_OFFSET)?;
-        Ok(Self { folder, logs: logs.to_owned(), control, scratch })
+        Ok(Self { folder, control, scratch })
     }
 
     pub fn is_apart(&self) -> bool {
@@ -71,71 +67,8 @@ impl Mappings {
         (count > 0).then(|| (count, io::Error::from_raw_os_error(error)))
     }
 
-    /// Whether the agent has got into the process with this id.
-    pub fn has_agent(&self, pid: u32) -> bool {
-        self.logs.join(format!("{pid}-0.{}", layout::LOG_EXTENSION)).exists()
+    /// Leaves the files to [`super::tails::Tails`]. Dropped without this, a scratch folder is removed.
+    pub fn close(self) {
+        let _ = self.scratch.map(TempDir::keep);
     }
-
-    /// Moves each ended process's tail into its log, and returns the sizes of those logs' lanes. Processes
-    /// that survive the program need the rest left in place.
-    pub fn finish(self, has_survivors: bool) -> BTreeMap<String, u64> {
-        let (mut sizes, mut is_needed) = (BTreeMap::new(), has_survivors);
-        for entry in fs::read_dir(&self.logs).into_iter().flatten().flatten() {
-            let (log, name) = (entry.path(), entry.file_name());
-            let tail = self.folder.join(&name).with_extension(layout::TAIL_EXTENSION);
-            if log.extension() != Some(layout::LOG_EXTENSION.as_ref()) {
-                continue;
-            }
-            // A survivor's new log may not have its tail, or its lock, yet.
-            let is_empty = entry.metadata().is_ok_and(|log| log.len() == 0);
-            if is_being_written(&tail) || has_survivors && is_empty {
-                is_needed = true;
-                continue;
-            }
-            match File::open(&tail).and_then(|mut file| Tail::read(&mut file)).map(|tail| bring_in(&tail, &log)) {
-                Ok(Ok(lanes)) => sizes.extend(lanes),
-                // The agent could not start, which the control page says.
-                Err(_) if is_empty => _ = fs::remove_file(&log),
-                Err(error) | Ok(Err(error)) => {
-                    log::warn!("cannot bring in {}: {error}", tail.display());
-                    // Readers take a tail from beside its log just as well.
-                    if !self.is_apart() || fs::copy(&tail, log.with_extension(layout::TAIL_EXTENSION)).is_err() {
-                        is_needed |= self.is_apart();
-                        continue;
-                    }
-                }
-            }
-            let _ = fs::remove_file(&tail);
-        }
-        drop(self.control);
-        match self.scratch {
-            Some(scratch) if is_needed => log::warn!("leaving {}", scratch.keep().display()),
-            None if !is_needed => _ = fs::remove_file(self.folder.join(layout::CONTROL)),
-            _ => {}
-        }
-        sizes
-    }
-}
-
-/// Until the tail is removed, readers go by its `committed`, so a failure here loses nothing.
-fn bring_in(tail: &Tail, log: &Path) -> io::Result<Vec<(String, u64)>> {
-    let mut sizes = Vec::new();
-    for (lane, &committed) in tail.committed.iter().enumerate() {
-        let (path, frames) = (layout::lane_file(log, lane), if lane == 0 { &tail.frames[..] } else { &[] });
-        if lane > 0 && committed == 0 {
-            // It is there only if its first write was cut short.
-            let _ = fs::remove_file(path);
-            continue;
-        }
-        let mut file = File::options().write(true).open(&path)?;
-        file.set_len(committed)?;
-        file.seek(SeekFrom::End(0))?;
-        let mut writer = BufWriter::new(file);
-        for (header, records) in frames {
-            writer.write_all(&header.seal(records))?;
-            writer.write_all(records)?;
-        }
-        sizes.push((path.file_name().unwrap_or_default().to_string_lossy().into_owned(), writer.stream_position()?));
-    }
-    Ok(sizes)
 }

@@ -8,8 +8,10 @@ pub mod env_file;
 mod environment;
 mod folder;
 mod job;
+pub mod keeper;
 mod mappings;
 mod recording;
+mod tails;
 pub mod visual_studio;
 mod window;
 

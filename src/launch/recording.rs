@@ -17,11 +17,13 @@ use clscope_model::{Problem, count_of};
 use super::aftermath::Taken;
 use super::folder::{TraceFolder, not_writable};
 use super::job::Job;
+use super::keeper::Keeper;
+use super::tails::Tails;
 use super::window::{Request, Window};
 use super::{Agent, Environment, Mappings, Outcome, Plan, aftermath, captures};
 use crate::counters::Meters;
-use crate::diagnose::{self, Watcher};
-use crate::os::{self, End, Executable, Program, Signals};
+use crate::diagnose::{self, Setting, Watcher};
+use crate::os::{self, End, Executable, Notices, Program, Signals};
 use crate::replays::lines::Method;
 use crate::{own_log, text};
 
@@ -31,6 +33,8 @@ const LONGEST_NAP: Duration = Duration::from_millis(50);
 const GRACE_FOR_SURVIVORS: Duration = Duration::from_millis(500);
 /// The signal that ended the program often comes twice, and must not cost the user the summary.
 const DEAF_AFTER_END: Duration = Duration::from_secs(1);
+/// A user has 128 inotify instances, and a job's launchers must leave the program its share.
+const MOST_RANKS_WATCHING_OPENS: u32 = 32;
 
 pub struct Recording<'a> {
     plan: &'a Plan,
@@ -40,6 +44,10 @@ pub struct Recording<'a> {
     is_preloaded: bool,
     folder: TraceFolder,
     mappings: Mappings,
+    tails: Tails,
+    /// Until the run starts.
+    watch: Option<(Setting, Notices)>,
+    keeper: Option<Keeper>,
     clock: Clock,
     window: Window,
     sampler: Option<Sampler>,
@@ -55,9 +63,15 @@ impl<'a> Recording<'a> {
             _ => (false, false),
         };
         let is_preloaded = cfg!(unix) && (plan.scope.amd_markers || imports_amd_markers);
-        let (agents, clock, job) = (Agent::unpack_all(is_32_bit, is_preloaded)?, Clock::best(), Job::of(plan));
+        let (mut agents, clock, job) = (Agent::unpack_all(is_32_bit, is_preloaded)?, Clock::best(), Job::of(plan));
         let folder = TraceFolder::claim(plan.output.as_deref(), &plan.name, &job)?;
         own_log::write_to(&folder.own.join(layout::DIAGNOSTICS));
+        let watches_opens = job.size.is_none_or(|size| size <= MOST_RANKS_WATCHING_OPENS);
+        let mut notices =
+            Notices::open(&if watches_opens { os::opened_by_opencl(&plan.environment) } else { Vec::new() });
+        let mut keeper = Keeper::start(&folder.own, &mut agents, &notices)
+            .inspect_err(|error| log::info!("no keeper: {error}"))
+            .ok();
         log::info!("agent {}, clock {clock:?}", agents[0].path.display());
 
         let meters = plan
@@ -65,7 +79,7 @@ impl<'a> Recording<'a> {
             .counters
             .then(|| Meters::start(&folder.own, &plan.environment, plan.scope.replays.cupti.as_deref()));
         // Waiting for other ranks and starting the meters take a while, which is no part of the run.
-        let manifest = new_manifest(plan, &job, clock);
+        let mut manifest = new_manifest(plan, &job, clock);
         let window = Window::new(&plan.scope, Instant::now());
         let mappings = Mappings::create(&folder.own, clock).and_then(|mappings| {
             mappings.set_modes(window.paused, |function, paused| plan.scope.mode(function, paused))?;
@@ -77,13 +91,34 @@ impl<'a> Recording<'a> {
                 .then(|| Sampler::start(plan.scope.sample_rate, &folder.own, &mappings.folder))
                 .transpose()?;
             sampler.iter().try_for_each(|sampler| mappings.set_sampling(sampler.sampling()))?;
+            manifest.scratch = mappings.is_apart().then(|| mappings.folder.display().to_string());
             folder.write_manifest(&manifest).map(|()| (mappings, sampler))
         });
         match mappings {
             Ok((mappings, sampler)) => {
-                Ok(Self { plan, agents, is_preloaded, folder, mappings, clock, window, sampler, meters, manifest })
+                // After the sampler, which has more need of the memory that a user may lock.
+                notices.listen();
+                let setting = Setting::new(plan, &agents[0].path, &folder.own, &mappings.folder);
+                keeper.iter_mut().for_each(|keeper| keeper.instruct(&setting, &notices));
+                let (tails, watch) = (Tails::new(&mappings.folder, &folder.own), Some((setting, notices)));
+                Ok(Self {
+                    plan,
+                    agents,
+                    is_preloaded,
+                    folder,
+                    mappings,
+                    tails,
+                    watch,
+                    keeper,
+                    clock,
+                    window,
+                    sampler,
+                    meters,
+                    manifest,
+                })
             }
             Err(error) => {
+                keeper.into_iter().for_each(|mut keeper| keeper.dismiss());
                 let problem = not_writable(&folder.trace, &error);
                 folder.abandon();
                 Err(problem)
@@ -104,7 +139,9 @@ impl<'a> Recording<'a> {
     /// A script that named the trace finds the problem in it, unless that would cost an earlier trace.
     pub fn never_started(mut self, problem: &Problem, status: u8) {
         log::error!("{}: {problem}", problem.code);
-        self.mappings.finish(false);
+        self.keeper.into_iter().for_each(|mut keeper| keeper.dismiss());
+        self.mappings.close();
+        self.tails.clear_away();
         if self.plan.output.is_none() || self.folder.holds_earlier_trace() {
             return self.folder.abandon();
         }
@@ -117,35 +154,49 @@ impl<'a> Recording<'a> {
     pub fn run(mut self, mut program: Program<'_>, file: &Path, signals: &Signals) -> anyhow::Result<Outcome> {
         log::info!("started {} as process {}", file.display(), program.process.0);
         self.manifest.pid = Some(program.process.0.into());
-        self.manifest.scratch = self.mappings.is_apart().then(|| self.mappings.folder.display().to_string());
         self.manifest.problems.extend(program.why_agent_is_absent().map(agent_absent));
-        self.save_manifest();
+        self.save_manifest(&self.manifest);
         self.folder.replace_earlier();
         self.tell_outer_launcher();
 
-        let mut watcher = Watcher::new(&self.agents[0].path);
+        let (setting, notices) = self.watch.take().context("the program has run already")?;
+        let mut watcher = Watcher::new(setting, notices, &[program.process]);
         let end = self.supervise(&mut program, &mut watcher);
         let ended = Instant::now();
         self.note_end(end);
         while program.has_survivors() && ended.elapsed() < GRACE_FOR_SURVIVORS {
-            std::thread::sleep(Duration::from_millis(5));
+            watcher.update(|_| program.family());
+            std::thread::sleep(watcher.wait(Duration::from_millis(5)));
+            // A signal that is left pending would end every wait at once.
+            signals.discard();
         }
 
         let is_unrecorded = self.was_paused_throughout(Instant::now());
-        let Self { plan, agents, folder, mut mappings, mut manifest, sampler, meters, .. } = self;
+        let Self { plan, agents, folder, mut mappings, mut tails, mut keeper, mut manifest, sampler, meters, .. } =
+            self;
         let taken =
             Taken { samples: sampler.map(|sampler| sampler.finish(is_unrecorded)), spools: meters.map(Meters::finish) };
         let has_survivors = program.has_survivors();
-        let sightings = watcher.finish(&mappings);
+        watcher.look(&program.family());
+        let (seen, survivors) = (watcher.seen(), watcher.processes());
+        drop(watcher);
         manifest.problems.extend(mappings.failed_starts().map(failed_starts));
-        manifest.logs = mappings.finish(has_survivors);
+        mappings.close();
+        manifest.logs = tails.bring_in_ended(!has_survivors);
+        if has_survivors || tails.are_in_use() {
+            tails.mirror_now();
+            keeper.iter_mut().for_each(|keeper| keeper.hand_over(&survivors));
+        } else {
+            tails.clear_away();
+            keeper.iter_mut().for_each(Keeper::dismiss);
+        }
         folder.free_reserve();
         let unsaved = || format!("cannot finish the trace {}", folder.trace.display());
         let saved = folder.write_manifest(&manifest).with_context(unsaved);
         saved.unwrap_or_else(|error| text::tell_error(&format!("{error:#}")));
 
         let scene =
-            diagnose::Scene { plan, file, agent: &agents[0].path, own_folder: &folder.own, sightings, has_survivors };
+            diagnose::Scene { plan, file, agent: &agents[0].path, own_folder: &folder.own, seen, has_survivors };
         let (status, is_interrupted) = (end.status(), || signals.interrupted() && ended.elapsed() > DEAF_AFTER_END);
         let report = aftermath::report(&scene, &folder, manifest, taken, status, &is_interrupted)?;
         Ok(Outcome::Ran { trace: folder.trace, status, report: Box::new(report) })
@@ -161,8 +212,12 @@ impl<'a> Recording<'a> {
                 self.turn_window();
             }
             request.into_iter().for_each(|_| Request::acknowledge(&self.folder.own));
-            let next_look = watcher.look(program, &self.mappings);
-            if let Some(end) = program.wait(next_drain.min(next_look).min(self.window.time_to_turn(now))) {
+            watcher.update(|_| program.family());
+            if watcher.has_news() {
+                self.save_missed(watcher);
+            }
+            self.tails.mirror();
+            if let Some(end) = program.wait(watcher.wait(next_drain.min(self.window.time_to_turn(now)))) {
                 return end;
             }
         }
@@ -191,10 +246,17 @@ impl<'a> Recording<'a> {
     }
 
     /// A failure is only logged, since the manifest is written again at the end.
-    fn save_manifest(&self) {
-        self.folder
-            .write_manifest(&self.manifest)
-            .unwrap_or_else(|error| log::warn!("cannot save the manifest: {error}"));
+    fn save_manifest(&self, manifest: &Manifest) {
+        self.folder.write_manifest(manifest).unwrap_or_else(|error| log::warn!("cannot save the manifest: {error}"));
+    }
+
+    /// For a report on the run so far, and in case the job is killed. The diagnosis at the end takes their place.
+    fn save_missed(&self, watcher: &Watcher) {
+        let missed = diagnose::missed(&watcher.seen().sightings, &self.folder.own);
+        if !missed.is_empty() {
+            let problems = [self.manifest.problems.clone(), missed].concat();
+            self.save_manifest(&Manifest { problems, ..self.manifest.clone() });
+        }
     }
 
     /// Under another clscope, this one takes over the recording, and that one should say so.

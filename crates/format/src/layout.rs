@@ -11,6 +11,8 @@ pub const MANIFEST: &str = "manifest.json";
 pub const DIAGNOSTICS: &str = "clscope.txt";
 /// Locked by the launcher for as long as it lives.
 pub const LAUNCHER_LOCK: &str = "lock";
+/// Locked for as long as a process that outlives the launcher may still bring in tails.
+pub const KEEPER_LOCK: &str = "keeper-lock";
 /// See [`crate::control`].
 pub const CONTROL: &str = "control";
 /// Where in the host code the recorded return addresses lie.
@@ -34,6 +36,8 @@ pub const CAPTURES: &str = "captures.json";
 pub const CAPTURE_EXTENSION: &str = "capture";
 pub const LOG_EXTENSION: &str = "log";
 pub const TAIL_EXTENSION: &str = "tail";
+/// A recent copy of the frames in a tail that lies outside the trace, sealed as in a log.
+pub const MIRROR_EXTENSION: &str = "mirror";
 /// The most files that one log is spread over. A system lets one thread at a time write to a file.
 pub const LANES: usize = 32;
 

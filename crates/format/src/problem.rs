@@ -118,6 +118,7 @@ codes! {
     MissingRanks = "missing-ranks",
     ClocksUnaligned = "clocks-unaligned",
     EarlierRunLeft = "earlier-run-left",
+    UnrecordedProcess = "unrecorded-process",
 }
 
 /// Codes whose notes ask nothing of the user, and do not change how the figures in `record`'s summary are read.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clscope_format::layout::env;
 
 use super::files::text_from_bytes;
+use crate::launch::Environment;
 use crate::probe::Prober;
 
 pub const LOADER: &str = "libOpenCL.so.1";
@@ -37,6 +38,17 @@ pub fn is_driver(path: &Path) -> bool {
             "libmali",
         ],
     )
+}
+
+/// The files and folders that a process is likely to open as it loads OpenCL, or at its first call.
+pub fn opened_by_opencl(environment: &Environment) -> Vec<PathBuf> {
+    let named = |name| environment.get(name).map(PathBuf::from);
+    let conda = named("CONDA_PREFIX").map(|prefix| prefix.join("etc/OpenCL/vendors"));
+    let vendors = [named(env::VENDORS), named("OPENCL_VENDOR_PATH"), conda, Some(DEFAULT_VENDORS.into())];
+    let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+    let system = [&multiarch, "/usr/lib64", "/usr/lib", "/usr/local/cuda/lib64", "/opt/rocm/lib"].map(PathBuf::from);
+    let loaders = environment.list("LD_LIBRARY_PATH").into_iter().chain(system).map(|folder| folder.join(LOADER));
+    vendors.into_iter().flatten().chain(loaders).collect()
 }
 
 /// A folder of `.icd` files; under ocl-icd, also one such file or a library.

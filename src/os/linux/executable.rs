@@ -1,13 +1,13 @@
 //! Reads ELF files and scripts.
 
-use std::ffi::OsString;
+use std::ffi::{CStr, OsString};
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
+use object::read::elf::{ElfFile, FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{Endianness, Object, ObjectSymbol, ReadCache, elf};
 
 use super::files::{c_path, text_from_bytes};
@@ -103,6 +103,31 @@ impl Binary {
     }
 }
 
+/// Whether a library has the entry points of an installable driver, whatever its name.
+pub fn exports_driver(library: &Path) -> bool {
+    let Some(file) = library.is_file().then(|| File::open(library).ok()).flatten() else { return false };
+    let data = &ReadCache::new(file);
+    let names = exported_opencl::<elf::FileHeader64<Endianness>>(data)
+        .or_else(|| exported_opencl::<elf::FileHeader32<Endianness>>(data))
+        .unwrap_or_default();
+    // A loader has the second too, but with all the rest of OpenCL.
+    names.contains(&"clIcdGetPlatformIDsKHR")
+        || names.contains(&"clGetExtensionFunctionAddress") && !names.contains(&"clEnqueueNDRangeKernel")
+}
+
+fn exported_opencl<Elf: FileHeader<Endian = Endianness>>(data: &ReadCache<File>) -> Option<Vec<&str>> {
+    let header = Elf::parse(data).ok()?;
+    let endian = header.endian().ok()?;
+    let sections = header.sections(endian, data).ok()?;
+    let symbols = sections.symbols(endian, data, elf::SHT_DYNSYM).ok()?;
+    // In one read: a large library has a hundred thousand names.
+    let names = sections.section(symbols.string_section()).ok()?.data(endian, data).ok()?;
+    let defined = symbols.iter().filter(|symbol| !symbol.is_undefined(endian));
+    let starts = defined.filter_map(|symbol| names.get(symbol.st_name(endian) as usize..));
+    let opencl = starts.filter(|start| start.starts_with(b"cl"));
+    Some(opencl.filter_map(|start| CStr::from_bytes_until_nul(start).ok()?.to_str().ok()).collect())
+}
+
 pub fn may_execute(path: &Path) -> bool {
     // SAFETY: the path is a C string.
     path.is_file() && unsafe { libc::access(c_path(path).as_ptr(), libc::X_OK) } == 0
@@ -130,8 +155,9 @@ pub fn spellings(name: PathBuf) -> Vec<PathBuf> {
 }
 
 /// Whether a program that ended so may have lacked a library.
-pub fn may_not_have_started(_exit_code: Option<i32>) -> bool {
-    true
+pub fn may_not_have_started(exit_code: Option<i32>) -> bool {
+    // The dynamic linker's statuses for a library that is absent, and for one that is too old.
+    matches!(exit_code, Some(127 | 1))
 }
 
 /// The dynamic linker has named whatever is missing.

@@ -5,7 +5,7 @@ use std::ffi::{CString, OsStr};
 use std::fs::{self, File};
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
@@ -89,14 +89,18 @@ pub fn agent_name(hash: &str, is_32_bit: bool) -> PathBuf {
     format!("libclscope-agent-{hash}{}.so", if is_32_bit { "-32" } else { "" }).into()
 }
 
-/// A file in memory, with a path that other processes can open while this one holds it.
-pub fn memory_file() -> io::Result<(File, PathBuf)> {
+pub fn memory_file() -> io::Result<File> {
     // SAFETY: the name is a C string.
     match unsafe { libc::memfd_create(c"clscope-agent".as_ptr(), libc::MFD_CLOEXEC) } {
         -1 => Err(io::Error::last_os_error()),
         // SAFETY: the descriptor is new, and has no other owner.
-        fd => Ok((unsafe { File::from_raw_fd(fd) }, format!("/proc/{}/fd/{fd}", std::process::id()).into())),
+        fd => Ok(unsafe { File::from_raw_fd(fd) }),
     }
+}
+
+/// A path by which other processes can open a file while this `holder` has it open, under the same number as we do.
+pub fn path_of_open_file(holder: u32, file: &File) -> PathBuf {
+    format!("/proc/{holder}/fd/{}", file.as_raw_fd()).into()
 }
 
 pub fn host_name() -> String {

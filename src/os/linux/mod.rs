@@ -1,6 +1,9 @@
 pub mod drivers;
 pub mod executable;
 pub mod files;
+pub mod notices;
+pub mod orphans;
+mod process_events;
 pub mod processes;
 pub mod program;
 pub mod signals;

@@ -50,6 +50,8 @@ pub struct Program<'a> {
     pub process: Process,
     signals: &'a Signals,
     witness: Option<Witness>,
+    /// Our descendants from before the program.
+    helpers: Vec<Process>,
 }
 
 impl<'a> Program<'a> {
@@ -57,6 +59,7 @@ impl<'a> Program<'a> {
         // Orphans then stay among our descendants, where they can be seen.
         // SAFETY: takes no pointer.
         unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+        let helpers = Process::this().descendants();
         let process = match spawn(start, start.file, start.arguments.to_vec(), signals) {
             Err(error)
                 if error.raw_os_error() == Some(libc::ENOEXEC)
@@ -68,7 +71,7 @@ impl<'a> Program<'a> {
             }
             spawned => spawned,
         }?;
-        Ok(Self { process, signals, witness: Witness::start() })
+        Ok(Self { process, signals, witness: Witness::start(), helpers })
     }
 
     /// The loader brings the agent in, so nothing can have gone wrong with that yet.
@@ -91,6 +94,7 @@ impl<'a> Program<'a> {
             if pid as u32 == self.process.0 {
                 end = Some(ExitStatus::from_raw(status).into());
             }
+            self.helpers.retain(|helper| helper.0 != pid as u32);
             self.witness.take_if(|witness| witness.0.id() == pid as u32).into_iter().for_each(std::mem::forget);
         }
         end
@@ -118,6 +122,7 @@ impl<'a> Program<'a> {
     pub fn family(&self) -> Vec<Process> {
         let mut family = Process::this().descendants();
         family.retain(|process| self.witness.as_ref().is_none_or(|witness| witness.0.id() != process.0));
+        family.retain(|process| !self.helpers.contains(process));
         if family.is_empty() && self.process.executable().is_some() {
             // Not every kernel lists children.
             family.push(self.process);

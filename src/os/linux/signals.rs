@@ -1,8 +1,10 @@
 //! The launcher takes signals by blocking them and waiting. It installs no handler, so the program
 //! inherits exactly the dispositions that it would have had.
 
+use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
+use std::os::fd::FromRawFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -57,6 +59,15 @@ fn take(signals: impl IntoIterator<Item = i32>, timeout: Duration) -> Option<Rec
     }
 }
 
+/// Readable while [`Signals::wait`] would return at once.
+pub(super) fn descriptor() -> Option<File> {
+    // SAFETY: the set is valid, and the descriptor is new.
+    unsafe {
+        let fd = libc::signalfd(-1, &set_of(RELAYED.into_iter().chain([SIGCHLD])), libc::SFD_CLOEXEC);
+        (fd >= 0).then(|| File::from_raw_fd(fd))
+    }
+}
+
 impl Signals {
     pub fn block() -> Self {
         // With SIGXFSZ blocked, passing `ulimit -f` is an error like any other.
@@ -71,6 +82,10 @@ impl Signals {
     /// Returns early, with nothing, when a child ends.
     pub(super) fn wait(&self, timeout: Duration) -> Option<Received> {
         take(RELAYED.into_iter().chain([SIGCHLD]), timeout).filter(|received| received.signal != SIGCHLD)
+    }
+
+    pub fn discard(&self) {
+        self.wait(Duration::ZERO);
     }
 
     /// Whether Ctrl-C or SIGTERM has come since the last look.

@@ -6,6 +6,7 @@ use winreg::RegKey;
 use winreg::enums::HKEY_LOCAL_MACHINE;
 use winreg::types::FromRegValue;
 
+use crate::launch::Environment;
 use crate::probe::Prober;
 
 pub const LOADER: &str = "OpenCL.dll";
@@ -31,6 +32,11 @@ pub fn is_loader(path: &Path) -> bool {
 pub fn is_driver(path: &Path) -> bool {
     let name = lowercase_name(path);
     ["nvopencl", "amdocl", "intelocl", "igdrcl", "openclon12", "pocl."].iter().any(|start| name.starts_with(start))
+}
+
+/// Opens cannot be watched here.
+pub fn opened_by_opencl(_environment: &Environment) -> Vec<PathBuf> {
+    Vec::new()
 }
 
 /// As it is shown to the user.

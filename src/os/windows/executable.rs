@@ -176,3 +176,8 @@ pub fn why_not_loaded(library: &Path, error: String) -> String {
         missing => format!("it needs {}, which cannot be found", missing.join(" and ")),
     }
 }
+
+/// Drivers are told only by their names here.
+pub fn exports_driver(_library: &Path) -> bool {
+    false
+}

@@ -9,11 +9,13 @@ use std::path::PathBuf;
 use std::ptr::null_mut;
 
 use windows_sys::Wdk::System::Threading::{NtQueryInformationProcess, ProcessBasicInformation};
-use windows_sys::Win32::Foundation::{HANDLE, INVALID_HANDLE_VALUE};
+use windows_sys::Win32::Foundation::{FILETIME, HANDLE, INVALID_HANDLE_VALUE, STILL_ACTIVE};
 use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
 use windows_sys::Win32::System::Diagnostics::ToolHelp::*;
 use windows_sys::Win32::System::ProcessStatus::{K32EnumProcessModulesEx, K32GetModuleFileNameExW, LIST_MODULES_ALL};
 use windows_sys::Win32::System::Threading::*;
+
+use crate::os::ImageId;
 
 const LONGEST_PATH: usize = 1 << 15;
 
@@ -68,6 +70,33 @@ impl Process {
             let rights = THREAD_SET_CONTEXT | THREAD_SUSPEND_RESUME | THREAD_QUERY_LIMITED_INFORMATION;
             owned(if has_more { OpenThread(rights, 0, thread.th32ThreadID) } else { null_mut() })
         }
+    }
+
+    /// When it started, in the system's own units, if it is still running.
+    pub fn started(self) -> Option<u64> {
+        let process = self.open(PROCESS_QUERY_LIMITED_INFORMATION)?;
+        let ([mut start, mut end, mut kernel, mut user], mut status) = ([FILETIME::default(); 4], 0);
+        // SAFETY: the handle is open, and the rest are valid for writing.
+        let is_known = unsafe {
+            GetProcessTimes(process.as_raw_handle(), &mut start, &mut end, &mut kernel, &mut user) != 0
+                && GetExitCodeProcess(process.as_raw_handle(), &mut status) != 0
+        };
+        (is_known && status == STILL_ACTIVE as u32)
+            .then(|| u64::from(start.dwHighDateTime) << 32 | u64::from(start.dwLowDateTime))
+    }
+
+    /// A process runs one program for all its life.
+    pub fn image(self) -> Option<ImageId> {
+        Some(ImageId([self.started()?, 0, 0]))
+    }
+
+    /// There is no fork here.
+    pub fn forked_from(self) -> Option<Self> {
+        None
+    }
+
+    pub fn own_id(self) -> u32 {
+        self.0
     }
 
     pub fn name(self) -> Option<String> {

@@ -37,6 +37,10 @@ impl Signals {
         Self(())
     }
 
+    pub fn discard(&self) {
+        self.interrupted();
+    }
+
     /// Whether Ctrl-C has come since the last look.
     pub fn interrupted(&self) -> bool {
         IS_PENDING.swap(false, SeqCst)

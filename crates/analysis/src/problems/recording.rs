@@ -19,14 +19,13 @@ pub fn problems(trace: &Trace, report: &Report, run: &Run) -> Vec<Problem> {
     }
     problems.extend(super::ranks::once_each(trace.launchers.iter().map(|launcher| {
         let manifest = &launcher.manifest;
-        let lost = manifest.scratch.iter().map(|folder| format!("each thread's last calls were left in {folder}"));
         let problem = Problem::warning(
             Code::LauncherDied,
             "clscope itself was killed before the program ended, so the exit status is unknown.",
             "Stop a recording with Ctrl-C or SIGTERM, which reach the program, rather than SIGKILL.",
         );
         let has_died = !launcher.live && manifest.start.is_some() && manifest.end.is_none();
-        (manifest.rank, Vec::from_iter(has_died.then(|| problem.with_evidence(lost))))
+        (manifest.rank, Vec::from_iter(has_died.then_some(problem)))
     })));
 
     if !trace.earlier_folders.is_empty() {

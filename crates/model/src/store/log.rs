@@ -1,6 +1,5 @@
 //! Finds the frames of one process, in its log's lanes and in its tail.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -10,7 +9,8 @@ use clscope_format::layout::{self, LANES};
 use clscope_format::tail::Tail;
 use rustc_hash::FxHashSet;
 
-use super::{is_being_written, open_plain};
+use super::{is_being_written, open_plain, read_whole};
+use crate::manifest::Manifest;
 
 pub struct Log {
     pub launcher: usize,
@@ -45,9 +45,13 @@ impl Log {
         name_of(&self.path)
     }
 
-    /// Adds this log's frames to `frames`, and returns its faults. `sizes` are the launcher's, by file.
-    pub fn index(&mut self, log: usize, sizes: &BTreeMap<String, u64>, frames: &mut Vec<Frame>) -> Vec<String> {
-        let mut faults = Vec::new();
+    /// Adds this log's frames to `frames`, and returns its faults. If the log `is_tended`, a launcher or its keeper
+    /// is yet to bring in the tails that lie outside the trace.
+    pub fn index(&mut self, log: usize, manifest: &Manifest, is_tended: bool, frames: &mut Vec<Frame>) -> Vec<String> {
+        let (mut faults, sizes) = (Vec::new(), &manifest.logs);
+        // The mirror is read before the tail and the log, to which its frames move.
+        let scratch = manifest.scratch.as_ref().filter(|_| !sizes.contains_key(&self.name()));
+        let mirror = scratch.and_then(|_| read_whole(&self.path.with_extension(layout::MIRROR_EXTENSION)).ok());
         let tail_path = self.path.with_extension(layout::TAIL_EXTENSION);
         self.live = is_being_written(&tail_path);
         // The tail comes first: whatever leaves it meanwhile is then found in the log.
@@ -60,6 +64,13 @@ impl Log {
                 None
             }
         };
+
+        if let Some(scratch) = scratch.filter(|_| tail.is_none()) {
+            self.live = is_tended;
+            let lost = if mirror.is_some() { "calls of the last second or so" } else { "last calls" };
+            let fault = format!("{}: its threads' {lost} may be missing; they were kept in {scratch}", self.name());
+            faults.extend((!is_tended).then_some(fault));
+        }
 
         let mut seen = FxHashSet::default();
         let mut add = |header: Header, place| {
@@ -81,11 +92,23 @@ impl Log {
             }
             faults.extend(own_faults.into_iter().map(|fault| format!("{name}: {fault}")));
         }
-        for (header, records) in tail.map(|tail| tail.frames).unwrap_or_default() {
+        for (header, records) in tail.map_or_else(|| mirrored(&mirror.unwrap_or_default()), |tail| tail.frames) {
             add(Header { length: records.len() as u32, ..header }, Place::Tail(records));
         }
         faults
     }
+}
+
+/// The frames of a mirror, up to any that is damaged.
+fn mirrored(mut rest: &[u8]) -> Vec<(Header, Vec<u8>)> {
+    let next = || {
+        let (header, after) = rest.split_first_chunk()?;
+        let header = Header::parse_sealed(header)?;
+        let (records, after) = after.split_at_checked(header.length as usize)?;
+        rest = after;
+        (frame::checksum(records) == header.checksum).then(|| (header, records.to_vec()))
+    };
+    std::iter::from_fn(next).collect()
 }
 
 fn name_of(path: &Path) -> String {

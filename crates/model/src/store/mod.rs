@@ -146,15 +146,17 @@ impl Trace {
 
     fn read(path: &Path, folders: Vec<PathBuf>, rank: Option<u32>) -> Result<Self, OpenError> {
         let mut trace = Self { is_selection: rank.is_some(), ..Self::default() };
+        // Asked first: a keeper finishes the manifest before it lets go.
+        let kept = Vec::from_iter(folders.iter().map(|folder| is_being_written(&folder.join(layout::KEEPER_LOCK))));
         let manifests =
             folders.iter().map(|folder| trace.read_manifest(path, folder)).collect::<Result<Vec<_>, _>>()?;
         let known = || manifests.iter().filter(|manifest| manifest.start_unix_ns > 0);
         let first_start = known().map(|manifest| manifest.start_unix_ns).min();
         trace.has_several_hosts = known().zip(known().skip(1)).any(|(one, next)| one.host != next.host);
-        for (folder, manifest) in folders.into_iter().zip(manifests) {
+        for ((folder, manifest), is_kept) in folders.into_iter().zip(manifests).zip(kept) {
             if rank.is_none() || manifest.rank == rank {
                 let start_ns = manifest.start_unix_ns.saturating_sub(first_start.unwrap_or(0));
-                trace.add_launcher(folder, manifest, start_ns);
+                trace.add_launcher(folder, manifest, is_kept, start_ns);
             }
         }
         trace.frames.sort_by_key(|frame| (frame.start_ns, frame.log, frame.header.stream, frame.header.sequence));
@@ -219,7 +221,9 @@ impl Trace {
         }))
     }
 
-    fn add_launcher(&mut self, folder: PathBuf, mut manifest: Manifest, start_ns: u64) {
+    fn add_launcher(&mut self, folder: PathBuf, mut manifest: Manifest, is_kept: bool, start_ns: u64) {
+        let live = is_being_written(&folder.join(layout::LAUNCHER_LOCK));
+        let is_tended = is_kept || live && manifest.end.is_none();
         let turns = pauses::add_turns(&mut manifest.pauses, &folder.join(layout::TURNS));
         self.damage.extend(turns.err().map(|error| format!("{}: {error}", layout::TURNS)));
         let first_frame = self.frames.len();
@@ -232,7 +236,7 @@ impl Trace {
         names.retain(|name| Path::new(name).extension().is_some_and(|extension| extension == layout::LOG_EXTENSION));
         for name in names {
             let mut log = Log::new(self.launchers.len(), folder.join(name));
-            self.damage.extend(log.index(self.logs.len(), &manifest.logs, &mut self.frames));
+            self.damage.extend(log.index(self.logs.len(), &manifest, is_tended, &mut self.frames));
             self.logs.push(log);
         }
 
@@ -247,7 +251,6 @@ impl Trace {
             }
             Vec::new()
         });
-        let live = is_being_written(&folder.join(layout::LAUNCHER_LOCK));
         self.launchers.push(Launcher { folder, manifest, live, clock, sites });
     }
 }
