@@ -12,6 +12,9 @@ use super::files::c_path;
 use super::process_events::{self, Ring};
 use crate::os::ProcessEvent;
 
+/// The rings are read by the clock. To poll them would have the kernel wake us at each exit of a thread of the program.
+const RING_GAP: Duration = Duration::from_millis(20);
+
 pub struct Notices {
     /// Perf events, which tell of every process.
     events: Vec<File>,
@@ -82,18 +85,17 @@ impl Notices {
         self.opens.as_ref().is_some_and(|mut opens| opens.read(&mut [0; 16 << 10]).is_ok())
     }
 
-    /// Until there is something to take, a signal is pending, or `timeout` has passed. Returns how long the caller
+    /// Until there may be something to take, a signal is pending, or `timeout` has passed. Returns how long the caller
     /// has still to wait in its own way.
     pub fn wait(&self, timeout: Duration) -> Duration {
         let entry = |file: &File| libc::pollfd { fd: file.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-        let mut entries = Vec::from_iter(self.descriptors().chain(&self.signals).map(entry));
+        let mut entries = Vec::from_iter(self.opens.iter().chain(&self.signals).map(entry));
+        let timeout = if self.rings.is_empty() { timeout } else { timeout.min(RING_GAP) };
         let limit = libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos() as _ };
         // SAFETY: the count is that of `entries`.
         let has_waited = self.signals.is_some()
             && unsafe { libc::ppoll(entries.as_mut_ptr(), entries.len() as _, &limit, std::ptr::null()) } >= 0;
-        // A descriptor that has hung up ends every wait at once.
-        let is_spinning = entries.iter().any(|entry| entry.revents & !libc::POLLIN != 0);
-        if has_waited && !is_spinning { Duration::ZERO } else { timeout }
+        if has_waited { Duration::ZERO } else { timeout }
     }
 }
 

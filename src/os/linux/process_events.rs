@@ -17,7 +17,7 @@ use crate::os::ProcessEvent;
 
 /// Each new thread of the program gets a copy of each processor's event, for a little over 1 µs apiece.
 const MOST_PROCESSORS: usize = 32;
-/// Room for about a hundred processes. The reader is woken when half is used.
+/// Room for about a hundred processes.
 const RING_BYTES: usize = 64 << 10;
 
 /// One event for each processor, since an inherited event can be mapped only if it is for one. Also returns whether
