@@ -121,6 +121,7 @@ codes! {
     RecordingInterrupted = "recording-interrupted",
     DriverSerialises = "driver-serialises",
     DriverShiftsTimes = "driver-shifts-times",
+    UnrecordedProcess = "unrecorded-process",
 }
 
 /// Codes whose notes ask nothing of the user, and do not change how the figures in `record`'s summary are read.
