@@ -1,3 +1,4 @@
 pub mod counters;
 pub mod perf;
+mod pmus;
 pub mod system;

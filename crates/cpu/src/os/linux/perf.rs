@@ -12,6 +12,7 @@ use clscope_format::samples::{STACK_WORDS, Sample};
 use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::bindings::*;
 
+use super::pmus::{CorePmus, processors_in};
 use crate::sampler::{Event, Mapping};
 
 /// What an ordinary user may lock for each processor is this, and the page before it.
@@ -29,20 +30,20 @@ struct Ring {
 }
 
 impl Perf {
-    /// A sample for every so many cycles, by the hardware's counter.
+    /// A sample for every so many cycles, by the hardware's counter, on whichever kind of core.
     pub fn on_cycles(period: u64) -> io::Result<Self> {
-        Self::open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, period)
+        let pmus = CorePmus::of_this_machine();
+        Self::open(PERF_TYPE_HARDWARE, |processor| pmus.config_on(PERF_COUNT_HW_CPU_CYCLES, processor), period)
     }
 
     pub fn on_time(period_ns: u64) -> io::Result<Self> {
-        Self::open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, period_ns)
+        Self::open(PERF_TYPE_SOFTWARE, |_| Some(PERF_COUNT_SW_CPU_CLOCK.into()), period_ns)
     }
 
-    fn open(kind: u32, config: u32, period: u64) -> io::Result<Self> {
+    fn open(kind: u32, config_on: impl Fn(i32) -> Option<u64>, period: u64) -> io::Result<Self> {
         let mut settings = perf_event_attr {
             type_: kind,
             size: size_of::<perf_event_attr>() as u32,
-            config: config.into(),
             sample_type: (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_STACK_USER).into(),
             sample_stack_user: (STACK_WORDS * 8) as u32,
             clockid: libc::CLOCK_MONOTONIC_RAW,
@@ -65,12 +66,11 @@ impl Perf {
 
         // An inherited event can be mapped only if it is for one processor.
         let online = std::fs::read_to_string("/sys/devices/system/cpu/online")?;
-        let range = |range: &str| {
-            let (first, last) = range.split_once('-').unwrap_or((range, range));
-            Some(first.parse().ok()?..=last.parse().ok()?)
+        let ring = |processor| {
+            settings.config = config_on(processor).ok_or(io::ErrorKind::Unsupported)?;
+            Ring::open(&mut settings, processor)
         };
-        let processors = online.trim().split(',').filter_map(range).flatten();
-        let rings = processors.map(|processor| Ring::open(&mut settings, processor)).collect::<io::Result<_>>()?;
+        let rings = processors_in(&online).into_iter().map(ring).collect::<io::Result<_>>()?;
         Ok(Self { rings, copies: Vec::new() })
     }
 
