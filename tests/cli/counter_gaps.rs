@@ -33,6 +33,20 @@ fn another_vendors_gpu_has_only_counts_and_says_why() {
 }
 
 #[test]
+fn a_cupti_that_cannot_serve_is_refused_by_its_version() {
+    let lab = Lab::new();
+    for (flag, words) in [
+        ("-DVERSION=23", "reading its counters needs CUPTI 12.6, and this is 12.5"),
+        ("-DVERSION=17", "is CUPTI 11.7 or earlier"),
+        ("-DVERSION=140000", "is CUPTI 14.0"),
+        ("-DSTATUS=999", "cuptiGetVersion gave 999"),
+    ] {
+        let cupti = mock("cupti", &["-DINITIALIZE=raise(SIGSEGV)", flag]);
+        assert_contains(&lab.clscope(&["internal", "meter", &lab.path("spool"), cupti]).stdout, &[words]);
+    }
+}
+
+#[test]
 fn a_kernel_from_a_binary_has_no_counts_and_says_why() {
     let lab = Lab::new();
     let run = lab.record_with(&["--counters"], &[program("captures"), "from_binary"]);

@@ -1,5 +1,12 @@
-// A CUPTI whose first call ends as INITIALIZE says.
+// A CUPTI whose first call ends as INITIALIZE says. Asked for its version, it gives VERSION and ends with STATUS.
 #include <signal.h>
 
-int cuptiGetVersion(unsigned *version) { return *version = 130000, 0; }
+#ifndef VERSION
+#define VERSION 130000
+#endif
+#ifndef STATUS
+#define STATUS 0
+#endif
+
+int cuptiGetVersion(unsigned *version) { return *version = VERSION, STATUS; }
 int cuptiProfilerInitialize(void *parameters) { return INITIALIZE; }

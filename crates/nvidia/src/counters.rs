@@ -29,6 +29,7 @@ pub fn watch(
     is_running: impl Fn() -> bool,
     each: &mut dyn FnMut(Reading),
 ) -> Result<bool, Problem> {
+    cupti.require_meter()?;
     let mut meter = Meter::start(cupti, &Cuda::only_device()?, LIVE_INTERVAL_NS)?;
     ready();
     while is_running() {
@@ -39,6 +40,7 @@ pub fn watch(
 
 /// The counters of one dispatch, from a few that run alone.
 pub fn of_replay(cupti: &Cupti, reference: &Reference<'_>) -> Result<Values, Problem> {
+    cupti.require_meter()?;
     let mut runner = reference.runner();
     runner.output()?;
     let interval_ns = (runner.time()? / 4).clamp(LIVE_INTERVAL_NS, 5 * LIVE_INTERVAL_NS);

@@ -5,7 +5,7 @@ use std::ptr::null;
 
 use clscope_model::Problem;
 
-use super::Cupti;
+use super::{Cupti, Version};
 use crate::attribute::{At, Counts};
 use crate::cuda::{Cuda, Handle};
 use crate::ffi;
@@ -67,6 +67,7 @@ impl Cupti {
     ///
     /// Load its module before this. After sampling, CUPTI may leave one that is loaded in here unpatched.
     pub fn count(&self, cuda: &Cuda, launch: impl FnOnce() -> Result<(), Problem>) -> Result<Vec<At<Counts>>, Problem> {
+        self.require(Version::COUNTS_INSTRUCTIONS, "counting instructions")?;
         let context = cuda.context;
         // SAFETY: the fields are each function's, and the lists are as long as said.
         unsafe {

@@ -7,7 +7,7 @@ use clscope_format::clock::Clock;
 use clscope_model::Problem;
 use clscope_model::counters::{Amounts, Quantity, Reading};
 
-use super::{Cupti, Fields};
+use super::{Cupti, Fields, Version};
 use crate::cuda::{Cuda, Handle};
 use crate::{cannot_sample, ffi};
 
@@ -67,11 +67,11 @@ impl Cupti {
 
 impl<'a> Host<'a> {
     fn new(cupti: &'a Cupti, chip: *const c_char, availability: &[u8]) -> Result<Self, Problem> {
+        // The last two are the place for the host, and the name of a ready-made set of metrics.
+        let fields = Fields(PM_SAMPLING, chip, availability.as_ptr(), [null_mut(); 2]);
+        let padding = cupti.version.lacks(Version::HAS_METRIC_SETS, size_of::<usize>());
         // SAFETY: the fields are the function's.
-        let fields = unsafe {
-            cupti.call("cuptiProfilerHostInitialize", Fields(PM_SAMPLING, chip, availability.as_ptr(), null_mut()), 0)
-        };
-        Ok(Self(cupti, fields?.3))
+        Ok(Self(cupti, unsafe { cupti.call("cuptiProfilerHostInitialize", fields, padding) }?.3[0]))
     }
 
     /// The chip's own name for each of the metrics that it has. Those of its "triage" groups are made to fit together.
@@ -146,7 +146,12 @@ impl<'a> Meter<'a> {
             let sampler = cupti.call("cuptiPmSamplingEnable", Fields(device, null_mut(), (), ()), 0)?.1;
             let sizes = [configuration.len(), configuration.as_ptr() as usize, HARDWARE_BUFFER_BYTES];
             let configure = |unit| {
-                cupti.call("cuptiPmSamplingSetConfig", Fields(sampler, sizes, interval_ns, [unit, KEEP_OLDEST]), 0)
+                let padding = cupti.version.lacks(Version::HAS_APPEND_MODE, size_of_val(&KEEP_OLDEST));
+                cupti.call(
+                    "cuptiPmSamplingSetConfig",
+                    Fields(sampler, sizes, interval_ns, [unit, KEEP_OLDEST]),
+                    padding,
+                )
             };
             // Turing and the A100 count only cycles, which take about a nanosecond.
             configure(IN_NANOSECONDS).or_else(|problem| configure(IN_CYCLES).map_err(|_| problem))?;

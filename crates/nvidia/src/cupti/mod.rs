@@ -5,6 +5,7 @@ mod cubin;
 mod meter;
 mod sampler;
 mod search;
+mod version;
 
 use std::ffi::{c_char, c_void};
 use std::path::Path;
@@ -15,6 +16,7 @@ use clscope_model::Problem;
 use libloading::Library;
 pub use meter::Meter;
 pub use sampler::Sampler;
+use version::Version;
 
 use crate::cannot_sample;
 use crate::cuda::{Cuda, Handle};
@@ -22,6 +24,7 @@ use crate::ffi::{self, Failure, functions};
 
 pub struct Cupti {
     library: &'static Library,
+    version: Version,
 }
 
 // Every other function takes a block of parameters, and goes through `Cupti::call`.
@@ -53,25 +56,49 @@ impl Cupti {
             let message = "clscope does not use CUPTI, the library that samples NVIDIA's GPUs, on Windows.";
             return Err(Problem::warning(Code::NoCupti, message, "Record on Linux for the GPU's own counters."));
         }
-        let mut failures = Vec::new();
+        let (mut failures, mut refusals) = (Vec::new(), Vec::new());
         for candidate in search::candidates(asked) {
-            let loaded = ffi::load(candidate.as_os_str()).map(|library| Self { library }).and_then(|cupti| {
-                // SAFETY: the output is a `uint32_t`.
-                let answers = unsafe { cupti.cuptiGetVersion(&mut 0) }.is_ok();
-                answers.then_some(cupti).ok_or_else(|| format!("{} is not CUPTI", candidate.display()))
-            });
-            match loaded {
-                Ok(cupti) => return Ok(cupti),
+            match ffi::load(candidate.as_os_str()).map(Self::of) {
+                Ok(Ok(cupti)) => return Ok(cupti),
+                Ok(Err(refusal)) => refusals.push(format!("{} {refusal}", candidate.display())),
                 Err(failure) => failures.push(failure),
             }
         }
+        let what = refusals.first().map_or("was not found".to_owned(), |refusal| format!("cannot be used: {refusal}"));
         Err(Problem::warning(
             Code::NoCupti,
-            "CUPTI, the library that samples NVIDIA's GPUs, was not found.",
+            format!("CUPTI, the library that samples NVIDIA's GPUs, {what}."),
             "Install it by `pip install nvidia-cuda-cupti` (for drivers before 580, nvidia-cuda-cupti-cu12) or with a CUDA \
              toolkit. If it lies somewhere unusual, name it with --cupti.",
         )
-        .with_evidence(failures))
+        .with_evidence(refusals.into_iter().skip(1).chain(failures)))
+    }
+
+    /// The error says what is wrong with the library.
+    fn of(library: &'static Library) -> Result<Self, String> {
+        let (unchecked, mut number) = (Self { library, version: Version(0) }, 0);
+        // SAFETY: the output is a `uint32_t`.
+        match unsafe { unchecked.cuptiGetVersion(&mut number) }.map(|()| Version(number)) {
+            Ok(version) if version.is_supported() => Ok(Self { library, version }),
+            Ok(version) => Err(format!("is CUPTI {version}, and clscope knows only the structures of 12 and 13")),
+            Err(Failure(_, ffi::ABSENT)) => Err("is not CUPTI".to_owned()),
+            // From 13.3, even this function fails where there is no driver.
+            Err(Failure(function, status)) => Err(format!("did not start ({function} gave {status})")),
+        }
+    }
+
+    /// Refuses a release before `since`, which was the first with `feature`.
+    fn require(&self, since: Version, feature: &str) -> Result<(), Problem> {
+        let refusal = || Problem {
+            fix: format!("Install CUPTI {since} or later, and name it with --cupti if an older one is found first."),
+            ..cannot_sample(format!("{feature} needs CUPTI {since}, and this is {}", self.version))
+        };
+        if self.version >= since { Ok(()) } else { Err(refusal()) }
+    }
+
+    /// Whether this release can read the whole GPU's counters.
+    pub(crate) fn require_meter(&self) -> Result<(), Problem> {
+        self.require(Version::HAS_METER, "reading its counters")
     }
 
     /// Calls a function with a block of these fields, of which the last ends `padding` bytes before `T` does.

@@ -6,7 +6,7 @@ use std::ptr::null;
 
 use clscope_model::Problem;
 
-use super::{Cupti, Fields};
+use super::{Cupti, Fields, Version};
 use crate::attribute::{At, Samples};
 use crate::cuda::Handle;
 use crate::ffi;
@@ -30,7 +30,7 @@ struct Data {
     is_hardware_full: u8,
 }
 
-/// `CUpti_PCSamplingPCData`
+/// `CUpti_PCSamplingPCData`, as far as all releases have it. They lie [`address_stride`] apart.
 #[repr(C)]
 struct AddressData {
     size: usize,
@@ -41,7 +41,6 @@ struct AddressData {
     reason_count: usize,
     /// Each reason's number, and its samples.
     reasons: *mut [u32; 2],
-    correlation: u32,
 }
 
 /// `CUpti_PCSamplingConfigurationInfo`
@@ -63,18 +62,28 @@ pub struct Sampler<'a> {
     pub dropped: u64,
 }
 
+/// Later releases end the structure with a number, which is padded to a word.
+fn address_stride(version: Version) -> usize {
+    size_of::<AddressData>() + if version >= Version::CORRELATES_SAMPLES { size_of::<u64>() } else { 0 }
+}
+
 /// Never freed.
-fn new_buffer(reasons: usize) -> *mut Data {
-    let address = |_| AddressData {
-        size: size_of::<AddressData>(),
-        cubin_checksum: 0,
-        offset: 0,
-        function_index: [0; 2],
-        function: null(),
-        reason_count: 0,
-        reasons: vec![0_u64; reasons].leak().as_mut_ptr().cast(),
-        correlation: 0,
-    };
+fn new_buffer(reasons: usize, version: Version) -> *mut Data {
+    let stride = address_stride(version);
+    let addresses: *mut AddressData = vec![0_u64; ADDRESSES_AT_ONCE * stride / 8].leak().as_mut_ptr().cast();
+    for index in 0..ADDRESSES_AT_ONCE {
+        let address = AddressData {
+            size: stride,
+            cubin_checksum: 0,
+            offset: 0,
+            function_index: [0; 2],
+            function: null(),
+            reason_count: 0,
+            reasons: vec![0_u64; reasons].leak().as_mut_ptr().cast(),
+        };
+        // SAFETY: there is room for that many, and the stride keeps them aligned.
+        unsafe { addresses.byte_add(index * stride).write(address) };
+    }
     Box::leak(Box::new(Data {
         size: size_of::<Data>(),
         capacity: ADDRESSES_AT_ONCE,
@@ -83,7 +92,7 @@ fn new_buffer(reasons: usize) -> *mut Data {
         count: 0,
         remaining: 0,
         range: 0,
-        addresses: Vec::from_iter((0..ADDRESSES_AT_ONCE).map(address)).leak().as_mut_ptr(),
+        addresses,
         foreign_samples: 0,
         is_hardware_full: 0,
     }))
@@ -112,7 +121,7 @@ impl<'a> Sampler<'a> {
             };
             let reasons = numbers.into_iter().zip(pointers).filter_map(reason).collect();
 
-            let buffers = [new_buffer(count), new_buffer(count)];
+            let buffers = [(); 2].map(|()| new_buffer(count, cupti.version));
             let settings = [(PERIOD, period.into()), (START_AND_STOP, 1), (BUFFER, buffers[0] as u64)];
             let mut settings = settings.map(|(kind, value)| Setting { kind, status: 0, value: [value, 0, 0] });
             cupti.call(
@@ -145,9 +154,8 @@ impl<'a> Sampler<'a> {
         // SAFETY: the buffer is ours, and CUPTI has filled as much of it as it says.
         unsafe {
             let data = &mut *buffer;
-            for address in
-                std::slice::from_raw_parts(data.addresses, std::mem::take(&mut data.count).min(ADDRESSES_AT_ONCE))
-            {
+            for index in 0..std::mem::take(&mut data.count).min(ADDRESSES_AT_ONCE) {
+                let address = &*data.addresses.byte_add(index * address_stride(self.cupti.version));
                 let samples = self.samples.entry((ffi::text(address.function), address.offset)).or_default();
                 for &[reason, count] in std::slice::from_raw_parts(address.reasons, address.reason_count) {
                     self.reasons
@@ -177,5 +185,37 @@ impl<'a> Sampler<'a> {
             .into_iter()
             .map(|((function, offset), seen)| At { function, offset, seen })
             .collect())
+    }
+}
+
+#[cfg(all(test, unix, target_pointer_width = "64"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn samples_are_read_where_each_release_writes_them() {
+        // The size of `CUpti_PCSamplingPCData` in the headers of 12.1, 12.3, 12.4 and 13.5.
+        for (version, size) in [(18, 56), (21, 56), (22, 64), (130_501, 64)] {
+            let library = Box::leak(Box::new(libloading::os::unix::Library::this().into()));
+            let cupti = Cupti { library, version: Version(version) };
+            let (buffers, reasons) = ([new_buffer(1, cupti.version); 2], BTreeMap::from([(5, "wait".to_owned())]));
+            let (context, samples) = (std::ptr::null_mut(), BTreeMap::new());
+            let mut sampler = Sampler { cupti: &cupti, context, reasons, buffers, samples, dropped: 0 };
+            // SAFETY: this fills the buffer as CUPTI does, by the headers' offsets in words.
+            unsafe {
+                (*buffers[0]).count = ADDRESSES_AT_ONCE;
+                for index in 0..ADDRESSES_AT_ONCE {
+                    let words = &mut *(*buffers[0]).addresses.byte_add(index * size).cast::<[usize; 7]>();
+                    assert_eq!(words[0], size);
+                    (words[2], words[4], words[5]) = (16 * index, c"kernel".as_ptr() as usize, 1);
+                    *(words[6] as *mut [u32; 2]) = [5, index as u32];
+                }
+                sampler.take(buffers[0]);
+            }
+            assert_eq!(sampler.samples.len(), ADDRESSES_AT_ONCE);
+            for ((function, offset), seen) in &sampler.samples {
+                assert_eq!((&**function, seen["wait"]), ("kernel", offset / 16));
+            }
+        }
     }
 }
