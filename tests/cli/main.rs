@@ -31,4 +31,5 @@ mod real_programs;
 mod replay_gaps;
 mod sprofile;
 mod stress;
+mod vendors;
 mod visual_studio;

@@ -34,7 +34,7 @@ impl Callback {
             clLinkProgram => (param::clLinkProgram::pfn_notify, on_build as _),
             clCreateContext => (param::clCreateContext::pfn_notify, on_context_error as _),
             clCreateContextFromType => (param::clCreateContextFromType::pfn_notify, on_context_error as _),
-            clEnqueueSVMFree => (param::clEnqueueSVMFree::pfn_free_func, on_svm_free as _),
+            clEnqueueSVMFree | clEnqueueSVMFreeARM => (param::clEnqueueSVMFree::pfn_free_func, on_svm_free as _),
             clSetMemObjectDestructorCallback | clSetContextDestructorCallback | clSetProgramReleaseCallback => {
                 (param::clSetMemObjectDestructorCallback::pfn_notify, on_destruction as _)
             }

@@ -71,6 +71,7 @@ pub fn concerns(function: Function) -> bool {
         || matches!(spec.returns, Returns::Handle(Object::Queue | Object::Kernel))
         || matches!(function, clCreateKernelsInProgram | clCreateSubDevices | clCreateSubDevicesEXT)
         || matches!(function, clCreateImage | clCreateImage2D | clCreateImage3D | clCreateImageWithProperties)
+        || matches!(function, clCreateImageWithPropertiesINTEL | clConvertImageAMD)
 }
 
 #[inline(always)]

@@ -25,11 +25,12 @@ fn hook_result(call: &mut Call<'_>) {
     let Some(name) = call.args.last().and_then(|&name| unsafe { memory::c_string(name) }) else { return };
     let address = call.returned as usize;
     let mut rows = Function::named(std::str::from_utf8(name).unwrap_or_default());
-    let function = match (rows.next(), rows.next()) {
-        (None, _) => return note_once(call, Topic::UnknownFunction, name),
-        (only, None) => only,
-        (new, old) => {
-            command_buffer_version(call).and_then(|version| if version >= version_number(0, 9, 5) { new } else { old })
+    let (Some(new), old) = (rows.next(), rows.next()) else { return note_once(call, Topic::UnknownFunction, name) };
+    // Forwarding with the wrong signature would crash the program, so one that cannot be told is left alone.
+    let function = match signature_since(new, old) {
+        None => Some(new),
+        Some((extension, since)) => {
+            extension_version(call, extension).and_then(|version| if version >= since { Some(new) } else { old })
         }
     };
     if function.is_some_and(|function| hooks::is_hook(function, address)) {
@@ -39,6 +40,23 @@ fn hook_result(call: &mut Call<'_>) {
         Some(hook) => call.returned = hook as u64,
         None => note_once(call, Topic::NotHooked, name),
     }
+}
+
+/// For a function that has had two signatures: the extension, and its version, that vouch for the newer.
+fn signature_since(new: Function, old: Option<Function>) -> Option<(&'static [u8], u32)> {
+    match new {
+        Function::clUpdateMutableCommandsKHR => {
+            Some((b"cl_khr_command_buffer_mutable_dispatch\0", version_number(0, 9, 2)))
+        }
+        // It had no `flags` until October 2020, and no extension marks the change. All of Intel's GPUs gained this in 2021.
+        Function::clCreateImageWithPropertiesINTEL => Some((b"cl_khr_suggested_local_work_size\0", 0)),
+        _ => old.and(Some((b"cl_khr_command_buffer\0", version_number(0, 9, 5)))),
+    }
+}
+
+/// Whether the program has fetched a function whose calls the agent does not see.
+pub fn any_unhooked() -> bool {
+    !lock(&Process::current().described.functions).is_empty()
 }
 
 fn note_once(call: &Call<'_>, topic: Topic, name: &[u8]) {
@@ -51,8 +69,8 @@ const fn version_number(major: u32, minor: u32, patch: u32) -> u32 {
     major << 22 | minor << 12 | patch
 }
 
-/// `None` if it cannot be known: forwarding with the wrong signature would crash the program.
-fn command_buffer_version(call: &Call<'_>) -> Option<u32> {
+/// `None` if no device of the platform that was asked lists it. `name` ends in a zero.
+fn extension_version(call: &Call<'_>, name: &[u8]) -> Option<u32> {
     /// A `cl_name_version`.
     const ENTRY_SIZE: usize = 68;
     if call.function != Function::clGetExtensionFunctionAddressForPlatform {
@@ -62,7 +80,7 @@ fn command_buffer_version(call: &Call<'_>) -> Option<u32> {
     call.driver().devices(platform).ok()?.into_iter().find_map(|device| {
         let list =
             call.driver().query_bytes(Function::clGetDeviceInfo, device, cl::DEVICE_EXTENSIONS_WITH_VERSION).ok()?;
-        let entry = list.chunks_exact(ENTRY_SIZE).find(|entry| entry[4..].starts_with(b"cl_khr_command_buffer\0"))?;
+        let entry = list.chunks_exact(ENTRY_SIZE).find(|entry| entry[4..].starts_with(name))?;
         entry.first_chunk().copied().map(u32::from_ne_bytes)
     })
 }

@@ -107,7 +107,7 @@ pub enum Ending {
 pub enum Refusal {
     /// Its shared virtual memory holds pointers, or it reaches some that no argument names.
     SvmGraph = 0,
-    /// The argument points to the system's own memory, or to an extension's.
+    /// The argument is the system's or an extension's. The number is from [`Foreign::detail`].
     ForeignPointer = 1,
     /// The argument is a pipe.
     Pipe = 2,
@@ -137,6 +137,31 @@ impl Refusal {
         Self::Driver,
         Self::Disk,
     ];
+}
+
+/// What an argument is that was refused as a [`Refusal::ForeignPointer`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Foreign {
+    /// A pointer to memory that is not from `clSVMAlloc`.
+    Pointer = 0,
+    /// The handle of an object whose creation or retention the agent did not see.
+    Object = 1,
+    /// It was set by a function that the agent does not see.
+    Unseen = 2,
+}
+
+impl Foreign {
+    /// The number that explains the refusal of an argument of this kind.
+    pub fn detail(self, argument: u64) -> u64 {
+        (self as u64) << 32 | argument
+    }
+
+    /// The kind and the argument that [`Foreign::detail`] was given.
+    pub fn from_detail(detail: u64) -> (Self, u64) {
+        let kind = [Self::Object, Self::Unseen].into_iter().find(|&kind| kind as u64 == detail >> 32);
+        (kind.unwrap_or(Self::Pointer), detail & u64::from(u32::MAX))
+    }
 }
 
 impl Wanted {

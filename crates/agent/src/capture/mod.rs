@@ -86,7 +86,7 @@ pub fn concerns(function: Function) -> bool {
 #[cold]
 pub fn before(call: &mut Call<'_>) -> Option<ManuallyDrop<Box<Launch>>> {
     os::unnoticed(|| match call.function {
-        clEnqueueNDRangeKernel | clEnqueueTask => {
+        clEnqueueNDRangeKernel | clEnqueueTask | clEnqueueNDCountKernelINTEL => {
             settle(call.thread, Patience::Oldest);
             let (counted, chosen) = choice::count(call, request(call.thread))?;
             let attempt = chosen.map(|chosen| attempt(call, counted.number, chosen));

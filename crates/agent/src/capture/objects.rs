@@ -1,17 +1,22 @@
 //! Follows kernels' arguments, which no query returns, and the objects that they may stand for.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Object, Returns, Role, cl, param};
-use clscope_format::capture::Sampler;
+use clscope_format::capture::{Foreign, Sampler};
 
 use super::choice::Identity;
 use super::state;
 use crate::call::Call;
-use crate::memory;
 use crate::process::lock;
+use crate::{extensions, memory, os};
+
+/// The names under which a kernel is given a list of pointers. The last is `CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT`, which
+/// older headers lack.
+const POINTER_LISTS: [u32; 4] =
+    [cl::KERNEL_EXEC_INFO_SVM_PTRS, cl::KERNEL_EXEC_INFO_SVM_PTRS_ARM, cl::KERNEL_EXEC_INFO_USM_PTRS_INTEL, 0x5002];
 
 #[derive(Default)]
 pub struct Objects {
@@ -22,8 +27,16 @@ pub struct Objects {
     created: u64,
     samplers: BTreeMap<u64, Sampler>,
     queues: BTreeSet<u64>,
-    /// Each allocation's size, by its address.
-    svm: BTreeMap<u64, u64>,
+    /// By address, whichever function made them.
+    svm: BTreeMap<u64, Allocation>,
+    /// From the lowest handle that any memory object or sampler has had, to the highest.
+    handle_span: Option<RangeInclusive<u64>>,
+}
+
+struct Allocation {
+    size: u64,
+    /// It is from `clSVMAlloc`, and so of a kind that can be copied and made again.
+    is_core: bool,
 }
 
 struct Alive {
@@ -47,7 +60,7 @@ pub enum Given {
     Memory { handle: u64, birth: u64 },
     Sampler(Sampler),
     SvmPointer(u64),
-    ForeignPointer,
+    Foreign(Foreign),
     Queue,
 }
 
@@ -57,15 +70,18 @@ pub fn sets_argument(function: Function) -> bool {
         function,
         clSetKernelArg
             | clSetKernelArgSVMPointer
+            | clSetKernelArgSVMPointerARM
             | clSetKernelArgMemPointerINTEL
             | clSetKernelArgDevicePointerEXT
             | clSetKernelExecInfo
+            | clSetKernelExecInfoARM
     )
 }
 
 pub fn follow(call: &Call<'_>) {
     let (spec, first) = (call.function.spec(), call.args.first().copied().unwrap_or(0));
-    if !call.succeeded() || matches!(spec.role, Role::Enqueue(_) | Role::Wait) && call.function != clEnqueueSVMFree {
+    let frees = matches!(call.function, clEnqueueSVMFree | clEnqueueSVMFreeARM);
+    if !call.succeeded() || matches!(spec.role, Role::Enqueue(_) | Role::Wait) && !frees {
         return;
     }
     let sampler = (spec.returns == Returns::Handle(Object::Sampler)).then(|| describe_sampler(call)).flatten();
@@ -85,9 +101,18 @@ pub fn follow(call: &Call<'_>) {
         clBuildProgram | clCompileProgram => _ = objects.builds.remove(&first),
         clRetainMemObject => _ = objects.memory.entry(first).and_modify(|alive| alive.references += 1),
         clReleaseMemObject => objects.release_memory(first),
-        clSVMAlloc if call.returned != 0 => _ = objects.svm.insert(call.returned, call.args[param::clSVMAlloc::size]),
-        clSVMFree => _ = objects.svm.remove(&call.args[param::clSVMFree::svm_pointer]),
-        clEnqueueSVMFree => {
+        function if spec.role == Role::Lifetime && spec.returns == Returns::Handle(Object::Address) => {
+            if let Some(size) = function.position("size").filter(|_| call.returned != 0) {
+                objects
+                    .svm
+                    .insert(call.returned, Allocation { size: call.args[size], is_core: function == clSVMAlloc });
+            }
+        }
+        clSVMFree | clSVMFreeARM | clMemFreeINTEL | clMemBlockingFreeINTEL => {
+            objects.svm.remove(&call.args[param::clSVMFree::svm_pointer]);
+        }
+        clSVMFreeWithPropertiesKHR => _ = objects.svm.remove(&call.args[param::clSVMFreeWithPropertiesKHR::ptr]),
+        _ if frees => {
             use param::clEnqueueSVMFree::{num_svm_pointers, svm_pointers};
             call.handles(svm_pointers, call.args[num_svm_pointers])
                 .for_each(|pointer| _ = objects.svm.remove(&pointer));
@@ -116,7 +141,12 @@ impl Objects {
 
     /// In order.
     pub fn svm_ranges(&self) -> Vec<Range<u64>> {
-        self.svm.iter().map(|(&start, &size)| start..start.saturating_add(size)).collect()
+        self.svm.iter().map(|(&start, allocation)| start..start.saturating_add(allocation.size)).collect()
+    }
+
+    /// Whether the allocation that starts here is from `clSVMAlloc`.
+    pub fn is_core_svm(&self, start: u64) -> bool {
+        self.svm.get(&start).is_some_and(|allocation| allocation.is_core)
     }
 
     fn create(&mut self, object: Object, handle: u64, sampler: Option<Sampler>) {
@@ -126,6 +156,10 @@ impl Objects {
         self.builds.remove(&handle);
         self.samplers.extend(sampler.map(|sampler| (handle, sampler)));
         self.created += 1;
+        if matches!(object, Object::Memory | Object::Sampler) {
+            let (lowest, highest) = self.handle_span.take().map_or((handle, handle), RangeInclusive::into_inner);
+            self.handle_span = Some(lowest.min(handle)..=highest.max(handle));
+        }
         match object {
             Object::Memory => _ = self.memory.insert(handle, Alive { references: 1, birth: self.created }),
             Object::Queue => _ = self.queues.insert(handle),
@@ -144,32 +178,54 @@ impl Objects {
         use param::clSetKernelArg::{arg_index, arg_size, arg_value, kernel};
         let pointer = call.args[param::clSetKernelArgSVMPointer::arg_value];
         let given = match call.function {
-            clSetKernelExecInfo => {
-                let lists_pointers = call.args[arg_index] == cl::KERNEL_EXEC_INFO_SVM_PTRS.into();
+            clSetKernelExecInfo | clSetKernelExecInfoARM => {
+                let lists_pointers = POINTER_LISTS.contains(&(call.args[arg_index] as u32));
                 self.kernels.get_mut(&call.args[kernel])?.follows_pointers |= lists_pointers && call.args[arg_size] > 0;
                 return None;
             }
             clSetKernelArg if call.args[arg_value] == 0 => Given::Size(call.args[arg_size]),
             clSetKernelArg => {
                 // SAFETY: the pointer is the call's.
-                self.classify(unsafe { memory::bytes(call.args[arg_value], call.args[arg_size] as usize) }?)
+                let value = unsafe { memory::bytes(call.args[arg_value], call.args[arg_size] as usize) }?;
+                self.classify(value, call.args[kernel])
             }
             _ if pointer == 0 => Given::Size(size_of::<usize>() as u64),
             clSetKernelArgSVMPointer => Given::SvmPointer(pointer),
-            _ => Given::ForeignPointer,
+            _ => Given::Foreign(Foreign::Pointer),
         };
         self.kernels.get_mut(&call.args[kernel])?.arguments.insert(call.args[arg_index], given);
         Some(())
     }
 
     /// Arguments have no types, so a value that equals a live handle is taken for it.
-    fn classify(&self, value: &[u8]) -> Given {
+    fn classify(&self, value: &[u8], kernel: u64) -> Given {
         let as_object = |handle| {
             let memory = self.memory.get(&handle).map(|alive| Given::Memory { handle, birth: alive.birth });
             let sampler = || self.samplers.get(&handle).copied().map(Given::Sampler);
-            memory.or_else(sampler).or_else(|| self.queues.contains(&handle).then_some(Given::Queue))
+            let queue = || self.queues.contains(&handle).then_some(Given::Queue);
+            let unseen = || self.is_unseen_object(handle, kernel).then_some(Given::Foreign(Foreign::Object));
+            memory.or_else(sampler).or_else(queue).or_else(unseen)
         };
         let handle = value.try_into().ok().map(|bytes| usize::from_ne_bytes(bytes) as u64);
         handle.and_then(as_object).unwrap_or_else(|| Given::Value(value.to_vec()))
+    }
+
+    /// Whether a word that is no known handle is a handle all the same, which a replay would follow into nothing. Each of a
+    /// driver's objects starts with the address of its dispatch table.
+    fn is_unseen_object(&self, word: u64, kernel: u64) -> bool {
+        const WIDTH: usize = size_of::<usize>();
+        // Valgrind reports a probe of a wild address, so plain numbers are probed only where there is cause. On Windows
+        // the agent may have come in after some objects were made.
+        let is_suspect = || {
+            cfg!(windows)
+                || self.handle_span.as_ref().is_some_and(|span| span.contains(&word))
+                || extensions::any_unhooked()
+        };
+        let may_be_address = (1 << 16..1 << 56).contains(&word) && word.is_multiple_of(WIDTH as u64);
+        if !(may_be_address && is_suspect() && os::page_is_readable(word as usize)) {
+            return false;
+        }
+        // SAFETY: the driver has just accepted the kernel, and the word is aligned, in a page that can be read.
+        unsafe { memory::item(word, 0, WIDTH) == memory::item(kernel, 0, WIDTH) }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use clscope_format::api::Function::*;
 use clscope_format::api::{cl, param};
-use clscope_format::capture::{Argument, Dispatch, Form, Image, Memory, Refusal};
+use clscope_format::capture::{Argument, Dispatch, Foreign, Form, Image, Memory, Refusal};
 
 use super::copies::driver_refusal;
 use super::objects::Given;
@@ -27,12 +27,16 @@ impl Snapshot {
         if kernel.follows_pointers {
             return Err((Refusal::SvmGraph, 0));
         }
-        // One that is missing makes the launch fail, and the capture is then dropped.
+        // If one was never set, the launch fails, and the capture is dropped with its refusal.
+        let count = call.driver().query::<u32>(clGetKernelInfo, kernel_of(call), cl::KERNEL_NUM_ARGS).unwrap_or(0);
+        if let Some(missing) = (0..u64::from(count)).find(|index| !kernel.arguments.contains_key(index)) {
+            return Err(foreign(Foreign::Unseen, missing));
+        }
         for (index, given) in kernel.arguments {
             let argument = snapshot.argument(index, given, svm)?;
             snapshot.dispatch.arguments.push(argument);
         }
-        if call.function == clEnqueueNDRangeKernel {
+        if matches!(call.function, clEnqueueNDRangeKernel | clEnqueueNDCountKernelINTEL) {
             use param::clEnqueueNDRangeKernel::{global_work_offset, work_dim};
             let offsets = call.handles(global_work_offset, call.args[work_dim].min(3));
             snapshot.dispatch.global_offset.iter_mut().zip(offsets).for_each(|(slot, offset)| *slot = offset);
@@ -56,9 +60,10 @@ impl Snapshot {
             Given::Size(size) => Ok(Argument::Size(size)),
             Given::Sampler(sampler) => Ok(Argument::Sampler(sampler)),
             Given::Queue => Err((Refusal::DeviceQueue, index)),
-            Given::ForeignPointer => Err((Refusal::ForeignPointer, index)),
+            Given::Foreign(kind) => Err(foreign(kind, index)),
             Given::SvmPointer(pointer) => {
-                let block = block_of(pointer, svm).ok_or((Refusal::ForeignPointer, index))?;
+                let block = block_of(pointer, svm).filter(|block| lock(&state().objects).is_core_svm(block.start));
+                let block = block.ok_or(foreign(Foreign::Pointer, index))?;
                 let memory = Memory { size: block.end - block.start, flags: cl::MEM_READ_WRITE, form: Form::Svm };
                 let object = self.position(block.start).unwrap_or_else(|| self.add(block.start, block.start, memory));
                 Ok(Argument::Memory { object, offset: pointer - block.start })
@@ -126,6 +131,10 @@ impl Snapshot {
         let size = if buffer.is_some() { 0 } else { region.iter().product::<u64>() * ask(cl::IMAGE_ELEMENT_SIZE)? };
         Ok((Image { kind, channel_order, channel_type, region, over_buffer }, size))
     }
+}
+
+fn foreign(kind: Foreign, argument: u64) -> Refused {
+    (Refusal::ForeignPointer, kind.detail(argument))
 }
 
 fn block_of(address: u64, svm: &[Range<u64>]) -> Option<&Range<u64>> {

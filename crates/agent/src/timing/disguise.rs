@@ -65,6 +65,7 @@ pub fn after(call: &Call<'_>, forced: Option<Forced>) {
         clCreateCommandQueue | clCreateCommandQueueWithProperties | clCreateCommandQueueWithPropertiesKHR => {
             queue_created(call, forced);
         }
+        clCreatePerfCountersCommandQueueINTEL => queue_created(call, None),
         clGetCommandQueueInfo if call.succeeded() => restore_flags(call),
         clSetCommandQueueProperty if call.succeeded() => property_set(call),
         clGetEventInfo if call.succeeded() => restore_reference_count(call),
@@ -118,7 +119,8 @@ fn queue_created(call: &Call<'_>, forced: Option<Forced>) {
         return;
     }
     let is_forced = call.forwarded[PROPERTIES] != call.args[PROPERTIES];
-    let original = (call.function != clCreateCommandQueue).then(|| property_list(call).unwrap_or_default());
+    let takes_flags = matches!(call.function, clCreateCommandQueue | clCreatePerfCountersCommandQueueINTEL);
+    let original = (!takes_flags).then(|| property_list(call).unwrap_or_default());
     let flags = original.map_or(call.args[PROPERTIES], |original| {
         let list: Vec<u64> = memory::numbers(original, 8).collect();
         flags_position(&list).map_or(0, |flags| list[flags])

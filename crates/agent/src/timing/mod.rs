@@ -40,7 +40,7 @@ impl Plan {
     pub fn for_recorded(call: &Call<'_>, log: &Log) -> Self {
         let kernel = || call.args[param::clEnqueueNDRangeKernel::kernel];
         match (call.function, call.function.spec().role) {
-            (clEnqueueNDRangeKernel | clEnqueueTask, _) => match log.time_every() {
+            (clEnqueueNDRangeKernel | clEnqueueTask | clEnqueueNDCountKernelINTEL, _) => match log.time_every() {
                 every @ 2.. if !thinning::is_chosen(kernel(), every) => Self::Skip,
                 _ => Self::Time,
             },

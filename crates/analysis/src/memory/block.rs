@@ -96,6 +96,14 @@ impl Block {
                     .map(|(size, count)| size.saturating_mul(count));
                 BlockKind::Pipe
             }
+            Function::clConvertImageAMD => {
+                parent = named("image");
+                BlockKind::Image
+            }
+            Function::clCreateBufferFromImageAMD => {
+                parent = named("image");
+                BlockKind::Buffer
+            }
             function if function.name().starts_with("clCreateImage") => {
                 (pixels, parent) = image(call);
                 BlockKind::Image

@@ -58,8 +58,9 @@ fn life(function: Function) -> Life {
         _ => None,
     });
     match (function, spec.returns, spec.params.first().map(|param| param.kind)) {
-        (clSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL, ..) => Life::Frees(1),
-        (clEnqueueSVMFree, ..) => Life::Frees(2),
+        (clSVMFree | clSVMFreeARM | clMemFreeINTEL | clMemBlockingFreeINTEL, ..) => Life::Frees(1),
+        (clEnqueueSVMFree | clEnqueueSVMFreeARM, ..) => Life::Frees(2),
+        (clSVMFreeWithPropertiesKHR, ..) => Life::Frees(3),
         (clLinkProgram, ..) => Life::Creates(Object::Program),
         _ if spec.role != Role::Lifetime => {
             spec.event.map_or(Life::Unchanged, |at| Life::CreatesInto(Object::Event, at))

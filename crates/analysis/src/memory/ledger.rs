@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_format::api::{Function, Object, cl, param};
+use clscope_format::api::{Function, Object, cl};
 use clscope_model::{Call, Run, Trace};
 
 use super::block::{Block, BlockKind};
@@ -26,6 +26,7 @@ pub struct Ledger {
     /// With whether they are memory.
     unreleased: BTreeMap<(&'static str, bool), Tally>,
     has_unfinished_calls: bool,
+    has_updated_commands: bool,
     /// Each block that has gone, and when, for a caller that sets this and keeps emptying it.
     pub(super) gone: Option<Vec<(Block, u64)>>,
 }
@@ -70,13 +71,18 @@ impl Ledger {
             }
             Life::Retains(object) => holdings.references.retain(object, call.number(0).unwrap_or(0)),
             Life::Releases(Object::Memory) | Life::Frees(_) => {
-                if call.function == Function::clEnqueueSVMFree {
-                    let event = all_of(call.argument(param::clEnqueueSVMFree::event));
+                if let Some(at) = call.function.spec().event {
+                    let event = all_of(call.argument(at));
                     event.for_each(|event| holdings.references.create(Object::Event, event, Spot::of(call)));
                 }
                 self.churn.ended_freeing(call);
             }
-            Life::Releases(_) | Life::Unchanged => {}
+            Life::Releases(_) => {}
+            Life::Unchanged => {
+                use Function::{clUpdateMutableCommandsKHR, clUpdateMutableCommandsKHR_old};
+                self.has_updated_commands |=
+                    matches!(call.function, clUpdateMutableCommandsKHR | clUpdateMutableCommandsKHR_old);
+            }
         }
         let is_use = effects.launches || !effects.objects.is_empty() || !effects.addresses.is_empty();
         if !is_use || finish.status != cl::SUCCESS {
@@ -137,7 +143,7 @@ impl Ledger {
 
     fn retire(&mut self, block: Block, ns: u64) {
         self.levels.remove(&block, ns);
-        self.unsized_count += u64::from(block.bytes.is_none());
+        self.unsized_count += u64::from(block.bytes.is_none() && block.parent.is_none());
         if block.was_never_used() {
             self.never_used.add(block.creator, block.own_bytes());
         }
@@ -158,7 +164,9 @@ impl Ledger {
     }
 
     pub(super) fn blindness(&self, trace: &Trace, run: &Run) -> Blindness {
-        Blindness::of(trace, run, self.has_unfinished_calls)
+        let blind = Blindness::of(trace, run, self.has_unfinished_calls);
+        let updates = "The arguments that clUpdateMutableCommandsKHR gave to kernels are not recorded.";
+        Blindness { to_uses: blind.to_uses.or(self.has_updated_commands.then_some(updates)), ..blind }
     }
 
     /// The time that [`Memory::churn`] took.

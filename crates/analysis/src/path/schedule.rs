@@ -43,7 +43,8 @@ fn part_of(function: &Function) -> Part {
     match (function, spec.role, spec.returns) {
         (_, Role::Build, _) => Part::Builds,
         (_, Role::Wait, _) => Part::Waiting,
-        (clReleaseMemObject | clSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL, ..)
+        (clReleaseMemObject | clSVMFree | clSVMFreeARM | clSVMFreeWithPropertiesKHR, ..)
+        | (clMemFreeINTEL | clMemBlockingFreeINTEL, ..)
         | (_, Role::Lifetime, Returns::Handle(Object::Memory | Object::Address)) => Part::Allocation,
         (clRetainEvent | clReleaseEvent | clRetainMemObject | clCreateUserEvent, ..) => Part::Calls,
         (clGetPlatformIDs | clGetPlatformInfo | clGetDeviceIDs | clGetProgramInfo, ..) | (_, Role::Lifetime, _) => {

@@ -45,7 +45,7 @@ impl Spec {
     const fn new(row: &'static str, slot: &[usize], params: &'static [Param], returns: Returns, role: Role) -> Self {
         assert!(params.len() <= MAX_PARAMS);
         let mut spec = Self {
-            name: before_underscore(row),
+            name: name_of_row(row),
             slot: slot.first().copied(),
             params,
             returns,
@@ -80,6 +80,14 @@ impl Spec {
             index += 1;
         }
         spec
+    }
+}
+
+/// A row for a function's earlier signature ends in `_old`.
+const fn name_of_row(row: &str) -> &str {
+    match row.as_bytes() {
+        [name @ .., b'_', b'o', b'l', b'd'] => row.split_at(name.len()).0,
+        _ => row,
     }
 }
 

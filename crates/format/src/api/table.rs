@@ -538,5 +538,117 @@ macro_rules! with_function_table {
             svm_ptr: ADDRESS, pattern: value(pattern_size), pattern_size: SIZE, size: SIZE,
             num_sync_points_in_wait_list: UINT, sync_point_wait_list: list(Uint, num_sync_points_in_wait_list),
             sync_point: out(Uint), mutable_handle: out(Handle(Address))) -> STATUS, Other;
+
+        // Intel's GPUs.
+        clGetDeviceIDsFromVA_APIMediaAdapterINTEL(platform: handle(Platform), media_adapter_type: CONSTANT,
+            media_adapter: ADDRESS, media_adapter_set: CONSTANT, num_entries: UINT,
+            devices: out_handles(Device, num_entries, num_devices), num_devices: out(Uint)) -> STATUS, Other;
+        clGetSupportedVA_APIMediaSurfaceFormatsINTEL(context: handle(Context), flags: bits(Flags::Memory),
+            image_type: CONSTANT, plane: UINT, num_entries: UINT, va_api_formats: ADDRESS,
+            num_surface_formats: out(Uint)) -> STATUS, Other;
+        clCreateFromVA_APIMediaSurfaceINTEL(context: handle(Context), flags: bits(Flags::Memory), surface: ADDRESS,
+            plane: UINT, errcode_ret: ERROR_CODE) -> new(Memory), Lifetime;
+        clEnqueueAcquireVA_APIMediaSurfacesINTEL(command_queue: handle(Queue), num_objects: UINT,
+            mem_objects: handles(Memory, num_objects), num_events_in_wait_list: UINT,
+            event_wait_list: handles(Event, num_events_in_wait_list), event: NEW_EVENT) -> STATUS, Enqueue(Work::Other);
+        clEnqueueReleaseVA_APIMediaSurfacesINTEL(command_queue: handle(Queue), num_objects: UINT,
+            mem_objects: handles(Memory, num_objects), num_events_in_wait_list: UINT,
+            event_wait_list: handles(Event, num_events_in_wait_list), event: NEW_EVENT) -> STATUS, Enqueue(Work::Other);
+        clGetDeviceIDsFromDX9INTEL(platform: handle(Platform), dx9_device_source: CONSTANT, dx9_object: ADDRESS,
+            dx9_device_set: CONSTANT, num_entries: UINT, devices: out_handles(Device, num_entries, num_devices),
+            num_devices: out(Uint)) -> STATUS, Other;
+        clCreateFromDX9MediaSurfaceINTEL(context: handle(Context), flags: bits(Flags::Memory), resource: ADDRESS,
+            shared_handle: ADDRESS, plane: UINT, errcode_ret: ERROR_CODE) -> new(Memory), Lifetime;
+        clEnqueueAcquireDX9ObjectsINTEL(command_queue: handle(Queue), num_objects: UINT,
+            mem_objects: handles(Memory, num_objects), num_events_in_wait_list: UINT,
+            event_wait_list: handles(Event, num_events_in_wait_list), event: NEW_EVENT) -> STATUS, Enqueue(Work::Other);
+        clEnqueueReleaseDX9ObjectsINTEL(command_queue: handle(Queue), num_objects: UINT,
+            mem_objects: handles(Memory, num_objects), num_events_in_wait_list: UINT,
+            event_wait_list: handles(Event, num_events_in_wait_list), event: NEW_EVENT) -> STATUS, Enqueue(Work::Other);
+        clCreateImageWithPropertiesINTEL(context: handle(Context), properties: pairs(Ulong), flags: bits(Flags::Memory),
+            image_format: IMAGE_FORMAT, image_desc: IMAGE_DESC, host_ptr: ADDRESS,
+            errcode_ret: ERROR_CODE) -> new(Memory), Lifetime;
+        clCreatePerfCountersCommandQueueINTEL(context: handle(Context), device: handle(Device),
+            properties: bits(Flags::Queue), configuration: UINT, errcode_ret: ERROR_CODE) -> new(Queue), Lifetime;
+        clEnqueueNDCountKernelINTEL(command_queue: handle(Queue), kernel: handle(Kernel), work_dim: UINT,
+            global_work_offset: per_dimension(work_dim), workgroup_count: per_dimension(work_dim),
+            local_work_size: per_dimension(work_dim), num_events_in_wait_list: UINT,
+            event_wait_list: handles(Event, num_events_in_wait_list),
+            event: NEW_EVENT) -> STATUS, Enqueue(Work::Kernel);
+        clGetKernelMaxConcurrentWorkGroupCountINTEL(command_queue: handle(Queue), kernel: handle(Kernel),
+            work_dim: UINT, global_work_offset: per_dimension(work_dim), local_work_size: per_dimension(work_dim),
+            suggested_work_group_count: out(Size)) -> STATUS, Other;
+        clGetKernelSuggestedLocalWorkSizeINTEL(command_queue: handle(Queue), kernel: handle(Kernel), work_dim: UINT,
+            global_work_offset: per_dimension(work_dim), global_work_size: per_dimension(work_dim),
+            suggested_local_work_size: out_list(Size, work_dim)) -> STATUS, Other;
+        clGetDeviceGlobalVariablePointerINTEL(device: handle(Device), program: handle(Program),
+            global_variable_name: TEXT, global_variable_size_ret: out(Size),
+            global_variable_pointer_ret: out(Handle(Address))) -> STATUS, Other;
+        clGetDeviceFunctionPointerINTEL(device: handle(Device), program: handle(Program), function_name: TEXT,
+            function_pointer_ret: out(Ulong)) -> STATUS, Other;
+
+        // AMD's.
+        clEnqueueCopyBufferP2PAMD(command_queue: handle(Queue), src_buffer: handle(Memory), dst_buffer: handle(Memory),
+            src_offset: SIZE, dst_offset: SIZE, size: SIZE, num_events_in_wait_list: UINT,
+            event_wait_list: handles(Event, num_events_in_wait_list), event: NEW_EVENT) -> STATUS, Enqueue(Work::Copy);
+        clConvertImageAMD(context: handle(Context), image: handle(Memory), image_format: IMAGE_FORMAT,
+            errcode_ret: ERROR_CODE) -> new(Memory), Lifetime;
+        clCreateBufferFromImageAMD(context: handle(Context), image: handle(Memory),
+            errcode_ret: ERROR_CODE) -> new(Memory), Lifetime;
+        clGetPlaneFromImageAMD(context: handle(Context), mem: handle(Memory), plane: UINT,
+            errcode_ret: ERROR_CODE) -> new(Memory), Lifetime;
+        clEnqueueWaitSignalAMD(command_queue: handle(Queue), mem_object: handle(Memory), value: UINT,
+            num_events_in_wait_list: UINT, event_wait_list: handles(Event, num_events_in_wait_list),
+            event: NEW_EVENT) -> STATUS, Enqueue(Work::Other);
+        clEnqueueWriteSignalAMD(command_queue: handle(Queue), mem_object: handle(Memory), value: UINT, offset: ULONG,
+            num_events_in_wait_list: UINT, event_wait_list: handles(Event, num_events_in_wait_list),
+            event: NEW_EVENT) -> STATUS, Enqueue(Work::Other);
+        clEnqueueMakeBuffersResidentAMD(command_queue: handle(Queue), num_mem_objects: UINT,
+            mem_objects: handles(Memory, num_mem_objects), blocking_make_resident: BOOL, bus_addresses: ADDRESS,
+            num_events_in_wait_list: UINT, event_wait_list: handles(Event, num_events_in_wait_list),
+            event: NEW_EVENT) -> STATUS, Enqueue(Work::Other);
+
+        // cl_khr_command_buffer_mutable_dispatch. Before version 0.9.2, an update took a linked list.
+        clUpdateMutableCommandsKHR(command_buffer: handle(CommandBuffer), num_configs: UINT,
+            config_types: list(Uint, num_configs), configs: handles(Address, num_configs)) -> STATUS, Other;
+        clUpdateMutableCommandsKHR_old(command_buffer: handle(CommandBuffer), mutable_config: ADDRESS) -> STATUS, Other;
+        clGetMutableCommandInfoKHR(command: ADDRESS, param_name: CONSTANT, param_value_size: SIZE,
+            param_value: answer(param_value_size, param_value_size_ret),
+            param_value_size_ret: out(Size)) -> STATUS, Other;
+
+        // cl_khr_unified_svm.
+        clSVMAllocWithPropertiesKHR(context: handle(Context), properties: pairs(Ulong), svm_type_index: UINT,
+            size: SIZE, errcode_ret: ERROR_CODE) -> new(Address), Lifetime;
+        clSVMFreeWithPropertiesKHR(context: handle(Context), properties: pairs(Ulong), flags: ULONG,
+            ptr: ADDRESS) -> STATUS, Lifetime;
+        clGetSVMPointerInfoKHR(context: handle(Context), device: handle(Device), ptr: ADDRESS, param_name: CONSTANT,
+            param_value_size: SIZE, param_value: answer(param_value_size, param_value_size_ret),
+            param_value_size_ret: out(Size)) -> STATUS, Other;
+        clGetSVMSuggestedTypeIndexKHR(context: handle(Context), required_capabilities: ULONG,
+            desired_capabilities: ULONG, properties: pairs(Ulong), size: SIZE,
+            suggested_svm_type_index: out(Uint)) -> STATUS, Other;
+
+        // cl_arm_shared_virtual_memory, which rusticl has too. Each has the parameters of its namesake in the core.
+        clSVMAllocARM(context: handle(Context), flags: bits(Flags::Memory), size: SIZE,
+            alignment: UINT) -> new(Address), Lifetime;
+        clSVMFreeARM(context: handle(Context), svm_pointer: ADDRESS) -> NOTHING, Lifetime;
+        clEnqueueSVMFreeARM(command_queue: handle(Queue), num_svm_pointers: UINT,
+            svm_pointers: handles(Address, num_svm_pointers), pfn_free_func: ADDRESS, user_data: ADDRESS,
+            num_events_in_wait_list: UINT, event_wait_list: handles(Event, num_events_in_wait_list),
+            event: NEW_EVENT) -> STATUS, Enqueue(Work::Other);
+        clEnqueueSVMMemcpyARM(command_queue: handle(Queue), blocking_copy: BOOL, dst_ptr: ADDRESS, src_ptr: ADDRESS,
+            size: SIZE, num_events_in_wait_list: UINT, event_wait_list: handles(Event, num_events_in_wait_list),
+            event: NEW_EVENT) -> STATUS, Enqueue(Work::Copy);
+        clEnqueueSVMMemFillARM(command_queue: handle(Queue), svm_ptr: ADDRESS, pattern: value(pattern_size),
+            pattern_size: SIZE, size: SIZE, num_events_in_wait_list: UINT,
+            event_wait_list: handles(Event, num_events_in_wait_list), event: NEW_EVENT) -> STATUS, Enqueue(Work::Fill);
+        clEnqueueSVMMapARM(command_queue: handle(Queue), blocking_map: BOOL, flags: bits(Flags::Map), svm_ptr: ADDRESS,
+            size: SIZE, num_events_in_wait_list: UINT, event_wait_list: handles(Event, num_events_in_wait_list),
+            event: NEW_EVENT) -> STATUS, Enqueue(Work::Map);
+        clEnqueueSVMUnmapARM(command_queue: handle(Queue), svm_ptr: ADDRESS, num_events_in_wait_list: UINT,
+            event_wait_list: handles(Event, num_events_in_wait_list), event: NEW_EVENT) -> STATUS, Enqueue(Work::Unmap);
+        clSetKernelArgSVMPointerARM(kernel: handle(Kernel), arg_index: UINT, arg_value: ADDRESS) -> STATUS, Other;
+        clSetKernelExecInfoARM(kernel: handle(Kernel), param_name: CONSTANT, param_value_size: SIZE,
+            param_value: value(param_value_size)) -> STATUS, Other;
     }};
 }

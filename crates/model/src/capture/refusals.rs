@@ -1,13 +1,15 @@
 //! Why a dispatch was not captured, in words.
 
 use clscope_format::api::{cl, names};
-use clscope_format::capture::{Ending, Refusal};
+use clscope_format::capture::{Ending, Foreign, Refusal};
 use clscope_format::problem::Code;
 
 use crate::{Problem, count_of};
 
 const USE_BUFFERS: &str = "Only a kernel that takes buffers, images, or shared virtual memory without pointers in it can \
                            be replayed. On a CPU runtime, --lines needs no capture.";
+const UNKNOWN_FUNCTION: &str = "If the report names a function that clscope does not know, ask for it to be added. On a CPU \
+                                runtime, --lines needs no capture.";
 const LESS_DATA: &str = "Run the program on less data, or capture fewer kernels.";
 
 /// A stored capture comes here only if its program cannot be made again.
@@ -26,7 +28,16 @@ pub fn problem(kernel: &str, number: u64, ending: Option<Ending>) -> Problem {
         Some(Ending::Refused(refusal, detail)) => match refusal {
             Refusal::SvmGraph => unsupported("it follows pointers that are stored in shared virtual memory".into()),
             Refusal::ForeignPointer => {
-                unsupported(format!("argument {detail} points to memory that is not from clSVMAlloc"))
+                let unseen = |cause| (Code::CaptureUnsupported, cause, UNKNOWN_FUNCTION.to_owned());
+                match Foreign::from_detail(detail) {
+                    (Foreign::Object, index) => unseen(format!(
+                        "argument {index} is an OpenCL object that clscope did not see made, or that the program had released"
+                    )),
+                    (Foreign::Unseen, index) => {
+                        unseen(format!("argument {index} was set by a call that clscope did not see"))
+                    }
+                    (_, index) => unsupported(format!("argument {index} points to memory that is not from clSVMAlloc")),
+                }
             }
             Refusal::Pipe => unsupported(format!("argument {detail} is a pipe")),
             Refusal::DeviceQueue => unsupported(format!("argument {detail} is a queue")),

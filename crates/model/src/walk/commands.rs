@@ -120,6 +120,12 @@ impl Commands {
                     arguments.recorded(local_work_size).numbers(),
                 ))
             }
+            clEnqueueNDCountKernelINTEL => {
+                use param::clEnqueueNDCountKernelINTEL::{local_work_size, workgroup_count};
+                let local = arguments.recorded(local_work_size).numbers();
+                let groups = arguments.recorded(workgroup_count).numbers().iter().zip(local);
+                Some(Shape::new(&Vec::from_iter(groups.map(|(count, size)| count.saturating_mul(*size))), local))
+            }
             clEnqueueTask => Some(Shape::new(&[1], &[1])),
             _ => None,
         };

@@ -151,6 +151,7 @@ impl Objects {
             _ if finish.status != cl::SUCCESS => {}
             clSetKernelArg
             | clSetKernelArgSVMPointer
+            | clSetKernelArgSVMPointerARM
             | clSetKernelArgMemPointerINTEL
             | clSetKernelArgDevicePointerEXT => kernels::set_argument(call, self),
             _ => {
@@ -179,8 +180,8 @@ impl Objects {
             Object::Queue => {
                 let properties = arguments.recorded(param::clCreateCommandQueue::properties);
                 let pair = properties.numbers().chunks_exact(2).find(|pair| pair[0] == u64::from(cl::QUEUE_PROPERTIES));
-                let flags =
-                    if function == clCreateCommandQueue { properties.number() } else { pair.map(|pair| pair[1]) };
+                let takes_flags = matches!(function, clCreateCommandQueue | clCreatePerfCountersCommandQueueINTEL);
+                let flags = if takes_flags { properties.number() } else { pair.map(|pair| pair[1]) };
                 self.create_queue(returned, named("device").unwrap_or(0), flags.unwrap_or(0), process, catalog);
                 return;
             }
