@@ -13,6 +13,7 @@ jobs:
       matrix:
         include:
           - { system: linux, runner: ubuntu-24.04, narrow: i686-unknown-linux-gnu }
+          - { system: linux, runner: ubuntu-24.04-arm }
           - { system: windows, runner: windows-2022, narrow: i686-pc-windows-msvc }
     runs-on: ${{ matrix.runner }}
     defaults:
@@ -20,14 +21,14 @@ jobs:
         shell: bash
     steps:
       - uses: actions/checkout@v4
-      - name: Install Rust, with the target for 32-bit programs
+      - name: Install Rust, with any target for 32-bit programs
         run: |
-          rustup toolchain install 1.95.0 --profile minimal --target ${{ matrix.narrow }}
+          rustup toolchain install 1.95.0 --profile minimal ${{ matrix.narrow && format('--target {0}', matrix.narrow) || '' }}
           rustup default 1.95.0
       - run: scripts/release ${{ matrix.system }}
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.system }}
+          name: ${{ matrix.system }}-${{ runner.arch }}
           path: target/dist/
 
   publish:
