@@ -51,7 +51,14 @@ pub fn doubts(kernel: &KernelLines, has_one_line: bool, is_borrowed: bool, sampl
         let message = format!("{} ran too briefly to be sampled.{shown}", kernel.name);
         problems.push(Problem::warning(Code::FewSamples, message, more));
     }
-    if is_borrowed {
+    if is_borrowed && !cfg!(target_arch = "x86_64") {
+        problems.push(no_lines(
+            &kernel.name,
+            Code::NoLineTable,
+            "PoCL before 4.0 runs code that has no line table, which clscope can make up for only on x86-64",
+            "Record with --lines=counts, or use a later PoCL.",
+        ));
+    } else if is_borrowed {
         problems.push(Problem::note(
             Code::BorrowedLines,
             "PoCL before 4.0 runs code that has no line table, so lines are taken from a twin of it. A few may be wrong.",
