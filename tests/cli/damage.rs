@@ -78,6 +78,14 @@ fn a_version_2_trace_opens_whole() {
 }
 
 #[test]
+fn a_version_3_trace_opens_whole_and_replays() {
+    let lab = copy_of("v3");
+    assert_figures(&lab.clscope(&["report", TRACE, "--json"]).json(), "tests/traces/v3.json");
+    let replay = lab.clscope(&["replay", TRACE, "--json", "--trust", "--repeats", "1"]);
+    assert_eq!(replay.json()["output_matches"], true);
+}
+
+#[test]
 fn a_lane_that_is_changed_or_cut_or_lost_is_named() {
     let lab = copy_of("v2");
     let lane = &lab.trace_files(".lane")[0];
@@ -116,7 +124,7 @@ fn a_newer_trace_names_both_versions() {
     fs::write(&lab.trace_files("manifest.json")[0], r#"{"format": 99, "writer": "7.0.0", "command": {}}"#).unwrap();
     let output = lab.clscope(&["report", TRACE]);
     assert_eq!(output.status, 2);
-    assert_contains(&output.stderr, &["format 99", "7.0.0", env!("CARGO_PKG_VERSION"), "up to 2"]);
+    assert_contains(&output.stderr, &["format 99", "7.0.0", env!("CARGO_PKG_VERSION"), "up to 3"]);
 }
 
 #[test]

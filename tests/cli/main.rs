@@ -37,4 +37,5 @@ mod scratch;
 mod sprofile;
 mod stress;
 mod unwinding;
+mod vendors;
 mod visual_studio;

@@ -26,7 +26,9 @@ fn clblast() {
     let lab = Lab::new();
     let run = lab.record_unnoticed(&[need!(compile("programs/gemm.c", "gemm", &["-lclblast", "-lOpenCL"]))]);
     run.assert_dispatches(20);
-    assert_eq!((&*run.output.stdout, run.total("calls")), ("256\n", 899));
+    // How often it asks about the device depends on the processor's name.
+    let calls = run.total("calls") - run.count("clGetDeviceInfo") - run.count("clGetPlatformInfo");
+    assert_eq!((&*run.output.stdout, calls), ("256\n", 0));
 }
 
 #[test]

@@ -121,7 +121,9 @@ fn a_system_that_is_short_of_files_for_a_moment_costs_only_that_moment() {
     let lab = Lab::new().set("LD_PRELOAD", mock("full_file_table", &[]));
     let run = lab.record(&[program("launches"), "60000", "finish"]);
     run.assert_problem("recording-interrupted", &["3 times", "Too many open files in system"]);
-    assert!(run.output.status == 0 && (50_000..60_000).contains(&run.total("dispatches")), "{:?}", run.output);
+    // Each of the three costs a chunk, of under 5,000 launches.
+    assert!((45_000..60_000).contains(&run.total("dispatches")), "{:?}", run.output);
+    assert_eq!((run.output.status, run.problem("trace-damaged")), (0, None));
 }
 
 #[test]

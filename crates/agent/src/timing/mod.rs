@@ -52,7 +52,7 @@ impl Plan {
                 Self::Finish(contain(|| Queue::of(call.thread, queue).backlog().positions().end).unwrap_or(0))
             }
             _ if !is_recorded => Self::Nothing,
-            (clEnqueueNDRangeKernel | clEnqueueTask, _) => match log.time_every() {
+            (clEnqueueNDRangeKernel | clEnqueueTask | clEnqueueNDCountKernelINTEL, _) => match log.time_every() {
                 every @ 2.. if !thinning::is_chosen(kernel(), every) => Self::Skip,
                 _ => Self::Time,
             },

@@ -13,7 +13,9 @@ use crate::{Device, Kernel, KernelFacts, KernelState, Problem, Run, count_of};
 
 #[derive(Default)]
 pub struct Gaps {
-    pub missing_frames: Vec<String>,
+    /// With the process that each is of.
+    pub missing_frames: Vec<(usize, String)>,
+    interrupted: BTreeSet<usize>,
     unknown_functions: BTreeSet<String>,
     not_hooked: BTreeSet<String>,
     came_late: bool,
@@ -99,7 +101,9 @@ pub(super) fn apply(
         Topic::UnknownFunction => drop(gaps.unknown_functions.insert(text(value))),
         Topic::NotHooked => drop(gaps.not_hooked.insert(text(value))),
         Topic::CameLate => gaps.came_late = true,
-        Topic::Interrupted => gaps.stopped.push(Problem::warning(
+        Topic::Interrupted => {
+            gaps.interrupted.insert(index);
+            gaps.stopped.push(Problem::warning(
             Code::RecordingInterrupted,
             format!(
                 "Process {} could not write to its log {}: {}. What it had recorded just before is lost, and the recording went on.",
@@ -108,7 +112,8 @@ pub(super) fn apply(
                 text(value),
             ),
             "Record again when the system is less short of open files and memory.",
-        )),
+        ));
+        }
         Topic::Stopped => gaps.stopped.push(Problem::error(
             Code::RecordingStopped,
             format!(
@@ -198,6 +203,12 @@ fn describe_device(device: &mut Device, name: u32, value: &[u8]) {
 }
 
 impl Gaps {
+    /// Missing frames that no interruption accounts for.
+    pub fn damage(&self) -> Vec<String> {
+        let unexplained = self.missing_frames.iter().filter(|(process, _)| !self.interrupted.contains(process));
+        unexplained.map(|(_, fault)| fault.clone()).collect()
+    }
+
     pub fn problems(self, run: &Run) -> Vec<Problem> {
         let list = |names: BTreeSet<String>| (!names.is_empty()).then(|| Vec::from_iter(names).join(", "));
         let mut problems = self.stopped;

@@ -215,7 +215,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         let launchers_ends =
             self.trace.launchers.iter().filter_map(|launcher| Some(launcher.ns(launcher.manifest.end?.ticks)));
         run.end_ns = run.processes.iter().map(|process| process.last_ns).chain(launchers_ends).max().unwrap_or(0);
-        let faults = [&self.trace.damage[..], &merge.faults, &self.gaps.missing_frames].concat();
+        let faults = [&self.trace.damage[..], &merge.faults, &self.gaps.damage()].concat();
         run.problems.extend((!faults.is_empty()).then(|| store::damage_problem(&faults)));
         let reported = self.gaps.problems(&run).into_iter().chain(self.ranges.problems(&run));
         run.problems.extend(reported);
@@ -373,7 +373,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         if frame.header.sequence > expected {
             let (name, thread) = (self.trace.logs[frame.log].name(), frame.header.thread);
             let missing = crate::count_of((frame.header.sequence - expected).into(), "frame");
-            self.gaps.missing_frames.push(format!("{name}: thread {thread} lacks {missing}"));
+            self.gaps.missing_frames.push((frame.log, format!("{name}: thread {thread} lacks {missing}")));
             self.abandon_what_is_open(index);
         }
     }
