@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from workloads import CHECK_INVARIANTS
+
 ROOT = Path(__file__).resolve().parent.parent
 # Those that predict a saving. Each has a case of the same name in tests/programs/advice.c.
 RULES = [
@@ -48,7 +50,7 @@ class Bench:
         return [str(self.program), rule.replace("-", "_"), twin]
 
     def report(self, rule: str) -> Any:
-        record = [str(self.clscope), "record", "--quiet", "-o", str(self.trace)]
+        record = ["env", f"{CHECK_INVARIANTS}=1", str(self.clscope), "record", "--quiet", "-o", str(self.trace)]
         record += ["--counters"] if rule in NEED_COUNTERS else []
         subprocess.run([*record, "--", *self.command(rule, "faulty")], check=True)
         return json.loads(subprocess.check_output([self.clscope, "report", self.trace, "--json"]))

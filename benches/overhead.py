@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from workloads import PROGRAMS, Checks
+from workloads import CHECK_INVARIANTS, PROGRAMS, Checks
 
 ROOT = Path(__file__).resolve().parent.parent
 CALLS = 3_000_000
@@ -190,7 +190,8 @@ def measure_programs(bench: Bench) -> None:
 def measure_reading(bench: Bench) -> None:
     def report() -> tuple[float, float]:
         began = time.perf_counter()
-        process = subprocess.Popen([bench.clscope, "report", bench.work / "output"], stdout=subprocess.DEVNULL)
+        command = ["env", "-u", CHECK_INVARIANTS, bench.clscope, "report", str(bench.work / "output")]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status != 0:
             sys.exit("the report failed")

@@ -13,8 +13,9 @@ from typing import Any
 PROGRAMS = Path(__file__).resolve().parent.parent / "tests" / "programs"
 # Programs that cache binaries have no source the second time.
 VARIABLES = {"PYOPENCL_NO_CACHE": "1", "OPENCV_OPENCL_CACHE_ENABLE": "0"}
-# Every benchmark imports this module, so whatever trace one records or reports on is checked.
-os.environ["CLSCOPE_CHECK_INVARIANTS"] = "1"
+# Whatever trace a benchmark records, or reports on, is checked.
+CHECK_INVARIANTS = "CLSCOPE_CHECK_INVARIANTS"
+os.environ[CHECK_INVARIANTS] = "1"
 
 Json = dict[str, Any]
 

@@ -26,9 +26,9 @@ fn clblast() {
     let lab = Lab::new();
     let run = lab.record_unnoticed(&[need!(compile("programs/gemm.c", "gemm", &["-lclblast", "-lOpenCL"]))]);
     run.assert_dispatches(20);
-    // How often it asks about the device depends on the processor's name.
-    let calls = run.total("calls") - run.count("clGetDeviceInfo") - run.count("clGetPlatformInfo");
-    assert_eq!((&*run.output.stdout, calls), ("256\n", 0));
+    // Not the total: how often it asks about the device depends on the processor.
+    let counts = ["clSetKernelArg", "clCreateKernel", "clGetMemObjectInfo"].map(|function| run.count(function));
+    assert_eq!((&*run.output.stdout, counts), ("256\n", [340, 20, 60]));
 }
 
 #[test]

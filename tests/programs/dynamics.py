@@ -1,0 +1,18 @@
+"""Water in OpenMM: short launches on two queues, joined by markers and barriers. Takes the steps, and the box in nm."""
+
+import sys
+
+import openmm
+from openmm import app, unit
+
+steps, side = int(sys.argv[1]), float(sys.argv[2])
+field = app.ForceField("amber14/tip3p.xml")
+water = app.Modeller(app.Topology(), [])
+water.addSolvent(field, boxSize=openmm.Vec3(side, side, side) * unit.nanometers)
+system = field.createSystem(water.topology, nonbondedMethod=app.PME, nonbondedCutoff=0.9 * unit.nanometer)
+integrator = openmm.LangevinMiddleIntegrator(300, 1, 0.002)
+simulation = app.Simulation(water.topology, system, integrator, openmm.Platform.getPlatformByName("OpenCL"))
+simulation.context.setPositions(water.positions)
+simulation.step(steps)
+simulation.context.getState(getEnergy=True)
+print(simulation.currentStep)
