@@ -23,6 +23,8 @@ SHOWN = {
     "achieved_occupancy": "sm__warps_active.avg.pct_of_peak_sustained_active",
 }
 REGISTERS = "launch__registers_per_thread"
+# Nsight Compute gives the registers that a launch allots, which are never fewer. clscope gives those that it uses.
+LEAST_REGISTERS = 16
 # The last cache keeps, or gives up, tens of megabytes between launches.
 LEAST_BYTES = 200e6
 checks = Checks()
@@ -62,7 +64,8 @@ def compare(bench: Bench, name: str, kernel: str, command: list[str], bound: str
     sizes = {size["group_size"]: size["occupancy"] for size in [found, *found["other_group_sizes"]]}
     wrong = {size: (share, occupancies[size]) for size, share in sizes.items() if share != occupancies[size]}
     registers = found["vector_registers"]
-    checks.check(registers == theirs[REGISTERS], f"registers: {registers}, against {theirs[REGISTERS]:.0f}")
+    allotted = max(registers, LEAST_REGISTERS)
+    checks.check(allotted == theirs[REGISTERS], f"registers: {registers}, against {theirs[REGISTERS]:.0f}")
     checks.check(not wrong, f"occupancy at {len(sizes)} sizes {wrong or ''}")
     roofline = row["roofline"]
     shares = f"compute {roofline['compute_share']:.0%}, memory {roofline['memory_share']:.0%}"

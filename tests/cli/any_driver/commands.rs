@@ -104,5 +104,10 @@ fn each_kind_of_transfer_has_its_bytes() {
     );
     assert_eq!(run.calls(&["--name", "clEnqueueFillBuffer"])[0]["args"]["pattern"]["float"], 0.1);
     assert_eq!(run.assert_problem("no-dispatches", &["built no program"])["severity"], "note");
-    assert_eq!((run.total("commands"), run.total("untimed")), (8, 0));
+    // NVIDIA's driver has no times of its own for a migration that has nothing to move.
+    let untimed = run.calls(&["--name", "clEnqueue*"]).into_iter().filter(|call| call["command"]["status"] != "timed");
+    let expected =
+        Vec::from_iter((run.rows("devices")[0]["platform"] == "NVIDIA CUDA").then_some("clEnqueueMigrateMemObjects"));
+    assert_eq!(Vec::from_iter(untimed.map(|call| call["name"].clone())), expected);
+    assert_eq!((run.total("commands"), run.alarms()), (8, vec![]));
 }

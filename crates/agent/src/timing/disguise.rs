@@ -3,12 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_format::api::Function::*;
-use clscope_format::api::{Object, cl, param};
+use clscope_format::api::{cl, param};
 
-use super::Probe;
 use super::queue::{Properties, Queue};
+use super::{Probe, twin};
 use crate::call::Call;
-use crate::driver::{Live, check};
 use crate::process::{Process, lock};
 use crate::{memory, os};
 
@@ -62,7 +61,7 @@ pub fn before(call: &mut Call<'_>) -> Option<Forced> {
 #[inline(always)]
 pub fn answer_instead(call: &Call<'_>) -> Option<i32> {
     match call.function {
-        clGetEventProfilingInfo => refuse_times(call),
+        clGetEventProfilingInfo => hide_times(call),
         clGetCommandQueueInfo => os::unnoticed(|| replay_properties(call)),
         _ => None,
     }
@@ -130,7 +129,11 @@ fn queue_created(call: &Call<'_>, forced: Option<Forced>) {
     });
 
     let queue = Queue::of(call.thread, call.returned);
-    queue.renew(flags & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0, os::unnoticed(|| Probe::of(created)));
+    os::unnoticed(|| {
+        let probe = Probe::of(created);
+        queue.renew(flags & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0, probe);
+        queue.gives_zero_times.store(is_forced && probe == Probe::Callback && twin::gives_times(created), Relaxed);
+    });
     set_forced(queue, is_forced);
     queue.unprofiled.store(!is_forced && flags & PROFILING == 0, Relaxed);
     let properties = original.map_or(Properties::Flags(flags), |list| Properties::List(list.to_vec()));
@@ -142,10 +145,21 @@ fn set_forced(queue: &Queue, forced: bool) {
     Process::current().queues.any_forced.fetch_or(forced, Relaxed);
 }
 
-fn refuse_times(call: &Call<'_>) -> Option<i32> {
-    let event = call.object(param::clGetEventProfilingInfo::event);
-    (Process::current().queues.any_forced.load(Relaxed) && Queue::of_event(call.thread, event)?.forced.load(Relaxed))
-        .then_some(cl::PROFILING_INFO_NOT_AVAILABLE)
+fn hide_times(call: &Call<'_>) -> Option<i32> {
+    use param::clGetEventProfilingInfo::*;
+    let any_forced = Process::current().queues.any_forced.load(Relaxed);
+    let queue = any_forced
+        .then(|| Queue::of_event(call.thread, call.object(event)))?
+        .filter(|queue| queue.forced.load(Relaxed))?;
+    if !queue.gives_zero_times.load(Relaxed) {
+        return Some(cl::PROFILING_INFO_NOT_AVAILABLE);
+    }
+    // The last is `CL_PROFILING_COMMAND_COMPLETE`.
+    let names_time =
+        (cl::PROFILING_COMMAND_QUEUED..=cl::PROFILING_COMMAND_END + 1).contains(&(call.args[param_name] as u32));
+    let (capacity, size) = (call.args[param_value_size], call.forwarded(param_value_size_ret));
+    // SAFETY: the pointers are the call's.
+    names_time.then(|| unsafe { memory::answer_query(&[0; 8], capacity, call.args[param_value], size) })
 }
 
 fn replay_properties(call: &Call<'_>) -> Option<i32> {
@@ -156,34 +170,14 @@ fn replay_properties(call: &Call<'_>) -> Option<i32> {
     queue.bytes(cl::QUEUE_PROPERTIES_ARRAY).ok().filter(|ours| !ours.is_empty())?;
     let answer = match original {
         // Drivers disagree on whether a list that holds only its terminator is a list.
-        Properties::List(list) if list.len() == size_of::<u64>() => echo_of_twin(queue, None).unwrap_or(list),
+        Properties::List(list) if list.len() == size_of::<u64>() => twin::properties(queue, None).unwrap_or(list),
         Properties::List(list) => list,
         // Intel's makes a list of the flags.
-        Properties::Flags(flags) => echo_of_twin(queue, Some(flags)).ok()?,
+        Properties::Flags(flags) => twin::properties(queue, Some(flags)).ok()?,
     };
     let (capacity, size) = (call.args[param_value_size], call.forwarded(param_value_size_ret));
     // SAFETY: the pointers are the call's.
     Some(unsafe { memory::answer_query(&answer, capacity, call.args[param_value], size) })
-}
-
-/// `CL_QUEUE_PROPERTIES_ARRAY` of a queue like this one, but made with these flags, or else with the list `{0}`.
-fn echo_of_twin(queue: Live<'_>, flags: Option<u64>) -> Result<Vec<u8>, i32> {
-    type Create<Properties> = unsafe extern "system-unwind" fn(usize, usize, Properties, *mut i32) -> usize;
-    let (driver, mut status) = (queue.driver(), 0);
-    let (context, device) =
-        (queue.its(Object::Context)?.handle() as usize, queue.its(Object::Device)?.handle() as usize);
-    // SAFETY: the functions have these types, the queue keeps both handles alive, and the twin is the agent's own.
-    unsafe {
-        let twin = match flags {
-            Some(flags) => driver.function::<Create<u64>>(clCreateCommandQueue)?(context, device, flags, &mut status),
-            None => {
-                driver.function::<Create<&u64>>(clCreateCommandQueueWithProperties)?(context, device, &0, &mut status)
-            }
-        } as u64;
-        check(status)?;
-        let echo = Live::new(driver, Object::Queue, twin).bytes(cl::QUEUE_PROPERTIES_ARRAY);
-        driver.count_reference(clReleaseCommandQueue, twin).and(echo)
-    }
 }
 
 fn restore_flags(call: &Call<'_>) {

@@ -10,6 +10,7 @@ mod probe;
 mod queue;
 mod sweeper;
 pub mod thinning;
+mod twin;
 
 use std::sync::atomic::Ordering::Relaxed;
 

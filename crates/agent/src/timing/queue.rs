@@ -19,6 +19,8 @@ pub struct Queue {
     handle: u64,
     /// Profiling is on, and the program did not ask for it.
     pub forced: AtomicBool,
+    /// Were profiling off, the driver would give zeros for times, and no error.
+    pub gives_zero_times: AtomicBool,
     /// The driver would not turn profiling on.
     pub unprofiled: AtomicBool,
     /// The program's properties, if the driver was given others.

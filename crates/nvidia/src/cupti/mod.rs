@@ -49,6 +49,18 @@ struct Block<T> {
 #[repr(C)]
 struct Fields<A, B, C = (), D = ()>(A, B, C, D);
 
+/// CUPTI opens these by name, and crashes if the search path leads it to another release's. Once those beside it are
+/// loaded, the names mean them.
+fn load_companions(cupti: &Path) {
+    for name in ["libnvperf_host.so", "libnvperf_target.so"] {
+        let beside = cupti.with_file_name(name);
+        // A bare name was found by the search path, and so are they.
+        if beside != Path::new(name) {
+            let _ = ffi::load(beside.as_os_str());
+        }
+    }
+}
+
 impl Cupti {
     /// `asked` is the library, or a folder that holds it.
     pub fn load(asked: Option<&Path>) -> Result<Self, Problem> {
@@ -59,7 +71,10 @@ impl Cupti {
         let (mut failures, mut refusals) = (Vec::new(), Vec::new());
         for candidate in search::candidates(asked) {
             match ffi::load(candidate.as_os_str()).map(Self::of) {
-                Ok(Ok(cupti)) => return Ok(cupti),
+                Ok(Ok(cupti)) => {
+                    load_companions(&candidate);
+                    return Ok(cupti);
+                }
                 Ok(Err(refusal)) => refusals.push(format!("{} {refusal}", candidate.display())),
                 Err(failure) => failures.push(failure),
             }
