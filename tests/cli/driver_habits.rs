@@ -59,6 +59,16 @@ fn drivers_whose_timelines_mislead_are_named() {
 }
 
 #[test]
+fn advice_that_rests_on_shifted_times_says_so() {
+    let lab = Lab::new();
+    for (habits, is_unsure) in [("pal", true), ("rocm", false)] {
+        let run = record(&lab, habits, &[], "tiny_launches");
+        let finding = run.rows("advice").iter().find(|finding| finding["rule"] == "launch-bound").unwrap();
+        assert_eq!(finding["message"].as_str().unwrap().ends_with("the saving is unsure."), is_unsure);
+    }
+}
+
+#[test]
 fn thousands_of_queues_with_pending_commands_are_all_timed() {
     Lab::new().record(&[program("pacing"), "waiting_queues"]).assert_dispatches(2000);
 }

@@ -177,8 +177,8 @@ fn every_one_of_many_launches_is_timed() {
 #[test]
 fn valgrind_finds_no_fault_in_the_agent() {
     let valgrind = need!(tools::file("/usr/bin/valgrind"));
-    let lab = Lab::new().set("THREADS_WANTED", "64").set("MICROSECONDS", "5000");
-    let cases: [(&[&str], &str, &[&str]); 8] = [
+    let cases: [(&[&str], &str, &[&str]); 9] = [
+        (&[], "tidy", &["clean"]),
         (&[], "launches", &["3000", "callback"]),
         (&["--time-every", "4", "--call-sites"], "cycle", &["40", "own"]),
         (&["--capture", "*"], "captures", &["images"]),
@@ -188,7 +188,10 @@ fn valgrind_finds_no_fault_in_the_agent() {
         (&[], "stress", &["exits_in_flight"]),
         (&[], "process", &["launching_threads"]),
     ];
-    for (options, name, arguments) in cases.into_iter().take(size(1, 8) as usize) {
+    for (options, name, arguments) in cases.into_iter().take(size(1, 9) as usize) {
+        // A real driver takes minutes to compile a kernel under Valgrind.
+        let driver = if name == "tidy" { mock("instant", &[]).to_owned() } else { tools::driver() };
+        let lab = Lab::new().drivers(&[&driver]).set("THREADS_WANTED", "64").set("MICROSECONDS", "5000");
         let watched = [&valgrind, "--log-file=memcheck", "--num-callers=6", program(name)];
         let run = lab.record_with(options, &[&watched[..], arguments].concat());
         assert!(run.output.status == 0 && run.total("calls") > 5, "{name}: {:?}", run.output);

@@ -32,6 +32,12 @@ static void barriers(void) {
     }
 }
 
+static void tiny_launches(void) {
+    set_up(0);
+    launch(20000);
+    CHECK(clFinish(queue));
+}
+
 // Intel's driver, in simulation, writes what it sends to the device to this file.
 static long bytes_sent(void) {
     struct stat file;
@@ -115,5 +121,5 @@ static void waiting_queues(void) {
     CHECK(clWaitForEvents(COUNT(last), last));
 }
 
-MAIN(CASE(double_buffering), CASE(barriers), CASE(never_flushed), CASE(maps_and_naps), CASE(held_back_unmap),
+MAIN(CASE(double_buffering), CASE(barriers), CASE(tiny_launches), CASE(never_flushed), CASE(maps_and_naps), CASE(held_back_unmap),
      CASE(held_back_launch), CASE(large_backlog), CASE(waiting_queues))

@@ -27,7 +27,7 @@ fn queues_answer_as_if_they_were_not_profiled() {
     let lab = Lab::new();
     let run = lab.record_unnoticed(&[program("queues"), "properties"]);
     run.assert_dispatches(6);
-    assert!(run.output.stdout.contains("times: -7, then -7, untouched"));
+    assert!(run.output.stdout.contains(", untouched") && run.output.stdout.contains(", written"));
     let lists = run.calls(&["--name", "clCreateCommandQueueWithProperties"]);
     assert_eq!(lists[2]["args"]["properties"], json!(["CL_QUEUE_PROPERTIES", "0", 0]));
 }

@@ -44,6 +44,13 @@ impl Rule {
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|rule| rule.name() == name)
     }
+
+    /// Whether it goes by when commands ran, and not only by how long they took.
+    pub(crate) fn reads_gaps(self) -> bool {
+        use Rule::*;
+        matches!(self, RedundantSync | BlockingTransfer | Polling | LaunchBound)
+            || matches!(self, SmallTransfers | TransferOverlap | PinnedMemory | MisplacedBuffer)
+    }
 }
 
 impl Serialize for Rule {

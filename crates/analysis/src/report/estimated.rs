@@ -4,7 +4,6 @@ use clscope_format::problem::Code;
 use clscope_model::{Problem, count_of};
 
 use crate::Report;
-use crate::advice::Rule::*;
 
 impl Report {
     /// `skipped_ns` is by device. The skipped launches are taken to have run alone.
@@ -38,10 +37,7 @@ impl Report {
         for (device, &ns) in self.devices.iter_mut().zip(skipped_ns) {
             device.busy_ns = device.busy_ns.saturating_add(ns).min(wall.total_ns);
         }
-        self.advice.retain(|finding| {
-            let about_waits = matches!(finding.rule, RedundantSync | BlockingTransfer | Polling | LaunchBound);
-            !about_waits && !matches!(finding.rule, SmallTransfers | TransferOverlap | PinnedMemory | MisplacedBuffer)
-        });
+        self.advice.retain(|finding| !finding.rule.reads_gaps());
         self.add_problems([note]);
     }
 

@@ -3,6 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use clscope_format::api::{Function, Work};
+use clscope_format::problem::Code;
 use clscope_format::record::Entrance;
 use clscope_model::{Call, Command, MarkedRange, Outcome, Run, Trace, Visitor};
 
@@ -220,6 +221,11 @@ impl<'a> Gatherer<'a> {
         // Last, since the rules about kernels read what the profile adds to their rows.
         if report.has_timeline() {
             report.add_advice(self.advisor.findings(&report, self.ledger.churn_time(), run));
+        }
+        if report.problems.iter().any(|problem| problem.is(Code::DriverShiftsTimes)) {
+            for finding in report.advice.iter_mut().filter(|finding| finding.rule.reads_gaps()) {
+                finding.message += " This driver draws commands late, so the saving is unsure.";
+            }
         }
         trace.time_every().into_iter().for_each(|every| report.add_skipped(every, &self.skipped_ns));
         report
