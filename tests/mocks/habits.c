@@ -1,9 +1,7 @@
 // A layer that gives a real driver the habits of another, as HABITS says. They are taken from that driver's source, or
 // from what was measured on it. Where the other driver would be disturbed by a query, it prints a line instead.
-#include "../programs/common.h"
-#include <CL/cl_icd.h>
+#include "layer.h"
 
-static cl_icd_dispatch below, table;
 static const char *habits;
 
 static int plays_amd(void) { return IS(habits, "rocm") || IS(habits, "pal"); }
@@ -68,21 +66,11 @@ static cl_int write_buffer(cl_command_queue target, cl_mem to, cl_bool blocking,
     return status;
 }
 
-cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *size) {
-    if (name != 0x4240) return CL_INVALID_VALUE;
-    if (value) *(cl_uint *)value = 100;
-    if (size) *size = sizeof(cl_uint);
-    return CL_SUCCESS;
-}
-
-cl_int clInitLayer(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_length, const cl_icd_dispatch **own) {
+static void hook(void) {
     habits = getenv("HABITS");
-    table = below = *target;
     table.clGetPlatformInfo = platform_info;
     table.clGetDeviceInfo = device_info;
     table.clGetEventInfo = event_info;
     table.clGetEventProfilingInfo = profiling_info;
     table.clEnqueueWriteBuffer = write_buffer;
-    *own_length = sizeof table / sizeof(void *), *own = &table;
-    return CL_SUCCESS;
 }

@@ -1,11 +1,9 @@
 // A layer that makes a real driver misbehave as FAULT says, and with FAULT=count reports launches.
 // With FAULT=nvidia or FAULT=amd it plays such a GPU.
 // It also offers cl_khr_create_command_queue and built-in kernels, which few drivers have.
-#include "../programs/common.h"
-#include <CL/cl_icd.h>
+#include "layer.h"
 #include <pthread.h>
 
-static cl_icd_dispatch below, table;
 static const char *fault;
 static int launches;
 
@@ -137,16 +135,8 @@ static cl_int release_event(cl_event event) {
     return status;
 }
 
-cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *size) {
-    if (name != 0x4240) return CL_INVALID_VALUE;
-    if (value) *(cl_uint *)value = 100;
-    if (size) *size = sizeof(cl_uint);
-    return CL_SUCCESS;
-}
-
-cl_int clInitLayer(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_length, const cl_icd_dispatch **own) {
+static void hook(void) {
     fault = getenv("FAULT");
-    table = below = *target;
     table.clGetEventProfilingInfo = profiling_info;
     table.clGetDeviceAndHostTimer = timers;
     table.clCreateCommandQueue = new_queue;
@@ -162,10 +152,4 @@ cl_int clInitLayer(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_l
     table.clEnqueueNDRangeKernel = count_launch;
     table.clSetMemObjectDestructorCallback = set_destructor;
     table.clReleaseEvent = release_event;
-    *own_length = sizeof table / sizeof(void *), *own = &table;
-    return CL_SUCCESS;
-}
-
-cl_int clInitLayerWithProperties(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_length, const cl_icd_dispatch **own, const void *unused) {
-    return clInitLayer(length, target, own_length, own);
 }

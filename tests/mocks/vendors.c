@@ -1,11 +1,8 @@
 // A layer that offers vendors' extension functions, with the signatures of their sources, and carries them out by core ones.
 // MUTABLE_DISPATCH is the last number of that extension's version. Without it, no extension is announced.
-#include "../programs/common.h"
-#include <CL/cl_icd.h>
+#include "layer.h"
 
 #define EVENTS cl_uint count, const cl_event *after, cl_event *event
-
-static cl_icd_dispatch below, table;
 
 static cl_mem surface(cl_context owner, cl_mem_flags flags, unsigned *id, cl_uint plane, cl_int *status) {
     cl_image_format format = {CL_RGBA, CL_UNSIGNED_INT8};
@@ -98,21 +95,7 @@ static cl_int device_info(cl_device_id asked, cl_device_info name, size_t room, 
     return CL_SUCCESS;
 }
 
-cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *size) {
-    if (name != 0x4240) return CL_INVALID_VALUE;
-    if (value) *(cl_uint *)value = 100;
-    if (size) *size = sizeof(cl_uint);
-    return CL_SUCCESS;
-}
-
-cl_int clInitLayer(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_length, const cl_icd_dispatch **own) {
-    table = below = *target;
+static void hook(void) {
     table.clGetExtensionFunctionAddressForPlatform = extension;
     table.clGetDeviceInfo = device_info;
-    *own_length = sizeof table / sizeof(void *), *own = &table;
-    return CL_SUCCESS;
-}
-
-cl_int clInitLayerWithProperties(cl_uint length, const cl_icd_dispatch *target, cl_uint *own_length, const cl_icd_dispatch **own, const void *unused) {
-    return clInitLayer(length, target, own_length, own);
 }
