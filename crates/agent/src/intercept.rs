@@ -6,7 +6,7 @@ use clscope_format::record::Tag;
 
 use crate::call::Call;
 use crate::callbacks::Callback;
-use crate::process::contain;
+use crate::process::{contain, stop_panics};
 use crate::route::Route;
 use crate::thread::Thread;
 use crate::timing::{self, Plan, disguise};
@@ -64,17 +64,17 @@ pub const fn is_plain(function: Function) -> bool {
 pub unsafe fn intercept_plain<const F: usize>(args: &[u64], next: impl Fn(&[u64]) -> u64) -> Option<u64> {
     let (function, thread) = (Function::ALL[F], Thread::current());
     let log = thread.known_log().filter(|log| log.mode(function) == Mode::Record && !log.is_capturing())?;
-    if thread.inside.replace(true) {
+    if os::Unwatched::is_needed() || thread.inside.replace(true) {
         return None;
     }
     // SAFETY: passed on to the caller.
     let enter =
         || thread.write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, function, log.ticks(), args) });
-    let recorded = contain(enter) == Some(true);
+    let recorded = stop_panics(enter) == Some(true);
     let returned = next(args);
     if recorded {
         let (ticks, status) = (log.ticks(), returned as i32);
-        contain(|| {
+        stop_panics(|| {
             // SAFETY: the driver has just returned from a call with these arguments.
             thread.write(log, |encoder| unsafe {
                 arguments::write_return::<F>(encoder, function, ticks, args, status, 0)

@@ -82,7 +82,16 @@ pub fn keep_for_good<T>(value: T) -> NonNull<T> {
 /// Runs the agent's own code. A panic stops the recording, in the panic hook, and ends here.
 #[inline(always)]
 pub fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
-    os::unwatched(|| catch_unwind(AssertUnwindSafe(work)).ok())
+    let unwatched = os::Unwatched::begin();
+    let result = stop_panics(work);
+    unwatched.end();
+    result
+}
+
+/// As [`contain`], where it is known that no sanitizer is watching.
+#[inline(always)]
+pub fn stop_panics<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
 /// The program goes on after a contained panic, so poisoned locks must too. Waiting for a dead thread would hang it.

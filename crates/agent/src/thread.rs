@@ -84,7 +84,9 @@ impl Thread {
     fn release_owed(&self) {
         let errno = ManuallyDrop::new(os::KeepErrno::new());
         let (was_inside, was_releasing) = (self.inside.replace(true), self.is_releasing.replace(true));
-        os::unwatched(|| self.owed.release());
+        let unwatched = os::Unwatched::begin();
+        self.owed.release();
+        unwatched.end();
         self.is_releasing.set(was_releasing);
         self.inside.set(was_inside);
         drop(ManuallyDrop::into_inner(errno));
@@ -128,7 +130,10 @@ impl Thread {
     /// Appends what `encode` writes, if the recording is running. It may be run more than once.
     #[inline(always)]
     pub fn write(&self, log: &Log, encode: impl FnMut(&mut Encoder<'_>)) -> bool {
-        self.with_writer(|writer| writer.write(log, encode)) == Some(true)
+        self.with_writer(
+            #[inline(always)]
+            |writer| writer.write(log, encode),
+        ) == Some(true)
     }
 
     pub fn note(&self, topic: Topic, subject: u64, key: u64, value: &[u8]) {

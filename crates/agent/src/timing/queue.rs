@@ -121,7 +121,7 @@ impl Queue {
     }
 
     /// Returns how many have come since the last harvest.
-    #[inline]
+    #[inline(always)]
     pub fn hold(&'static self, thread: &Thread, event: Retained) -> usize {
         if self.calls_back.load(Relaxed) {
             probe::count_when_over(event.live(), &self.called_back);

@@ -34,7 +34,12 @@ unsafe extern "C" {
 pub fn with_descriptors<T: Send>(work: impl Fn() -> io::Result<T> + Sync) -> io::Result<T> {
     match work() {
         Err(error) if error.raw_os_error() == Some(EMFILE) => {
-            let apart = || super::sanitizers::unwatched(|| leave_descriptor_table().then(&work));
+            let apart = || {
+                let unwatched = super::sanitizers::Unwatched::begin();
+                let result = leave_descriptor_table().then(&work);
+                unwatched.end();
+                result
+            };
             let joined = std::thread::scope(|scope| {
                 super::threads::without_signals(|| std::thread::Builder::new().spawn_scoped(scope, apart))
                     .ok()?

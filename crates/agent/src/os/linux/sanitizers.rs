@@ -23,15 +23,28 @@ const SWITCHES: [[&CStr; 2]; 4] = [
 static MAY_BE_WATCHED: AtomicBool = AtomicBool::new(true);
 static FOUND: OnceLock<Vec<[Switch; 2]>> = OnceLock::new();
 
-/// Nothing here needs dropping, so unwinding and `longjmp` can pass.
-#[inline(always)]
-pub fn unwatched<T>(work: impl FnOnce() -> T) -> T {
-    let is_watched = MAY_BE_WATCHED.load(Relaxed) && switch(0);
-    let result = work();
-    if is_watched {
-        switch(1);
+/// Lasts until it is ended. It has no destructor, so that `longjmp` can pass; and it takes no closure, which the compiler
+/// would not inline into the hooks.
+#[must_use]
+pub struct Unwatched(bool);
+
+impl Unwatched {
+    #[inline(always)]
+    pub fn is_needed() -> bool {
+        MAY_BE_WATCHED.load(Relaxed)
     }
-    result
+
+    #[inline(always)]
+    pub fn begin() -> Self {
+        Self(Self::is_needed() && switch(0))
+    }
+
+    #[inline(always)]
+    pub fn end(self) {
+        if self.0 {
+            switch(1);
+        }
+    }
 }
 
 /// Returns whether there is a sanitizer.

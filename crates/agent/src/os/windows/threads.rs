@@ -33,9 +33,18 @@ pub fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// No sanitizer on Windows watches code that it did not instrument.
-#[inline(always)]
-pub fn unwatched<T>(work: impl FnOnce() -> T) -> T {
-    work()
+pub struct Unwatched;
+
+impl Unwatched {
+    pub fn is_needed() -> bool {
+        false
+    }
+
+    pub fn begin() -> Self {
+        Self
+    }
+
+    pub fn end(self) {}
 }
 
 /// Whether the page holding `address` can be read. Touching a guard page would use it up.
