@@ -3,14 +3,18 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::Function;
 use clscope_model::manifest::Site;
+use clscope_model::stored;
 use clscope_model::{Call, Run, SiteId};
 use serde::Serialize;
 
 /// A call, a kernel, or a line of a kernel.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Place {
+    #[borsh(deserialize_with = "stored::interned")]
     pub call: Option<&'static str>,
     /// When the first such call began, for `clscope calls --from`.
     pub first_ns: Option<u64>,

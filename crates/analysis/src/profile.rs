@@ -3,13 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::problem::Code;
 use clscope_model::profile::{Hotspot, KernelLines, Part, Profile};
 use clscope_model::{Problem, Severity, Trace};
 use serde::Serialize;
 
 /// CPU time that belongs to the program, the runtime, the compiler or the kernels.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct PartRow {
     pub part: Part,
     pub cpu_ns: u64,
@@ -18,7 +20,8 @@ pub struct PartRow {
     pub functions: Vec<FunctionRow>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct FunctionRow {
     pub name: String,
     /// Its library, or its kernel.

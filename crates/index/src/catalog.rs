@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Catalog {
     pub end_ns: u64,
     pub processes: Vec<ProcessName>,
@@ -12,6 +13,7 @@ pub struct Catalog {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct ProcessName {
     pub rank: Option<u32>,
     pub pid: u64,
@@ -19,6 +21,7 @@ pub struct ProcessName {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Track {
     #[serde(flatten)]
     pub subject: Subject,
@@ -29,6 +32,7 @@ pub struct Track {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Subject {
     /// Those that a thread marked.
@@ -55,6 +59,7 @@ pub enum Subject {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     Bytes,
@@ -67,6 +72,7 @@ pub enum Unit {
 
 /// A function, a kind of command, or a kernel of one build on one device.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Label {
     pub name: String,
     /// For calls `call`, `enqueue`, `wait` or `build`; for commands `kernel`, `transfer` or `command`; or `range`.
@@ -77,6 +83,7 @@ pub struct Label {
 
 /// The text of a build.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Source {
     pub build: String,
     /// Its own, with no name, and then the headers that it was given.

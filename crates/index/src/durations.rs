@@ -9,6 +9,7 @@ const BINS: usize = 40;
 const MOMENTS: usize = 300;
 
 #[derive(Debug, Default, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Durations {
     pub min_ns: u64,
     pub max_ns: u64,
@@ -19,6 +20,7 @@ pub struct Durations {
 
 /// The dispatches that began in a short stretch of the run.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Moment {
     pub count: u64,
     pub min_ns: u64,

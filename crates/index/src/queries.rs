@@ -10,6 +10,7 @@ use crate::Index;
 use crate::span::{Slice, Span, State, label_mark, state_mark};
 
 #[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Search {
     pub labels: BTreeSet<usize>,
     /// Also whatever failed or never finished.
@@ -20,6 +21,7 @@ pub struct Search {
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Found {
     pub track: usize,
     pub start_ns: u64,
@@ -28,6 +30,7 @@ pub struct Found {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct RangeRow {
     pub label: usize,
     pub count: u64,

@@ -119,6 +119,14 @@ impl Sum {
 
 /// One span, or all those that begin in one pixel.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "ts",
+    derive(ts_rs::TS),
+    ts(
+        type = "[start: number, end: number, count: number, busy: number, state: number, label: number, call: number] \
+    | [start: number, end: number, value: number]"
+    )
+)]
 pub struct Slice {
     pub start_ns: u64,
     pub end_ns: u64,

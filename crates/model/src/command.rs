@@ -1,3 +1,4 @@
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::{Function, Work};
 use clscope_format::record::DeviceTimes;
 use serde::Serialize;
@@ -78,11 +79,21 @@ impl Times {
 }
 
 /// A dispatch's global and local sizes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Shape {
+    #[borsh(deserialize_with = "stored_dimensions")]
+    #[cfg_attr(feature = "ts", ts(skip))]
     dimensions: u8,
+    #[cfg_attr(feature = "ts", ts(as = "Vec<u64>"))]
     global: [u64; 3],
+    #[cfg_attr(feature = "ts", ts(as = "Option<Vec<u64>>"))]
     local: Option<[u64; 3]>,
+}
+
+/// The count of dimensions indexes the sizes, so a stored one is checked.
+fn stored_dimensions(reader: &mut impl std::io::Read) -> std::io::Result<u8> {
+    Some(u8::deserialize_reader(reader)?).filter(|&count| count <= 3).ok_or(std::io::ErrorKind::InvalidData.into())
 }
 
 impl Shape {

@@ -1,5 +1,6 @@
 //! What another profiler's files say, beyond what fits in calls and commands.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -18,7 +19,8 @@ pub struct Import {
 }
 
 /// What the files can vouch for. The field names are JSON.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Coverage {
     /// The one that gives the times comes first.
     pub files: Vec<String>,

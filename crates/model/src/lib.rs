@@ -18,6 +18,7 @@ pub mod profile;
 mod run;
 mod sample;
 mod store;
+pub mod stored;
 mod walk;
 
 pub use call::{Call, Finish};

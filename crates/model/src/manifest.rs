@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::clock::SyncPoint;
 use serde::{Deserialize, Serialize};
 
@@ -74,7 +75,8 @@ pub struct Pause {
 }
 
 /// A place in the host code.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Site {
     pub file: Option<String>,
     pub line: Option<u32>,

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::record::{Entrance, LineTables};
 use serde::Serialize;
 
 use crate::Problem;
 use crate::manifest::Site;
+use crate::stored;
 
 pub type DeviceId = usize;
 pub type QueueId = usize;
@@ -58,7 +60,8 @@ pub struct Process {
     pub lacks_timers: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Device {
     /// The name, made different from that of any other device in the run.
     pub label: String,
@@ -66,6 +69,7 @@ pub struct Device {
     pub vendor: Option<String>,
     /// `cpu`, `gpu` or `other`.
     #[serde(rename = "type")]
+    #[borsh(deserialize_with = "stored::interned")]
     pub kind: Option<&'static str>,
     pub version: Option<String>,
     pub driver: Option<String>,
@@ -154,7 +158,8 @@ pub struct Queue {
 }
 
 /// What a program was made from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 pub enum Origin {
     Source,
@@ -196,7 +201,8 @@ pub struct Kernel {
 }
 
 /// What `clGetKernelWorkGroupInfo` says of a kernel on one device, before any argument is set.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct KernelFacts {
     pub max_group_size: Option<u64>,
     pub preferred_multiple: Option<u64>,

@@ -1,5 +1,6 @@
 use std::cmp::Reverse;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::Run;
 use serde::Serialize;
 
@@ -9,7 +10,8 @@ use crate::summary::KernelRow;
 
 const OTHER_PLACES_KEPT: usize = 8;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Finding {
     pub rule: Rule,
     pub message: String,
@@ -24,14 +26,16 @@ pub struct Finding {
     pub fix: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Evidence {
     pub what: String,
     #[serde(flatten)]
     pub figure: Figure,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "EvidenceValue"))]
 #[serde(rename_all = "snake_case")]
 pub enum Figure {
     Count(u64),

@@ -1,9 +1,11 @@
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Serialize, Serializer};
 
 macro_rules! rules {
     ($($rule:ident $name:literal,)*) => {
         /// A new rule is a row here, and one in `docs/advice.md`. Released names never change.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
+        #[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename_all = "kebab-case"))]
         pub enum Rule { $($rule),* }
 
         impl Rule {

@@ -12,6 +12,7 @@ const TEXT_SHOWN: usize = 72;
 const ITEMS_SHOWN: usize = 12;
 
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(type = "unknown"))]
 pub enum Argument {
     Null,
     /// Unreadable, or an output that was never written.

@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::{CallRecord, CommandRecord};
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Inspection {
     /// [`Call::index`].
     pub call: u64,
@@ -26,6 +27,7 @@ pub struct Inspection {
 
 /// Where a command is on a timeline. One without times is at its enqueue.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Anchor {
     pub call: u64,
     pub name: String,

@@ -19,11 +19,12 @@ pub use listing::{Filter, list};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct CallRecord {
     /// [`Call::index`].
     #[serde(skip)]
     pub index: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
     /// The system's id.
     pub process: u64,
@@ -33,32 +34,34 @@ pub struct CallRecord {
     /// `None`, like `result`, for a call that never returned; and where an imported file has no times.
     pub end_ns: Option<u64>,
     /// How many calls an imported row stands for, if more than one.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeats: Option<u64>,
     pub result: Option<i32>,
     /// The name of a result that is not 0.
     pub error: Option<String>,
     /// The object or pointer that it returned.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub returned: Option<Argument>,
     #[serde(serialize_with = "as_map")]
+    #[cfg_attr(feature = "ts", ts(type = "Record<string, unknown>"))]
     pub args: Vec<(&'static str, Argument)>,
     /// The name of the kernel that it takes.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub site: Option<Site>,
     /// The name of its thread's innermost.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub range: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<CommandRecord>,
 }
 
 /// What became of an enqueued command.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct CommandRecord {
     pub kind: &'static str,
     pub device: String,
@@ -78,6 +81,7 @@ pub struct CommandRecord {
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct TimesRecord {
     pub queued_ns: Option<u64>,
     pub submit_ns: Option<u64>,

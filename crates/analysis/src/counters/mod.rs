@@ -5,6 +5,7 @@ mod roofline;
 
 use std::collections::BTreeMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::counters::{Counters, DispatchCounters, KernelCounters, Source, Value};
 use clscope_model::{Problem, Trace};
 pub use live::{Dispatches, Live, Meter};
@@ -12,7 +13,8 @@ pub use roofline::{Bound, Roofline};
 use serde::Serialize;
 
 /// A kernel's counters, as the report has them. All are empty without `--counters`.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct CounterColumns {
     /// For a dispatch.
     pub counters: BTreeMap<String, Option<Value>>,

@@ -1,5 +1,6 @@
 //! Where a kernel stands against its device's measured peaks, and so what bounds it.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::counters::KernelCounters;
 use serde::Serialize;
 
@@ -8,7 +9,8 @@ const NEAR_PEAK: f64 = 0.4;
 /// One that takes less than this many empty launches is mostly the launch.
 const LAUNCHES: u64 = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Bound {
     Memory,
@@ -28,7 +30,8 @@ impl Bound {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Roofline {
     pub bound: Bound,
     /// `None` if it moves no bytes.

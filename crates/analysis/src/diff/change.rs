@@ -2,6 +2,7 @@
 
 use std::iter::Sum;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
 use crate::summary::Durations;
@@ -19,6 +20,7 @@ pub const FEW: u64 = 4;
 const ASSUMED_SPREAD: f64 = 0.125;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Worse,
@@ -32,6 +34,7 @@ pub enum Verdict {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Change {
     pub old: Option<u64>,
     pub new: Option<u64>,
@@ -126,7 +129,7 @@ impl Sum for Estimate {
 }
 
 /// The times of like work, such as one kernel's dispatches of one size.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 pub(super) struct Spread {
     pub count: u64,
     quartiles: [u64; 3],

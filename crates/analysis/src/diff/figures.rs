@@ -7,6 +7,7 @@ use super::measured::{Measured, Timings};
 use crate::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "FigureUnit"))]
 #[serde(rename_all = "lowercase")]
 pub enum Unit {
     Ns,
@@ -15,6 +16,7 @@ pub enum Unit {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Figure {
     pub name: &'static str,
     pub unit: Unit,

@@ -14,6 +14,7 @@ use super::measured::Kernel;
 const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct LineRow {
     pub kernel: String,
     pub old: Option<LineSide>,
@@ -25,6 +26,7 @@ pub struct LineRow {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct LineSide {
     pub file: String,
     pub line: u32,

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::Function;
 use clscope_model::profile::KernelLines;
+use clscope_model::stored;
 use clscope_model::{Call, Command, DeviceId, KernelId, Progress, Run, Trace, Visitor};
 use rustc_hash::FxHashMap;
 
@@ -14,16 +16,19 @@ use crate::{Report, profile};
 /// Some programs launch with another size every time. The rest then count as one size.
 const SIZES_KEPT: usize = 64;
 
+#[derive(BorshSerialize, BorshDeserialize)]
 pub struct Measured {
     pub(super) name: String,
     pub(super) report: Report,
     pub(super) kernels: BTreeMap<KernelKey, Kernel>,
+    #[borsh(deserialize_with = "stored::interned")]
     pub(super) transfers: BTreeMap<&'static str, Timings>,
+    #[borsh(deserialize_with = "stored::interned")]
     pub(super) calls: BTreeMap<&'static str, Timings>,
     pub(super) reruns: usize,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 pub(super) struct KernelKey {
     pub name: String,
     pub build: Option<String>,
@@ -32,7 +37,7 @@ pub(super) struct KernelKey {
     pub device: String,
 }
 
-#[derive(Default)]
+#[derive(Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct Kernel {
     pub timings: Timings,
     pub lines: Option<KernelLines>,
@@ -41,7 +46,7 @@ pub(super) struct Kernel {
 /// Work-items or bytes.
 pub(super) type Size = Option<u64>;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct Timings {
     pub count: u64,
     pub total_ns: Option<u64>,

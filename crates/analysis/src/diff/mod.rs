@@ -24,6 +24,7 @@ use crate::{Report, SCHEMA};
 
 /// In each list, what stands out from the noise comes first, and then what differs by most time.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Comparison {
     pub schema: u32,
     pub old: Side,
@@ -39,6 +40,7 @@ pub struct Comparison {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Side {
     pub name: String,
     pub command: Vec<String>,

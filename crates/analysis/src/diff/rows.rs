@@ -11,6 +11,7 @@ use super::measured::Timings;
 
 /// A kernel, a kind of transfer or a function.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "ComparedRow"))]
 pub struct Row {
     pub name: String,
     pub old: Option<RowSide>,
@@ -21,6 +22,7 @@ pub struct Row {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct RowSide {
     pub count: u64,
     pub total_ns: Option<u64>,

@@ -1,5 +1,6 @@
 //! One memory object, or one block of shared virtual memory.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::names::Flags;
 use clscope_format::api::{Function, Object, cl};
 use clscope_model::{Call, KernelId, Run};
@@ -8,7 +9,8 @@ use serde::Serialize;
 use super::sight::Blindness;
 use crate::place::{Place, Spot};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename_all = "kebab-case"))]
 #[serde(into = "&str")]
 pub enum BlockKind {
     Buffer,
@@ -34,6 +36,7 @@ impl From<BlockKind> for &'static str {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct BlockRow {
     pub process: u64,
     /// As `clscope calls` has it: `mem#3`, or an address.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::Run;
 use serde::Serialize;
 
@@ -14,14 +15,16 @@ const MAX_POINTS: usize = 512;
 const MAX_CONTEXTS: usize = 256;
 
 /// The level from `ns` on. Where changes were merged, `peak_bytes` is the highest among them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Point {
     pub ns: u64,
     pub live_bytes: u64,
     pub peak_bytes: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct ContextRow {
     pub process: u64,
     /// Numbers the contexts of one process, from 1.
@@ -29,12 +32,13 @@ pub struct ContextRow {
     pub peak_bytes: u64,
     pub peak_ns: u64,
     /// Only `clscope memory` has it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub curve: Vec<Point>,
 }
 
 /// Blocks of one kind and size, from one place.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct ShareRow {
     pub kind: BlockKind,
     pub count: u64,

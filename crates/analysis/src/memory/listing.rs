@@ -18,6 +18,7 @@ pub enum Selection {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "MemoryListing"))]
 pub struct Listing {
     pub schema: u32,
     #[serde(flatten)]
@@ -34,6 +35,7 @@ pub struct Listing {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "MemoryChange"))]
 pub struct Change {
     pub before_bytes: u64,
     pub after_bytes: u64,

@@ -12,6 +12,8 @@ mod references;
 mod sight;
 
 pub use block::{BlockKind, BlockRow};
+use borsh::{BorshDeserialize, BorshSerialize};
+use clscope_model::stored;
 pub use gauge::Gauge;
 pub(crate) use holdings::Touch;
 pub(crate) use ledger::Ledger;
@@ -22,7 +24,8 @@ use serde::Serialize;
 use crate::Place;
 
 /// Sizes are those that the program asked for, summed over all contexts and processes.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Memory {
     pub peak_bytes: Option<u64>,
     pub peak_ns: Option<u64>,
@@ -45,18 +48,22 @@ pub struct Memory {
     /// Those with the highest peaks first.
     pub contexts: Vec<ContextRow>,
     /// Why whatever is null is.
+    #[borsh(deserialize_with = "stored::interned")]
     pub reasons: Vec<&'static str>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct LeakRow {
     /// A [`BlockKind`], or another type of object, such as `event`.
+    #[borsh(deserialize_with = "stored::interned")]
     pub kind: &'static str,
     #[serde(flatten)]
     pub amount: Amount,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Amount {
     pub count: u64,
     /// `None` for objects that are not memory.

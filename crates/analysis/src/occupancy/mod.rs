@@ -6,12 +6,15 @@ mod code_object;
 pub mod gcn;
 pub mod nvidia;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::Device;
 pub use clscope_model::counters::Resources;
+use clscope_model::stored;
 pub use code_object::resources_from_code_object;
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 pub enum Limiter {
     /// Groups are so small that their number runs out, or of a size that does not pack the unit.
@@ -81,7 +84,8 @@ fn fitting(capacity: u64, used: u64, granule: u64) -> u64 {
     capacity / granule / used.div_ceil(granule).max(1)
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Occupancy {
     #[serde(flatten)]
     pub resources: Resources,
@@ -94,10 +98,12 @@ pub struct Occupancy {
     /// If the kernel used the same registers and local memory.
     pub other_group_sizes: Vec<Alternative>,
     /// Why `occupancy`, or anything else here, is unknown.
+    #[borsh(deserialize_with = "stored::interned")]
     pub reasons: Vec<&'static str>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Alternative {
     pub group_size: u64,
     pub occupancy: Option<f64>,

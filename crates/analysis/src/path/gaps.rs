@@ -2,7 +2,9 @@
 
 use std::cmp::{Ordering, Reverse};
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::Function;
+use clscope_model::stored;
 use clscope_model::{KernelId, Run};
 use serde::Serialize;
 
@@ -15,12 +17,14 @@ use crate::soonest::Soonest;
 
 const LONGEST_KEPT: usize = 10;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct GapRow {
     pub start_ns: u64,
     pub duration_ns: u64,
     pub parts: Parts,
     /// The call that took most of it, if one took a good part.
+    #[borsh(deserialize_with = "stored::interned")]
     pub longest_call: Option<&'static str>,
     /// The enqueue of the command that ended it. `None` at the end of the run.
     pub ended_by: Option<Place>,

@@ -10,6 +10,7 @@ mod schedule;
 mod step;
 mod trail;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 pub(crate) use chains::{Awaited, Chains};
 pub use gaps::GapRow;
 pub(crate) use gaps::Gaps;
@@ -21,7 +22,8 @@ pub(crate) use step::Interlude;
 pub(crate) use step::{Action, Enqueue, Step};
 pub use trail::{Leg, Route};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct CriticalPath {
     /// They add up to the run's wall time.
     pub parts: Parts,
@@ -31,7 +33,8 @@ pub struct CriticalPath {
     pub left_out: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct PathKernelRow {
     pub name: String,
     pub build: Option<String>,
@@ -39,7 +42,8 @@ pub struct PathKernelRow {
 }
 
 /// The time in which no device ran a command.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Idle {
     pub gaps: u64,
     pub total_ns: u64,

@@ -1,5 +1,6 @@
 //! Time, by what it went on.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Serialize, Serializer};
 
 macro_rules! parts {
@@ -37,7 +38,8 @@ parts! {
 }
 
 /// In JSON, `host_ns` and so on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(type = "Record<string, number>"))]
 pub struct Parts([u64; Part::ALL.len()]);
 
 impl Parts {

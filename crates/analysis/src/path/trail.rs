@@ -11,6 +11,7 @@ use crate::memory::Touch;
 
 /// A stretch of the path. What a thread does between two enqueues or waits is one leg.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Leg {
     pub start_ns: u64,
     pub end_ns: u64,
@@ -19,6 +20,7 @@ pub struct Leg {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Route {
     /// In order, each starting where the one before ends.
     pub legs: Vec<Leg>,

@@ -3,10 +3,13 @@
 mod estimated;
 mod gatherer;
 mod imported;
+pub(crate) mod rows;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::counters::Counters;
 use clscope_model::import::Coverage;
 use clscope_model::profile::{Avoidable, Profile};
+use clscope_model::stored;
 use clscope_model::{Problem, Progress, Run, Trace, Visitor};
 use gatherer::Gatherer;
 use serde::Serialize;
@@ -22,7 +25,8 @@ use crate::summary::*;
 /// Rises only if a key changes its meaning. Keys may be added at any time.
 pub const SCHEMA: u32 = 1;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Report {
     pub schema: u32,
     pub run: RunRow,
@@ -52,7 +56,8 @@ pub struct Report {
     pub problems: Vec<Problem>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct RunRow {
     pub command: Vec<String>,
     pub exit_code: Option<i32>,
@@ -71,7 +76,8 @@ pub struct RunRow {
     pub imported: Option<Coverage>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Totals {
     pub calls: u64,
     pub commands: u64,
@@ -85,7 +91,8 @@ pub struct Totals {
     pub kernel_error_ns: Option<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct ProcessRow {
     pub rank: Option<u32>,
     pub pid: u64,
@@ -95,10 +102,12 @@ pub struct ProcessRow {
     pub loaders: Vec<LoaderRow>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct LoaderRow {
     pub path: String,
     /// `layer` or `injector`.
+    #[borsh(deserialize_with = "stored::interned")]
     pub entrance: &'static str,
 }
 

@@ -1,23 +1,9 @@
 use std::cmp::Reverse;
 
-use clscope_model::{Call, Origin, Run};
-use serde::Serialize;
+use clscope_model::{Call, Run};
 
 use super::{add, entry};
-
-/// One program text with one set of options.
-#[derive(Debug, Serialize)]
-pub struct BuildRow {
-    pub build: String,
-    pub origin: Origin,
-    pub options: String,
-    /// How often it was built.
-    pub count: u64,
-    pub total_ns: Option<u64>,
-    pub failed: bool,
-    /// Those that the program created from it.
-    pub kernels: Vec<String>,
-}
+use crate::report::rows::BuildRow;
 
 #[derive(Default)]
 pub struct Builds(Vec<(u64, Option<u64>)>);

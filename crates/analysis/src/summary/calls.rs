@@ -3,27 +3,9 @@ use std::collections::BTreeMap;
 
 use clscope_format::api::{Function, names};
 use clscope_model::Call;
-use serde::Serialize;
 
 use super::{add, entry};
-
-/// One function. The times cover the calls that returned.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct CallRow {
-    pub name: &'static str,
-    pub count: u64,
-    pub errors: u64,
-    pub total_ns: Option<u64>,
-    pub max_ns: Option<u64>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct FailedCallRow {
-    pub name: &'static str,
-    pub result: i32,
-    pub error: String,
-    pub count: u64,
-}
+use crate::report::rows::{CallRow, FailedCallRow};
 
 #[derive(Default)]
 pub struct Calls {

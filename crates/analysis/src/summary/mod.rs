@@ -11,25 +11,21 @@ mod sites;
 mod timeline;
 mod transfers;
 
-pub use builds::BuildRow;
 pub(crate) use builds::Builds;
 pub(crate) use calls::Calls;
-pub use calls::{CallRow, FailedCallRow};
 pub(crate) use durations::Durations;
 pub(crate) use kernels::Kernels;
-pub use kernels::{KernelRow, SizeRow};
 pub(crate) use overhead::Costs;
-pub use overhead::Overhead;
-pub use ranges::RangeRow;
 pub(crate) use ranges::Ranges;
 pub(crate) use ranks::Ranks;
-pub use ranks::{Cluster, RankRow};
-pub use sites::SiteRow;
 pub(crate) use sites::Sites;
 pub(crate) use timeline::Timeline;
-pub use timeline::{DeviceRow, Wall};
-pub use transfers::TransferRow;
 pub(crate) use transfers::Transfers;
+
+pub use crate::report::rows::{
+    BuildRow, CallRow, Cluster, DeviceRow, FailedCallRow, KernelRow, Overhead, RangeRow, RankRow, SiteRow, SizeRow,
+    TransferRow, Wall,
+};
 
 /// Entry `index` of a list that grows as ids turn up.
 #[inline(always)]

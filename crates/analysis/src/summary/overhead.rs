@@ -3,29 +3,15 @@
 use clscope_format::api::{Role, Work};
 use clscope_format::problem::Code;
 use clscope_model::{Call, Command, Device, Outcome, Problem, Run, count_of};
-use serde::Serialize;
 
 use super::entry;
+use crate::report::rows::Overhead;
 
 const CALL_NS: u64 = 50;
 
 /// A share and a time that make it worth a note.
 const LEAST_SHARE: f64 = 0.05;
 const LEAST_NS: u64 = 20_000_000;
-
-#[derive(Debug, Default, Serialize)]
-pub struct Overhead {
-    /// Always true.
-    pub estimated: bool,
-    pub total_ns: u64,
-    pub calls_ns: u64,
-    /// Asking for commands' events, and reading their times.
-    pub timing_ns: u64,
-    /// Measured.
-    pub capture_ns: u64,
-    /// Of the wall time, for the process that paid most.
-    pub share: f64,
-}
 
 #[derive(Clone, Default)]
 struct Paid {

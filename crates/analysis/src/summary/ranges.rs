@@ -5,37 +5,11 @@ use std::collections::BTreeMap;
 
 use clscope_format::api::Work;
 use clscope_model::{Call, Command, KernelId, MarkedRange, RangeId, Run};
-use serde::Serialize;
 
 use super::entry;
+use crate::report::rows::{RangeKernel, RangeRow};
 
 const KERNELS_LISTED: usize = 5;
-
-/// The figures include those of the ranges within it.
-#[derive(Debug, Serialize)]
-pub struct RangeRow {
-    pub name: String,
-    pub group: Option<String>,
-    /// It lies within the nearest row above that has a smaller one.
-    pub depth: usize,
-    pub count: u64,
-    /// On the host.
-    pub total_ns: u64,
-    pub calls: u64,
-    /// Of the commands that were enqueued in it, whenever they ran.
-    pub dispatches: u64,
-    pub kernel_ns: u64,
-    pub transfer_ns: u64,
-    /// The few with most time.
-    pub kernels: Vec<RangeKernel>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct RangeKernel {
-    pub name: String,
-    pub count: u64,
-    pub total_ns: u64,
-}
 
 #[derive(Clone, Default)]
 struct Sums {

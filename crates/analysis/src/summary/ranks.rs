@@ -3,47 +3,12 @@
 use clscope_format::api::Work;
 use clscope_model::manifest::Manifest;
 use clscope_model::{Call, Command, Run, Trace};
-use serde::Serialize;
 
 use super::entry;
+use crate::report::rows::{Cluster, Load, RankRow};
 
 /// Between reading the wall clock and the trace's own.
 const READING_NS: u64 = 10_000;
-
-#[derive(Debug, Serialize)]
-pub struct Cluster {
-    /// The ranks that the job had.
-    pub size: Option<u32>,
-    pub hosts: usize,
-    /// The most by which two ranks' times may be out, if that is known.
-    pub alignment_error_ns: Option<u64>,
-    /// The part of the busiest rank's kernel time that an even division would save.
-    pub imbalance: Option<f64>,
-    pub busiest_rank: Option<u32>,
-    pub ranks: Vec<RankRow>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct RankRow {
-    pub rank: u32,
-    pub host: String,
-    pub exit_code: Option<i32>,
-    pub signal: Option<i32>,
-    pub start_ns: u64,
-    pub end_ns: Option<u64>,
-    #[serde(flatten)]
-    pub load: Load,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Load {
-    pub calls: u64,
-    pub dispatches: u64,
-    pub kernel_ns: u64,
-    pub transfer_ns: u64,
-    /// Spent in blocking calls.
-    pub blocked_ns: u64,
-}
 
 /// By launcher. It stays empty for a process that is no rank.
 #[derive(Default)]

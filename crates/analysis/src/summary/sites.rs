@@ -2,33 +2,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use clscope_format::api::{Function, Role, Work};
-use clscope_model::manifest::Site;
 use clscope_model::{Call, Command, KernelId, Run, SiteId};
-use serde::Serialize;
 
 use super::add;
-
-/// One function, called from one place in the host code.
-#[derive(Debug, Serialize)]
-pub struct SiteRow {
-    #[serde(flatten)]
-    pub site: Site,
-    pub name: &'static str,
-    /// The kernel that it launched.
-    pub kernel: Option<String>,
-    #[serde(flatten)]
-    pub cost: Cost,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Cost {
-    pub count: u64,
-    pub errors: u64,
-    /// Spent in the calls.
-    pub total_ns: Option<u64>,
-    /// Spent by their commands on the device.
-    pub device_ns: Option<u64>,
-}
+use crate::report::rows::{Cost, SiteRow};
 
 #[derive(Default)]
 pub struct Sites(BTreeMap<(SiteId, Function, Option<KernelId>), Cost>);

@@ -2,35 +2,11 @@
 //! [`Activity`] that is under way, and the parts add up to the whole.
 
 use clscope_format::api::{Role, Work};
-use clscope_model::{Call, Command, Device, DeviceId, Outcome, Run, Trace};
-use serde::Serialize;
+use clscope_model::{Call, Command, DeviceId, Outcome, Run, Trace};
 
 use super::entry;
+use crate::report::rows::{DeviceRow, Wall};
 use crate::soonest::Soonest;
-
-#[derive(Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Wall {
-    pub total_ns: u64,
-    /// A kernel, or a command buffer, was running.
-    pub kernels_ns: u64,
-    pub transfers_ns: u64,
-    pub builds_ns: u64,
-    /// The host was blocked in OpenCL, and no device had anything running.
-    pub waiting_ns: u64,
-    /// The host was doing something else, and no device had anything running.
-    pub idle_ns: u64,
-    /// The recording was paused.
-    pub paused_ns: u64,
-}
-
-#[derive(Debug, Serialize)]
-pub struct DeviceRow {
-    #[serde(flatten)]
-    pub device: Device,
-    pub commands: u64,
-    /// The time in which it ran any command.
-    pub busy_ns: u64,
-}
 
 /// In order of their claim to a moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

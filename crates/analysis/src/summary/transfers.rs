@@ -3,21 +3,9 @@ use std::collections::BTreeMap;
 
 use clscope_format::api::Work;
 use clscope_model::Command;
-use serde::Serialize;
 
 use super::add;
-
-#[derive(Debug, Default, Serialize)]
-pub struct TransferRow {
-    pub kind: &'static str,
-    pub count: u64,
-    pub bytes: Option<u64>,
-    /// Transfers that `bytes` leaves out, because their arguments do not give a size.
-    pub unsized_count: u64,
-    pub total_ns: Option<u64>,
-    /// Over the transfers that have both a size and a time. Maps often move nothing, so they have none.
-    pub bytes_per_second: Option<f64>,
-}
+use crate::report::rows::TransferRow;
 
 #[derive(Default)]
 struct Tally {

@@ -9,6 +9,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::capture::{Dispatch, Wire};
 use clscope_format::problem::Code;
 pub use gather::{Gathered, Launched};
@@ -56,7 +57,8 @@ pub struct DeviceName {
 }
 
 /// The dispatch as the program ran it, among those of the same kernel and sizes.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Original {
     pub global: Vec<u64>,
     /// `None` if the driver was left to choose.
@@ -65,7 +67,8 @@ pub struct Original {
     pub peers: Option<Peers>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Peers {
     pub dispatches: u64,
     pub min_ns: u64,

@@ -5,6 +5,7 @@ mod resources;
 
 use std::collections::BTreeMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 pub use readings::{Amounts, Quantity, Reading};
 pub use resources::Resources;
 use serde::{Deserialize, Serialize};
@@ -35,7 +36,8 @@ pub struct Counters {
     pub problems: Vec<Problem>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "CounterValue"))]
 #[serde(untagged)]
 pub enum Value {
     Whole(u64),
@@ -45,7 +47,8 @@ pub enum Value {
 /// By name.
 pub type Values = BTreeMap<String, Value>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "CounterSource"))]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
     /// The mean over the program's own dispatches.

@@ -6,6 +6,7 @@ mod obstacles;
 mod outline;
 mod table;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 pub use details::*;
 pub use obstacles::{doubts_about_samples, lack_of_source, no_lines};
 pub use outline::{Outline, Span};
@@ -15,6 +16,7 @@ pub use table::{Frame, SourceFile, Table, read_header, source_name};
 use crate::Problem;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(default)]
 pub struct Profile {
     /// The one with most time first.
@@ -24,13 +26,14 @@ pub struct Profile {
     pub problems: Vec<Problem>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(default)]
 pub struct KernelLines {
     pub name: String,
     pub build: Option<String>,
     pub device: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
     /// `cpu-samples`, `gpu-samples` or `counts`; `None` if none applied.
     pub method: Option<String>,
@@ -44,9 +47,9 @@ pub struct KernelLines {
     /// For each dispatch: summed over all cores by `cpu-samples`, and otherwise as they elapse.
     pub cycles: Option<u64>,
     pub samples: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Work>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub avoidable: Vec<Avoidable>,
     /// The functions that cost anything, whole.
     pub lines: Vec<Line>,
@@ -55,7 +58,7 @@ pub struct KernelLines {
     /// What has no line. With the lines' shares, these add up to 1.
     pub unplaced: Vec<Unplaced>,
     /// The straight runs of machine code that have samples.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instructions: Vec<Instruction>,
     pub problems: Vec<Problem>,
 }
@@ -72,7 +75,8 @@ impl KernelLines {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "LineCost"))]
 #[serde(default)]
 pub struct Cost {
     /// Of the kernel.
@@ -84,7 +88,8 @@ pub struct Cost {
     pub samples: u64,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(default)]
 pub struct Line {
     pub file: String,
@@ -95,14 +100,15 @@ pub struct Line {
     pub own: Cost,
     pub inclusive_share: Option<f64>,
     pub executions: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hardware: Option<Hardware>,
     #[serde(flatten)]
     pub counted: Counted,
 }
 
 /// A loop or a function.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(default)]
 pub struct Region {
     /// The function, or the one that the loop is in.
@@ -118,7 +124,8 @@ pub struct Region {
     pub vector_bits: Option<u16>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(default)]
 pub struct Unplaced {
     pub symbol: String,
@@ -126,11 +133,12 @@ pub struct Unplaced {
     pub cost: Cost,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(default)]
 pub struct Instruction {
     /// On a function's first instruction, its symbol.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub symbol: Option<String>,
     /// For PTX, its line there.
     pub address: u64,
@@ -139,12 +147,15 @@ pub struct Instruction {
     pub line: Option<u32>,
     pub samples: u64,
     /// Of the kernel, where that is not the share of its samples.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub share: Option<f64>,
 }
 
 /// Whose CPU time it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, BorshSerialize, BorshDeserialize,
+)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "CpuPart"))]
 #[serde(rename_all = "lowercase")]
 pub enum Part {
     Program,
@@ -171,6 +182,7 @@ impl Part {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Hotspot {
     pub part: Part,
     /// Outermost first: a library and a function, or a kernel, its functions and a line.

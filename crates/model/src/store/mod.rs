@@ -196,6 +196,11 @@ impl Trace {
         self.launchers.iter().filter_map(|launcher| launcher.manifest.time_every).max().filter(|&every| every > 1)
     }
 
+    /// Whether nothing was still writing to the trace when it was opened.
+    pub fn is_finished(&self) -> bool {
+        self.launchers.iter().all(|launcher| !launcher.live) && self.logs.iter().all(|log| !log.live)
+    }
+
     /// The bytes of records in all logs.
     pub fn size(&self) -> u64 {
         self.frames.iter().map(|frame| u64::from(frame.header.length)).sum()

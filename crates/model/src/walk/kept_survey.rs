@@ -31,7 +31,7 @@ impl Trace {
     }
 
     fn survey_path(&self) -> Option<PathBuf> {
-        let is_worth_it = self.import.is_none() && self.size() >= LEAST_TRACE_BYTES;
+        let is_worth_it = self.import.is_none() && self.size() >= LEAST_TRACE_BYTES && !crate::stored::caches_are_off();
         self.launchers.first().filter(|_| is_worth_it).map(|launcher| launcher.folder.join(NAME))
     }
 

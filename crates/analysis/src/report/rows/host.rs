@@ -1,0 +1,97 @@
+//! The report's tables of what the host did: calls, builds and marked ranges.
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use clscope_model::Origin;
+use clscope_model::manifest::Site;
+use clscope_model::stored;
+use serde::Serialize;
+
+/// One function. The times cover the calls that returned.
+#[derive(Clone, Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct CallRow {
+    #[borsh(deserialize_with = "stored::interned")]
+    pub name: &'static str,
+    pub count: u64,
+    pub errors: u64,
+    pub total_ns: Option<u64>,
+    pub max_ns: Option<u64>,
+}
+
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct FailedCallRow {
+    #[borsh(deserialize_with = "stored::interned")]
+    pub name: &'static str,
+    pub result: i32,
+    pub error: String,
+    pub count: u64,
+}
+
+/// One function, called from one place in the host code.
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct SiteRow {
+    #[serde(flatten)]
+    pub site: Site,
+    #[borsh(deserialize_with = "stored::interned")]
+    pub name: &'static str,
+    /// The kernel that it launched.
+    pub kernel: Option<String>,
+    #[serde(flatten)]
+    pub cost: Cost,
+}
+
+#[derive(Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "SiteCost"))]
+pub struct Cost {
+    pub count: u64,
+    pub errors: u64,
+    /// Spent in the calls.
+    pub total_ns: Option<u64>,
+    /// Spent by their commands on the device.
+    pub device_ns: Option<u64>,
+}
+
+/// One program text with one set of options.
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct BuildRow {
+    pub build: String,
+    pub origin: Origin,
+    pub options: String,
+    /// How often it was built.
+    pub count: u64,
+    pub total_ns: Option<u64>,
+    pub failed: bool,
+    /// Those that the program created from it.
+    pub kernels: Vec<String>,
+}
+
+/// The figures include those of the ranges within it.
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "MarkedRangeRow"))]
+pub struct RangeRow {
+    pub name: String,
+    pub group: Option<String>,
+    /// It lies within the nearest row above that has a smaller one.
+    pub depth: usize,
+    pub count: u64,
+    /// On the host.
+    pub total_ns: u64,
+    pub calls: u64,
+    /// Of the commands that were enqueued in it, whenever they ran.
+    pub dispatches: u64,
+    pub kernel_ns: u64,
+    pub transfer_ns: u64,
+    /// The few with most time.
+    pub kernels: Vec<RangeKernel>,
+}
+
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct RangeKernel {
+    pub name: String,
+    pub count: u64,
+    pub total_ns: u64,
+}

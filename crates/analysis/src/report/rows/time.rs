@@ -1,0 +1,61 @@
+//! The report's division of the wall time, and its tables of devices and transfers.
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use clscope_model::Device;
+use clscope_model::stored;
+use serde::Serialize;
+
+#[derive(Debug, Default, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct Wall {
+    pub total_ns: u64,
+    /// A kernel, or a command buffer, was running.
+    pub kernels_ns: u64,
+    pub transfers_ns: u64,
+    pub builds_ns: u64,
+    /// The host was blocked in OpenCL, and no device had anything running.
+    pub waiting_ns: u64,
+    /// The host was doing something else, and no device had anything running.
+    pub idle_ns: u64,
+    /// The recording was paused.
+    pub paused_ns: u64,
+}
+
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct DeviceRow {
+    #[serde(flatten)]
+    pub device: Device,
+    pub commands: u64,
+    /// The time in which it ran any command.
+    pub busy_ns: u64,
+}
+
+#[derive(Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct TransferRow {
+    #[borsh(deserialize_with = "stored::interned")]
+    pub kind: &'static str,
+    pub count: u64,
+    pub bytes: Option<u64>,
+    /// Transfers that `bytes` leaves out, because their arguments do not give a size.
+    pub unsized_count: u64,
+    pub total_ns: Option<u64>,
+    /// Over the transfers that have both a size and a time. Maps often move nothing, so they have none.
+    pub bytes_per_second: Option<f64>,
+}
+
+#[derive(Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct Overhead {
+    /// Always true.
+    pub estimated: bool,
+    pub total_ns: u64,
+    pub calls_ns: u64,
+    /// Asking for commands' events, and reading their times.
+    pub timing_ns: u64,
+    /// Measured.
+    pub capture_ns: u64,
+    /// Of the wall time, for the process that paid most.
+    pub share: f64,
+}
