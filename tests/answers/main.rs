@@ -81,6 +81,8 @@ traces! {
     captures: "answers/traces/captures.clscope", "answers/traces/samples.clscope";
     failures: "answers/traces/failures.clscope", "answers/traces/processes.clscope";
     imported: "answers/traces/imported.atp", "answers/traces/ranks.clscope";
+    // OpenMM on an NVIDIA H200: `clscope record -- python3 tests/programs/dynamics.py 20 2`.
+    openmm: "answers/traces/openmm.clscope", "answers/traces/pyopencl.clscope";
     paused: "answers/traces/paused.clscope", "answers/traces/ranks.clscope";
     processes: "answers/traces/processes.clscope", "traces/v1.clscope";
     pyopencl: "answers/traces/pyopencl.clscope", "traces/v3.clscope";
