@@ -190,7 +190,8 @@ def measure_programs(bench: Bench) -> None:
 def measure_reading(bench: Bench) -> None:
     def report() -> tuple[float, float]:
         began = time.perf_counter()
-        command = ["env", "-u", CHECK_INVARIANTS, bench.clscope, "report", str(bench.work / "output")]
+        command = ["env", "-u", CHECK_INVARIANTS, "CLSCOPE_NO_CACHE=1"]
+        command += [bench.clscope, "report", str(bench.work / "output")]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status != 0:

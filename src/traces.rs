@@ -24,16 +24,17 @@ pub fn open_rank(path: &Path, rank: Option<u32>) -> Result<Trace> {
     }
 }
 
-/// With [`CHECK_INVARIANTS`] set, a trace that breaks one ends the process.
+/// With [`CHECK_INVARIANTS`] set, the trace is walked even if it has a cached report, and a breach ends the process.
 pub fn report(trace: &Trace, progress: Progress<'_>) -> Report {
     if std::env::var_os(CHECK_INVARIANTS).is_none() || trace.limit.is_some() {
-        return Report::of(trace, progress);
+        return Report::cached(trace, progress);
     }
     let (report, breaches) = invariants::check(trace, progress);
     if !breaches.is_empty() {
         breaches.iter().for_each(|breach| text::tell(&format!("broken invariant: {breach}")));
         std::process::exit(status::RECORD_FAILED.into());
     }
+    report.store_in(trace);
     report
 }
 

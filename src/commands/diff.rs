@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::report::Rows;
 use super::selection::Selection;
 use crate::status;
-use crate::text::{self, Page, ProgressBar};
+use crate::text::{self, Page};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clscope diff main.clscope branch.clscope --fail-over 10 --markdown")]
@@ -74,9 +74,9 @@ pub fn run(args: Args) -> Result<u8> {
 }
 
 fn best_of(path: &Path, reruns: &[PathBuf], selection: &Selection) -> Result<Measured> {
-    let mut best = measure(path, selection)?;
+    let mut best = selection.measure(path)?;
     for rerun in reruns {
-        let is_alike = best.add_rerun(&measure(rerun, selection)?);
+        let is_alike = best.add_rerun(&selection.measure(rerun)?);
         ensure!(
             is_alike,
             "{} is not a rerun of {}: its kernels, builds or devices differ",
@@ -85,9 +85,4 @@ fn best_of(path: &Path, reruns: &[PathBuf], selection: &Selection) -> Result<Mea
         );
     }
     Ok(best)
-}
-
-fn measure(path: &Path, selection: &Selection) -> Result<Measured> {
-    let (trace, bar) = (selection.open(path)?, ProgressBar::new("reading a trace"));
-    Ok(Measured::of(path.display().to_string(), &trace, &|done| bar.show(done)))
 }

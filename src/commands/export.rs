@@ -144,7 +144,7 @@ fn streamed(args: &Args, write: impl FnOnce(Trace, &Report, &mut Draft, Progress
     const REPORT_SHARE: f64 = 0.2;
     let trace = Selection::of_rank(args.rank).open(&args.trace)?;
     let report = drafted(&args.output, |draft, progress| {
-        let report = Report::of(&trace, &|done| progress(done * REPORT_SHARE));
+        let report = Report::cached(&trace, &|done| progress(done * REPORT_SHARE));
         write(trace, &report, draft, &|done| progress(REPORT_SHARE + done * (1.0 - REPORT_SHARE))).map(|()| report)
     })?;
     report.problems.iter().for_each(text::tell_problem);

@@ -6,8 +6,8 @@ use clscope_analysis::advice::Rule;
 use serde_json::Value;
 
 use super::selection::Selection;
-use crate::text::{self, Page, ProgressBar};
-use crate::{status, traces};
+use crate::status;
+use crate::text::{self, Page};
 
 pub const DEFAULT_TOP: usize = 10;
 
@@ -49,11 +49,7 @@ fn parse_rule(name: &str) -> Result<Rule, String> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let trace = args.selection.open(&args.trace)?;
-    let mut report = {
-        let bar = ProgressBar::new("reading the trace");
-        traces::report(&trace, &|done| bar.show(done))
-    };
+    let mut report = args.selection.report(&args.trace)?;
     report.advice.retain(|finding| !args.no_advice.contains(&finding.rule));
     if args.json {
         text::write_json(&mut io::stdout(), &with_unknowns(&report)?)?;

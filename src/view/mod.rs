@@ -41,7 +41,7 @@ impl Viewed {
     /// As `clscope diff` has it. It takes passes over both traces, so it waits until it is asked for.
     fn comparison(&self) -> Option<&Comparison> {
         let (old_name, old) = self.baseline.as_ref()?;
-        let measure = |name: &String, trace| Measured::of(name.clone(), trace, &|_| {});
+        let measure = |name: &String, trace| Measured::cached(name.clone(), trace, &|_| {});
         Some(self.comparison.get_or_init(|| Comparison::of(&measure(old_name, old), &measure(&self.name, &self.trace))))
     }
 }

@@ -9,6 +9,7 @@ mod support;
 mod advice;
 mod amd_files;
 mod any_driver;
+mod caches;
 mod causes;
 mod clusters;
 mod counter_gaps;

@@ -1,22 +1,13 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import {
-  cpSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  statSync,
-  symlinkSync,
-  truncateSync,
-  writeFileSync,
-} from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 import type { Summary } from "../src/data/questions";
-import { CLSCOPE, clscope, demo, eventually, serve, work } from "./support";
+import { CLSCOPE, clscope, demo, eventually, program, recorded, serve, work } from "./support";
 
 /** `fetch` would tidy the path, and will not send another host's name. */
 const statusOf = (url: URL, path: string, host = url.host) =>
@@ -28,15 +19,6 @@ const statusOf = (url: URL, path: string, host = url.host) =>
 
 const ask = (url: string, question: object) => fetch(`${url}ask`, { method: "POST", body: JSON.stringify(question) });
 const summaryOf = async (trace: string): Promise<Summary> => (await ask(await serve(trace), { ask: "summary" })).json();
-
-/** A copy of the demo's trace with no index, and the paths of its files. */
-function copyOfDemo(name: string) {
-  const trace = join(work, `${name}.clscope`);
-  cpSync(demo(), trace, { recursive: true, filter: (path) => !path.includes("viewer.index") });
-  const launcher = join(trace, readdirSync(trace).find((name) => name.startsWith("launcher-")) ?? "");
-  const log = join(launcher, readdirSync(launcher).find((name) => name.endsWith(".log")) ?? "");
-  return { trace, log, index: join(launcher, "viewer.index") };
-}
 
 test("the server wants its token and a loopback name, and serves no files", async () => {
   const [url, other] = [new URL(await serve(demo())), new URL(await serve(demo()))];
@@ -70,25 +52,14 @@ test("a port that is taken, or a folder that is no trace, ends the command with 
   assert.match(clscope("view", ".", "--no-open").stderr, /not a clscope trace/);
 });
 
-test("the index is kept, and rebuilt when it is damaged or the trace changes", async () => {
-  const { trace, log, index } = copyOfDemo("cached");
+test("a long trace keeps its index, and can then be recorded over", async () => {
+  const trace = recorded("replaced", "record", "--", program("launches"), "150000");
+  const index = join(trace, readdirSync(trace)[0] ?? "", "viewer.index");
   const whole = await summaryOf(trace);
-  const { ino } = statSync(index);
+  const { mtimeMs } = statSync(index);
   assert.deepEqual(await summaryOf(trace), whole);
-  assert.equal(statSync(index).ino, ino);
+  assert.equal(statSync(index).mtimeMs, mtimeMs);
 
-  truncateSync(index, 1000);
-  assert.deepEqual(await summaryOf(trace), whole);
-
-  truncateSync(log, statSync(log).size >> 1);
-  const { report } = await summaryOf(trace);
-  assert(report.totals.calls < whole.report.totals.calls);
-  assert(report.problems.some(({ code }) => code === "trace-damaged"));
-});
-
-test("a trace that has been viewed can be recorded over", async () => {
-  const { trace } = copyOfDemo("replaced");
-  await summaryOf(trace);
   assert.equal(clscope("record", "-o", trace, "--", "true").status, 0);
   assert.equal((await summaryOf(trace)).report.totals.calls, 0);
 });
@@ -111,20 +82,4 @@ test("the browser is opened at the URL", async () => {
   const server = spawn(CLSCOPE, ["view", demo()], { env: { PATH: work } });
   const [url] = await once(server.stdout, "data");
   await eventually(() => assert.equal(readFileSync(opened, "utf8"), `${url}`)).finally(() => server.kill());
-});
-
-// Permissions would not stop root, so the index's name is taken instead.
-test("a trace that cannot keep an index still opens", async () => {
-  const { trace, index } = copyOfDemo("unwritable");
-  mkdirSync(index);
-  assert.equal((await summaryOf(trace)).report.totals.dispatches, 2016);
-});
-
-test("a link in the index's place is not followed", async () => {
-  const { trace, index } = copyOfDemo("linked");
-  const outside = join(work, "outside");
-  writeFileSync(outside, "kept");
-  symlinkSync(outside, index);
-  assert.equal((await summaryOf(trace)).report.totals.dispatches, 2016);
-  assert.equal(readFileSync(outside, "utf8"), "kept");
 });

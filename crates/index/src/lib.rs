@@ -3,7 +3,6 @@
 //! Each thread, queue and counter is a [`Track`] of lanes. A lane holds spans that do not overlap, in order, under a
 //! tree of sums. All of it lives in one mapped file, with the report, so a trace is walked only when first opened.
 
-mod cache;
 mod catalog;
 mod column;
 mod counter;
@@ -20,25 +19,23 @@ use std::io;
 
 pub use catalog::{Catalog, Label, ProcessName, Source, Subject, Track, Unit};
 use clscope_model::{Progress, Trace};
+use clscope_store::cache::{Cache, Kind, Mapped};
 pub use durations::Durations;
 use indexer::Indexed;
 use lane::{Lane, Layout};
-use memmap2::Mmap;
 pub use queries::{Found, RangeRow, Search};
 use serde::{Deserialize, Serialize};
 use sink::Sink;
 pub use span::{Slice, State};
 
 pub struct Index {
-    bytes: Mmap,
+    bytes: Mapped,
     directory: Directory,
 }
 
 /// The end of the file: JSON, and then its offset.
 #[derive(Serialize, Deserialize)]
 struct Directory {
-    /// See [`cache::stamp`].
-    stamp: String,
     report: serde_json::Value,
     catalog: Catalog,
     sources: Vec<Source>,
@@ -47,19 +44,24 @@ struct Directory {
 }
 
 impl Index {
+    /// Uses the trace's cached index if that is fresh, and otherwise builds one. Where the trace does not keep it, it
+    /// lasts only as long as this value.
+    pub fn open(trace: &Trace, progress: Progress<'_>) -> io::Result<Self> {
+        Cache::new(trace, Kind::Index).map_or_write(Self::read, |file| Self::write(trace, file, progress))
+    }
+
     /// Walks the trace, and writes its index to an empty file.
-    fn write(trace: &Trace, file: &File, stamp: String, progress: Progress<'_>) -> io::Result<()> {
+    fn write(trace: &Trace, file: &File, progress: Progress<'_>) -> io::Result<()> {
         let mut sink = Sink::new(file)?;
         let Indexed { report, catalog, sources, lanes } = indexer::index(trace, &mut sink, progress);
-        let directory = Directory { stamp, report: serde_json::to_value(report)?, catalog, sources, lanes };
+        report.store_in(trace);
+        let directory = Directory { report: serde_json::to_value(report)?, catalog, sources, lanes };
         let offset = sink.append(&serde_json::to_vec(&directory)?);
         sink.append(&offset.to_le_bytes());
         sink.finish()
     }
 
-    fn read(file: &File) -> io::Result<Self> {
-        // SAFETY: an index is complete before it gets its name, and is only ever replaced whole, by rename.
-        let bytes = unsafe { Mmap::map(file) }?;
+    fn read(bytes: Mapped) -> io::Result<Self> {
         let damaged = || io::Error::other("the index is damaged");
         let (rest, offset) = bytes.split_last_chunk().ok_or_else(damaged)?;
         let json = usize::try_from(u64::from_le_bytes(*offset)).ok().and_then(|offset| rest.get(offset..));

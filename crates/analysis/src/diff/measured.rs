@@ -7,6 +7,7 @@ use clscope_format::api::Function;
 use clscope_model::profile::KernelLines;
 use clscope_model::stored;
 use clscope_model::{Call, Command, DeviceId, KernelId, Progress, Run, Trace, Visitor};
+use clscope_store::cache::{Cache, Kind};
 use rustc_hash::FxHashMap;
 
 use super::change::{Estimate, Spread};
@@ -18,6 +19,8 @@ const SIZES_KEPT: usize = 64;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub struct Measured {
+    /// What the user called the trace, which differs from one reader to the next.
+    #[borsh(skip)]
     pub(super) name: String,
     pub(super) report: Report,
     pub(super) kernels: BTreeMap<KernelKey, Kernel>,
@@ -93,10 +96,26 @@ impl Timings {
 }
 
 impl Measured {
+    /// The same as [`Measured::of`], from the trace's cache if that is fresh. Otherwise the cache is filled.
+    pub fn cached(name: String, trace: &Trace, progress: Progress<'_>) -> Self {
+        let cache = Cache::new(trace, Kind::Diff);
+        if let Some(measured) = cache.load() {
+            return Self { name, ..measured };
+        }
+        let measured = Self::of(name, trace, progress);
+        cache.store(&measured);
+        measured.report.store_in(trace);
+        measured
+    }
+
+    /// The cached measurements of a range, which can be had without the walks that limit the trace to that range.
+    pub fn cached_for_range(name: &str, trace: &Trace, range: &str) -> Option<Self> {
+        Some(Self { name: name.to_owned(), ..Cache::of_range(trace, Kind::Diff, Some(range)).load()? })
+    }
+
     pub fn of(name: String, trace: &Trace, progress: Progress<'_>) -> Self {
-        let report = Report::of(trace, &|done| progress(done / 2.0));
         let mut gatherer = Gatherer::default();
-        let run = trace.walk(&mut gatherer, &|done| progress(0.5 + done / 2.0));
+        let (report, run) = Report::along_with(&mut gatherer, trace, progress);
 
         let mut profiles = profile::of(trace).kernels;
         profiles.retain(|lines| !lines.lines.is_empty());
@@ -181,6 +200,8 @@ struct Gatherer {
 }
 
 impl Visitor for Gatherer {
+    const SEES_ARGUMENTS_BEGIN: bool = false;
+
     #[inline]
     fn call(&mut self, call: &Call<'_>, _: &Run) {
         if !call.hidden {

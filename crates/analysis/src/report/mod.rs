@@ -1,5 +1,6 @@
 //! Everything that `clscope report` says, gathered in one walk. The field names are its JSON.
 
+mod cached;
 mod estimated;
 mod gatherer;
 mod imported;
