@@ -2,16 +2,8 @@
 
 mod cli;
 mod commands;
-mod counters;
-mod demo;
-mod diagnose;
-mod doctor;
-mod launch;
-mod os;
 mod own_log;
-mod probe;
-mod replays;
-mod saved_text;
+mod recording;
 mod text;
 mod traces;
 mod view;
@@ -22,15 +14,15 @@ use std::process::ExitCode;
 use clap::Parser;
 use cli::{Cli, Command};
 use clscope_model::Problem;
+use clscope_record::Request;
 
 /// Exit statuses. `record` otherwise passes on the program's.
 mod status {
+    pub use clscope_record::status::RECORD_FAILED;
+
     pub const SUCCESS: u8 = 0;
     pub const BAD_ANSWER: u8 = 1;
     pub const BAD_INPUT: u8 = 2;
-    pub const RECORD_FAILED: u8 = 125;
-    pub const CANNOT_RUN: u8 = 126;
-    pub const NOT_FOUND: u8 = 127;
 }
 
 fn main() -> ExitCode {
@@ -77,8 +69,8 @@ fn run(command: Command) -> anyhow::Result<i32> {
         Command::Sprofile(args) => sprofile::run(*args),
         Command::Doctor(args) => doctor::run(args),
         Command::Demo(args) => demo::run(args),
-        Command::Pause(args) => pause::run(args, launch::Request::Pause),
-        Command::Resume(args) => pause::run(args, launch::Request::Resume),
+        Command::Pause(args) => pause::run(args, Request::Pause),
+        Command::Resume(args) => pause::run(args, Request::Resume),
         Command::Completions(args) => completions::run(args),
         Command::Man(args) => man::run(args),
         Command::Header => header::run(),

@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use clscope_analysis::{Report, invariants};
 use clscope_model::{OpenError, Progress, Trace};
+use clscope_record::saved_text;
 
-use crate::{saved_text, status, text};
+use crate::{status, text};
 
 /// Set by the tests and the benchmarks.
 const CHECK_INVARIANTS: &str = "CLSCOPE_CHECK_INVARIANTS";

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
+use clscope_doctor::{Checkup, bundle};
+use clscope_os::Signals;
+use clscope_record::probe::Prober;
 
 use super::options::{Surroundings, parse_duration};
-use crate::doctor::{self, Checkup, bundle};
-use crate::probe::{DEFAULT_TIME_LIMIT, Prober};
-use crate::status;
 use crate::text::{self, Page};
+use crate::{recording, status};
 
 #[derive(clap::Args)]
 #[command(after_help = "The exit status is 1 if any check fails.")]
@@ -43,15 +44,14 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let mut plan = args.surroundings.plan(args.command, Some(trace.clone()))?;
     plan.stdout_to_stderr = true;
 
-    let prober = Prober::new(plan.environment.clone(), plan.folder.clone().filter(|folder| folder.is_dir()));
-    let mut checkup = Checkup::of_machine(
-        &Prober { time_limit: args.timeout.unwrap_or(DEFAULT_TIME_LIMIT), ..prober },
-        scratch.path(),
-    );
-    let report = if plan.command.is_empty() { None } else { checkup.check_program(&plan)? };
+    let mut prober = Prober::new(plan.environment.clone(), plan.folder.clone().filter(|folder| folder.is_dir()));
+    prober.0.time_limit = args.timeout.unwrap_or(prober.0.time_limit);
+    let mut checkup = Checkup::of_machine(&prober, scratch.path());
+    let outcome = (!plan.command.is_empty()).then(|| recording::record(&plan, &Signals::block())).transpose()?;
+    let report = outcome.and_then(|outcome| checkup.add_program(&plan.command, outcome));
 
     let mut page = Page::for_stdout();
-    doctor::render(&mut page, &checkup);
+    text::doctor::render(&mut page, &checkup);
     if let Some(destination) = destination {
         let environment = args.include_environment.then_some(&plan.environment);
         let contents = bundle::Contents {
@@ -62,7 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             environment,
         };
         let listing = destination.write(&contents)?;
-        listing.render(&mut page);
+        text::doctor::render_bundle(&mut page, &listing);
         checkup.bundle = Some(listing);
     }
     if args.json { text::write_json(&mut io::stdout(), &checkup) } else { page.print() }?;

@@ -9,9 +9,9 @@ use clscope_analysis::Report;
 use clscope_export::tables::{self, Table};
 use clscope_export::{Draft, timeline};
 use clscope_model::{Progress, Trace};
+use clscope_os::Signals;
 
 use super::selection::Selection;
-use crate::os::Signals;
 use crate::text::ProgressBar;
 use crate::view::{Viewed, page};
 use crate::{status, text};

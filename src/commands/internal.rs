@@ -5,27 +5,27 @@ use anyhow::Result;
 use clscope_model::Trace;
 use clscope_model::profile::KernelLines;
 use clscope_nvidia::{Cupti, Session};
+use clscope_postprocess::{CaptureFilter, StoredCapture};
+use clscope_record::{keeper, probe};
+use clscope_replay::with_reference;
 
-use crate::replays::{Filter, Kept, job};
-use crate::{counters, demo, launch, os, probe, status};
+use super::demo;
+use super::options::WhichCapture;
+use crate::status;
 
 #[derive(clap::Subcommand)]
 pub enum Task {
     Demo,
     Keep,
-    Probe {
-        question: PathBuf,
-        answer: PathBuf,
-    },
-    Meter {
-        spool: PathBuf,
-        cupti: Option<PathBuf>,
+    /// Run the job in this folder, as a worker
+    Work {
+        folder: PathBuf,
     },
     /// Launch a capture once under CUDA, for another profiler to watch, and print the driver's occupancies
     Cuda {
         trace: PathBuf,
         #[command(flatten)]
-        filter: Filter,
+        capture: WhichCapture,
         /// Sample it instead, and save what the GPU said in files that start with this
         #[arg(long)]
         save: Option<PathBuf>,
@@ -33,25 +33,21 @@ pub enum Task {
 }
 
 pub fn run(task: Task) -> Result<u8> {
-    os::die_of_faults();
+    clscope_os::die_of_faults();
     match task {
-        Task::Demo => demo::run()?,
-        Task::Keep => launch::keeper::serve(),
-        Task::Probe { question, answer } => {
-            os::die_with_parent();
-            probe::child::answer(&question, &answer)?;
-        }
-        Task::Meter { spool, cupti } => counters::serve(&spool, cupti.as_deref())?,
-        Task::Cuda { trace, filter, save } => {
-            under_cuda(&Trace::open(&trace)?, &filter, save.map(std::path::absolute).transpose()?)?
+        Task::Demo => demo::program::run()?,
+        Task::Keep => keeper::serve(),
+        Task::Work { folder } => clscope_worker::serve(&folder, &[probe::JOBS, clscope_postprocess::JOBS].concat())?,
+        Task::Cuda { trace, capture, save } => {
+            under_cuda(&Trace::open(&trace)?, &capture.filter(), save.map(std::path::absolute).transpose()?)?
         }
     }
     Ok(status::SUCCESS)
 }
 
-fn under_cuda(trace: &Trace, filter: &Filter, save: Option<PathBuf>) -> Result<()> {
-    let replayable = Kept::find(trace, filter, false)?.replayable;
-    let evidence = job::with_reference(&replayable, |reference| {
+fn under_cuda(trace: &Trace, filter: &CaptureFilter, save: Option<PathBuf>) -> Result<()> {
+    let replayable = StoredCapture::find(trace, filter, false)?.replayable;
+    let evidence = with_reference(&replayable, |reference| {
         let mut session = Session::prepare(reference)?;
         let lines = KernelLines { name: replayable.capture.kernel.clone(), ..KernelLines::default() };
         match save {

@@ -7,10 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clscope_format::api::Function;
+use clscope_os::Environment;
+use clscope_postprocess::CaptureFilter;
+use clscope_record::env_file::{self, Variable};
+use clscope_record::{Plan, visual_studio};
 use wildmatch::WildMatch;
 
-use crate::launch::env_file::{self, Variable};
-use crate::launch::{Environment, Plan, visual_studio};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -61,6 +63,25 @@ impl Surroundings {
         }
         plan.environment.extend(variables);
         plan
+    }
+}
+
+#[derive(clap::Args)]
+pub struct WhichCapture {
+    /// The kernel; may be left out if only one was captured
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Which of its captured dispatches [default: the latest of the shape with most time]
+    #[arg(long, value_name = "NUMBER")]
+    dispatch: Option<u64>,
+    /// Which of its builds, by the start of the id
+    #[arg(long, value_name = "ID")]
+    build: Option<String>,
+}
+
+impl WhichCapture {
+    pub fn filter(&self) -> CaptureFilter {
+        CaptureFilter { kernel: self.kernel.clone(), dispatch: self.dispatch, build: self.build.clone() }
     }
 }
 

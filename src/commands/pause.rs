@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use clscope_format::layout;
 use clscope_model::{is_being_written, launcher_folders};
+use clscope_record::Request;
 
-use crate::launch::Request;
 use crate::{status, text};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);

@@ -7,14 +7,13 @@ use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use clscope_format::capture::Wanted;
 use clscope_model::{Problem, Severity};
+use clscope_os::Signals;
+use clscope_postprocess::{LineChoice, LineMethod, ReplayLimits, Request};
+use clscope_record::{Outcome, Scope};
 
 use super::options::{Functions, Surroundings, parse_duration};
-use crate::launch::{self, Outcome, Scope};
-use crate::os::Signals;
-use crate::replays::Limits;
-use crate::replays::lines::Method;
-use crate::status;
 use crate::text::{self, Page};
+use crate::{recording, status};
 
 const AFTER_HELP: &str = "\
 The exit status is the program's, or 128 + N if signal N killed it. 125 means that clscope itself failed, 126 that the \
@@ -115,6 +114,29 @@ struct CaptureArgs {
     cupti: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Method {
+    /// The best that each device allows
+    Auto,
+    /// Sample the live program, on CPU runtimes
+    CpuSamples,
+    /// Sample a replay, on NVIDIA's GPUs
+    GpuSamples,
+    /// Count on a rewritten replay, and estimate cycles, on any device
+    Counts,
+}
+
+impl From<Method> for LineChoice {
+    fn from(method: Method) -> Self {
+        match method {
+            Method::Auto => Self::Auto,
+            Method::CpuSamples => Self::Only(LineMethod::CpuSamples),
+            Method::GpuSamples => Self::Only(LineMethod::GpuSamples),
+            Method::Counts => Self::Only(LineMethod::Counts),
+        }
+    }
+}
+
 fn parse_wanted(text: &str) -> anyhow::Result<Wanted> {
     const MOST_NUMBERS: usize = 10_000;
     let (pattern, ranges) = text.split_once(':').map_or((text, None), |(pattern, ranges)| (pattern, Some(ranges)));
@@ -157,23 +179,21 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
         duration,
         excluded: Functions::union(exclude),
         time_every,
-        call_sites,
         amd_markers,
-        lines,
-        sample_rate,
-        counters,
-        wanted: capture,
-        capture_budget: capture_budget.as_u64(),
-        replays: Limits {
-            kernels: replay_kernels,
-            time: replay_timeout,
+        measure: Request {
+            call_sites,
+            lines: lines.map(LineChoice::from),
+            sample_rate,
+            counters,
+            wanted: capture,
+            capture_budget: capture_budget.as_u64(),
+            replays: ReplayLimits { kernels: replay_kernels, time: replay_timeout, gpus_only: false },
             cupti: cupti.map(std::path::absolute).transpose()?,
-            gpus_only: false,
         },
     };
 
     let signals = Signals::block();
-    let (trace, status, report) = match launch::record(&plan, &signals)? {
+    let (trace, status, report) = match recording::record(&plan, &signals)? {
         Outcome::Ran { trace, status, report } => (trace, status, report),
         Outcome::NotStarted { problem, status } => {
             text::tell_problem(&problem);

@@ -4,20 +4,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clscope_analysis::SCHEMA;
-use clscope_format::layout::env;
 use clscope_format::problem::Code;
+use clscope_model::Trace;
 use clscope_model::capture::{Capture, Replayable, Step};
 use clscope_model::profile::Outline;
-use clscope_model::{Problem, Trace};
-use clscope_replay::experiment::{Experiment, Outcome, Progress, Tuning};
+use clscope_postprocess::{StoredCapture, run_experiment};
+use clscope_record::saved_text;
+use clscope_replay::experiment::{Experiment, Tuning};
 use clscope_replay::{Effort, included_headers};
 use serde_json::json;
 
-use super::options::parse_duration;
-use crate::launch::Environment;
-use crate::replays::{Filter, Job, Kept, Replayer};
+use super::options::{WhichCapture, parse_duration};
+use crate::status;
 use crate::text::{self, Page};
-use crate::{saved_text, status};
 
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
@@ -36,7 +35,7 @@ pub struct Args {
     /// A folder that `clscope record --capture` wrote
     trace: PathBuf,
     #[command(flatten)]
-    filter: Filter,
+    capture: WhichCapture,
     /// List the captures, and run nothing
     #[arg(long)]
     list: bool,
@@ -109,11 +108,11 @@ pub fn run(args: Args) -> Result<u8> {
     if args.list {
         return list(&trace, &args);
     }
-    let kept = Kept::find(&trace, &args.filter, args.trust || args.save_source.is_some())?;
+    let stored = StoredCapture::find(&trace, &args.capture.filter(), args.trust || args.save_source.is_some())?;
     if let Some(file) = &args.save_source {
-        return save_source(kept.replayable, file);
+        return save_source(stored.replayable, file);
     }
-    let (capture, local) = (&kept.replayable.capture, args.changes.local.clone().map(|sizes| sizes.0));
+    let (capture, local) = (&stored.replayable.capture, args.changes.local.clone().map(|sizes| sizes.0));
     let dimensions = capture.original.global.len();
     ensure!(
         local.as_ref().is_none_or(|local| local.is_empty() || local.len() == dimensions),
@@ -121,24 +120,15 @@ pub fn run(args: Args) -> Result<u8> {
         text::replay::sizes(Some(&capture.original.global))
     );
     let experiment = Experiment {
-        original: kept.replayable.clone(),
-        edited: args.changes.edit(&kept.replayable)?,
+        original: stored.replayable.clone(),
+        edited: args.changes.edit(&stored.replayable)?,
         local,
         device: args.changes.device,
         tuning: args.changes.tune_local.then(Tuning::default),
         effort: Effort { warmup: args.warmup, repeats: args.repeats },
         output_folder: args.save_output.map(std::path::absolute).transpose()?,
     };
-    let attempt = |environment| {
-        let replayer =
-            Replayer { environment, folder: None, time_limit: args.replay_timeout, is_interrupted: &|| false };
-        conduct(experiment.clone(), &replayer)
-    };
-    let outcome = match attempt(as_recorded(&kept)) {
-        Err(problem) if problem.is(Code::NoSuchDevice) => attempt(Environment::inherited()),
-        outcome => outcome,
-    };
-    let outcome = match outcome {
+    let outcome = match run_experiment(&experiment, &stored, args.replay_timeout) {
         Err(problem) if problem.is(Code::ReplayCrashed) || problem.is(Code::ReplayHung) => {
             text::tell_problem(&problem);
             return Ok(status::BAD_ANSWER);
@@ -160,27 +150,6 @@ pub fn run(args: Args) -> Result<u8> {
     Ok(if args.strict && outcome.output_matches == Some(false) { status::BAD_ANSWER } else { status::SUCCESS })
 }
 
-/// A size that takes the process down is marked so, and another process goes on from there.
-fn conduct(mut experiment: Experiment, replayer: &Replayer<'_>) -> Result<Outcome, Problem> {
-    loop {
-        match replayer.run(Job::Experiment(experiment.clone().into()), &experiment.original.capture)? {
-            Progress::Finished(outcome) => return Ok(*outcome),
-            Progress::Tuning(so_far) => experiment.tuning = Some(so_far),
-        }
-    }
-}
-
-/// Ours, with the program's loader, and with its variables for OpenCL unless they have been set here.
-fn as_recorded(kept: &Kept<'_>) -> Environment {
-    let mut environment = Environment::inherited();
-    let is_drivers = |name: &str| !name.starts_with("CLSCOPE_") && ![env::LAYERS, env::OLD_LAYERS].contains(&name);
-    for (name, value) in kept.manifest.environment.iter().filter(|(name, _)| is_drivers(name)) {
-        environment.set(name, environment.get(name).unwrap_or(value.as_ref()).to_owned());
-    }
-    environment.use_loader(kept.replayable.capture.loader.as_deref());
-    environment
-}
-
 fn describe(capture: &Capture) -> serde_json::Value {
     json!({
         "schema": SCHEMA,
@@ -197,8 +166,8 @@ fn describe(capture: &Capture) -> serde_json::Value {
 }
 
 fn list(trace: &Trace, args: &Args) -> Result<u8> {
-    let mut captures = Kept::list(trace)?;
-    captures.retain(|capture| args.filter.admits(capture));
+    let (mut captures, filter) = (StoredCapture::list(trace)?, args.capture.filter());
+    captures.retain(|capture| filter.admits(capture));
     if args.json {
         let captures: Vec<_> = captures.iter().map(describe).collect();
         text::write_json(&mut io::stdout(), &json!({ "schema": SCHEMA, "captures": captures }))?;

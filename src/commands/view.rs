@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::view::Viewed;
 use crate::view::server::Server;
-use crate::{os, status, text};
+use crate::{status, text};
 
 #[derive(clap::Args)]
 #[command(after_help = "The URL is the first line of stdout. Anyone on this machine who has it can read the trace.")]
@@ -29,7 +29,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let (url, port) = (server.url(), server.port);
     writeln!(io::stdout(), "{url}")?;
     if env::var_os("SSH_CONNECTION").is_some() {
-        let forward = format!("ssh -N -L {port}:127.0.0.1:{port} {}", os::host_name());
+        let forward = format!("ssh -N -L {port}:127.0.0.1:{port} {}", clscope_os::host_name());
         text::tell(&format!("On your own machine, forward the port and then open that URL: {forward}"));
     } else if !args.no_open {
         // Some browsers' launchers return only when the browser closes.

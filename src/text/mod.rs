@@ -6,6 +6,7 @@
 mod advice;
 mod counters;
 pub mod diff;
+pub mod doctor;
 mod groups;
 mod json;
 pub mod lines;
@@ -25,12 +26,11 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use clscope_model::{Problem, clipped};
+pub use clscope_os::wording::quoted;
 pub use json::{write_json, write_json_line};
 pub use page::{Page, style};
 pub use progress::ProgressBar;
 pub use table::Table;
-
-pub use crate::os::wording::quoted;
 
 /// Control characters, and those that reorder or hide what is around them.
 fn is_unsafe(character: char) -> bool {

@@ -8,7 +8,7 @@ use crate::support::tools::in_repository;
 use crate::support::*;
 
 fn sample(ending: &str) -> String {
-    in_repository(&format!("crates/amd/tests/files/run.{ending}"))
+    in_repository(&format!("crates/codexl/tests/files/run.{ending}"))
 }
 
 fn report(lab: &Lab, file: &str) -> Value {

@@ -42,7 +42,8 @@ fn a_cupti_that_cannot_serve_is_refused_by_its_version() {
         ("-DSTATUS=999", "cuptiGetVersion gave 999"),
     ] {
         let cupti = mock("cupti", &["-DINITIALIZE=raise(SIGSEGV)", flag]);
-        assert_contains(&lab.clscope(&["internal", "meter", &lab.path("spool"), cupti]).stdout, &[words]);
+        let run = record_with(&lab, "nvidia", &["--counters", "--cupti", cupti], &[program("launches"), "1"]);
+        run.assert_problem("no-counters", &["No dispatch has counters of its own", words]);
     }
 }
 

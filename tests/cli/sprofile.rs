@@ -163,7 +163,7 @@ fn a_gpu_has_a_row_of_occupancy_for_each_dispatch() {
 
 #[test]
 fn a_row_of_occupancy_gets_a_page() {
-    let (lab, file) = (Lab::new(), tools::in_repository("crates/amd/tests/files/run.occupancy"));
+    let (lab, file) = (Lab::new(), tools::in_repository("crates/codexl/tests/files/run.occupancy"));
     assert_eq!(sprofile(&lab, &["-P", &file, "--occupancyindex", "2", "-o", "row.html"]).status, 0);
     assert_contains(&read(&lab, "row.html"), &["Occupancy of sum on gfx900: 100.0%"]);
     lab.write("given", "KernelName=<k>\nOccupancy=52.5\n");

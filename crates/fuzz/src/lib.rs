@@ -23,7 +23,7 @@ pub struct Target {
 pub static TARGETS: [Target; 4] = [
     Target { name: "trace", read: trace, seeds: trace_seeds },
     Target { name: "amd", read: amd, seeds: amd_seeds },
-    Target { name: "ptx", read: ptx, seeds: || files("crates/nvidia/tests/recorded/h200", "ptx") },
+    Target { name: "ptx", read: ptx, seeds: || files("crates/backends/nvidia/tests/recorded/h200", "ptx") },
     Target { name: "preprocess", read: preprocess, seeds: || files("tests/programs", "cl") },
 ];
 
@@ -112,7 +112,7 @@ fn amd(bytes: &[u8]) -> bool {
 }
 
 fn amd_seeds() -> Vec<Vec<u8>> {
-    let all = AMD_ENDINGS.map(|ending| files("crates/amd/tests/files", ending).remove(0));
+    let all = AMD_ENDINGS.map(|ending| files("crates/codexl/tests/files", ending).remove(0));
     (1..=all.len()).map(|count| all[..count].join(&SEPARATOR[..])).chain([all[1].clone(), all[2].clone()]).collect()
 }
 

@@ -11,6 +11,7 @@ pub mod capture;
 mod clock;
 mod command;
 pub mod counters;
+pub mod exit;
 pub mod import;
 pub mod manifest;
 mod problem;
@@ -19,6 +20,7 @@ mod run;
 mod sample;
 mod store;
 pub mod stored;
+pub mod units;
 mod walk;
 
 pub use call::{Call, Finish};

@@ -18,7 +18,7 @@ mod warmth;
 pub use bench::{Bench, Buffer, DeviceChoice, OrProblem};
 pub use compare::Difference;
 pub use program::{Kernel, Program};
-pub use reference::Reference;
+pub use reference::{Reference, with_reference};
 pub use runner::{Effort, Runner, Timing};
 pub use sources::{Marked, include_option, included_headers};
 pub use stage::{Allocation, Stage, allocations};

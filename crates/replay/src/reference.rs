@@ -6,7 +6,7 @@ use clscope_model::capture::Replayable;
 use clscope_model::profile::{KernelLines, Replay};
 
 use crate::compare::{self, Parameters};
-use crate::{Bench, Difference, Effort, Kernel, Runner, Stage, Timing};
+use crate::{Bench, DeviceChoice, Difference, Effort, Kernel, Runner, Stage, Timing};
 
 /// Briefer kernels are mostly the time that it takes to start one.
 const COMPARABLE_NS: u64 = 100_000;
@@ -33,6 +33,18 @@ pub(crate) fn build<'a>(bench: &'a Bench, replayable: &Replayable) -> Result<Ker
     let build = |recipe| bench.build_with(recipe, &replayable.headers, &replayable.working_directory);
     // With that option, NVIDIA's compiler fails on any kernel that has no parameter.
     build(&recipe).or_else(|_| build(&replayable.recipe))?.kernel(&replayable.capture.kernel)
+}
+
+/// Opens the device on which a capture was recorded, replays it unmodified, and gives that replay to `work`.
+pub fn with_reference<T>(
+    replayable: &Replayable,
+    work: impl FnOnce(&mut Reference<'_>) -> Result<T, Problem>,
+) -> Result<T, Problem> {
+    let bench = Bench::open(&DeviceChoice::Recorded(replayable.capture.device.clone()))?;
+    let inputs = replayable.contents()?;
+    let stage = Stage::new(&bench, &replayable.capture.dispatch, &inputs)?;
+    let mut reference = Reference::run(&stage, replayable)?;
+    reference.match_caches().and_then(|()| work(&mut reference))
 }
 
 impl<'a> Reference<'a> {

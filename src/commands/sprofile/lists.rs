@@ -6,10 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clscope_amd::pages::Rules;
 use clscope_format::api::Function;
+use clscope_record::env_file::Variable;
+use clscope_record::saved_text;
 
 use super::args::not_honoured;
-use crate::launch::env_file::Variable;
-use crate::{saved_text, text};
+use crate::text;
 
 const MAX_BYTES: u64 = 4 << 20;
 

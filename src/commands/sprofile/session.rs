@@ -11,16 +11,17 @@ use clscope_amd::write::{
 use clscope_analysis::Report;
 use clscope_format::layout::env::TEMPORARY;
 use clscope_format::problem::Code;
+use clscope_model::counters::Metric;
 use clscope_model::{Problem, Severity, Trace, count_of};
+use clscope_os::{self as os, Environment, Signals};
+use clscope_postprocess::{ReplayLimits, Request};
+use clscope_record::{Outcome, Plan, Scope};
 
 use super::args::{Args, RunArgs, not_honoured};
 use super::outputs::{self, Outputs};
 use super::{lists, summarise, words};
-use crate::launch::{self, Environment, Outcome, Plan, Scope};
-use crate::os::{self, Signals};
-use crate::replays::Limits;
 use crate::text::ProgressBar;
-use crate::{status, text};
+use crate::{recording, status, text};
 
 /// As for `record`.
 const KERNELS_REPLAYED: usize = 32;
@@ -39,7 +40,7 @@ pub fn run(args: &Args) -> Result<u8> {
     missing.iter().try_for_each(|ending| outputs.check(ending))?;
 
     let (asked, signals) = (missing.len(), Signals::block());
-    match launch::record(&plan, &signals)? {
+    match recording::record(&plan, &signals)? {
         Outcome::NotStarted { problem, .. } => tell_in_amds_terms(&problem),
         Outcome::Ran { trace, report, .. } => {
             let files = Files { args, outputs: &outputs, trace: &Trace::open(&trace)?, report: &report };
@@ -88,10 +89,13 @@ fn plan(args: &Args, counters: &BTreeSet<String>, folder: &Path) -> Result<Plan>
         delay: time(startdelay),
         duration: time(profileduration),
         excluded: lists::functions(args.trace.apifilterfile.as_deref().filter(|_| args.writes_trace()))?,
-        call_sites: args.trace.sym && args.writes_trace(),
-        counters: args.occupancy || args.writes_counters() && has_counters,
-        capture_budget: CAPTURE_BYTES,
-        replays: Limits { kernels: KERNELS_REPLAYED, gpus_only: true, ..Limits::default() },
+        measure: Request {
+            call_sites: args.trace.sym && args.writes_trace(),
+            counters: args.occupancy || args.writes_counters() && has_counters,
+            capture_budget: CAPTURE_BYTES,
+            replays: ReplayLimits { kernels: KERNELS_REPLAYED, time: None, gpus_only: true },
+            ..Request::default()
+        },
         ..Scope::default()
     };
     Ok(plan)
@@ -232,7 +236,7 @@ impl Files<'_> {
         );
         let reasons = self.report.kernels.iter().flat_map(|row| &row.measured.counter_reasons);
         let reasons: BTreeSet<_> = reasons
-            .filter(|(name, _)| !clscope_model::counters::OF_ANY_DEVICE.contains(&name.as_str()))
+            .filter(|(name, _)| !Metric::with_key(name).is_some_and(Metric::is_counted))
             .map(|(_, reason)| reason.clone())
             .collect();
         if wanted.is_empty() {

@@ -1,24 +1,12 @@
 //! A program that died, and what it was doing at the time.
 
 use clscope_format::problem::Code;
+use clscope_model::exit::{self, ACCESS_VIOLATION, exception_name, signal_name};
 use clscope_model::{Call, Problem, Run, count_of};
 
-use super::exception::{self, ACCESS_VIOLATION, exception_name};
 use super::first_few;
 use crate::RunRow;
 use crate::calls::CallRecord;
-
-/// By Linux's numbers, which is how traces store them.
-const SIGNALS: [&str; 31] = [
-    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM",
-    "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO",
-    "PWR", "SYS",
-];
-
-pub fn signal_name(signal: i32) -> String {
-    let name = usize::try_from(signal).ok().and_then(|signal| SIGNALS.get(signal.checked_sub(1)?));
-    name.map_or_else(|| format!("signal {signal}"), |name| format!("SIG{name}"))
-}
 
 fn is_fault(signal: &str) -> bool {
     matches!(signal, "SIGILL" | "SIGTRAP" | "SIGABRT" | "SIGBUS" | "SIGFPE" | "SIGKILL" | "SIGSEGV" | "SIGSYS")
@@ -41,9 +29,9 @@ impl Unfinished {
         let in_child = || Some(signal_name(end.exit_code?.checked_sub(128)?)).filter(|signal| is_fault(signal));
         let (calls, was_busy) = (self.0.len(), !self.0.is_empty() || !kernels_in_flight.is_empty());
         let fix = |signal: &str| crash_fix(signal, !self.0.is_empty(), !kernels_in_flight.is_empty(), run);
-        let windows_code = end.exit_code.filter(|&code| !exception::is_failed_start(code));
+        let windows_code = end.exit_code.filter(|&code| !exit::is_failed_start(code));
         let exception = windows_code.and_then(exception_name);
-        let is_exception = exception.is_some() && !windows_code.is_some_and(exception::is_ctrl_c);
+        let is_exception = exception.is_some() && !windows_code.is_some_and(exit::is_ctrl_c);
         let problem = match (end.signal.map(signal_name).or(exception), in_child()) {
             (Some(signal), _) if is_fault(&signal) || is_exception => {
                 let place = if calls == 0 { "outside any OpenCL call" } else { "in the middle of an OpenCL call" };

@@ -3,7 +3,6 @@
 mod build_log;
 mod crash;
 mod drivers;
-mod exception;
 mod failed_call;
 mod gaps;
 mod ranks;
@@ -12,9 +11,8 @@ mod recording;
 mod source;
 
 use clscope_format::problem::Code;
+pub use clscope_model::exit::{exception_name, signal_name};
 use clscope_model::{Call, Command, Problem, Run, Severity, Trace, count_of};
-pub use crash::signal_name;
-pub use exception::exception_name;
 pub(crate) use ranks::once_each;
 
 use crate::Report;

@@ -1,11 +1,13 @@
 //! What `--counters` found. The field names are those of `counters.json`.
 
+mod metric;
 mod readings;
 mod resources;
 
 use std::collections::BTreeMap;
 
 use borsh::{BorshDeserialize, BorshSerialize};
+pub use metric::{Metric, Unit};
 pub use readings::{Amounts, Quantity, Reading};
 pub use resources::Resources;
 use serde::{Deserialize, Serialize};

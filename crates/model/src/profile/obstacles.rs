@@ -38,15 +38,13 @@ pub fn no_lines(kernel: &str, code: Code, cause: &str, fix: &str) -> Problem {
 
 /// `process` is one that ran the kernel.
 pub fn lack_of_source(kernel: KernelId, process: usize, run: &Run) -> Option<Problem> {
-    let kernel = &run.kernels[kernel];
-    let parts = kernel.build.map(|build| run.compiled_parts(build)).unwrap_or_default();
-    let (cause, fix) = match parts.first().map(|part| part.origin) {
-        _ if parts.iter().any(|part| part.source.is_some()) => return None,
-        Some(Origin::Binary) => ("its program was loaded from a binary", cache_fix(&run.processes[process].command)),
-        Some(Origin::BuiltIn) => ("it is built into the driver", "None: only its total can be known."),
+    let (cause, fix) = match run.origin_of(kernel) {
+        Origin::Source => return None,
+        Origin::Binary => ("its program was loaded from a binary", cache_fix(&run.processes[process].command)),
+        Origin::BuiltIn => ("it is built into the driver", "None: only its total can be known."),
         _ => ("it was not built from OpenCL C source", "Have the program build it with clCreateProgramWithSource."),
     };
-    Some(no_lines(&kernel.name, Code::NoKernelSource, cause, fix))
+    Some(no_lines(&run.kernels[kernel].name, Code::NoKernelSource, cause, fix))
 }
 
 fn cache_fix(command: &[String]) -> &'static str {
@@ -62,6 +60,16 @@ fn cache_fix(command: &[String]) -> &'static str {
 }
 
 impl Run {
+    /// What a kernel's program was made from. It is [`Origin::Source`] only if the trace has the source of some part.
+    pub fn origin_of(&self, kernel: KernelId) -> Origin {
+        let parts = self.kernels[kernel].build.map(|build| self.compiled_parts(build)).unwrap_or_default();
+        match parts.first().map(|part| part.origin) {
+            _ if parts.iter().any(|part| part.source.is_some()) => Origin::Source,
+            None | Some(Origin::Source) => Origin::Unknown,
+            Some(origin) => origin,
+        }
+    }
+
     /// A build, or those that were linked to make it.
     pub fn compiled_parts(&self, build: crate::BuildId) -> Vec<&crate::Build> {
         let (mut parts, mut next) = (vec![build], 0);

@@ -1,0 +1,27 @@
+//! The back end for any device.
+
+use clscope_backend::{Backend, LineCosts, LineMethod};
+use clscope_model::Device;
+use clscope_replay::with_reference;
+
+pub struct Counts;
+
+impl Backend for Counts {
+    fn name(&self) -> &'static str {
+        "counts"
+    }
+
+    fn devices(&self) -> &'static str {
+        "all devices"
+    }
+
+    fn serves(&self, _: &Device) -> bool {
+        true
+    }
+
+    fn line_costs(&self) -> Option<LineCosts> {
+        Some(LineCosts::Replay(LineMethod::Counts, |replayable, totals, settings, so_far| {
+            with_reference(replayable, |reference| crate::measure(reference, totals, settings.cache.as_deref(), so_far))
+        }))
+    }
+}

@@ -1,0 +1,10 @@
+mod command_line;
+pub mod drivers;
+pub mod executable;
+pub mod files;
+pub mod notices;
+pub mod orphans;
+pub mod processes;
+pub mod program;
+pub mod signals;
+pub mod wording;

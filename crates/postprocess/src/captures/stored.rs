@@ -1,0 +1,111 @@
+//! Finds a capture in a finished trace, and says why if there is none to run.
+
+use clscope_format::problem::Code;
+use clscope_model::capture::{Capture, Replayable};
+use clscope_model::manifest::Manifest;
+use clscope_model::{Problem, Trace};
+use clscope_os::wording::quoted;
+
+use super::signature;
+
+/// Which captures are meant. What is `None` admits any.
+pub struct CaptureFilter {
+    pub kernel: Option<String>,
+    pub dispatch: Option<u64>,
+    /// The start of a build's id.
+    pub build: Option<String>,
+}
+
+/// A capture that may be run, with the manifest of the launcher that recorded it.
+pub struct StoredCapture<'a> {
+    pub replayable: Replayable,
+    pub manifest: &'a Manifest,
+}
+
+impl CaptureFilter {
+    pub fn admits(&self, capture: &Capture) -> bool {
+        self.kernel.as_ref().is_none_or(|kernel| *kernel == capture.kernel)
+            && self.dispatch.is_none_or(|number| number == capture.dispatch.number)
+            && self.build.as_ref().is_none_or(|build| capture.build.starts_with(build))
+    }
+}
+
+impl<'a> StoredCapture<'a> {
+    pub fn list(trace: &Trace) -> Result<Vec<Capture>, Problem> {
+        let stored = trace.launchers.iter().map(|launcher| Ok(launcher.captures()?.unwrap_or_default().captures));
+        Ok(stored.collect::<Result<Vec<_>, Problem>>()?.concat())
+    }
+
+    pub fn find(trace: &'a Trace, filter: &CaptureFilter, is_trusted: bool) -> Result<Self, Problem> {
+        let stored = trace.launchers.iter().map(|launcher| Ok((launcher, launcher.captures()?.unwrap_or_default())));
+        let stored = stored.collect::<Result<Vec<_>, Problem>>()?;
+        let all = || {
+            stored
+                .iter()
+                .flat_map(|(launcher, kept)| kept.captures.iter().map(move |capture| (capture, kept, *launcher)))
+        };
+        let admitted = || all().filter(|(capture, ..)| filter.admits(capture));
+        let best = admitted().max_by_key(|(capture, ..)| capture.rank());
+        let Some((capture, kept, launcher)) =
+            best.filter(|best| admitted().all(|other| other.0.kernel == best.0.kernel))
+        else {
+            return Err(absence(trace, filter, all().map(|(capture, ..)| capture).collect()));
+        };
+        let replayable = kept.replayable(capture, launcher).ok_or_else(|| {
+            Problem::error(
+                Code::TraceDamaged,
+                format!("The trace lacks the program of {}.", capture.kernel),
+                "Record again.",
+            )
+        })?;
+        if !is_trusted
+            && signature::of(&replayable, &launcher.manifest.environment)
+                .ok()
+                .is_none_or(|own| Some(own) != capture.seal)
+        {
+            replayable.contents()?;
+            return Err(Problem::error(
+                Code::UntrustedTrace,
+                "This capture was not recorded by you on this machine, or has been changed since. Replaying it runs its \
+                 kernel, and loads the drivers that it names, with all your rights.",
+                "If you would run a program from whoever made it, add --trust.",
+            ));
+        }
+        Ok(Self { replayable, manifest: &launcher.manifest })
+    }
+}
+
+fn absence(trace: &Trace, filter: &CaptureFilter, captures: Vec<&Capture>) -> Problem {
+    const LISTED: usize = 20;
+    let name = filter.kernel.as_deref().map_or("KERNEL".to_owned(), quoted);
+    let again = format!("Record again: clscope record --capture {name} -- PROGRAM");
+    let manifests = || trace.launchers.iter().map(|launcher| &launcher.manifest);
+    let (message, fix) = match &filter.kernel {
+        _ if trace.launchers.iter().any(|launcher| launcher.live) => {
+            ("Captures are ready when the program has ended.".into(), "Try again then.".into())
+        }
+        _ if manifests().all(|manifest| manifest.captured.is_empty()) => {
+            ("This trace was recorded without --capture.".into(), again)
+        }
+        _ if captures.is_empty() => ("No dispatch was captured.".into(), again),
+        None if captures.iter().any(|capture| filter.admits(capture)) => {
+            ("Several kernels were captured.".into(), "Choose one with --kernel.".into())
+        }
+        Some(kernel) if captures.iter().all(|capture| capture.kernel != *kernel) => {
+            (format!("No dispatch of {kernel} was captured."), again)
+        }
+        _ => (
+            "That dispatch was not captured.".into(),
+            format!("Choose another, or record again with --capture {name}:NUMBER."),
+        ),
+    };
+    let held = captures.iter().take(LISTED).map(|capture| {
+        format!("captured: {}, dispatch {}, build {}", capture.kernel, capture.dispatch.number, capture.build)
+    });
+    let codes = [Code::NotCaptured, Code::CaptureUnsupported, Code::CaptureTooLarge, Code::CaptureFailed];
+    let causes = manifests()
+        .flat_map(|manifest| &manifest.problems)
+        .filter(|problem| codes.iter().any(|&code| problem.is(code)));
+    Problem::error(Code::NotCaptured, message, fix)
+        .with_evidence(held.chain(causes.take(LISTED).map(Problem::to_string)))
+}

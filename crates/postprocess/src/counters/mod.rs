@@ -1,0 +1,205 @@
+//! `--counters`: each kernel's counters from the live program where it can be told apart there, and else from a replay.
+
+mod collectors;
+
+use clscope_analysis::counters::{Dispatches, Live, Meter};
+use clscope_backend::{HardwareCounters, LineMethod};
+use clscope_format::problem::Code;
+use clscope_model::capture::{Launched, Replayable};
+use clscope_model::counters::{Counters, KernelCounters, Metric, Source, Value, Values};
+use clscope_model::profile::KernelLines;
+use clscope_model::{Problem, Progress, Trace, count_of, units};
+pub use collectors::{CollectCounters, Collectors, Spool};
+
+use crate::backends::{self, Listed};
+use crate::replays::Replays;
+use crate::{LineChoice, lines};
+
+/// Keeps `counters.json` well inside the limit on what is read.
+const DISPATCHES_KEPT: usize = 300_000;
+
+/// One back end's live readings, divided among the dispatches.
+struct Watched {
+    backend: Listed,
+    /// The shortest dispatch that can have counters of its own.
+    shortest_ns: u64,
+    live: Result<Live, Problem>,
+}
+
+/// `profile` is what `--lines` has found, which need not be counted again.
+pub fn measure(
+    trace: &Trace,
+    spools: Vec<Spool>,
+    replays: &mut Replays<'_>,
+    profile: &[KernelLines],
+    progress: Progress<'_>,
+) -> Counters {
+    let kernels = &replays.gathered.kernels;
+    let is_used = |spool: &Spool| kernels.iter().any(|launched| spool.backend.serves(replays.device(launched)));
+    let watched = Vec::from_iter(spools.into_iter().filter(is_used).map(|spool| {
+        let (backend, meter) = (spool.backend, Meter { interval_ns: spool.interval_ns, sees: |_| true });
+        let live = spool.readings(replays.launcher).map(|readings| {
+            let mut dispatches = OnDevicesOf(backend, Dispatches::new(meter));
+            trace.walk(&mut dispatches, &|_| ());
+            dispatches.1.divide(readings)
+        });
+        Watched { backend, shortest_ns: meter.shortest_ns(), live }
+    }));
+
+    let mut counters = Counters::default();
+    for (done, launched) in kernels.iter().enumerate() {
+        progress(done as f64 / kernels.len() as f64);
+        let kernel = of_kernel(launched, &watched, replays, profile, &mut counters.problems);
+        counters.kernels.push(kernel);
+    }
+    for Watched { live, .. } in watched {
+        match live {
+            Ok(live) => counters.dispatches.extend(live.dispatches),
+            Err(problem) => counters.problems.push(problem),
+        }
+    }
+    if counters.dispatches.len() > DISPATCHES_KEPT {
+        counters.dispatches.truncate(DISPATCHES_KEPT);
+        let message =
+            format!("Only the first {} keep counters of their own.", count_of(DISPATCHES_KEPT as u64, "dispatch"));
+        counters.problems.push(Problem::note(
+            Code::NoCounters,
+            message,
+            "Kernels' means cover them all. --delay records a later part.",
+        ));
+    }
+    counters
+}
+
+/// Passes on only the commands of one back end's devices.
+struct OnDevicesOf(Listed, Dispatches);
+
+impl clscope_model::Visitor for OnDevicesOf {
+    fn command(&mut self, command: &clscope_model::Command, run: &clscope_model::Run) {
+        if self.0.serves(&run.devices[command.device]) {
+            self.1.command(command, run);
+        }
+    }
+}
+
+fn of_kernel(
+    launched: &Launched,
+    watched: &[Watched],
+    replays: &mut Replays<'_>,
+    profile: &[KernelLines],
+    problems: &mut Vec<Problem>,
+) -> KernelCounters {
+    let (totals, serving) = (replays.totals(launched), backends::serving(replays.device(launched)));
+    let replayable = replays.replayable(launched);
+    let mut kernel = KernelCounters {
+        name: totals.name.clone(),
+        build: totals.build.clone(),
+        device: totals.device.clone(),
+        ..KernelCounters::default()
+    };
+
+    match serving.clone().find_map(|backend| Some((backend, backend.counters()?))) {
+        Some((backend, counters)) => {
+            let watched = watched.iter().find(|watched| watched.backend == backend);
+            add_hardware(&mut kernel, counters, read_hardware(launched, backend, watched, &replayable, replays));
+        }
+        None => add_gap(&mut kernel, &Metric::OF_GPUS, &no_backend()),
+    }
+
+    let known = profile.iter().find(|lines| lines.work.is_some() && lines.is_same_kernel(&totals)).cloned();
+    match known.map_or_else(|| count(launched, &replayable, replays), Ok) {
+        Ok(lines) => add_counted(&mut kernel, lines),
+        Err(problem) => add_gap(&mut kernel, &Metric::COUNTED, &problem),
+    }
+
+    if let Some((backend, replayable)) =
+        serving.clone().find(|backend| backend.resources().is_some()).zip(replayable.ok())
+    {
+        match replays.resources(backend, &replayable) {
+            Ok(compiled) => kernel.compiled = compiled,
+            Err(cause) => {
+                let message = format!("The registers of {} are unknown. {cause}", kernel.name);
+                problems.push(Problem::note(Code::NoCounters, message, cause.fix).with_evidence(cause.evidence));
+            }
+        }
+    }
+    kernel
+}
+
+fn no_backend() -> Problem {
+    let devices = backends::devices_with(|backend| backend.counters().is_some()).join(" and of ");
+    let message = format!("clscope reads the counters only of {devices}.");
+    Problem::note(Code::NoCounters, message, "Use the vendor's own profiler for them.")
+}
+
+fn add_gap(kernel: &mut KernelCounters, metrics: &[Metric], problem: &Problem) {
+    kernel.reasons.extend(metrics.iter().map(|metric| (metric.key.to_owned(), problem.message.clone())));
+}
+
+/// Each of the back end's metrics gets a value or a reason.
+fn add_hardware(kernel: &mut KernelCounters, counters: HardwareCounters, read: Result<(Values, Source), Problem>) {
+    let (values, source) = match read {
+        Ok(read) => read,
+        Err(problem) => return add_gap(kernel, counters.metrics, &problem),
+    };
+    let absent = Problem::note(Code::NoCounters, counters.why_absent, "`clscope doctor` lists a device's counters.");
+    for metric in counters.metrics {
+        match values.get(metric.key) {
+            Some(&value) => _ = kernel.values.insert(metric.key.to_owned(), (value, source)),
+            None => add_gap(kernel, &[*metric], &absent),
+        }
+    }
+}
+
+fn add_counted(kernel: &mut KernelCounters, lines: KernelLines) {
+    (kernel.work, kernel.replay_ns, kernel.avoidable) =
+        (lines.work, lines.replay.map(|replay| replay.replay_ns), lines.avoidable);
+    let Some(work) = lines.work else {
+        let problem =
+            Problem::note(Code::CannotCount, "It was not counted.", "Record with --lines=counts for the cause.");
+        return add_gap(kernel, &Metric::COUNTED, &problem);
+    };
+    let counts = [
+        (Metric::OPERATIONS, work.operations),
+        (Metric::FLOAT_OPERATIONS, work.float_operations),
+        (Metric::GLOBAL_BYTES, work.global_bytes),
+    ];
+    kernel.values.extend(counts.map(|(metric, count)| (metric.key.to_owned(), (Value::Whole(count), Source::Counts))));
+}
+
+fn count(
+    launched: &Launched,
+    replayable: &Result<Replayable, Problem>,
+    replays: &mut Replays<'_>,
+) -> Result<KernelLines, Problem> {
+    let replayable = replayable.as_ref().map_err(Problem::clone)?;
+    let (backend, _) = lines::choose(launched, LineChoice::Only(LineMethod::Counts), &replays.gathered.run)?;
+    replays.lines(backend, launched, replayable)
+}
+
+/// Prefers live readings that cover a quarter of the kernel's time, then a replay, then any live readings.
+fn read_hardware(
+    launched: &Launched,
+    backend: Listed,
+    watched: Option<&Watched>,
+    replayable: &Result<Replayable, Problem>,
+    replays: &mut Replays<'_>,
+) -> Result<(Values, Source), Problem> {
+    let live = watched.and_then(|watched| watched.live.as_ref().ok()?.kernels.get(&(launched.kernel, launched.device)));
+    let live = live.map(|(sums, dispatches, ns)| (sums.values(*dispatches, *ns), *ns));
+    if let Some((values, _)) = live.clone().filter(|&(_, ns)| ns >= launched.total_ns / 4) {
+        return Ok((values, Source::Live));
+    }
+    let replayed = replayable.as_ref().map_err(Problem::clone).and_then(|capture| replays.counters(backend, capture));
+    replayed.map(|values| (values, Source::Replay)).or_else(|problem| {
+        let why_not_live = watched.filter(|watched| watched.live.is_ok()).map(|watched| {
+            format!(
+                "In the program, it never ran alone for {} without being captured. ",
+                units::time(watched.shortest_ns)
+            )
+        });
+        // A metric's reason is one text, so it holds the fix too.
+        let message = format!("{}{problem} {}", why_not_live.unwrap_or_default(), problem.fix);
+        live.map(|(values, _)| (values, Source::Live)).ok_or(Problem { message, ..problem })
+    })
+}

@@ -1,0 +1,141 @@
+//! The jobs that this crate gives to worker processes.
+
+use std::path::Path;
+
+use clscope_backend::{LineCosts, Settings};
+use clscope_format::layout::env::TEMPORARY;
+use clscope_format::problem::Code;
+use clscope_model::Problem;
+use clscope_model::capture::Replayable;
+use clscope_model::counters::{Compiled, Values};
+use clscope_model::profile::KernelLines;
+use clscope_os::Environment;
+use clscope_replay::experiment::{Experiment, Progress};
+use clscope_worker::{Channel, Handler, Job};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::backends::Listed;
+use crate::counters::CollectCounters;
+
+pub const JOBS: &[Handler] = &[
+    Handler::of::<Replay<RunExperiment>>(),
+    Handler::of::<Replay<MeasureLines>>(),
+    Handler::of::<Replay<ReadCounters>>(),
+    Handler::of::<Replay<FindResources>>(),
+    Handler::of::<CollectCounters>(),
+];
+
+/// Work that builds and runs a capture.
+pub trait Task: Serialize + DeserializeOwned {
+    const NAME: &'static str;
+    type Output: Serialize + DeserializeOwned + Clone;
+
+    fn replayable(&self) -> &Replayable;
+
+    /// What is given to `so_far` stands, should the process crash or hang later.
+    fn run(self, so_far: &mut dyn FnMut(&Self::Output)) -> Result<Self::Output, Problem>;
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Replay<T>(pub T);
+
+impl<T: Task> Job for Replay<T> {
+    const NAME: &'static str = T::NAME;
+    type Answer = Result<T::Output, Problem>;
+
+    /// A child that is killed then leaves no temporary file behind.
+    fn prepare(&self, environment: &mut Environment, scratch: &Path) {
+        environment.set(TEMPORARY, scratch);
+    }
+
+    fn run(self, channel: &Channel<Self::Answer>) -> Self::Answer {
+        self.0.run(&mut |so_far| channel.send_interim(&Ok(so_far.clone())))
+    }
+}
+
+/// The parent asks a back end only for what it offers, so this means that the child is another build of clscope.
+pub fn not_offered(backend: Listed, what: &str) -> Problem {
+    let message = format!("The back end {} offers no {what}.", backend.name());
+    Problem::error(Code::ReplayFailed, message, "Do not replace clscope while it runs.")
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunExperiment(pub Experiment);
+
+impl Task for RunExperiment {
+    const NAME: &'static str = "experiment";
+    type Output = Progress;
+
+    fn replayable(&self) -> &Replayable {
+        &self.0.original
+    }
+
+    fn run(self, so_far: &mut dyn FnMut(&Progress)) -> Result<Progress, Problem> {
+        Ok(Progress::Finished(self.0.run(&mut |progress| so_far(&progress))?.into()))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MeasureLines {
+    pub backend: Listed,
+    pub replayable: Replayable,
+    pub totals: KernelLines,
+    pub settings: Settings,
+}
+
+impl Task for MeasureLines {
+    const NAME: &'static str = "lines";
+    type Output = KernelLines;
+
+    fn replayable(&self) -> &Replayable {
+        &self.replayable
+    }
+
+    fn run(self, so_far: &mut dyn FnMut(&KernelLines)) -> Result<KernelLines, Problem> {
+        match self.backend.line_costs() {
+            Some(LineCosts::Replay(_, measure)) => measure(&self.replayable, self.totals, &self.settings, so_far),
+            _ => Err(not_offered(self.backend, "line costs from a replay")),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ReadCounters {
+    pub backend: Listed,
+    pub replayable: Replayable,
+    pub settings: Settings,
+}
+
+impl Task for ReadCounters {
+    const NAME: &'static str = "counters";
+    type Output = Values;
+
+    fn replayable(&self) -> &Replayable {
+        &self.replayable
+    }
+
+    fn run(self, _: &mut dyn FnMut(&Values)) -> Result<Values, Problem> {
+        let counters = self.backend.counters().ok_or_else(|| not_offered(self.backend, "counters"))?;
+        (counters.of_replay)(&self.replayable, &self.settings)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FindResources {
+    pub backend: Listed,
+    pub replayable: Replayable,
+}
+
+impl Task for FindResources {
+    const NAME: &'static str = "resources";
+    type Output = Compiled;
+
+    fn replayable(&self) -> &Replayable {
+        &self.replayable
+    }
+
+    fn run(self, _: &mut dyn FnMut(&Compiled)) -> Result<Compiled, Problem> {
+        self.backend.resources().ok_or_else(|| not_offered(self.backend, "resources"))?(&self.replayable)
+    }
+}

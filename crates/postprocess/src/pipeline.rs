@@ -1,0 +1,164 @@
+//! Adds to a finalized trace what can be found out only while the program's binaries, headers and drivers are at hand.
+
+use std::cell::Cell;
+use std::io;
+use std::path::Path;
+
+use clscope_analysis::Report;
+use clscope_format::layout;
+use clscope_format::problem::Code;
+use clscope_model::capture::Gathered;
+use clscope_model::profile::Profile;
+use clscope_model::{OpenError, Problem, Progress, Trace};
+use clscope_os::{Environment, write_whole};
+use serde::Serialize;
+
+use crate::captures::keep;
+use crate::counters::{self, Spool};
+use crate::replayer::Replayer;
+use crate::replays::Replays;
+use crate::{Collected, LineChoice, LineMethod, Request, call_sites, lines};
+
+/// Makes the report on a trace, as [`Report::of`] does.
+pub type Summarize = fn(&Trace, Progress<'_>) -> Report;
+
+pub struct Pipeline<'a> {
+    pub request: &'a Request,
+    /// The launcher's own folder in the trace.
+    pub launcher: &'a Path,
+    /// The program's environment without the agent, which replays get too.
+    pub environment: &'a Environment,
+    /// The program's working folder; `None` for this process's.
+    pub working_folder: Option<&'a Path>,
+    pub summarize: Summarize,
+    pub on_event: &'a dyn Fn(Event),
+    /// Whether the user has interrupted since the last call. During the replays, that ends only them.
+    pub is_interrupted: &'a dyn Fn() -> bool,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    /// The share of a step that is done. A step may begin more than once.
+    Progress(Step, f64),
+    /// A result could not be stored, so the trace will lack it.
+    NotStored(Problem),
+    /// The user has interrupted the reading. The trace is whole, and holds none of the program's data that it does not
+    /// declare, so a caller may exit at once. Otherwise [`Error::Interrupted`] follows when the current pass ends.
+    Interrupted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Reading,
+    Replaying,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Open(#[from] OpenError),
+    #[error("interrupted before the summary")]
+    Interrupted,
+}
+
+pub struct Processed {
+    pub trace: Trace,
+    pub report: Report,
+    /// The problems that neither the trace nor the report has yet.
+    pub problems: Vec<Problem>,
+}
+
+impl Pipeline<'_> {
+    pub fn run(&self, collected: Collected) -> Result<Processed, Error> {
+        let mut problems = Vec::new();
+        if self.request.call_sites {
+            let (trace, layers) = (self.open()?, self.environment.list(layout::env::LAYERS));
+            let run = self.read(|progress| trace.walk(&mut (), progress))?;
+            problems.extend(call_sites::resolve(&run, &layers, self.launcher));
+        }
+        let trace = self.open()?;
+        let mut profile = match collected.samples {
+            Some(samples) => Some(self.read(|progress| samples.profile(&trace, progress))?),
+            None => self.request.lines.map(|_| Ok(Profile::default())),
+        };
+        if self.request.needs_captures() {
+            let gathered = self.read(|progress| Gathered::from(&trace, progress))?;
+            let profile = profile.as_mut().and_then(|profile| profile.as_mut().ok());
+            problems.extend(self.replay(&trace, &gathered, profile, collected.spools));
+        }
+        profile.into_iter().for_each(|profile| self.store_result(layout::PROFILE, profile));
+
+        let report = self.read(|progress| (self.summarize)(&trace, progress))?;
+        if let Some((path, bytes)) = trace.survey_to_keep() {
+            write_whole(&path, &bytes).unwrap_or_else(|error| log::warn!("cannot keep the pre-pass: {error}"));
+        }
+        Ok(Processed { trace, report, problems })
+    }
+
+    fn open(&self) -> Result<Trace, OpenError> {
+        let mut trace = Trace::open_launcher(self.launcher)?;
+        // The launcher still holds its lock, but the run is over.
+        trace.launchers.iter_mut().for_each(|launcher| launcher.live = false);
+        Ok(trace)
+    }
+
+    /// Makes one pass over the trace, with its progress reported and interruptions watched for.
+    fn read<T>(&self, pass: impl FnOnce(Progress<'_>) -> T) -> Result<T, Error> {
+        let was_interrupted = Cell::new(false);
+        let result = pass(&|done| {
+            (self.on_event)(Event::Progress(Step::Reading, done));
+            if !was_interrupted.get() && (self.is_interrupted)() {
+                was_interrupted.set(true);
+                keep::abandon(self.launcher);
+                (self.on_event)(Event::Interrupted);
+            }
+        });
+        if was_interrupted.get() { Err(Error::Interrupted) } else { Ok(result) }
+    }
+
+    /// Measures lines and counters on the captures, and then keeps only those that the user asked for.
+    fn replay(
+        &self,
+        trace: &Trace,
+        gathered: &Gathered,
+        mut profile: Option<&mut Profile>,
+        spools: Option<Vec<Spool>>,
+    ) -> Vec<Problem> {
+        let (request, launcher) = (self.request, &trace.launchers[0]);
+        let programs = keep::programs(gathered, launcher);
+        // Ctrl-C ends the replays, and what has been measured is kept.
+        let was_interrupted = Cell::new(false);
+        let is_interrupted = &|| {
+            was_interrupted.set(was_interrupted.get() || (self.is_interrupted)());
+            was_interrupted.get()
+        };
+        let (environment, folder) = (self.environment.clone(), self.working_folder.map(Path::to_owned));
+        let replayer = Replayer { environment, folder, time_limit: request.replays.time, is_interrupted };
+        let mut replays = Replays::new(gathered, &programs, launcher, request, replayer);
+
+        let progress = &|done| (self.on_event)(Event::Progress(Step::Replaying, done));
+        let choice = request.line_choice().filter(|&choice| choice != LineChoice::Only(LineMethod::CpuSamples));
+        if let Some((profile, choice)) = profile.as_mut().zip(choice) {
+            lines::complete(profile, choice, &mut replays, progress);
+            profile.problems.extend(request.line_substitution());
+        }
+        if let Some(spools) = spools {
+            let lines = profile.map_or(&[][..], |profile| &profile.kernels);
+            self.store_result(layout::COUNTERS, Ok(counters::measure(trace, spools, &mut replays, lines, progress)));
+        }
+        keep::wanted(&request.wanted, gathered, programs, launcher)
+    }
+
+    fn store_result(&self, file: &str, result: io::Result<impl Serialize>) {
+        let path = self.launcher.join(file);
+        if let Err(error) = result.and_then(|result| store(&path, &result)) {
+            let message = format!("Cannot store {}: {error}.", path.display());
+            let problem = Problem::error(Code::OutputNotWritable, message, "Record to a disk with room (-o).");
+            (self.on_event)(Event::NotStored(problem));
+        }
+    }
+}
+
+pub(crate) fn store(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    write_whole(path, &serde_json::to_vec(value)?)
+}

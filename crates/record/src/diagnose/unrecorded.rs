@@ -1,0 +1,105 @@
+//! Names a process that was not recorded, and the cause if there is evidence of one.
+
+use std::fs;
+use std::path::Path;
+
+use clscope_format::layout;
+use clscope_format::problem::Code;
+use clscope_model::{Problem, Severity};
+use clscope_os::wording;
+
+use super::loader::no_loader;
+use super::{LoaderKind, Sighting};
+use crate::launch::Agent;
+
+/// For a run in which other processes were recorded, or may yet be. It starts no probe.
+pub fn missed(sightings: &[Sighting], own_folder: &Path) -> Vec<Problem> {
+    let warning = |problem| Problem { severity: Severity::Warning, ..problem };
+    let inner = inner_recording(own_folder, Code::UnrecordedProcess, "some of the calls");
+    let name = |sighting: &Sighting| match sighting {
+        _ if !sighting.has_opencl() => hidden(sighting, Severity::Note, Code::UnrecordedProcess),
+        _ if sighting.is_idle() => None,
+        // An inner clscope gives its program another agent and other folders, and tries drivers by itself.
+        _ if inner.is_some() => None,
+        _ => barrier(sighting).or_else(|| passed_by(sighting)).map(warning),
+    };
+    sightings.iter().filter_map(name).chain(inner.clone()).collect()
+}
+
+pub fn inner_recording(own_folder: &Path, code: Code, calls: &str) -> Option<Problem> {
+    let traces = fs::read_to_string(own_folder.join(layout::INNER_TRACES)).ok()?;
+    let message = format!("The program ran clscope itself, and that recording has {calls}.");
+    Some(Problem::warning(code, message, "Report on that trace.").with_evidence(traces.lines().map(str::to_owned)))
+}
+
+/// For a process whose libraries cannot be seen.
+pub fn hidden(sighting: &Sighting, severity: Severity, code: Code) -> Option<Problem> {
+    let (name, privilege) = (&sighting.name, sighting.privilege?);
+    let message = format!("{name} {privilege}, so clscope can neither record it nor see whether it used OpenCL.");
+    Some(Problem::new(severity, code, message, wording::RUN_PRIVILEGED))
+}
+
+/// Why the agent could not get into a process that loaded OpenCL, whatever it went on to do.
+pub fn barrier(sighting: &Sighting) -> Option<Problem> {
+    let name = &sighting.name;
+    if let Some(privilege) = sighting.privilege {
+        return Some(Problem::error(
+            Code::PrivilegedProgram,
+            format!("{name} {privilege}, which keeps clscope's agent out."),
+            wording::RUN_PRIVILEGED,
+        ));
+    }
+    if sighting.is_32_bit && !Agent::serves_32_bit() {
+        let message = format!("{name} is a 32-bit program, and cannot load clscope's 64-bit agent.");
+        let fix = match clscope_embedded::TARGET_32 {
+            "" => "Build it as 64-bit.".to_owned(),
+            target => format!(
+                "Build clscope with a 32-bit agent too: `rustup target add {target}`, then `cargo install --force --locked --path .` \
+                 in its source."
+            ),
+        };
+        return Some(Problem::error(Code::Program32Bit, message, fix));
+    }
+    let variable = sighting.lost_variable.filter(|_| !sighting.is_idle())?;
+    let lost = if variable == layout::env::LAYERS { variable } else { "clscope's variables" };
+    Some(environment_cleared(&format!("{name} ran with {lost} cleared or replaced")))
+}
+
+fn environment_cleared(finding: &str) -> Problem {
+    let message = format!("{finding}, which keeps clscope's agent out.");
+    Problem::error(Code::EnvironmentCleared, message, wording::KEEP_VARIABLES)
+}
+
+/// For a process that loaded a driver, though no [`barrier`] was seen.
+pub fn passed_by(sighting: &Sighting) -> Option<Problem> {
+    let (name, driver) = (&sighting.name, sighting.driver.as_ref()?.display());
+    let loader = sighting.loader.as_ref().filter(|_| !sighting.is_driver_first);
+    // A loader that is linked statically, or renamed, is no file that can be told by its name.
+    let has_own_loader = || sighting.executable.as_ref().is_some_and(|file| LoaderKind::is_in(file));
+    let cause = match loader {
+        _ if sighting.has_agent => None,
+        None if sighting.is_driver_first || !has_own_loader() => {
+            Some(no_loader(&format!("{name} loaded the driver {driver} without {}", clscope_os::LOADER)))
+        }
+        // Its file may be gone, or lie in a container.
+        loader => {
+            loader.filter(|file| file.is_file()).and_then(|file| LoaderKind::of(file).problem(file)).or_else(|| {
+                let finding = format!("{name} loaded a driver but not the agent, and has a call to clearenv");
+                sighting.imports_clearenv.then(|| environment_cleared(&finding))
+            })
+        }
+    };
+    let program = sighting.executable.iter().map(|file| format!("program: {}", file.display()));
+    let problem = cause.unwrap_or_else(|| {
+        let finding = if sighting.has_agent { "the agent left no log in this trace" } else { "never loaded the agent" };
+        Problem::error(
+            Code::UnrecordedProcess,
+            format!(
+                "{name} was not recorded: it loaded the OpenCL driver {driver}, but {finding}. The cause is unknown."
+            ),
+            "Record that program by itself. If that works, have whatever starts it pass on clscope's variables \
+             (OPENCL_LAYERS, OCL_ICD_*, CLSCOPE_AGENT_*), and let it reach the files that they name.",
+        )
+    });
+    Some(problem.with_evidence(program))
+}

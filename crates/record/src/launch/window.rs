@@ -1,0 +1,116 @@
+//! What is recorded, and when: `--delay`, `--duration`, `--exclude`, and pausing by request.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use clscope_format::api::{Function, Role};
+use clscope_format::control::{Mode, Turn};
+use clscope_format::layout;
+use clscope_os::write_whole;
+
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub paused: bool,
+    pub delay: Option<Duration>,
+    /// Counts from each time that the recording starts to run.
+    pub duration: Option<Duration>,
+    pub excluded: Vec<Function>,
+    pub time_every: Option<u32>,
+    pub amd_markers: bool,
+    /// What to measure beyond calls and commands.
+    pub measure: clscope_postprocess::Request,
+}
+
+impl Scope {
+    pub fn mode(&self, function: Function, paused: bool) -> Mode {
+        let role = function.spec().role;
+        match (paused, self.excluded.contains(&function)) {
+            (false, false) if self.measure.call_sites => Mode::RecordCallers,
+            (false, false) => Mode::Record,
+            _ if function.names_objects() => Mode::Hide,
+            // Leaving out a function must not lose commands, or the waits that place them in time.
+            (false, true) if matches!(role, Role::Enqueue(_) | Role::Wait) => Mode::Hide,
+            _ => Mode::Skip,
+        }
+    }
+}
+
+/// Left in a launcher's folder by `clscope pause` and `clscope resume`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    Pause,
+    Resume,
+}
+
+impl Request {
+    fn word(self) -> &'static str {
+        if self == Self::Pause { "pause" } else { "resume" }
+    }
+
+    pub fn send(self, launcher: &Path) -> io::Result<()> {
+        write_whole(&launcher.join(layout::REQUEST), self.word().as_bytes())
+    }
+
+    /// The launcher removes a request once it has acted on it.
+    pub fn is_pending(launcher: &Path) -> bool {
+        launcher.join(layout::REQUEST).exists()
+    }
+
+    pub(super) fn receive(launcher: &Path) -> Option<Self> {
+        let word = fs::read(launcher.join(layout::REQUEST)).ok()?;
+        [Self::Pause, Self::Resume].into_iter().find(|request| request.word().as_bytes() == word)
+    }
+
+    pub(super) fn acknowledge(launcher: &Path) {
+        let _ = fs::remove_file(launcher.join(layout::REQUEST));
+    }
+}
+
+pub struct Window {
+    pub paused: bool,
+    /// When it next opens or closes by itself.
+    turns_at: Option<Instant>,
+    duration: Option<Duration>,
+    /// How much of the list of turns it has seen.
+    turns_seen: u64,
+}
+
+impl Window {
+    pub fn new(scope: &Scope, now: Instant) -> Self {
+        let turns_at = scope.delay.and_then(|delay| now.checked_add(delay));
+        let mut window = Self { paused: true, turns_at, duration: scope.duration, turns_seen: 0 };
+        window.update(now, (!scope.paused && scope.delay.is_none()).then_some(Request::Resume));
+        window
+    }
+
+    pub fn time_to_turn(&self, now: Instant) -> Duration {
+        self.turns_at.map_or(Duration::MAX, |at| at.saturating_duration_since(now))
+    }
+
+    /// Follows the program's own pauses and resumptions. Returns whether there have been any since the last look.
+    pub fn follow(&mut self, now: Instant, turns: &Path) -> bool {
+        let latest = File::open(turns).and_then(|mut file| {
+            let (mut bytes, start) = ([0; Turn::SIZE], file.seek(SeekFrom::End(-(Turn::SIZE as i64)))?);
+            file.read_exact(&mut bytes).map(|()| (start + Turn::SIZE as u64, Turn::from_bytes(bytes)))
+        });
+        let Some((length, turn)) = latest.ok().filter(|&(length, _)| length > self.turns_seen) else { return false };
+        self.turns_seen = length;
+        self.update(now, Some(if turn.paused { Request::Pause } else { Request::Resume }));
+        true
+    }
+
+    /// A request overrides whatever was due. Returns whether `paused` changed.
+    pub fn update(&mut self, now: Instant, request: Option<Request>) -> bool {
+        let turns = match request {
+            Some(request) => (request == Request::Pause) != self.paused,
+            None => self.time_to_turn(now).is_zero(),
+        };
+        if turns {
+            self.paused = !self.paused;
+            self.turns_at = self.duration.filter(|_| !self.paused).and_then(|duration| now.checked_add(duration));
+        }
+        turns
+    }
+}
