@@ -131,7 +131,7 @@ fn write_bytes(encoder: &mut Encoder<'_>, bytes: Option<&[u8]>) {
     }
 }
 
-/// Lists that end in a zero are counted with it.
+/// The number of items in a list, with any terminating zero.
 #[inline(always)]
 unsafe fn count_items(length: Length, item: Scalar, address: u64, args: &[u64]) -> Option<usize> {
     let width = item.width();

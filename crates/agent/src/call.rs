@@ -2,26 +2,26 @@
 
 use clscope_format::api::{Function, Kind, Length, Object, Returns, Scalar, cl};
 
+use crate::dispatch_table::DispatchTable;
 use crate::driver::{Driver, Live};
 use crate::memory;
-use crate::route::Route;
 use crate::thread::Thread;
 
-/// Its pointers and handles are the program's, and valid while it lives. How each is read goes by the function table,
-/// so a wrong position gives nothing.
+/// An OpenCL call in progress. Its pointers and handles are the program's, and valid while it lives. How each is read
+/// goes by the function table, so a wrong position gives nothing.
 pub struct Call<'a> {
-    facts: Facts<'a>,
+    state: CallState<'a>,
     /// The arguments as the driver gets them.
     forwarded: &'a mut [u64],
 }
 
-/// What a [`Call`] shows, and lets no one change.
+/// The read-only part of a [`Call`].
 #[derive(Clone, Copy)]
-pub struct Facts<'a> {
+pub struct CallState<'a> {
     pub function: Function,
     pub thread: &'static Thread,
-    pub route: &'static Route,
-    /// As the program gave them.
+    pub dispatch: &'static DispatchTable,
+    /// The arguments as the program gave them.
     pub args: &'a [u64],
     pub status: i32,
     /// What the driver returned.
@@ -29,38 +29,38 @@ pub struct Facts<'a> {
 }
 
 impl<'a> std::ops::Deref for Call<'a> {
-    type Target = Facts<'a>;
+    type Target = CallState<'a>;
 
     #[inline(always)]
     fn deref(&self) -> &Self::Target {
-        &self.facts
+        &self.state
     }
 }
 
 impl<'a> Call<'a> {
     /// # Safety
-    /// `args` are a program's arguments for that function, on that route, and `forwarded` equals them.
+    /// `args` are a program's arguments for that function, through that dispatch table, and `forwarded` equals them.
     #[inline(always)]
     pub unsafe fn new(
         function: Function,
         thread: &'static Thread,
-        route: &'static Route,
+        dispatch: &'static DispatchTable,
         args: &'a [u64],
         forwarded: &'a mut [u64],
     ) -> Self {
-        Self { facts: Facts { function, thread, route, args, status: 0, returned: 0 }, forwarded }
+        Self { state: CallState { function, thread, dispatch, args, status: 0, returned: 0 }, forwarded }
     }
 
-    /// Were the call itself lent out, the compiler would no longer know which function
-    /// that is, and would leave every function's work in every hook.
+    /// A copy of the call, to pass to other functions. Were the call itself lent out, the compiler would no longer know
+    /// which OpenCL function it is to, and would leave every function's work in every hook.
     #[inline(always)]
     pub fn copy(&mut self) -> Call<'_> {
-        Call { facts: self.facts, forwarded: self.forwarded }
+        Call { state: self.state, forwarded: self.forwarded }
     }
 
     #[inline(always)]
     pub fn driver(&self) -> Driver {
-        Driver::of(self.route)
+        Driver::of(self.dispatch)
     }
 
     #[inline(always)]
@@ -92,8 +92,8 @@ impl<'a> Call<'a> {
     #[inline(always)]
     pub unsafe fn take_result(&mut self, returned: u64) {
         let spec = self.function.spec();
-        self.facts.returned = returned;
-        self.facts.status = match spec.returns {
+        self.state.returned = returned;
+        self.state.status = match spec.returns {
             Returns::Status => returned as i32,
             _ => spec.error_code.and_then(|code| self.output(code)).unwrap_or(0) as i32,
         };

@@ -12,7 +12,7 @@ use crate::process::keep_for_good;
 use crate::thread::Thread;
 use crate::{describe, timing};
 
-/// Takes the place of the program's `user_data`.
+/// A callback's function and data. The driver gets it in place of the program's `user_data`.
 pub struct Wrapped {
     function: usize,
     user_data: usize,
@@ -128,7 +128,8 @@ unsafe extern "system-unwind" fn on_svm_free(queue: usize, count: u32, pointers:
     call_program!(wrapped, queue: usize, count: u32, pointers: usize);
 }
 
-/// Never frees its wrapper: drivers differ on whether a failed build calls back, and how often.
+/// The trampoline for a build's callback. It never frees its wrapper: drivers differ on whether a failed build calls
+/// back, and how often.
 unsafe extern "system-unwind" fn on_build(program: usize, wrapped: &Wrapped) {
     wrapped.called.store(true, Release);
     // In the middle of the build call, the log is read when that returns.

@@ -1,5 +1,5 @@
-//! Facts that no argument holds, and that are gone once the program ends: what each device is,
-//! what kernels are called and need, and what the compiler said.
+//! Metadata that no argument holds, and that is gone once the program ends: what each device is, what kernels are
+//! called and need, and what the compiler said.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -15,7 +15,7 @@ use crate::os;
 use crate::process::{Process, lock};
 use crate::thread::Thread;
 
-const DEVICE_FACTS: [u32; 15] = [
+const DEVICE_QUERIES: [u32; 15] = [
     cl::DEVICE_NAME,
     cl::DEVICE_VENDOR,
     cl::DEVICE_VERSION,
@@ -33,8 +33,9 @@ const DEVICE_FACTS: [u32; 15] = [
     cl::DEVICE_NATIVE_VECTOR_WIDTH_FLOAT,
 ];
 
-/// Asked only of a device with the extension, since a driver may report a bad query to the program's callback.
-const VENDOR_FACTS: [(&str, &[u32]); 2] = [
+/// Vendors' device queries. Each is asked only of a device with the extension, since a driver may report a bad query to
+/// the program's callback.
+const VENDOR_QUERIES: [(&str, &[u32]); 2] = [
     (
         "cl_nv_device_attribute_query",
         &[
@@ -47,8 +48,8 @@ const VENDOR_FACTS: [(&str, &[u32]); 2] = [
     ("cl_amd_device_attribute_query", &[cl::DEVICE_GFXIP_MAJOR_AMD, cl::DEVICE_WAVEFRONT_WIDTH_AMD]),
 ];
 
-/// None of these makes a driver compile, as asking for a program's binaries would.
-const KERNEL_FACTS: [u32; 5] = [
+/// The work-group queries for a kernel. None of these makes a driver compile, as asking for a program's binaries would.
+const KERNEL_QUERIES: [u32; 5] = [
     cl::KERNEL_WORK_GROUP_SIZE,
     cl::KERNEL_COMPILE_WORK_GROUP_SIZE,
     cl::KERNEL_LOCAL_MEM_SIZE,
@@ -56,7 +57,7 @@ const KERNEL_FACTS: [u32; 5] = [
     cl::KERNEL_PRIVATE_MEM_SIZE,
 ];
 
-/// What the log already says.
+/// The devices, kernels and functions that the log already describes.
 #[derive(Default)]
 pub struct Described {
     devices: Mutex<BTreeSet<u64>>,
@@ -134,8 +135,8 @@ fn device(thread: &Thread, device: Live<'_>) {
             thread.note(Topic::Device, device.handle(), name.into(), &value);
         }
     };
-    DEVICE_FACTS.into_iter().for_each(|name| note(device, name));
-    for (_, names) in VENDOR_FACTS.into_iter().filter(|(extension, _)| gpu_has(device, extension)) {
+    DEVICE_QUERIES.into_iter().for_each(|name| note(device, name));
+    for (_, names) in VENDOR_QUERIES.into_iter().filter(|(extension, _)| gpu_has(device, extension)) {
         names.iter().for_each(|&name| note(device, name));
     }
     if let Ok(platform) = device.its(Object::Platform) {
@@ -149,12 +150,12 @@ fn gpu_has(device: Live<'_>, extension: &str) -> bool {
     device.has_type(cl::DEVICE_TYPE_GPU) && device.bytes(cl::DEVICE_EXTENSIONS).is_ok_and(is_listed)
 }
 
-/// A clone has no `program` here: its original has been described.
+/// Logs a kernel's name and needs. A clone has no `program` here: its original has been described.
 fn kernel(thread: &Thread, kernel: Live<'_>, program: Option<Live<'_>>) {
     let Ok(name) = kernel.bytes(cl::KERNEL_FUNCTION_NAME) else { return };
     let arguments = kernel.info::<u32>(cl::KERNEL_NUM_ARGS).unwrap_or(0);
     thread.note(Topic::Kernel, kernel.handle(), arguments.into(), &name);
-    crate::timing::thinning::note_kernel(kernel.handle(), &name);
+    crate::timing::launch_sampling::note_kernel(kernel.handle(), &name);
     let Some(program) = program else { return };
     if lock(&Process::current().described.kernels).entry(program.handle()).or_default().insert(name) {
         program.devices().into_iter().for_each(|device| work_groups(thread, kernel, program, device));
@@ -167,7 +168,7 @@ fn work_groups(thread: &Thread, kernel: Live<'_>, program: Live<'_>, device: Liv
         return;
     }
     let spills = gpu_has(device, "cl_intel_required_subgroup_size").then_some(cl::KERNEL_SPILL_MEM_SIZE_INTEL);
-    for name in KERNEL_FACTS.into_iter().chain(spills) {
+    for name in KERNEL_QUERIES.into_iter().chain(spills) {
         if let Ok(answer) = kernel.bytes_for(device, name) {
             thread.note(
                 Topic::WorkGroup,

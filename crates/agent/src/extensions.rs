@@ -33,7 +33,7 @@ pub fn hook_for(call: &Call<'_>) -> Option<u64> {
     if function.is_some_and(|function| hooks::is_hook(function, address)) {
         return None;
     }
-    let hook = function.and_then(|function| call.route.connect_extension(function, address));
+    let hook = function.and_then(|function| call.dispatch.connect_extension(function, address));
     if hook.is_none() {
         note_once(call, Topic::NotHooked, name);
     }
@@ -67,9 +67,9 @@ const fn version_number(major: u32, minor: u32, patch: u32) -> u32 {
     major << 22 | minor << 12 | patch
 }
 
-/// `None` if no device of the platform that was asked lists it. `name` ends in a zero.
+/// The version of an extension. `None` if no device of the platform that was asked lists it. `name` ends in a zero.
 fn extension_version(call: &Call<'_>, name: &[u8]) -> Option<u32> {
-    /// A `cl_name_version`.
+    /// The size of a `cl_name_version`.
     const ENTRY_SIZE: usize = 68;
     if call.function != Function::clGetExtensionFunctionAddressForPlatform {
         return None;

@@ -5,8 +5,8 @@
 
 use clscope_format::api::{Function, param};
 
+use crate::dispatch_table::{DispatchTable, MAX_TABLES, TABLES};
 use crate::intercept;
-use crate::route::{MAX_ROUTES, ROUTES, Route};
 
 /// Picks the integer type that the C ABI passes in the same way as a parameter of this width.
 pub struct Width<const BYTES: usize>;
@@ -62,18 +62,18 @@ macro_rules! define_hooks {
                 // "-unwind": an exception from a callback, or a cancelled thread, passes through.
                 type Next = unsafe extern "system-unwind" fn($(param_type!($name, $param)),*) -> Returned;
 
-                pub unsafe extern "system-unwind" fn hook<const ROUTE: usize>(
+                pub unsafe extern "system-unwind" fn hook<const TABLE: usize>(
                     $($param: param_type!($name, $param)),*
                 ) -> Returned {
                     // SAFETY: the arguments are the program's.
-                    unsafe { shared($($param,)* &ROUTES[ROUTE]) }
+                    unsafe { shared($($param,)* &TABLES[TABLE]) }
                 }
 
                 #[inline(never)]
-                unsafe fn shared($($param: param_type!($name, $param),)* route: &'static Route) -> Returned {
-                    // SAFETY: a hook is handed out only once its route leads to a function of this type.
+                unsafe fn shared($($param: param_type!($name, $param),)* table: &'static DispatchTable) -> Returned {
+                    // SAFETY: a hook is handed out only once its table leads to a function of this type.
                     unsafe {
-                        let next = std::mem::transmute::<usize, Next>(route.next(Function::$name));
+                        let next = std::mem::transmute::<usize, Next>(table.next(Function::$name));
                         let forward = |_args: &[u64]| next($(Word::narrow(_args[param::$name::$param])),*).widen();
                         if const { intercept::is_plain(Function::$name) }
                             && let Some(returned) = intercept::intercept_plain::<{ Function::$name as usize }>(&[$($param.widen()),*], forward)
@@ -82,32 +82,32 @@ macro_rules! define_hooks {
                         }
                         let (args, copy) = (&[$($param.widen()),*], &mut [$($param.widen()),*]);
                         Word::narrow(if const { intercept::is_common(Function::$name) } {
-                            intercept::intercept::<{ Function::$name as usize }>(Function::$name, route, args, copy, forward)
+                            intercept::intercept::<{ Function::$name as usize }>(Function::$name, table, args, copy, forward)
                         } else {
-                            intercept::intercept_any(Function::$name, route, args, copy, &forward)
+                            intercept::intercept_any(Function::$name, table, args, copy, &forward)
                         })
                     }
                 }
             }
         )*
 
-        fn address_on_route<const ROUTE: usize>(function: Function) -> usize {
-            match function { $(Function::$name => $name::hook::<ROUTE> as *const () as usize),* }
+        fn address_in_table<const TABLE: usize>(function: Function) -> usize {
+            match function { $(Function::$name => $name::hook::<TABLE> as *const () as usize),* }
         }
     };
 }
 
 clscope_format::with_function_table!(define_hooks);
 
-pub fn address(route: usize, function: Function) -> usize {
-    macro_rules! each_route {
-        ($($route:literal)*) => { [$(address_on_route::<$route>),*] };
+pub fn address(table: usize, function: Function) -> usize {
+    macro_rules! each_table {
+        ($($table:literal)*) => { [$(address_in_table::<$table>),*] };
     }
-    const BY_ROUTE: [fn(Function) -> usize; MAX_ROUTES] = each_route!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-    BY_ROUTE[route](function)
+    const BY_TABLE: [fn(Function) -> usize; MAX_TABLES] = each_table!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+    BY_TABLE[table](function)
 }
 
 /// Whether `address` is one of the hooks for `function`.
 pub fn is_hook(function: Function, address: usize) -> bool {
-    (0..MAX_ROUTES).any(|route| self::address(route, function) == address)
+    (0..MAX_TABLES).any(|table| self::address(table, function) == address)
 }

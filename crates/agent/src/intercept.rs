@@ -6,13 +6,13 @@ use clscope_format::record::Tag;
 
 use crate::call::Call;
 use crate::callbacks::Callback;
+use crate::dispatch_table::DispatchTable;
 use crate::process::{contain, stop_panics};
-use crate::route::Route;
 use crate::thread::Thread;
-use crate::timing::{self, Plan, disguise};
-use crate::{arguments, callers, capture, describe, entrance, extensions, lines, os};
+use crate::timing::{self, Plan, forced_profiling};
+use crate::{arguments, callers, capture, describe, extensions, injection, lines, os};
 
-/// Stands in for outputs that the program did not ask for and the trace needs.
+/// Storage for outputs that the program did not ask for and the trace needs.
 #[derive(Default)]
 struct Spares {
     error_code: i32,
@@ -41,8 +41,8 @@ impl Spares {
     }
 }
 
-/// Whether it is called so often as to be worth a copy of [`intercept`], fitted to it by the compiler. One for every
-/// function would take minutes to compile.
+/// Whether a function is called so often as to be worth a copy of [`intercept`], fitted to it by the compiler. One for
+/// every function would take minutes to compile.
 pub const fn is_common(function: Function) -> bool {
     use Function::*;
     matches!(function, clEnqueueNDRangeKernel | clEnqueueReadBuffer | clEnqueueWriteBuffer)
@@ -51,7 +51,8 @@ pub const fn is_common(function: Function) -> bool {
         || matches!(function, clRetainMemObject | clReleaseMemObject)
 }
 
-/// Whether it concerns no part of the agent but captures. These are most of a program's calls, and the cheapest.
+/// Whether a function concerns no part of the agent but captures. These are most of a program's calls, and the
+/// cheapest.
 pub const fn is_plain(function: Function) -> bool {
     matches!(function, Function::clSetKernelArg | Function::clSetKernelArgSVMPointer)
 }
@@ -95,20 +96,20 @@ pub fn known<const F: usize>(function: Function) -> Function {
     if F == ANY { function } else { Function::ALL[F] }
 }
 
-/// The one copy that all other functions share.
+/// The one copy of [`intercept`] that all other functions share.
 ///
 /// # Safety
 /// As for [`intercept`].
 #[inline(never)]
 pub unsafe fn intercept_any(
     function: Function,
-    route: &'static Route,
+    dispatch: &'static DispatchTable,
     args: &[u64],
     forwarded: &mut [u64],
     next: &dyn Fn(&[u64]) -> u64,
 ) -> u64 {
     // SAFETY: passed on to the caller.
-    unsafe { intercept::<ANY>(function, route, args, forwarded, next) }
+    unsafe { intercept::<ANY>(function, dispatch, args, forwarded, next) }
 }
 
 /// Records a call, which `next` passes on. `forwarded` starts out equal to `args`. `F` is the function's number, or [`ANY`].
@@ -118,7 +119,7 @@ pub unsafe fn intercept_any(
 #[inline(always)]
 pub unsafe fn intercept<const F: usize>(
     function: Function,
-    route: &'static Route,
+    dispatch: &'static DispatchTable,
     args: &[u64],
     forwarded: &mut [u64],
     next: impl Fn(&[u64]) -> u64,
@@ -127,7 +128,7 @@ pub unsafe fn intercept<const F: usize>(
     if thread.inside.replace(true) {
         return next(args);
     }
-    let Some(log) = thread.log().filter(|_| !entrance::is_loaders_own(function, args)) else {
+    let Some(log) = thread.log().filter(|_| !injection::is_loaders_own(function, args)) else {
         let returned = next(args);
         thread.inside.set(false);
         return returned;
@@ -135,7 +136,7 @@ pub unsafe fn intercept<const F: usize>(
 
     let mut spares = Spares::default();
     // SAFETY: passed on to the caller.
-    let mut call = unsafe { Call::new(function, thread, route, args, forwarded) };
+    let mut call = unsafe { Call::new(function, thread, dispatch, args, forwarded) };
     let mode = log.mode(function);
     let captures = capture::concerns(function) && log.is_capturing();
     // Before the call's clock starts.
@@ -154,14 +155,14 @@ pub unsafe fn intercept<const F: usize>(
     // SAFETY: the spares are declared first.
     unsafe { spares.lend(&mut call, plan == Plan::Time) };
     let callback = contain(|| Callback::wrap(&mut call.copy())).flatten();
-    let forced = contain(|| disguise::before(&mut call.copy())).flatten();
+    let forced = contain(|| forced_profiling::before(&mut call.copy())).flatten();
 
     let sampling = if lines::concerns(function) { log.sampling() } else { Sampling::Off };
     let armed =
         (sampling != Sampling::Off).then(|| contain(|| lines::before(&mut call.copy(), sampling))).flatten().flatten();
 
     // Nothing that needs dropping is alive here, so unwinding and `longjmp` can pass.
-    if disguise::sees_references(&call.copy()) {
+    if forced_profiling::sees_references(&call.copy()) {
         timing::quiesce(&call.copy());
     }
     let builds = matches!(function, Function::clBuildProgram | Function::clCompileProgram);
@@ -170,7 +171,7 @@ pub unsafe fn intercept<const F: usize>(
     let shown = call.copy();
     let answer_instead = || match function {
         Function::clGetProgramBuildInfo if log.sampling() != Sampling::Off => lines::builds::answer_instead(&shown),
-        _ => disguise::answer_instead(&shown),
+        _ => forced_profiling::answer_instead(&shown),
     };
     let answer = built.or_else(|| contain(answer_instead).flatten());
     let returned = answer.map_or_else(|| next(call.all_forwarded()), |status| u64::from(status as u32));
@@ -191,7 +192,7 @@ pub unsafe fn intercept<const F: usize>(
     let (ticks, mut returned) = (log.ticks(), call.returned);
 
     contain(|| {
-        disguise::after(&call.copy(), forced);
+        forced_profiling::after(&call.copy(), forced);
         // Not `log`: a callback may have forked, and this may be the child.
         if recorded && let Some(log) = thread.log() {
             // SAFETY: the driver has just returned from a call with these arguments.
@@ -237,7 +238,8 @@ pub unsafe fn intercept<const F: usize>(
     returned
 }
 
-/// The builds are made without the program's callback, which is then called once, as a driver may.
+/// Builds a program as asked, and again with line tables. The builds are made without the program's callback, which is
+/// then called once, as a driver may.
 #[cold]
 fn build_with_line_tables(call: &Call<'_>, callback: Option<Callback>, next: &dyn Fn(&[u64]) -> u64) -> Option<i32> {
     let status = lines::builds::with_line_tables(call, |options| {
@@ -259,7 +261,7 @@ fn build_with_line_tables(call: &Call<'_>, callback: Option<Callback>, next: &dy
 #[inline(always)]
 fn enter<const F: usize>(call: &Call<'_>) -> bool {
     let Some(log) = call.thread.log() else { return false };
-    entrance::before(call.function);
+    injection::before(call.function);
     // SAFETY: the arguments are the call's.
     call.thread
         .write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, call.function, log.ticks(), call.args) })

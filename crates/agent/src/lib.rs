@@ -1,14 +1,15 @@
-//! The library that runs inside the profiled program. It records raw facts and does nothing else.
+//! The library that runs inside the profiled program. It logs calls, device times and metadata, and makes the captures,
+//! line tables and samples that the launcher asks for. It analyses nothing.
 //!
-//! A loader comes in by an [`entrance`], which sets up a [`route`] to the driver. Each of the
-//! [`hooks`] on that route has one [`call`] to [`intercept`]: it writes to the [`log`], and leaves the command's
-//! event with [`timing`].
+//! The agent gets under a loader by [`injection`], which sets up a [`dispatch_table`] for the driver. Each of that
+//! table's [`hooks`] has one [`call`] to [`intercept`]: it writes to the [`log`], and leaves the command's event with
+//! [`timing`].
 //!
 //! The program comes first. Nothing here prints, handles a signal, keeps a descriptor open, waits
 //! for the device, holds a lock across a driver call, or lets a panic out. Nothing is torn down
 //! either: drivers and exit handlers call in until the very end.
 
-// The entrances are exported only from the embedded build, and everything hangs from them.
+// The entry points are exported only from the embedded build, and everything hangs from them.
 #![cfg_attr(not(embedded), allow(dead_code))]
 
 mod arguments;
@@ -17,10 +18,11 @@ mod callbacks;
 mod callers;
 mod capture;
 mod describe;
+mod dispatch_table;
 mod driver;
-mod entrance;
 mod extensions;
 mod hooks;
+mod injection;
 mod intercept;
 mod lines;
 mod log;
@@ -28,7 +30,6 @@ mod markers;
 mod memory;
 mod os;
 mod process;
-mod route;
 mod thread;
 mod timing;
 

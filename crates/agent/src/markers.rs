@@ -7,27 +7,29 @@ use clscope_format::record::Topic;
 use crate::memory;
 use crate::thread::Thread;
 
-/// Of a name or a group. The rest is left out.
+/// The bytes kept of a range's name or group. The rest is left out.
 const MOST_BYTES: usize = 256;
 
-/// AMD's codes.
+/// The status codes of AMD's marker libraries.
 const SUCCESS: i32 = 0;
 const UNBALANCED: i32 = -3;
 const NOT_PROFILED: i32 = -4;
 const NO_NAME: i32 = -5;
 const ALREADY_RESUMED: i32 = -10;
 const ALREADY_PAUSED: i32 = -11;
-/// Of AMD's modes, the trace and the counters. The other is for its CPU profiler.
+/// The bits of AMD's profiling modes that concern OpenCL: the trace and the counters. The third is for its CPU
+/// profiler.
 const OPENCL_MODES: i32 = 3;
 
-/// A signal handler may call in while its thread is writing a record, and is then ignored.
+/// Runs a marker function's work. A signal handler may call in while its thread is writing a record, and is then
+/// ignored.
 fn recorded(work: impl FnOnce(&'static Thread) -> i32) -> i32 {
     let is_free = !Thread::current().inside.get();
     let status = is_free.then(|| Thread::enter(|thread| thread.log().map(|_| work(thread))));
     status.flatten().flatten().unwrap_or(NOT_PROFILED)
 }
 
-/// Returns the status for a null `name`, if it is one.
+/// Logs the start or the end of a range. Fails with AMD's status if `name` is null.
 fn note(thread: &Thread, topic: Topic, name: usize, group: usize) -> Result<(), i32> {
     // SAFETY: each is the program's string, or null.
     let [name, group] = [name, group].map(|text| unsafe { memory::c_string(text as u64) });
@@ -48,7 +50,7 @@ fn begin(name: usize, group: usize) -> i32 {
     })
 }
 
-/// With a name, it also renames the range.
+/// Ends the thread's innermost range. With a name, it also renames it.
 fn end(name: usize, group: usize) -> i32 {
     recorded(|thread| {
         let Some(open) = thread.ranges.get().checked_sub(1) else { return UNBALANCED };
@@ -66,7 +68,8 @@ fn set_paused(paused: bool) -> i32 {
     })
 }
 
-/// Programs have this built in, so the actions' numbers never change. Unknown ones are ignored.
+/// The function that `clscope.h` calls. Programs have the header built in, so the actions' numbers never change.
+/// Unknown ones are ignored.
 #[cfg_attr(embedded, unsafe(no_mangle))]
 extern "C" fn clscope_marker(action: i32, name: usize, group: usize) -> i32 {
     match action {

@@ -54,13 +54,13 @@ impl Process {
         Self::current()
     }
 
-    /// `None` if no launcher is listening, or the log could not be created.
+    /// The process's log. `None` if no launcher is listening, or the log could not be created.
     pub fn log(&self) -> Option<&Log> {
         self.log.get_or_init(|| os::unnoticed(Log::create)).as_ref()
     }
 }
 
-/// Drivers fork to run a linker, so this has to stay cheap.
+/// Drops the parent's state in a forked child. Drivers fork to run a linker, so this has to stay cheap.
 extern "C" fn forget_parent() {
     CURRENT.store(std::ptr::null_mut(), Release);
     Thread::current().forget_parent();
@@ -94,7 +94,8 @@ pub fn stop_panics<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
-/// The program goes on after a contained panic, so poisoned locks must too. Waiting for a dead thread would hang it.
+/// Locks a mutex, even a poisoned one, since the program goes on after a contained panic. It panics rather than wait
+/// for a dead thread, which would hang the program.
 #[inline]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     match mutex.try_lock() {

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use clscope_format::record::{Fact, Topic};
+use clscope_format::record::{MetadataRecord, Topic};
 use clscope_format::wire::Encoder;
 
 use crate::driver::Owed;
@@ -36,7 +36,7 @@ pub struct Thread {
 enum Use {
     Free,
     Borrowed,
-    /// A signal handler forked while it was borrowed, and this is the child.
+    /// A signal handler forked while the writer was borrowed, and this is the child.
     Inherited,
 }
 
@@ -72,7 +72,7 @@ impl Thread {
         result
     }
 
-    /// Not to be called inside [`contain`]: see [`Owed`].
+    /// Releases the events that the thread has finished with. Not to be called inside [`contain`]: see [`Owed`].
     #[inline(always)]
     pub fn release_events(&self) {
         if self.owed.any() {
@@ -97,7 +97,7 @@ impl Thread {
         self.log.get().or_else(|| self.find_log())
     }
 
-    /// `None` until [`Thread::log`] has found it.
+    /// The process's log, or `None` until [`Thread::log`] has found it.
     #[inline(always)]
     pub fn known_log(&self) -> Option<&'static Log> {
         self.log.get()
@@ -110,7 +110,8 @@ impl Thread {
         self.log.get()
     }
 
-    /// `None` if it is in use further up this thread's stack, or a panic has left it in any state.
+    /// Lends out the thread's writer. `None` if that is in use further up this thread's stack, or a panic has left it
+    /// in any state.
     #[inline(always)]
     fn with_writer<T>(&self, work: impl FnOnce(&mut Writer) -> T) -> Option<T> {
         if self.writer_use.get() != Use::Free {
@@ -139,7 +140,7 @@ impl Thread {
     pub fn note(&self, topic: Topic, subject: u64, key: u64, value: &[u8]) {
         if let Some(log) = self.log() {
             let ticks = log.ticks();
-            self.write(log, |encoder| encoder.fact(ticks, Fact { topic, subject, key, value }));
+            self.write(log, |encoder| encoder.metadata(ticks, MetadataRecord { topic, subject, key, value }));
         }
     }
 
@@ -152,7 +153,7 @@ impl Thread {
         self.forget_parents_writer();
     }
 
-    /// The old chunk is the parent's, and is left alone.
+    /// Gives a forked child a new writer. The old chunk is the parent's, and is left alone.
     #[cold]
     fn forget_parents_writer(&self) {
         if self.with_writer(|writer| *writer = Writer::new()).is_none() {

@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-/// Dropping it without [`Draft::commit`] leaves everything as it was.
+/// An export's files, written under temporary names. Dropping the draft without [`Draft::commit`] leaves everything as
+/// it was.
 pub struct Draft {
     staging: TempDir,
-    /// The staged files are named by their positions here.
+    /// The paths that the files will take. Each staged file is named by its position here.
     targets: Vec<PathBuf>,
     outdated: Vec<PathBuf>,
 }
 
 impl Draft {
-    /// For this file, or for files in this folder. Neither has to exist.
+    /// A draft for this file, or for files in this folder. Neither has to exist.
     pub fn new(output: &Path) -> io::Result<Self> {
         let output = resolved(output)?;
         // A rename cannot cross file systems, so the draft lies as near as it can.
@@ -26,7 +27,7 @@ impl Draft {
         Ok(Self { staging, targets: Vec::new(), outdated: Vec::new() })
     }
 
-    /// Holds all that has been written so far.
+    /// The temporary folder that holds all that has been written so far.
     pub fn folder(&self) -> &Path {
         self.staging.path()
     }
@@ -91,12 +92,12 @@ impl Draft {
     }
 }
 
-/// A pipe or a device, such as `/dev/stdout`, which a rename would replace.
+/// Whether a path is a pipe or a device, such as `/dev/stdout`, which a rename would replace.
 fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|existing| !existing.is_file() && !existing.is_dir())
 }
 
-/// Follows links, so that it is their target that is replaced.
+/// A path with its links followed, so that it is their target that is replaced.
 fn resolved(path: &Path) -> io::Result<PathBuf> {
     fs::canonicalize(path).or_else(|_| std::path::absolute(path))
 }

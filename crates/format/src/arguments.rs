@@ -64,10 +64,10 @@ enum Slot {
     Blobs(Range<usize>),
 }
 
-/// Keeps its storage from call to call, so decoding does not allocate.
+/// One call's decoded arguments. It keeps its storage from call to call, so decoding does not allocate.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Arguments {
-    /// Only the first `count` are this call's.
+    /// A slot for each parameter. Only the first `count` are this call's.
     slots: [Slot; MAX_PARAMS],
     count: usize,
     blobs: Vec<Slot>,

@@ -6,11 +6,11 @@ use crate::wire::{Decoder, Encoder, Extent, History, Malformed};
 /// Which dispatches to capture.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request {
-    /// Every kernel on these is captured, to be measured on a replay.
+    /// The devices on which every kernel is captured, to be measured on a replay.
     pub devices: Devices,
-    /// These are captured on any device.
+    /// The kernels that are captured on any device.
     pub kernels: Vec<Wanted>,
-    /// Bytes on disk, for all processes together.
+    /// The bytes that captures may take on disk, for all processes together.
     pub budget: u64,
 }
 
@@ -27,7 +27,7 @@ pub enum Devices {
 pub struct Wanted {
     /// A kernel's name, in which `*` stands for anything.
     pub pattern: String,
-    /// Empty to leave the choice to the agent.
+    /// The numbers of the dispatches to capture. Empty to leave the choice to the agent.
     pub numbers: Vec<u64>,
 }
 
@@ -37,7 +37,7 @@ pub struct Dispatch {
     pub number: u64,
     pub global_offset: [u64; 3],
     pub arguments: Vec<Argument>,
-    /// Each once, however many arguments lead to it.
+    /// The memory objects, each once, however many arguments lead to it.
     pub objects: Vec<Memory>,
 }
 
@@ -71,7 +71,8 @@ pub struct Memory {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
-    /// Those that lie in one allocation have one `family`, which is the index of the first of them.
+    /// A buffer or a sub-buffer. Those that lie in one allocation have one `family`, which is the index of the first of
+    /// them.
     Buffer {
         family: usize,
         origin: u64,
@@ -86,7 +87,7 @@ pub struct Image {
     pub kind: u32,
     pub channel_order: u32,
     pub channel_type: u32,
-    /// As `clEnqueueReadImage` takes it: an array's length follows the last dimension.
+    /// The image's size, as `clEnqueueReadImage` takes it: an array's length follows the last dimension.
     pub region: [u64; 3],
     /// The object that holds its pixels, and the bytes in one of its rows.
     pub over_buffer: Option<(usize, u64)>,
@@ -95,17 +96,17 @@ pub struct Image {
 /// What came of a capture. A stored one may end once more, as superseded.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
-    /// With the time that it cost the program, and the number of each object's file.
+    /// The capture was stored, with the time that it cost the program, and the number of each object's file.
     Stored { cost_ns: u64, files: Vec<u64> },
     /// A later dispatch of the same shape took its place.
     Superseded,
-    /// With a number that the refusal explains.
+    /// The dispatch was not captured, with a number that the refusal explains.
     Refused(Refusal, u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Refusal {
-    /// Its shared virtual memory holds pointers, or it reaches some that no argument names.
+    /// The dispatch's shared virtual memory holds pointers, or it reaches some that no argument names.
     SvmGraph = 0,
     /// The argument is the system's or an extension's. The number is from [`Foreign::detail`].
     ForeignPointer = 1,
@@ -115,9 +116,9 @@ pub enum Refusal {
     DeviceQueue = 3,
     /// The argument's memory object had been released.
     Released = 4,
-    /// The bytes that it needs are more than the budget had left.
+    /// The bytes that the capture needs are more than the budget had left.
     OverBudget = 5,
-    /// The bytes that it needs could not be allocated on the host.
+    /// The bytes that the capture needs could not be allocated on the host.
     HostMemory = 6,
     /// The driver gave this error, negated, when asked for a copy.
     Driver = 7,
@@ -147,7 +148,7 @@ pub enum Foreign {
     Pointer = 0,
     /// The handle of an object whose creation or retention the agent did not see.
     Object = 1,
-    /// It was set by a function that the agent does not see.
+    /// An argument that was set by a function that the agent does not see.
     Unseen = 2,
 }
 
@@ -267,7 +268,7 @@ impl Wire for Dispatch {
         self.objects.write(encoder);
     }
 
-    /// Every index in what comes back is in range.
+    /// Reads a dispatch, and checks that every index in it is in range.
     fn read(decoder: &mut Decoder) -> Result<Self, Malformed> {
         let (number, global_offset) = (decoder.number()?, read_numbers(decoder)?);
         let (arguments, objects): (Vec<Argument>, Vec<Memory>) = (Wire::read(decoder)?, Wire::read(decoder)?);

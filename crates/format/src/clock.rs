@@ -7,7 +7,7 @@ use crate::os;
 pub enum Clock {
     /// The system's monotonic clock: a tick is a nanosecond.
     System = 0,
-    /// The processor's cycle counter, which is less than half as dear to read.
+    /// The processor's cycle counter, which costs less than half as much to read.
     Cycles = 1,
 }
 
@@ -36,7 +36,7 @@ impl Clock {
         }
     }
 
-    /// Keeps the tightest of a few readings, since a thread can be preempted between the clocks.
+    /// Reads both clocks. It keeps the tightest of a few readings, since a thread can be preempted between the clocks.
     pub fn sync_point(self) -> SyncPoint {
         if self == Self::System {
             let ns = os::monotonic_ns();

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicU64, Ordering::*};
 
 use crate::api::Function;
 use crate::clock::Clock;
+#[allow(deprecated)]
+pub use crate::deprecated::Turn;
 
 pub const SIZE: usize = 4096;
 
@@ -32,17 +34,17 @@ pub enum Sampling {
     Timers = 2,
 }
 
-/// The recording was paused or resumed.
+/// A moment at which the recording was paused or resumed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Turn {
+pub struct PauseEvent {
     pub ticks: u64,
     pub paused: bool,
 }
 
-impl Turn {
+impl PauseEvent {
     pub const SIZE: usize = 9;
 
-    /// In one write, since the launcher and every process share the file.
+    /// Appends the event to a file, in one write, since the launcher and every process share the file.
     pub fn append_to(self, path: &Path) -> io::Result<()> {
         let mut bytes = [self.paused.into(); Self::SIZE];
         bytes[..8].copy_from_slice(&self.ticks.to_le_bytes());
@@ -78,10 +80,10 @@ impl Control {
     pub const TIME_EVERY_OFFSET: u64 = offset_of!(Self, time_every) as u64;
     pub const SAMPLING_OFFSET: u64 = offset_of!(Self, sampling) as u64;
     pub const CAPTURING_OFFSET: u64 = offset_of!(Self, capturing) as u64;
-    /// The modes and their two plans follow it.
+    /// The offset of the paused flag. The modes and their two plans follow it.
     pub const PAUSED_OFFSET: u64 = offset_of!(Self, paused) as u64;
 
-    /// Returns whether that changed anything.
+    /// Pauses or resumes the recording, and returns whether that changed anything.
     pub fn set_paused(&self, paused: bool) -> bool {
         if self.paused.swap(paused.into(), SeqCst) == u8::from(paused) {
             return false;
@@ -109,7 +111,7 @@ impl Control {
         }
     }
 
-    /// One launch in this many is timed. Below 2, all are.
+    /// The N of `--time-every`: one launch in N is timed. Below 2, all are.
     #[inline(always)]
     pub fn time_every(&self) -> u32 {
         self.time_every.load(Relaxed)

@@ -17,10 +17,10 @@ pub struct Header {
     pub sequence: u32,
     /// The system's id for the thread.
     pub thread: u64,
-    /// The first record's time counts from here.
+    /// The ticks from which the first record's time counts.
     pub start_ticks: u64,
     pub sync: SyncPoint,
-    /// Of the records. Set when the frame is sealed.
+    /// The checksum of the records, set when the frame is finalized.
     pub checksum: u64,
 }
 
@@ -44,12 +44,12 @@ impl Header {
     }
 
     /// The header as it goes into a log, ahead of `records`.
-    pub fn seal(self, records: &[u8]) -> [u8; HEADER_SIZE] {
+    pub fn finalize(self, records: &[u8]) -> [u8; HEADER_SIZE] {
         Self { length: records.len() as u32, checksum: checksum(records), ..self }.to_bytes()
     }
 
     /// A header from a log, if it is intact.
-    pub fn parse_sealed(bytes: &[u8; HEADER_SIZE]) -> Option<Self> {
+    pub fn parse_finalized(bytes: &[u8; HEADER_SIZE]) -> Option<Self> {
         Self::parse_open(bytes).filter(|header| header.to_bytes() == *bytes)
     }
 
@@ -88,14 +88,14 @@ mod tests {
     #[test]
     fn any_flipped_bit_is_noticed() {
         let records: Vec<u8> = (0..45).collect();
-        let sealed = Header { stream: 3, sequence: 9, thread: 77, ..Header::default() }.seal(&records);
-        let header = Header::parse_sealed(&sealed).unwrap();
+        let finalized = Header { stream: 3, sequence: 9, thread: 77, ..Header::default() }.finalize(&records);
+        let header = Header::parse_finalized(&finalized).unwrap();
         assert_eq!((header.length, header.stream, header.sequence, header.thread), (45, 3, 9, 77));
 
         for bit in 0..HEADER_SIZE * 8 {
-            let mut damaged = sealed;
+            let mut damaged = finalized;
             damaged[bit / 8] ^= 1 << (bit % 8);
-            assert_eq!(Header::parse_sealed(&damaged), None);
+            assert_eq!(Header::parse_finalized(&damaged), None);
         }
         for bit in 0..records.len() * 8 {
             let mut damaged = records.clone();

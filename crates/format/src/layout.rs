@@ -2,48 +2,51 @@
 
 use std::path::{Path, PathBuf};
 
-/// Starts the name of each launcher's folder in a trace.
+#[allow(deprecated)]
+pub use crate::deprecated::{LANES, TURNS, lane_file};
+
+/// The start of the name of each launcher's folder in a trace.
 pub const LAUNCHER_PREFIX: &str = "launcher-";
 /// After the name of a launcher's folder, names an empty file that marks it as replaced, though it could not be removed.
 pub const REPLACED_SUFFIX: &str = ".replaced";
 pub const MANIFEST: &str = "manifest.json";
 /// clscope's own log, as text.
 pub const DIAGNOSTICS: &str = "clscope.txt";
-/// Locked by the launcher for as long as it lives.
+/// A file that is locked by the launcher for as long as it lives.
 pub const LAUNCHER_LOCK: &str = "lock";
-/// Locked for as long as a process that outlives the launcher may still bring in tails.
+/// A file that is locked for as long as a process that outlives the launcher may still bring in tails.
 pub const KEEPER_LOCK: &str = "keeper-lock";
-/// See [`crate::control`].
+/// The control page: see [`crate::control`].
 pub const CONTROL: &str = "control";
-/// Where in the host code the recorded return addresses lie.
+/// The file that says where in the host code the recorded return addresses lie.
 pub const CALL_SITES: &str = "call-sites.json";
-/// `pause` or `resume`, left for the launcher by another terminal.
+/// A file that holds `pause` or `resume`, left for the launcher by another terminal.
 pub const REQUEST: &str = "request";
-/// A [`crate::control::Turn`] for each time that the recording was paused or resumed.
-pub const TURNS: &str = "turns";
+/// The file with a [`crate::control::PauseEvent`] for each time that the recording was paused or resumed.
+pub const PAUSE_EVENTS: &str = "turns";
 /// The traces of other launchers that the program ran, which took over the recording.
 pub const INNER_TRACES: &str = "inner-traces.txt";
-/// See [`crate::samples`].
+/// The ring of timer samples: see [`crate::samples`].
 pub const SAMPLE_RING: &str = "samples";
-/// What `--lines` found.
+/// The file of what `--lines` found.
 pub const PROFILE: &str = "profile.json";
-/// What `--counters` found.
+/// The file of what `--counters` found.
 pub const COUNTERS: &str = "counters.json";
-/// A [`crate::capture::Request`].
+/// The file that holds a [`crate::capture::Request`].
 pub const CAPTURE_REQUEST: &str = "capture-request";
-/// The captures that were kept, with all that it takes to build their kernels.
+/// The file that lists the captures that were kept, with all that it takes to build their kernels.
 pub const CAPTURES: &str = "captures.json";
 pub const CAPTURE_EXTENSION: &str = "capture";
 pub const LOG_EXTENSION: &str = "log";
 pub const TAIL_EXTENSION: &str = "tail";
-/// A recent copy of the frames in a tail that lies outside the trace, sealed as in a log.
+/// The extension of a recent copy of the frames in a tail that lies outside the trace, finalized as in a log.
 pub const MIRROR_EXTENSION: &str = "mirror";
-/// The most files that one log is spread over. A system lets one thread at a time write to a file.
-pub const LANES: usize = 32;
+/// The most shards, or files, that one log is spread over. A system lets one thread at a time write to a file.
+pub const SHARDS: usize = 32;
 
-/// One of the files of a log. Lane 0 is the log itself, and the others exist only once they are used.
-pub fn lane_file(log: &Path, lane: usize) -> PathBuf {
-    if lane == 0 { log.to_owned() } else { log.with_extension(format!("{lane}.lane")) }
+/// The path of a shard of a log. Shard 0 is the log itself, and the others exist only once they are used.
+pub fn shard_file(log: &Path, shard: usize) -> PathBuf {
+    if shard == 0 { log.to_owned() } else { log.with_extension(format!("{shard}.lane")) }
 }
 
 /// The name of one of the files in which the process with this log keeps captured memory.
@@ -51,7 +54,8 @@ pub fn capture_file(log: &str, number: u64) -> String {
     format!("{}-{number}.{CAPTURE_EXTENSION}", log.split('.').next().unwrap_or(log))
 }
 
-/// PoCL loads `KERNEL/SIZES/KERNEL.so`. The agent copies such files, and the sampler looks in them.
+/// Whether a library is a kernel of PoCL's, which loads `KERNEL/SIZES/KERNEL.so`. The agent copies such files, and the
+/// sampler looks in them.
 pub fn is_pocl_kernel(path: &Path) -> bool {
     path.ancestors().nth(2).and_then(Path::file_name).is_some_and(|name| Some(name) == path.file_stem())
 }
@@ -71,7 +75,7 @@ pub mod env {
     /// The agent's own path. `clscope.h` looks for it.
     pub const AGENT: &str = "CLSCOPE_AGENT_PATH";
 
-    /// Names the temporary folder.
+    /// The variable that names the temporary folder.
     pub const TEMPORARY: &str = if cfg!(windows) { "TMP" } else { "TMPDIR" };
 
     pub const LAYERS: &str = "OPENCL_LAYERS";

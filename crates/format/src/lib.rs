@@ -8,6 +8,7 @@ pub mod arguments;
 pub mod capture;
 pub mod clock;
 pub mod control;
+mod deprecated;
 pub mod frame;
 pub mod layout;
 mod os;

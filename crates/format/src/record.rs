@@ -3,6 +3,8 @@
 //! A call is two records, so one that never returned is visible, and calls made by callbacks nest.
 
 use crate::api::{Function, Object};
+#[allow(deprecated)]
+pub use crate::deprecated::{Entrance, Fact};
 use crate::wire::{Decoder, Encoder, Extent, Malformed};
 
 /// Tags from here up are [`Tag::Enter`], by function.
@@ -20,11 +22,11 @@ pub enum Tag {
     Timed,
     /// A command will never have times. The body is its event and an [`Untimed`].
     Untimed,
-    /// The body is a [`Fact`].
+    /// A metadata record. The body is a [`MetadataRecord`].
     Fact,
     /// The innermost call is outside the recording. No body.
     Hidden,
-    /// The body is the return addresses that led to the innermost call, nearest first.
+    /// The call stack. The body is the return addresses that led to the innermost call, nearest first.
     Callers,
 }
 
@@ -50,21 +52,22 @@ impl Untimed {
     pub const SKIPPED: Self = Self { execution_status: 1, query_status: 0 };
 }
 
-/// Something that the agent found out for itself.
+/// Something that no call's arguments hold, such as a device's name, the start of a range or a capture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fact<'a> {
+pub struct MetadataRecord<'a> {
     pub topic: Topic,
     pub subject: u64,
     pub key: u64,
     pub value: &'a [u8],
 }
 
-/// What a [`Fact`]'s subject, key and value mean. The numbers are on disk.
+/// What a [`MetadataRecord`] is about. Each variant lists its subject, key and value, in that order. The numbers are on
+/// disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
     /// Process id, parent's id, and the arguments, each ended by a zero byte.
     Process = 0,
-    /// Nothing, the [`Entrance`], and the loader's path.
+    /// Nothing, the [`Injection`], and the loader's path.
     Attached = 1,
     /// A device, a `cl_device_info` or `cl_platform_info`, and the driver's answer.
     Device = 2,
@@ -151,7 +154,7 @@ impl Topic {
 
 /// How the agent came between a program and its driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entrance {
+pub enum Injection {
     Layer = 0,
     /// The loader has no layers, so the drivers' dispatch tables were patched.
     Injector = 1,
@@ -160,7 +163,7 @@ pub enum Entrance {
 }
 
 impl Encoder<'_> {
-    /// A clock that steps back is held still, since readers need each thread's records in order.
+    /// Starts a record. A clock that steps back is held still, since readers need each thread's records in order.
     #[inline(always)]
     pub fn begin(&mut self, tag: Tag, ticks: u64) {
         self.number(match tag {
@@ -194,12 +197,12 @@ impl Encoder<'_> {
         self.signed(untimed.query_status.into());
     }
 
-    pub fn fact(&mut self, ticks: u64, fact: Fact<'_>) {
+    pub fn metadata(&mut self, ticks: u64, record: MetadataRecord<'_>) {
         self.begin(Tag::Fact, ticks);
-        self.number(fact.topic as u64);
-        self.number(fact.subject);
-        self.number(fact.key);
-        self.bytes(fact.value);
+        self.number(record.topic as u64);
+        self.number(record.subject);
+        self.number(record.key);
+        self.bytes(record.value);
     }
 
     pub fn callers(&mut self, ticks: u64, addresses: &[u64]) {
@@ -242,11 +245,11 @@ impl Decoder {
         Ok((event, Untimed { execution_status: self.signed()? as i32, query_status: self.signed()? as i32 }))
     }
 
-    pub fn fact(&mut self) -> Result<Fact<'_>, Malformed> {
+    pub fn metadata(&mut self) -> Result<MetadataRecord<'_>, Malformed> {
         let topic = *Topic::ALL.get(self.number()? as usize).ok_or(Malformed)?;
         let (subject, key) = (self.number()?, self.number()?);
         let Extent::Items(length) = self.extent()? else { return Err(Malformed) };
-        Ok(Fact { topic, subject, key, value: self.take(length)? })
+        Ok(MetadataRecord { topic, subject, key, value: self.take(length)? })
     }
 
     pub fn callers(&mut self, addresses: &mut Vec<u64>) -> Result<(), Malformed> {

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::*};
 
 pub const SLOTS: u64 = 4096;
-/// Enough of the stack to get from a maths library back to the kernel that called it.
+/// The words of stack in a sample: enough to get from a maths library back to the kernel that called it.
 pub const STACK_WORDS: usize = 128;
 /// The timers' period. The system's tick is often longer, and a sample then stands for several.
 pub const PERIOD_NS: u64 = 1_000_000;
@@ -15,7 +15,7 @@ pub const SLOT_SIZE: usize = SLOT_WORDS * 8;
 
 #[derive(Clone, Copy)]
 pub struct Sample {
-    /// On the system's monotonic clock.
+    /// When the sample was taken, on the system's monotonic clock.
     pub ns: u64,
     pub process: u32,
     pub periods: u32,
@@ -27,12 +27,12 @@ pub struct Sample {
 pub struct Ring {
     /// How many samples have been begun.
     head: AtomicU64,
-    /// The first word is the sample's number plus one, and is written last.
+    /// The samples. A slot's first word is the sample's number plus one, and is written last.
     slots: [[AtomicU64; SLOT_WORDS]; SLOTS as usize],
 }
 
 impl Ring {
-    /// Safe in a signal handler.
+    /// Adds a sample. It is safe in a signal handler.
     pub fn push(&self, sample: &Sample) {
         let number = self.head.fetch_add(1, Relaxed);
         let [stamp, rest @ ..] = &self.slots[(number % SLOTS) as usize];

@@ -7,8 +7,8 @@ use std::mem::offset_of;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use crate::frame::{HEADER_SIZE, Header};
-use crate::layout::LANES;
-use crate::record::{Fact, Topic};
+use crate::layout::SHARDS;
+use crate::record::{MetadataRecord, Topic};
 use crate::wire::{Encoder, History};
 
 pub const STATUS_SIZE: usize = 4096;
@@ -34,8 +34,8 @@ pub struct Status {
     /// The `errno` that stopped it, or 0 for a bug.
     pub stop_error: AtomicU32,
     pub stop_reason: [AtomicU8; REASON_SIZE],
-    /// Format 1 has one lane, and zeros here.
-    committed_in_later_lanes: [AtomicU64; LANES - 1],
+    /// [`Status::committed`] for each shard but the first. Format 1 has one shard, and zeros here.
+    committed_in_later_shards: [AtomicU64; SHARDS - 1],
     /// How often a passing shortage cost the log some records, and when and with which `errno` it last did.
     pub interruptions: AtomicU64,
     pub interruption_ticks: AtomicU64,
@@ -43,9 +43,9 @@ pub struct Status {
 }
 
 impl Status {
-    /// Bytes of a lane that hold whole frames. Anything later is a write that was cut short.
-    pub fn committed(&self, lane: usize) -> &AtomicU64 {
-        lane.checked_sub(1).map_or(&self.committed, |later| &self.committed_in_later_lanes[later])
+    /// Bytes of a shard that hold whole frames. Anything later is a write that was cut short.
+    pub fn committed(&self, shard: usize) -> &AtomicU64 {
+        shard.checked_sub(1).map_or(&self.committed, |later| &self.committed_in_later_shards[later])
     }
 }
 
@@ -54,15 +54,15 @@ const _: () = assert!(offset_of!(Status, stop_reason) == 28 && size_of::<Status>
 /// What a tail file adds to its log.
 #[derive(Debug, Default)]
 pub struct Tail {
-    /// For each lane.
-    pub committed: [u64; LANES],
-    /// A frame here may also be in the log, if the process died just after copying it there.
+    /// [`Status::committed`] for each shard.
+    pub committed: [u64; SHARDS],
+    /// The unfinished frames. One may also be in the log, if the process died just after copying it there.
     pub frames: Vec<(Header, Vec<u8>)>,
 }
 
 impl Tail {
-    /// Safe while the process still writes: the status is read last, so a chunk that was reused
-    /// while it was being read is already within `committed`, and the log's copy is the one to use.
+    /// Reads a tail file. That is safe while the process still writes: the status is read last, so a chunk that was
+    /// reused while it was being read is already within `committed`, and the log's copy is the one to use.
     pub fn read(file: &mut (impl Read + Seek)) -> io::Result<Self> {
         let size = file.seek(SeekFrom::End(0))?;
         let mut frames = Vec::new();
@@ -83,7 +83,7 @@ impl Tail {
             frames.push(status_frame(
                 STOP_STREAM,
                 stop_ticks,
-                Fact {
+                MetadataRecord {
                     topic: Topic::Stopped,
                     subject: word(offset_of!(Status, lost_calls)),
                     key: u64::from(word(offset_of!(Status, stop_error)) as u32),
@@ -94,12 +94,13 @@ impl Tail {
         if let times @ 1.. = word(offset_of!(Status, interruptions)) {
             let error = word(offset_of!(Status, interruption_error));
             let words = io::Error::from_raw_os_error(error as i32).to_string();
-            let fact = Fact { topic: Topic::Interrupted, subject: times, key: error, value: words.as_bytes() };
-            frames.push(status_frame(INTERRUPTION_STREAM, word(offset_of!(Status, interruption_ticks)), fact));
+            let record =
+                MetadataRecord { topic: Topic::Interrupted, subject: times, key: error, value: words.as_bytes() };
+            frames.push(status_frame(INTERRUPTION_STREAM, word(offset_of!(Status, interruption_ticks)), record));
         }
-        let committed = std::array::from_fn(|lane| match lane {
+        let committed = std::array::from_fn(|shard| match shard {
             0 => word(offset_of!(Status, committed)),
-            _ => word(offset_of!(Status, committed_in_later_lanes) + 8 * (lane - 1)),
+            _ => word(offset_of!(Status, committed_in_later_shards) + 8 * (shard - 1)),
         });
         Ok(Self { committed, frames })
     }
@@ -112,10 +113,10 @@ fn read_at<const N: usize>(file: &mut (impl Read + Seek), offset: u64) -> io::Re
     Ok(bytes)
 }
 
-fn status_frame(stream: u32, ticks: u64, fact: Fact<'_>) -> (Header, Vec<u8>) {
+fn status_frame(stream: u32, ticks: u64, record: MetadataRecord<'_>) -> (Header, Vec<u8>) {
     let (mut records, mut history) = (vec![0; 2 * REASON_SIZE], History::starting_at(ticks));
     let mut encoder = Encoder::new(&mut records, &mut history);
-    encoder.fact(ticks, fact);
+    encoder.metadata(ticks, record);
     let length = encoder.finish().unwrap_or(0);
     records.truncate(length);
     (Header { length: length as u32, stream, start_ticks: ticks, ..Header::default() }, records)

@@ -102,7 +102,7 @@ impl<'a> Encoder<'a> {
         });
     }
 
-    /// An extent, then the bytes.
+    /// Writes an extent, and then the bytes.
     #[inline(always)]
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.extent(Extent::Items(bytes.len()));
@@ -113,7 +113,7 @@ impl<'a> Encoder<'a> {
     }
 }
 
-/// Most kernel arguments have 4 to 8 bytes, which two words cover with no call to `memcpy`.
+/// Copies a byte string. Most kernel arguments have 4 to 8 bytes, which two words cover with no call to `memcpy`.
 #[inline(always)]
 fn copy(from: &[u8], to: &mut [u8]) {
     if let (Some(&first), Some(&last), ..=8) = (from.first_chunk::<4>(), from.last_chunk::<4>(), from.len()) {
@@ -185,7 +185,7 @@ impl Decoder {
         Ok(self.history.device_time)
     }
 
-    /// Every item takes at least a byte, so a count that comes back is safe to allocate for.
+    /// Reads an extent. Every item takes at least a byte, so a count that comes back is safe to allocate for.
     #[inline]
     pub fn extent(&mut self) -> Result<Extent, Malformed> {
         match self.number()? {

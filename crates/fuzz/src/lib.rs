@@ -15,7 +15,7 @@ use clscope_preprocess::{DeviceMacros, Input};
 
 pub struct Target {
     pub name: &'static str,
-    /// Returns whether it made anything of them.
+    /// Gives the bytes to the reader, and returns whether it made anything of them.
     pub read: fn(&[u8]) -> bool,
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
@@ -27,7 +27,7 @@ pub static TARGETS: [Target; 4] = [
     Target { name: "preprocess", read: preprocess, seeds: || files("tests/programs", "cl") },
 ];
 
-/// Comes between the frames, or the files, of one input.
+/// The bytes between the frames, or the files, of one input.
 const SEPARATOR: &[u8; 4] = b"\n@@\n";
 
 fn parts(mut bytes: &[u8]) -> Vec<&[u8]> {
@@ -40,7 +40,7 @@ fn parts(mut bytes: &[u8]) -> Vec<&[u8]> {
     parts
 }
 
-/// Those with this extension, in a folder of the repository or below it.
+/// The contents of the files with this extension, in a folder of the repository or below it.
 fn files(folder: impl AsRef<Path>, extension: &str) -> Vec<Vec<u8>> {
     let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder)).unwrap();
     let found = entries.map(|entry| entry.unwrap().path()).flat_map(|path| match path.is_dir() {
@@ -50,13 +50,14 @@ fn files(folder: impl AsRef<Path>, extension: &str) -> Vec<Vec<u8>> {
     found.collect()
 }
 
-/// Each part is a thread's number and its records. The checksums are made good, as they would be in a crafted trace.
+/// Reads the input as a trace. Each part is a thread's number and its records. The checksums are made good, as they
+/// would be in a crafted trace.
 fn trace(bytes: &[u8]) -> bool {
     let (mut log, mut sequences) = (Vec::new(), [0; 4]);
     for (&thread, records) in parts(bytes).into_iter().filter_map(<[u8]>::split_first) {
         let (stream, sequence) = (u32::from(thread % 4), &mut sequences[usize::from(thread % 4)]);
         let header = Header { stream, sequence: *sequence, thread: stream.into(), ..Header::default() };
-        log.extend(header.seal(records).iter().chain(records));
+        log.extend(header.finalize(records).iter().chain(records));
         *sequence += 1;
     }
     let folder = tempfile::tempdir().unwrap();
@@ -72,7 +73,7 @@ fn trace_seeds() -> Vec<Vec<u8>> {
     let seed = |log: Vec<u8>| {
         let (mut rest, mut frames) = (&log[..], Vec::new());
         while let Some((head, after)) = rest.split_first_chunk::<HEADER_SIZE>() {
-            let header = Header::parse_sealed(head).unwrap();
+            let header = Header::parse_finalized(head).unwrap();
             let (records, after) = after.split_at(header.length as usize);
             frames.push([&[header.stream as u8], records].concat());
             rest = after;
@@ -98,7 +99,7 @@ fn read_in_every_way(trace: &Trace) -> bool {
 
 const AMD_ENDINGS: [&str; 4] = ["atp", "csv", "occupancy", "amdtperfmarker"];
 
-/// The parts lie side by side, and the last is opened.
+/// Reads the input as AMD's files. The parts lie side by side, and the last is opened.
 fn amd(bytes: &[u8]) -> bool {
     let (folder, parts) = (tempfile::tempdir().unwrap(), parts(bytes));
     let mut path = folder.path().join("run");
@@ -131,7 +132,7 @@ fn ptx(bytes: &[u8]) -> bool {
     !module.functions.is_empty()
 }
 
-/// The parts are the source, its options, and what every header holds.
+/// Preprocesses the input. The parts are the source, its options, and what every header holds.
 fn preprocess(bytes: &[u8]) -> bool {
     let parts = parts(bytes);
     let [source, options, header] = [0, 1, 2].map(|at| String::from_utf8_lossy(parts.get(at).unwrap_or(&&[][..])));

@@ -43,7 +43,7 @@ pub struct Manifest {
     pub counters: bool,
     /// The kernels that `--capture` named.
     pub captured: Vec<String>,
-    /// Stretches in which the recording was paused. Opening a trace adds those in [`clscope_format::layout::TURNS`].
+    /// Stretches in which the recording was paused. Opening a trace adds those in [`clscope_format::layout::PAUSE_EVENTS`].
     pub pauses: Vec<Pause>,
     /// Functions whose calls were left out.
     pub excluded: Vec<String>,

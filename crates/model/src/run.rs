@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use clscope_format::record::{Entrance, LineTables};
+use clscope_format::record::{Injection, LineTables};
 use serde::Serialize;
 
 use crate::Problem;
@@ -50,7 +50,7 @@ pub struct Process {
     pub parent_pid: Option<u64>,
     pub command: Vec<String>,
     /// Each loader's path, and how the agent got in under it.
-    pub loaders: Vec<(String, Entrance)>,
+    pub loaders: Vec<(String, Injection)>,
     /// Including those outside the recording's window.
     pub calls: u64,
     /// It was still running when the trace was opened.

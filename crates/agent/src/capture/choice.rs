@@ -15,9 +15,9 @@ use crate::driver::Live;
 use crate::lines;
 use crate::process::lock;
 
-/// Some programs launch with another size every time. Shapes past this many count as one.
+/// The shapes told apart for a kernel. Some programs launch with another size every time, so the rest count as one.
 const SHAPES_KEPT: usize = 8;
-/// A capture that only replaces an earlier one is put off while the copies under way, with it, would come to more.
+/// The bytes that may be in flight to the host before a capture that only replaces an earlier one is put off.
 const ROOM_FOR_REPEATS: u64 = 64 << 20;
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ pub struct Choice {
 #[derive(Default)]
 struct Launches {
     count: u64,
-    /// By build and device.
+    /// The shapes that the kernel was launched with, by build and device.
     shapes: BTreeMap<(u64, u64), Vec<Shape>>,
 }
 
@@ -40,11 +40,11 @@ struct Shape {
     sizes: Vec<u64>,
     count: u64,
     slot: u32,
-    /// A capture of it has been put off.
+    /// Whether a capture of this shape has been put off.
     is_overdue: bool,
 }
 
-/// What a kernel object is an instance of.
+/// The kernel that a kernel object is an instance of.
 #[derive(Clone)]
 pub struct Identity {
     name: Arc<str>,
@@ -60,11 +60,11 @@ pub struct Counted {
 
 #[derive(Clone, Copy)]
 pub struct Chosen {
-    /// It replaces the earlier capture in this slot. One that was asked for by number has none.
+    /// The slot whose earlier capture this one replaces. One that was asked for by number has none.
     pub slot: Option<u32>,
 }
 
-/// `None` if no launch of this kernel is wanted.
+/// Counts a launch, and decides whether to capture it. `None` if no launch of this kernel is wanted.
 pub fn count(call: &Call<'_>, request: &Request) -> Option<(Counted, Option<Chosen>)> {
     let device = queue_of(call).its(Object::Device).ok()?;
     let Identity { name, build } = identify(kernel_of(call))?;
@@ -107,7 +107,7 @@ impl Choice {
         chosen.slot.into_iter().for_each(|slot| self.slots[slot as usize] = bytes);
     }
 
-    /// The launch failed, so it has no number.
+    /// Undoes the count of a launch that failed, and so has no number.
     pub fn take_back(&mut self, counted: &Counted) -> Option<()> {
         let launches = self.by_name.get_mut(&counted.name)?;
         launches.count -= 1;
@@ -116,7 +116,8 @@ impl Choice {
     }
 }
 
-/// The 1st, 2nd, 4th and 8th, and then the 64th, the 512th and so on.
+/// Whether a shape's launch of this number is captured: the 1st, 2nd, 4th and 8th, and then the 64th, the 512th and so
+/// on.
 fn is_due(count: u64) -> bool {
     count.is_power_of_two() && (count <= 8 || count.trailing_zeros().is_multiple_of(3))
 }
@@ -151,7 +152,7 @@ fn identify(kernel: Live<'_>) -> Option<Identity> {
     })
 }
 
-/// The same for a program that is built again and again from one source.
+/// A hash that is the same for a program that is built again and again from one source.
 fn hash_build(program: Live<'_>) -> u64 {
     static WITHOUT_SOURCE: AtomicU64 = AtomicU64::new(0);
     let source = program.bytes(cl::PROGRAM_SOURCE).unwrap_or_default();

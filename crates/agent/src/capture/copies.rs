@@ -21,7 +21,7 @@ type Word = usize;
 type Triple = *const [usize; 3];
 type CreateBuffer = unsafe extern "system-unwind" fn(Word, u64, usize, Word, *mut i32) -> Word;
 type Release = unsafe extern "system-unwind" fn(Word) -> i32;
-/// Each ends with a wait list and the place for its event.
+/// The types of the enqueues that make the copies. Each ends with a wait list and the place for its event.
 type ReadBuffer = unsafe extern "system-unwind" fn(Word, Word, u32, usize, usize, *mut u8, u32, Word, *mut Word) -> i32;
 type CopyBuffer = unsafe extern "system-unwind" fn(Word, Word, Word, usize, usize, usize, u32, Word, *mut Word) -> i32;
 type CopyImage = unsafe extern "system-unwind" fn(Word, Word, Word, Triple, Triple, usize, u32, Word, *mut Word) -> i32;
@@ -43,7 +43,8 @@ type ReadImage = unsafe extern "system-unwind" fn(
 pub struct Copies {
     driver: Driver,
     probe: Probe,
-    /// The driver writes to their spare room. They are freed only by [`Copies::finish`], and leak if this is dropped.
+    /// The copies' buffers and sizes. The driver writes to the buffers' spare room. They are freed only by
+    /// [`Copies::finish`], and leak if this is dropped.
     contents: ManuallyDrop<Vec<(Vec<u8>, usize)>>,
     events: Vec<Retained>,
     /// Whether every one of the contents has a command that fills it.
@@ -55,7 +56,7 @@ pub struct Copies {
 /// What a capture's copies brought.
 pub struct Copied {
     pub contents: Result<Vec<Vec<u8>>, Refused>,
-    /// How long the device took over them.
+    /// How long the device took over the copies.
     pub duration: Duration,
     /// From the start of the first to the end of the last, by the device's clock.
     pub ran: Option<Range<u64>>,
@@ -92,7 +93,7 @@ impl Copies {
         self.contents.iter().map(|&(_, size)| size as u64).sum()
     }
 
-    /// The copies wait for whatever the launch does.
+    /// Enqueues the copies, which wait for whatever the launch does.
     ///
     /// # Safety
     /// The snapshot is of this launch.
@@ -161,7 +162,7 @@ impl Copies {
         self.events.push(event);
     }
 
-    /// For an object that the host may not read.
+    /// Copies an object that the host may not read, through a temporary buffer.
     unsafe fn read_by_way_of_buffer(
         &mut self,
         on: Live<'_>,
@@ -226,7 +227,7 @@ impl Copies {
         events
     }
 
-    /// `None` while the driver may still be writing. Otherwise the first failure, or `CL_COMPLETE`.
+    /// The copies' status: `None` while the driver may still be writing, and then the first failure, or `CL_COMPLETE`.
     fn status(&self) -> Option<i32> {
         let have_called_back = self.called_back.is_some_and(|count| count.load(Acquire) == self.events.len());
         let mut statuses = self.events.iter().rev().map(Retained::live).map(|event| {
@@ -237,7 +238,7 @@ impl Copies {
             .try_fold(cl::COMPLETE, |earliest, status| status.map(|status| if status < 0 { status } else { earliest }))
     }
 
-    /// `None`, with nothing changed, until the driver has finished with them all.
+    /// Takes what the copies brought. `None`, with nothing changed, until the driver has finished with them all.
     pub fn finish(&mut self, thread: &Thread) -> Option<Copied> {
         let status = self.status()?;
         let span = |event: &Retained| {

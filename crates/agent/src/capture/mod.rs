@@ -37,7 +37,7 @@ pub struct Captures {
     objects: Mutex<Objects>,
     choice: Mutex<Choice>,
     begun: AtomicU32,
-    /// Oldest first.
+    /// The captures whose copies are under way, oldest first.
     pending: Mutex<VecDeque<Pending>>,
     pending_count: AtomicUsize,
     pending_bytes: AtomicU64,
@@ -52,7 +52,7 @@ struct Pending {
     /// The program's shared virtual memory at the time.
     svm: Vec<std::ops::Range<u64>>,
     enqueuing: Duration,
-    /// If not, the copies are only waited for, since the driver is writing to them.
+    /// Whether to store the capture. If not, the copies are only waited for, since the driver is writing to them.
     is_wanted: bool,
 }
 
@@ -83,7 +83,8 @@ pub fn concerns(function: Function) -> bool {
     function.spec().role != Role::Other || objects::sets_argument(function) || function == clGetEventInfo
 }
 
-/// The result is never dropped unless it reaches [`after`], so that `longjmp` can pass.
+/// Counts a launch, and starts its capture if it is chosen. The result is never dropped unless it reaches [`after`], so
+/// that `longjmp` can pass.
 #[cold]
 pub fn before(call: &mut Call<'_>) -> Option<ManuallyDrop<Box<Launch>>> {
     os::unnoticed(|| match call.function {
@@ -129,7 +130,7 @@ fn attempt(call: &mut Call<'_>, number: u64, chosen: Chosen) -> Attempt {
     Attempt { dispatch, pending, refused, wait_list }
 }
 
-/// Must come before the launch's times can reach the log.
+/// Logs a launch's capture. This must come before the launch's times can reach the log.
 #[cold]
 pub fn after(call: &Call<'_>, launch: Option<ManuallyDrop<Box<Launch>>>) {
     os::unnoticed(|| {
@@ -171,7 +172,7 @@ fn end(thread: &Thread, serial: u32, ending: &Ending) {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Patience {
-    /// Stop at the first that is unfinished, so that the cost does not depend on how many there are.
+    /// Stop at the first capture that is unfinished, so that the cost does not depend on how many there are.
     Oldest,
     All,
 }

@@ -27,7 +27,7 @@ pub struct Objects {
     created: u64,
     samplers: BTreeMap<u64, Sampler>,
     queues: BTreeSet<u64>,
-    /// By address, whichever function made them.
+    /// The allocations of shared virtual memory, by address, whichever function made them.
     svm: BTreeMap<u64, Allocation>,
     /// From the lowest handle that any memory object or sampler has had, to the highest.
     handle_span: Option<RangeInclusive<u64>>,
@@ -35,13 +35,13 @@ pub struct Objects {
 
 struct Allocation {
     size: u64,
-    /// It is from `clSVMAlloc`, and so of a kind that can be copied and made again.
+    /// Whether the allocation is from `clSVMAlloc`, and so of a kind that can be copied and made again.
     is_core: bool,
 }
 
 struct Alive {
     references: u64,
-    /// Tells it from an earlier object with the same handle.
+    /// A serial number, which tells the object from an earlier object with the same handle.
     birth: u64,
 }
 
@@ -49,7 +49,7 @@ struct Alive {
 pub struct Kernel {
     pub identity: Option<Identity>,
     pub arguments: BTreeMap<u64, Given>,
-    /// It has been told of shared virtual memory that no argument names.
+    /// Whether the kernel has been told of shared virtual memory that no argument names.
     pub follows_pointers: bool,
 }
 
@@ -135,7 +135,7 @@ impl Objects {
         self.memory.get(&handle).is_some_and(|alive| alive.birth == birth)
     }
 
-    /// In order.
+    /// The address ranges of shared virtual memory, in order.
     pub fn svm_ranges(&self) -> Vec<Range<u64>> {
         self.svm.iter().map(|(&start, allocation)| start..start.saturating_add(allocation.size)).collect()
     }
@@ -193,7 +193,8 @@ impl Objects {
         Some(())
     }
 
-    /// Arguments have no types, so a value that equals a live handle is taken for it.
+    /// What a kernel argument's value stands for. Arguments have no types, so a value that equals a live handle is
+    /// taken for it.
     fn classify(&self, value: &[u8], kernel: u64) -> Given {
         let as_object = |handle| {
             let memory = self.memory.get(&handle).map(|alive| Given::Memory { handle, birth: alive.birth });

@@ -91,7 +91,8 @@ impl Snapshot {
         self.handles.len() - 1
     }
 
-    /// A sub-buffer is taken without the rest of its parent, which other queues may be writing.
+    /// Adds a memory object to the snapshot, and returns its index. A sub-buffer is taken without the rest of its
+    /// parent, which other queues may be writing.
     fn object(&mut self, memory: Live<'_>) -> Result<usize, i32> {
         let handle = memory.handle();
         if let Some(known) = self.position(handle) {

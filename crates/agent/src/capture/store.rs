@@ -28,7 +28,8 @@ struct Stored {
 }
 
 impl Store {
-    /// Returns the number of each content's file, or `None` if a later capture has the slot already.
+    /// Stores a capture's contents. Returns the number of each content's file, or `None` if a later capture has the
+    /// slot already.
     pub fn keep(
         &mut self,
         log: &Log,

@@ -26,7 +26,7 @@ macro_rules! plain {
 
 plain!(i32, u32, u64, usize, [u32; 2]);
 
-/// An object that lives for `'a`. A question that does not suit its kind is answered with an error.
+/// A driver's object that lives for `'a`. A question that does not suit its kind is answered with an error.
 #[derive(Clone, Copy)]
 pub struct Live<'a> {
     driver: Driver,
@@ -139,7 +139,8 @@ impl<'a> Live<'a> {
         }
     }
 
-    /// The object of this kind that it belongs to, and keeps alive. A memory object's is the one that it is a view of.
+    /// The object of this kind that this one belongs to, and keeps alive. A memory object's is the one that it is a
+    /// view of.
     pub fn its(self, kind: Object) -> Result<Self, i32> {
         let name = match (self.kind, kind) {
             (Object::Device, Object::Platform) => cl::DEVICE_PLATFORM,

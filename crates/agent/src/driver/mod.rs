@@ -9,15 +9,15 @@ use clscope_format::api::{Function, cl};
 pub use live::Live;
 pub use retained::{Owed, Retained};
 
-use crate::route::Route;
+use crate::dispatch_table::DispatchTable;
 
 #[derive(Clone, Copy)]
-pub struct Driver(&'static Route);
+pub struct Driver(&'static DispatchTable);
 
 impl Driver {
     #[inline]
-    pub fn of(route: &'static Route) -> Self {
-        Self(route.base())
+    pub fn of(dispatch: &'static DispatchTable) -> Self {
+        Self(dispatch.base())
     }
 
     /// # Safety

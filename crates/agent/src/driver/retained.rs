@@ -65,7 +65,8 @@ impl Owed {
         self.any.get()
     }
 
-    /// Holds nothing that needs dropping, and no borrow: a callback may come back into the agent.
+    /// Releases the events. It holds nothing that needs dropping, and no borrow: a callback may come back into the
+    /// agent.
     pub fn release(&self) {
         self.any.set(false);
         let mut events = self.events.take();

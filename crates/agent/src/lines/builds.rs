@@ -2,7 +2,7 @@
 //!
 //! A program is first built as asked, so that failures and the compiler's chatter are exactly the
 //! program's own, and then again, quietly, with the option. It is told the first build's log and
-//! options, and given the binaries of a plain twin, which keeps our option out of its own caches.
+//! options, and given the binaries of an unmodified build, which keeps our option out of its own caches.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, DefaultHasher, Hasher, RandomState};
@@ -14,17 +14,17 @@ use clscope_format::api::{Object, Returns, cl, param};
 use clscope_format::record::{LineTables, Topic};
 
 use super::Runtime;
-use super::recipe::{Recipe, Step, Twin};
+use super::recipe::{Recipe, Step, UnmodifiedBuild};
 use crate::call::Call;
 use crate::driver::Live;
 use crate::process::lock;
 use crate::thread::Thread;
 use crate::{describe, memory};
 
-/// With `-g`, Intel's code gets slower.
+/// The line-table option for Intel's CPU runtime, whose code gets slower with `-g`.
 const INTEL_OPTION: &str = "-gline-tables-only";
 
-/// By program.
+/// What is kept of each program that was built again with line tables, by its handle.
 #[derive(Default)]
 pub struct Rebuilt(Mutex<BTreeMap<u64, Plain>>);
 
@@ -32,12 +32,12 @@ pub struct Rebuilt(Mutex<BTreeMap<u64, Plain>>);
 struct Plain {
     /// What the first build said, by device and question.
     answers: BTreeMap<(u64, u64), Vec<u8>>,
-    /// `None` for a link of anything that was not compiled from source.
+    /// How to make the program again. `None` for a link of anything that was not compiled from source.
     recipe: Option<Arc<Recipe>>,
-    /// Built when first needed.
-    twin: Option<Twin>,
+    /// The program as it would be without line tables, built when first needed.
+    unmodified: Option<UnmodifiedBuild>,
     is_pocl: bool,
-    /// Those of the links that it has been in, kept alive for the driver.
+    /// The options of the links that the program has been in, kept alive for the driver.
     link_options: Vec<Vec<u8>>,
 }
 
@@ -45,16 +45,17 @@ pub fn before(call: &mut Call<'_>) {
     match call.function {
         clGetProgramInfo => redirect(call),
         clLinkProgram => _ = keep_tables_in_link(call),
-        // The twin must not keep the context alive. Should the program live on, another is built.
+        // The unmodified build must not keep the context alive. Should the program live on, another is built.
         clBuildProgram | clCompileProgram | clReleaseProgram => {
-            let twin = lock(&super::state().builds.0).get_mut(&call.args[0]).and_then(|plain| plain.twin.take());
-            drop(twin);
+            let unmodified =
+                lock(&super::state().builds.0).get_mut(&call.args[0]).and_then(|plain| plain.unmodified.take());
+            drop(unmodified);
         }
         _ => {}
     }
 }
 
-/// PoCL 7 strips the line tables unless the link has `-g` too.
+/// Adds `-g` to a link, without which PoCL 7 strips the line tables.
 fn keep_tables_in_link(call: &mut Call<'_>) -> Option<()> {
     use param::clLinkProgram::{input_programs, options};
     let mut rebuilt = lock(&super::state().builds.0);
@@ -75,7 +76,7 @@ fn own_options<'a>(call: &'a Call<'_>) -> Option<&'a [u8]> {
     }
 }
 
-/// A new program may have the handle of an old one.
+/// Notes a link, and forgets the old program whose handle a new one has taken.
 pub fn after(call: &Call<'_>) {
     if call.function.spec().returns == Returns::Handle(Object::Program) {
         lock(&super::state().builds.0).remove(&call.returned);
@@ -122,7 +123,7 @@ struct Rebuild<'a> {
     source: Vec<u8>,
     own_options: &'a [u8],
     addition: String,
-    /// For the second build.
+    /// The options for the second build.
     options: Vec<u8>,
     answers: BTreeMap<(u64, u64), Vec<u8>>,
 }
@@ -137,7 +138,7 @@ impl<'a> Rebuild<'a> {
         Some(Self { program, source, own_options, addition, options, answers: BTreeMap::new() })
     }
 
-    /// Returns whether to build again.
+    /// Takes the first build's outcome, and returns whether to build again.
     fn after_first(&mut self, call: &Call<'_>, status: i32) -> bool {
         describe::build(call.thread, self.program);
         self.answers = first_answers(self.program);
@@ -215,8 +216,9 @@ fn option_for(program: Live<'_>, source: &[u8]) -> Option<String> {
     }
 }
 
-/// PoCL keys its cache by the preprocessed source, so it would serve old line numbers after a comment
-/// is added. Before 4.0 it also drops the line table of whatever it reads back, and says so on stderr.
+/// A number to add to a build's options, so that PoCL's cache misses. PoCL keys its cache by the preprocessed source,
+/// so it would serve old line numbers after a comment is added. Before 4.0 it also drops the line table of whatever it
+/// reads back, and says so on stderr.
 fn pocl_cache_key(source: &[u8], version: &[u8]) -> u64 {
     let may_reuse = !matches!(version, [b'0'..=b'3', b'.', ..]) && !holds(source, b"include");
     let mut hasher = if may_reuse { DefaultHasher::new() } else { RandomState::new().build_hasher() };
@@ -224,28 +226,28 @@ fn pocl_cache_key(source: &[u8], version: &[u8]) -> u64 {
     hasher.finish()
 }
 
-/// Sends a request for binaries to the plain twin.
+/// Sends a request for binaries to the unmodified build.
 fn redirect(call: &mut Call<'_>) {
     let is_changed = matches!(
         call.args[param::clGetProgramInfo::param_name] as u32,
         cl::PROGRAM_BINARY_SIZES | cl::PROGRAM_BINARIES
     );
-    if let Some(twin) = is_changed.then(|| twin(call.object(0))).flatten() {
-        // SAFETY: the twin lives until its original is built again or released.
-        unsafe { call.forward(0, twin) };
+    if let Some(unmodified) = is_changed.then(|| unmodified(call.object(0))).flatten() {
+        // SAFETY: the unmodified build lives until its original is built again or released.
+        unsafe { call.forward(0, unmodified) };
     }
 }
 
-fn twin(program: Live<'_>) -> Option<u64> {
+fn unmodified(program: Live<'_>) -> Option<u64> {
     let rebuilt = &super::state().builds.0;
-    let known = |plain: &Plain| (plain.twin.as_ref().map(Twin::handle), plain.recipe.clone());
-    let (twin, recipe) = lock(rebuilt).get(&program.handle()).map(known)?;
-    twin.or_else(|| {
+    let known = |plain: &Plain| (plain.unmodified.as_ref().map(UnmodifiedBuild::handle), plain.recipe.clone());
+    let (unmodified, recipe) = lock(rebuilt).get(&program.handle()).map(known)?;
+    unmodified.or_else(|| {
         // If another thread was quicker, this one is dropped after the lock is.
         let mut built = Some(recipe?.follow(program).ok()?);
         let mut rebuilt = lock(rebuilt);
         let plain = rebuilt.get_mut(&program.handle())?;
-        plain.twin = plain.twin.take().or_else(|| built.take());
-        plain.twin.as_ref().map(Twin::handle)
+        plain.unmodified = plain.unmodified.take().or_else(|| built.take());
+        plain.unmodified.as_ref().map(UnmodifiedBuild::handle)
     })
 }

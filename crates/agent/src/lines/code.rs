@@ -12,7 +12,7 @@ use crate::os::{self, JitList, Module};
 use crate::process::lock;
 use crate::thread::Thread;
 
-/// Far above the largest real kernel.
+/// The size limit of a kernel's code file, far above the largest real one.
 const MAX_BYTES: u64 = 256 << 20;
 
 #[derive(Default)]
@@ -21,15 +21,15 @@ pub struct Copied(Mutex<State>);
 #[derive(Default)]
 struct State {
     library_changes: u64,
-    /// Whether each is kernel code, by load address and name.
+    /// Whether each library is kernel code, by load address and name.
     libraries: BTreeMap<(usize, Box<Path>), bool>,
     jit_list: Option<JitList>,
     jit_stamp: [usize; 2],
-    /// By address and size.
+    /// The just-in-time compiler's object files that the log has, by address and size.
     jit_objects: Vec<(u64, u64)>,
 }
 
-/// Cheap when nothing has changed.
+/// Copies newly loaded kernel code into the log. It is cheap when nothing has changed.
 pub fn copy_new(thread: &Thread) {
     let changes = os::library_changes();
     let state = &super::state().code.0;

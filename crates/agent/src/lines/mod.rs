@@ -51,7 +51,7 @@ fn state() -> &'static Lines {
     &Process::current().lines
 }
 
-/// The calls in which a driver may start a thread, load or drop code, or take any time.
+/// Whether this is a function in which a driver may start a thread, load or drop code, or take any time.
 #[inline(always)]
 pub fn concerns(function: Function) -> bool {
     function.spec().role != Role::Other
@@ -81,7 +81,7 @@ pub fn after(call: &Call<'_>, armed: Option<Armed>) {
     });
 }
 
-/// Commands have finished that the program has not waited for.
+/// Copies new kernel code once commands have finished that the program has not waited for.
 pub fn after_sweep(thread: &Thread) {
     if thread.log().is_some_and(|log| log.sampling() != Sampling::Off) {
         code::copy_new(thread);

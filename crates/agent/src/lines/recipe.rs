@@ -1,4 +1,4 @@
-//! How the program asked for one of its programs to be made, so that a plain twin can be.
+//! How the program asked for one of its OpenCL programs to be made, so that an unmodified build of it can be.
 
 use std::ptr::null;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use clscope_format::api::{Object, cl};
 
 use crate::driver::{Driver, Live, check};
 
-/// Every string ends in a zero.
+/// The source, options and steps that made a program. Every string ends in a zero.
 pub struct Recipe {
     pub options: Vec<u8>,
     pub step: Step,
@@ -18,7 +18,7 @@ pub enum Step {
     Build {
         source: Vec<u8>,
     },
-    /// With each header's name and source.
+    /// A `clCompileProgram`, with each header's name and source.
     Compile {
         source: Vec<u8>,
         headers: Vec<(Vec<u8>, Vec<u8>)>,
@@ -54,18 +54,18 @@ type Link = unsafe extern "system-unwind" fn(
 ) -> usize;
 
 /// A program of the agent's own, which is released when this is dropped.
-pub struct Twin {
+pub struct UnmodifiedBuild {
     driver: Driver,
     program: usize,
 }
 
-impl Twin {
+impl UnmodifiedBuild {
     pub fn handle(&self) -> u64 {
         self.program as u64
     }
 }
 
-impl Drop for Twin {
+impl Drop for UnmodifiedBuild {
     fn drop(&mut self) {
         // SAFETY: the reference is ours. A failure only leaks the program.
         let _ = unsafe { self.driver.count_reference(clReleaseProgram, self.handle()) };
@@ -73,22 +73,22 @@ impl Drop for Twin {
 }
 
 impl Recipe {
-    /// A new program in the same context as `original`.
-    pub fn follow(&self, original: Live<'_>) -> Result<Twin, i32> {
+    /// Makes the recipe's program, in the same context as `original`.
+    pub fn follow(&self, original: Live<'_>) -> Result<UnmodifiedBuild, i32> {
         let context = original.its(Object::Context)?.handle() as usize;
         let mut maker = Maker { driver: original.driver(), context, made: Vec::new() };
         let program = maker.make(self)?;
-        maker.made.into_iter().find(|twin| twin.program == program).ok_or(cl::INVALID_VALUE)
+        maker.made.into_iter().find(|unmodified| unmodified.program == program).ok_or(cl::INVALID_VALUE)
     }
 }
 
 struct Maker {
     driver: Driver,
     context: usize,
-    made: Vec<Twin>,
+    made: Vec<UnmodifiedBuild>,
 }
 
-/// Drivers want null for an empty list.
+/// A list's address. Drivers want null for an empty list.
 fn list<T>(items: &[T]) -> *const T {
     if items.is_empty() { null() } else { items.as_ptr() }
 }
@@ -139,7 +139,7 @@ impl Maker {
     }
 
     fn keep(&mut self, program: usize, status: i32) -> Result<usize, i32> {
-        self.made.extend((program != 0).then(|| Twin { driver: self.driver, program }));
+        self.made.extend((program != 0).then(|| UnmodifiedBuild { driver: self.driver, program }));
         check(status).map(|()| program)
     }
 }

@@ -20,7 +20,7 @@ use crate::{memory, os};
 
 const LOOK_FOR_WORKERS_EVERY: Duration = Duration::from_millis(20);
 
-/// It outlives a fork, as the handler does.
+/// The ring that samples go to. It outlives a fork, as the handler does.
 static RING: OnceLock<&'static Ring> = OnceLock::new();
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ impl OwnTimer {
         Self(Cell::new(None))
     }
 
-    /// A child does not inherit timers.
+    /// Forgets the timer in a forked child, which does not inherit it.
     pub fn forget(&self) {
         self.0.set(None);
     }
@@ -110,7 +110,7 @@ fn time_workers() {
     Thread::enter(|thread| thread.note(Topic::NotSampled, 0, 0, &[]));
 }
 
-/// Runs in a signal handler.
+/// Pushes a sample of the interrupted thread to the ring. It runs in a signal handler.
 fn take_sample(Interrupted { address, stack_pointer, periods }: Interrupted) {
     let mut sample =
         Sample { ns: Clock::System.ticks(), process: std::process::id(), periods, address, stack: [0; STACK_WORDS] };

@@ -1,4 +1,4 @@
-//! The process's files: the log's lanes, and the tail that holds each thread's chunk.
+//! The process's files: the log's shards, and the tail that holds each thread's chunk.
 //!
 //! Files are opened by name for each use. A descriptor kept open would shift the program's own,
 //! and if the program closed it, our next write could land in one of its files.
@@ -15,10 +15,10 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::*};
 use clscope_format::api::Function;
 use clscope_format::capture::{Request, Wire};
 use clscope_format::clock::Clock;
-use clscope_format::control::{self, Control, Mode, Sampling, Turn};
+use clscope_format::control::{self, Control, Mode, PauseEvent, Sampling};
 use clscope_format::frame::Header;
-use clscope_format::layout::{self, LANES};
-use clscope_format::record::{Fact, Topic};
+use clscope_format::layout::{self, SHARDS};
+use clscope_format::record::{MetadataRecord, Topic};
 use clscope_format::samples::Ring;
 use clscope_format::tail::{self, Status};
 pub use writer::Writer;
@@ -33,15 +33,15 @@ pub struct Log {
     log_path: PathBuf,
     tail_path: PathBuf,
     streams: AtomicU32,
-    lanes_given: AtomicUsize,
-    appending: [Mutex<()>; LANES],
+    shards_given: AtomicUsize,
+    appending: [Mutex<()>; SHARDS],
     chunks: Mutex<Chunks>,
 }
 
 #[derive(Default)]
 struct Chunks {
     mapped: usize,
-    /// The addresses of those whose threads have ended.
+    /// The addresses of the chunks whose threads have ended.
     free: Vec<usize>,
 }
 
@@ -94,7 +94,7 @@ impl Log {
             log_path: logs.join(name.with_extension(layout::LOG_EXTENSION)),
             tail_path,
             streams: AtomicU32::new(0),
-            lanes_given: AtomicUsize::new(0),
+            shards_given: AtomicUsize::new(0),
             appending: Default::default(),
             chunks: Mutex::default(),
         })
@@ -102,9 +102,9 @@ impl Log {
 
     fn introduce(&self) {
         let (id, parent) = (std::process::id().into(), os::parent_id().into());
-        let fact = Fact { topic: Topic::Process, subject: id, key: parent, value: &os::command_line() };
+        let record = MetadataRecord { topic: Topic::Process, subject: id, key: parent, value: &os::command_line() };
         let mut writer = Writer::new();
-        writer.write(self, |encoder| encoder.fact(self.ticks(), fact));
+        writer.write(self, |encoder| encoder.metadata(self.ticks(), record));
         writer.retire(self);
     }
 
@@ -133,17 +133,18 @@ impl Log {
         self.control.is_capturing()
     }
 
-    /// For all processes under the launcher. Returns whether that changed anything.
+    /// Pauses or resumes the recording for all processes under the launcher. Returns whether that changed anything.
     pub fn set_paused(&self, paused: bool) -> bool {
         // The pause on record lies inside the real one, so that nothing recorded is said to be paused.
-        let (before, has_turned) = (self.ticks(), self.control.set_paused(paused));
-        let turn = Turn { ticks: if paused { self.ticks() } else { before }, paused };
-        if has_turned
-            && let Err(error) = os::with_descriptors(|| turn.append_to(&self.log_path.with_file_name(layout::TURNS)))
+        let (before, has_changed) = (self.ticks(), self.control.set_paused(paused));
+        let event = PauseEvent { ticks: if paused { self.ticks() } else { before }, paused };
+        if has_changed
+            && let Err(error) =
+                os::with_descriptors(|| event.append_to(&self.log_path.with_file_name(layout::PAUSE_EVENTS)))
         {
             self.stop(&error);
         }
-        has_turned
+        has_changed
     }
 
     pub fn capture_request(&self) -> Option<Request> {
@@ -179,7 +180,7 @@ impl Log {
         }
     }
 
-    /// Owns up to records that a passing shortage has cost.
+    /// Notes in the tail that a passing shortage has cost some records.
     fn interrupt(&self, error: &io::Error) {
         self.status.interruption_ticks.store(self.ticks(), Relaxed);
         self.status.interruption_error.store(error.raw_os_error().unwrap_or(0) as u64, Relaxed);
@@ -196,21 +197,21 @@ impl Log {
         self.status.lost_calls.fetch_add(1, Relaxed);
     }
 
-    fn next_lane(&self) -> usize {
-        self.lanes_given.fetch_add(1, Relaxed) % LANES
+    fn next_shard(&self) -> usize {
+        self.shards_given.fetch_add(1, Relaxed) % SHARDS
     }
 
-    fn append(&self, lane: usize, header: Header, records: &[u8]) -> io::Result<()> {
-        let (sealed, committed) = (header.seal(records), self.status.committed(lane));
-        // A lane that has gone with frames in it must not come back with a hole in their place.
-        let is_new = lane > 0 && committed.load(Acquire) == 0;
+    fn append(&self, shard: usize, header: Header, records: &[u8]) -> io::Result<()> {
+        let (head, committed) = (header.finalize(records), self.status.committed(shard));
+        // A shard that has gone with frames in it must not come back with a hole in their place.
+        let is_new = shard > 0 && committed.load(Acquire) == 0;
         os::with_descriptors(|| {
-            let file = File::options().write(true).create(is_new).open(layout::lane_file(&self.log_path, lane))?;
-            let _appending = lock(&self.appending[lane]);
+            let file = File::options().write(true).create(is_new).open(layout::shard_file(&self.log_path, shard))?;
+            let _appending = lock(&self.appending[shard]);
             let start = committed.load(Acquire);
-            os::write_at(&file, &sealed, start)?;
-            os::write_at(&file, records, start + sealed.len() as u64)?;
-            committed.store(start + (sealed.len() + records.len()) as u64, Release);
+            os::write_at(&file, &head, start)?;
+            os::write_at(&file, records, start + head.len() as u64)?;
+            committed.store(start + (head.len() + records.len()) as u64, Release);
             Ok(())
         })
     }

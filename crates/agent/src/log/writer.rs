@@ -12,7 +12,8 @@ use super::Log;
 use crate::os;
 
 const CHUNK_ROOM: usize = CHUNK_SIZE - HEADER_SIZE;
-/// Readers hold a frame in memory. No driver accepts a program anywhere near this large.
+/// The size limit of a record, since readers hold a frame in memory. No driver accepts a program anywhere near this
+/// large.
 const MAX_RECORD: usize = 1 << 31;
 
 pub struct Writer {
@@ -24,8 +25,9 @@ pub struct Writer {
     history: History,
     header: Option<Header>,
     chunk: Option<NonNull<u8>>,
-    /// Given with the first full frame, so that threads which record little add no file.
-    lane: Option<usize>,
+    /// The thread's shard of the log. It is given with the first full frame, so that threads which record little add no
+    /// file.
+    shard: Option<usize>,
     /// Holds one record that no chunk could, such as a large program's source.
     oversized: Vec<u32>,
 }
@@ -39,7 +41,7 @@ impl Writer {
             history: History::starting_at(0),
             header: None,
             chunk: None,
-            lane: None,
+            shard: None,
             oversized: Vec::new(),
         }
     }
@@ -61,9 +63,9 @@ impl Writer {
                 Ok(length) => {
                     self.used += length;
                     self.publish();
-                    return self.room <= CHUNK_ROOM || self.turn_over(log, self.history.ticks, 0);
+                    return self.room <= CHUNK_ROOM || self.next_frame(log, self.history.ticks, 0);
                 }
-                Err(needed) if self.turn_over(log, ticks, needed) => {}
+                Err(needed) if self.next_frame(log, ticks, needed) => {}
                 Err(_) => return false,
             }
         }
@@ -79,16 +81,16 @@ impl Writer {
     /// Moves the frame to the log, and opens one with at least `needed` bytes of room.
     #[cold]
     #[inline(never)]
-    fn turn_over(&mut self, log: &Log, ticks: u64, needed: usize) -> bool {
-        let turned = (!log.is_stopped()).then(|| {
+    fn next_frame(&mut self, log: &Log, ticks: u64, needed: usize) -> bool {
+        let opened = (!log.is_stopped()).then(|| {
             os::unnoticed(|| {
                 if self.used > 0 {
-                    self.lane.get_or_insert_with(|| log.next_lane());
+                    self.shard.get_or_insert_with(|| log.next_shard());
                 }
                 self.flush(log).and_then(|()| self.open(log, ticks, needed))
             })
         });
-        match turned {
+        match opened {
             Some(Ok(())) => return true,
             Some(Err(error)) if error.raw_os_error().is_some() && os::is_passing(&error) => {
                 log.interrupt(&error);
@@ -109,7 +111,7 @@ impl Writer {
         let Some(header) = self.header.as_mut().filter(|_| self.used > 0) else { return Ok(()) };
         // SAFETY: `used` bytes were written there.
         let records = unsafe { std::slice::from_raw_parts(self.frame.as_ptr().add(HEADER_SIZE), self.used) };
-        log.append(self.lane.unwrap_or(0), *header, records)?;
+        log.append(self.shard.unwrap_or(0), *header, records)?;
         header.sequence += 1;
         self.used = 0;
         self.publish();

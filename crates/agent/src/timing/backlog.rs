@@ -19,17 +19,17 @@ const _: () = assert!(size_of::<Option<Retained>>() <= 16);
 
 #[derive(Default)]
 pub struct Backlog {
-    /// `None` once the times are in the log.
+    /// The events, in the order of their enqueues. Each is `None` once its times are in the log.
     held: VecDeque<Option<Retained>>,
-    /// How many have left the front, so that a position stays valid while the lock is let go.
+    /// How many events have left the front, so that a position stays valid while the lock is let go.
     base: usize,
     holes: usize,
-    /// While there are any, no event is let go and no entry moves.
+    /// The number of [`Reader`]s. While there are any, no event is let go and no entry moves.
     readers: usize,
-    /// Read, and waiting for the last reader.
+    /// The events whose times have been read, held until the last reader leaves.
     finished: Vec<Retained>,
     pub probe: Probe,
-    /// Commands may finish in another order than they are held in.
+    /// Whether commands may finish in another order than they are held in.
     pub unordered: bool,
     /// Commands held since the sweeper last looked.
     pub recent: usize,
@@ -47,7 +47,7 @@ impl Backlog {
         self.unharvested += 1;
     }
 
-    /// A position never falls, and the next command gets the end of this range.
+    /// The positions of the held events. A position never falls, and the next command gets the end of this range.
     #[inline]
     pub fn positions(&self) -> Range<usize> {
         self.base..self.base + self.held.len()
@@ -82,7 +82,7 @@ impl Backlog {
         }
     }
 
-    /// Holes gather behind a command that is stuck on an out-of-order queue.
+    /// Removes the entries of finished commands, which gather behind a command that is stuck on an out-of-order queue.
     fn close_holes(&mut self) {
         if self.holes > self.held.len() / 4 {
             self.held.retain(Option::is_some);
@@ -100,7 +100,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// `None` if there is nothing to read.
+    /// A reader of the backlog, or `None` if there is nothing to read.
     #[inline]
     pub fn of(shared: &'static Mutex<Backlog>) -> Option<Self> {
         let mut backlog = Some(lock(shared)).filter(|backlog| !backlog.is_empty())?;
@@ -136,7 +136,7 @@ impl Reader {
         batch[0].map(|(_, event)| event)
     }
 
-    /// Their times are in the log.
+    /// Marks the events at these positions as having their times in the log.
     #[inline]
     pub fn finish(&self, positions: impl Iterator<Item = usize>) {
         let mut backlog = lock(self.backlog);

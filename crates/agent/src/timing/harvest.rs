@@ -35,7 +35,7 @@ pub struct Harvest {
     pub is_thorough: bool,
 }
 
-/// The oldest queues and the newest, at a cost that does not depend on how many have commands pending.
+/// Harvests the oldest queues and the newest, at a cost that does not depend on how many have commands pending.
 pub fn queues_at_ends(thread: &Thread) {
     let queues = &Process::current().queues;
     let visit = |indices: &mut dyn Iterator<Item = usize>| {
@@ -82,7 +82,8 @@ pub fn queue(thread: &Thread, queue: &'static Queue, reach: Reach) -> Harvest {
     harvest
 }
 
-/// `None` if it failed: that can happen while those before it are still to run.
+/// Whether the command at this position is complete. `None` if it failed: that can happen while those before it are
+/// still to run.
 fn is_complete(reader: &Reader, position: usize) -> Option<bool> {
     let Some(event) = reader.get(position) else { return Some(true) };
     match reader.probe.may_ask(event).then(|| event.status()) {
@@ -102,7 +103,8 @@ fn first_incomplete(reader: &Reader) -> Option<usize> {
     Some(start)
 }
 
-/// Stops when it runs out of patience with unfinished commands. Those before `over_before` are known to be over.
+/// Logs the times of finished commands, until it runs out of patience with unfinished commands. Those before
+/// `over_before` are known to be over.
 fn scan(
     thread: &Thread,
     reader: &Reader,
@@ -145,7 +147,7 @@ pub fn event(thread: &Thread, event: Live<'_>) {
     }
 }
 
-/// `None` while the command is still to finish.
+/// A command's times, or why it has none. `None` while it is still to finish.
 #[inline]
 fn read(event: Live<'_>, probe: Probe, is_over: bool) -> Option<Result<DeviceTimes, Untimed>> {
     let times = || {
@@ -174,7 +176,8 @@ fn read(event: Live<'_>, probe: Probe, is_over: bool) -> Option<Result<DeviceTim
     }
 }
 
-/// The clock is read last, since readers take every one of the commands to have ended by then.
+/// Writes commands' times to the log. The clock is read last, since readers take every one of the commands to have
+/// ended by then.
 pub fn record(thread: &Thread, readings: &[(u64, Result<DeviceTimes, Untimed>)]) {
     let Some(log) = thread.log() else { return };
     let ticks = log.ticks();

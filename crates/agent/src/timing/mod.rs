@@ -4,13 +4,13 @@
 //! the log, so they survive whatever the program does next. The [`sweeper`] collects the rest.
 
 mod backlog;
-pub mod disguise;
+pub mod forced_profiling;
 mod harvest;
+pub mod launch_sampling;
 mod probe;
 mod queue;
 mod sweeper;
-pub mod thinning;
-mod twin;
+mod unprofiled_queue;
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -35,11 +35,11 @@ const HARVEST_EVERY: usize = 2048;
 /// What is done about a call's command.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Plan {
-    /// It has none, or is not being recorded.
+    /// The call has no command, or is not being recorded.
     Nothing,
     Time,
     Skip,
-    /// It finishes a queue, and with it every command before this position in the backlog.
+    /// The call finishes a queue, and with it every command before this position in the backlog.
     Finish(usize),
 }
 
@@ -54,7 +54,7 @@ impl Plan {
             }
             _ if !is_recorded => Self::Nothing,
             (clEnqueueNDRangeKernel | clEnqueueTask | clEnqueueNDCountKernelINTEL, _) => match log.time_every() {
-                every @ 2.. if !thinning::is_chosen(kernel(), every) => Self::Skip,
+                every @ 2.. if !launch_sampling::is_chosen(kernel(), every) => Self::Skip,
                 _ => Self::Time,
             },
             (_, Role::Enqueue(_)) => Self::Time,
@@ -154,8 +154,7 @@ fn time(call: &Call<'_>, queue: &'static Queue, event: Live<'_>) {
     }
 }
 
-/// The program is about to learn that these events have finished, and with them all that they
-/// depended on.
+/// Logs the times of events that the program is about to learn have finished, and of all that they depended on.
 fn seen_complete<'a>(thread: &Thread, events: impl Iterator<Item = Live<'a>>) {
     if !Process::current().queues.any_listed() {
         return;
@@ -175,13 +174,13 @@ fn seen_complete<'a>(thread: &Thread, events: impl Iterator<Item = Live<'a>>) {
     }
 }
 
-/// In a callback the driver may hold its locks, so no event is released there, and none is asked
-/// about but the one that the program itself is free to ask about.
+/// Logs an event's times before its callback runs. In a callback the driver may hold its locks, so no event is released
+/// there, and none is asked about but the one that the program itself is free to ask about.
 pub fn before_callback(thread: &Thread, event: Live<'_>) {
     harvest::event(thread, event);
 }
 
-/// A wait list may have tied this queue's commands to others', which are then complete too.
+/// Harvests the other queues if this one had a wait list, since the commands that it waited for are complete too.
 #[inline]
 fn harvest_dependencies(thread: &Thread, queue: &Queue) {
     if queue.take_dependency() {

@@ -9,14 +9,15 @@ use crate::driver::{Live, check};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Probe {
-    /// Ask for its status. That is harmless on these drivers, and NVIDIA's makes up times for an incomplete command.
+    /// Ask for the command's status. That is harmless on these drivers, and NVIDIA's makes up times for an incomplete
+    /// command.
     Status,
-    /// Ask for its end, and for its status only once it has one. A status query flushes the queue on Intel's GPUs, and
-    /// enqueues a marker on AMD's. Drivers that are not known are treated alike.
+    /// Ask for the command's end, and for its status only once it has one. A status query flushes the queue on Intel's
+    /// GPUs, and enqueues a marker on AMD's. Drivers that are not known are treated alike.
     #[default]
     End,
-    /// Ask nothing until it has called back. rusticl holds an event's lock while its command runs, and both queries
-    /// take that lock. It runs a queue's commands in order.
+    /// Ask nothing until the command has called back. rusticl holds an event's lock while its command runs, and both
+    /// queries take that lock. It runs a queue's commands in order.
     Callback,
 }
 

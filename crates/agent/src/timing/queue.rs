@@ -12,16 +12,16 @@ use crate::driver::{Live, Retained};
 use crate::process::{Process, lock};
 use crate::thread::Thread;
 
-/// One for each queue handle ever seen. It is never freed, because events outlive their queue;
-/// when the driver reuses the handle, the new queue takes it over.
+/// The agent's state for a command queue, one for each queue handle ever seen. It is never freed, because events
+/// outlive their queue; when the driver reuses the handle, the new queue takes it over.
 #[derive(Default)]
 pub struct Queue {
     handle: u64,
-    /// Profiling is on, and the program did not ask for it.
+    /// Whether profiling is on although the program did not ask for it.
     pub forced: AtomicBool,
-    /// Were profiling off, the driver would give zeros for times, and no error.
+    /// Whether the driver would give zeros for times, and no error, were profiling off.
     pub gives_zero_times: AtomicBool,
-    /// The driver would not turn profiling on.
+    /// Whether the driver refused to turn profiling on.
     pub unprofiled: AtomicBool,
     /// The program's properties, if the driver was given others.
     pub original_properties: Mutex<Option<Properties>>,
@@ -40,7 +40,7 @@ pub enum Properties {
 #[derive(Default)]
 pub struct Queues {
     by_handle: Mutex<BTreeMap<u64, &'static Queue>>,
-    /// Those that may have a backlog, oldest first.
+    /// The queues that may have a backlog, oldest first.
     listed: Mutex<Vec<&'static Queue>>,
     listed_count: AtomicUsize,
     pub any_forced: AtomicBool,
@@ -90,7 +90,7 @@ impl Queue {
         })
     }
 
-    /// `None` for a user event.
+    /// The queue of an event's command, or `None` for a user event.
     pub fn of_event(thread: &Thread, event: Live<'_>) -> Option<&'static Self> {
         let handle = event.info::<usize>(cl::EVENT_COMMAND_QUEUE).ok()?;
         (handle != 0).then(|| Self::of(thread, handle as u64))
@@ -105,7 +105,7 @@ impl Queue {
         Reader::of(&self.backlog)
     }
 
-    /// The handle now means a new queue.
+    /// Resets the state, as the handle now means a new queue.
     pub fn renew(&self, out_of_order: bool, probe: Probe) {
         let mut backlog = self.backlog();
         backlog.unordered = out_of_order || !backlog.is_empty();
@@ -120,7 +120,7 @@ impl Queue {
         self.called_back.load(Acquire)
     }
 
-    /// Returns how many have come since the last harvest.
+    /// Adds an event to the backlog. Returns how many have come since the last harvest.
     #[inline(always)]
     pub fn hold(&'static self, thread: &Thread, event: Retained) -> usize {
         if self.calls_back.load(Relaxed) {

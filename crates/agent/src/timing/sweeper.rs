@@ -126,8 +126,8 @@ fn sweep_all(thread: &Thread, pace: &mut Pace) {
     pace.nap = nap.max(NAP_PER_QUEUE * queues.len() as u32);
 }
 
-/// Returns how many commands had finished. A busy queue is left to its own thread: on NVIDIA's driver,
-/// the two would fight over a lock, and that costs the program more than the reading does.
+/// Harvests one queue, and returns how many commands had finished. A busy queue is left to its own thread: on NVIDIA's
+/// driver, the two would fight over a lock, and that costs the program more than the reading does.
 fn sweep(thread: &Thread, queue: &'static Queue, reach: Reach, since_last: Duration) -> usize {
     let mut backlog = queue.backlog();
     let recent = std::mem::take(&mut backlog.recent);
@@ -138,7 +138,7 @@ fn sweep(thread: &Thread, queue: &'static Queue, reach: Reach, since_last: Durat
     harvest::queue(thread, queue, reach).found
 }
 
-/// Takes what has finished, and waits for nothing: a user event may never complete.
+/// The sweep at exit. It takes what has finished, and waits for nothing: a user event may never complete.
 extern "C-unwind" fn last_sweep() {
     // A signal handler may call `exit` in the middle of a call, with our locks or the driver's held.
     let interrupted = Thread::current().inside.get();

@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, Range};
 
 use clscope_format::api::{Function, Work};
 use clscope_format::problem::Code;
-use clscope_format::record::Entrance;
+use clscope_format::record::Injection;
 use clscope_model::{Call, Command, MarkedRange, Outcome, Run, Trace, Visitor};
 
 use super::{LoaderRow, ProcessRow, Report, RunRow, SCHEMA, Totals};
@@ -232,11 +232,11 @@ impl<'a> Gatherer<'a> {
     }
 }
 
-fn loader_row((path, entrance): &(String, Entrance)) -> LoaderRow {
+fn loader_row((path, entrance): &(String, Injection)) -> LoaderRow {
     let entrance = match entrance {
-        Entrance::Layer => "layer",
-        Entrance::Injector => "injector",
-        Entrance::Exports => "exports",
+        Injection::Layer => "layer",
+        Injection::Injector => "injector",
+        Injection::Exports => "exports",
     };
     LoaderRow { path: path.clone(), entrance }
 }

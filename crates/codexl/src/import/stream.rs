@@ -2,7 +2,7 @@
 
 use clscope_format::api::{Kind, Returns, Scalar};
 use clscope_format::frame::Header;
-use clscope_format::record::{Fact, Tag, Topic};
+use clscope_format::record::{MetadataRecord, Tag, Topic};
 use clscope_format::wire::{Encoder, Extent, History};
 
 use crate::atp::arguments::{Argument, Decoded};
@@ -63,7 +63,7 @@ impl Stream {
     }
 
     pub fn fact(&mut self, ns: u64, topic: Topic, subject: u64, key: u64, value: &[u8]) {
-        self.write(ns, |encoder| encoder.fact(ns, Fact { topic, subject, key, value }));
+        self.write(ns, |encoder| encoder.metadata(ns, MetadataRecord { topic, subject, key, value }));
     }
 
     /// `wanted` has a bit for each output that the program asked for.

@@ -29,7 +29,7 @@ pub fn write(
     sheets.0.iter_mut().flatten().try_for_each(Writer::flush)
 }
 
-/// By table.
+/// The writer of each table that is wanted.
 struct Sheets(Vec<Option<Writer<File>>>);
 
 impl Sink for Sheets {

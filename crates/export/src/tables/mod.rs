@@ -13,7 +13,7 @@ use std::io;
 use schema::Cell;
 pub use schema::Table;
 
-/// Takes rows, of any table at any time.
+/// A format's writer. It takes rows, of any table at any time.
 trait Sink {
     fn wants(&self, _: Table) -> bool {
         true

@@ -33,7 +33,7 @@ pub fn write(
     connection.execute_batch("COMMIT").map_err(io::Error::other)
 }
 
-/// By table.
+/// The prepared `INSERT` of each table.
 struct Inserts<'a>(Vec<Statement<'a>>);
 
 impl<'a> Inserts<'a> {

@@ -18,14 +18,14 @@ impl<W: Write> Events<W> {
         Ok(Self { out, is_first: true })
     }
 
-    /// Leaves the object open, for more keys.
+    /// Starts an event, and leaves its object open, for more keys.
     fn begin(&mut self, phase: char, Track { pid, tid }: Track, name: &str) -> io::Result<()> {
         let comma = if std::mem::take(&mut self.is_first) { "" } else { "," };
         write!(self.out, "{comma}\n{{\"ph\":\"{phase}\",\"pid\":{pid},\"tid\":{tid},\"name\":")?;
         Ok(serde_json::to_writer(&mut self.out, name)?)
     }
 
-    /// In microseconds.
+    /// Adds a time to the event, in microseconds.
     fn time(&mut self, key: &str, ns: u64) -> io::Result<()> {
         write!(self.out, r#","{key}":{}.{:03}"#, ns / 1000, ns % 1000)
     }

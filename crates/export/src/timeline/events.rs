@@ -11,12 +11,13 @@ use clscope_format::api::{Role, Work};
 use clscope_model::{Call, Command, MarkedRange, Outcome, Problem, Progress, QueueId, Run, Trace, Visitor};
 use rustc_hash::FxHashMap;
 
-use super::lanes::Lanes;
+use super::rows::Rows;
 use super::tracks::{Subject, Tracks};
 use super::{Arg, Flow, Sink, Slice};
 use crate::dispatch_counters::DispatchCounters;
 
-/// Beyond this, commands are placed without waiting for stragglers, which then take another lane.
+/// The most commands held back for sorting. Beyond it, commands are placed without waiting for stragglers, which then
+/// take another row.
 const MAX_HELD: usize = 1 << 16;
 
 pub(super) fn write(trace: &Trace, report: &Report, sink: impl Sink, progress: Progress<'_>) -> io::Result<()> {
@@ -25,13 +26,13 @@ pub(super) fn write(trace: &Trace, report: &Report, sink: impl Sink, progress: P
         counters: DispatchCounters::of(trace),
         // The levels mean nothing where releases went unseen.
         gauge: report.memory.peak_bytes.map(|_| Gauge::default()),
-        lanes: FxHashMap::default(),
+        rows: FxHashMap::default(),
         held: BTreeMap::new(),
-        horizon_ns: 0,
+        watermark_ns: 0,
         written: Ok(()),
     };
     let run = trace.walk(&mut events, progress);
-    events.horizon_ns = u64::MAX;
+    events.watermark_ns = u64::MAX;
     events.release(&run);
     events.pauses(trace, &run);
     report.problems.iter().for_each(|problem| events.problem(problem, &run));
@@ -42,10 +43,11 @@ struct Events<'a, S> {
     tracks: Tracks<'a, S>,
     counters: DispatchCounters,
     gauge: Option<Gauge>,
-    lanes: FxHashMap<QueueId, Lanes>,
-    /// By start and call. Commands come in the order in which they were seen to finish.
+    rows: FxHashMap<QueueId, Rows>,
+    /// The commands held back for sorting, by start and call. They arrive in the order in which they were seen to
+    /// finish.
     held: BTreeMap<(u64, u64), Command>,
-    horizon_ns: u64,
+    watermark_ns: u64,
     written: io::Result<()>,
 }
 
@@ -66,7 +68,7 @@ impl<'a, S: Sink> Events<'a, S> {
 
     fn release(&mut self, run: &Run) {
         while let Some((&(start_ns, _), _)) = self.held.first_key_value()
-            && (start_ns < self.horizon_ns || self.horizon_ns == u64::MAX || self.held.len() > MAX_HELD)
+            && (start_ns < self.watermark_ns || self.watermark_ns == u64::MAX || self.held.len() > MAX_HELD)
             && let Some((_, command)) = self.held.pop_first()
         {
             self.place(&command, run);
@@ -74,8 +76,8 @@ impl<'a, S: Sink> Events<'a, S> {
     }
 
     fn place(&mut self, command: &Command, run: &Run) {
-        let (lane, start_ns) = match &command.outcome {
-            Outcome::Timed(times) => self.lanes.entry(command.queue).or_default().place(times),
+        let (row, start_ns) = match &command.outcome {
+            Outcome::Timed(times) => self.rows.entry(command.queue).or_default().place(times),
             _ => (0, command.enqueued_ns),
         };
         let slice = Slice {
@@ -91,7 +93,7 @@ impl<'a, S: Sink> Events<'a, S> {
             flow: Some(Flow::To(command.call + 1)),
             args: command_args(command, run),
         };
-        let queue = Subject::Queue { queue: command.queue, device: command.device, lane };
+        let queue = Subject::Queue { queue: command.queue, device: command.device, row };
         self.write(|tracks| tracks.slice(&queue, &slice, run));
         for (name, value) in self.counters.take(command, run).into_iter().flatten() {
             let counter = Subject::Counter { process: command.process, name };
@@ -178,7 +180,7 @@ impl<S: Sink> Visitor for Events<'_, S> {
     }
 
     fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
-        self.horizon_ns = ns;
+        self.watermark_ns = ns;
         if self.written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 }

@@ -2,8 +2,8 @@
 
 mod chrome;
 mod events;
-mod lanes;
 mod perfetto;
+mod rows;
 mod tracks;
 
 use std::fs::File;
@@ -20,7 +20,7 @@ pub fn chrome(trace: &Trace, report: &Report, file: File, progress: Progress<'_>
     events::write(trace, report, chrome::Events::new(BufWriter::new(file))?, progress)
 }
 
-/// A process or a track is described before its first use.
+/// A format's writer. A process or a track is described before its first use.
 trait Sink {
     fn process(&mut self, pid: u32, name: &str) -> io::Result<()>;
     fn track(&mut self, track: Track, kind: TrackKind, name: &str) -> io::Result<()>;
@@ -29,7 +29,7 @@ trait Sink {
     fn finish(self) -> io::Result<()>;
 }
 
-/// Viewers know a process and a thread by these numbers alone, so no two tracks share a `tid`.
+/// A track's identity. Viewers know a process and a thread by these numbers alone, so no two tracks share a `tid`.
 #[derive(Clone, Copy)]
 struct Track {
     pid: u32,
@@ -47,13 +47,13 @@ struct Slice<'a> {
     name: &'a str,
     category: &'static str,
     start_ns: u64,
-    /// `None` if it never ended.
+    /// The slice's length, or `None` if it never ended.
     duration_ns: Option<u64>,
     flow: Option<Flow>,
     args: Vec<(&'static str, Arg)>,
 }
 
-/// An arrow's two ends have the same number, which is not 0.
+/// One end of an arrow. Both ends have the same number, which is not 0.
 #[derive(Clone, Copy)]
 enum Flow {
     From(u64),

@@ -7,15 +7,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Sink, Slice, Track, TrackKind};
 
-/// Above any id that Linux gives out.
+/// Invented process and thread ids start here, above any that Linux gives out.
 const FIRST_INVENTED_ID: u32 = 1 << 23;
 
-/// Processes are given by their index.
+/// What a track shows. Processes are given by their index.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Subject {
     Thread { process: usize, thread: u64 },
     Ranges { process: usize, thread: u64 },
-    Queue { queue: QueueId, device: usize, lane: usize },
+    Queue { queue: QueueId, device: usize, row: usize },
     Counter { process: usize, name: String },
     Memory,
     Pauses { launcher: usize },
@@ -25,7 +25,7 @@ pub enum Subject {
 pub struct Tracks<'a, S> {
     trace: &'a Trace,
     sink: S,
-    /// `None` stands for the run as a whole.
+    /// The exported id of each process. `None` stands for the run as a whole.
     pids: FxHashMap<Option<usize>, u32>,
     tracks: FxHashMap<Subject, (Track, String)>,
     used_ids: FxHashSet<u32>,
@@ -62,10 +62,11 @@ impl<'a, S: Sink> Tracks<'a, S> {
             Subject::Ranges { process, thread } => {
                 (Some(process), TrackKind::Slices, format!("Ranges of thread {thread}"))
             }
-            Subject::Queue { queue, device, lane } => {
+            Subject::Queue { queue, device, row } => {
                 let (queue, device) = (&run.queues[queue], &run.devices[device].label);
-                let lane = if lane == 0 { String::new() } else { format!(", lane {}", lane + 1) };
-                (Some(queue.process), TrackKind::Slices, format!("Queue {} on {device}{lane}", queue.number))
+                // Users' queries select tracks by name, so the released wording stays.
+                let row = if row == 0 { String::new() } else { format!(", lane {}", row + 1) };
+                (Some(queue.process), TrackKind::Slices, format!("Queue {} on {device}{row}", queue.number))
             }
             Subject::Counter { process, ref name } => (Some(process), TrackKind::Counter, name.clone()),
             Subject::Memory => (None, TrackKind::Counter, "Live memory".to_owned()),

@@ -3,7 +3,7 @@
 macro_rules! constants {
     ($($name:ident: $type:ty = $value:expr;)*) => {
         $(pub const $name: $type = $value;)*
-        /// Lets a test hold these against the Khronos headers.
+        /// Every constant with its name, for a test to hold against the Khronos headers.
         #[doc(hidden)]
         pub const ALL: &[(&str, i64)] = &[$((stringify!($name), $name as i64)),*];
     };

@@ -70,7 +70,7 @@ impl Scalar {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Length {
     Given(usize),
-    /// Given, and nonsense if over three.
+    /// Given by another parameter, and nonsense if over three.
     Dimensions(usize),
     Exactly(u8),
     /// Keys and values, up to a key of zero.
@@ -141,7 +141,7 @@ impl Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Returns {
     Status,
-    /// With the status, if there is one, in `errcode_ret`.
+    /// A handle, with the status, if there is one, in `errcode_ret`.
     Handle(Object),
     Nothing,
 }

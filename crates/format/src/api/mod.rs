@@ -14,7 +14,7 @@ pub const MAX_PARAMS: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Param {
-    /// As the specification spells it.
+    /// The parameter's name, as the specification spells it.
     pub name: &'static str,
     pub kind: Kind,
 }
@@ -33,11 +33,11 @@ pub struct Spec {
     pub queue: Option<usize>,
     pub kernel: Option<usize>,
     pub blocking: Option<usize>,
-    /// The events that the call, or its command, waits for.
+    /// The position of the list of events that the call, or its command, waits for.
     pub wait_list: Option<usize>,
-    /// Where an enqueue returns its command's event.
+    /// The position at which an enqueue returns its command's event.
     pub event: Option<usize>,
-    /// The output that the driver fills in part, and the one in which it says how far.
+    /// The positions of the output that the driver fills in part, and of the one in which it says how far.
     pub counted_output: Option<(usize, usize)>,
 }
 
@@ -83,7 +83,7 @@ impl Spec {
     }
 }
 
-/// A row for a function's earlier signature ends in `_old`.
+/// The name of a row's function. A row for a function's earlier signature ends in `_old`.
 const fn name_of_row(row: &str) -> &str {
     match row.as_bytes() {
         [name @ .., b'_', b'o', b'l', b'd'] => row.split_at(name.len()).0,
@@ -164,14 +164,14 @@ impl Function {
         self.params().iter().position(|param| param.name == name)
     }
 
-    /// Whether a GPU's driver may complete its command with no kernel and no copy.
+    /// Whether a GPU's driver may complete this function's command with no kernel and no copy.
     #[inline]
     pub fn may_need_no_kernel(self) -> bool {
         matches!(self.spec().role, Role::Enqueue(Work::Other | Work::Migrate))
             || matches!(self, Self::clEnqueueSVMMap | Self::clEnqueueSVMUnmap)
     }
 
-    /// Whether its calls are needed to know objects by name, even outside the recording.
+    /// Whether this function's calls are needed to know objects by name, even outside the recording.
     pub fn names_objects(self) -> bool {
         let counts_references = self.name().starts_with("clRetain") || self.name().starts_with("clRelease");
         match self.spec().role {

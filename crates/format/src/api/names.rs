@@ -16,7 +16,7 @@ fn parse(table: &'static str, radix: u32) -> HashMap<i64, &'static str> {
     table.lines().filter_map(row).collect()
 }
 
-/// `CL_INVALID_VALUE` for -30, and `error -9999` for a code with no name.
+/// A status's name: `CL_INVALID_VALUE` for -30, and `error -9999` for a code with no name.
 pub fn status(code: i32) -> String {
     ERRORS.get(&code.into()).map_or_else(|| format!("error {code}"), |name| (*name).to_owned())
 }
@@ -41,7 +41,7 @@ pub enum Flags {
 }
 
 impl Flags {
-    /// `CL_MAP_READ|CL_MAP_WRITE`, with any unnamed bits in hexadecimal.
+    /// The names of the flags in `value`, such as `CL_MAP_READ|CL_MAP_WRITE`, with any unnamed bits in hexadecimal.
     pub fn describe(self, value: u64) -> String {
         let (prefix, bits): (&str, &[&str]) = match self {
             Self::DeviceType if value == 0xFFFF_FFFF => return "CL_DEVICE_TYPE_ALL".to_owned(),

@@ -70,7 +70,8 @@ pub const fn partition(item: Scalar) -> Kind {
     Kind::List(item, Length::Partition)
 }
 
-/// Room for any argument that a device accepts, but not for a buffer's size given by mistake.
+/// A kernel argument's value. The limit has room for any argument that a device accepts, but not for a buffer's size
+/// given by mistake.
 pub const fn value(size: usize) -> Kind {
     Kind::Bytes { size, limit: 64 << 10 }
 }

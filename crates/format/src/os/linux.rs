@@ -6,7 +6,7 @@ unsafe extern "C" {
     fn clock_gettime(clock: c_int, time: *mut [c_long; 2]) -> c_int;
 }
 
-/// The raw clock is never slewed, so the cycle counter maps onto it by a straight line.
+/// The system's raw monotonic clock. It is never slewed, so the cycle counter maps onto it by a straight line.
 pub fn monotonic_ns() -> u64 {
     let mut time = [0; 2];
     // SAFETY: `time` has the layout of a `timespec`.

@@ -4,7 +4,7 @@ unsafe extern "system" {
     safe fn QueryPerformanceFrequency(per_second: &mut u64) -> i32;
 }
 
-/// The performance counter is never slewed, so the cycle counter maps onto it by a straight line.
+/// The performance counter, in nanoseconds. It is never slewed, so the cycle counter maps onto it by a straight line.
 #[inline(never)]
 pub fn monotonic_ns() -> u64 {
     const SECOND: u64 = 1_000_000_000;
@@ -14,7 +14,7 @@ pub fn monotonic_ns() -> u64 {
     count / per_second * SECOND + count % per_second * SECOND / per_second
 }
 
-/// Windows does not say.
+/// Always `None`: Windows does not say whether all cores' counters agree.
 pub fn trusts_cycle_counter() -> Option<bool> {
     None
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use clscope_format::frame::{self, HEADER_SIZE, Header};
-use clscope_format::layout::{self, LANES};
+use clscope_format::layout::{self, SHARDS};
 use clscope_format::tail::Tail;
 use rustc_hash::FxHashSet;
 
@@ -78,8 +78,8 @@ impl Log {
                 frames.push(Frame { log, header, start_ns: 0, place });
             }
         };
-        for lane in 0..LANES {
-            let path = layout::lane_file(&self.path, lane);
+        for lane in 0..SHARDS {
+            let path = layout::shard_file(&self.path, lane);
             let (name, mut own_faults) = (name_of(&path), Vec::new());
             // Once the launcher has measured the log, it has brought the tail in.
             let size = sizes.get(&name).copied().or(tail.as_ref().map(|tail| tail.committed[lane]));
@@ -103,7 +103,7 @@ impl Log {
 fn mirrored(mut rest: &[u8]) -> Vec<(Header, Vec<u8>)> {
     let next = || {
         let (header, after) = rest.split_first_chunk()?;
-        let header = Header::parse_sealed(header)?;
+        let header = Header::parse_finalized(header)?;
         let (records, after) = after.split_at_checked(header.length as usize)?;
         rest = after;
         (frame::checksum(records) == header.checksum).then(|| (header, records.to_vec()))
@@ -164,7 +164,7 @@ fn next_header(file: &mut File, mut offset: u64, size: u64) -> io::Result<Option
         file.seek(SeekFrom::Start(offset))?;
         file.read_exact(&mut block)?;
         let mut candidates = (offset..).zip(block.array_windows());
-        if let Some(found) = candidates.find_map(|(at, bytes)| Some((at, Header::parse_sealed(bytes)?))) {
+        if let Some(found) = candidates.find_map(|(at, bytes)| Some((at, Header::parse_finalized(bytes)?))) {
             return Ok(Some(found));
         }
         offset += (block.len() - HEADER_SIZE + 1) as u64;
@@ -184,7 +184,7 @@ impl Frame {
     }
 
     fn path(&self, log: &Log) -> PathBuf {
-        layout::lane_file(&log.path, if let Place::Stored { lane, .. } = self.place { lane.into() } else { 0 })
+        layout::shard_file(&log.path, if let Place::Stored { lane, .. } = self.place { lane.into() } else { 0 })
     }
 
     pub fn file_name(&self, log: &Log) -> String {

@@ -229,8 +229,8 @@ impl Trace {
     fn add_launcher(&mut self, folder: PathBuf, mut manifest: Manifest, is_kept: bool, start_ns: u64) {
         let live = is_being_written(&folder.join(layout::LAUNCHER_LOCK));
         let is_tended = is_kept || live && manifest.end.is_none();
-        let turns = pauses::add_turns(&mut manifest.pauses, &folder.join(layout::TURNS));
-        self.damage.extend(turns.err().map(|error| format!("{}: {error}", layout::TURNS)));
+        let turns = pauses::add_turns(&mut manifest.pauses, &folder.join(layout::PAUSE_EVENTS));
+        self.damage.extend(turns.err().map(|error| format!("{}: {error}", layout::PAUSE_EVENTS)));
         let first_frame = self.frames.len();
         let mut names = names_in(&folder).unwrap_or_else(|error| {
             self.damage.push(format!("{}: {error}", folder.display()));

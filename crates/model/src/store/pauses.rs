@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use clscope_format::control::Turn;
+use clscope_format::control::PauseEvent;
 
 use super::{Launcher, Trace, read_whole};
 use crate::manifest::Pause;
@@ -27,9 +27,9 @@ pub(super) fn add_turns(pauses: &mut Vec<Pause>, file: &Path) -> io::Result<()> 
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         read => read?,
     };
-    let mut turns: Vec<_> = bytes.as_chunks().0.iter().copied().map(Turn::from_bytes).collect();
+    let mut turns: Vec<_> = bytes.as_chunks().0.iter().copied().map(PauseEvent::from_bytes).collect();
     turns.sort_unstable();
-    for Turn { ticks, paused } in turns {
+    for PauseEvent { ticks, paused } in turns {
         match pauses.last_mut().filter(|pause| pause.end_ticks.is_none()) {
             Some(open) if !paused => open.end_ticks = Some(ticks),
             None if paused => pauses.push(Pause { start_ticks: ticks, end_ticks: None }),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use clscope_format::api::{Object, cl};
 use clscope_format::problem::Code;
-use clscope_format::record::{Entrance, Fact, LineTables, Topic};
+use clscope_format::record::{Injection, LineTables, MetadataRecord, Topic};
 
 use super::catalog::Catalog;
 use super::objects::Detail;
@@ -23,14 +23,14 @@ pub struct Gaps {
 }
 
 pub(super) fn apply(
-    fact: Fact<'_>,
+    fact: MetadataRecord<'_>,
     ns: u64,
     index: usize,
     state: &mut ProcessState,
     catalog: &mut Catalog,
     gaps: &mut Gaps,
 ) {
-    let Fact { topic, subject, key, value } = fact;
+    let MetadataRecord { topic, subject, key, value } = fact;
     let (objects, process) = (&mut state.objects, &mut catalog.run.processes[index]);
     match topic {
         Topic::Process => {
@@ -38,8 +38,8 @@ pub(super) fn apply(
             process.command = value.split_inclusive(|&byte| byte == 0).map(text).collect();
         }
         Topic::Attached => {
-            let entrance = [Entrance::Layer, Entrance::Exports].into_iter().find(|&entrance| entrance as u64 == key);
-            let entrance = entrance.unwrap_or(Entrance::Injector);
+            let entrance = [Injection::Layer, Injection::Exports].into_iter().find(|&entrance| entrance as u64 == key);
+            let entrance = entrance.unwrap_or(Injection::Injector);
             process.loaders.push((text(value), entrance));
         }
         Topic::Device => {
@@ -234,7 +234,7 @@ impl Gaps {
             )
         }));
         let loaders = run.processes.iter().flat_map(|process| &process.loaders);
-        let layerless = loaders.filter(|(_, entrance)| *entrance == Entrance::Injector).map(|(path, _)| path.clone());
+        let layerless = loaders.filter(|(_, entrance)| *entrance == Injection::Injector).map(|(path, _)| path.clone());
         problems.extend(list(layerless.collect()).map(|paths| {
             Problem::note(
                 Code::LayerlessLoader,

@@ -294,7 +294,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 }
             }
             Tag::Fact => {
-                let fact = decoder.fact()?;
+                let fact = decoder.metadata()?;
                 match fact.topic {
                     Topic::PixelSize => self.visitor.pixel_size(process_index, fact.subject, fact.key),
                     Topic::Code | Topic::CodeGone => {

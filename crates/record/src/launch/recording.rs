@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::Context;
 use clscope_analysis::Report;
 use clscope_format::clock::Clock;
-use clscope_format::control::Turn;
+use clscope_format::control::PauseEvent;
 use clscope_format::layout;
 use clscope_format::problem::Code;
 use clscope_model::manifest::{Manifest, Pause};
@@ -248,15 +248,15 @@ impl<'a> Recording<'a> {
         let (paused, before) = (self.window.paused, self.clock.ticks());
         log::info!("{}", if paused { "pausing" } else { "resuming" });
         let turned = self.mappings.set_modes(paused, |function, paused| self.plan.scope.mode(function, paused));
-        let turn = Turn { ticks: if paused { self.clock.ticks() } else { before }, paused };
-        if let Err(error) = turned.and_then(|()| turn.append_to(&self.folder.own.join(layout::TURNS))) {
+        let turn = PauseEvent { ticks: if paused { self.clock.ticks() } else { before }, paused };
+        if let Err(error) = turned.and_then(|()| turn.append_to(&self.folder.own.join(layout::PAUSE_EVENTS))) {
             (self.on_event)(Event::Problem(&not_stored("pause or resume", &error)));
         }
     }
 
     /// Since this was last asked.
     fn was_paused_throughout(&mut self, now: Instant) -> bool {
-        !self.window.follow(now, &self.folder.own.join(layout::TURNS)) && self.window.paused
+        !self.window.follow(now, &self.folder.own.join(layout::PAUSE_EVENTS)) && self.window.paused
     }
 
     fn note_end(&mut self, end: End) {

@@ -165,7 +165,7 @@ fn has_taken_lock(tail: &Path) -> bool {
 
 fn write_frames(out: &mut impl Write, tail: &Tail) -> io::Result<()> {
     tail.frames.iter().try_for_each(|(header, records)| {
-        out.write_all(&header.seal(records))?;
+        out.write_all(&header.finalize(records))?;
         out.write_all(records)
     })
 }
@@ -174,7 +174,7 @@ fn write_frames(out: &mut impl Write, tail: &Tail) -> io::Result<()> {
 fn bring_in(tail: &Tail, log: &Path) -> io::Result<Vec<(String, u64)>> {
     let mut sizes = Vec::new();
     for (lane, &committed) in tail.committed.iter().enumerate() {
-        let path = layout::lane_file(log, lane);
+        let path = layout::shard_file(log, lane);
         if lane > 0 && committed == 0 {
             // It is there only if its first write was cut short.
             let _ = fs::remove_file(path);

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use clscope_format::api::{Function, Role};
-use clscope_format::control::{Mode, Turn};
+use clscope_format::control::{Mode, PauseEvent};
 use clscope_format::layout;
 use clscope_os::write_whole;
 
@@ -92,8 +92,8 @@ impl Window {
     /// Follows the program's own pauses and resumptions. Returns whether there have been any since the last look.
     pub fn follow(&mut self, now: Instant, turns: &Path) -> bool {
         let latest = File::open(turns).and_then(|mut file| {
-            let (mut bytes, start) = ([0; Turn::SIZE], file.seek(SeekFrom::End(-(Turn::SIZE as i64)))?);
-            file.read_exact(&mut bytes).map(|()| (start + Turn::SIZE as u64, Turn::from_bytes(bytes)))
+            let (mut bytes, start) = ([0; PauseEvent::SIZE], file.seek(SeekFrom::End(-(PauseEvent::SIZE as i64)))?);
+            file.read_exact(&mut bytes).map(|()| (start + PauseEvent::SIZE as u64, PauseEvent::from_bytes(bytes)))
         });
         let Some((length, turn)) = latest.ok().filter(|&(length, _)| length > self.turns_seen) else { return false };
         self.turns_seen = length;

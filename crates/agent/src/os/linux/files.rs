@@ -66,7 +66,7 @@ pub fn is_passing(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(ENFILE | EMFILE)) || error.kind() == io::ErrorKind::OutOfMemory
 }
 
-/// Growing a file past `ulimit -f` would kill the program with SIGXFSZ.
+/// Fails where growing a file past `ulimit -f` would kill the program with SIGXFSZ.
 fn check_size_limit(end: u64) -> io::Result<()> {
     let mut limit = [u64::MAX; 2];
     // SAFETY: `limit` has the layout of an `rlimit64`.
@@ -79,7 +79,7 @@ pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     file.write_all_at(bytes, offset)
 }
 
-/// Allocates the blocks first: storing to a hole on a full disk would be SIGBUS.
+/// Maps part of a file, having allocated its blocks: storing to a hole on a full disk would be SIGBUS.
 pub fn allocate_and_map(file: &File, offset: u64, size: usize) -> io::Result<NonNull<u8>> {
     check_size_limit(offset + size as u64)?;
     // SAFETY: the descriptor is open.

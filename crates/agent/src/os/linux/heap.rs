@@ -5,7 +5,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-/// What `malloc` promises.
+/// The alignment that `malloc` promises.
 const ALIGNMENT: usize = 2 * size_of::<usize>();
 
 unsafe extern "C" {

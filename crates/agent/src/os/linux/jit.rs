@@ -7,10 +7,10 @@ use std::os::unix::fs::FileExt;
 use super::libraries::Module;
 
 const SYMBOL: &[u8] = b"__jit_debug_descriptor\0";
-/// A list that is torn by another thread could loop.
+/// The most entries to follow, since a list that is torn by another thread could loop.
 const MAX_OBJECTS: usize = 1 << 16;
 
-/// Reads without faulting, whatever another thread frees meanwhile.
+/// This process's memory, as a file. It reads without faulting, whatever another thread frees meanwhile.
 pub struct OwnMemory(File);
 
 impl OwnMemory {
@@ -34,11 +34,11 @@ fn number(bytes: &[u8], offset: usize, width: usize) -> u64 {
     bytes.iter().skip(offset).take(width).rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
-/// The address of the descriptor.
+/// A library's list of compiled objects, by the address of its descriptor.
 pub struct JitList(usize);
 
 impl JitList {
-    /// Intel's runtime does not export the symbol, so it is looked up in the file.
+    /// Finds a library's list. Intel's runtime does not export the symbol, so it is looked up in the file.
     pub fn of(library: &Module) -> Option<Self> {
         const SYMBOL_TABLES: [u64; 2] = [2, 11];
         let file = File::open(library.name()).ok()?;

@@ -65,13 +65,13 @@ pub struct Module {
     /// What was added to the addresses in the file.
     pub bias: usize,
     pub span: Range<usize>,
-    /// Empty for the program.
+    /// The library's name, which is empty for the program.
     name: CString,
 }
 
 #[repr(C)]
 struct Search<'a> {
-    /// Answers whether to go on.
+    /// Is shown each loaded object, and answers whether to go on.
     visit: &'a mut dyn FnMut(&LoadedObject) -> bool,
 }
 
@@ -114,7 +114,7 @@ fn is_read_only(address: usize) -> bool {
     found
 }
 
-/// Rises whenever a library is loaded or unloaded.
+/// A count that rises whenever a library is loaded or unloaded.
 pub fn library_changes() -> u64 {
     let mut changes = 0;
     each_object(|object| {
@@ -143,7 +143,7 @@ impl Module {
         all
     }
 
-    /// As it was opened.
+    /// The name by which the library was opened.
     pub fn name(&self) -> &Path {
         path_from_bytes(self.name.as_bytes())
     }
@@ -153,7 +153,7 @@ impl Module {
         name.canonicalize().unwrap_or_else(|_| name.to_owned())
     }
 
-    /// Keeps it loaded for good, whoever closes it.
+    /// Keeps the library loaded for good, whoever closes it.
     pub fn pin(&self) {
         // SAFETY: with `RTLD_NOLOAD`, no code runs.
         let pin = || unsafe { dlopen(self.name.as_ptr(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) };
@@ -163,7 +163,7 @@ impl Module {
     }
 }
 
-/// The program may call `dlerror` later, and must not find our failure there.
+/// Clears the dynamic linker's error. The program may call `dlerror` later, and must not find our failure there.
 fn forget_linker_error() {
     // SAFETY: takes no arguments.
     unsafe { dlerror() };

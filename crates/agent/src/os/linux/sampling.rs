@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use super::threads::{KeepErrno, SignalSet, pthread_sigmask};
 
-/// Near the top of the range, where few programs look. The mark is only ever blocked, never sent.
+/// The two signals lie near the top of the range, where few programs look. The mark is only ever blocked, never sent.
 const SAMPLE: c_int = 60;
 const MARK: c_int = 59;
 const SIG_SETMASK: c_int = 2;
@@ -84,7 +84,7 @@ pub fn handler_is_ours() -> bool {
     current_handler() == handler as *const () as usize
 }
 
-/// Fails if the program has a use for the signal.
+/// Installs the handler of the sampling signal. Fails if the program has a use for the signal.
 pub fn install_handler(on_sample: fn(Interrupted)) -> bool {
     ON_SAMPLE.get_or_init(|| on_sample);
     let action =
@@ -117,7 +117,7 @@ impl Mask {
         u64::from_str_radix(std::str::from_utf8(blocked).ok()?.trim(), 16).ok().map(Self)
     }
 
-    /// A thread that blocks every signal is not marked.
+    /// Whether the mask has the mark of a thread to sample. A thread that blocks every signal is not marked.
     pub fn is_marked(self) -> bool {
         self.0 >> (MARK - 1) & 1 == 1 && self.0 >> (SAMPLE - 1) & 1 == 0
     }
@@ -144,7 +144,7 @@ impl Timer {
         (unsafe { timer_create(!thread << 3 | THREAD_CPU_CLOCK, &mut event, &mut timer) } == 0).then_some(Self(timer))
     }
 
-    /// Both are under a second, and 0 stops it. Returns the time that was left.
+    /// Sets the timer. Both times are under a second, and 0 stops it. Returns the time that was left.
     pub fn set(self, first_ns: u64, period_ns: u64) -> u64 {
         let mut previous = Setting::default();
         // SAFETY: the timer exists, and both settings are valid.

@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering::*};
 
 use super::libraries::find_symbol;
 
-/// ThreadSanitizer's take a file and a line. MemorySanitizer's take nothing, and ignore them.
+/// A function that turns a sanitizer's watching off or on. ThreadSanitizer's take a file and a line. MemorySanitizer's
+/// take nothing, and ignore them.
 type Switch = unsafe extern "C" fn(*const c_char, c_int);
 
 /// The functions that turn each kind of watching off, and on again.
@@ -23,8 +24,8 @@ const SWITCHES: [[&CStr; 2]; 4] = [
 static MAY_BE_WATCHED: AtomicBool = AtomicBool::new(true);
 static FOUND: OnceLock<Vec<[Switch; 2]>> = OnceLock::new();
 
-/// Lasts until it is ended. It has no destructor, so that `longjmp` can pass; and it takes no closure, which the compiler
-/// would not inline into the hooks.
+/// A stretch of the agent's work that no sanitizer sees, until it is ended. It has no destructor, so that `longjmp` can
+/// pass; and it takes no closure, which the compiler would not inline into the hooks.
 #[must_use]
 pub struct Unwatched(bool);
 
@@ -47,7 +48,7 @@ impl Unwatched {
     }
 }
 
-/// Returns whether there is a sanitizer.
+/// Calls each sanitizer's switch of this number, and returns whether there is any sanitizer.
 #[cold]
 #[inline(never)]
 fn switch(which: usize) -> bool {

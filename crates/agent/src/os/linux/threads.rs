@@ -84,7 +84,7 @@ pub fn thread_id() -> u64 {
     unsafe { syscall(SYS_GETTID_AND_SIGPROCMASK.0) as u64 }
 }
 
-/// A thread that `spawn` starts blocks every signal, so that the program's handlers never run on it.
+/// Runs `spawn` with every signal blocked, so that the program's handlers never run on the thread that it starts.
 pub(super) fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
     let mut previous = [0; 16];
     // SAFETY: both sets are as large as a `sigset_t`.
@@ -122,7 +122,7 @@ pub fn in_forked_child(handler: extern "C" fn()) {
     pthread_atfork(None, None, Some(handler));
 }
 
-/// They run on through the exit handlers.
+/// Never: on Linux, other threads run on through the exit handlers.
 #[inline(always)]
 pub fn other_threads_were_killed() -> bool {
     false

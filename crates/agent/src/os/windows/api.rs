@@ -33,7 +33,7 @@ pub struct Position {
     pub event: usize,
 }
 
-/// With no import library, so that any linker will do.
+/// Declares functions of a DLL with no import library, so that any linker will do.
 macro_rules! import {
     ($library:literal: $($functions:tt)*) => {
         #[cfg_attr(target_arch = "x86", link(name = $library, kind = "raw-dylib", import_name_type = "undecorated"))]
@@ -82,7 +82,7 @@ pub fn wide(text: impl AsRef<OsStr>) -> Vec<u16> {
     text.as_ref().encode_wide().chain([0]).collect()
 }
 
-/// For the functions that fail with a zero.
+/// The result of a function that fails with a zero, or else the last error.
 pub fn checked<T: Default + PartialEq>(result: T) -> io::Result<T> {
     if result == T::default() { Err(io::Error::last_os_error()) } else { Ok(result) }
 }

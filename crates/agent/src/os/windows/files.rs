@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 
 use super::api::*;
 
-/// A process has millions of handles to spare.
+/// Simply runs the work, since a process has millions of handles to spare.
 pub fn with_descriptors<T: Send>(work: impl Fn() -> io::Result<T> + Sync) -> io::Result<T> {
     work()
 }
@@ -30,7 +30,7 @@ pub fn write_at(file: &File, mut bytes: &[u8], mut offset: u64) -> io::Result<()
     Ok(())
 }
 
-/// Creating the mapping grows the file, and is what fails on a full disk.
+/// Maps part of a file. Creating the mapping grows the file, and is what fails on a full disk.
 pub fn allocate_and_map(file: &File, offset: u64, size: usize) -> io::Result<NonNull<u8>> {
     const FILE_MAP_WRITE: u32 = 2;
     let (file, end) = (file.as_raw_handle() as usize, offset + size as u64);
@@ -60,8 +60,10 @@ pub fn command_line() -> Vec<u8> {
 }
 
 pub fn parent_id() -> u32 {
-    let mut facts = [0; 6];
-    // SAFETY: `facts` has the layout of a `PROCESS_BASIC_INFORMATION`.
-    unsafe { NtQueryInformationProcess(THIS_PROCESS, 0, facts.as_mut_ptr(), size_of_val(&facts) as u32, 0) };
-    facts[5] as u32
+    let mut information = [0; 6];
+    // SAFETY: `information` has the layout of a `PROCESS_BASIC_INFORMATION`.
+    unsafe {
+        NtQueryInformationProcess(THIS_PROCESS, 0, information.as_mut_ptr(), size_of_val(&information) as u32, 0)
+    };
+    information[5] as u32
 }

@@ -18,12 +18,12 @@ pub type Redirections = BTreeMap<usize, usize>;
 pub struct Export<'a> {
     pub name: &'a str,
     pub address: usize,
-    /// Where the table has its relative address.
+    /// Where the export table has the function's relative address.
     entry: usize,
 }
 
 impl Module {
-    /// `None` for an image of the other bitness, as a .NET assembly may be.
+    /// The image at this address. `None` for one of the other bitness, as a .NET assembly may be.
     ///
     /// # Safety
     /// An image is loaded there, and stays so while the result is read.
@@ -36,7 +36,7 @@ impl Module {
             .then(|| Self { bias: base, span: base..base + size })
     }
 
-    /// Packed programs have tables that lead anywhere, so each address is checked.
+    /// Reads a number from the image. Packed programs have tables that lead anywhere, so each address is checked.
     fn number(&self, offset: usize, width: usize) -> Option<usize> {
         let address = self.bias.checked_add(offset).filter(|address| *address <= self.span.end - width)?;
         let is_readable = super::threads::page_is_readable(address);
@@ -61,13 +61,14 @@ impl Module {
         Some(start..start.saturating_add(self.number(entry + 4, 4)?))
     }
 
-    /// How many have names; and where their addresses, their names, and their positions among the addresses lie.
+    /// How many exports have names; and where their addresses, their names, and their positions among the addresses
+    /// lie.
     fn export_tables(&self) -> [usize; 4] {
         [24, 28, 32, 36]
             .map(|field| self.directory(EXPORTS).and_then(|at| self.number(at.start + field, 4)).unwrap_or(0))
     }
 
-    /// `GetProcAddress` could load a library, or wait for this one to start.
+    /// Whether the library exports this name. `GetProcAddress` could load a library, or wait for this one to start.
     pub fn has_export(&self, name: &str) -> bool {
         let [mut end, _, names, _] = self.export_tables();
         let mut start = 0;
@@ -82,7 +83,7 @@ impl Module {
         false
     }
 
-    /// Those that have a name, and do not merely name another library's.
+    /// The exports that have a name, and do not merely name another library's.
     pub fn exports(&self) -> Vec<Export<'_>> {
         let Some(directory) = self.directory(EXPORTS) else { return Vec::new() };
         let [count, addresses, names, positions] = self.export_tables();
@@ -110,7 +111,8 @@ impl Module {
         hooks.iter().zip(targets).map(redirect).collect()
     }
 
-    /// An export lies within 4 GiB above its library, so it takes a jump from there to reach the agent.
+    /// Makes a jump to each target, near the library. An export lies within 4 GiB above its library, so it takes a jump
+    /// from there to reach the agent.
     fn jumps_to(&self, targets: &[usize]) -> Option<Vec<usize>> {
         const GRANULE: usize = 64 << 10;
         const MEM_FREE: u32 = 0x10000;
@@ -157,7 +159,7 @@ impl Module {
     }
 }
 
-/// Lifts the page's write protection for a moment. Another thread may be running code on it.
+/// Stores a value, lifting the page's write protection for a moment. Another thread may be running code on it.
 ///
 /// # Safety
 /// `slot` may be replaced by `value`.

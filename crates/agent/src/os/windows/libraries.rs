@@ -48,7 +48,7 @@ impl Module {
         OsString::from_wide(&name[..length as usize]).into()
     }
 
-    /// Keeps it loaded for good, whoever frees it.
+    /// Keeps the library loaded for good, whoever frees it.
     pub fn pin(&self) {
         // SAFETY: the address is only compared.
         unsafe { GetModuleHandleExW(BY_ADDRESS | PIN, self.bias, &mut 0) };

@@ -9,10 +9,10 @@ use super::image::Redirections;
 use super::remote;
 use crate::thread::Thread;
 
-/// `NtCreateUserProcess`.
+/// The type of `NtCreateUserProcess`.
 type Create =
     unsafe extern "system" fn(*mut usize, *mut usize, u32, u32, usize, usize, u32, u32, usize, usize, usize) -> i32;
-/// `RtlExitUserProcess`.
+/// The type of `RtlExitUserProcess`.
 type Exit = unsafe extern "system" fn(u32);
 
 struct Watched {
@@ -39,12 +39,13 @@ pub fn watch_lifetimes(agent: PathBuf) -> Option<Redirections> {
     Some([(create, on_create as Create as usize), (exit, on_exit as Exit as usize)].into())
 }
 
-/// A library's own `atexit` would come too late: the driver's threads are dead by then.
+/// Has `handler` run as the process starts to exit. A library's own `atexit` would come too late: the driver's threads
+/// are dead by then.
 pub fn at_exit(handler: extern "C-unwind" fn()) {
     AT_EXIT.get_or_init(|| handler);
 }
 
-/// Windows has no `fork`.
+/// Does nothing, since Windows has no `fork`.
 pub fn in_forked_child(_handler: extern "C" fn()) {}
 
 unsafe extern "system" fn on_exit(status: u32) {
@@ -53,7 +54,8 @@ unsafe extern "system" fn on_exit(status: u32) {
     unsafe { (WATCHED.wait().exit)(status) }
 }
 
-/// `CreateProcess` always has the child start suspended, and resumes it afterwards.
+/// Creates a child, and loads the agent into it. `CreateProcess` always has the child start suspended, and resumes it
+/// afterwards.
 unsafe extern "system" fn on_create(
     process: *mut usize,
     thread: *mut usize,

@@ -20,7 +20,8 @@ use super::libraries::Module;
 
 const IS_32_BIT: bool = size_of::<usize>() == 4;
 
-/// Takes the agent of the process's bitness from beside `agent`. Fails with `NotFound` if there is none.
+/// Queues the load of the agent in a suspended process. It takes the agent of the process's bitness from beside
+/// `agent`. Fails with `NotFound` if there is none.
 ///
 /// # Safety
 /// The handles are those of a new process, and of its first thread, which is suspended.
@@ -61,7 +62,7 @@ fn is_arm_machine() -> bool {
 /// # Safety
 /// As for [`load_into`], and the process has our bitness, so that `kernel32` lies where ours does.
 unsafe fn queue_load(process: usize, thread: usize, agent: &Path) -> io::Result<()> {
-    /// Out of the way of programs that need a fixed address.
+    /// Allocates at high addresses, out of the way of programs that need a fixed address.
     const MEM_TOP_DOWN: u32 = 0x10_0000;
     let load = system_function("kernel32.dll", c"LoadLibraryExW").ok_or_else(io::Error::last_os_error)?;
     let path = wide(agent);
@@ -78,7 +79,8 @@ unsafe fn queue_load(process: usize, thread: usize, agent: &Path) -> io::Result<
     }
 }
 
-/// Only a process of the same bitness knows where `LoadLibraryExW` is, so the other agent does it, run by `rundll32`.
+/// Loads the agent into a process of the other bitness. Only a process of the same bitness knows where `LoadLibraryExW`
+/// is, so the other agent does it, run by `rundll32`.
 fn by_helper(process: usize, thread: usize, agent: &Path) -> io::Result<()> {
     const PATIENCE_MS: u32 = 10_000;
     let mut windows = [0; 260];

@@ -6,7 +6,8 @@ use std::thread::JoinHandle;
 
 use super::api::*;
 
-/// A thread needs the loader's lock to end, and the exiting thread may hold that.
+/// Whether an exit handler may join a thread. A thread needs the loader's lock to end, and the exiting thread may hold
+/// that.
 pub const CAN_JOIN_AT_EXIT: bool = false;
 
 /// Puts the thread's last error back when dropped. The agent sets no `errno`.
@@ -32,7 +33,7 @@ pub fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// No sanitizer on Windows watches code that it did not instrument.
+/// Does nothing, since no sanitizer on Windows watches code that it did not instrument.
 pub struct Unwatched;
 
 impl Unwatched {
@@ -61,7 +62,7 @@ pub fn thread_id() -> u64 {
     GetCurrentThreadId().into()
 }
 
-/// Windows runs no handler on a thread that exists already.
+/// Starts an ordinary thread, since Windows runs no signal handler on a thread that exists already.
 pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> Option<JoinHandle<()>> {
     // Releasing an event can run the program's destructor callbacks, so the stack is not small.
     std::thread::Builder::new().name("clscope".to_owned()).stack_size(2 << 20).spawn(work).ok()
@@ -79,7 +80,8 @@ pub fn run_thread_exit_handler() {
     AT_THREAD_EXIT.take().into_iter().for_each(|handler| handler(std::ptr::null_mut()));
 }
 
-/// Windows kills all other threads, wherever they are, before libraries' destructors run.
+/// Whether the process is exiting. Windows kills all other threads, wherever they are, before libraries' destructors
+/// run.
 pub fn other_threads_were_killed() -> bool {
     RtlDllShutdownInProgress() != 0
 }

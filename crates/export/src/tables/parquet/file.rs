@@ -12,7 +12,7 @@ use parquet::schema::types::Type;
 
 use crate::tables::schema::{Cell, Column, Kind};
 
-/// About how much is held before it is written. The writer keeps a few kilobytes for each such group.
+/// The size of a row group, roughly. The writer keeps a few kilobytes for each group.
 const GROUP_BYTES: usize = 32 << 20;
 
 pub struct ParquetFile {
@@ -21,7 +21,7 @@ pub struct ParquetFile {
     held_bytes: usize,
 }
 
-/// Only the list of its kind is used.
+/// One column's values in the current row group. Only the list of the column's type is used.
 struct Values {
     kind: Kind,
     /// For each row, 0 if it is null and otherwise 1.

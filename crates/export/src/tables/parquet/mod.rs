@@ -14,12 +14,12 @@ use super::{Cell, Sink, Table, rows};
 use crate::Draft;
 
 const FILE: &str = "data.parquet";
-/// Names the run that the folder holds. Readers pass over names that start with an underscore.
+/// The file that names the run that the folder holds. Readers pass over names that start with an underscore.
 const RUN_FILE: &str = "_run";
-/// What readers take for null.
+/// The rank of a run that has none, which readers take for null.
 const NO_RANK: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// A trace of some ranks joins those that the folder has. A whole one replaces them.
+/// Writes the tables. A trace of some ranks joins those that the folder has. A whole one replaces them.
 pub fn write(
     trace: Trace,
     problems: &[Problem],
@@ -78,7 +78,7 @@ impl Dataset<'_> {
         Ok(files.0.into_iter().flatten().try_for_each(ParquetFile::finish)?)
     }
 
-    /// Those of an earlier export, which would otherwise be read with this one.
+    /// Removes the ranks of an earlier export, which would otherwise be read with this one.
     fn remove_other_ranks(&mut self) {
         let partitions = Table::ALL.iter().flat_map(|table| fs::read_dir(self.folder.join(table.name())));
         let partitions = partitions.flatten().flatten();
@@ -91,7 +91,7 @@ impl Dataset<'_> {
     }
 }
 
-/// By table.
+/// The file of each table, once it has a row.
 struct Files(Vec<Option<ParquetFile>>);
 
 impl Sink for Files {

@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-/// A file is any number of these, end to end.
+/// A list of packets. A file is any number of these, end to end.
 #[derive(Message)]
 pub struct Trace {
     #[prost(message, optional, tag = "1")]
@@ -73,7 +73,7 @@ pub struct InternedData {
     pub debug_annotation_names: Vec<InternedName>,
 }
 
-/// `EventCategory`, `EventName` and `DebugAnnotationName` are alike.
+/// A name with its number. It serves for `EventCategory`, `EventName` and `DebugAnnotationName`, which are alike.
 #[derive(PartialEq, Message)]
 pub struct InternedName {
     #[prost(uint64, tag = "1")]

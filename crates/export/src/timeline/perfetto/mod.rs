@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Arg, Flow, Sink, Slice, Track, TrackKind};
 
-/// Names come from the program, which may make up a new one for each slice.
+/// The most names that are interned at a time. They come from the program, which may make up a new one for each slice.
 const MAX_NAMES: usize = 1 << 14;
 
 pub struct Packets<W> {
@@ -21,7 +21,7 @@ pub struct Packets<W> {
     args: Names,
 }
 
-/// Each is written once, and then given by number.
+/// Interned names. Each is written once, and then given by number.
 #[derive(Default)]
 struct Names(FxHashMap<String, u64>);
 
@@ -69,7 +69,7 @@ impl<W: Write> Packets<W> {
     }
 }
 
-/// Apart from those of other tracks, which are their `tid`s.
+/// The UUID of a process's track, kept apart from those of other tracks, which are their `tid`s.
 fn process_uuid(pid: u32) -> u64 {
     1 << 32 | u64::from(pid)
 }

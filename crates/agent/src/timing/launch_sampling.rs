@@ -1,4 +1,4 @@
-//! `--time-every N`: which launches to time.
+//! Launch sampling: which launches `--time-every N` times.
 //!
 //! Of every N launches of a kernel, one is drawn. Taking each Nth would miss a cost that comes in a cycle. Kernels that
 //! collide in these tables share a count, which leaves each launch its chance of one in N.
@@ -24,7 +24,7 @@ pub fn is_chosen(handle: u64, every: u32) -> bool {
     is_drawn(LAUNCHES[usize::from(place)].fetch_add(1, Relaxed), place.into(), every.into())
 }
 
-/// The first launch always is, so that every kernel has a time.
+/// Whether a kernel's launch of this number is timed. The first always is, so that every kernel has a time.
 fn is_drawn(launch: u64, seed: u64, every: u64) -> bool {
     let round = launch / every;
     launch % every == if round == 0 { 0 } else { scrambled(round << BITS | seed) % every }

@@ -6,7 +6,7 @@ use clscope_format::api::Function::*;
 use clscope_format::api::{cl, param};
 
 use super::queue::{Properties, Queue};
-use super::{Probe, twin};
+use super::{Probe, unprofiled_queue};
 use crate::call::Call;
 use crate::process::{Process, lock};
 use crate::{memory, os};
@@ -132,7 +132,9 @@ fn queue_created(call: &Call<'_>, forced: Option<Forced>) {
     os::unnoticed(|| {
         let probe = Probe::of(created);
         queue.renew(flags & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0, probe);
-        queue.gives_zero_times.store(is_forced && probe == Probe::Callback && twin::gives_times(created), Relaxed);
+        queue
+            .gives_zero_times
+            .store(is_forced && probe == Probe::Callback && unprofiled_queue::gives_times(created), Relaxed);
     });
     set_forced(queue, is_forced);
     queue.unprofiled.store(!is_forced && flags & PROFILING == 0, Relaxed);
@@ -170,10 +172,12 @@ fn replay_properties(call: &Call<'_>) -> Option<i32> {
     queue.bytes(cl::QUEUE_PROPERTIES_ARRAY).ok().filter(|ours| !ours.is_empty())?;
     let answer = match original {
         // Drivers disagree on whether a list that holds only its terminator is a list.
-        Properties::List(list) if list.len() == size_of::<u64>() => twin::properties(queue, None).unwrap_or(list),
+        Properties::List(list) if list.len() == size_of::<u64>() => {
+            unprofiled_queue::properties(queue, None).unwrap_or(list)
+        }
         Properties::List(list) => list,
         // Intel's makes a list of the flags.
-        Properties::Flags(flags) => twin::properties(queue, Some(flags)).ok()?,
+        Properties::Flags(flags) => unprofiled_queue::properties(queue, Some(flags)).ok()?,
     };
     let (capacity, size) = (call.args[param_value_size], call.forwarded(param_value_size_ret));
     // SAFETY: the pointers are the call's.

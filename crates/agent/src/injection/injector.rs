@@ -13,18 +13,18 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use clscope_format::api::{Function, cl, param};
 use clscope_format::layout::env;
-use clscope_format::record::{Entrance, Topic};
+use clscope_format::record::{Injection, Topic};
 
 use super::environment;
 pub use super::environment::repair as before_first_call;
+use crate::dispatch_table::DispatchTable;
 use crate::os::{self, Module};
-use crate::route::Route;
 use crate::thread::Thread;
 use crate::{callers, hooks};
 
 const GET_PLATFORM_IDS: &CStr = c"clIcdGetPlatformIDsKHR";
 
-/// Patched platforms that the loader has yet to greet with a query of its own.
+/// The number of patched platforms that the loader has yet to greet with a query of its own.
 static UNGREETED: AtomicUsize = AtomicUsize::new(0);
 
 #[cfg_attr(embedded, unsafe(no_mangle))]
@@ -47,7 +47,7 @@ pub fn is_loaders_own(function: Function, args: &[u64]) -> bool {
             .is_ok()
 }
 
-/// A loader that takes the layer is left to it.
+/// Whether the injector names this loader in the log: never, as a loader that takes the layer is left to it.
 pub fn announces(_loader: &Module) -> bool {
     false
 }
@@ -59,7 +59,7 @@ fn inject(thread: &Thread) {
     if has_layers(&loader.path()) && agent_is_listed_as_layer() {
         return;
     }
-    super::announce(thread, Entrance::Injector, Some(&loader));
+    super::announce(thread, Injection::Injector, Some(&loader));
 
     let listed = environment::list(env::DRIVERS).into_iter().map(|driver| (driver, true));
     for (driver, greeted) in listed.chain(registered_drivers().into_iter().map(|driver| (driver, false))) {
@@ -74,7 +74,8 @@ fn inject(thread: &Thread) {
     }
 }
 
-/// Searches the loader for the variable's name. Were this wrong, hooks would still record once.
+/// Whether a loader supports layers, by a search of its file for the variable's name. Were this wrong, hooks would
+/// still record once.
 fn has_layers(loader: &Path) -> bool {
     const BLOCK: u64 = 1 << 20;
     let name = env::LAYERS.as_bytes();
@@ -90,7 +91,7 @@ fn has_layers(loader: &Path) -> bool {
     false
 }
 
-/// False if the program has replaced the list of layers with its own.
+/// Whether the list of layers still names the agent. The program may have replaced it with its own.
 fn agent_is_listed_as_layer() -> bool {
     let drivers = environment::list(env::DRIVERS);
     environment::list(env::LAYERS).iter().any(|layer| drivers.contains(layer))
@@ -149,7 +150,7 @@ unsafe fn patch(platform: usize) -> Option<()> {
         table
     };
 
-    let route = Route::claim()?;
+    let dispatch = DispatchTable::claim()?;
     let last_slot = last_function(&version).spec().slot?;
     // Under ICD 2.0, these two slots hold a tag. No loader calls through them.
     let functions = Function::ALL.iter().filter(|function| !matches!(function, clGetPlatformIDs | clUnloadCompiler));
@@ -158,14 +159,14 @@ unsafe fn patch(platform: usize) -> Option<()> {
         // type of the function that it replaces.
         unsafe {
             if slot <= last_slot && *table.add(slot) != 0 {
-                os::overwrite(table.add(slot), route.connect(function, *table.add(slot))?).then_some(())?;
+                os::overwrite(table.add(slot), dispatch.connect(function, *table.add(slot))?).then_some(())?;
             }
         }
     }
     Some(())
 }
 
-/// A table does not say how long it is, but it is long enough for its platform's version.
+/// The last function in the dispatch table of a platform of this version. A table does not say how long it is.
 fn last_function(version: &[u8]) -> Function {
     match version.strip_prefix(b"OpenCL ").unwrap_or_default() {
         [b'3', b'.', b'0', ..] => Function::clSetContextDestructorCallback,

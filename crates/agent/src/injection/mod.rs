@@ -1,5 +1,5 @@
-//! The ways in. Loaders that have layers use [`layer`]. The rest meet the `injector` on Linux, and have their `exports`
-//! hooked on Windows.
+//! Injection: how the agent gets between a program and its driver. Loaders that have layers use [`layer`]. The rest
+//! meet the `injector` on Linux, and have their `exports` hooked on Windows.
 
 #[cfg(unix)]
 mod environment;
@@ -12,7 +12,7 @@ mod layer;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clscope_format::api::{Function, Object, Returns};
-use clscope_format::record::{Entrance, Topic};
+use clscope_format::record::{Injection, Topic};
 #[cfg(windows)]
 use exports as other_way;
 #[cfg(unix)]
@@ -22,11 +22,11 @@ pub use other_way::is_loaders_own;
 use crate::os::Module;
 use crate::thread::Thread;
 
-/// Set until a loader passes on a call. It may still be cutting up the lists in the environment.
+/// Whether a loader has yet to pass on a call. Until it does, it may still be cutting up the lists in the environment.
 static LOADER_IS_NEW: AtomicBool = AtomicBool::new(false);
 
-/// A loader is through with the environment by the time that it passes on a call, and the first
-/// call is always one of these.
+/// Repairs the environment at a new loader's first call. A loader is through with the environment by the time that it
+/// passes on a call, and the first call is always one of these.
 #[inline(always)]
 pub fn before(function: Function) {
     use Function::*;
@@ -38,8 +38,8 @@ pub fn before(function: Function) {
     }
 }
 
-fn announce(thread: &Thread, entrance: Entrance, loader: Option<&Module>) {
+fn announce(thread: &Thread, injection: Injection, loader: Option<&Module>) {
     LOADER_IS_NEW.store(true, Relaxed);
     let path = loader.map(Module::path).unwrap_or_default();
-    thread.note(Topic::Attached, 0, entrance as u64, path.as_os_str().as_encoded_bytes());
+    thread.note(Topic::Attached, 0, injection as u64, path.as_os_str().as_encoded_bytes());
 }

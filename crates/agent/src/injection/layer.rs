@@ -1,15 +1,15 @@
 //! The agent as a loader layer (`cl_loader_layers`).
 //!
-//! These run inside the loader's own start-up, so they make no OpenCL call.
+//! These functions run inside the loader's own start-up, so they make no OpenCL call.
 
 #![allow(non_snake_case, reason = "the loader looks for these names")]
 
 use clscope_format::api::{Function, cl};
-use clscope_format::record::{Entrance, Topic};
+use clscope_format::record::{Injection, Topic};
 
+use crate::dispatch_table::DispatchTable;
 use crate::os::Module;
 use crate::process::{Process, keep_for_good};
-use crate::route::Route;
 use crate::thread::Thread;
 use crate::{callers, hooks, memory};
 
@@ -52,7 +52,8 @@ unsafe extern "system" fn clInitLayerWithProperties(
     unsafe { clInitLayer(length, below, our_length, ours) }
 }
 
-/// Loaders are pinned, so one leaves only as the process ends. Its drivers may go next.
+/// Called as a loader unloads the layer. Loaders are pinned, so one leaves only as the process ends. Its drivers may go
+/// next.
 #[cfg_attr(embedded, unsafe(no_mangle))]
 extern "system" fn clDeinitLayer() -> i32 {
     Thread::enter(|_| Process::current().sweeper.stop());
@@ -71,14 +72,14 @@ fn hook_table(thread: &Thread, below: &[usize]) -> Vec<usize> {
     let loader = callers::calling_module();
     loader.iter().for_each(Module::pin);
     if !loader.as_ref().is_some_and(super::other_way::announces) {
-        super::announce(thread, Entrance::Layer, loader.as_ref());
+        super::announce(thread, Injection::Layer, loader.as_ref());
     }
-    let Some(route) = Route::claim() else {
+    let Some(dispatch) = DispatchTable::claim() else {
         thread.note(Topic::NotHooked, 0, 0, b"a loader");
         return table;
     };
     for (function, slot) in entries() {
-        table[slot] = route.connect(function, below[slot]).unwrap_or(below[slot]);
+        table[slot] = dispatch.connect(function, below[slot]).unwrap_or(below[slot]);
     }
     table
 }

@@ -1,4 +1,4 @@
-//! Where drivers disagree on what a queue without profiling answers, one is made for a moment and asked.
+//! Drivers disagree on what a queue without profiling answers, so one is made for a moment and asked.
 
 use std::sync::OnceLock;
 
@@ -13,36 +13,37 @@ fn ask<T>(queue: Live<'_>, flags: Option<u64>, question: impl FnOnce(Live<'_>) -
     let (driver, mut status) = (queue.driver(), 0);
     let (context, device) =
         (queue.its(Object::Context)?.handle() as usize, queue.its(Object::Device)?.handle() as usize);
-    // SAFETY: the functions have these types, the queue keeps both handles alive, and the twin is the agent's own.
+    // SAFETY: the functions have these types, the queue keeps both handles alive, and the new queue is the agent's own.
     unsafe {
-        let twin = match flags {
+        let unprofiled = match flags {
             Some(flags) => driver.function::<Create<u64>>(clCreateCommandQueue)?(context, device, flags, &mut status),
             None => {
                 driver.function::<Create<&u64>>(clCreateCommandQueueWithProperties)?(context, device, &0, &mut status)
             }
         } as u64;
         check(status)?;
-        let answer = question(Live::new(driver, Object::Queue, twin));
-        driver.count_reference(clReleaseCommandQueue, twin).and(answer)
+        let answer = question(Live::new(driver, Object::Queue, unprofiled));
+        driver.count_reference(clReleaseCommandQueue, unprofiled).and(answer)
     }
 }
 
 /// `CL_QUEUE_PROPERTIES_ARRAY` of a queue made with these flags, or else with the list `{0}`.
 pub fn properties(queue: Live<'_>, flags: Option<u64>) -> Result<Vec<u8>, i32> {
-    ask(queue, flags, |twin| twin.bytes(cl::QUEUE_PROPERTIES_ARRAY))
+    ask(queue, flags, |unprofiled| unprofiled.bytes(cl::QUEUE_PROPERTIES_ARRAY))
 }
 
-/// For rusticl, some releases of which give times for a queue without profiling, against the specification.
+/// Whether the driver gives times for a queue without profiling. Some releases of rusticl do, against the
+/// specification.
 pub fn gives_times(queue: Live<'_>) -> bool {
     type Marker = unsafe extern "system-unwind" fn(usize, u32, usize, *mut usize) -> i32;
     type Finish = unsafe extern "system-unwind" fn(usize) -> i32;
     static KNOWN: OnceLock<bool> = OnceLock::new();
-    let time_of_marker = |twin: Live<'_>| {
-        let (driver, twin, mut event) = (twin.driver(), twin.handle() as usize, 0);
-        // SAFETY: the functions have these types, and the event is the agent's own. The twin has nothing else to wait for.
+    let time_of_marker = |unprofiled: Live<'_>| {
+        let (driver, unprofiled, mut event) = (unprofiled.driver(), unprofiled.handle() as usize, 0);
+        // SAFETY: the functions have these types, and the event is the agent's own. The new queue has nothing else to wait for.
         unsafe {
-            check(driver.function::<Marker>(clEnqueueMarkerWithWaitList)?(twin, 0, 0, &mut event))?;
-            driver.function::<Finish>(clFinish)?(twin);
+            check(driver.function::<Marker>(clEnqueueMarkerWithWaitList)?(unprofiled, 0, 0, &mut event))?;
+            driver.function::<Finish>(clFinish)?(unprofiled);
             let time = Live::new(driver, Object::Event, event as u64).time(cl::PROFILING_COMMAND_END);
             driver.count_reference(clReleaseEvent, event as u64).and(time)
         }

@@ -9,21 +9,21 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_format::api::Function;
 use clscope_format::layout::env;
-use clscope_format::record::{Entrance, Topic};
+use clscope_format::record::{Injection, Topic};
 
+use crate::dispatch_table::DispatchTable;
 use crate::markers;
 use crate::os::{self, Module, Redirections};
 use crate::process::{Process, lock};
-use crate::route::Route;
 use crate::thread::Thread;
 
 static STATE: Mutex<State> = Mutex::new(State { redirections: Redirections::new(), loaders: Vec::new(), announced: 0 });
 
 struct State {
     redirections: Redirections,
-    /// Each with whether it could be hooked.
+    /// The loaders found so far, each with whether it could be hooked.
     loaders: Vec<(Module, bool)>,
-    /// How many of them the log names. A process that makes no call has no log.
+    /// How many of the loaders the log names. A process that makes no call has no log.
     announced: usize,
 }
 
@@ -60,7 +60,8 @@ fn attach(base: usize) -> Option<()> {
     Some(())
 }
 
-/// The constructors of linked libraries have run by now. A driver is loaded only once the loader has been called.
+/// Whether OpenCL was called before the agent got in. The constructors of linked libraries have run by now. A driver is
+/// loaded only once the loader has been called.
 fn has_missed_calls(libraries: &[Module]) -> bool {
     let is_driver = |library: &Module| !announces(library) && library.has_export("clGetExtensionFunctionAddress");
     // As a layer, the agent is loaded by that very call, and misses nothing.
@@ -107,16 +108,16 @@ impl State {
     fn hook_loader(&mut self, loader: &Module) {
         let is_new = self.loaders.iter().all(|(known, _)| known.bias != loader.bias);
         if is_new && loader.has_export("clGetPlatformIDs") {
-            let hook = |route: &'static Route| {
-                self.redirect(loader, |name, address| route.connect(Function::named(name).next()?, address))
+            let hook = |dispatch: &'static DispatchTable| {
+                self.redirect(loader, |name, address| dispatch.connect(Function::named(name).next()?, address))
             };
-            let is_hooked = Route::claim().is_some_and(hook);
+            let is_hooked = DispatchTable::claim().is_some_and(hook);
             self.loaders.push((loader.clone(), is_hooked));
             super::LOADER_IS_NEW.store(true, Relaxed);
         }
     }
 
-    /// Returns whether every lookup will find the hooks. If not, imports still do.
+    /// Points a library's exports at hooks. Returns whether every lookup will find the hooks. If not, imports still do.
     fn redirect(&mut self, library: &Module, hook_for: impl Fn(&str, usize) -> Option<usize>) -> bool {
         // The agent calls into it from its own thread, whenever the program may free it.
         library.pin();
@@ -145,7 +146,7 @@ pub fn before_first_call() {
         // Naming a library takes the system loader's lock, under which ours is taken.
         drop(state);
         for (loader, is_hooked) in new {
-            super::announce(Thread::current(), Entrance::Exports, Some(&loader));
+            super::announce(Thread::current(), Injection::Exports, Some(&loader));
             if !is_hooked {
                 Thread::current().note(
                     Topic::NotHooked,
@@ -158,7 +159,7 @@ pub fn before_first_call() {
     });
 }
 
-/// These hooks lie above the loader.
+/// Never, since these hooks lie above the loader and do not see its own calls.
 #[inline(always)]
 pub fn is_loaders_own(_function: Function, _args: &[u64]) -> bool {
     false
