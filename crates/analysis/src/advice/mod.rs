@@ -13,8 +13,6 @@ mod pacing;
 mod placement;
 mod polling;
 mod rule;
-#[cfg(test)]
-mod tests;
 mod transfers;
 mod waits;
 

@@ -17,8 +17,6 @@ pub(crate) use gaps::Gaps;
 pub use parts::{Part, Parts};
 pub(crate) use schedule::Schedule;
 use serde::Serialize;
-#[cfg(test)]
-pub(crate) use step::Interlude;
 pub(crate) use step::{Action, Enqueue, Step};
 pub use trail::{Leg, Route};
 

@@ -1,0 +1,430 @@
+//! Every rule of advice, on simulated programs whose savings are known exactly. Each rule fires alone on a program
+//! with its fault, and the program's fixed version gets no advice.
+
+mod log;
+mod simulation;
+
+use clscope_analysis::advice::Rule;
+use clscope_format::api::Function::*;
+use clscope_format::api::cl;
+use log::Argument::Number;
+use serde_json::{Value, json};
+use simulation::Device::{self, Amd, Cpu, Nvidia};
+use simulation::{COMPUTE_UNITS, FULL, MS, Outcome, PAGEABLE, Shape, Simulation, US};
+
+const MAP_WRITE: u64 = 1 << 1;
+const BULK_BYTES: u64 = 8_000_000;
+
+/// A rule with no test does not compile.
+const _: fn(Rule) -> fn() = |rule| match rule {
+    Rule::FailedCall => a_failed_call_is_advice_and_a_probe_is_not,
+    Rule::Leak => leak,
+    Rule::RedundantSync => each_wait_but_the_last_costs_the_idle_time_after_it,
+    Rule::BlockingTransfer => a_blocking_write_costs_the_idle_time_after_it,
+    Rule::Polling => polling_that_sleeps_costs_its_lateness,
+    Rule::SmallTransfers => small_transfers,
+    Rule::TransferOverlap => transfer_overlap,
+    Rule::PinnedMemory => pinned_memory,
+    Rule::MisplacedBuffer => amds_flags_can_put_a_buffer_on_the_wrong_side_of_the_bus,
+    Rule::RepeatedBuild => repeated_build,
+    Rule::AllocationChurn => allocation_churn,
+    Rule::LaunchBound => launch_bound,
+    Rule::WorkGroupSize => work_group_size,
+    Rule::LowParallelism => low_parallelism,
+    Rule::LowOccupancy => a_local_argument_can_hold_occupancy_down,
+    Rule::Spills => private_arrays_in_memory_are_spills,
+    Rule::UncoalescedAccess | Rule::Divergence | Rule::DoublePrecision => a_line_must_cost_a_quarter_of_its_kernel,
+    Rule::DeprecatedCall => deprecated_call,
+};
+
+fn run(device: Device, program: impl FnOnce(&mut Simulation)) -> Outcome {
+    let mut simulation = Simulation::on(device);
+    program(&mut simulation);
+    simulation.end()
+}
+
+#[track_caller]
+fn assert_no_advice(device: Device, program: impl FnOnce(&mut Simulation)) {
+    assert_eq!(run(device, program).report["advice"], json!([]));
+}
+
+struct Found {
+    finding: Value,
+    /// How much sooner the fixed version ended.
+    real_saving_ns: u64,
+}
+
+impl Found {
+    /// The count, the saving that was predicted, and the real one.
+    fn figures(&self) -> (u64, Option<u64>, u64) {
+        (self.finding["count"].as_u64().unwrap(), self.finding["saving_ns"].as_u64(), self.real_saving_ns)
+    }
+}
+
+/// `program` is told whether to be the fixed version.
+#[track_caller]
+fn find(rule: Rule, device: Device, program: impl Fn(&mut Simulation, bool)) -> Found {
+    let [faulty, fixed] = [false, true].map(|is_fixed| run(device, |simulation| program(simulation, is_fixed)));
+    assert_eq!(fixed.report["advice"], json!([]), "the fixed version");
+    let advice = &faulty.report["advice"];
+    let [finding] = &advice.as_array().unwrap()[..] else { panic!("expected one finding: {advice:#}") };
+    assert!(finding["rule"] == rule.name() && finding["evidence"][0].is_object() && finding["fix"] != "", "{finding}");
+    Found { finding: finding.clone(), real_saving_ns: faulty.elapsed_ns - fixed.elapsed_ns }
+}
+
+/// A millisecond of the host's work, and then a kernel of three.
+fn work_and_launch(app: &mut Simulation) -> u64 {
+    app.work(MS);
+    app.launch(FULL, 3 * MS)
+}
+
+fn rounds(count: usize, round: impl Fn(&mut Simulation)) -> impl Fn(&mut Simulation) {
+    move |app| (0..count).for_each(|_| round(app))
+}
+
+#[test]
+fn each_wait_but_the_last_costs_the_idle_time_after_it() {
+    let found = find(Rule::RedundantSync, Cpu, |app, is_fixed| {
+        for _ in 0..11 {
+            work_and_launch(app);
+            if is_fixed { app.flush() } else { app.finish() }
+        }
+    });
+    // The count includes the `clFinish` that ends every simulation, which finds the queue empty.
+    assert_eq!(found.figures(), (11, Some(10 * MS), 10 * MS));
+    assert_eq!(found.finding["place"]["call"], "clFinish");
+}
+
+#[test]
+fn a_wait_that_orders_commands_or_queues_is_needed() {
+    assert_no_advice(Cpu, |app| {
+        app.queue = app.create_queue(cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+        for _ in 0..11 {
+            work_and_launch(app);
+            app.finish();
+        }
+    });
+    assert_no_advice(Cpu, |app| {
+        let queues = [app.queue, app.create_queue(0)];
+        for _ in 0..11 {
+            for step in [|app: &mut Simulation| _ = work_and_launch(app), Simulation::finish] {
+                for queue in queues {
+                    app.queue = queue;
+                    step(app);
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn a_wait_that_delivers_a_read_is_needed() {
+    let by_finish = |app: &mut Simulation| {
+        app.transfer(clEnqueueReadBuffer, PAGEABLE, BULK_BYTES, false);
+        work_and_launch(app);
+        app.finish();
+        app.work(MS);
+    };
+    let by_write = |app: &mut Simulation| {
+        app.transfer(clEnqueueReadBuffer, PAGEABLE, BULK_BYTES, false);
+        app.transfer(clEnqueueWriteBuffer, PAGEABLE, BULK_BYTES, true);
+        app.work(MS);
+    };
+    assert_no_advice(Cpu, rounds(11, by_finish));
+    assert_no_advice(Cpu, rounds(11, by_write));
+}
+
+#[test]
+fn a_wait_after_which_the_program_reads_times_is_needed() {
+    let timed = |app: &mut Simulation| {
+        app.wants_event = true;
+        let event = work_and_launch(app);
+        app.finish();
+        app.call(clGetEventProfilingInfo, &[("event", Number(event))]);
+    };
+    assert_no_advice(Cpu, rounds(11, timed));
+}
+
+#[test]
+fn waits_and_gaps_around_a_capture_are_not_judged() {
+    let captured = |app: &mut Simulation| {
+        let event = work_and_launch(app);
+        app.capture(event);
+        app.finish();
+        work_and_launch(app);
+        app.finish();
+    };
+    assert_no_advice(Cpu, rounds(11, captured));
+}
+
+#[test]
+fn a_few_waits_are_no_habit_unless_they_cost_much() {
+    let thrice = |own_ns| {
+        rounds(3, move |app| {
+            app.work(own_ns);
+            app.launch(FULL, 3 * own_ns);
+            app.finish();
+        })
+    };
+    assert_no_advice(Cpu, thrice(MS));
+    assert_eq!(run(Cpu, thrice(25 * MS)).report["advice"][0]["saving_ns"], 50 * MS);
+}
+
+#[test]
+fn a_blocking_write_costs_the_idle_time_after_it() {
+    let found = find(Rule::BlockingTransfer, Cpu, |app, is_fixed| {
+        for _ in 0..10 {
+            app.transfer(clEnqueueWriteBuffer, PAGEABLE, 2_000_000, !is_fixed);
+            work_and_launch(app);
+        }
+    });
+    assert_eq!(found.figures(), (10, Some(10 * MS), 10 * MS));
+}
+
+#[test]
+fn a_blocking_read_before_a_kernel_costs_the_idle_time_after_it() {
+    let found = find(Rule::BlockingTransfer, Cpu, |app, is_fixed| {
+        for _ in 0..10 {
+            app.transfer(clEnqueueReadBuffer, PAGEABLE, 2_000_000, !is_fixed);
+            work_and_launch(app);
+        }
+    });
+    assert_eq!(found.figures(), (10, Some(10 * MS), 10 * MS));
+}
+
+/// Ten kernels of 3 ms, each awaited by asking for its status at this interval.
+fn polled(interval_ns: u64) -> Found {
+    find(Rule::Polling, Cpu, |app, is_fixed| {
+        for _ in 0..10 {
+            app.wants_event = true;
+            let event = app.launch(FULL, 3 * MS);
+            if is_fixed {
+                app.wait(event);
+            }
+            while !app.poll(event) {
+                app.work(interval_ns);
+            }
+        }
+    })
+}
+
+#[test]
+fn polling_that_sleeps_costs_its_lateness() {
+    // The fifth query comes 3.2 ms after the launch.
+    assert_eq!(polled(800 * US).figures(), (10, Some(2 * MS), 2 * MS));
+}
+
+#[test]
+fn polling_that_spins_promises_no_saving() {
+    assert_eq!(polled(10 * US).figures(), (10, None, 0));
+}
+
+#[test]
+fn small_transfers() {
+    let found = find(Rule::SmallTransfers, Cpu, |app, is_fixed| {
+        app.gap_ns = 10 * US;
+        let (pieces, bytes) = if is_fixed { (1, 1600) } else { (100, 16) };
+        (0..pieces).for_each(|_| _ = app.transfer(clEnqueueWriteBuffer, PAGEABLE, bytes, false));
+    });
+    // Each piece but the first takes 2 µs after its gap. The prediction allows for moving their bytes at 2 a nanosecond.
+    assert_eq!(found.figures(), (99, Some(99 * 12 * US - 99 * 16 / 2), 99 * 12 * US));
+    assert_eq!(found.finding["evidence"][0]["bytes"], 16);
+}
+
+fn bulk_writes(app: &mut Simulation, is_pinned: bool) {
+    let pinned = app.map(cl::MEM_ALLOC_HOST_PTR, MAP_WRITE);
+    let host = if is_pinned { pinned } else { PAGEABLE };
+    (0..10).for_each(|_| _ = app.transfer(clEnqueueWriteBuffer, host, BULK_BYTES, false));
+}
+
+#[test]
+fn pinned_memory() {
+    assert_eq!(find(Rule::PinnedMemory, Nvidia, bulk_writes).figures(), (10, Some(20 * MS), 20 * MS));
+}
+
+/// Ten rounds of a write of 2 ms and a kernel of 3.
+fn pipeline(app: &mut Simulation, has_upload_queue: bool) {
+    let (host, kernels) = (app.map(cl::MEM_ALLOC_HOST_PTR, MAP_WRITE), app.queue);
+    let uploads = if has_upload_queue { app.create_queue(0) } else { kernels };
+    for _ in 0..10 {
+        (app.queue, app.wants_event) = (uploads, true);
+        app.after = Some(app.transfer(clEnqueueWriteBuffer, host, BULK_BYTES, false));
+        app.queue = kernels;
+        app.launch(FULL, 3 * MS);
+    }
+}
+
+#[test]
+fn transfer_overlap() {
+    // Nine of the ten writes can hide behind a kernel. The rule counts those as its rounds, and gives up one's share.
+    let hidden_ns = 20 * MS - 20 * MS / 9;
+    assert_eq!(find(Rule::TransferOverlap, Nvidia, pipeline).figures(), (10, Some(hidden_ns), 18 * MS));
+}
+
+fn launch_ten(app: &mut Simulation, shape: Shape, ns: u64) {
+    (0..10).for_each(|_| _ = app.launch(shape, ns));
+}
+
+fn kernel_on_host_memory(app: &mut Simulation, is_fixed: bool) {
+    app.buffer = app.create_buffer(if is_fixed { 0 } else { cl::MEM_ALLOC_HOST_PTR }, 0);
+    app.pass_buffer();
+    launch_ten(app, FULL, MS);
+}
+
+#[test]
+fn amds_flags_can_put_a_buffer_on_the_wrong_side_of_the_bus() {
+    assert_eq!(find(Rule::MisplacedBuffer, Amd, kernel_on_host_memory).figures(), (10, None, 0));
+    let mapped = find(Rule::MisplacedBuffer, Amd, |app, is_fixed| {
+        app.map(cl::MEM_USE_PERSISTENT_MEM_AMD, if is_fixed { MAP_WRITE } else { cl::MAP_READ });
+    });
+    assert_eq!(mapped.finding["place"]["call"], "clEnqueueMapBuffer");
+    assert_no_advice(Nvidia, |app| kernel_on_host_memory(app, false));
+}
+
+#[test]
+fn repeated_build() {
+    let found = find(Rule::RepeatedBuild, Cpu, |app, is_fixed| {
+        app.build("other", 50 * MS);
+        (0..if is_fixed { 1 } else { 7 }).for_each(|_| app.build("same", 50 * MS));
+    });
+    assert_eq!(found.figures(), (6, Some(300 * MS), 300 * MS));
+}
+
+#[test]
+fn allocation_churn() {
+    let found = find(Rule::AllocationChurn, Cpu, |app, is_fixed| {
+        for _ in 0..if is_fixed { 1 } else { 13 } {
+            let scratch = app.create_buffer(0, MS);
+            app.release(scratch, MS / 2);
+        }
+    });
+    assert_eq!(found.figures(), (12, Some(18 * MS), 18 * MS));
+}
+
+#[test]
+fn launch_bound() {
+    let found = find(Rule::LaunchBound, Cpu, |app, is_fixed| {
+        app.gap_ns = 10 * US;
+        let launches = if is_fixed { 1 } else { 200 };
+        (0..launches).for_each(|_| _ = app.launch(FULL, 400 * US / launches));
+    });
+    // The rule also takes the shortest run, 2 µs, as a fixed cost of each launch. The ideal device has none.
+    assert_eq!(found.figures(), (200, Some(200 * 12 * US), 199 * 10 * US));
+    assert_eq!(found.finding["place"]["kernel"], "first");
+}
+
+/// Groups that fill a quarter of the lanes, and so take four times as long; or groups that fill them all.
+fn groups_for(lanes: u64) -> impl Fn(&mut Simulation, bool) {
+    move |app, is_fixed| {
+        let group = if is_fixed { 256 } else { lanes / 4 };
+        launch_ten(app, Shape { group, ..FULL }, if is_fixed { MS } else { 4 * MS });
+    }
+}
+
+#[test]
+fn work_group_size() {
+    for (device, lanes) in [(Cpu, 8), (Nvidia, 32), (Amd, 64)] {
+        let found = find(Rule::WorkGroupSize, device, groups_for(lanes));
+        assert_eq!(found.figures(), (10, Some(30 * MS), 30 * MS));
+        assert_eq!(found.finding["evidence"][1]["share"], 0.25);
+    }
+}
+
+#[test]
+fn small_groups_suit_a_program_with_its_own_vector_code_only_on_a_cpu() {
+    let vectorised = |app: &mut Simulation, is_fixed| {
+        app.call(clGetDeviceInfo, &[("param_name", Number(cl::DEVICE_NATIVE_VECTOR_WIDTH_FLOAT.into()))]);
+        groups_for(4)(app, is_fixed);
+    };
+    assert_no_advice(Cpu, |app| vectorised(app, false));
+    assert_eq!(find(Rule::WorkGroupSize, Amd, vectorised).finding["evidence"][1]["share"], 1.0 / 64.0);
+}
+
+#[test]
+fn low_parallelism() {
+    let found = find(Rule::LowParallelism, Cpu, |app, is_fixed| {
+        let groups = if is_fixed { COMPUTE_UNITS } else { 1 };
+        launch_ten(app, Shape { items: groups * 256, group: 256 }, COMPUTE_UNITS * MS / groups);
+    });
+    assert_eq!(found.figures(), (10, Some(30 * MS), 30 * MS));
+}
+
+fn local_argument(app: &mut Simulation, is_fixed: bool) {
+    app.pass_local_memory(if is_fixed { 128 } else { 32_000 });
+    launch_ten(app, Shape { group: 32, ..FULL }, MS);
+}
+
+#[test]
+fn a_local_argument_can_hold_occupancy_down() {
+    let found = find(Rule::LowOccupancy, Nvidia, local_argument);
+    assert_eq!(found.figures(), (10, None, 0));
+    assert_eq!(found.finding["message"], "The occupancy of first is held down by its local memory.");
+    assert_eq!(found.finding["evidence"][1]["share"], 7.0 / 64.0);
+}
+
+fn private_array(app: &mut Simulation, is_fixed: bool) {
+    app.private_bytes = if is_fixed { 64 } else { 1024 };
+    app.build("tabled", 0);
+    launch_ten(app, FULL, MS);
+}
+
+#[test]
+fn private_arrays_in_memory_are_spills() {
+    let found = find(Rule::Spills, Nvidia, private_array);
+    assert_eq!((found.figures(), &found.finding["place"]["kernel"]), ((10, None, 0), &json!("tabled")));
+}
+
+#[test]
+fn a_cpu_gets_no_advice_that_is_for_gpus() {
+    for program in [bulk_writes, pipeline, kernel_on_host_memory, local_argument, private_array] {
+        assert_no_advice(Cpu, |app| program(app, false));
+    }
+}
+
+#[test]
+fn a_line_must_cost_a_quarter_of_its_kernel() {
+    for (rule, fault) in
+        [(Rule::UncoalescedAccess, "uncoalesced"), (Rule::Divergence, "divergence"), (Rule::DoublePrecision, "doubles")]
+    {
+        let found = find(rule, Nvidia, |app, is_fixed| {
+            let line = |line, share| json!({ "fault": fault, "file": "<source>", "line": line, "share": share });
+            app.avoidable = if is_fixed { vec![line(3, 0.24)] } else { vec![line(3, 0.125), line(7, 0.375)] };
+            launch_ten(app, FULL, if is_fixed { MS } else { 2 * MS });
+        });
+        assert_eq!((found.figures(), &found.finding["place"]["line"]), ((11, Some(10 * MS), 10 * MS), &json!(7)));
+    }
+}
+
+#[test]
+fn leak() {
+    let found = find(Rule::Leak, Cpu, |app, is_fixed| {
+        for _ in 0..3 {
+            app.wants_event = true;
+            for object in [app.create_buffer(0, 0), app.launch(FULL, MS)] {
+                if !is_fixed {
+                    app.leak(object);
+                }
+            }
+        }
+    });
+    assert_eq!(found.finding["message"], "Never released: 3 buffers, 3 events.");
+}
+
+#[test]
+fn a_failed_call_is_advice_and_a_probe_is_not() {
+    let found = find(Rule::FailedCall, Cpu, |app, is_fixed| {
+        app.fail(clGetDeviceIDs, cl::DEVICE_NOT_FOUND);
+        if !is_fixed {
+            app.fail(clSetKernelArg, cl::INVALID_ARG_INDEX);
+        }
+    });
+    assert_eq!(found.finding["message"], "clSetKernelArg failed with CL_INVALID_ARG_INDEX.");
+}
+
+#[test]
+fn deprecated_call() {
+    let found = find(Rule::DeprecatedCall, Cpu, |app, is_fixed| {
+        app.enqueue(if is_fixed { clEnqueueMarkerWithWaitList } else { clEnqueueMarker }, &[], 0, false);
+    });
+    assert_eq!(found.finding["fix"], "Use clEnqueueMarkerWithWaitList.");
+}
