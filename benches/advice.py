@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compares the saving that each rule of advice predicts with what fixing the fault really saves.
 
-Each round records a faulty program for the prediction, and then times it and its fixed twin without clscope. Figures
+Each round records a faulty program for the prediction, and then times it and its fixed version without clscope. Figures
 are medians over the rounds. Exits with 1 if fewer than six rules are within a factor of two.
 """
 
@@ -46,8 +46,8 @@ class Bench:
     program: Path
     trace: Path
 
-    def command(self, rule: str, twin: str) -> list[str]:
-        return [str(self.program), rule.replace("-", "_"), twin]
+    def command(self, rule: str, version: str) -> list[str]:
+        return [str(self.program), rule.replace("-", "_"), version]
 
     def report(self, rule: str) -> Any:
         record = ["env", f"{CHECK_INVARIANTS}=1", str(self.clscope), "record", "--quiet", "-o", str(self.trace)]
@@ -59,8 +59,8 @@ class Bench:
         advice = self.report(rule)["advice"]
         return sum(finding["saving_ns"] or 0 for finding in advice if finding["rule"] == rule) / 1e6
 
-    def elapsed_ms(self, rule: str, twin: str) -> float:
-        return int(subprocess.check_output([*self.command(rule, twin), "time"])) / 1e6
+    def elapsed_ms(self, rule: str, version: str) -> float:
+        return int(subprocess.check_output([*self.command(rule, version), "time"])) / 1e6
 
     def compare(self, rule: str, rounds: int) -> bool:
         """Prints a row, and returns whether the prediction holds."""

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Lab, Output, TRACE, assert_contains, clscope, number, program, tools};
 
-/// Each rank runs the script, in which `$rank` is its number and `$0` the program `launches`.
+/// Records a job. Each rank runs the script, in which `$rank` is its number and `$0` the program `launches`.
 fn mpirun(lab: &Lab, mpirun: &str, ranks: &str, options: &[&str], script: &str) -> Output {
     let starter = [mpirun, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", ranks];
     let script = format!("rank=$OMPI_COMM_WORLD_RANK; {script}");

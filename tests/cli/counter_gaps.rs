@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::any_driver::advice::{assert_twins, rules};
+use crate::any_driver::advice::{found_until_fixed, rules};
 use crate::any_driver::counters::{assert_each_has_a_value_or_a_reason, known};
 use crate::faulty_drivers::record_with;
 use crate::support::{Lab, assert_contains, mock, number, program};
@@ -67,8 +67,8 @@ fn a_gpus_lines_get_advice() {
         let kernels = include_str!("../programs/advice.h").lines().skip_while(|line| !line.contains("KERNELS ="));
         kernels.take(number(&finding["place"]["line"]) as usize + 1).last().unwrap()
     };
-    assert_contains(text(assert_twins("uncoalesced_access", "uncoalesced-access", record)), &["in_order ? i"]);
-    assert_contains(text(assert_twins("divergence", "divergence", record)), &["for (int i = 0; i < 1000"]);
+    assert_contains(text(found_until_fixed("uncoalesced_access", "uncoalesced-access", record)), &["in_order ? i"]);
+    assert_contains(text(found_until_fixed("divergence", "divergence", record)), &["for (int i = 0; i < 1000"]);
 
     // Only the benchmark's verdict makes a device slow at doubles.
     let weights = fs::read_dir(format!("{cache}/clscope")).unwrap().map(|entry| entry.unwrap().path());
@@ -81,5 +81,5 @@ fn a_gpus_lines_get_advice() {
     make_doubles_cost(2.0);
     assert!(!rules(&record(&[program("advice"), "double_precision", "faulty"])).contains(&"double-precision"));
     make_doubles_cost(64.0);
-    assert_contains(text(assert_twins("double_precision", "double-precision", record)), &["x * 0.3 + 1"]);
+    assert_contains(text(found_until_fixed("double_precision", "double-precision", record)), &["x * 0.3 + 1"]);
 }

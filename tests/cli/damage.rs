@@ -55,7 +55,7 @@ fn read(lab: &Lab) -> (u64, bool) {
     (listed, report.problems.iter().any(|problem| problem.is(Code::TraceDamaged)))
 }
 
-/// The file has the right value for each of some JSON pointers.
+/// Checks an answer against a file that has the right value for each of some JSON pointers.
 fn assert_figures(found: &serde_json::Value, file: &str) {
     let expected: serde_json::Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
     for (pointer, value) in expected.as_object().unwrap() {
@@ -86,15 +86,15 @@ fn a_version_3_trace_opens_whole_and_replays() {
 }
 
 #[test]
-fn a_lane_that_is_changed_or_cut_or_lost_is_named() {
+fn a_shard_that_is_changed_or_cut_or_lost_is_named() {
     let lab = copy_of("v2");
-    let lane = &lab.trace_files(".lane")[0];
-    let (name, whole) = (lane.file_name().unwrap().to_str().unwrap(), fs::read(lane).unwrap());
+    let shard = &lab.trace_files(".lane")[0];
+    let (name, whole) = (shard.file_name().unwrap().to_str().unwrap(), fs::read(shard).unwrap());
     let changed = [&whole[..1000], &[!whole[1000]], &whole[1001..]].concat();
     for (bytes, fault) in
         [(Some(&changed[..]), "checksum"), (Some(&whole[..1000]), "are missing"), (None, "is missing")]
     {
-        bytes.map_or_else(|| fs::remove_file(lane), |bytes| fs::write(lane, bytes)).unwrap();
+        bytes.map_or_else(|| fs::remove_file(shard), |bytes| fs::write(shard, bytes)).unwrap();
         let (calls, is_damaged) = read(&lab);
         assert!(is_damaged && (15_000..CALLS_IN_V2).contains(&calls), "{fault}: {calls}");
         assert_contains(&lab.clscope(&["report", TRACE]).stdout, &[name, fault]);
@@ -164,20 +164,20 @@ proptest! {
         prop_assert_eq!(read(&lab), (CALLS_IN_V1, true));
     }
 
-    /// With the checksums made good, as they would be in a crafted trace.
+    /// The checksums are made good, as they would be in a crafted trace.
     #[test]
     fn nonsense_in_the_records_does_not_panic(which: Index, edits in prop::collection::vec((any::<Index>(), any::<u8>(), 1..12_usize), 1..6)) {
         let lab = copy_of("v1");
         change(&lab, ".log", which, |bytes| {
             let mut rest = &mut bytes[..];
             while let Some((head, after)) = std::mem::take(&mut rest).split_first_chunk_mut::<HEADER_SIZE>() {
-                let header = Header::parse_sealed(head).unwrap();
+                let header = Header::parse_finalized(head).unwrap();
                 let (records, after) = after.split_at_mut(header.length as usize);
                 for (at, byte, run) in &edits {
                     let start = at.index(records.len());
                     records[start..].iter_mut().take(*run).for_each(|old| *old = *byte);
                 }
-                (*head, rest) = (header.seal(records), after);
+                (*head, rest) = (header.finalize(records), after);
             }
         });
         prop_assert!(read(&lab).0 > 0);

@@ -7,7 +7,7 @@ use clscope_format::api::{Function, cl};
 
 use crate::support::{Lab, tools};
 
-/// Newer than some distributions' headers.
+/// The functions that are newer than some distributions' headers.
 const MAY_BE_ABSENT: &str = "clGetKernelSuggestedLocalWorkSize";
 
 fn header(name: &str) -> String {

@@ -25,7 +25,7 @@ fn a_queue_that_the_program_does_not_flush_is_not_flushed() {
     }
 }
 
-/// Returns how many of the commands were timed.
+/// Checks that no command's time takes in the program's sleep, and returns how many of the commands were timed.
 #[track_caller]
 fn assert_no_nap_is_timed(run: &Recorded<'_>, commands: usize) -> usize {
     let calls = run.calls(&["--name", "clEnqueue*"]);

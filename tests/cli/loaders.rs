@@ -10,8 +10,8 @@ fn each_call_is_recorded_once_under_each_loader() {
         let lab = Lab::new().loader(&need!(loader.path()));
         let run = lab.record_unnoticed(&[program("launches"), "100"]);
         run.assert_dispatches(100);
-        let entrance = &run.rows("processes")[0]["loaders"][0]["entrance"];
-        assert_eq!(entrance, if loader == Loader::Nvidia { "injector" } else { "layer" });
+        let injection = &run.rows("processes")[0]["loaders"][0]["entrance"];
+        assert_eq!(injection, if loader == Loader::Nvidia { "injector" } else { "layer" });
         // Below a loader, the one call that it answers itself cannot be seen.
         seen.push(run.total("calls") + u64::from(loader == Loader::Nvidia));
         if loader == Loader::Nvidia {

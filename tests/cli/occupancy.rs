@@ -61,7 +61,7 @@ fn every_row_of_amds_own_files_is_reproduced() {
     assert!(rows > 0);
 }
 
-/// Each kernel is made to use some registers and local memory. With their group sizes.
+/// The source of kernels that are each made to use some registers and local memory, and their group sizes.
 fn demanding_kernels() -> (String, Vec<u64>) {
     let (mut source, mut sizes) = (String::new(), Vec::new());
     for size in [32, 64, 192, 256, 1024] {

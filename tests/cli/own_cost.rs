@@ -38,7 +38,7 @@ fn a_captured_launchs_own_wait_is_not_booked_to_clscope() {
 }
 
 #[test]
-fn where_events_are_dear_timing_fewer_is_suggested() {
+fn where_events_are_expensive_timing_fewer_is_suggested() {
     let (lab, command) = (Lab::new(), [program("launches"), "50000", "finish"]);
     let run = record_with(&lab, "nvidia-platform", &[], &command);
     let timing_ns = cost(&run, "timing_ns");

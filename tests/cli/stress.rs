@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 
 use clscope_format::api::{Function, param};
-use clscope_format::layout::LANES;
+use clscope_format::layout::SHARDS;
 use clscope_model::{Call, Command, Run, Trace, Visitor};
 use fastrand::Rng;
 
@@ -18,7 +18,7 @@ fn size(short: u64, full: u64) -> u64 {
     if is_full() { full } else { short }
 }
 
-/// By thread: the steps that were set as arguments, and the launches that were timed.
+/// What a trace shows of each thread: the steps that were set as arguments, and the launches that were timed.
 #[derive(Default)]
 struct Seen {
     threads: HashMap<u64, (u64, u64)>,
@@ -79,7 +79,7 @@ fn a_program_that_exits_with_commands_in_flight_ends_well() {
     }
 }
 
-/// `None` if a small file system cannot be mounted here.
+/// Records launches to a file system of this size. `None` if one cannot be mounted here.
 fn launch_on_a_small_disk(lab: &Lab, kilobytes: u32, launches: u32) -> Option<Recorded<'_>> {
     let script = format!(
         "mkdir small && mount -t tmpfs -o size={kilobytes}k none small || exit 77
@@ -144,12 +144,12 @@ fn every_one_of_many_brief_threads_is_recorded() {
 }
 
 #[test]
-fn busy_threads_have_a_file_each_while_the_lanes_last() {
-    for threads in [1, 3, LANES + 8] {
+fn busy_threads_have_a_file_each_while_the_shards_last() {
+    for threads in [1, 3, SHARDS + 8] {
         let lab = Lab::new().set("THREADS_WANTED", &threads.to_string());
         let run = lab.record(&[program("stress"), "busy_threads"]);
         assert_eq!((run.output.status, run.alarms()), (0, vec![]));
-        assert_eq!(lab.trace_files(".lane").len() + 1, threads.min(LANES));
+        assert_eq!(lab.trace_files(".lane").len() + 1, threads.min(SHARDS));
 
         let mut seen = Seen::default();
         Trace::open(lab.path(TRACE).as_ref()).unwrap().walk(&mut seen, &|_| ());

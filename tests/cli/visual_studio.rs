@@ -29,7 +29,7 @@ const SHEET: &str = r#"<Project><PropertyGroup Label="UserMacros">
   <Inputs Condition="'$(Inputs)'==''">$(MSBuildThisFileDirectory)data</Inputs>
 </PropertyGroup></Project>"#;
 
-/// Prints where it is, its arguments, and two variables.
+/// A script that prints where it is, its arguments, and two variables.
 const SHOW: &str = "#!/bin/sh\nprintf '%s\\n' \"${0##*/}\" \"${PWD##*/}\" \"$@\" \"A=$A\" \"B=$B\"\n";
 
 fn solution() -> Lab {

@@ -1,5 +1,5 @@
 // advice CASE faulty|fixed [time]
-// Each case breaks one rule, and its fixed twin does the same work without. The host's own work is played by sleep.
+// Each case breaks one rule, and its fixed version does the same work without. The host's own work is played by sleep.
 #include "advice.h"
 
 static cl_mem pinned;
@@ -46,7 +46,7 @@ static void blocking_transfer(void) {
     }
 }
 
-static void wait_in_a_loop(useconds_t nap) {
+static void polling(void) {
     use_kernel("work", rounds_for(9000), 0);
     start_clock(full, 128);
     for (int i = 0; i < 25; i++) {
@@ -54,15 +54,10 @@ static void wait_in_a_loop(useconds_t nap) {
         run_on(queue, full, 128, &done);
         CHECK(clFlush(queue));
         if (fixed) CHECK(clWaitForEvents(1, &done));
-        for (useconds_t next = nap; status_of(done) != CL_COMPLETE; next *= 4)
-            if (nap) usleep(next);
+        for (useconds_t nap = 60; status_of(done) != CL_COMPLETE; nap *= 4) usleep(nap);
         CHECK(clReleaseEvent(done));
     }
 }
-
-static void polling(void) { wait_in_a_loop(60); }
-
-static void spinning(void) { wait_in_a_loop(0); }
 
 static void small_transfers(void) {
     const size_t all = 8192, piece = fixed ? all : 4;
@@ -117,12 +112,6 @@ static void work_group_size(void) {
     use_kernel("straight", 0, full * (is_cpu ? 256 : 32));
     start_clock(floats, fixed ? 128 : 1);
     for (int i = 0; i < 10; i++) run(floats, fixed ? 128 : 1);
-}
-
-// A program that asks this has vector code of its own.
-static void vectorised_by_hand(void) {
-    CHECK(clGetDeviceInfo(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_INT, sizeof(cl_uint), &(cl_uint){0}, NULL));
-    work_group_size();
 }
 
 static void low_parallelism(void) {
@@ -195,15 +184,6 @@ static void transfer_overlap(void) {
     if (fixed) CHECK(clReleaseCommandQueue(uploads));
 }
 
-static void misplaced_buffer(void) {
-    use_kernel("work", rounds_for(1000), 0);
-    CHECK(clReleaseMemObject(buffer));
-    buffer = new_buffer(CL_MEM_COPY_HOST_PTR | (fixed ? 0 : CL_MEM_ALLOC_HOST_PTR), floats);
-    CHECK(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
-    start_clock(full, 128);
-    for (int i = 0; i < 10; i++) run(full, 128);
-}
-
 static void persistent_read(void) {
     const cl_mem_flags persistent_amd = 1 << 6;
     use_kernel("work", 1, 0);
@@ -241,12 +221,12 @@ static void deprecated_call(void) {
 
 int main(int count, char **words) {
     const struct test_case cases[] = {
-        CASE(well_written),     CASE(redundant_sync),  CASE(blocking_transfer), CASE(polling),
-        CASE(spinning),         CASE(small_transfers), CASE(repeated_build),    CASE(allocation_churn),
-        CASE(launch_bound),     CASE(work_group_size), CASE(low_parallelism),   CASE(low_occupancy),
-        CASE(spills),           CASE(pinned_memory),   CASE(transfer_overlap),  CASE(misplaced_buffer),
-        CASE(persistent_read),  CASE(leak),            CASE(failed_call),       CASE(deprecated_call),
-        CASE(vectorised_by_hand), CASE(uncoalesced_access), CASE(divergence), CASE(double_precision),
+        CASE(well_written),       CASE(redundant_sync), CASE(blocking_transfer), CASE(polling),
+        CASE(small_transfers),    CASE(repeated_build), CASE(allocation_churn),  CASE(launch_bound),
+        CASE(work_group_size),    CASE(low_occupancy),  CASE(low_parallelism),   CASE(spills),
+        CASE(uncoalesced_access), CASE(divergence),     CASE(double_precision),  CASE(pinned_memory),
+        CASE(transfer_overlap),   CASE(leak),           CASE(persistent_read),   CASE(failed_call),
+        CASE(deprecated_call),
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         if (count < 3 || !IS(words[1], cases[i].name)) continue;

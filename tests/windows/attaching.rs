@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Recorded, number, program};
 
-fn entrances(run: &Recorded<'_>) -> Vec<Value> {
+fn injections(run: &Recorded<'_>) -> Vec<Value> {
     let loaders = run.rows("processes").iter().flat_map(|process| process["loaders"].as_array().unwrap());
     loaders.map(|loader| loader["entrance"].clone()).collect()
 }
@@ -17,7 +17,7 @@ fn a_linked_program_is_recorded_whole() {
     let counts = ["clEnqueueNDRangeKernel", "clFinish", "clGetEventInfo", "clRetainKernel"].map(|name| run.count(name));
     assert_eq!((counts, run.total("untimed")), ([3021, 2, 1, 50_000], 0));
     assert!(run.total("kernel_ns") > 0 && run.total("kernel_ns") < number(&run.report["wall"]["total_ns"]));
-    assert_eq!((entrances(&run), run.alarms()), (vec![json!("exports")], vec![]));
+    assert_eq!((injections(&run), run.alarms()), (vec![json!("exports")], vec![]));
 }
 
 #[test]
@@ -34,10 +34,10 @@ fn a_loader_or_a_plugin_may_be_loaded_at_run_time() {
 #[test]
 fn an_ordinary_users_loader_takes_the_layer() {
     let lab = lab!();
-    for (loader, entrance) in [("renamed.dll", "layer"), ("OpenCL.dll", "exports")] {
+    for (loader, injection) in [("renamed.dll", "layer"), ("OpenCL.dll", "exports")] {
         let run = lab.record(&[&program("late.exe"), loader, "unelevated"]);
         run.assert_dispatches(3);
-        assert_eq!((entrances(&run), run.count("clGetPlatformIDs")), (vec![json!(entrance)], 1));
+        assert_eq!((injections(&run), run.count("clGetPlatformIDs")), (vec![json!(injection)], 1));
     }
 }
 

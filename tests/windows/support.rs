@@ -15,16 +15,17 @@ pub use recorded::{Recorded, number};
 use tempfile::{NamedTempFile, TempDir};
 
 pub const TRACE: &str = "trace.clscope";
-/// Turns a hang into a failure. It is not a speed test.
+/// The wait after which a hang becomes a failure. It is not a speed test.
 const PATIENCE: Duration = Duration::from_secs(180);
 
-/// Every test reads the registry, and one changes it.
+/// Guards the registry, which every test reads and one changes.
 pub static REGISTRY: RwLock<()> = RwLock::new(());
 
 /// Ends a test that cannot run without this variable, and says so where the test runner does not hide it.
 macro_rules! need {
     ($variable:literal) => {
         if std::env::var_os($variable).is_none() {
+            assert!(std::env::var_os("CLSCOPE_TEST_STRICT").is_none(), "{} is not set", $variable);
             let name = std::thread::current().name().unwrap_or_default().to_owned();
             let line = format!("SKIPPED {name}: {} is not set; scripts/test-windows sets it\n", $variable);
             return std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
@@ -39,7 +40,8 @@ macro_rules! lab {
     }};
 }
 
-/// Cargo's paths are those of the system that built the tests, and count from the current drive here.
+/// A path made absolute. Cargo's paths are those of the system that built the tests, and count from the current drive
+/// here.
 pub fn absolute(path: &str) -> String {
     std::path::absolute(path).unwrap().display().to_string()
 }

@@ -1,26 +1,21 @@
-//! Each rule fires on a program with its fault, and not on that program's fixed twin.
+//! What only a real run can show of advice: that the agent records what the rules need. The rules themselves, with
+//! their savings, are tested on simulated programs in `crates/analysis/tests/advice`.
 
 use serde_json::Value;
 
-use crate::support::{Lab, Recorded, assert_contains, program};
+use crate::support::{Lab, Recorded, program};
 
 pub fn rules<'a>(run: &'a Recorded<'_>) -> Vec<&'a str> {
     run.rows("advice").iter().map(|finding| finding["rule"].as_str().unwrap()).collect()
 }
 
-/// Returns the faulty one's finding.
+/// Records a case of `advice.c` and its fixed version, once each, and returns the finding that only the first has.
+/// It suits only rules whose verdict the scheduler cannot change.
 #[track_caller]
-pub fn assert_twins<'a>(case: &str, rule: &str, record: impl Fn(&[&str]) -> Recorded<'a>) -> Value {
-    let run = |twin| record(&[program("advice"), case, twin]);
-    let fires = |run: &Recorded<'_>| rules(run).contains(&rule);
-    let first_to_fire = |twin, runs| (1..runs).map(|_| run(twin)).find(fires).unwrap_or_else(|| run(twin));
-    // A rule speaks only of time that was lost. On a busy machine the scheduler can hide that, as by running a kernel
-    // before its enqueue returns.
-    let faulty = first_to_fire("faulty", 5);
-    // It can also cause such a loss, but seldom: one is forgiven only if the next four runs have none.
-    let fixed = Some(run("fixed")).filter(|first| !fires(first)).unwrap_or_else(|| first_to_fire("fixed", 4));
+pub fn found_until_fixed<'a>(case: &str, rule: &str, record: impl Fn(&[&str]) -> Recorded<'a>) -> Value {
+    let [faulty, fixed] = ["faulty", "fixed"].map(|version| record(&[program("advice"), case, version]));
     assert_eq!((faulty.output.status, fixed.output.status), (0, 0), "{:?}\n{:?}", faulty.output, fixed.output);
-    assert!(!fires(&fixed), "{:#}", fixed.report["advice"]);
+    assert!(!rules(&fixed).contains(&rule), "{:#}", fixed.report["advice"]);
     let finding = faulty.rows("advice").iter().find(|finding| finding["rule"] == rule);
     let finding = finding.unwrap_or_else(|| panic!("no {rule} in {:#}", faulty.report["advice"]));
     assert!(finding["evidence"][0].is_object() && finding["fix"] != "", "{finding}");
@@ -30,11 +25,7 @@ pub fn assert_twins<'a>(case: &str, rule: &str, record: impl Fn(&[&str]) -> Reco
 #[track_caller]
 fn finding(case: &str, rule: &str) -> Value {
     let lab = Lab::new();
-    assert_twins(case, rule, |command| lab.record(command))
-}
-
-fn device() -> Value {
-    Lab::new().record(&[program("launches"), "1"]).report["devices"][0].take()
+    found_until_fixed(case, rule, |command| lab.record(command))
 }
 
 #[test]
@@ -46,27 +37,11 @@ fn a_well_written_program_gets_no_advice() {
 }
 
 #[test]
-fn redundant_sync_names_its_line() {
+fn a_failed_call_names_its_line_and_a_probe_is_no_failure() {
     let lab = Lab::new();
-    let found = assert_twins("redundant_sync", "redundant-sync", |command| lab.record_with(&["--call-sites"], command));
-    assert_eq!([&found["place"]["call"], &found["place"]["site"]["function"]], ["clFinish", "redundant_sync"]);
-    assert_eq!(found["count"], 151);
-}
-
-#[test]
-fn blocking_transfer() {
-    assert_eq!(finding("blocking_transfer", "blocking-transfer")["count"], 150);
-}
-
-#[test]
-fn polling_that_spins_promises_no_saving_and_polling_that_sleeps_does() {
-    assert!(finding("spinning", "polling")["saving_ns"].is_null());
-    assert!(finding("polling", "polling")["saving_ns"].is_u64());
-}
-
-#[test]
-fn small_transfers() {
-    assert_eq!(finding("small_transfers", "small-transfers")["evidence"][0]["bytes"], 16);
+    let found = found_until_fixed("failed_call", "failed-call", |command| lab.record_with(&["--call-sites"], command));
+    assert_eq!(found["message"], "clSetKernelArg failed with CL_INVALID_ARG_INDEX.");
+    assert_eq!([&found["place"]["call"], &found["place"]["site"]["function"]], ["clSetKernelArg", "failed_call"]);
 }
 
 #[test]
@@ -75,36 +50,8 @@ fn repeated_build() {
 }
 
 #[test]
-fn allocation_churn() {
-    assert_eq!(finding("allocation_churn", "allocation-churn")["count"], 12);
-}
-
-#[test]
-fn launch_bound() {
-    assert_eq!(finding("launch_bound", "launch-bound")["place"]["kernel"], "work");
-}
-
-#[test]
-fn work_group_size() {
-    assert_contains(finding("work_group_size", "work-group-size")["message"].as_str().unwrap(), &["groups of 1,"]);
-}
-
-#[test]
-fn low_parallelism() {
-    if device()["compute_units"] == 1 {
-        skip!("the device has one compute unit");
-    }
-    assert_eq!(finding("low_parallelism", "low-parallelism")["count"], 11);
-}
-
-#[test]
 fn leak() {
     assert_eq!(finding("leak", "leak")["message"], "Never released: 3 buffers, 3 events.");
-}
-
-#[test]
-fn a_failed_call_is_advice_and_a_probe_is_not() {
-    assert_eq!(finding("failed_call", "failed-call")["message"], "clSetKernelArg failed with CL_INVALID_ARG_INDEX.");
 }
 
 #[test]
@@ -112,22 +59,26 @@ fn deprecated_call() {
     assert_eq!(finding("deprecated_call", "deprecated-call")["fix"], "Use clEnqueueBarrierWithWaitList.");
 }
 
-/// `crate::advice` has a layer play the GPU for these.
-macro_rules! on_a_gpu {
-    ($($case:ident $rule:literal,)*) => {$(
-        #[test]
-        fn $case() {
-            if device()["unified_memory"] != false {
-                skip!("it needs a GPU with its own memory");
-            }
-            finding(stringify!($case), $rule);
-        }
-    )*};
-}
+/// Rules that rest on what a GPU's driver says of its kernels, and on the times of its bus.
+mod on_a_gpu {
+    use super::*;
 
-on_a_gpu! {
-    pinned_memory "pinned-memory",
-    transfer_overlap "transfer-overlap",
-    low_occupancy "low-occupancy",
-    spills "spills",
+    macro_rules! cases {
+        ($($case:ident $rule:literal,)*) => {$(
+            #[test]
+            fn $case() {
+                if Lab::new().record(&[program("launches"), "1"]).report["devices"][0]["unified_memory"] != false {
+                    skip!("it needs a GPU with its own memory");
+                }
+                finding(stringify!($case), $rule);
+            }
+        )*};
+    }
+
+    cases! {
+        pinned_memory "pinned-memory",
+        transfer_overlap "transfer-overlap",
+        low_occupancy "low-occupancy",
+        spills "spills",
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::advice::{assert_twins, rules};
+use super::advice::{found_until_fixed, rules};
 use crate::support::{Lab, Recorded, TRACE, assert_contains, number, program, tools};
 
 pub fn known<'a>(lab: &'a Lab, kernel: &str, sizes: [&str; 4]) -> Recorded<'a> {
@@ -72,9 +72,10 @@ fn uncoalesced_access_and_divergence_name_their_lines() {
     }
     for (case, rule) in [("uncoalesced_access", "uncoalesced-access"), ("divergence", "divergence")] {
         assert!(
-            assert_twins(case, rule, |command| lab.record_with(&["--counters"], command))["place"]["line"].is_u64()
+            found_until_fixed(case, rule, |command| lab.record_with(&["--counters"], command))["place"]["line"]
+                .is_u64()
         );
-        assert!(assert_twins(case, rule, |command| lab.record_with(&["--lines"], command))["saving_ns"].is_u64());
+        assert!(found_until_fixed(case, rule, |command| lab.record_with(&["--lines"], command))["saving_ns"].is_u64());
     }
 }
 

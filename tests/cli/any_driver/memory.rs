@@ -12,7 +12,7 @@ fn listing(lab: &Lab, options: &[&str]) -> Value {
     lab.clscope(&[&["memory", TRACE, "--json"], options].concat()).json()
 }
 
-/// These keys of each row.
+/// The values of these keys, for each row.
 fn columns(rows: &Value, keys: &[&str]) -> Value {
     rows.as_array().unwrap().iter().map(|row| keys.iter().map(|key| row[key].clone()).collect::<Value>()).collect()
 }

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Lab, Recorded, program};
 
-/// Several processes, with ranges, transfers, a call within a callback, commands that never ran, and a pid used twice.
+/// Records several processes, with ranges, transfers, a call within a callback, commands that never ran, and a pid used
+/// twice.
 fn varied(lab: &Lab) -> Recorded<'_> {
     let (queues, events, launches) = (program("queues"), program("events"), program("launches"));
     let markers = program("markers");

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{Lab, TRACE, clscope, program, readers};
 
-/// Of a job of 4. Rank N launches 10 × (N + 1) times.
+/// Records the first ranks of a job of 4. Rank N launches 10 × (N + 1) times.
 fn record_ranks(lab: &Lab, step: u32, ranks: u32) {
     for rank in 0..ranks {
         let job = format!("SLURM_JOB_ID=7 SLURM_STEP_NUM_TASKS=4 SLURM_STEP_ID={step} SLURM_PROCID={rank}");

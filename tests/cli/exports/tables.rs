@@ -13,7 +13,7 @@ const FORMATS: &[&str] = &[
     "parquet",
 ];
 
-/// With lines that start as formulas do, and that would end a string in SQL.
+/// A kernel's source, with lines that start as formulas do, and that would end a string in SQL.
 const SOURCE: &str = "\
 __kernel void sum(__global float *out, __global int *next, int n1, int n2) {
     float a

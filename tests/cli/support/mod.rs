@@ -3,6 +3,7 @@
 mod readers;
 mod recorded;
 mod running;
+pub mod skips;
 pub mod tools;
 
 use std::fs;
@@ -16,14 +17,11 @@ pub use running::{Output, Running, eventually};
 use tempfile::TempDir;
 pub use tools::{Loader, clscope, mock, program};
 
-/// Ends a test that cannot run here, and says so where the test runner does not hide it.
+/// Ends a test that cannot run here. See [`skips::announce`].
 macro_rules! skip {
-    ($($reason:tt)*) => {{
-        use std::io::Write;
-        let line = format!("SKIPPED {}: {}\n", std::thread::current().name().unwrap_or_default(), format!($($reason)*));
-        std::io::stderr().write_all(line.as_bytes()).unwrap();
-        return;
-    }};
+    ($($reason:tt)*) => {
+        return $crate::support::skips::announce(&format!($($reason)*))
+    };
 }
 
 /// Unwraps something that may not be installed.
@@ -31,7 +29,6 @@ macro_rules! need {
     ($tool:expr) => {
         match $tool {
             Ok(tool) => tool,
-            Err(missing) if std::env::var_os("CLSCOPE_TEST_STRICT").is_some() => panic!("{missing} is missing"),
             Err(missing) => skip!("{missing} is missing; scripts/test installs it"),
         }
     };
@@ -57,7 +54,7 @@ pub struct Lab {
 }
 
 impl Lab {
-    /// With the driver and the loader that this run of the tests is for.
+    /// A new lab, with the driver and the loader that this run of the tests is for.
     pub fn new() -> Self {
         let lab = Self {
             folder: tempfile::Builder::new().prefix("clscope-test-").tempdir().unwrap(),
@@ -105,8 +102,8 @@ impl Lab {
         path
     }
 
-    /// By way of `cp`: a file that this process has had open for writing may be "busy" in another
-    /// test's half-started child.
+    /// Writes an executable file by way of `cp`: a file that this process has had open for writing may be "busy" in
+    /// another test's half-started child.
     pub fn write_executable(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
         let draft = self.write(&format!("{name}.draft"), contents);
         fs::set_permissions(&draft, fs::Permissions::from_mode(0o755)).unwrap();
@@ -159,12 +156,14 @@ impl Lab {
     }
 
     pub fn record_unnoticed_with(&self, options: &[&str], command: &[&str]) -> Recorded<'_> {
-        let (mut alone, recorded) = (self.run(command), self.record_with(options, command));
-        if alone.stderr != recorded.output.programs_own().stderr {
-            // Compilers print their warnings only while their cache is cold.
-            alone = self.run(command);
-        }
-        assert_eq!(recorded.output.programs_own(), alone, "{command:?}");
+        // Clang prints its count of warnings only while the driver's cache is cold.
+        let comparable = |output: Output| {
+            let is_count =
+                |line: &&str| line.ends_with(" warning generated.\n") || line.ends_with(" warnings generated.\n");
+            Output { stderr: output.stderr.split_inclusive('\n').filter(|line| !is_count(line)).collect(), ..output }
+        };
+        let (alone, recorded) = (self.run(command), self.record_with(options, command));
+        assert_eq!(comparable(recorded.output.programs_own()), comparable(alone), "{command:?}");
         recorded
     }
 

@@ -14,7 +14,7 @@ pub fn readers() -> Tool {
 }
 
 impl Lab {
-    /// To a path named after the format. Returns what was said on stderr.
+    /// Exports the trace to a path named after the format. Returns what was said on stderr.
     #[track_caller]
     pub fn export(&self, format: &str, options: &[&str]) -> String {
         let output = self.clscope(&[&["export", TRACE, "--to", format, "-o", format], options].concat());

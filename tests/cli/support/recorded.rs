@@ -80,8 +80,8 @@ impl<'a> Recorded<'a> {
         problem
     }
 
-    /// For a program with one thread and one queue, which waits only by `clFinish`: each command lies
-    /// between its enqueue and the next wait's return, and overlaps another only if the driver says so.
+    /// Checks that each command lies between its enqueue and the next wait's return, and overlaps another only if the
+    /// driver says so. The program must have one thread and one queue, and wait only by `clFinish`.
     #[track_caller]
     pub fn assert_causal(&self) {
         let (mut unwaited, mut previous, mut checked) = (Vec::new(), None::<Value>, 0);

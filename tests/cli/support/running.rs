@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
-/// Turns a hang into a failure. It is not a speed test.
+/// The wait after which a hang becomes a failure. It is not a speed test.
 const PATIENCE: Duration = Duration::from_secs(180);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Output {
-    /// As a shell gives it.
+    /// The exit status, as a shell gives it.
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
@@ -73,7 +73,7 @@ impl Running {
         unsafe { libc::kill(self.child.id() as i32, signal) };
     }
 
-    /// As Ctrl-C does.
+    /// Signals the whole process group, as Ctrl-C does.
     pub fn signal_group(&self, signal: i32) {
         // SAFETY: takes no pointer.
         unsafe { libc::killpg(self.child.id() as i32, signal) };

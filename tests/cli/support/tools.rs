@@ -72,12 +72,12 @@ impl Loader {
     }
 }
 
-/// One of `tests/programs`.
+/// Compiles one of `tests/programs`, and returns its path.
 pub fn program(name: &str) -> &'static str {
     compile(&format!("programs/{name}.c"), name, &["-lOpenCL"]).unwrap()
 }
 
-/// One of `tests/mocks`, as a library.
+/// Compiles one of `tests/mocks` as a library, and returns its path.
 pub fn mock(name: &str, flags: &[&str]) -> &'static str {
     let flags = [&["-shared", "-fPIC", "-Wl,-Bsymbolic,-z,relro,-z,now"], flags].concat();
     compile(&format!("mocks/{name}.c"), &format!("lib{name}.so"), &flags).unwrap()
@@ -87,7 +87,7 @@ pub fn compile(source: &str, name: &str, flags: &[&str]) -> Result<&'static str,
     compile_with(if source.ends_with(".cpp") { "c++" } else { "cc" }, source, name, flags)
 }
 
-/// Compiles once in each run of the tests.
+/// Compiles a file of `tests`, once in each run of the tests.
 pub fn compile_with(compiler: &str, source: &str, name: &str, flags: &[&str]) -> Result<&'static str, String> {
     static BUILT: Mutex<BTreeMap<String, Result<&str, String>>> = Mutex::new(BTreeMap::new());
     let mut hasher = DefaultHasher::new();

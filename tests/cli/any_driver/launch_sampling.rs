@@ -1,4 +1,4 @@
-//! `--time-every`.
+//! Launch sampling: `--time-every`.
 
 use std::collections::BTreeSet;
 
