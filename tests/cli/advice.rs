@@ -12,7 +12,7 @@ fn a_kernels_private_memory_is_recorded() {
     let lab = Lab::new();
     let run = record_with(&lab, "nvidia", &[], &[program("advice"), "spills", "faulty"]);
     let kernel = &run.rows("kernels")[0];
-    assert!(kernel["name"] == "tabled" && kernel["private_bytes"] == 1024, "{kernel}");
+    assert!(kernel["name"] == "tabled" && kernel["resources"]["private_bytes"] == 1024, "{kernel}");
 }
 
 #[test]

@@ -48,7 +48,10 @@ fn a_brief_kernel_is_measured_on_a_replay() {
 fn a_long_dispatch_has_counters_of_its_own_unless_it_was_captured() {
     let lab = Lab::new();
     let on_cpu = is_cpu(&lab.record(&[program("launches"), "1"]));
-    let run = known(&lab, "mixed", if on_cpu { ["64", "800000", "0", "3"] } else { ["4194304", "1000", "0", "3"] });
+    // One work-item takes as long on a runtime that vectorises as on one that does not.
+    let (kernel, sizes) =
+        if on_cpu { ("split", ["1", "40000000", "0", "3"]) } else { ("mixed", ["4194304", "1000", "0", "3"]) };
+    let run = known(&lab, kernel, sizes);
     if on_cpu && run.problem("no-counters").is_some() {
         skip!("perf events are forbidden here");
     }

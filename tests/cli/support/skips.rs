@@ -36,6 +36,7 @@ fn holds(condition: &str) -> bool {
         "pocl" => tools::driver().contains("libpocl"),
         "intel-cpu" => tools::driver().contains("libintelocl"),
         "cpu" => holds("pocl") || holds("intel-cpu"),
+        "large" => std::thread::available_parallelism().unwrap().get() > 32,
         "unprivileged" => !is_system_administrator(),
         _ => panic!("tests/expected-skips.txt has the unknown condition {condition:?}"),
     }

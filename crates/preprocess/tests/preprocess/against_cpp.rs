@@ -15,20 +15,16 @@ const CPP: &str = "/usr/bin/cpp";
 const PYOPENCL: &str = "/usr/lib/python3/dist-packages/pyopencl/cl";
 const HASHCAT: &str = "/usr/share/hashcat/OpenCL";
 
-/// Says so, where the test runner does not hide it, if `path` is missing.
-fn is_present(path: &str) -> bool {
-    let is_present = Path::new(path).exists();
-    if !is_present {
+/// Whether a file that scripts/test installs is there. If not, the test fails in strict mode, and otherwise says that
+/// it is skipped, where the test runner does not hide it.
+fn is_installed(path: &str) -> bool {
+    let is_installed = Path::new(path).exists();
+    if !is_installed {
+        assert!(std::env::var_os("CLSCOPE_TEST_STRICT").is_none(), "{path} is missing");
         let line = format!("SKIPPED {}: {path} is missing\n", std::thread::current().name().unwrap_or_default());
         std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
-    is_present
-}
-
-/// For what scripts/test installs, whose absence is then a failure.
-fn is_installed(path: &str) -> bool {
-    assert!(Path::new(path).exists() || std::env::var_os("CLSCOPE_TEST_STRICT").is_none(), "{path} is missing");
-    is_present(path)
+    is_installed
 }
 
 /// Without directives, which the two keep differently.
@@ -68,7 +64,7 @@ fn pyopencls_headers() {
 
 #[test]
 fn hashcats_kernels() {
-    if is_installed(CPP) && is_present(HASHCAT) {
+    if is_installed(CPP) && is_installed(HASHCAT) {
         let options = format!(
             "-D KERNEL_STATIC -D INCLUDE_PATH={HASHCAT} -D XM2S(x)=#x -D M2S(x)=XM2S(x) -D VECT_SIZE=4 -D VENDOR_ID=64 \
              -D DEVICE_TYPE=2 -D DGST_R0=0 -D DGST_R1=3 -D DGST_R2=2 -D DGST_R3=1 -D DGST_ELEM=4"
