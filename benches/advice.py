@@ -18,7 +18,7 @@ from typing import Any
 from workloads import CHECK_INVARIANTS
 
 ROOT = Path(__file__).resolve().parent.parent
-# Those that predict a saving. Each has a case of the same name in tests/programs/advice.c.
+# The rules that predict a saving. Each has a case of the same name in tests/programs/advice.c.
 RULES = [
     "redundant-sync",
     "blocking-transfer",

@@ -12,14 +12,14 @@ from collections import defaultdict
 from workloads import Bench, Json, causes, overlap
 
 ENOUGH_SAMPLES = 400
-# The held-out program shares these with the others.
+# The kernels that the held-out program shares with the others.
 IN_BOTH = {"col_filter", "row_filter", "row_filter_C1_D0", "convertTo"}
 
 Part = tuple[str, int, int]
 
 
 def shares(kernel: Json, loops: set[Part], *, waits_on_loads: bool = False) -> dict[Part, float]:
-    """By loop, and by line outside the loops."""
+    """A kernel's shares of cost by loop, and by line outside the loops."""
     sums: dict[Part, float] = defaultdict(float)
     for line in kernel["lines"]:
         around = [loop for loop in loops if loop[0] == line["file"] and loop[1] <= line["line"] <= loop[2]]

@@ -31,7 +31,7 @@ checks = Checks()
 
 
 def under_nsight(replay: list[str], kernel: str) -> tuple[dict[str, float], dict[int, float]]:
-    """Its metrics, and the driver's occupancy for each size of group."""
+    """Nsight Compute's metrics for a replay, and the driver's occupancy for each size of group."""
     options = ["--csv", "--cache-control", "none", "--clock-control", "none", "--replay-mode", "kernel"]
     metrics = ",".join([*METRICS.values(), *SHOWN.values(), REGISTERS])
     lines = subprocess.check_output(

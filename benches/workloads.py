@@ -74,7 +74,7 @@ class Bench:
         return str(binary)
 
     def device(self) -> Json:
-        """The first, which the programs use."""
+        """The first device, which the programs use."""
         trace = self.record("device", [], [self.compiled("launches"), "1"])
         device: Json = self.ask("report", trace)["devices"][0]
         os.environ["OPENCV_OPENCL_DEVICE"] = f":{device['type'].upper()}:"
@@ -89,7 +89,7 @@ class Bench:
         return [self.python, str(PROGRAMS / f"{name}.py"), *map(str, arguments)]
 
     def spread(self, device: Json) -> dict[str, list[str]]:
-        """Dozens of kernels, on enough data to keep the device busy."""
+        """The programs to record: dozens of kernels, on enough data to keep the device busy."""
         height, length = (4096, 25) if device["type"] == "gpu" else (1024, 21)
         return {"vision": self.script("vision", height), "algorithms": self.script("algorithms", length)}
 
@@ -111,6 +111,6 @@ def causes(kernel: Json) -> str:
 
 
 def overlap(one: dict[Any, float], other: dict[Any, float]) -> float:
-    """The sum of the smaller share of each key."""
+    """How far two distributions agree: the sum of the smaller share of each key."""
     totals = sum(one.values()), sum(other.values())
     return sum(min(share / totals[0], other.get(key, 0) / totals[1]) for key, share in one.items())
