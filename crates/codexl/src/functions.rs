@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::symbols;
 
-/// Without their `cl`, in the order of their ids. Any other function has the id after the last.
+/// The functions' names without their `cl`, in the order of AMD's ids. Any other function has the id after the last.
 const BY_ID: &str = "\
     GetPlatformIDs GetPlatformInfo GetDeviceIDs GetDeviceInfo CreateContext CreateContextFromType RetainContext \
     ReleaseContext GetContextInfo CreateCommandQueue RetainCommandQueue ReleaseCommandQueue GetCommandQueueInfo \
@@ -41,7 +41,7 @@ static BY_NAME: LazyLock<FxHashMap<&str, Vec<Function>>> = LazyLock::new(|| {
     Function::ALL.iter().map(|function| (function.name(), Function::named(function.name()).collect())).collect()
 });
 
-/// Some extensions changed a signature, which the number of arguments tells apart.
+/// The function of this name. Some extensions changed a signature, which the number of arguments tells apart.
 pub fn named(name: &str, arguments: usize) -> Option<Function> {
     // AMD had shared virtual memory before the standard did, with the same parameters.
     let standard = || BY_NAME.get(name.strip_suffix("AMD")?);

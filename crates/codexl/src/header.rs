@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use clscope_model::clipped;
 
-/// Reports and pages have a line or a column for each.
+/// The most devices that are read. Reports and pages have a line or a column for each.
 pub const MOST_DEVICES: usize = 256;
-/// Of a counter, or a fact about a device. Each row gets a copy, so longer ones are clipped.
+/// The longest name of a counter, or property of a device. Each row gets a copy, so longer ones are clipped.
 pub const LONGEST_NAME: usize = 256;
 /// What a trace calls any CPU, and what a counter file does.
 pub const CPU_IN_TRACES: &str = "CPU_Device";
@@ -34,7 +34,7 @@ pub fn as_word(name: &str) -> String {
 }
 
 impl Header {
-    /// The first value of each key counts, as files that were joined repeat them.
+    /// Takes in a `KEY=VALUE` line. The first value of each key counts, as files that were joined repeat them.
     pub fn add(&mut self, line: &str) {
         let Some((key, value)) = line.split_once('=').map(|(key, value)| (key.trim(), value.trim())) else { return };
         match key.strip_prefix("Device ") {
@@ -66,13 +66,13 @@ impl Header {
         self.values.get(key).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    /// The files do not say where one argument ends, so each word is taken for one.
+    /// The program's command line. The files do not say where one argument ends, so each word is taken for one.
     pub fn command(&self) -> Vec<String> {
         let arguments = self.get("ApplicationArgs").or(self.get("ApplicationArg")).unwrap_or_default();
         self.get("Application").into_iter().chain(arguments.split_whitespace()).map(str::to_owned).collect()
     }
 
-    /// Only clscope writes them, as `START-END` for each.
+    /// The recording's pauses. Only clscope writes them, as `START-END` for each.
     pub fn pauses(&self) -> impl Iterator<Item = (u64, u64)> {
         let pause = |(start, end): (&str, &str)| {
             Some((start.parse().ok()?, end.parse().ok()?)).filter(|(start, end)| start <= end)
@@ -97,7 +97,7 @@ impl Header {
         }
     }
 
-    /// For a word that has the device's number straight after its name, as in `gfx9001`.
+    /// The device for a word that has its number straight after its name, as in `gfx9001`.
     pub fn numbered_device(&self, word: &str) -> Device {
         let digits = word.bytes().rev().take_while(u8::is_ascii_digit).count().min(3);
         let mut names = (1..=digits).map(|digits| &word[..word.len() - digits]);

@@ -6,14 +6,14 @@ pub const SEPARATORS: [char; 3] = [',', ';', '\t'];
 
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
-    /// From 1.
+    /// The line's number, from 1.
     pub number: usize,
     pub text: &'a str,
-    /// The file ends with no newline after it, so it may be cut.
+    /// The file ends with no newline after this line, so it may be cut.
     pub is_open: bool,
 }
 
-/// Those that hold anything.
+/// The lines of a text that hold anything.
 pub fn of(text: &str) -> impl Iterator<Item = Line<'_>> {
     let newline = if text.contains('\n') { '\n' } else { '\r' };
     let line = move |(text, number)| Line {
@@ -31,7 +31,7 @@ fn is_padding(character: char) -> bool {
 }
 
 impl<'a> Line<'a> {
-    /// For a line that is one piece of text, which a spreadsheet has taken for a row of cells.
+    /// The line as one piece of text, where a spreadsheet has taken it for a row of cells.
     pub fn whole(self) -> Cow<'a, str> {
         let mut text = self.text.trim_start_matches(is_padding);
         loop {

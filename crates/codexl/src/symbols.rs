@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use clscope_format::api::names::{self, Flags};
 use rustc_hash::FxHashMap;
 
-/// By their values.
+/// The names of execution statuses, by their values.
 pub const EXECUTION_STATUSES: [&str; 4] = ["CL_COMPLETE", "CL_RUNNING", "CL_SUBMITTED", "CL_QUEUED"];
 
 static SYMBOLS: LazyLock<FxHashMap<String, u64>> = LazyLock::new(|| {
@@ -30,7 +30,7 @@ static SYMBOLS: LazyLock<FxHashMap<String, u64>> = LazyLock::new(|| {
     flags.chain(errors).chain(constants).chain(others).collect()
 });
 
-/// A numeral, a constant's name, or flags joined by `|`.
+/// The value of a numeral, a constant's name, or flags joined by `|`.
 pub fn number(text: &str) -> Option<u64> {
     let one = |word: &str| match word.strip_prefix("0x").or(word.strip_prefix("0X")) {
         Some(digits) => u64::from_str_radix(digits, 16).ok(),

@@ -20,7 +20,7 @@ use tempfile::NamedTempFile;
 use super::Checkup;
 
 const TOP_FOLDER: &str = "clscope-bundle";
-/// These problems quote the compiler, or a call's arguments, and so the source.
+/// The problems that quote the compiler, or a call's arguments, and so the source.
 const QUOTE_SOURCE: [Code; 4] = [Code::BuildFailed, Code::CallFailed, Code::Crashed, Code::UnfinishedCalls];
 
 pub struct Contents<'a> {
@@ -28,7 +28,7 @@ pub struct Contents<'a> {
     pub report: Option<&'a Report>,
     pub trace: &'a Path,
     pub with_source: bool,
-    /// The whole of it, if that was asked for.
+    /// The whole environment, if that was asked for.
     pub environment: Option<&'a Environment>,
 }
 
@@ -51,7 +51,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// Fails now, rather than after the checks. Replaces only an earlier bundle.
+    /// Reserves the bundle's path, so that a bad one fails before the checks. Replaces only an earlier bundle.
     pub fn claim(path: &Path) -> Result<Self> {
         let claim = || {
             ensure!(
@@ -137,7 +137,7 @@ impl Archive {
     }
 }
 
-/// Options count as source too: whole functions arrive by `-D`.
+/// Removes whatever may quote kernel source. Build options count too: whole functions arrive by `-D`.
 fn withhold_source(document: &mut Value) {
     fn rows<'a>(document: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> {
         document.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()

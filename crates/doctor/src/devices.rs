@@ -111,7 +111,7 @@ fn cpu_samples(trace: &Trace) -> Result<String, String> {
     })
 }
 
-/// Those that any device has are not enough.
+/// Lists the hardware counters that were read. The counted metrics, which any device has, are not enough.
 fn counters(trace: &Trace) -> Result<String, String> {
     let KernelCounters { values, reasons, .. } = counters::of(trace).kernels.pop().ok_or("no kernel was measured")?;
     let read: Vec<_> =

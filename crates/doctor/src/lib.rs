@@ -26,11 +26,11 @@ pub struct Checkup {
     schema: u32,
     pub clscope: &'static str,
     pub system: String,
-    /// Only what OpenCL or clscope reads.
+    /// The variables that OpenCL or clscope reads.
     pub environment: BTreeMap<String, String>,
     pub loader: Option<Loader>,
     pub drivers: Vec<Driver>,
-    /// Those that every program gets.
+    /// The layers that every program gets.
     pub layers: Vec<Layer>,
     pub devices: Vec<DeviceCheck>,
     pub program: Option<ProgramCheck>,
@@ -47,14 +47,14 @@ pub struct Loader {
 #[derive(Serialize)]
 pub struct ProgramCheck {
     pub command: Vec<String>,
-    /// As `record` would exit.
+    /// The status with which `record` would exit.
     pub status: i32,
     pub calls: u64,
     pub dispatches: u64,
 }
 
 impl Checkup {
-    /// Traces of the test kernels go in `scratch`.
+    /// Checks the loader, the drivers and each device. Traces of the test kernels go in `scratch`.
     pub fn of_machine(prober: &Prober, scratch: &Path) -> Self {
         let vendors = prober.vendors(Path::new(os::LOADER));
         let mut checkup = Self {

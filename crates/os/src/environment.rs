@@ -10,13 +10,13 @@ use crate::variable_key;
 
 const PRELOAD: &str = "LD_PRELOAD";
 
-/// What loaders and drivers read. No other variable's value goes into a trace or a bundle.
+/// The prefixes of variables that loaders and drivers read. No other variable's value goes into a trace or a bundle.
 const OPENCL_PREFIXES: [&str; 8] =
     ["OPENCL_", "OCL_ICD_", "POCL_", "CL_CONFIG_", "RUSTICL_", "OCLGRIND_", "CLSCOPE_", "AMD_OCL_"];
 const OPENCL_NAMES: [&str; 4] =
     ["CUDA_VISIBLE_DEVICES", "CUDA_CACHE_DISABLE", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES"];
 
-/// Keeps its order.
+/// Environment variables, in the order in which they were set.
 #[derive(Clone, Debug, Default)]
 pub struct Environment(Vec<(OsString, OsString)>);
 
@@ -57,7 +57,7 @@ impl Environment {
         self.0.iter().cloned()
     }
 
-    /// The paths in a list, without any agent of ours.
+    /// The paths that a list variable holds, without any clscope agent.
     pub fn list(&self, name: &str) -> Vec<PathBuf> {
         let entries = self.get(name).into_iter().flat_map(std::env::split_paths);
         let is_agent = |entry: &Path| {
@@ -80,8 +80,9 @@ impl Environment {
         self.set(PRELOAD, OsString::from_iter([library.as_os_str()].into_iter().chain(others)));
     }
 
-    /// The agent is the first layer, which is all that is left if a loader cuts the list short. It is
-    /// the last driver, so that the loader has finished with that list when the agent repairs it.
+    /// This environment with the agents attached. An agent is the first layer, which is all that is left if a loader
+    /// cuts the list short. It is the last driver, so that the loader has finished with that list when the agent
+    /// repairs it.
     ///
     /// The first of the `agents` is the program's. A loader passes over one of the other bitness.
     pub fn with_agents(&self, agents: &[&Path], logs: &Path, mappings: &Path) -> Self {

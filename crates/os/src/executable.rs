@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 pub enum Executable {
     Binary(Binary),
-    /// As its `#!` line has them.
+    /// A script, with the interpreter and argument of its `#!` line.
     Script {
         interpreter: PathBuf,
         argument: String,
     },
     /// Text with no `#!` line, which shells run as their own.
     Text,
-    /// For another system, which is named.
+    /// A program for another operating system, with that system's name.
     Foreign(&'static str),
     Unknown,
 }
@@ -19,7 +19,7 @@ pub enum Executable {
 pub struct Binary {
     pub architecture: String,
     pub is_32_bit: bool,
-    /// Whether this machine's processor can run it.
+    /// Whether this machine's processor can run the binary.
     pub is_native: bool,
     pub dynamic_linker: Option<PathBuf>,
     pub imports_opencl: bool,
@@ -30,8 +30,8 @@ pub struct Binary {
 #[derive(Default)]
 pub struct Libraries {
     pub found: Vec<PathBuf>,
-    /// The names of those that are not found.
+    /// The names of the libraries that are not found.
     pub missing: Vec<String>,
-    /// What is wrong with those that are found and will not do.
+    /// What is wrong with the libraries that are found and will not do.
     pub outdated: Vec<String>,
 }

@@ -33,7 +33,7 @@ pub fn write_whole(path: &Path, contents: &[u8]) -> io::Result<()> {
 /// How to start the program.
 pub struct Start<'a> {
     pub file: &'a Path,
-    /// With the program's own name first.
+    /// The program's arguments, with its own name first.
     pub arguments: &'a [OsString],
     pub environment: Vec<(OsString, OsString)>,
     pub folder: Option<&'a Path>,
@@ -50,7 +50,7 @@ pub enum ProcessEvent {
         pid: u32,
         name: String,
     },
-    /// It mapped a file's code.
+    /// The process mapped a file's code.
     Loaded {
         pid: u32,
         file: PathBuf,

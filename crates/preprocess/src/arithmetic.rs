@@ -8,7 +8,7 @@ use crate::{Kind, Limit};
 
 const MALFORMED: Cause = Cause::Syntax("the condition is not an integer expression");
 
-/// `condition` holds no names.
+/// Evaluates an `#if` condition that holds no names.
 pub fn is_true(condition: &[Lexeme], symbols: &Symbols) -> Result<bool> {
     let mut parser = Parser { rest: condition, symbols, depth: 0 };
     let value = parser.expression(COMMA, true)?;

@@ -15,9 +15,9 @@ pub struct OpenFile {
     lexed: Rc<Lexed>,
     next_lexeme: usize,
     next_directive: usize,
-    /// Those that have not yet reached their `#endif`.
+    /// The conditionals that have not yet reached their `#endif`.
     pub conditionals: Vec<Conditional>,
-    /// What `#line` has said.
+    /// The file name that `#line` has stated.
     pub stated_name: Option<String>,
     line_shift: i64,
 }

@@ -10,7 +10,8 @@ pub struct Error {
     pub cause: Cause,
     pub file: String,
     pub line: u32,
-    /// As [`Unit::unknown`](crate::Unit::unknown). Unless it is empty, a wrong guess may be the cause.
+    /// The names that were taken as undefined, as in [`Unit::unknown`](crate::Unit::unknown). Unless it is empty, a
+    /// wrong guess may be the cause.
     pub unknown: BTreeSet<String>,
 }
 

@@ -18,7 +18,7 @@ const WORK_PER_EXPANSION: usize = 8;
 
 #[derive(Default)]
 pub struct Expansions {
-    /// Read before the file, the last one first.
+    /// The expansions that are read before the file, the last one first.
     stack: Vec<Expansion>,
     hide_set: FxHashSet<Symbol>,
     /// White space came before a macro that was replaced by nothing.
@@ -27,7 +27,8 @@ pub struct Expansions {
 
 struct Expansion {
     lexemes: std::vec::IntoIter<Lexeme>,
-    /// `None` for a list that is expanded in isolation: nothing after it may be read.
+    /// The macro that is being expanded; `None` for a list that is expanded in isolation, after which nothing may be
+    /// read.
     macro_name: Option<Symbol>,
 }
 
@@ -145,7 +146,7 @@ impl Preprocessor<'_> {
         self.substitute(definition, &arguments, name.place).map(Some)
     }
 
-    /// One for each parameter, except for a variadic one that is left out.
+    /// Reads a macro's arguments: one for each parameter, except for a variadic one that is left out.
     fn arguments(&mut self, name: Lexeme, parameters: &Parameters) -> Result<Vec<Vec<Lexeme>>> {
         let expected = parameters.count();
         let mut arguments = self.read_arguments(name, parameters.variadic)?;

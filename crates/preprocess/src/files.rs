@@ -29,7 +29,7 @@ enum Location {
 
 struct Entry {
     file: File,
-    /// `None` for the source.
+    /// Where the file was found; `None` for the source.
     location: Option<Location>,
     lexed: Option<Rc<Lexed>>,
     is_once: bool,
@@ -38,7 +38,7 @@ struct Entry {
 pub struct Files<'a> {
     input: Input<'a>,
     embedded: FxHashMap<PathBuf, &'a (String, Arc<str>)>,
-    /// Those of `-I`, then the working directory.
+    /// The folders to search: those of `-I`, then the working directory.
     folders: Vec<PathBuf>,
     entries: Vec<Entry>,
     looked_up: FxHashMap<Location, Option<u32>>,

@@ -18,12 +18,12 @@ pub struct Lexeme {
     pub kind: Kind,
     pub symbol: Symbol,
     pub place: Place,
-    /// White space came before it.
+    /// White space came before the lexeme.
     pub spaced: bool,
-    /// It named a macro within that macro's own expansion, and so is never expanded.
+    /// The lexeme named a macro within that macro's own expansion, and so is never expanded.
     pub hidden: bool,
-    /// It was in an argument that has been expanded. If it is the device's macro, the device's
-    /// compiler would have replaced it by now.
+    /// The lexeme was in an argument that has been expanded. If it is the device's macro, the device's compiler would
+    /// have replaced it by now.
     pub scanned: bool,
 }
 

@@ -54,7 +54,7 @@ pub fn kind_of(text: &str) -> Option<Kind> {
     (length == text.len()).then_some(kind)
 }
 
-/// A quote that is never closed takes the rest of its line, which is an error only in the output.
+/// Whether a literal's quote is never closed. It then takes the rest of its line, which is an error only in the output.
 pub fn is_unclosed(literal: &str) -> bool {
     literal.find(['"', '\'']).is_none_or(|quote| quoted_length(&literal[quote..]).is_err())
 }
@@ -86,7 +86,7 @@ fn blank_length(text: &str) -> Option<usize> {
     }
 }
 
-/// Within `<...>` in an include, slashes and quotes are ordinary characters.
+/// The length of a `<...>` name in an include, within which slashes and quotes are ordinary characters.
 fn header_name_length(directive: &[Lexeme], text: &str) -> Option<usize> {
     let is_expected = match directive {
         [_, name] => name.symbol == Symbol::INCLUDE,
@@ -128,7 +128,7 @@ fn number_length(text: &str) -> usize {
     1 + text.as_bytes().windows(2).take_while(|pair| continues(pair)).count()
 }
 
-/// Up to the closing quote, or else, as an error, to the end of the line.
+/// A literal's length up to the closing quote, or else, as an error, to the end of the line.
 fn quoted_length(text: &str) -> Result<usize, usize> {
     let (bytes, mut is_escaped) = (text.as_bytes(), false);
     for (at, &byte) in bytes.iter().enumerate().skip(1) {

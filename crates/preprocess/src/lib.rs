@@ -46,7 +46,7 @@ pub struct Input<'a> {
     pub headers: &'a [(String, Arc<str>)],
     /// The program's working directory, as an absolute path.
     pub folder: &'a Path,
-    /// Is given absolute paths without `.` or `..`, each at most once.
+    /// Reads a header. It is given absolute paths without `.` or `..`, each at most once.
     pub read: &'a dyn Fn(&Path) -> Option<Arc<str>>,
 }
 
@@ -72,14 +72,15 @@ pub struct File {
     pub text: Arc<str>,
 }
 
-/// One from a macro's body is blamed on the line that uses the macro. One from an argument keeps its own.
+/// A token of the output. One from a macro's body is blamed on the line that uses the macro. One from an argument keeps
+/// its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Token {
     pub kind: Kind,
     pub text: Arc<str>,
     /// An index into [`Unit::files`].
     pub file: u32,
-    /// From 1, counting line feeds, whatever `#line` says.
+    /// The line from 1, counting line feeds, whatever `#line` says.
     pub line: u32,
 }
 
@@ -89,7 +90,7 @@ pub enum Kind {
     Number,
     /// A string or a character.
     Literal,
-    /// The longest that fits. A digraph is given its usual spelling.
+    /// The longest punctuator that fits. A digraph is given its usual spelling.
     Punctuator,
     /// A whole line that is left to the compiler, to be printed on a line of its own.
     Directive,

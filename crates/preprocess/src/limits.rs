@@ -1,15 +1,15 @@
 //! Bounds on time, memory and stack, each far above what real kernels need.
 
-/// The source, the options and every header, each counted once.
+/// The limit on the source, the options and every header, each counted once.
 pub const MAX_INPUT_BYTES: usize = 64 << 20;
 pub const MAX_INCLUDE_DEPTH: usize = 200;
-/// Macros within the bodies or arguments of macros.
+/// The limit on macros within the bodies or arguments of macros.
 pub const MAX_EXPANSION_DEPTH: usize = 512;
-/// Parentheses and operators within each other in one `#if`.
+/// The limit on parentheses and operators within each other in one `#if`.
 pub const MAX_CONDITION_DEPTH: usize = 512;
-/// In all files together, in one expansion, and in the output.
+/// The limit on tokens: in all files together, in one expansion, and in the output.
 pub const MAX_TOKENS: usize = 8 << 20;
-/// A step is a token that is read or copied, or a byte of text that is made or put out.
+/// The limit on steps of work. A step is a token that is read or copied, or a byte of text that is made or put out.
 pub const MAX_WORK: usize = 48 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

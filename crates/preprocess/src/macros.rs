@@ -15,7 +15,7 @@ pub enum Definition {
     File,
     Counter,
     HasInclude,
-    /// By `#undef`, so that what the device predefines no longer matters.
+    /// Removed by `#undef`, so that what the device predefines no longer matters.
     Removed,
 }
 
@@ -27,7 +27,7 @@ pub const BUILT_IN: [(&str, Definition); 4] = [
 ];
 
 pub struct Macro {
-    /// `None` for an object-like macro.
+    /// The macro's parameters; `None` for an object-like macro.
     pub parameters: Option<Parameters>,
     pub body: Vec<Part>,
 }
@@ -35,16 +35,16 @@ pub struct Macro {
 #[derive(Default)]
 pub struct Parameters {
     indices: FxHashMap<Symbol, usize>,
-    /// The index of the last one, if it takes all further arguments.
+    /// The index of the last parameter, if it takes all further arguments.
     pub variadic: Option<usize>,
 }
 
 pub struct Part {
     pub content: Content,
     pub spaced: bool,
-    /// It follows `#`.
+    /// The part follows `#`.
     pub stringified: bool,
-    /// It follows `##`.
+    /// The part follows `##`.
     pub pasted: bool,
 }
 
@@ -56,7 +56,7 @@ pub enum Content {
 }
 
 impl Macro {
-    /// From what follows `#define`.
+    /// Reads a macro's name and definition from what follows `#define`.
     pub fn parse(line: &[Lexeme]) -> Result<(Symbol, Self)> {
         let name = macro_name(line)?;
         let (parameters, body) = match &line[1..] {

@@ -2,7 +2,7 @@
 
 #[derive(Default)]
 pub struct Options {
-    /// In order, since a later one overrides an earlier one.
+    /// The `-D` and `-U` options in order, since a later one overrides an earlier one.
     pub macros: Vec<MacroOption>,
     pub include_folders: Vec<String>,
     /// The other options, quoted as they were.

@@ -88,7 +88,7 @@ impl<'a> Preprocessor<'a> {
         Ok(())
     }
 
-    /// Every error but a limit has used up some input, so this ends.
+    /// Reads to the end, ignoring errors. Every error but a limit has used up some input, so this ends.
     pub fn run_past_errors(&mut self) {
         while self.run().is_err_and(|cause| !matches!(cause, Cause::Limit(_))) {
             self.expansions = Expansions::default();
@@ -137,7 +137,7 @@ impl<'a> Preprocessor<'a> {
         Ok(lexemes.into_iter().map(|lexeme| Lexeme { place: self.here, ..lexeme }).collect())
     }
 
-    /// A lexeme's text, paid for, since a macro can repeat a long one many times.
+    /// A lexeme's text, charged as work, since a macro can repeat a long one many times.
     pub fn text(&mut self, lexeme: Lexeme) -> Result<Arc<str>> {
         self.work.spend(self.symbols[lexeme.symbol].len())?;
         Ok(self.symbols.shared(lexeme.symbol))

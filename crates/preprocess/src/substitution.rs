@@ -11,7 +11,7 @@ use crate::{Kind, Limit};
 
 struct Call<'a> {
     arguments: &'a [Vec<Lexeme>],
-    /// Each is expanded when first needed: that may fail, or advance `__COUNTER__`.
+    /// The expanded arguments. Each is expanded when first needed: that may fail, or advance `__COUNTER__`.
     expanded: Vec<Option<Vec<Lexeme>>>,
     variadic: Option<usize>,
     place: Place,
@@ -22,7 +22,8 @@ impl<'a> Call<'a> {
         self.arguments.get(index).map_or(&[], Vec::as_slice)
     }
 
-    /// In `, ## __VA_ARGS__` nothing is pasted: the comma goes if the arguments are left out.
+    /// Whether these parts are `, ## __VA_ARGS__`, where nothing is pasted: the comma goes if the arguments are left
+    /// out.
     fn is_optional_comma(&self, left: &Part, right: &Part) -> bool {
         matches!(left.content, Content::Text(comma) if comma.symbol == Symbol::COMMA)
             && matches!(right.content, Content::Parameter(index) if Some(index) == self.variadic)
@@ -38,7 +39,7 @@ impl Preprocessor<'_> {
         self.fill(&definition.body, &mut call).map(without_placemarkers)
     }
 
-    /// Every part gives at least one lexeme, if only a placemarker.
+    /// Substitutes a call's arguments into these parts. Every part gives at least one lexeme, if only a placemarker.
     fn fill(&mut self, parts: &[Part], call: &mut Call<'_>) -> Result<Vec<Lexeme>> {
         let mut filled = Vec::<Lexeme>::with_capacity(parts.len());
         for (at, part) in parts.iter().enumerate() {
@@ -104,7 +105,7 @@ impl Preprocessor<'_> {
         })
     }
 
-    /// `None` if the two do not make one token. Some compilers then keep both, and the rest refuse.
+    /// Pastes two lexemes; `None` if they do not make one token. Some compilers then keep both, and the rest refuse.
     fn paste(&mut self, left: Lexeme, right: Lexeme) -> Result<Option<Lexeme>> {
         let pasted = match (left.symbol, right.symbol) {
             (Symbol::PLACEMARKER, _) => right,

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-/// UTF-16 becomes UTF-8, and a byte order mark is dropped. Anything else is left as it is.
+/// Reads a file of at most `limit` bytes. UTF-16 becomes UTF-8, and a byte order mark is dropped. Anything else is left
+/// as it is.
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let (file, mut bytes) = (File::open(path)?, Vec::new());
     // A pipe has no size to go by.
@@ -19,7 +20,7 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// With a mark in place of whatever is not UTF-8.
+/// Like [`read`], with a replacement character in place of whatever is not UTF-8.
 pub fn read_string(path: &Path, limit: u64) -> Result<String> {
     let text = String::from_utf8(read(path, limit)?);
     Ok(text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))

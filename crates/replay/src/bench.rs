@@ -24,7 +24,7 @@ impl Drop for Owned {
 }
 
 pub trait OrProblem<T> {
-    /// `doing` follows "while".
+    /// Turns an OpenCL status into a problem. `doing` follows "while" in its message.
     fn or_problem(self, doing: &str) -> Result<T, Problem>;
 }
 
@@ -66,7 +66,7 @@ pub struct Bench {
     pub(crate) context: Owned,
 }
 
-/// Memory of the tool's own.
+/// A buffer of clscope's own, as opposed to a capture's.
 pub struct Buffer {
     pub(crate) memory: Owned,
     size: usize,
@@ -167,7 +167,7 @@ impl Bench {
         number(device::get_device_data(self.device, question))
     }
 
-    /// If the host's clock has had to stand in for the driver's.
+    /// A note that the host's clock has had to stand in for the driver's, if it has.
     pub(crate) fn timing_problem(&self) -> Option<Problem> {
         self.is_timed_by_host.get().then(|| {
             Problem::note(

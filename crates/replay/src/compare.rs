@@ -11,19 +11,19 @@ pub type Parameters = Vec<Option<(String, String)>>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Difference {
-    /// The first that leads to the object.
+    /// The first argument that leads to the object.
     pub argument: Option<usize>,
     pub name: Option<String>,
-    /// What its bytes were read as.
+    /// The type that the object's bytes were read as.
     #[serde(rename = "type")]
     pub element: String,
-    /// The parameter's type did not say.
+    /// The parameter's type did not say what the elements are.
     pub type_is_guessed: bool,
     pub elements: u64,
     pub differing: u64,
-    /// `None` if a number became infinite or NaN, or the reverse.
+    /// The largest absolute difference; `None` if a number became infinite or NaN, or the reverse.
     pub largest_difference: Option<f64>,
-    /// Against the larger of the two values.
+    /// The largest difference relative to the larger of its two values.
     pub largest_relative_difference: Option<f64>,
     /// The element with the largest difference.
     pub index: u64,
@@ -72,7 +72,7 @@ impl Element {
         })
     }
 
-    /// Floating point, if the values that differ are of a likely size as such.
+    /// Guesses the element type: floating point, if the values that differ are of a likely size as such.
     fn guess(before: &[u8], after: &[u8]) -> Self {
         let fits = |element: &Self| {
             let is_likely = |value: f64| value == 0.0 || (1e-20..1e20).contains(&value.abs());

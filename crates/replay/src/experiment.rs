@@ -15,10 +15,10 @@ pub struct Experiment {
     pub original: Replayable,
     /// The same capture with another source or other options.
     pub edited: Option<Replayable>,
-    /// An empty one leaves the choice to the driver.
+    /// Another work-group size. An empty one leaves the choice to the driver.
     pub local: Option<Vec<u64>>,
     pub device: Option<String>,
-    /// What has been tried so far, if sizes are to be.
+    /// The work-group sizes tried so far, if they are to be tuned.
     pub tuning: Option<Tuning>,
     pub effort: Effort,
     /// Where to write what the kernel's memory holds afterwards.
@@ -33,16 +33,17 @@ pub enum Progress {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
-    /// The changed version, if there is one.
+    /// The changed version if there is one, and otherwise the unchanged one.
     #[serde(flatten)]
     pub subject: Version,
-    /// The unchanged one, then.
+    /// The unchanged version, if the subject is a changed one.
     pub baseline: Option<Version>,
-    /// How many times faster than the baseline.
+    /// How many times faster the subject is than the baseline.
     pub speedup: Option<f64>,
-    /// Whether the middle halves of their times lie apart.
+    /// Whether the middle halves of the two versions' times lie apart.
     pub speedup_is_clear: Option<bool>,
-    /// With the baseline, or else from run to run. `None` where the unchanged kernel's own output varies.
+    /// Whether the output equals the baseline's, or else is the same from run to run. `None` where the unchanged
+    /// kernel's own output varies.
     pub output_matches: Option<bool>,
     pub repeatable: bool,
     pub differences: Vec<Difference>,

@@ -16,7 +16,7 @@ use crate::Bench;
 use crate::bench::{Buffer, Handle, OrProblem, Owned, sizes};
 use crate::sources::Mirror;
 
-/// No kernel is quicker. Some drivers make up their times: rusticl 22 gives every command one nanosecond.
+/// The shortest time that is believed. Some drivers make up their times: rusticl 22 gives every command one nanosecond.
 const SHORTEST_NS: u64 = 10;
 const LOG_LINES_SHOWN: usize = 12;
 
@@ -30,19 +30,19 @@ pub struct Kernel<'a> {
     handle: Owned,
 }
 
-/// A text cannot go on past a zero.
+/// The text up to its first zero byte, as a C string.
 fn c_string(text: &str) -> CString {
     CString::new(text.split('\0').next().unwrap_or_default()).unwrap_or_default()
 }
 
 impl Bench {
-    /// For source that includes no file.
+    /// Builds source that includes no file.
     pub fn build_text(&self, source: &str, options: &str) -> Result<Program<'_>, Problem> {
         let step = Step::Source { text: source.into(), headers: Vec::new() };
         self.build(&Recipe { id: String::new(), options: options.to_owned(), step })
     }
 
-    /// For a recipe that includes no file.
+    /// Builds a recipe that includes no file.
     pub fn build(&self, recipe: &Recipe) -> Result<Program<'_>, Problem> {
         self.make(recipe, None, false)
     }
@@ -170,7 +170,7 @@ impl Kernel<'_> {
         ask(kernel::CL_KERNEL_ARG_TYPE_NAME).zip(ask(kernel::CL_KERNEL_ARG_NAME))
     }
 
-    /// Waits for it, and returns when it ran, by the device's clock.
+    /// Launches the kernel, waits for it, and returns when it ran, by the device's clock.
     pub fn launch(&self, offset: [u64; 3], global: &[u64], local: Option<&[u64]>) -> Result<Range<u64>, i32> {
         let words = |sizes: &[u64]| sizes.iter().map(|&size| size as usize).collect::<Vec<_>>();
         let (dimensions, global, local) = (global.len(), words(global), local.map(words));

@@ -8,10 +8,10 @@ use clscope_model::profile::{KernelLines, Replay};
 use crate::compare::{self, Parameters};
 use crate::{Bench, DeviceChoice, Difference, Effort, Kernel, Runner, Stage, Timing};
 
-/// Briefer kernels are mostly the time that it takes to start one.
+/// The shortest dispatch whose time is compared with its replay's. Briefer ones are mostly launch overhead.
 const COMPARABLE_NS: u64 = 100_000;
 const TOLERANCE: f64 = 0.1;
-/// A kernel with a race may well give the same output twice.
+/// How many outputs are compared at first. A kernel with a race may well give the same one twice.
 const RUNS_COMPARED: usize = 3;
 const RUNS_BEFORE_BLAME: usize = 8;
 
@@ -57,8 +57,8 @@ impl<'a> Reference<'a> {
         Ok(reference)
     }
 
-    /// A repeat finds its data in the cache, as the original may not have. If that makes it too quick, and emptying the
-    /// caches brings it nearer, they are emptied from now on.
+    /// Decides whether to empty the caches before each run. A repeat finds its data in the cache, as the original may
+    /// not have. They are emptied if that makes it too quick, and emptying them brings it nearer.
     pub fn match_caches(&self) -> Result<(), Problem> {
         let original_ns = self.replayable.capture.original.original_ns.filter(|&ns| ns >= COMPARABLE_NS / 2);
         let Some((warmth, original_ns)) = self.stage.warmth.as_ref().zip(original_ns) else { return Ok(()) };
@@ -88,7 +88,7 @@ impl<'a> Reference<'a> {
         self.runner_of(&self.kernel)
     }
 
-    /// Runs another kernel on the same arguments and sizes.
+    /// A runner for another kernel on the same arguments and sizes.
     pub fn runner_of<'b>(&'b self, kernel: &'b Kernel<'b>) -> Runner<'b> {
         Runner::new(self.stage, kernel, &self.replayable.capture.original)
     }
@@ -101,7 +101,7 @@ impl<'a> Reference<'a> {
         compare::differences(self.stage.dispatch, &self.parameters, &self.outputs, outputs)
     }
 
-    /// `None` if they differ only where the unedited kernel differs from itself.
+    /// Whether these outputs equal the unedited kernel's. `None` if they differ only where that differs from itself.
     pub fn matches(&self, outputs: &[Vec<u8>]) -> Option<bool> {
         let differing = || (0..outputs.len()).filter(|&object| outputs[object] != self.outputs[object]);
         match differing().next() {

@@ -15,14 +15,14 @@ pub struct Runner<'a> {
     kernel: &'a Kernel<'a>,
     original: &'a Original,
     pub local: Option<Vec<u64>>,
-    /// Which objects its last checked run changed.
+    /// Which objects the last checked run changed.
     written: Option<Vec<bool>>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Effort {
     pub warmup: u32,
-    /// `None` for as many as fit in a moment.
+    /// The number of timed runs; `None` for as many as fit in a moment.
     pub repeats: Option<u32>,
 }
 
@@ -47,7 +47,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// `times` is not empty.
+    /// The quartiles of `times`, which is not empty.
     pub fn of(mut times: Vec<u64>) -> Self {
         times.sort_unstable();
         let [min_ns, p25_ns, median_ns, p75_ns, max_ns] =
@@ -57,7 +57,7 @@ impl Timing {
 }
 
 impl Effort {
-    /// Times several things in turn, so that the machine's moods fall on all alike.
+    /// Times several things alternately, so that changes in the machine's speed affect all alike.
     pub fn time<const N: usize>(
         self,
         mut round: impl FnMut() -> Result<[u64; N], Problem>,
@@ -110,7 +110,7 @@ impl<'a> Runner<'a> {
         self.stage.restore(self.written.as_deref())
     }
 
-    /// Must follow [`Runner::prepare`].
+    /// Launches the kernel, and returns when it ran. Must follow [`Runner::prepare`].
     pub fn fire(&self) -> Result<Range<u64>, Problem> {
         self.launch().or_problem("running the kernel")
     }

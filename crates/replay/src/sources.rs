@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use crate::{Bench, Program};
 
-/// With a file's number, what the compiler is told to call it.
+/// The name that the compiler is told to call a file, before the file's number.
 const MARK: &str = "clscope-file-";
 
 /// Reads from the disk whatever the recipe's sources may include.
@@ -34,7 +34,8 @@ pub fn included_headers(recipe: &Recipe, folder: &Path) -> Headers {
     recipe.parts().into_iter().flat_map(of_part).collect()
 }
 
-/// With a space after it. Not every driver takes quotes, so they are there only if they must be.
+/// The `-I` option for a folder, with a space after it. Not every driver takes quotes, so they are there only if they
+/// must be.
 pub fn include_option(folder: &Path) -> String {
     match folder.display().to_string() {
         folder if folder.contains(' ') => format!("-I \"{folder}\" "),
@@ -63,7 +64,7 @@ impl Mirror {
         Ok(mirror)
     }
 
-    /// Never outside the root.
+    /// Where a path lies in the mirror, which is never outside its root.
     fn place_of(&self, path: &Path) -> PathBuf {
         let mut inside = PathBuf::new();
         for component in with_slashes(path, &self.working_directory).components() {
@@ -82,7 +83,8 @@ impl Mirror {
     }
 }
 
-/// The whole path. If it is from Windows, it reads alike on every system, with its drive as a folder.
+/// The whole path, with forward slashes. If it is from Windows, it reads alike on every system, with its drive as a
+/// folder.
 fn with_slashes(path: &Path, working_directory: &Path) -> PathBuf {
     let is_from_windows =
         |path: &Path| matches!(path.as_os_str().as_encoded_bytes(), [_, b':', ..] | [b'\\', b'\\', ..]);
@@ -101,7 +103,7 @@ fn with_slashes(path: &Path, working_directory: &Path) -> PathBuf {
 }
 
 impl Drop for Mirror {
-    /// Compilers fail in a folder that is gone.
+    /// Leaves the folder before it is deleted: compilers fail in one that is gone.
     fn drop(&mut self) {
         let _ = std::env::set_current_dir(std::env::temp_dir());
     }
@@ -163,7 +165,8 @@ impl Marked {
     }
 }
 
-/// The text's own `#line` directives are blanked, since lines are to be those of the text as it stands.
+/// A text that names itself to the compiler. Its own `#line` directives are blanked, since lines are to be those of the
+/// text as it stands.
 fn marked(text: &str, file: usize) -> String {
     let is_renumbering = |line: &str| {
         let directive = line.trim_start().strip_prefix('#').map(str::trim_start);

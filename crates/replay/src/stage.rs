@@ -42,16 +42,16 @@ pub struct Stage<'a> {
     objects: Vec<Placed>,
     /// Which objects may no longer hold their inputs.
     dirty: RefCell<Vec<bool>>,
-    /// `None` on a CPU.
+    /// The cache control; `None` on a CPU.
     pub(crate) warmth: Option<Warmth<'a>>,
-    /// Released in this order.
+    /// The OpenCL objects, in the order in which they are released.
     owned: RefCell<Vec<Owned>>,
 }
 
 struct Placed {
-    /// What a kernel is given.
+    /// The handle that a kernel is given.
     handle: Handle,
-    /// What the contents are copied through, and where in it.
+    /// The object that the contents are copied through; `offset` is their place in it.
     holder: Handle,
     offset: usize,
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::bench::sizes;
 use crate::{Effort, Reference, Runner};
 
-/// CPU runtimes compile the kernel anew for each.
+/// The most sizes that are tried. CPU runtimes compile the kernel anew for each.
 const MOST_TRIED: usize = 48;
 const QUICK: Effort = Effort { warmup: 0, repeats: Some(7) };
 
@@ -19,7 +19,7 @@ pub struct Tuning {
     /// How many sizes divide the global size and suit the device.
     pub legal: usize,
     pub tried: Vec<Tried>,
-    /// The fastest whose output does not differ.
+    /// The fastest size whose output does not differ.
     pub best: Option<Vec<u64>>,
 }
 
@@ -28,12 +28,12 @@ pub struct Tried {
     pub local: Vec<u64>,
     pub median_ns: Option<u64>,
     pub output_matches: Option<bool>,
-    /// Why it has no time.
+    /// Why this size has no time.
     pub failure: Option<String>,
 }
 
 impl Tuning {
-    /// Goes on from what has been tried. A size may take the process down, so `tell` is first given it as failed.
+    /// Tries the sizes that remain. A size may take the process down, so `tell` is first given it as failed.
     pub(crate) fn proceed(
         &mut self,
         runner: &Runner<'_>,
@@ -86,7 +86,7 @@ fn legal_sizes(global: &[u64], limits: &[u64], most_items: u64) -> Vec<Vec<u64>>
     })
 }
 
-/// Whole waves first, then sizes near 256, and wide before tall.
+/// The sizes most worth trying: whole waves first, then sizes near 256, and wide before tall.
 fn likeliest(mut sizes: Vec<Vec<u64>>) -> Vec<Vec<u64>> {
     sizes.sort_by_key(|size| {
         let items: u64 = size.iter().product();

@@ -7,7 +7,7 @@ use clscope_model::Problem;
 use crate::bench::{Buffer, OrProblem};
 use crate::{Bench, Kernel};
 
-/// More than a GPU's last cache holds.
+/// How much memory is read to empty the caches: more than a GPU's last cache holds.
 pub const EVICTING_BYTES: usize = 128 << 20;
 const SECTOR: usize = 32;
 const SOURCE: &str = "__kernel void wake(void) {}
@@ -17,7 +17,7 @@ pub(crate) struct Warmth<'a> {
     bench: &'a Bench,
     wake: Kernel<'a>,
     evict: Kernel<'a>,
-    /// Present while the caches are to be cold.
+    /// The buffer that is read to empty the caches, present while they are to be cold.
     zeros: RefCell<Option<Buffer>>,
 }
 
@@ -36,13 +36,14 @@ impl<'a> Warmth<'a> {
         self.zeros.borrow().is_some()
     }
 
-    /// They stay warm if the device has no room.
+    /// Sets whether the caches are emptied before each run. They stay warm if the device has no room.
     pub fn set_cold(&self, is_cold: bool) {
         let zeros = is_cold.then(|| self.bench.buffer(&vec![0; EVICTING_BYTES]).ok()).flatten();
         self.zeros.replace(zeros.filter(|zeros| self.evict.set_buffer(0, zeros).is_ok()));
     }
 
-    /// Follows the writing of the inputs. The first kernel after a transfer pays for it, by several microseconds.
+    /// Runs a kernel after the inputs are written. The first kernel after a transfer pays for it, by several
+    /// microseconds.
     pub fn settle(&self) -> Result<(), Problem> {
         let (kernel, items) = if self.is_cold() { (&self.evict, EVICTING_BYTES / SECTOR) } else { (&self.wake, 1) };
         kernel.launch([0; 3], &[items as u64], None).map(drop).or_problem("running a kernel")

@@ -27,7 +27,7 @@ pub fn frames_in_pdb(module: &str, addresses: &[u64]) -> Option<Vec<Vec<Site>>> 
     Some(addresses.iter().map(frames).collect())
 }
 
-/// Beside the module, or where the linker left it. One from another build would give wrong lines.
+/// Opens a module's PDB, beside the module or where the linker left it. One from another build would give wrong lines.
 fn open_pdb(module: &Path) -> Option<PDB<'static, File>> {
     let data = &ReadCache::new(File::open(module).ok()?);
     let file = object::File::parse(data).ok()?;

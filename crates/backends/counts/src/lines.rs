@@ -14,7 +14,7 @@ const MOST_STACKS: usize = 32;
 /// The calls that lead to a function, innermost first, with the share of its runs that come that way.
 type Stacks = Vec<(Vec<Frame>, f64)>;
 
-/// `most_trips` is by loop.
+/// Fills in a kernel's lines from the estimate. `most_trips` is by loop.
 pub fn fill(estimate: &Estimate<'_>, most_trips: &[u64], files: &[SourceFile], kernel: &mut KernelLines) {
     let Estimate { plan, counts, patterns, .. } = *estimate;
     let mut costs = BTreeMap::<(usize, Frame), f64>::new();
@@ -78,7 +78,7 @@ pub fn fill(estimate: &Estimate<'_>, most_trips: &[u64], files: &[SourceFile], k
     }
 }
 
-/// By function. OpenCL C has no recursion, but overloads of one name can seem to have.
+/// The stacks of each function. OpenCL C has no recursion, but overloads of one name can seem to have.
 fn stacks(plan: &Plan, counts: &[u64]) -> Vec<Stacks> {
     let mut calls = FxHashMap::<&str, Vec<_>>::default();
     for call in plan.calls.iter().filter(|call| counts[call.region] > 0) {

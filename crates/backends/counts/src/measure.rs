@@ -93,7 +93,7 @@ fn failure(message: &str) -> Problem {
     Problem { message: message.to_owned(), ..cannot_count("") }
 }
 
-/// By region, and by loop.
+/// Each region's count, and each loop's most trips.
 fn totals(words: &[u32], plan: &Plan) -> (Vec<u64>, Vec<u64>) {
     let stripes = || words.chunks(words_in_stripe(plan));
     let count = |region: usize| {

@@ -9,20 +9,20 @@ use rustc_hash::FxHashSet;
 
 use crate::plan::{Plan, SiteId};
 
-/// Work-items that run in step.
+/// How many work-items are taken to run in step.
 pub const WAVE: usize = 32;
 const LANES: usize = 8 * WAVE;
 const MOST_GROUPS: usize = 16;
 const MOST_VALUES: usize = 32;
 const MOST_WORDS: usize = 8 << 20;
-/// Before its values, a slot has their number and the bytes in an access.
+/// The words before a slot's values: their number, and the bytes in an access.
 const HEADER: usize = 2;
-/// Anything larger is an array's name, and no access.
+/// The largest access, in bytes. Anything larger is an array's name, and no access.
 const LARGEST_ACCESS: u64 = 1024;
 
 /// The layout of the buffer: groups, of lanes, of slots.
 pub struct Log {
-    /// For each site that was reached.
+    /// The slot of each site that was reached.
     slots: Vec<Option<usize>>,
     slot_count: usize,
     groups: usize,
@@ -65,7 +65,7 @@ pub struct Granules {
 type Moment = [Option<u32>; WAVE];
 
 impl Log {
-    /// `None` if there is nothing to log.
+    /// Lays out a log for the sites that were reached. `None` if there is nothing to log.
     pub fn new(plan: &Plan, counts: &[u64]) -> Option<Self> {
         let mut slot_count = 0;
         let slot = |&region: &usize| (counts[region] > 0).then(|| (slot_count, slot_count += 1).0);
@@ -83,7 +83,8 @@ impl Log {
         self.groups * LANES * self.slot_count * (HEADER + self.values)
     }
 
-    /// The sampled groups lie evenly among all, one in each stretch, at scattered places in them.
+    /// The OpenCL C functions that write the log. The sampled groups lie evenly among all, one in each stretch, at
+    /// scattered places in them.
     pub fn helpers(&self, part: usize) -> String {
         let Self { groups, values, .. } = self;
         let (slot_words, lane_words) = (HEADER + values, self.slot_count * (HEADER + values));
@@ -114,7 +115,7 @@ int clscope_branch{part}(clscope_state *state, uint slot, int is_taken) {{
         &words[(lane * self.slot_count + slot) * (HEADER + self.values)..][..HEADER + self.values]
     }
 
-    /// Each with its group.
+    /// The moments that a slot logged, each with its group.
     fn moments(&self, words: &[u32], slot: usize) -> Vec<(usize, Moment)> {
         let moment = |wave: usize, index: usize| {
             let value = |lane| {
@@ -154,7 +155,7 @@ int clscope_branch{part}(clscope_state *state, uint slot, int is_taken) {{
     }
 }
 
-/// `touched` holds the sectors that each group has reached so far.
+/// An access's pattern. `touched` holds the sectors that each group has reached so far.
 fn pattern(
     moments: &[(usize, Moment)],
     bytes: u64,

@@ -12,7 +12,7 @@ pub type SiteId = usize;
 
 #[derive(Default)]
 pub struct Plan {
-    /// The kernel's is first.
+    /// The counted functions, the kernel first.
     pub functions: Vec<Function>,
     pub regions: Vec<Region>,
     /// Where statements begin.
@@ -34,9 +34,9 @@ pub struct Function {
 pub struct Region {
     /// Indexes [`Plan::functions`].
     pub function: usize,
-    /// The one that leads to it, which comes earlier.
+    /// The region that leads to this one, which comes earlier.
     pub parent: Option<RegionId>,
-    /// The condition whose being true, or false, leads to it.
+    /// The condition whose being true, or false, leads to this region.
     pub arm: Option<(SiteId, bool)>,
 }
 
@@ -54,29 +54,29 @@ pub struct Loop {
     pub site: Option<SiteId>,
 }
 
-/// Of global or constant memory.
+/// An access to global or constant memory.
 pub struct Access {
     pub frame: Frame,
     pub region: RegionId,
     pub text: String,
     pub reads: bool,
     pub writes: bool,
-    /// By its declared type.
+    /// The size of the access, by its declared type.
     pub bytes: u64,
-    /// `None` if its address cannot be worked out a second time without changing anything.
+    /// Where the access is logged; `None` if its address cannot be worked out a second time without changing anything.
     pub site: Option<SiteId>,
 }
 
 pub struct Operation {
     pub frame: Frame,
     pub region: RegionId,
-    /// It runs no more often than this, since its operands change no more often.
+    /// The operation runs no more often than this region, since its operands change no more often.
     pub hoisted_to: RegionId,
     pub class: Class,
     pub number: Number,
-    /// Of its vectors.
+    /// The width of the operation's vectors.
     pub width: u8,
-    /// How many of its class it is worth.
+    /// How many operations of its class it is worth.
     pub amount: f32,
 }
 
@@ -103,7 +103,7 @@ impl Class {
     }
 }
 
-/// In the order in which an operator promotes them.
+/// The kinds of number, in the order in which an operator promotes them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Number {
     #[default]
@@ -118,7 +118,7 @@ pub struct Call {
     pub callee: Arc<str>,
 }
 
-/// Goes before the token with the number `at`.
+/// A change to the source, which goes before the token with the number `at`.
 pub struct Edit {
     pub at: usize,
     pub change: Change,
@@ -149,15 +149,15 @@ pub enum Change {
     OpenCondition(SiteId),
     /// Wraps an expression that is evaluated for the access.
     OpenAccess(SiteId, Address),
-    /// Ends either.
+    /// Ends a wrapped access or condition.
     CloseSite(SiteId),
 }
 
 /// How to work out an access's address and size, from ranges of tokens.
 pub enum Address {
-    /// That of `object`, with the size of `value`, which is it or a part of it.
+    /// The address of `object`, with the size of `value`, which is it or a part of it.
     Of { object: Range<usize>, value: Range<usize> },
-    /// That in `pointer`, with the size of `value`, which is a member of what it points to.
+    /// The address in `pointer`, with the size of `value`, which is a member of what it points to.
     Member { pointer: Range<usize>, value: Range<usize> },
     /// `pointer + index * width`, with the size of `width` things that it points to.
     Vector { pointer: Range<usize>, index: Option<Range<usize>>, width: u8 },

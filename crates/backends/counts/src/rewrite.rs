@@ -33,13 +33,14 @@ struct Printer<'a> {
     purpose: Purpose<'a>,
     /// The brackets that close calls which take the state, and whether it is their only argument.
     calls: BTreeMap<usize, bool>,
-    /// Keeps the helpers of linked parts apart.
+    /// The linked part's number, which keeps its helpers apart from the others'.
     part: usize,
     text: String,
 }
 
 impl Edit {
-    /// At one place, what ends comes before statements, and those before expressions, of which the outer was read last.
+    /// An edit's sorting key. At one place, what ends comes before statements, and those before expressions, of which
+    /// the outer was read last.
     fn order(&self, index: usize) -> (usize, u8, isize) {
         use Change::*;
         match self.change {
@@ -142,7 +143,7 @@ void clscope_enter{part}(clscope_state *state, uint loop, uint body) {{
         self.text.extend([&text, " "]);
     }
 
-    /// Also closes the books on the loop's last run, however that ended.
+    /// The code that enters a loop. It also accounts for the loop's last run, however that ended.
     fn enter(&self, index: usize) -> String {
         format!("clscope_enter{}(clscope, {index}, {});", self.part, self.plan.loops[index].body)
     }
@@ -218,7 +219,7 @@ mod tests {
         preprocess(&input, &DeviceMacros::new()).ok()
     }
 
-    /// Both rewritings, unless the source is refused.
+    /// Both rewritings of a source, unless it is refused.
     fn rewritten(source: &str) -> Option<Vec<String>> {
         let unit = unit(source)?;
         let parts = [Code::new(&unit).ok()?];

@@ -12,12 +12,13 @@ use clscope_replay::{Bench, OrProblem};
 
 use crate::cannot_count;
 
-/// Each answer can lead to further questions, in the branches that it opens.
+/// The most rounds of questions about the device's macros. Each answer can lead to further ones, in the branches that
+/// it opens.
 const MOST_ROUNDS: usize = 32;
 const LONGEST_ANSWER: usize = 256;
 
 pub struct Sources {
-    /// One for each part of the recipe that has source. Their tokens' files are indexes into `files`.
+    /// A unit for each part of the recipe that has source. Their tokens' files are indexes into `files`.
     pub units: Vec<Unit>,
     pub files: Vec<SourceFile>,
 }

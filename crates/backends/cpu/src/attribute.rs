@@ -12,16 +12,16 @@ use crate::sampler::{Located, Location, ModuleKind};
 
 /// Dispatches of one kernel that are closer than this are kept as one stretch.
 const JOIN_NS: u64 = 1_000_000;
-/// Allows for the fit of the device's clock.
+/// The margin around a dispatch, which allows for the fit of the device's clock.
 const SLACK_NS: u64 = 200_000;
 
 /// One kernel of one build on one device.
 pub struct Row {
     pub kernel: KernelId,
     pub device: DeviceId,
-    /// The first that ran it.
+    /// The first process that ran the kernel.
     pub process: usize,
-    /// Those that were timed.
+    /// How many dispatches were timed.
     pub dispatches: u64,
     pub total_ns: u64,
 }
@@ -35,7 +35,7 @@ pub struct Loaded {
 struct Stretch {
     span: Range<u64>,
     row: usize,
-    /// The latest end of this one and all before it.
+    /// The latest end of this stretch and all before it.
     reach: u64,
 }
 
@@ -67,7 +67,7 @@ pub struct CodeAddress {
 /// Where a kernel's sample fell.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Hit {
-    /// Or in a library that the kernel called.
+    /// The sampled address: in the kernel's code, or else in a library that the kernel called.
     pub at: Result<CodeAddress, Location>,
     /// The calls that probably led there, nearest first.
     pub callers: Vec<CodeAddress>,
@@ -80,9 +80,9 @@ pub struct Count {
 }
 
 pub struct Tally {
-    /// By row.
+    /// The hits of each row.
     pub kernels: Vec<FxHashMap<Hit, Count>>,
-    /// Periods, by where and on whose behalf.
+    /// The host's sampling periods, by where they were spent and on whose behalf.
     pub host: FxHashMap<(Location, Location), u64>,
 }
 

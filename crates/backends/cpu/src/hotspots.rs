@@ -16,7 +16,7 @@ pub fn module_name(module: &Module) -> String {
     Path::new(&module.path).file_name().map_or("(generated code)".into(), |name| name.to_string_lossy()).into_owned()
 }
 
-/// From periods, by where they were spent and on whose behalf.
+/// The host's hotspots, from sampling periods by where they were spent and on whose behalf.
 pub fn of_host(periods: FxHashMap<(Location, Location), u64>, samples: &Samples) -> Vec<Hotspot> {
     let mut by_module = BTreeMap::<u32, Vec<Location>>::new();
     for location in periods.keys().flat_map(|&(at, owner)| [at, owner]) {

@@ -35,7 +35,7 @@ struct HotInstruction {
     block_periods: u64,
 }
 
-/// Adds the kernel's stacks to `hotspots` too.
+/// One kernel's line costs. Adds its stacks to `hotspots` too.
 pub fn lines(
     row: &Row,
     hits: &FxHashMap<Hit, Count>,
@@ -108,7 +108,7 @@ fn place(hit: &Hit, count: Count, sources: &mut Sources, context: &Context<'_>) 
     Placed { stack, symbol, count }
 }
 
-/// With whether any of their lines are a twin's.
+/// The instructions of blocks that have samples, and whether any of their lines are borrowed from a debug copy.
 fn hot_instructions(
     hits: &FxHashMap<Hit, Count>,
     sources: &mut Sources,
@@ -152,7 +152,7 @@ fn hot_instructions(
     (hot, is_borrowed)
 }
 
-/// A kernel that is too brief to be sampled needs no samples if all its code is on one line.
+/// The kernel's only statement, if it has just one. Such a kernel needs no samples, however brief it is.
 fn only_statement(name: &str, files: &[SourceFile]) -> Option<Frame> {
     let mut lines = BTreeSet::new();
     for (file, SourceFile { outline, .. }) in files.iter().enumerate() {

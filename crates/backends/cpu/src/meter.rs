@@ -26,7 +26,7 @@ fn difference(mut now: Amounts, before: &Amounts) -> Amounts {
 }
 
 impl LiveMeter {
-    /// The readings wait in `spool_folder`. The error says why perf events are refused.
+    /// Starts to read. The readings wait in `spool_folder`. The error says why perf events are refused.
     pub fn start(spool_folder: &Path) -> Result<Self, String> {
         let counters = Counters::of_children()?;
         let mut spool = BufWriter::new(tempfile::tempfile_in(spool_folder).map_err(|error| error.to_string())?);
@@ -45,7 +45,7 @@ impl LiveMeter {
         Ok(Self { stop, thread })
     }
 
-    /// Their times are those of the system's clock.
+    /// Stops, and returns the file of readings, whose times are on the system's clock.
     pub fn finish(self) -> Result<BufReader<File>, String> {
         drop(self.stop);
         let spool = self.thread.join().map_err(|_| "the meter failed".to_owned())?;

@@ -8,7 +8,7 @@ use clscope_model::{Progress, Trace};
 use crate::attribute::{Recorded, Tally};
 use crate::{Samples, hotspots, kernel, problems};
 
-/// The trace must be the one that the samples were taken for, with a single launcher.
+/// Line costs and hotspots from samples. The trace must be the one that they were taken for, with a single launcher.
 pub fn profile(trace: &Trace, mut samples: Samples, progress: Progress<'_>) -> io::Result<Profile> {
     let mut recorded = Recorded::default();
     let run = trace.walk(&mut recorded, progress);

@@ -37,12 +37,14 @@ impl Sources {
         Self { files, programs, directives, folder: folder.to_owned(), by_path: HashMap::new() }
     }
 
-    /// Places in the runtime's own headers are left out, so a built-in function's cost is its caller's.
+    /// The frames of these places. Those in the runtime's own headers are left out, so a built-in function's cost is
+    /// its caller's.
     pub fn frames(&mut self, places: &[Place]) -> Vec<Frame> {
         places.iter().filter_map(|place| self.frame(place)).collect()
     }
 
-    /// OpenCL C has no recursion, so a function that seems to call itself is a runtime's wrapper.
+    /// Removes a runtime's wrappers from a stack. OpenCL C has no recursion, so a function that seems to call itself is
+    /// one.
     pub fn drop_wrappers(&self, stack: &mut Vec<Frame>) {
         let function = |frame: &Frame| Some((frame.file, self.files[frame.file].outline.function_at(frame.line)?));
         stack.dedup_by(|outer, inner| function(outer).is_some() && function(outer) == function(inner));

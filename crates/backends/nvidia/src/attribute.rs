@@ -27,10 +27,10 @@ pub struct At<T> {
     pub seen: T,
 }
 
-/// By reason.
+/// Sample counts, by stall reason.
 pub type Samples = BTreeMap<String, u64>;
 
-/// For one launch.
+/// An instruction's counts for one launch.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counts {
     pub instructions: u64,
@@ -81,12 +81,13 @@ pub struct Attribution<'a> {
     pub module: &'a Module<'a>,
     pub machine: &'a MachineLines,
     pub files: &'a [SourceFile],
-    /// Which of the files each of the module's is.
+    /// The index in `files` of each of the module's file numbers.
     pub file_numbers: BTreeMap<u32, usize>,
 }
 
 impl Attribution<'_> {
-    /// `kernel` has its name, time and cycles already. `counts` is empty if there are none.
+    /// Fills in the lines of `kernel`, which has its name, time and cycles already. `counts` is empty if there are
+    /// none.
     pub fn fill(&self, samples: &[At<Samples>], counts: &[At<Counts>], kernel: &mut KernelLines) {
         let Some(entry) = self.module.kernel(&kernel.name) else { return };
         let functions = self.module.reachable(entry);
@@ -151,7 +152,8 @@ impl Attribution<'_> {
         }
     }
 
-    /// A function, and one of its instructions. The code that sets up a function belongs to its first.
+    /// The function and the instruction that an address belongs to. The code that sets up a function belongs to its
+    /// first.
     fn find<T>(&self, functions: &[&Function<'_>], at: &At<T>) -> Option<(usize, usize)> {
         let line = self.machine.line(&at.function, at.offset)?;
         let function = functions.iter().position(|function| function.holds(line))?;
@@ -160,7 +162,8 @@ impl Attribution<'_> {
         (!instructions.is_empty()).then(|| (function, after.saturating_sub(1)))
     }
 
-    /// Places in the compiler's own headers are left out, so a built-in function's cost is its caller's.
+    /// An instruction's frames. Places in the compiler's own headers are left out, so a built-in function's cost is its
+    /// caller's.
     fn frames(&self, instruction: &Instruction<'_>) -> impl Iterator<Item = Frame> {
         self.module
             .stack(instruction)
@@ -182,8 +185,8 @@ impl Attribution<'_> {
         stack
     }
 
-    /// A wait for several loads is divided by the memory that each moves. Failing that it is the last one's, since
-    /// they return in order.
+    /// Charges waits to the loads that caused them. A wait for several loads is divided by the memory that each moves.
+    /// Failing that it is the last one's, since they return in order.
     fn blame_loads(&self, function: &Function<'_>, costs: &mut [Cost<'_>]) {
         let loads = Loads::of(function);
         for waiter in 0..costs.len() {
@@ -228,7 +231,7 @@ impl Attribution<'_> {
         }
     }
 
-    /// The straight runs that have samples.
+    /// A function's straight runs of instructions that have samples.
     fn listing(&self, function: &Function<'_>, costs: &[Cost<'_>]) -> Vec<profile::Instruction> {
         let (all, mut symbol) =
             (Vec::from_iter(function.instructions.iter().zip(costs)), Some(function.name.to_owned()));
@@ -251,7 +254,7 @@ impl Attribution<'_> {
     }
 }
 
-/// The formula above, for each address.
+/// The cost of each address, by the formula at the top of this file.
 fn weigh<'a>(samples: &[&'a At<Samples>]) -> Vec<Cost<'a>> {
     let count = |at: &At<Samples>, wanted: fn(&str) -> bool| -> u64 {
         at.seen.iter().filter(|(reason, _)| wanted(reason)).map(|(_, count)| count).sum()
@@ -273,7 +276,7 @@ fn weigh<'a>(samples: &[&'a At<Samples>]) -> Vec<Cost<'a>> {
     samples.iter().map(cost).collect()
 }
 
-/// Each as a share of `whole`, the greatest first.
+/// Each part as a share of `whole`, the greatest first.
 fn main_parts<K: Copy>(parts: &BTreeMap<K, f64>, whole: f64) -> impl Iterator<Item = (K, f64)> {
     let mut parts: Vec<_> =
         parts.iter().map(|(&key, part)| (key, part / whole)).filter(|&(_, share)| share >= WORTH_LISTING).collect();

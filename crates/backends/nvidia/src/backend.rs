@@ -68,7 +68,8 @@ fn sample_lines(
     with_reference(replayable, |reference| Session::prepare(reference)?.measure(&cupti, reference, totals, so_far))
 }
 
-/// Dispatches that fall in lost readings have no live counters, and are replayed.
+/// Reads the GPU's counters for a session. Dispatches that fall in lost readings have no live counters, and are
+/// replayed.
 fn collect(settings: &Settings, session: clscope_backend::Session<'_>) -> Result<(), Problem> {
     let cupti = Cupti::load(settings.cupti.as_deref())?;
     counters::watch(&cupti, session.started, session.is_running, session.store).map(drop)

@@ -18,7 +18,7 @@ use crate::ptx::Module;
 
 pub const LIVE_INTERVAL_NS: u64 = 100_000;
 const REPLAYS: u64 = 5;
-/// Keeps the writing of a replay's inputs out of its readings, whose times are not exact.
+/// A pause that keeps the writing of a replay's inputs out of its readings, whose times are not exact.
 const QUIET: Duration = Duration::from_millis(2);
 
 /// Reads the machine's one GPU until `is_running` says no. `ready` is called once it has begun. Returns whether any
@@ -63,12 +63,13 @@ pub fn of_replay(cupti: &Cupti, reference: &Reference<'_>) -> Result<Values, Pro
 }
 
 struct Replay {
-    /// Nothing else of ours runs in it.
+    /// The time around the replay, in which nothing else of ours runs.
     window: Range<u64>,
     ns: u64,
 }
 
-/// By instructions, so that neither lost readings nor another process's work in a few replays matter.
+/// The counters of the median replay by instructions, so that neither lost readings nor another process's work in a few
+/// replays matter.
 fn of_middle_replay(replays: &[Replay], readings: &[Reading]) -> Option<Values> {
     let is_work = |amounts: &Amounts| amounts[Quantity::Instructions] != 0.0;
     let mut sums = Vec::from_iter(replays.iter().map(|replay| {
@@ -81,7 +82,8 @@ fn of_middle_replay(replays: &[Replay], readings: &[Reading]) -> Option<Values> 
     sums.get(sums.len() / 2).filter(|(sum, _)| is_work(sum)).map(|(sum, ns)| sum.values(1, *ns))
 }
 
-/// Asks OpenCL's own compiler, which talks only when it misses its cache. So the PTX is made unlike any before it.
+/// A kernel's resources, from the log of OpenCL's own compiler. That talks only when it misses its cache, so the PTX is
+/// made unlike any before it.
 pub fn compiled(reference: &Reference<'_>) -> Result<Compiled, Problem> {
     let (replayable, unique) = (reference.replayable, std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
     let (capture, mut recipe) = (&replayable.capture, replayable.recipe.clone());

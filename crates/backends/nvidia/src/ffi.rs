@@ -31,7 +31,7 @@ macro_rules! functions {
 }
 pub(crate) use functions;
 
-/// Never unloaded.
+/// Loads a library, and never unloads it.
 pub fn load(name: &OsStr) -> Result<&'static Library, String> {
     // SAFETY: its constructors run, in a process that exists for this.
     let loaded = unsafe { Library::new(name) };

@@ -12,8 +12,8 @@ pub fn ptx_of(program: &Program<'_>) -> Result<String, Problem> {
     Ok(String::from_utf8_lossy(&program.binary()?).trim_end_matches('\0').to_owned())
 }
 
-/// With line information, the compiler trips over some inlined loops, and then fails the whole program. CLBlast has
-/// such loops. So the second try is without the other kernels.
+/// A capture's PTX, with line information. With that, the compiler trips over some inlined loops, and then fails the
+/// whole program. CLBlast has such loops. So the second try is without the other kernels.
 pub fn ptx(bench: &Bench, replayable: &Replayable, marked: &mut Marked) -> Result<String, Problem> {
     let build = |recipe: &_, headers| ptx_of(&bench.build_with(recipe, headers, &replayable.working_directory)?);
     let parts = marked.recipe.parts_mut().into_iter().filter(|part| part.source().is_some());
@@ -35,7 +35,8 @@ pub fn ptx(bench: &Bench, replayable: &Replayable, marked: &mut Marked) -> Resul
     })
 }
 
-/// Without the bodies of those of the `kernels` that nothing calls. Directives stay, and every line keeps its number.
+/// The source without the bodies of those of the `kernels` that nothing calls. Directives stay, and every line keeps
+/// its number.
 fn emptied(text: &str, kernels: &[&str]) -> String {
     let (functions, mut lines) = (Outline::of(text).functions, Vec::from_iter(text.split_inclusive('\n')));
     let is_called = |name: &str| {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gimli::{DebugLine, DebugLineOffset, LittleEndian};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 
-/// An ordinary DWARF line table, whose one file is the PTX.
+/// The section with an ordinary DWARF line table, whose one file is the PTX.
 const SECTION: &str = ".nv_debug_line_sass";
 
 pub struct MachineLines {
@@ -15,7 +15,8 @@ pub struct MachineLines {
     lines: BTreeSet<usize>,
 }
 
-/// Every function's code starts at 0 in a section of its own, so the section's number keeps them apart.
+/// A unique address for a function. Every function's code starts at 0 in a section of its own, so the section's number
+/// keeps them apart.
 fn address_of<'a>(symbol: &impl ObjectSymbol<'a>) -> Option<u64> {
     Some(((symbol.section_index()?.0 as u64) << 32).wrapping_add(symbol.address()))
 }

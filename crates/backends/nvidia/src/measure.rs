@@ -20,18 +20,18 @@ pub const DEVICE_UUID: u32 = 0x106A;
 /// A round of launches runs the kernel for about this long.
 const ROUND_NS: u64 = 10_000_000;
 const MOST_LAUNCHES_IN_ROUND: u64 = 500;
-/// What the period is chosen to give in a round.
+/// The number of samples that the period is chosen to give in a round.
 const SAMPLES_IN_ROUND: u64 = 400_000;
 const ENOUGH_SAMPLES: u64 = 100_000;
 const LONGEST_SAMPLING: Duration = Duration::from_secs(2);
 const REST_NS: std::ops::RangeInclusive<u64> = 3_000_000..=50_000_000;
-/// As powers of two. With a shorter one, samples are dropped.
+/// The allowed sampling periods, as powers of two. With a shorter one, samples are dropped.
 const PERIODS: std::ops::RangeInclusive<u32> = 8..=31;
 
 /// What the GPU said, before any arithmetic.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Evidence {
-    /// OpenCL's own.
+    /// The PTX from OpenCL's own compiler.
     #[serde(skip)]
     pub ptx: String,
     #[serde(skip)]
@@ -66,7 +66,7 @@ impl Session {
         Ok(Self { cuda, marked, adapted, header, options, local, evidence: Evidence { ptx, ..Evidence::default() } })
     }
 
-    /// From the cubin once there is one, since compiling can take long.
+    /// Loads the kernel: from the cubin once there is one, since compiling can take long.
     fn load(&self, reference: &Reference<'_>) -> Result<Loaded, Problem> {
         let name = &reference.replayable.capture.kernel;
         match &self.evidence.cubin[..] {
@@ -84,7 +84,7 @@ impl Session {
         Launch::new(memory, self.load(reference)?, &self.adapted, &self.header, global, &self.local)
     }
 
-    /// Launches it once, for another profiler to watch. Returns the driver's occupancy for each size of group.
+    /// Launches the kernel once, for another profiler to watch. Returns the driver's occupancy for each size of group.
     pub fn launch_once(&self, reference: &Reference<'_>) -> Result<Vec<(u64, f64)>, Problem> {
         let memory = self.memory(reference)?;
         let launch = self.launch(&memory, reference)?;

@@ -18,7 +18,7 @@ pub enum Argument {
 }
 
 impl Argument {
-    /// The number, or a list's first.
+    /// The argument's number, or a list's first.
     pub fn number(&self) -> Option<u64> {
         if let Self::Number(number) = self { Some(*number) } else { self.numbers().first().copied() }
     }
@@ -30,7 +30,7 @@ impl Argument {
 
 pub struct Decoded {
     pub function: Function,
-    /// One for each parameter.
+    /// An argument for each parameter.
     pub arguments: Vec<Argument>,
     /// The status, and the handle or pointer. `None` if it never returned.
     pub result: Option<(i32, u64)>,
@@ -44,7 +44,7 @@ impl Decoded {
         Self { function, arguments, result: Some((0, returned)) }
     }
 
-    /// `has_exact_strings` is for clscope's own escapes.
+    /// Decodes a call's row. `has_exact_strings` is for clscope's own escapes.
     pub fn of(row: &CallRow<'_>, has_exact_strings: bool) -> Option<Self> {
         let function = crate::functions::named(row.name, row.arguments.len())?;
         let text = |position: usize| row.arguments.get(position).copied().unwrap_or("?");
@@ -78,7 +78,7 @@ impl Decoded {
         self.result.is_some_and(|(status, _)| status == 0)
     }
 
-    /// A number has no way to say that it is unknown, and goes into the trace as 0.
+    /// Whether a numeric argument is unknown. A number has no way to say so, and goes into the trace as 0.
     pub fn lacks_a_number(&self) -> bool {
         let mut pairs = self.function.params().iter().zip(&self.arguments);
         pairs.any(|(param, argument)| matches!(param.kind, Kind::Scalar(_)) && *argument == Argument::Unknown)
@@ -109,7 +109,7 @@ fn argument<'a>(kind: Kind, text: &str, other: &impl Fn(usize) -> &'a str, has_e
     found.unwrap_or(Argument::Unknown)
 }
 
-/// AMD's `\n` cannot be told from a Windows path, so it stays as it is written.
+/// Decodes a quoted string. AMD's `\n` cannot be told from a Windows path, so it stays as it is written.
 fn string(text: &str, is_exact: bool) -> Option<Vec<u8>> {
     let (inside, after) = text.trim_start_matches('[').strip_prefix('"')?.rsplit_once('"')?;
     if !is_exact {

@@ -22,12 +22,12 @@ pub enum Section {
     Times,
     Stacks,
     Markers,
-    /// Such as HSA's.
+    /// A section that is not read, such as HSA's.
     Other,
 }
 
 impl Section {
-    /// Each version of the profiler words these differently.
+    /// The section that a line begins. Each version of the profiler words its headings differently.
     pub fn begun_by(line: &str) -> Option<Self> {
         let name = line.strip_prefix("=====")?.to_lowercase().replace(char::is_whitespace, " ");
         let is_opencls = name.contains("ocl") || name.contains("app profiler");
@@ -59,7 +59,7 @@ pub struct Atp<'a> {
     pub header: Header,
     pub threads: Vec<Thread<'a>>,
     pub has_other_sections: bool,
-    /// By id, and by how many threads before it had that id.
+    /// Each thread's place, by its id and by how many threads before it had that id.
     places: FxHashMap<(u64, usize), usize>,
 }
 

@@ -3,7 +3,7 @@
 use clscope_format::record::DeviceTimes;
 use clscope_model::manifest::Site;
 
-/// Leaves room for sums below the model's own limit.
+/// The latest time that is accepted, which leaves room for sums below the model's own limit.
 const LATEST_NS: u64 = 1 << 61;
 
 /// `RETURNED = NAME ( ARGUMENT;ARGUMENT /*COMMENT*/ )`
@@ -30,14 +30,14 @@ impl<'a> CallRow<'a> {
         Some(Self { returned: returned.trim(), name: name.trim(), arguments, comment })
     }
 
-    /// How many calls it stands for.
+    /// How many calls the row stands for.
     pub fn repeats(&self) -> u64 {
         let stated = self.comment.trim().strip_suffix("consecutive calls");
         stated.and_then(|count| count.trim().parse::<u32>().ok()).unwrap_or(1).max(1).into()
     }
 }
 
-/// `None` if a string is left open.
+/// Splits a row's arguments. `None` if a string is left open.
 fn split(inside: &str, has_escapes: bool) -> Option<Vec<&str>> {
     let (mut arguments, mut start, mut depth, mut is_quoted) = (Vec::new(), 0, 0_usize, false);
     for (at, byte) in inside.bytes().enumerate() {
@@ -55,7 +55,7 @@ fn split(inside: &str, has_escapes: bool) -> Option<Vec<&str>> {
 }
 
 pub struct TimeRow<'a> {
-    /// `None` where they are written as 0.
+    /// The call's start and end; `None` where they are written as 0.
     pub span: Option<(u64, u64)>,
     pub enqueued: Option<Enqueued<'a>>,
 }
@@ -63,7 +63,7 @@ pub struct TimeRow<'a> {
 /// What a successful enqueue's row adds.
 #[derive(Clone, Copy, Default)]
 pub struct Enqueued<'a> {
-    /// Such as `READ_BUFFER`.
+    /// The command's type, such as `READ_BUFFER`.
     pub command: &'a str,
     pub times: Option<DeviceTimes>,
     pub queue: u64,
@@ -105,7 +105,7 @@ impl<'a> TimeRow<'a> {
 
 impl<'a> Enqueued<'a> {
     fn parse(fields: &[&'a str]) -> Option<Self> {
-        /// A longer name runs into the next field.
+        /// The width of the device's field. A longer name runs into the next.
         const DEVICE_WIDTH: usize = 30;
         let &[_, command, queued, submit, start, end, queue, _, context, _, device, ref rest @ ..] = fields else {
             return None;
@@ -148,13 +148,13 @@ fn with_spaces(field: &str) -> String {
 pub struct MarkerRow {
     pub ns: u64,
     pub begins: bool,
-    /// With its group. An end may give a new one.
+    /// The marker's name, with its group. An end may give a new one.
     pub name: Option<(String, String)>,
 }
 
 impl MarkerRow {
     pub fn parse(row: &str) -> Option<Self> {
-        /// A longer name runs into the time.
+        /// The width of a marker's name. A longer one runs into the time.
         const NAME_WIDTH: usize = 50;
         let named = |name: &str, group: &str| Some((with_spaces(name), with_spaces(group)));
         let (begins, ns, name) = match row.split_ascii_whitespace().collect::<Vec<_>>()[..] {
@@ -172,7 +172,8 @@ impl MarkerRow {
     }
 }
 
-/// From a row of the stacks: the function called, and then its caller's name or address, line and file.
+/// The call site in a row of the stacks, which has the function called, and then its caller's name or address, line and
+/// file.
 pub fn site(row: &str) -> Option<Site> {
     let mut fields = row.split('\t').skip(1).map(with_spaces);
     let function = Some(fields.next()?).filter(|function| function != "NA" && !function.is_empty());

@@ -17,11 +17,11 @@ struct Enqueuer<'a> {
     recorder: &'a mut Recorder,
     command: Vec<String>,
     threads: FxHashMap<u64, usize>,
-    /// Of kernels, and of a queue for each device.
+    /// The handles of kernels, and of a queue for each device.
     handles: FxHashMap<(bool, String), u64>,
 }
 
-/// Without a recorder, it only takes what the table says of each kernel.
+/// Reads a table. Without a recorder, it only takes what the table says of each kernel.
 pub fn read(
     file: &File,
     recorder: Option<&mut Recorder>,

@@ -30,7 +30,7 @@ const ENDINGS: [&str; 6] = ["atp", "csv", "occupancy", "clperfmarker", "amdtperf
 /// Reads a file as UTF-8, unless it has more bytes than the limit.
 pub type ReadText<'a> = &'a dyn Fn(&Path, u64) -> Result<String, String>;
 
-/// In order of how much each can say of a run.
+/// The kinds of file, in order of how much each can say of a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Trace,
@@ -48,7 +48,7 @@ pub struct File {
 }
 
 impl File {
-    /// Goes by what it holds, whatever its name.
+    /// Reads a file, and tells its kind by what it holds, whatever its name.
     pub fn read(path: &Path, read: ReadText<'_>) -> Result<Self, ReadError> {
         let is_trace = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("atp"));
         let text = read(path, if is_trace { LARGEST_TRACE } else { LARGEST_TABLE });
@@ -98,7 +98,7 @@ fn not_joined(why: impl std::fmt::Display) -> Problem {
     )
 }
 
-/// The file that gives the times comes first.
+/// Reads a file and those that go with it. The one that gives the times comes first.
 fn gather(path: &Path, read: ReadText<'_>, problems: &mut Vec<Problem>) -> Result<Vec<File>, ReadError> {
     let mut files = vec![File::read(path, read)?];
     let (own_kind, command) = (files[0].kind, files[0].command());
@@ -193,7 +193,7 @@ pub fn open(path: &Path, read: ReadText<'_>) -> Result<Trace, ReadError> {
     Ok(recorder.finish(&header, coverage, kernels, dispatches, problems))
 }
 
-/// All of it, or nothing.
+/// Adds all that a file states, or on an error nothing.
 fn join(file: &File, stated: &mut Stated) -> Result<Faults, BadLine> {
     let (mut own, mut faults) = (Stated::default(), Faults::default());
     from_tables::read(file, None, &mut own, &mut faults)?;
@@ -201,7 +201,7 @@ fn join(file: &File, stated: &mut Stated) -> Result<Faults, BadLine> {
     Ok(faults)
 }
 
-/// What such files never have, and what these happen to lack.
+/// Notes on what AMD's files never have, and what these happen to lack.
 fn notes(coverage: &Coverage, recorder: &Recorder) -> Vec<Problem> {
     let tally = &recorder.tally;
     let lacks = [

@@ -16,11 +16,11 @@ use crate::header::{Device, Header, MOST_DEVICES};
 
 /// Handles that no file gives count from here, which is no address in a program.
 pub const FIRST_MADE_UP: u64 = 0xFFFF << 48;
-/// Call sites go by addresses in a module, so they are given one.
+/// The module that call sites are given, since they go by addresses in one.
 const MODULE: &str = "the program";
-/// Each process has a copy of the start of the command.
+/// How much of the command line is kept. Each process has a copy.
 const COMMAND_BYTES: usize = 4096;
-/// Well below the model's own limit.
+/// The latest time that is recorded, well below the model's own limit.
 const LATEST_NS: u64 = 3 << 60;
 
 pub struct Step<'a> {
@@ -53,11 +53,11 @@ pub struct Tally {
 struct Process {
     /// Each queue's device.
     queues: FxHashMap<u64, u64>,
-    /// The names of those that have been described.
+    /// The names of the devices that have been described.
     devices: FxHashMap<u64, String>,
     made_up_devices: FxHashMap<String, u64>,
     kernels: FxHashMap<u64, Vec<u8>>,
-    /// RCP keeps only the low half of a handle that is a kernel's argument.
+    /// Memory objects by the low half of their handles, which is all that RCP keeps of a kernel's argument.
     memory_by_low_half: FxHashMap<u32, u64>,
     /// Objects whose creation the file lacks. They are released at the end, so as not to pass for leaks.
     made_up: Vec<Decoded>,
@@ -72,19 +72,19 @@ pub struct Recorder {
     now: u64,
     untimed_from: Option<u64>,
     processes: Vec<Process>,
-    /// With their processes and ids.
+    /// Each thread's process, id and stream.
     threads: Vec<(usize, u64, Stream)>,
     events: u64,
     sites: FxHashMap<Site, u64>,
     repeats: FxHashMap<(u64, u64), u64>,
     is_empty: bool,
     pub tally: Tally,
-    /// Kernels, with their devices.
+    /// The kernels that were launched, with their devices.
     pub launched: FxHashSet<(String, String)>,
 }
 
 impl Recorder {
-    /// Nothing may begin before `origin`, which is above 0.
+    /// Starts a trace in which nothing may begin before `origin`, which is above 0.
     pub fn new(origin: u64) -> Self {
         let (processes, threads, sites, repeats, tally, launched) = Default::default();
         let (now, untimed_from) = (origin, None);
@@ -115,7 +115,7 @@ impl Recorder {
         self.untimed_from.is_none_or(|from| from > self.origin + 1)
     }
 
-    /// Processes are numbered in order, from 0.
+    /// Adds a thread. Processes are numbered in order, from 0.
     pub fn add_thread(&mut self, process: usize, pid: Option<u64>, command: &[String], id: u64) -> usize {
         let mut stream = Stream::new(self.threads.len(), id);
         if process == self.processes.len() {
@@ -136,7 +136,7 @@ impl Recorder {
         (self.now, self.is_empty) = (self.now.max(ns), false);
     }
 
-    /// Returns its command's times, as the trace has them.
+    /// Records a call, and returns its command's times as the trace has them.
     pub fn step(&mut self, thread: usize, mut step: Step<'_>) -> Result<Option<DeviceTimes>, String> {
         let (start, end) = step.span.map_or_else(|| self.place_untimed(&mut step.command), Ok)?;
         let Step { mut call, is_hidden, repeats, site, command, .. } = step;
@@ -268,7 +268,8 @@ impl Process {
         }
     }
 
-    /// An enqueue's row names its device and its kernel, which the calls before it may not. Returns the device's name.
+    /// Describes the device and the kernel that an enqueue's row names, which the calls before it may not. Returns the
+    /// device's name.
     fn name_objects(
         &mut self,
         call: &Decoded,
@@ -316,7 +317,8 @@ impl Process {
         Ok(self.devices.get(&device).map_or(super::stated::UNKNOWN_DEVICE, String::as_str).to_owned())
     }
 
-    /// A command is known by its event, so its times must come after its enqueue and before the handle's next use.
+    /// Schedules a command's times. It is known by its event, so they must come after its enqueue and before the
+    /// handle's next use.
     fn follow(&mut self, event: u64, enqueue_end: u64, times: Option<DeviceTimes>) {
         if let Some(earlier) = self.latest_of_event.remove(&event) {
             self.finished[earlier].0 = self.finished[earlier].0.min(enqueue_end - 1);

@@ -22,7 +22,7 @@ type Variant = (Option<u64>, Option<u64>, bool);
 
 #[derive(Default)]
 struct Kernel {
-    /// The sum of each, and over how many dispatches.
+    /// The sum of each counter, and over how many dispatches.
     counters: BTreeMap<String, (f64, u64)>,
     resources: Resources,
     /// The rows of the `.occupancy` file, with their work-items.
@@ -31,7 +31,7 @@ struct Kernel {
 
 #[derive(Default)]
 pub struct Stated {
-    /// By name and device.
+    /// The kernels, by name and device.
     kernels: BTreeMap<(String, String), Kernel>,
     dispatches: Vec<DispatchCounters>,
     has_more_dispatches: bool,
@@ -43,7 +43,7 @@ impl Stated {
         self.kernels.entry((name.to_owned(), device.to_owned())).or_default()
     }
 
-    /// `times` name the dispatch in the trace, if it is in it.
+    /// Adds a dispatch's counters. `times` name the dispatch in the trace, if it is in it.
     pub fn add_counters(&mut self, dispatch: Dispatch, times: Option<DeviceTimes>) {
         let kernel = self.kernel(&dispatch.kernel, dispatch.device.as_ref());
         if kernel.resources == Resources::default() {
@@ -89,7 +89,7 @@ impl Stated {
         }
     }
 
-    /// With the kernels that were not `launched`, and so have no row to add to.
+    /// What the tables state, with the kernels that were not `launched` and so have no row to add to.
     pub fn finish(
         self,
         launched: &FxHashSet<(String, String)>,

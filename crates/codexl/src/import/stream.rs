@@ -7,7 +7,7 @@ use clscope_format::wire::{Encoder, Extent, History};
 
 use crate::atp::arguments::{Argument, Decoded};
 
-/// A walk copies each frame that is open, so they are kept small.
+/// The size of a frame. A walk copies each frame that is open, so they are kept small.
 const FRAME_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Stream {
         self.write(ns, |encoder| encoder.metadata(ns, MetadataRecord { topic, subject, key, value }));
     }
 
-    /// `wanted` has a bit for each output that the program asked for.
+    /// Records the start of a call. `wanted` has a bit for each output that the program asked for.
     pub fn enter(&mut self, (start, end): (u64, u64), call: Decoded, wanted: u64, is_hidden: bool) {
         self.write(start, |encoder| {
             encoder.begin(Tag::Enter(call.function), start);
@@ -87,7 +87,7 @@ impl Stream {
         self.open.extend(call.result.is_some().then_some((end, call)));
     }
 
-    /// A call that is there only to give an object its name.
+    /// Records a call that is there only to give an object its name.
     pub fn hidden(&mut self, ns: u64, call: Decoded) {
         self.enter((ns, ns), call, 0, true);
         self.advance(ns);

@@ -24,7 +24,7 @@ pub fn table(
     format!("<table>\n<thead>{}</thead>\n<tbody>\n{rows}</tbody>\n</table>\n", row("th", columns))
 }
 
-/// `None` if there are no rows.
+/// A page with a table; `None` if there are no rows.
 pub fn page(
     name: &'static str,
     title: &str,

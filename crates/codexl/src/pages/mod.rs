@@ -18,7 +18,7 @@ use crate::import::{File, Kind};
 use crate::{ReadError, ReadText};
 
 pub struct Page {
-    /// Such as `CLAPISummary`, which goes between the trace's name and `.html`.
+    /// The page's name, such as `CLAPISummary`, which goes between the trace's name and `.html`.
     pub name: &'static str,
     pub html: String,
 }
@@ -26,18 +26,19 @@ pub struct Page {
 /// A call, with where it is in the trace.
 struct Event<'a> {
     name: &'a str,
-    /// `None` for a function that clscope does not know.
+    /// The decoded call; `None` for a function that clscope does not know.
     call: Option<Decoded>,
     repeats: u64,
     process: usize,
     thread: u64,
-    /// Status queries have none.
+    /// The call's index in its thread. Status queries have none.
     index: Option<u64>,
     duration_ns: Option<u64>,
     enqueued: Option<Enqueued<'a>>,
 }
 
-/// With what is wrong with the file. A page that would have no rows is left out, but for the one of findings.
+/// The summary pages of a trace, with what is wrong with the file. A page that would have no rows is left out, but for
+/// the one of findings.
 pub fn summaries(path: &Path, read: ReadText<'_>, rules: &Rules) -> Result<(Vec<Page>, Vec<Problem>), ReadError> {
     let (file, mut atp, mut faults) = (File::read(path, read)?, Atp::default(), Faults::default());
     if file.kind == Kind::Trace {
@@ -57,7 +58,7 @@ pub fn summaries(path: &Path, read: ReadText<'_>, rules: &Rules) -> Result<(Vec<
     Ok((pages, faults.problems(&file.name).collect()))
 }
 
-/// In order of time.
+/// A trace's calls, in order of time.
 fn events<'a>(atp: &'a Atp<'_>, faults: &mut Faults) -> impl Iterator<Item = Event<'a>> + use<'a> {
     let mut order = Vec::new();
     for (thread, (process, _)) in atp.threads.iter().zip(atp.processes()) {

@@ -8,7 +8,8 @@ use crate::import::File;
 use crate::table::occupancy::{self, Entry};
 use crate::{ReadError, ReadText};
 
-/// `index` counts rows from 0. Without one it is the first, or the file has one row as `NAME=VALUE` lines.
+/// The occupancy page of one row. `index` counts rows from 0. Without one it is the first, or the file has one row as
+/// `NAME=VALUE` lines.
 pub fn occupancy(path: &Path, index: Option<usize>, read: ReadText<'_>) -> Result<String, ReadError> {
     const LARGEST_PARAMETERS: u64 = 1 << 20;
     let unreadable = |cause: String| ReadError::Unreadable { path: path.to_owned(), cause };

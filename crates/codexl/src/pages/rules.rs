@@ -19,17 +19,17 @@ const SIZES: Rule = ("BadWorkGroupSize", "Best Practices");
 const TRANSFERS: Rule = ("DataTransferAnalyzer", "Best Practices");
 const WAITS: Rule = ("SyncAnalyzer", "Best Practices");
 
-/// Its name, and the type of what it finds.
+/// A rule's name, and the type of what it finds.
 type Rule = (&'static str, &'static str);
 
-/// All are on by default.
+/// Which rules are checked. All are on by default.
 #[derive(Debug, Default)]
 pub struct Rules {
     off: BTreeSet<&'static str>,
 }
 
 impl Rules {
-    /// From `APITrace.APIRules.RULE=True` or `=False`. Returns the lines that name no rule.
+    /// Reads lines of `APITrace.APIRules.RULE=True` or `=False`. Also returns the lines that name no rule.
     pub fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> (Self, Vec<&'a str>) {
         let (mut rules, all) =
             (Self::default(), [RETURN_CODES, LEAKS, DEPRECATED, BLOCKING_WRITES, SIZES, TRANSFERS, WAITS]);
@@ -50,13 +50,13 @@ type Place = (u64, Option<u64>);
 struct Wait {
     place: Place,
     function: Function,
-    /// Those that `clWaitForEvents` names.
+    /// The events that `clWaitForEvents` names.
     events: Option<Vec<u64>>,
 }
 
 #[derive(Default)]
 struct Process {
-    /// Each object's count, and the call that created it.
+    /// Each object's reference count, and the call that created it.
     references: FxHashMap<u64, (u64, Place, Function)>,
     out_of_order: BTreeSet<u64>,
     memory_flags: FxHashMap<u64, u64>,

@@ -31,7 +31,7 @@ impl Tally {
         self.range_ns = Some(self.range_ns.map_or((ns, ns), |(least, most)| (least.min(ns), most.max(ns))));
     }
 
-    /// `None` if there were some, and none was timed.
+    /// The total time; `None` if there were some commands, and none was timed.
     fn total(&self) -> Option<f64> {
         (self.timed > 0 || self.count == 0).then_some(self.total_ns as f64)
     }
@@ -51,7 +51,7 @@ impl Tally {
 
 #[derive(Default)]
 struct Context<'a> {
-    /// Queues, buffers and images.
+    /// The numbers of queues, buffers and images.
     objects: [u64; 3],
     kernels: BTreeMap<&'a str, Tally>,
     all_transfers: Tally,
@@ -71,7 +71,7 @@ pub struct Summaries<'a> {
     transfers: BTreeMap<(&'a str, u64, u64), Tally>,
     contexts: BTreeMap<u64, Context<'a>>,
     total: Context<'a>,
-    /// By process and handle; and how many each process has created.
+    /// Contexts' ids, by process and handle; and how many each process has created.
     context_ids: FxHashMap<(usize, u64), u64>,
     contexts_created: FxHashMap<usize, u64>,
     kernel_list: Vec<Listed<'a>>,
@@ -236,7 +236,7 @@ fn transfer_page(transfers: BTreeMap<(&str, u64, u64), Tally>) -> Option<Page> {
 }
 
 impl Listed<'_> {
-    /// Both lists have the same cells around their own.
+    /// A row's cells. Both lists have the same ones around their `own`.
     fn cells(&self, name: &str, own: impl IntoIterator<Item = String>) -> Vec<String> {
         let first = [name.to_owned(), self.command.context.to_string(), self.command.queue.to_string()];
         first.into_iter().chain(own).chain([self.thread.to_string(), index_cell(self.index)]).collect()

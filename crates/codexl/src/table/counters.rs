@@ -35,12 +35,12 @@ const NOT_COUNTERS: [&[&str]; 11] = [
     SCALAR_REGISTERS,
 ];
 
-/// A week.
+/// The longest time that is believed: a week.
 const LONGEST_MS: f64 = 7.0 * 24.0 * 3600e3;
 
 pub enum Entry {
     Dispatch(Box<Dispatch>),
-    /// Only the Stream Profiler lists these.
+    /// A memory transfer. Only the Stream Profiler lists these.
     Transfer {
         function: Function,
         bytes: u64,
@@ -123,7 +123,7 @@ fn entry(row: &Row<'_>, method: &str, header: &Header, counter_positions: &[usiz
     }))))
 }
 
-/// `KERNEL__kN_DEVICE`, where N numbers the kernel objects.
+/// The kernel and the device in `KERNEL__kN_DEVICE`, where N numbers the kernel objects.
 fn unmangled(method: &str) -> (&str, Option<&str>) {
     let split = method.rmatch_indices("__k").find_map(|(at, mark)| {
         let numbered = &method[at + mark.len()..];

@@ -17,9 +17,9 @@ use crate::lines::{self, Line, SEPARATORS};
 
 const MOST_COLUMNS: usize = 1024;
 
-/// What tells one kind of table's row of names.
+/// How to recognise one kind of table by its row of names.
 pub struct Kind {
-    /// As [`key`] gives them. It has the first, and at least one of the rest.
+    /// The columns' names, as [`key`] gives them. The table has the first, and at least one of the rest.
     pub columns: &'static [&'static str],
 }
 
@@ -46,7 +46,8 @@ impl Splitter {
         Self { reader: ReaderBuilder::new().delimiter(separator as u8).build(), separator, cell: Vec::new() }
     }
 
-    /// Trimmed, and without the empty ones at the end. Each line is read alone, so a stray quote costs only its own.
+    /// A line's cells, trimmed, and without the empty ones at the end. Each line is read alone, so a stray quote costs
+    /// only its own.
     fn cells(&mut self, line: &str) -> Vec<String> {
         let (mut rest, mut cells, mut length) = (line.as_bytes(), Vec::<String>::new(), 0);
         self.reader.reset();
@@ -75,7 +76,7 @@ impl Splitter {
 }
 
 impl Kind {
-    /// If this line is the row of names.
+    /// The table's columns, if this line is the row of names.
     pub fn columns_in(&self, line: &str) -> Option<Columns> {
         let words = key(line);
         let could_be = words.contains(self.columns[0]) && self.columns[1..].iter().any(|name| words.contains(name));
@@ -98,7 +99,7 @@ pub struct Row<'a> {
     text: &'a str,
     pub columns: &'a Rc<Columns>,
     pub cells: Vec<String>,
-    /// It is the file's last, with no newline after it.
+    /// The row is the file's last, with no newline after it.
     pub is_open: bool,
     decimal_mark: Option<Mark>,
 }
@@ -164,7 +165,7 @@ fn scan(
 }
 
 impl Columns {
-    /// Of the first of these keys that it has.
+    /// The position of the first of these keys that the table has.
     pub fn position(&self, keys: &[&str]) -> Option<usize> {
         keys.iter().find_map(|&key| self.positions.get(key).copied())
     }
@@ -189,7 +190,7 @@ impl Row<'_> {
         BadLine { line: self.line, cause: format!("{name} is {cell:?}, which {cause}") }
     }
 
-    /// `is_whole` is for a column that can have no fractions.
+    /// Reads a cell as a number. `is_whole` is for a column that can have no fractions.
     fn parse(&self, position: usize, is_whole: bool) -> Result<Option<f64>, Unclear> {
         self.cell(position).map(|cell| numbers::parse(cell, self.decimal_mark, is_whole)).transpose()
     }
@@ -210,7 +211,7 @@ impl Row<'_> {
         Ok(self.checked(keys, true)?.map(|number| number as u64))
     }
 
-    /// For a column that may be someone's notes.
+    /// Reads a cell as a number if it is one, for a column that may be someone's notes.
     pub fn number_if_any(&self, position: usize) -> Result<Option<f64>, BadLine> {
         match self.parse(position, false) {
             Err(Unclear::NotANumber) => Ok(None),

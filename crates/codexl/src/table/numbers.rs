@@ -1,6 +1,6 @@
 //! Numbers as spreadsheets save them, with either decimal mark and perhaps with thousands set apart.
 
-/// A point or a comma.
+/// A decimal or grouping mark: a point or a comma.
 pub type Mark = char;
 
 const MARKS: [Mark; 2] = ['.', ','];
@@ -37,7 +37,7 @@ fn is_numeral(cell: &str) -> bool {
     cell.bytes().all(|byte| byte.is_ascii_digit() || b".,+-eE".contains(&byte))
 }
 
-/// `1,234,567`, but not `0,234` or `1234,567`.
+/// Whether digits are grouped in thousands: `1,234,567`, but not `0,234` or `1234,567`.
 fn is_grouped(digits: &str, mark: Mark) -> bool {
     let mut groups = digits.trim_start_matches(['-', '+']).split(mark);
     groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'))
@@ -61,7 +61,7 @@ impl Marks {
         }
     }
 
-    /// Where commas part the cells, the decimal mark is a point unless a cell shows otherwise.
+    /// The file's one decimal mark. Where commas part the cells, it is a point unless a cell shows otherwise.
     pub fn only(&self, has_commas_between_cells: bool) -> Option<Mark> {
         match self.0 {
             [true, false] => Some('.'),

@@ -8,7 +8,7 @@ use crate::header::{Device, Header, as_word};
 
 pub const KIND: Kind = Kind { columns: &["kerneloccupancy", "kernelname"] };
 
-/// In their order.
+/// The columns of an `.occupancy` file, in their order.
 pub const COLUMNS: [&str; 26] = [
     "Thread ID",
     "Kernel Name",
@@ -38,7 +38,7 @@ pub const COLUMNS: [&str; 26] = [
     "Number of SIMDs per CU",
 ];
 
-/// What `-P` calls them when it is given one row as `NAME=VALUE` lines.
+/// What `-P` calls the columns when it is given one row as `NAME=VALUE` lines.
 const PARAMETERS: &str = "ThreadID KernelName DeviceName ComputeUnits MaxWavesPerComputeUnit \
     MaxWorkGroupPerComputeUnit MaxVGPRs MaxSGPRs MaxLDS UsedVGPRs UsedSGPRs UsedLDS WavefrontSize WorkGroupSize \
     WavesPerWorkGroup MaxWorkGroupSize MaxWavesPerWorkGroup GlobalWorkSize MaxGlobalWorkSize WavesLimitedByVGPR \
@@ -53,9 +53,9 @@ pub struct Entry {
     pub group_size: Option<u64>,
     pub resources: Resources,
     pub max_waves: Option<u64>,
-    /// By groups, vector registers, scalar registers and local memory.
+    /// The limits on waves: by groups, vector registers, scalar registers and local memory.
     pub waves: [Option<u64>; 4],
-    /// From 0 to 1.
+    /// The occupancy, from 0 to 1.
     pub occupancy: Option<f64>,
 }
 

@@ -8,10 +8,10 @@ use clscope_model::Call;
 
 use crate::symbols::EXECUTION_STATUSES;
 
-/// For what AMD gives as an address in the program, which a recording does not keep.
+/// Stands for what AMD gives as an address in the program, which a recording does not keep.
 const UNKNOWN: &str = "?";
 
-/// `shows_all_errors` fills in `errcode_ret` even where the program passed none and the call succeeded.
+/// A call's row. `shows_all_errors` fills in `errcode_ret` even where the program passed none and the call succeeded.
 pub fn row(call: &Call<'_>, shows_all_errors: bool) -> String {
     let returned = match (call.finish, call.function.spec().returns) {
         (None, _) => UNKNOWN.to_owned(),
@@ -77,7 +77,8 @@ fn asks_for_status(call: &Call<'_>) -> bool {
         && call.number(param::clGetEventInfo::param_name) == Some(cl::EVENT_COMMAND_EXECUTION_STATUS.into())
 }
 
-/// AMD's reader does not look out for quotes, so whatever would end the argument or begin a comment is escaped.
+/// Quotes a string. AMD's reader does not look out for quotes, so whatever would end the argument or begin a comment is
+/// escaped.
 fn string(bytes: &[u8]) -> String {
     let mut text = String::from('"');
     for &byte in bytes {

@@ -15,12 +15,13 @@ use super::{ORIGIN_NS, arguments, markers, without_spaces};
 use crate::header::{CPU_IN_TRACES, as_word};
 use crate::{atp, functions};
 
-/// An enqueue's row waits for its command, and later rows wait behind it. One that holds up more is written late.
+/// The most rows that wait behind an enqueue's row, which waits for its command. One that holds up more is written
+/// late.
 const MOST_QUEUED: usize = 1 << 16;
 const SECTIONS: [&str; 3] = ["ocl API Trace Output", "ocl Timestamp Output", "ocl Stack Trace Output"];
 const MARKERS: &str = "=====Perfmarker Output=====";
 
-/// By default, nothing is lost.
+/// What to write in an `.atp`. By default, nothing is lost.
 #[derive(Clone, Debug, Default)]
 pub struct AtpOptions {
     pub session: Session,
@@ -103,7 +104,7 @@ impl<'a> Atp<'a> {
         self.rows.count
     }
 
-    /// The calls past [`AtpOptions::most_rows`].
+    /// The number of calls past [`AtpOptions::most_rows`].
     pub fn left_out(&self) -> u64 {
         self.rows.left_out
     }
@@ -112,7 +113,7 @@ impl<'a> Atp<'a> {
         self.rows.threads.iter().any(|thread| !thread.ranges.is_empty())
     }
 
-    /// With their places, process by process.
+    /// The threads with their places, process by process.
     fn threads(&self) -> Vec<(usize, &Thread)> {
         let mut threads = Vec::from_iter(self.rows.threads.iter().enumerate());
         threads.sort_by_key(|(_, thread)| thread.process);
@@ -156,7 +157,7 @@ impl<'a> Atp<'a> {
         out.flush()
     }
 
-    /// The last section, which is also a marker file on its own.
+    /// Writes the last section, which is also a marker file on its own.
     pub fn write_markers(&self, out: impl Write) -> io::Result<()> {
         let mut out = BufWriter::new(out);
         writeln!(out, "{MARKERS}")?;

@@ -12,10 +12,10 @@ use super::header::{self, Session, pair};
 use crate::header::{CPU_IN_TABLES, as_word};
 
 pub struct Counter {
-    /// AMD's where the meaning is the same, and otherwise clscope's own.
+    /// The column's name: AMD's where the meaning is the same, and otherwise clscope's own.
     pub name: &'static str,
     pub meaning: &'static str,
-    /// clscope's counter, and the factor that gives the column's unit. `None` for one that follows from the sizes.
+    /// clscope's metric, and the factor that gives the column's unit. `None` for a column that follows from the sizes.
     from: Option<(&'static str, f64)>,
 }
 
@@ -49,14 +49,14 @@ pub struct CounterOptions {
     pub session: Session,
     pub separator: char,
     pub has_time: bool,
-    /// All that have a value, if empty.
+    /// The counters to write; if empty, all that have a value.
     pub counters: BTreeSet<String>,
 }
 
 pub struct CounterFile<'a> {
     dispatches: &'a Dispatches<'a>,
     options: &'a CounterOptions,
-    /// By process and the driver's start time.
+    /// Each dispatch's own counters, by process and the driver's start time.
     own_values: FxHashMap<(u64, u64), Values>,
     columns: Vec<&'static Counter>,
 }
@@ -82,7 +82,8 @@ impl<'a> CounterFile<'a> {
         self.own_values.get(&(row.pid, times.raw.start))
     }
 
-    /// The kernel's figures stand in for a dispatch's own only on a GPU, and if all its dispatches have the same size.
+    /// Where a row's counters come from. The kernel's figures stand in for a dispatch's own only on a GPU, and if all
+    /// its dispatches have the same size.
     fn source(&self, row: &Dispatch<'_>) -> Option<&'static str> {
         let kernels = row.kernel.measured.counter_sources.values().find(|&&source| source != Source::Counts);
         let kernels = kernels

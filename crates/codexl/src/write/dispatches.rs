@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 #[derive(Clone, Debug)]
 pub struct Wanted {
-    /// Any, if empty.
+    /// The kernels to list; any, if empty.
     pub kernels: BTreeSet<String>,
     pub most: usize,
 }
@@ -20,7 +20,7 @@ pub(super) struct Dispatch<'a> {
     pub command: Command,
     pub pid: u64,
     pub thread: u64,
-    /// Its place among its thread's calls, as AMD counts them.
+    /// The enqueue's place among its thread's calls, as AMD counts them.
     pub call_index: u64,
     /// Numbers the process's kernel objects.
     pub kernel_object: u64,
@@ -29,7 +29,7 @@ pub(super) struct Dispatch<'a> {
 }
 
 impl Dispatch<'_> {
-    /// With its own `__local` arguments.
+    /// The kernel's resources, with this dispatch's own `__local` arguments.
     pub fn resources(&self) -> Resources {
         let (usual, usual_arguments) =
             (self.kernel.resources.resources, self.kernel.main_size().map_or(0, |size| size.local_argument_bytes));
@@ -37,7 +37,7 @@ impl Dispatch<'_> {
         Resources { local_bytes: usual.local_bytes.map(own), ..usual }
     }
 
-    /// The program's, or the driver's choice where that is known.
+    /// The work-group size: the program's, or the driver's choice where that is known.
     pub fn group_size(&self) -> Option<u64> {
         let is_usual = self.kernel.main_size().map(|size| size.shape) == self.command.shape;
         let chosen =
@@ -46,11 +46,11 @@ impl Dispatch<'_> {
     }
 }
 
-/// In the order of their enqueues.
+/// A trace's dispatches, in the order of their enqueues.
 pub struct Dispatches<'a> {
     pub(super) trace: &'a Trace,
     pub(super) rows: Vec<Dispatch<'a>>,
-    /// Those that were wanted, but are past the most.
+    /// How many dispatches were wanted, but are past the limit.
     pub left_out: u64,
 }
 

@@ -4,7 +4,7 @@ use clscope_model::{Device, Trace};
 
 pub type Pairs = Vec<(String, String)>;
 
-/// What only the command line knows.
+/// The parts of a file's header that only the command line knows.
 #[derive(Clone, Debug, Default)]
 pub struct Session {
     pub name: String,
@@ -20,7 +20,7 @@ pub fn pair(key: &str, value: impl ToString) -> (String, String) {
     (key.to_owned(), on_one_line(&value.to_string()))
 }
 
-/// `ProfilerVersion` is that of the last of AMD's, whose formats these are.
+/// The header's entries about the program. `ProfilerVersion` is that of the last of AMD's, whose formats these are.
 pub fn program(trace: &Trace) -> Pairs {
     let manifest = &trace.launchers[0].manifest;
     let (program, arguments) = manifest.command.split_first().map_or(("", &[][..]), |(first, rest)| (first, rest));

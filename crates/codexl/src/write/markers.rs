@@ -6,7 +6,7 @@ use clscope_model::{MarkedRange, Run};
 
 use super::{ORIGIN_NS, without_spaces};
 
-/// `ranges` are one thread's, with the outer before the inner.
+/// Writes one thread's markers. `ranges` have the outer before the inner.
 pub fn write_block(thread: u64, ranges: &[MarkedRange], run: &Run, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "{thread}\n{}", 2 * ranges.len())?;
     let mut ends = Vec::new();

@@ -18,10 +18,10 @@ pub use dispatches::{Dispatches, Wanted};
 pub use header::Session;
 pub use occupancy::OccupancyFile;
 
-/// A time of 0 means that there is none, and a trace's clock starts there.
+/// Added to every time: in AMD's files 0 means that there is none, and a trace's clock starts there.
 const ORIGIN_NS: u64 = 1_000_000_000;
 
-/// All of a trace, as an `.atp`.
+/// Writes all of a trace as an `.atp`.
 pub fn export(trace: &Trace, out: impl Write, progress: Progress<'_>) -> io::Result<()> {
     let options = AtpOptions::default();
     let atp = Atp::of(trace, &options, progress)?;

@@ -18,7 +18,7 @@ fn room(row: &Dispatch<'_>) -> Option<Room> {
     occupancy::room(row.device, row.group_size()?, &row.resources())
 }
 
-/// Without the registers, the room is only a ceiling.
+/// A dispatch's occupancy, in percent. Without the registers it is only a ceiling, and is not given.
 fn percent(row: &Dispatch<'_>) -> Option<f64> {
     let resources = row.resources();
     resources

@@ -17,7 +17,7 @@ struct Lane {
 
 #[derive(Default)]
 pub struct Spool {
-    /// A short trace needs none.
+    /// The temporary file, which a short trace does not need.
     file: Option<File>,
     length: u64,
     lanes: Vec<Lane>,
@@ -53,7 +53,7 @@ impl Spool {
         Ok(())
     }
 
-    /// The thread's id, the number of rows, and the rows. Nothing may be added afterwards.
+    /// Writes the thread's id, the number of rows, and the rows. Nothing may be added afterwards.
     pub fn write_block(&self, lane: usize, thread: u64, out: &mut impl Write) -> io::Result<()> {
         let empty = Lane::default();
         let lane = self.lanes.get(lane).unwrap_or(&empty);

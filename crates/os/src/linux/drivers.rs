@@ -9,7 +9,7 @@ use super::files::text_from_bytes;
 use crate::Environment;
 
 pub const LOADER: &str = "libOpenCL.so.1";
-/// What a program that loads it at run time has in its file.
+/// The text found in the file of a program that opens the loader at run time.
 pub const LOADER_MENTIONS: [&str; 1] = ["libOpenCL.so"];
 const DEFAULT_VENDORS: &str = "/etc/OpenCL/vendors";
 const MAX_ICD_BYTES: u64 = 64 << 10;
@@ -81,7 +81,7 @@ pub fn registered_drivers(working_folder: Option<&Path>, named: &Path) -> Vec<(S
     direct.into_iter().chain(in_files).collect()
 }
 
-/// Only variables name them here, and those are listed as they are.
+/// The layers that every program gets. Linux has none: only variables name layers.
 pub fn registered_layers() -> Vec<(String, PathBuf)> {
     Vec::new()
 }

@@ -73,7 +73,7 @@ impl Binary {
         })
     }
 
-    /// Asks the dynamic linker, as `ldd` does. None of the program's code runs.
+    /// The libraries that a program needs, by asking the dynamic linker as `ldd` does. None of the program's code runs.
     pub fn libraries(
         &self,
         path: &Path,
@@ -154,13 +154,13 @@ pub fn spellings(name: PathBuf) -> Vec<PathBuf> {
     vec![name]
 }
 
-/// Whether a program that ended so may have lacked a library.
+/// Whether a program that ended with this exit code may have lacked a library.
 pub fn may_not_have_started(exit_code: Option<i32>) -> bool {
     // The dynamic linker's statuses for a library that is absent, and for one that is too old.
     matches!(exit_code, Some(127 | 1))
 }
 
-/// The dynamic linker has named whatever is missing.
+/// The reason that a library did not load. The dynamic linker's `error` already names whatever is missing.
 pub fn why_not_loaded(_library: &Path, error: String) -> String {
     error
 }

@@ -18,7 +18,7 @@ pub fn text_from_bytes(bytes: &[u8]) -> &OsStr {
     OsStr::from_bytes(bytes)
 }
 
-/// The same for all spellings of one variable's name.
+/// A key that is the same for all spellings of one variable's name.
 pub fn variable_key(name: &OsStr) -> Cow<'_, OsStr> {
     name.into()
 }
@@ -27,8 +27,8 @@ pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     file.write_all_at(bytes, offset)
 }
 
-/// False for network and copy-on-write file systems, where a store to a mapped file can stall, or
-/// raise SIGBUS on a full disk although its blocks were allocated.
+/// Whether files in this folder can safely be mapped. On network and copy-on-write file systems, a store to a mapped
+/// file can stall, or raise SIGBUS on a full disk although its blocks were allocated.
 pub fn suits_mappings(folder: &Path) -> bool {
     const UNSUITED: [(&str, u32); 13] = [
         ("NFS", 0x6969),
@@ -65,7 +65,7 @@ pub fn is_on_noexec_mount(path: &Path) -> bool {
     file_system(path).is_some_and(|facts| facts.f_flag & libc::ST_NOEXEC != 0)
 }
 
-/// `None` where the file system keeps no count.
+/// The free space on a path's file system. `None` where that keeps no count.
 pub fn free_bytes(path: &Path) -> Option<u64> {
     file_system(path).filter(|facts| facts.f_blocks > 0).map(|facts| facts.f_bavail.saturating_mul(facts.f_frsize))
 }
@@ -75,7 +75,7 @@ pub fn scratch_folders() -> [PathBuf; 2] {
     ["/dev/shm".into(), std::env::temp_dir()]
 }
 
-/// Created if need be, for this user alone.
+/// clscope's cache folder, created if need be, for this user alone.
 pub fn cache_folder() -> io::Result<PathBuf> {
     let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let base = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
@@ -84,7 +84,7 @@ pub fn cache_folder() -> io::Result<PathBuf> {
     Ok(folder)
 }
 
-/// In the cache folder. Two versions of clscope may share that, so it holds a hash of the bytes.
+/// The agent's path within the cache folder. Two versions of clscope may share that, so it holds a hash of the bytes.
 pub fn agent_name(hash: &str, is_32_bit: bool) -> PathBuf {
     format!("libclscope-agent-{hash}{}.so", if is_32_bit { "-32" } else { "" }).into()
 }
@@ -107,7 +107,7 @@ pub fn host_name() -> String {
     fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
 }
 
-/// By the account of whatever keeps the wall clock in step, if anything does.
+/// The wall clock's largest error, by the account of whatever synchronises it. `None` if nothing does.
 pub fn wall_clock_error_ns() -> Option<u64> {
     // SAFETY: zeros are a valid `timex`, and ask for no change.
     let (state, clock) = unsafe {

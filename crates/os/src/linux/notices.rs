@@ -12,7 +12,8 @@ use super::files::c_path;
 use super::process_events::{self, Ring};
 use crate::ProcessEvent;
 
-/// The rings are read by the clock. To poll them would have the kernel wake us at each exit of a thread of the program.
+/// The interval at which the rings are read. To poll them would have the kernel wake us at each exit of a thread of the
+/// program.
 const RING_GAP: Duration = Duration::from_millis(20);
 
 pub struct Notices {
@@ -22,7 +23,7 @@ pub struct Notices {
     is_everywhere: bool,
     /// An inotify instance, which tells only that some process on this machine is starting OpenCL.
     opens: Option<File>,
-    /// Never read. It ends a wait when a signal is pending.
+    /// A signalfd that is never read. It ends a wait when a signal is pending.
     signals: Option<File>,
 }
 
@@ -34,7 +35,7 @@ pub struct SharedNotices {
 }
 
 impl Notices {
-    /// For the processes that this one starts from now on, and for opens of these files or of those in these folders.
+    /// Asks for notices of the processes that this one starts from now on, and of opens of `files` or of files in them.
     pub fn open(files: &[PathBuf]) -> Self {
         let opened = process_events::open_events().inspect_err(|error| log::info!("no perf events: {error}"));
         let (events, is_everywhere) = opened.unwrap_or_default();
@@ -59,7 +60,7 @@ impl Notices {
         Self { events, rings: Vec::new(), is_everywhere: false, opens, signals: None }
     }
 
-    /// Nothing is kept until this is called. It takes from the memory that a user may lock for perf events.
+    /// Starts to keep process events. Their rings take from the memory that a user may lock for perf events.
     pub fn listen(&mut self) {
         let rings = self.events.iter().map(Ring::map).collect::<io::Result<_>>();
         self.rings = rings.inspect_err(|error| log::info!("cannot map perf events: {error}")).unwrap_or_default();
@@ -80,13 +81,13 @@ impl Notices {
         process_events::drain(&self.rings)
     }
 
-    /// Whether one of the files has been opened since the last time.
+    /// Whether a watched file has been opened since the last call.
     pub fn take_opens(&self) -> bool {
         self.opens.as_ref().is_some_and(|mut opens| opens.read(&mut [0; 16 << 10]).is_ok())
     }
 
-    /// Until there may be something to take, a signal is pending, or `timeout` has passed. Returns how long the caller
-    /// has still to wait in its own way.
+    /// Waits until there may be a notice, a signal is pending, or `timeout` has passed. Returns how long the caller has
+    /// still to wait in its own way.
     pub fn wait(&self, timeout: Duration) -> Duration {
         let entry = |file: &File| libc::pollfd { fd: file.as_raw_fd(), events: libc::POLLIN, revents: 0 };
         let mut entries = Vec::from_iter(self.opens.iter().chain(&self.signals).map(entry));

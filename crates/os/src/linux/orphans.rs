@@ -10,8 +10,8 @@ use std::process::{Child, Command};
 
 use super::processes::Process;
 
-/// In a session of its own, which signals to the job's process group do not reach. Of our descriptors past stderr it
-/// gets only `shared`, under the same numbers: a pipe that it held would keep the reader waiting.
+/// Starts a helper in a session of its own, which signals to the job's process group do not reach. Of our descriptors
+/// past stderr it gets only `shared`, under the same numbers: a pipe that it held would keep the reader waiting.
 pub fn spawn_detached<'a>(command: &mut Command, shared: impl Iterator<Item = &'a File>) -> io::Result<Child> {
     let shared = Vec::from_iter(shared.map(File::as_raw_fd));
     let open = Vec::from_iter(numbers_in("/proc/self/fd").map(|fd| fd as i32).filter(|&fd| fd > libc::STDERR_FILENO));
@@ -32,14 +32,14 @@ fn numbers_in(folder: &str) -> impl Iterator<Item = u32> {
 }
 
 pub struct Orphans {
-    /// An entry of the environment that the program was given.
+    /// The `NAME=VALUE` entry of the program's environment by which its descendants are recognised.
     mark: Vec<u8>,
-    /// With each one's time of starting, since an id can come again.
+    /// The run's process ids, each with its start time, since an id can be reused.
     known: BTreeMap<u32, u64>,
 }
 
 impl Orphans {
-    /// Those that started after this process with the variable set so, and their descendants.
+    /// Tracks the processes that started after this one with `variable` set to `value`, and their descendants.
     pub fn new(variable: &str, value: &Path) -> Self {
         Self {
             mark: [variable.as_bytes(), b"=", value.as_os_str().as_encoded_bytes()].concat(),
@@ -47,7 +47,7 @@ impl Orphans {
         }
     }
 
-    /// Those that are running. `others` are known to belong.
+    /// The run's processes that are still running. `others` are known to belong to it.
     pub fn list(&mut self, others: impl IntoIterator<Item = Process>) -> Vec<Process> {
         let before = self.known.len();
         self.known.retain(|&pid, started| Process(pid).started() == Some(*started));

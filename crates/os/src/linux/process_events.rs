@@ -15,13 +15,14 @@ use perf_event_open_sys::bindings::*;
 use super::files::text_from_bytes;
 use crate::ProcessEvent;
 
-/// Each new thread of the program gets a copy of each processor's event, for a little over 1 µs apiece.
+/// The most processors that are watched. Each new thread of the program gets a copy of each processor's event, for a
+/// little over 1 µs apiece.
 const MOST_PROCESSORS: usize = 32;
-/// Room for about a hundred processes.
+/// The size of a ring, which has room for the events of about a hundred processes.
 const RING_BYTES: usize = 64 << 10;
 
-/// One event for each processor, since an inherited event can be mapped only if it is for one. Also returns whether
-/// those are all the processors there are.
+/// Opens one event for each processor, since an inherited event can be mapped only if it is for one. Also returns
+/// whether those are all the processors there are.
 pub(super) fn open_events() -> io::Result<(Vec<File>, bool)> {
     let online = processors(&fs::read_to_string("/sys/devices/system/cpu/online")?);
     let is_everywhere = online.len() <= MOST_PROCESSORS;
@@ -60,7 +61,7 @@ pub(super) fn open_events() -> io::Result<(Vec<File>, bool)> {
     Ok((watched.into_iter().map(open).collect::<io::Result<_>>()?, is_everywhere))
 }
 
-/// From a list such as `0-3,8`.
+/// The processors in a list such as `0-3,8`.
 fn processors(list: &str) -> Vec<i32> {
     let range = |range: &str| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
@@ -69,13 +70,13 @@ fn processors(list: &str) -> Vec<i32> {
     list.trim().split(',').filter_map(range).flatten().collect()
 }
 
-/// Two processes may map one ring, and the second to read goes on where the first stopped.
+/// A perf event's ring buffer. Two processes may map one, and the second to read goes on where the first stopped.
 pub(super) struct Ring {
     pages: MmapRaw,
     page_size: usize,
 }
 
-/// What has happened since the last time, in order.
+/// The events in all rings since the last call, in order of time.
 pub(super) fn drain(rings: &[Ring]) -> Vec<ProcessEvent> {
     // Later records are left, or a child's could be read from one ring before its fork from another.
     let (until, mut events) = (now_ns(), Vec::new());

@@ -34,7 +34,7 @@ impl Process {
         String::from_utf8_lossy(&status).lines().find_map(|line| Some(line.strip_prefix(field)?.trim().to_owned()))
     }
 
-    /// `None` once it has ended, even if it has not been reaped.
+    /// Fields of the process's `stat` file. `None` once it has ended, even if it has not been reaped.
     fn fields<const N: usize>(self, numbers: [usize; N]) -> Option<[u64; N]> {
         let stat = self.read("stat")?;
         let after_name = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
@@ -44,24 +44,24 @@ impl Process {
         (!has_ended).then(|| numbers.map(field))
     }
 
-    /// When it started, in the system's own units, if it is still running.
+    /// The process's start time, in the system's own units, if it is still running.
     pub fn started(self) -> Option<u64> {
         self.fields([START_TIME]).map(|[time]| time)
     }
 
-    /// `None` once it has begun to exit.
+    /// Identifies the program that the process is running. `None` once it has begun to exit.
     pub fn image(self) -> Option<ImageId> {
         let [flags, id @ ..] = self.fields([FLAGS, START_TIME, CODE_START, STACK_START])?;
         (flags & FLAG_EXITING == 0).then_some(ImageId(id))
     }
 
-    /// Its parent, unless it has run another program since the fork.
+    /// The process's parent, unless the process has run another program since the fork.
     pub fn forked_from(self) -> Option<Self> {
         let [flags, parent] = self.fields([FLAGS, PARENT])?;
         (flags & FLAG_FORKED_WITHOUT_EXEC != 0).then_some(Self(parent as u32))
     }
 
-    /// The id that it knows itself by, which differs in another pid namespace.
+    /// The id that the process knows itself by, which differs in another pid namespace.
     pub fn own_id(self) -> u32 {
         self.status("NSpid:").and_then(|ids| ids.split_whitespace().last()?.parse().ok()).unwrap_or(self.0)
     }
@@ -93,7 +93,7 @@ impl Process {
         maps.split(|&byte| byte == b'\n').filter_map(path).collect()
     }
 
-    /// As it was when the process started: `NAME=VALUE`, each ended by a zero byte.
+    /// The process's initial environment: `NAME=VALUE` entries, each ended by a zero byte.
     pub fn environment(self) -> Option<Vec<u8>> {
         self.read("environ")
     }
@@ -107,7 +107,7 @@ impl Process {
     }
 }
 
-/// As a list such as `0-3,8`.
+/// The processors that this process may run on, as a list such as `0-3,8`.
 pub(super) fn allowed_processors() -> String {
     Process::this().status("Cpus_allowed_list:").unwrap_or_default()
 }

@@ -25,7 +25,7 @@ impl From<ExitStatus> for End {
 }
 
 impl End {
-    /// As a shell gives it.
+    /// The exit status, as a shell gives it.
     pub fn status(self) -> i32 {
         match self {
             Self::Exited(code) => code,
@@ -40,7 +40,7 @@ impl End {
         }
     }
 
-    /// The name of what killed it, or a child of its own.
+    /// The name of the signal that killed the process or, going by its status, one of its children.
     pub fn cause(self) -> Option<String> {
         (self.status() > 128).then(|| clscope_model::exit::signal_name(self.status() - 128))
     }
@@ -50,7 +50,7 @@ pub struct Program<'a> {
     pub process: Process,
     signals: &'a Signals,
     witness: Option<Witness>,
-    /// Our descendants from before the program.
+    /// This process's descendants from before the program started.
     helpers: Vec<Process>,
 }
 
@@ -74,7 +74,7 @@ impl<'a> Program<'a> {
         Ok(Self { process, signals, witness: Witness::start(), helpers })
     }
 
-    /// The loader brings the agent in, so nothing can have gone wrong with that yet.
+    /// Always `None`: on Linux the loader brings the agent in, later.
     pub fn why_agent_is_absent(&self) -> Option<&io::Error> {
         None
     }
@@ -100,7 +100,7 @@ impl<'a> Program<'a> {
         end
     }
 
-    /// The program must get each signal once, and one sent to the whole group has reached it already.
+    /// Passes a signal on. The program must get each once, and one sent to the whole group has reached it already.
     fn relay(&mut self, Received { signal, from_kernel }: Received) {
         let witnessed = self.witness.as_ref().and_then(|witness| Process(witness.0.id()).has_pending(signal));
         if witnessed == Some(true) {
@@ -130,7 +130,7 @@ impl<'a> Program<'a> {
         family
     }
 
-    /// Once the program has ended: whether any process that it started has not.
+    /// Whether any process that the program started is still running, once the program has ended.
     pub fn has_survivors(&mut self) -> bool {
         self.witness = None;
         self.reap();
@@ -180,7 +180,7 @@ impl CStrings {
     }
 }
 
-/// Calls `execve` itself: `Command` would sort the environment, and hand a binary for another
+/// Starts the program by calling `execve` itself: `Command` would sort the environment, and hand a binary for another
 /// machine to the shell.
 fn spawn(start: &Start<'_>, file: &Path, arguments: Vec<OsString>, signals: &Signals) -> io::Result<Process> {
     let mut command = Command::new(file);

@@ -15,7 +15,7 @@ const RELAYED: [i32; 7] =
 
 static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
-/// Rust ignores SIGPIPE before `main`, so what was inherited has to be read earlier still.
+/// Notes whether SIGPIPE was ignored. Rust ignores it before `main`, so this has to run earlier still.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
@@ -31,7 +31,7 @@ pub(super) struct Received {
     pub from_kernel: bool,
 }
 
-/// While this lives, no relayed signal ends this process. There must be no other thread.
+/// A guard: while it lives, no relayed signal ends this process. There must be no other thread.
 pub struct Signals(pub(super) Inherited);
 
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ fn take(signals: impl IntoIterator<Item = i32>, timeout: Duration) -> Option<Rec
     }
 }
 
-/// Readable while [`Signals::wait`] would return at once.
+/// A descriptor that is readable while [`Signals::wait`] would return at once.
 pub(super) fn descriptor() -> Option<File> {
     // SAFETY: the set is valid, and the descriptor is new.
     unsafe {
@@ -79,7 +79,7 @@ impl Signals {
         }
     }
 
-    /// Returns early, with nothing, when a child ends.
+    /// Waits for a relayed signal. Returns early, with nothing, when a child ends.
     pub(super) fn wait(&self, timeout: Duration) -> Option<Received> {
         take(RELAYED.into_iter().chain([SIGCHLD]), timeout).filter(|received| received.signal != SIGCHLD)
     }
@@ -103,7 +103,7 @@ impl Drop for Signals {
 }
 
 impl Inherited {
-    /// Safe between `fork` and `exec`.
+    /// Puts back the inherited mask and dispositions. It is safe between `fork` and `exec`.
     pub fn restore(&self) -> io::Result<()> {
         let disposition = |ignored| if ignored { SIG_IGN } else { SIG_DFL };
         // SAFETY: no handler is involved, and the set is valid.
@@ -116,7 +116,8 @@ impl Inherited {
     }
 }
 
-/// Rust's own handlers, which report stack overflows, would swallow a fault that a driver raises.
+/// Lets a fault end this process. Rust's own handlers, which report stack overflows, would swallow one that a driver
+/// raises.
 pub fn die_of_faults() {
     for signal in [libc::SIGSEGV, libc::SIGBUS] {
         // SAFETY: no handler is involved.
@@ -124,7 +125,7 @@ pub fn die_of_faults() {
     }
 }
 
-/// For a child in a process group of its own, which Ctrl-C does not reach.
+/// Has this process killed when its parent ends. Ctrl-C does not reach a child in a process group of its own.
 pub fn die_with_parent() {
     // SAFETY: takes no pointer.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };

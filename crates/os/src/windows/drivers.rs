@@ -9,12 +9,12 @@ use winreg::types::FromRegValue;
 use crate::Environment;
 
 pub const LOADER: &str = "OpenCL.dll";
-/// What a program that loads it at run time has in its file.
+/// The text found in the file of a program that opens the loader at run time.
 pub const LOADER_MENTIONS: [&str; 3] = ["OpenCL.dll", "opencl.dll", "O\0p\0e\0n\0C\0L\0.\0d\0l\0l"];
 
 const VENDORS: &str = r"SOFTWARE\Khronos\OpenCL\Vendors";
 const LAYERS: &str = r"SOFTWARE\Khronos\OpenCL\Layers";
-/// Display adapters, and their software components.
+/// The registry keys of display adapters, and of their software components.
 const DEVICE_CLASSES: [&str; 2] = [
     r"SYSTEM\CurrentControlSet\Control\Class\{4d36e968-e325-11ce-bfc1-08002be10318}",
     r"SYSTEM\CurrentControlSet\Control\Class\{5c4c3332-344d-483c-8739-259e934c9cc8}",
@@ -33,7 +33,7 @@ pub fn is_driver(path: &Path) -> bool {
     ["nvopencl", "amdocl", "intelocl", "igdrcl", "openclon12", "pocl."].iter().any(|start| name.starts_with(start))
 }
 
-/// Opens cannot be watched here.
+/// The files to watch for a process that starts OpenCL: none, since opens cannot be watched on Windows.
 pub fn opened_by_opencl(_environment: &Environment) -> Vec<PathBuf> {
     Vec::new()
 }
@@ -51,14 +51,14 @@ fn open(key: &str) -> Option<RegKey> {
     RegKey::predef(HKEY_LOCAL_MACHINE).open_subkey(key).ok()
 }
 
-/// The values that are numbers, and are named by a library's path.
+/// A registry key's values that are numbers, each with the library's path that names it.
 fn numbered_libraries(key: &str) -> Vec<(u32, PathBuf)> {
     let Some(key) = open(key) else { return Vec::new() };
     let values = key.enum_values().flatten();
     values.filter_map(|(name, value)| Some((u32::from_reg_value(&value).ok()?, name.into()))).collect()
 }
 
-/// Each library, with what names it. A GPU's driver is named in its device's key.
+/// Each driver's library, after the registry key that names it. A GPU's driver is named in its device's key.
 pub fn registered_drivers(_working_folder: Option<&Path>, _vendors: &Path) -> Vec<(String, PathBuf)> {
     const VALUE: &str = "OpenCLDriverName";
     let mut drivers = Vec::new();
@@ -76,7 +76,7 @@ pub fn registered_drivers(_working_folder: Option<&Path>, _vendors: &Path) -> Ve
     drivers
 }
 
-/// Likewise, the one nearest the driver first.
+/// Each layer's library, after the registry key that names it. The one nearest the driver comes first.
 pub fn registered_layers() -> Vec<(String, PathBuf)> {
     let mut layers = numbered_libraries(LAYERS);
     layers.sort();

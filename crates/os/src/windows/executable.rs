@@ -12,7 +12,7 @@ use windows_sys::Win32::Foundation::{STATUS_DLL_NOT_FOUND, STATUS_ENTRYPOINT_NOT
 
 use crate::{Binary, Executable, Libraries};
 
-/// In the order in which a command prompt tries them.
+/// The extensions of programs, in the order in which a command prompt tries them.
 const EXTENSIONS: [&str; 4] = ["com", "exe", "bat", "cmd"];
 
 struct Image {
@@ -97,7 +97,7 @@ impl From<Image> for Binary {
 }
 
 impl Binary {
-    /// Follows the usual search order. None of the program's code runs.
+    /// The DLLs that a program needs, found by the usual search order. None of the program's code runs.
     pub fn libraries(
         &self,
         path: &Path,
@@ -152,7 +152,7 @@ pub fn may_execute(path: &Path) -> bool {
     path.is_file() && (has_extension(path, &EXTENSIONS) || matches!(Executable::read(path), Executable::Binary(_)))
 }
 
-/// A program that asks for elevation does not start at all.
+/// Always `None`: a program that asks for elevation does not start at all.
 pub fn privilege(_path: &Path) -> Option<&'static str> {
     None
 }
@@ -163,12 +163,12 @@ pub fn spellings(name: PathBuf) -> Vec<PathBuf> {
     extensions.iter().map(|extension| name.with_added_extension(extension)).chain([name.clone()]).collect()
 }
 
-/// Whether a program that ended so may have lacked a library.
+/// Whether a program that ended with this exit code may have lacked a library.
 pub fn may_not_have_started(exit_code: Option<i32>) -> bool {
     matches!(exit_code, Some(STATUS_DLL_NOT_FOUND | STATUS_ENTRYPOINT_NOT_FOUND | STATUS_INVALID_IMAGE_FORMAT))
 }
 
-/// Windows says only that some module was not found.
+/// The reason that a library did not load. Windows' `error` says only that some module was not found.
 pub fn why_not_loaded(library: &Path, error: String) -> String {
     let Executable::Binary(binary) = Executable::read(library) else { return error };
     match &binary.libraries(library, std::env::vars_os(), Path::new(".")).missing[..] {
@@ -177,7 +177,7 @@ pub fn why_not_loaded(library: &Path, error: String) -> String {
     }
 }
 
-/// Drivers are told only by their names here.
+/// Always false: on Windows, drivers are recognised only by their names.
 pub fn exports_driver(_library: &Path) -> bool {
     false
 }

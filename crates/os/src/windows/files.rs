@@ -18,7 +18,7 @@ pub fn text_from_bytes(bytes: &[u8]) -> Cow<'_, OsStr> {
     OsString::from(&*String::from_utf8_lossy(bytes)).into()
 }
 
-/// The same for all spellings of one variable's name.
+/// A key that is the same for all spellings of one variable's name.
 pub fn variable_key(name: &OsStr) -> Cow<'_, OsStr> {
     name.to_ascii_uppercase().into()
 }
@@ -28,7 +28,8 @@ pub fn write_at(mut file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     file.write_all(bytes)
 }
 
-/// False on a network share, where a mapping does not see what is written to its file, and a store can fault.
+/// Whether files in this folder can safely be mapped. On a network share, a mapping does not see what is written to its
+/// file, and a store can fault.
 pub fn suits_mappings(folder: &Path) -> bool {
     // This also turns a mapped drive's letter into its share.
     let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
@@ -38,7 +39,7 @@ pub fn suits_mappings(folder: &Path) -> bool {
     )
 }
 
-/// Windows has no such mount.
+/// Always false: Windows has no noexec mounts.
 pub fn is_on_noexec_mount(_path: &Path) -> bool {
     false
 }
@@ -54,14 +55,14 @@ pub fn scratch_folders() -> [PathBuf; 1] {
     [std::env::temp_dir()]
 }
 
-/// Created if need be, in the user's own profile.
+/// clscope's cache folder, created if need be, in the user's own profile.
 pub fn cache_folder() -> io::Result<PathBuf> {
     let base = std::env::var_os("LOCALAPPDATA").map(PathBuf::from).filter(|path| path.is_absolute());
     let folder = base.ok_or_else(|| io::Error::other("LOCALAPPDATA is not set"))?.join("clscope");
     fs::create_dir_all(&folder).map(|()| folder)
 }
 
-/// In the cache folder. Two versions of clscope may share that, so it holds a hash of the bytes.
+/// The agent's path within the cache folder. Two versions of clscope may share that, so it holds a hash of the bytes.
 pub fn agent_name(hash: &str, is_32_bit: bool) -> PathBuf {
     Path::new(&format!("clscope-agent-{hash}")).join(layout::windows_agent(is_32_bit || size_of::<usize>() == 4))
 }
@@ -73,7 +74,7 @@ pub fn host_name() -> String {
     String::from_utf16_lossy(&name[..if is_known { length as usize } else { 0 }])
 }
 
-/// Windows' time service tells only administrators.
+/// Always `None`: Windows' time service tells the wall clock's error only to administrators.
 pub fn wall_clock_error_ns() -> Option<u64> {
     None
 }

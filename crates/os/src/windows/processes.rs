@@ -57,7 +57,7 @@ impl Process {
         Some(Self(self.basics()?.InheritedFromUniqueProcessId as u32))
     }
 
-    /// Of a process that has not run yet.
+    /// The only thread of a process that has not run yet.
     pub(super) fn first_thread(self) -> io::Result<OwnedHandle> {
         let mut thread = THREADENTRY32 { dwSize: size_of::<THREADENTRY32>() as u32, ..Default::default() };
         // SAFETY: the entry has its size, and both handles are new.
@@ -72,7 +72,7 @@ impl Process {
         }
     }
 
-    /// When it started, in the system's own units, if it is still running.
+    /// The process's start time, in the system's own units, if it is still running.
     pub fn started(self) -> Option<u64> {
         let process = self.open(PROCESS_QUERY_LIMITED_INFORMATION)?;
         let ([mut start, mut end, mut kernel, mut user], mut status) = ([FILETIME::default(); 4], 0);
@@ -85,12 +85,12 @@ impl Process {
             .then(|| u64::from(start.dwHighDateTime) << 32 | u64::from(start.dwLowDateTime))
     }
 
-    /// A process runs one program for all its life.
+    /// Identifies the program that the process is running, which on Windows never changes.
     pub fn image(self) -> Option<ImageId> {
         Some(ImageId([self.started()?, 0, 0]))
     }
 
-    /// There is no fork here.
+    /// Always `None`: Windows has no fork.
     pub fn forked_from(self) -> Option<Self> {
         None
     }
@@ -127,7 +127,7 @@ impl Process {
         modules.into_iter().take_while(|module| !module.is_null()).map(file).collect()
     }
 
-    /// `NAME=VALUE`, each ended by a zero byte.
+    /// The process's environment: `NAME=VALUE` entries, each ended by a zero byte.
     pub fn environment(self) -> Option<Vec<u8>> {
         const WORD: usize = size_of::<usize>();
         /// Where the process's block has its parameters, and those their environment and its size.
@@ -149,7 +149,7 @@ impl Process {
         Some(OsString::from_wide(&units).into_encoded_bytes())
     }
 
-    /// Those are started by a service, and so are never seen among the program's.
+    /// Always false: another user's processes are started by a service, and so are never among the program's.
     pub fn is_another_users(self) -> bool {
         false
     }

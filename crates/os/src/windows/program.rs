@@ -20,7 +20,7 @@ use super::processes::{Process, owned};
 use super::signals::Signals;
 use crate::Start;
 
-/// An exit code. That of a crash is its exception's.
+/// How a process ended: its exit code, which after a crash is the exception's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct End(i32);
 
@@ -39,7 +39,7 @@ impl End {
         (Some(self.0), None)
     }
 
-    /// The name of what killed it, or a child of its own.
+    /// The name of the exception that ended the process, or one of its children.
     pub fn cause(self) -> Option<String> {
         clscope_model::exit::exception_name(self.0)
     }
@@ -71,12 +71,13 @@ impl<'a> Program<'a> {
         Ok(Self { process, child, signals, job, agent_error })
     }
 
-    /// Unless it is that there is no agent of the program's bitness, which has its own problem.
+    /// Why the agent could not be put into the program. The lack of an agent of its bitness is left out, since that has
+    /// its own problem.
     pub fn why_agent_is_absent(&self) -> Option<&io::Error> {
         self.agent_error.as_ref().filter(|error| error.kind() != io::ErrorKind::NotFound)
     }
 
-    /// Until the program ends, or for about `timeout`.
+    /// Waits until the program ends, or for about `timeout`.
     pub fn wait(&mut self, timeout: Duration) -> Option<End> {
         let milliseconds = timeout.as_micros().div_ceil(1000).min(i32::MAX as u128) as u32;
         // SAFETY: the handle is open.
@@ -93,7 +94,7 @@ impl<'a> Program<'a> {
         self.job.as_ref().map_or_else(|| vec![self.process], Job::processes)
     }
 
-    /// Once the program has ended: whether any process that it started has not.
+    /// Whether any process that the program started is still running, once the program has ended.
     pub fn has_survivors(&mut self) -> bool {
         // A console that Windows had to make for the program lingers a little.
         let is_console = |process: Process| process.name().is_none_or(|name| name.eq_ignore_ascii_case("conhost.exe"));
@@ -116,7 +117,7 @@ fn command(start: &Start<'_>) -> Command {
     command
 }
 
-/// Sets no limit, lets any process leave that asks to, and ends none when it is closed.
+/// A job object that sets no limit, lets any process leave that asks to, and ends none when it is closed.
 struct Job(OwnedHandle);
 
 impl Job {
@@ -154,7 +155,7 @@ pub fn in_own_group(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP)
 }
 
-/// Its own helpers follow, by [`super::signals::die_with_parent`].
+/// Kills a helper. Its own helpers follow, by [`super::signals::die_with_parent`].
 pub fn kill_group(leader: &mut Child) {
     // Not waited for: a process stuck in a driver may never die.
     let _ = leader.kill();

@@ -13,7 +13,7 @@ use super::processes::Process;
 static BLOCKS: AtomicUsize = AtomicUsize::new(0);
 static IS_PENDING: AtomicBool = AtomicBool::new(false);
 
-/// While this lives, Ctrl-C and Ctrl-Break do not end this process. The program does not inherit that.
+/// A guard: while it lives, Ctrl-C and Ctrl-Break do not end this process. The program does not inherit that.
 pub struct Signals(());
 
 extern "system" fn on_console_event(event: u32) -> i32 {
@@ -54,13 +54,13 @@ impl Drop for Signals {
     }
 }
 
-/// A driver that crashes, or lacks a DLL, would otherwise wait behind a dialog.
+/// Lets a fault end this process at once. A driver that crashes, or lacks a DLL, would otherwise wait behind a dialog.
 pub fn die_of_faults() {
     // SAFETY: takes no pointer.
     unsafe { SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX) };
 }
 
-/// For a child in a process group of its own, which Ctrl-C does not reach.
+/// Has this process killed when its parent ends. Ctrl-C does not reach a child in a process group of its own.
 pub fn die_with_parent() {
     if let Some(parent) = Process::this().parent().and_then(|parent| parent.open(PROCESS_SYNCHRONIZE)) {
         // SAFETY: both handles are open. An orderly exit could get stuck in a driver.

@@ -13,7 +13,7 @@ use crate::probe::Prober;
 
 #[derive(Debug, Serialize)]
 pub struct Driver {
-    /// The `.icd` file, registry key or variable that names it.
+    /// The `.icd` file, registry key or variable that names the driver.
     pub registered_by: String,
     pub library: String,
     pub platforms: Option<u32>,

@@ -28,12 +28,12 @@ pub fn mentions(path: &Path, text: &str) -> bool {
     false
 }
 
-/// Told by the variables that it knows of.
+/// How a loader can let the agent in, judged by the variables that its file names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum LoaderKind {
     Layered,
-    /// It takes a list of drivers, so the injector gets in; or it is on Windows, where any will do.
+    /// The loader takes a list of drivers, so the injector gets in; or it is on Windows, where any loader will do.
     Layerless,
     TooOld,
     /// A driver under the loader's name.
@@ -77,7 +77,7 @@ pub fn no_loader(finding: &str) -> Problem {
     )
 }
 
-/// `None` if a program that calls this loader is recorded, or if that cannot be found out.
+/// Why a program that calls this loader is not recorded. `None` if it is recorded, or if that cannot be found out.
 pub fn examine(loader: &Path, scene: &Scene<'_>) -> Option<Problem> {
     let (plan, logs) = (scene.plan, tempfile::tempdir().ok()?);
     let mappings = Mappings::create(logs.path(), Clock::System).ok()?;

@@ -53,14 +53,15 @@ pub(crate) fn after_run(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Ve
     problems
 }
 
-/// Some loaders record the failed search for a platform, so the trace is not quite empty.
+/// Finds that there was no platform. Some loaders record the failed search for one, so the trace is not quite empty.
 fn without_platform(scene: &Scene<'_>, report: &Report) -> Option<Problem> {
     let found_nothing = report.calls.iter().all(|row| row.name == "clGetPlatformIDs" || row.errors == row.count);
     let path = &report.processes.first()?.loaders.first().filter(|_| found_nothing && report.devices.is_empty())?.path;
     loader::examine(Path::new(path), scene).filter(|problem| problem.is(Code::NoPlatform))
 }
 
-/// Many programs read their kernels by a relative path, and are started from somewhere else.
+/// Finds that the program ran in the wrong folder. Many read their kernels by a relative path, and are started from
+/// somewhere else.
 fn wrong_working_directory(scene: &Scene<'_>, report: &Report) -> Option<Problem> {
     if !report.run.failed() || !report.builds.is_empty() {
         return None;

@@ -90,7 +90,7 @@ pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
     Problem::error(Code::NoOpenclCalls, message, fix).with_evidence(unseen)
 }
 
-/// The watcher's, and those of programs that must have run although it did not see them.
+/// The watcher's observations, and those of programs that must have run although it did not see them.
 fn sightings(scene: &Scene<'_>, suspects: &[Suspect]) -> Vec<Sighting> {
     let watched = &scene.seen.sightings;
     let unseen = suspects.iter().filter(|suspect| suspect.is_certain).filter_map(|suspect| {
@@ -123,7 +123,7 @@ fn missing_some_library(end: &str) -> Problem {
     Problem::error(Code::MissingLibrary, message, "Record that .exe file itself, and the DLL is named.")
 }
 
-/// With `#!/usr/bin/env NAME`, the script starts, and `env` then fails.
+/// Finds that a script's `#!/usr/bin/env NAME` names no program. Such a script starts, and `env` then fails.
 fn missing_interpreter(scene: &Scene<'_>, report: &Report) -> Option<Problem> {
     let Executable::Script { interpreter, argument } = Executable::read(scene.file) else { return None };
     let is_missing = interpreter.ends_with("env")

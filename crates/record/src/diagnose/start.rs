@@ -27,7 +27,7 @@ pub fn find_program(plan: &Plan) -> Result<PathBuf, Refusal> {
     locate(&plan.command[0], plan).ok_or_else(|| (not_found(&plan.command[0], plan), NOT_FOUND))
 }
 
-/// A relative path counts from where the user typed it, and failing that from `--cwd`.
+/// Finds a program's file. A relative path counts from where the user typed it, and failing that from `--cwd`.
 pub(super) fn locate(name: &OsStr, plan: &Plan) -> Option<PathBuf> {
     let path = Path::new(name);
     if is_path(name) {

@@ -42,7 +42,7 @@ pub struct Suspect {
     pub path: PathBuf,
     pub binary: Binary,
     pub libraries: Libraries,
-    /// The command does not end without trying to run it.
+    /// The command does not end without trying to run this binary.
     pub is_certain: bool,
 }
 
@@ -105,7 +105,7 @@ impl Suspect {
         sighting.executable.is_some() && dunce::canonicalize(&self.path).ok() == sighting.executable
     }
 
-    /// What would have been seen of it as it started.
+    /// What the watcher would have seen of this binary as it started.
     pub fn sighting(&self, plan: &Plan) -> Sighting {
         let executable = dunce::canonicalize(&self.path).ok();
         let is_cleared = executable.as_ref().is_some_and(|file| run_with_cleared_environment(plan).contains(file));

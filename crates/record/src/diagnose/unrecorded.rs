@@ -12,7 +12,7 @@ use super::loader::no_loader;
 use super::{LoaderKind, Sighting};
 use crate::launch::Agent;
 
-/// For a run in which other processes were recorded, or may yet be. It starts no probe.
+/// The problems of unrecorded processes, in a run in which others were recorded or may yet be. It starts no probe.
 pub fn missed(sightings: &[Sighting], own_folder: &Path) -> Vec<Problem> {
     let warning = |problem| Problem { severity: Severity::Warning, ..problem };
     let inner = inner_recording(own_folder, Code::UnrecordedProcess, "some of the calls");
@@ -32,7 +32,7 @@ pub fn inner_recording(own_folder: &Path, code: Code, calls: &str) -> Option<Pro
     Some(Problem::warning(code, message, "Report on that trace.").with_evidence(traces.lines().map(str::to_owned)))
 }
 
-/// For a process whose libraries cannot be seen.
+/// The problem of a process whose libraries cannot be seen.
 pub fn hidden(sighting: &Sighting, severity: Severity, code: Code) -> Option<Problem> {
     let (name, privilege) = (&sighting.name, sighting.privilege?);
     let message = format!("{name} {privilege}, so clscope can neither record it nor see whether it used OpenCL.");
@@ -70,7 +70,7 @@ fn environment_cleared(finding: &str) -> Problem {
     Problem::error(Code::EnvironmentCleared, message, wording::KEEP_VARIABLES)
 }
 
-/// For a process that loaded a driver, though no [`barrier`] was seen.
+/// The problem of a process that loaded a driver and was not recorded, though no [`barrier`] was seen.
 pub fn passed_by(sighting: &Sighting) -> Option<Problem> {
     let (name, driver) = (&sighting.name, sighting.driver.as_ref()?.display());
     let loader = sighting.loader.as_ref().filter(|_| !sighting.is_driver_first);

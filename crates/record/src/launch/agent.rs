@@ -19,7 +19,7 @@ impl Agent {
         size_of::<usize>() == 4 || !AGENT_32.is_empty()
     }
 
-    /// The program's comes first, and then any of the other bitness, for its children.
+    /// Unpacks the agents: first the program's, and then any of the other bitness, for its children.
     pub fn unpack_all(is_32_bit: bool, is_preloaded: bool) -> Result<Vec<Self>, Problem> {
         let mut agents = vec![Self::unpack(false, is_preloaded)?];
         if !AGENT_32.is_empty() {
@@ -39,7 +39,8 @@ impl Agent {
         self.in_memory.iter().for_each(|file| self.path = os::path_of_open_file(holder.0, file));
     }
 
-    /// A file in the cache outlasts clscope, and so serves children that do too.
+    /// Unpacks one agent, to the cache folder if it can. A file there outlasts clscope, and so serves children that do
+    /// too.
     fn unpack(is_32_bit: bool, is_preloaded: bool) -> Result<Self, Problem> {
         let name = os::agent_name(HASH, is_32_bit);
         let bytes = if is_32_bit { AGENT_32 } else { AGENT };
@@ -84,7 +85,7 @@ impl Agent {
     }
 }
 
-/// By rename: other programs may have the old file mapped.
+/// Replaces a file by renaming, since other programs may have the old one mapped.
 fn replace(path: &Path, folder: &Path, bytes: &[u8]) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;

@@ -10,12 +10,12 @@ use clscope_os::text_from_bytes;
 
 use crate::saved_text;
 
-/// Systems allow an environment of about 2 MiB.
+/// The largest file that is read. Systems allow an environment of about 2 MiB.
 const MAX_BYTES: u64 = 4 << 20;
 
 pub type Variable = (OsString, OsString);
 
-/// Everything after the first `=` is the value.
+/// Parses `NAME=VALUE`. Everything after the first `=` is the value.
 pub fn parse_assignment(text: OsString) -> Result<Variable> {
     let bytes = text.as_encoded_bytes();
     let equals = memchr::memchr(b'=', bytes).filter(|&at| at > 0).context("expected NAME=VALUE")?;
@@ -79,7 +79,7 @@ fn take_variable(rest: &mut &[u8]) -> Result<Variable> {
     Ok((name, text_from_bytes(&value).into()))
 }
 
-/// As in a shell: between double quotes, a backslash escapes only `"`, `\`, `$` and a backtick.
+/// Takes a quoted value as a shell does: between double quotes, a backslash escapes only `"`, `\`, `$` and a backtick.
 fn take_quoted(rest: &mut &[u8], quote: u8) -> Result<Vec<u8>> {
     let mut value = Vec::new();
     loop {

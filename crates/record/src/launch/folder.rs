@@ -17,24 +17,24 @@ use super::tails::Tails;
 
 /// Starts the name of an earlier launcher's folder on its way out.
 const REPLACED_PREFIX: &str = ".replaced-";
-/// Holds room for the final manifest, should the disk fill.
+/// The name and size of a file that holds room for the final manifest, should the disk fill.
 const RESERVE: (&str, usize) = ("reserve", 64 << 10);
 
 pub struct TraceFolder {
-    /// As the user would type it.
+    /// The trace's path, as the user would type it.
     pub trace: PathBuf,
-    /// This launcher's own folder in it. Absolute.
+    /// The absolute path of this launcher's own folder in the trace.
     pub own: PathBuf,
     earlier: Vec<PathBuf>,
     is_new: bool,
-    /// Keeps other launchers out while the earlier trace is being replaced.
+    /// A lock that keeps other launchers out while the earlier trace is being replaced.
     deciding: Option<File>,
     _lock: File,
 }
 
 impl TraceFolder {
-    /// With no `path`, takes the first free name of `PROGRAM.clscope`, `PROGRAM-2.clscope` and so on; or, for a run of
-    /// several launchers, `PROGRAM-RUN.clscope`.
+    /// Makes this launcher's folder in the trace at `path`. With no `path`, takes the first free name of
+    /// `PROGRAM.clscope`, `PROGRAM-2.clscope` and so on; or, for a run of several launchers, `PROGRAM-RUN.clscope`.
     pub fn claim(path: Option<&Path>, program: &OsStr, job: &Job) -> Result<Self, Problem> {
         let shared = job.is_shared.then(|| PathBuf::from(format!("{}-{}.clscope", stem_for(program), job.tag())));
         let (trace, created) = match path.or(shared.as_deref()) {
@@ -87,7 +87,7 @@ impl TraceFolder {
         problems
     }
 
-    /// Leaves things as they were.
+    /// Removes this launcher's folder, and the trace's if that is new.
     pub fn abandon(self) {
         // Not every system removes a folder that has open files.
         drop(self._lock);
@@ -128,7 +128,7 @@ pub fn not_writable(trace: &Path, error: &io::Error) -> Problem {
     )
 }
 
-/// Returns whether the folder is new.
+/// Creates a folder unless it exists, and returns whether it is new.
 fn create_with_parents(path: &Path) -> io::Result<bool> {
     match path.metadata() {
         Ok(existing) if existing.is_dir() => Ok(false),
@@ -155,7 +155,8 @@ fn create_numbered(stem: &str) -> (PathBuf, io::Result<bool>) {
     }
 }
 
-/// Fails unless the folder holds nothing but a finished trace, and this run's other launchers.
+/// The launchers' folders of an earlier trace. Fails unless the folder holds nothing but a finished trace, and this
+/// run's other launchers.
 fn earlier_launchers(trace: &Path, job: &Job) -> io::Result<Vec<PathBuf>> {
     let entries: Vec<_> = fs::read_dir(trace)?.collect::<io::Result<_>>()?;
     let names = BTreeSet::from_iter(entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned()));

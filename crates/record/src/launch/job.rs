@@ -14,7 +14,7 @@ const STARTERS: [(&str, &str, &[&str]); 4] = [
     // A batch script has a rank too, but no step.
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", &["SLURM_JOB_ID", "SLURM_STEP_ID"]),
 ];
-/// For jobs whose starter gives them no name.
+/// The run id of a job whose starter gives it no name.
 const NAMELESS: &str = "nameless";
 
 pub struct Job {
@@ -67,13 +67,14 @@ impl Job {
         if self.is_shared { format!("{}-{:08x}", self.rank_prefix(), fastrand::u32(..)) } else { self.prefix() }
     }
 
-    /// A nameless job can be told from the one before only by finding its own rank there.
+    /// Whether a launcher's folder is from an earlier run of this job. A nameless job can be told from the one before
+    /// only by finding its own rank there.
     pub fn is_rerun_of(&self, folder_name: &str) -> bool {
         self.run_id == NAMELESS && folder_name.starts_with(&self.rank_prefix())
     }
 }
 
-/// FNV-1a, which every build of clscope on every host works out alike.
+/// A hash by FNV-1a, which every build of clscope on every host works out alike.
 fn short_hash(text: &str) -> String {
     let hash = text
         .bytes()

@@ -37,17 +37,18 @@ enum Handover {
     Survivors(Vec<u32>),
 }
 
-/// The launcher's end of it.
+/// The launcher's handle on the keeper process.
 pub struct Keeper {
     child: Child,
-    /// The keeper shares it, so it stays locked for as long as either lives.
+    /// A lock file that the keeper shares, so that it stays locked for as long as either lives.
     lock: (File, PathBuf),
     holds_agent: bool,
     is_dismissed: bool,
 }
 
 impl Keeper {
-    /// It comes before the meters and the sampler, which would take it for part of the program.
+    /// Starts the keeper. This must come before the collectors and the sampler, which would take it for part of the
+    /// program.
     pub fn start(own_folder: &Path, agents: &mut [Agent], notices: &Notices) -> io::Result<Self> {
         let path = own_folder.join(layout::KEEPER_LOCK);
         let (lock, mut command) = (File::create(&path)?, Command::new(std::env::current_exe()?));
@@ -73,12 +74,13 @@ impl Keeper {
         self.send(&Orders { setting: setting.clone(), notices: notices.share(), holds_agent: self.holds_agent });
     }
 
-    /// The launcher must have stopped reading the notices, and bringing in tails.
+    /// Leaves the surviving processes to the keeper. The launcher must have stopped reading the notices, and bringing
+    /// in tails.
     pub fn hand_over(&mut self, survivors: &[Process]) {
         self.send(&Handover::Survivors(survivors.iter().map(|process| process.0).collect()));
     }
 
-    /// It still serves the agent, to probes, until this is dropped.
+    /// Tells the keeper that nothing is left to do. It still serves the agent, to probes, until this is dropped.
     pub fn dismiss(&mut self) {
         self.is_dismissed = true;
         self.send(&Handover::NothingLeft);
@@ -109,7 +111,7 @@ fn await_launchers_end() {
     let _ = io::copy(&mut io::stdin(), &mut io::sink());
 }
 
-/// The keeper's own process.
+/// Runs as the keeper process.
 pub fn serve() {
     // A scheduler sends SIGTERM to every process of a job, and SIGKILL later.
     let signals = Signals::block();
@@ -171,7 +173,7 @@ pub fn serve() {
 /// What the keeper has to add to the manifest.
 struct Findings<'a> {
     own_folder: &'a Path,
-    /// As the launcher left it.
+    /// The manifest as the launcher left it.
     manifest: Option<Manifest>,
     logs: BTreeMap<String, u64>,
     problems: Vec<Problem>,

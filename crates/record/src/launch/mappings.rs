@@ -39,7 +39,8 @@ impl Mappings {
         self.scratch.is_some()
     }
 
-    /// `mode` is given whether the recording is paused, since the program may turn it by itself.
+    /// Tells agents how to treat each function. `mode` is asked for both the paused and the running state, since the
+    /// program may pause by itself.
     pub fn set_modes(&self, paused: bool, mode: impl Fn(Function, bool) -> Mode) -> io::Result<()> {
         let tables = [paused, false, true].map(|paused| Function::ALL.iter().map(move |&function| (function, paused)));
         let modes = tables.into_iter().flatten().map(|(function, paused)| mode(function, paused) as u8);
@@ -66,7 +67,8 @@ impl Mappings {
         (count > 0).then(|| (count, io::Error::from_raw_os_error(error)))
     }
 
-    /// Leaves the files to [`super::tails::Tails`]. Dropped without this, a scratch folder is removed.
+    /// Closes the control page, and leaves the files to [`super::tails::Tails`]. If this is dropped instead, a scratch
+    /// folder is removed.
     pub fn close(self) {
         let _ = self.scratch.map(TempDir::keep);
     }

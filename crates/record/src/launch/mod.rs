@@ -33,7 +33,7 @@ pub struct Plan {
     pub output: Option<PathBuf>,
     /// What the trace is named after, if there is no `output`.
     pub name: OsString,
-    /// Launchers that have the same one share a trace.
+    /// The run's id. Launchers that have the same one share a trace.
     pub run_id: Option<String>,
     pub scope: Scope,
     /// Keeps the program's output out of ours.
@@ -69,11 +69,11 @@ pub enum Event<'a> {
 }
 
 pub enum Outcome {
-    /// With 126 or 127, or 125 if the fault is clscope's.
+    /// The program did not start. The status is 126 or 127, or 125 if the fault is clscope's.
     NotStarted { problem: Problem, status: u8 },
     Ran {
         trace: PathBuf,
-        /// On Windows, all 32 bits count.
+        /// The program's exit status. On Windows, all 32 bits count.
         status: i32,
         report: Box<Report>,
     },

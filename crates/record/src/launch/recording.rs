@@ -26,25 +26,27 @@ use crate::diagnose::{self, Scene, Setting, Watcher};
 
 /// How soon a request from another terminal is noticed.
 const LONGEST_NAP: Duration = Duration::from_millis(50);
-/// After Ctrl-C a shell ends at once, and the program that it ran a moment later.
+/// How long to wait for the program's descendants. After Ctrl-C a shell ends at once, and the program that it ran a
+/// moment later.
 const GRACE_FOR_SURVIVORS: Duration = Duration::from_millis(500);
-/// The signal that ended the program often comes twice, and must not cost the user the summary.
+/// How long interrupts are ignored after the run. The signal that ended the program often comes twice, and must not
+/// cost the user the summary.
 const DEAF_AFTER_END: Duration = Duration::from_secs(1);
-/// A user has 128 inotify instances, and a job's launchers must leave the program its share.
+/// The largest job whose launchers use inotify. A user has 128 instances, and the program must be left its share.
 const MOST_RANKS_WATCHING_OPENS: u32 = 32;
 
 pub struct Recording<'a> {
     plan: &'a Plan,
     summarize: Summarize,
     on_event: &'a dyn Fn(Event<'_>),
-    /// The first is the program's.
+    /// The unpacked agents, the program's first.
     agents: Vec<Agent>,
     /// Whether the agent stands in for AMD's marker library.
     is_preloaded: bool,
     folder: TraceFolder,
     mappings: Mappings,
     tails: Tails,
-    /// Until the run starts.
+    /// What the watcher is made from, until the run starts.
     watch: Option<(Setting, Notices)>,
     keeper: Option<Keeper>,
     clock: Clock,
@@ -133,7 +135,8 @@ impl<'a> Recording<'a> {
         environment
     }
 
-    /// A script that named the trace finds the problem in it, unless that would cost an earlier trace.
+    /// Tidies up after a program that did not start. A script that named the trace finds the problem in it, unless that
+    /// would cost an earlier trace.
     pub fn never_started(mut self, problem: &Problem, status: u8) {
         log::error!("{}: {problem}", problem.code);
         self.keeper.into_iter().for_each(|mut keeper| keeper.dismiss());
@@ -243,7 +246,8 @@ impl<'a> Recording<'a> {
         }
     }
 
-    /// The pause on record lies inside the real one, so that nothing recorded is said to be paused.
+    /// Pauses or resumes, as the window now says. The pause on record lies inside the real one, so that nothing
+    /// recorded is said to be paused.
     fn turn_window(&mut self) {
         let (paused, before) = (self.window.paused, self.clock.ticks());
         log::info!("{}", if paused { "pausing" } else { "resuming" });
@@ -254,7 +258,7 @@ impl<'a> Recording<'a> {
         }
     }
 
-    /// Since this was last asked.
+    /// Whether the recording has been paused all the time since the last call.
     fn was_paused_throughout(&mut self, now: Instant) -> bool {
         !self.window.follow(now, &self.folder.own.join(layout::PAUSE_EVENTS)) && self.window.paused
     }
@@ -265,12 +269,13 @@ impl<'a> Recording<'a> {
         (self.manifest.exit_code, self.manifest.signal) = end.exit_code_and_signal();
     }
 
-    /// A failure is only logged, since the manifest is written again at the end.
+    /// Writes the manifest. A failure is only logged, since it is written again at the end.
     fn save_manifest(&self, manifest: &Manifest) {
         self.folder.write_manifest(manifest).unwrap_or_else(|error| log::warn!("cannot save the manifest: {error}"));
     }
 
-    /// For a report on the run so far, and in case the job is killed. The diagnosis at the end takes their place.
+    /// Stores the unrecorded processes so far, for a report on the live run and in case the job is killed. The
+    /// diagnosis at the end takes their place.
     fn save_missed(&self, watcher: &Watcher) {
         let missed = diagnose::missed(&watcher.seen().sightings, &self.folder.own);
         if !missed.is_empty() {
@@ -279,7 +284,7 @@ impl<'a> Recording<'a> {
         }
     }
 
-    /// Under another clscope, this one takes over the recording, and that one should say so.
+    /// Tells an enclosing `clscope record`, if there is one, that this one has taken over the recording.
     fn tell_outer_launcher(&self) {
         if let Some(outer) = self.plan.environment.get(layout::env::LOGS) {
             let list = File::options().append(true).create(true).open(Path::new(outer).join(layout::INNER_TRACES));

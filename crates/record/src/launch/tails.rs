@@ -11,7 +11,7 @@ use clscope_format::{frame, layout};
 use clscope_model::is_being_written;
 use clscope_os::write_whole;
 
-/// About the most that is lost if every process of the job is killed at once.
+/// The time between copies, which is about the most that is lost if every process of the job is killed at once.
 const MIRROR_GAP: Duration = Duration::from_secs(1);
 
 pub struct Tails {
@@ -33,7 +33,7 @@ impl Tails {
         Self { folder: folder.to_owned(), logs: logs.to_owned(), mirrored: HashMap::new(), next_mirror }
     }
 
-    /// Whether they lie outside the trace.
+    /// Whether the tails lie outside the trace.
     pub fn are_apart(&self) -> bool {
         self.folder != self.logs
     }
@@ -91,7 +91,8 @@ impl Tails {
         Ok(mirrored)
     }
 
-    /// Readers take a tail from beside its log. Only an ended process's may lie there, since it says where the log ends.
+    /// Copies a tail to beside its log, where readers look. Only an ended process's may lie there, since it says where
+    /// the log ends.
     fn copy_whole(&self, tail: &Path) -> io::Result<()> {
         write_whole(&self.in_trace(tail, layout::TAIL_EXTENSION), &fs::read(tail)?)?;
         let _ = fs::remove_file(self.in_trace(tail, layout::MIRROR_EXTENSION));
@@ -158,7 +159,8 @@ fn is_empty(log: &Path) -> bool {
     log.metadata().is_ok_and(|log| log.len() == 0)
 }
 
-/// An agent locks its tail before it adds a chunk. To try the lock sooner could make the agent's own try fail.
+/// Whether a tail's agent has locked it, which it does before it adds a chunk. To try the lock sooner could make the
+/// agent's own try fail.
 fn has_taken_lock(tail: &Path) -> bool {
     tail.metadata().is_ok_and(|tail| tail.len() > tail::chunk_offset(0))
 }
@@ -170,7 +172,8 @@ fn write_frames(out: &mut impl Write, tail: &Tail) -> io::Result<()> {
     })
 }
 
-/// Until the tail is removed, readers go by its `committed`, so a failure here loses nothing.
+/// Appends a tail to its log. Until the tail is removed, readers go by its `committed`, so a failure here loses
+/// nothing.
 fn bring_in(tail: &Tail, log: &Path) -> io::Result<Vec<(String, u64)>> {
     let mut sizes = Vec::new();
     for (lane, &committed) in tail.committed.iter().enumerate() {

@@ -14,7 +14,7 @@ use clscope_os::write_whole;
 pub struct Scope {
     pub paused: bool,
     pub delay: Option<Duration>,
-    /// Counts from each time that the recording starts to run.
+    /// How long to record, counted from each time that the recording starts or resumes.
     pub duration: Option<Duration>,
     pub excluded: Vec<Function>,
     pub time_every: Option<u32>,
@@ -37,7 +37,7 @@ impl Scope {
     }
 }
 
-/// Left in a launcher's folder by `clscope pause` and `clscope resume`.
+/// What `clscope pause` or `clscope resume` leaves in a launcher's folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
     Pause,
@@ -53,7 +53,7 @@ impl Request {
         write_whole(&launcher.join(layout::REQUEST), self.word().as_bytes())
     }
 
-    /// The launcher removes a request once it has acted on it.
+    /// Whether a request still waits. The launcher removes one once it has acted on it.
     pub fn is_pending(launcher: &Path) -> bool {
         launcher.join(layout::REQUEST).exists()
     }
@@ -70,10 +70,10 @@ impl Request {
 
 pub struct Window {
     pub paused: bool,
-    /// When it next opens or closes by itself.
+    /// When the window next opens or closes by itself.
     turns_at: Option<Instant>,
     duration: Option<Duration>,
-    /// How much of the list of turns it has seen.
+    /// How many bytes of the file of pause events have been read.
     turns_seen: u64,
 }
 
@@ -101,7 +101,8 @@ impl Window {
         true
     }
 
-    /// A request overrides whatever was due. Returns whether `paused` changed.
+    /// Opens or closes the window if that is due or requested; a request overrides what was due. Returns whether
+    /// `paused` changed.
     pub fn update(&mut self, now: Instant, request: Option<Request>) -> bool {
         let turns = match request {
             Some(request) => (request == Request::Pause) != self.paused,

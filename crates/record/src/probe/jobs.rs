@@ -87,7 +87,7 @@ fn with_causes(error: anyhow::Error) -> String {
     format!("{error:#}")
 }
 
-/// The library is never unloaded: few drivers survive that.
+/// Loads a library, and never unloads it: few drivers survive that.
 fn load(library: &OsStr) -> Result<&'static Library> {
     // SAFETY: its constructors run, and this process exists to see what they do.
     let loaded = unsafe { Library::new(library) };
@@ -96,7 +96,7 @@ fn load(library: &OsStr) -> Result<&'static Library> {
     Ok(Box::leak(Box::new(loaded)))
 }
 
-/// Asks each platform for its devices too, since that is where many drivers start up.
+/// Counts a driver's platforms. It asks each for its devices too, since that is where many drivers start up.
 fn count_platforms(library: &OsStr) -> Result<u32> {
     type Lookup = unsafe extern "system" fn(*const c_char) -> Option<GetPlatformIds>;
     type GetPlatformIds = unsafe extern "system" fn(u32, *mut *const *const usize, *mut u32) -> i32;

@@ -39,8 +39,8 @@ impl LineTable {
         rows.filter(|(.., location)| location.line.is_some()).map(|(address, ..)| address).last()
     }
 
-    /// Innermost first. Code that was merged from several lines has none of its own, and takes that
-    /// of its caller, or else of the instructions before it.
+    /// The source places of an address, innermost first. Code that was merged from several lines has none of its own,
+    /// and takes that of its caller, or else of the instructions before it.
     pub fn places(&self, address: u64) -> Vec<Place> {
         let places = self.exact_places(address);
         let neighbour =
@@ -62,7 +62,8 @@ impl LineTable {
     }
 }
 
-/// A compiler's object in memory has its sections' addresses filled in, and nothing else.
+/// A section's bytes with relocations applied. A compiler's object in memory has its sections' addresses filled in, and
+/// nothing else.
 fn relocated(elf: &object::File<'_>, section: &object::Section<'_, '_>) -> Option<Vec<u8>> {
     let mut bytes = section.data().ok()?.to_vec();
     for (offset, relocation) in section.relocations().filter(|_| elf.kind() == ObjectKind::Relocatable) {

@@ -14,10 +14,10 @@ pub use instructions::Decoded;
 use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, SymbolKind};
 use rustc_hash::FxHashMap;
 
-/// Addresses here are the file's own, without `bias`.
+/// A compiled kernel's ELF file. Addresses here are the file's own, without `bias`.
 pub struct Image {
     pub bias: u64,
-    /// In order of address.
+    /// The image's functions, in order of address.
     pub functions: Vec<Function>,
     file: Vec<u8>,
     is_x86: bool,
@@ -28,7 +28,7 @@ pub struct Image {
 pub struct Function {
     pub symbol: String,
     pub span: Range<u64>,
-    /// Where its bytes start in the file.
+    /// Where the function's bytes start in the file.
     offset: usize,
 }
 
@@ -107,7 +107,7 @@ impl Image {
         self.listings.borrow_mut().entry(index).or_insert_with(list).clone()
     }
 
-    /// Innermost first, through inlined calls.
+    /// The source places of an address, innermost first, through inlined calls.
     pub fn places(&self, address: u64) -> Vec<Place> {
         let listing = self.function_at(address).map(|function| self.listing(function)).unwrap_or_default();
         let address = match &listing.borrowed {
@@ -126,7 +126,8 @@ impl Image {
 }
 
 impl Function {
-    /// PoCL has `_pocl_kernel_NAME_workgroup`; Intel has `NAME`, and `_ZGV..._NAME` for the vector form.
+    /// Whether this function is the named kernel's. PoCL has `_pocl_kernel_NAME_workgroup`; Intel has `NAME`, and
+    /// `_ZGV..._NAME` for the vector form.
     pub fn is_kernel(&self, name: &str) -> bool {
         let symbol = self.symbol.split('.').next().unwrap_or_default();
         match symbol.strip_prefix("_pocl_kernel_") {

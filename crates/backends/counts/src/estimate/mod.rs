@@ -22,7 +22,7 @@ const SLOW_DOUBLES: f64 = 8.0;
 
 pub struct Estimate<'a> {
     pub plan: &'a Plan,
-    /// By region.
+    /// How often each region ran.
     pub counts: &'a [u64],
     pub patterns: &'a Patterns,
     pub weights: &'a Weights,
@@ -37,7 +37,7 @@ pub struct Cost {
     /// Indexes [`Plan::functions`].
     pub function: usize,
     pub ns: f64,
-    /// The part that it could do without, for each of [`FAULTS`].
+    /// The part of the cost that could be avoided, for each of [`FAULTS`].
     pub avoidable: [f64; 3],
     is_wait: bool,
 }
@@ -123,7 +123,7 @@ impl Estimate<'_> {
         self.times(operation) * f64::from(operation.amount) * self.weight(operation) * self.doubling(operation)
     }
 
-    /// How many times dearer it is for being on doubles.
+    /// How many times more expensive an operation is for being on doubles.
     fn doubling(&self, operation: &Operation) -> f64 {
         let double = self.weights.double_arithmetic.filter(|_| operation.number == Number::Double);
         double.map_or(1.0, |double| (double / self.weights.arithmetic).max(1.0))
@@ -137,7 +137,7 @@ impl Estimate<'_> {
         self.counts[access.region] as f64 * (f64::from(access.reads) + f64::from(access.writes))
     }
 
-    /// One that was not sampled is taken to be in order.
+    /// An access's pattern. One that was not sampled is taken to be in order.
     fn pattern(&self, access: &Access) -> Pattern {
         let sampled = access.site.and_then(|site| self.patterns.accesses.get(&site));
         sampled.copied().unwrap_or(Pattern {
@@ -153,7 +153,8 @@ impl Estimate<'_> {
         self.plan.accesses.iter().map(|access| self.transfers(access) * self.pattern(access).new_bytes).sum()
     }
 
-    /// What is past reading and writing everything once is taken to be found in a cache.
+    /// The share of the fetched bytes that come from memory. What is past reading and writing everything once is taken
+    /// to be found in a cache.
     fn share_from_memory(&self) -> f64 {
         (2.0 * self.footprint as f64 / self.fetched()).min(1.0)
     }

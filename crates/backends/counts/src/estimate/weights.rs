@@ -10,13 +10,13 @@ use clscope_replay::{Bench, Buffer, Kernel, OrProblem, Program};
 use serde::{Deserialize, Serialize};
 
 const SOURCE: &str = include_str!("weights.cl");
-/// As in the source.
+/// The steps in a benchmark's loop, as in `weights.cl`.
 const STEPS: u64 = 8;
 const STREAMED_BY_ITEM: u64 = 32;
 const WIDE_LANES: f64 = 8.0;
 const LONG_ENOUGH_NS: u64 = 2_000_000;
 const RUNS: usize = 5;
-/// Well past any cache.
+/// The size of the bandwidth benchmark's data, which is well past any cache.
 const STREAMED_BYTES: u64 = 512 << 20;
 
 /// Nanoseconds of the whole device's time, with every part of it busy, for one work-item to do one of these.
@@ -26,7 +26,7 @@ pub struct Weights {
     pub arithmetic: f64,
     /// One lane of a multiply-add on vectors.
     pub wide_arithmetic: f64,
-    /// `None` if the device has no doubles.
+    /// A multiply-add on doubles; `None` if the device has none.
     pub double_arithmetic: Option<f64>,
     pub divide: f64,
     pub divide_integers: f64,
@@ -48,7 +48,8 @@ pub struct Weights {
 }
 
 impl Weights {
-    /// Measured once for each device and driver, if there is a `cache` folder to keep them in.
+    /// A device's weights. They are measured once for each device and driver, if there is a `cache` folder to keep them
+    /// in.
     pub fn of(bench: &Bench, cache: Option<&Path>) -> Result<Self, Problem> {
         let mut hasher = DefaultHasher::new();
         (
@@ -73,8 +74,8 @@ impl Weights {
         Ok(weights)
     }
 
-    /// A CPU's compiler vectorises the benchmark's arithmetic, and seldom a real kernel's. There an operation costs what
-    /// a load from the cache does, and local memory is no different from any other.
+    /// The weights for a CPU, whose compiler vectorises the benchmark's arithmetic and seldom a real kernel's. There an
+    /// operation costs what a load from the cache does, and local memory is no different from any other.
     pub(super) fn without_vectors(self) -> Self {
         let factor = (self.cached_access / self.arithmetic).max(1.0);
         Self {
@@ -132,7 +133,7 @@ fn time(kernel: &Kernel<'_>, items: u64, group: Option<&[u64]>) -> Result<u64, P
     kernel.launch([0; 3], &[items], group).map(|span| span.end - span.start).or_problem("measuring the device")
 }
 
-/// Whatever else the machine does can only add to a time.
+/// The least of several runs' times, since whatever else the machine does can only add to one.
 fn least(run: impl Fn() -> Result<u64, Problem>) -> Result<f64, Problem> {
     (0..RUNS).try_fold(u64::MAX, |least, _| Ok(least.min(run()?))).map(|ns| ns.max(1) as f64)
 }

@@ -40,7 +40,7 @@ fn lanes_in(name: &str) -> u8 {
 }
 
 impl Parser<'_> {
-    /// The name is at `at`, and its bracket is next.
+    /// Reads a call. Its name is at `at`, and its bracket is next.
     pub(super) fn call(&mut self, at: usize) -> Result<Value, Error> {
         let (name, end, mut arguments) = (self.code.text(at), self.code.partner(self.next), Vec::new());
         let was_in_subscript = std::mem::take(&mut self.is_in_subscript);

@@ -9,7 +9,7 @@ use super::Error;
 
 pub struct Code<'a> {
     pub tokens: Vec<&'a Token>,
-    /// Each with the number of the token that follows it.
+    /// The directives, each with the number of the token that follows it.
     pub directives: Vec<(usize, &'a str)>,
     /// An option makes `0.5` a float.
     pub has_single_constants: bool,
@@ -49,7 +49,7 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// Empty past the end.
+    /// A token's text; empty past the end.
     pub fn text(&self, at: usize) -> &'a str {
         self.tokens.get(at).map_or("", |token| &token.text)
     }
@@ -67,7 +67,7 @@ impl<'a> Code<'a> {
         self.partners.get(at).map_or(at, |&partner| partner as usize)
     }
 
-    /// After the token, or after the brackets that it opens.
+    /// The place after the token, or after the brackets that it opens.
     pub fn after(&self, at: usize) -> usize {
         self.partner(at).max(at) + 1
     }
@@ -92,7 +92,7 @@ impl<'a> Code<'a> {
         directives.any(|(_, text)| text.trim_end().ends_with(" unroll"))
     }
 
-    /// For people to read.
+    /// The text of these tokens, for people to read.
     pub fn spelling(&self, range: Range<usize>) -> String {
         const LONGEST: usize = 40;
         let is_word = |at| self.is(at, Kind::Word) || self.is(at, Kind::Number);

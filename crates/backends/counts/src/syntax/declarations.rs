@@ -32,7 +32,7 @@ impl<'a> Parser<'a> {
             || self.scopes.type_named(word).is_some()
     }
 
-    /// What comes before the first declared name. `None` if there is nothing of the kind.
+    /// Reads the type that comes before the first declared name. `None` if there is nothing of the kind.
     pub(super) fn specifiers(&mut self) -> Option<Type> {
         let (start, mut base, mut space, mut has_sign) = (self.next, None::<Type>, None, false);
         loop {
@@ -90,7 +90,7 @@ impl<'a> Parser<'a> {
         Type::default()
     }
 
-    /// A name with its stars and brackets. A cast has no name.
+    /// Reads a name with its stars and brackets. A cast has no name.
     pub(super) fn declarator(&mut self, mut kind: Type) -> (Option<&'a str>, Type) {
         let (mut name, mut open) = (None, 0);
         loop {
@@ -108,7 +108,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Up to the semicolon. Returns whether it has code to run.
+    /// Reads a declaration up to its semicolon. Returns whether it has code to run.
     pub(super) fn declaration(&mut self) -> Result<bool, Error> {
         let start = self.next;
         let (base, mut has_code) = (self.specifiers().unwrap_or_default(), false);
@@ -145,7 +145,7 @@ impl<'a> Parser<'a> {
         self.declaration().map(drop)
     }
 
-    /// Returns whether any is a pointer.
+    /// Declares a function's parameters, and returns whether any is a pointer.
     pub(super) fn parameters(&mut self, open: usize) -> bool {
         let mut has_pointer = false;
         self.next = open;

@@ -57,7 +57,7 @@ impl Parser<'_> {
         Ok(all.unwrap_or_else(|| Value::known(Type::default())))
     }
 
-    /// Whatever the bracket here holds.
+    /// Reads whatever the bracket here holds.
     pub(super) fn bracketed(&mut self) -> Result<Value, Error> {
         let end = self.code.partner(self.next);
         self.next += 1;
@@ -129,7 +129,7 @@ impl Parser<'_> {
         }
     }
 
-    /// A unary expression, whose value is used.
+    /// Reads a unary expression, whose value is used.
     pub(super) fn operand(&mut self) -> Result<Value, Error> {
         let operand = self.unary()?;
         let (reads, writes) = match self.peek() {
@@ -168,7 +168,7 @@ impl Parser<'_> {
         value
     }
 
-    /// Calls in it still need their extra argument, but it does no work.
+    /// Reads an operand that is not evaluated. Calls in it still need their extra argument, but it does no work.
     fn unevaluated(&mut self) -> Result<Value, Error> {
         let (operations, accesses, calls) =
             (self.plan.operations.len(), self.plan.accesses.len(), self.plan.calls.len());
@@ -191,7 +191,7 @@ impl Parser<'_> {
         Ok(Value { is_product: false, ..value.cast(kind) }.into())
     }
 
-    /// Takes no token unless it begins one.
+    /// Reads a primary expression. Takes no token unless it begins one.
     fn primary(&mut self) -> Result<Operand, Error> {
         let (at, text) = (self.next, self.peek());
         if matches!(text, "(" | "{" | "[") {

@@ -49,7 +49,7 @@ pub fn of(code: &Code<'_>) -> Vec<Item> {
     items
 }
 
-/// Words that take brackets, and name no function.
+/// Whether a word is one that takes brackets, and names no function.
 fn is_operator(word: &str) -> bool {
     matches!(word.trim_matches('_'), "typeof" | "sizeof" | "asm" | "Static_assert" | "Alignas" | "declspec")
 }

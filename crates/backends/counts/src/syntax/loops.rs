@@ -8,11 +8,11 @@ use super::types::Value;
 use super::{Error, Parser};
 use crate::plan::{Change, Class, Loop, RegionId};
 
-/// A test and a jump, which compilers spread over a few iterations where they can.
+/// The cost of a loop's test and jump, which compilers spread over a few iterations where they can.
 const OVERHEAD: f32 = 1.0;
 
 impl Parser<'_> {
-    /// `start` is before any attributes.
+    /// Reads a loop. `start` is before any attributes.
     pub(super) fn repetition(&mut self, start: usize, before: RegionId) -> Result<Jumps, Error> {
         let (keyword, index, outer) = (self.next, self.plan.loops.len(), self.scopes.open());
         let body = self.new_region(before, None);
@@ -65,7 +65,8 @@ impl Parser<'_> {
         self.governed(body)
     }
 
-    /// A counter that is set here to a known value is known, even if it was declared earlier.
+    /// Reads a `for` loop's first clause. A counter that is set there to a known value is known, even if it was
+    /// declared earlier.
     fn initialization(&mut self) -> Result<(), Error> {
         let (name, is_set) =
             (self.peek(), self.code.text(self.next + 1) == "=" && self.code.text(self.next + 3) == ";");
@@ -75,7 +76,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Returns whether the compiler knows it.
+    /// Reads a loop's condition, and returns whether the compiler knows it.
     fn loop_condition(&mut self, index: usize, end: usize) -> Result<bool, Error> {
         if self.next >= end {
             return Ok(false);
@@ -93,7 +94,7 @@ impl Parser<'_> {
         self.note_changes(tokens, false);
     }
 
-    /// Whatever these tokens may assign to changes in the innermost loop.
+    /// Notes that whatever these tokens may assign to changes in the innermost loop.
     fn note_changes(&mut self, tokens: Range<usize>, stays_known: bool) {
         let level = self.level();
         for at in tokens {
@@ -109,7 +110,8 @@ impl Parser<'_> {
         }
     }
 
-    /// Right for a block or a simple statement, under any number of headers. That is enough to look for changes in.
+    /// Where a statement ends. It is right for a block or a simple statement, under any number of headers, which is
+    /// enough to look for changes in.
     fn end_of_statement(&self, at: usize) -> usize {
         self.code.after(self.code.find(at, &[";", "{"]))
     }

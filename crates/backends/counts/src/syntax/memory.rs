@@ -17,7 +17,7 @@ struct Place {
     space: Space,
     /// The whole expression.
     tokens: Range<usize>,
-    /// How to find its address, and a part of it that is evaluated first and can be wrapped.
+    /// How to find the expression's address, and a part of it that is evaluated first and can be wrapped.
     locator: Option<(Address, Range<usize>)>,
 }
 

@@ -42,12 +42,12 @@ struct Parser<'a> {
     edits: Vec<Edit>,
     /// The functions that are counted, and so take the work-item's state.
     counted: &'a FxHashSet<Arc<str>>,
-    /// Those of them that take no pointer, and so leave their caller's data alone.
+    /// The counted functions that take no pointer, and so leave their caller's data alone.
     pure: FxHashSet<&'a str>,
     scopes: Scopes<'a>,
     next: usize,
     depth: usize,
-    /// `None` after a jump, until the next statement begins another.
+    /// The current region; `None` after a jump, until the next statement begins another.
     region: Option<RegionId>,
     latest_region: RegionId,
     /// The function's entry, and then the bodies of the loops that are open.
@@ -56,7 +56,7 @@ struct Parser<'a> {
     is_in_subscript: bool,
 }
 
-/// Returns each part's edits too.
+/// Reads a program into a plan for this kernel, and each part's edits.
 pub fn read(parts: &[Code<'_>], kernel: &str) -> Result<(Plan, Vec<Vec<Edit>>), Error> {
     let items: Vec<_> = parts.iter().map(items::of).collect();
     let counted = items::reachable(parts, &items, kernel).ok_or(Error::NoKernel)?;
@@ -178,7 +178,7 @@ impl<'a> Parser<'a> {
         self.edits.push(Edit { at, change });
     }
 
-    /// That of a value that may change each time that the code here runs.
+    /// The loop depth of a value that may change each time that the code here runs.
     fn level(&self) -> usize {
         self.levels.len().saturating_sub(1)
     }

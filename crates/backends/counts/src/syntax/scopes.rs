@@ -15,11 +15,11 @@ pub struct Scopes<'a> {
     names: FxHashMap<&'a str, Meaning>,
     /// What each declaration hid.
     hidden: Vec<(&'a str, Option<Meaning>)>,
-    /// Those of all structures together.
+    /// The members of all structures together.
     pub members: FxHashMap<&'a str, Type>,
 }
 
-/// Is given back to close the scope.
+/// An open scope, which is given back to close it.
 pub struct Scope(usize);
 
 impl<'a> Scopes<'a> {

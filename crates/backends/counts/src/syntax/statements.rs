@@ -72,7 +72,7 @@ impl Parser<'_> {
         jumps
     }
 
-    /// The statement that an `if` or a loop governs.
+    /// Reads the statement that an `if` or a loop governs.
     pub(super) fn governed(&mut self, region: RegionId) -> Result<Jumps, Error> {
         self.edit(self.next, Change::OpenBlock);
         self.begin(region);
@@ -136,7 +136,7 @@ impl Parser<'_> {
         Ok(jumps)
     }
 
-    /// A declaration or an expression, with its semicolon. Returns whether it has code to run.
+    /// Reads a declaration or an expression, with its semicolon. Returns whether it has code to run.
     pub(super) fn simple(&mut self) -> Result<bool, Error> {
         let end = self.code.find(self.next, &[";"]);
         let has_code = !self.begins_type(self.next) || self.declaration()?;

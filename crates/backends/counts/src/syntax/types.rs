@@ -7,20 +7,20 @@ pub enum Space {
     #[default]
     Private,
     Local,
-    /// Or constant.
+    /// Global or constant memory.
     Global,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Type {
     pub number: Number,
-    /// Of each lane.
+    /// The size of each lane.
     pub bytes: u8,
     pub width: u8,
-    /// Its outer levels are arrays, and its inner ones pointers.
+    /// How many outer levels are arrays. The inner ones are pointers.
     pub arrays: u8,
     pub pointers: u8,
-    /// Where the innermost thing is.
+    /// The address space of the innermost element.
     pub space: Space,
 }
 
@@ -31,7 +31,7 @@ impl Default for Type {
 }
 
 impl Type {
-    /// One of the language's own.
+    /// The language's own type of this name.
     pub fn named(name: &str) -> Option<Self> {
         let scalar = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let width = match &name[scalar.len()..] {
@@ -72,7 +72,7 @@ impl Type {
         if self.is_address() { 8 } else { u64::from(self.bytes) * u64::from(self.width) }
     }
 
-    /// What it points to, or holds. For a vector, a lane.
+    /// The type that this one points to, or holds. For a vector, a lane.
     pub fn element(self) -> Self {
         match self {
             Self { arrays: 1.., .. } => Self { arrays: self.arrays - 1, ..self },
@@ -81,7 +81,7 @@ impl Type {
         }
     }
 
-    /// That of an operator's result.
+    /// The type of an operator's result, given those of its operands.
     pub fn with(self, other: Self) -> Self {
         match (self.is_address(), other.is_address()) {
             (true, _) => self,
@@ -94,9 +94,9 @@ impl Type {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Value {
     pub kind: Type,
-    /// How many loops deep it still changes.
+    /// How many loops deep the value still changes.
     pub level: usize,
-    /// The compiler will know it.
+    /// The compiler will know the value.
     pub is_known: bool,
     /// A product, which an addition can join.
     pub is_product: bool,
@@ -111,7 +111,7 @@ impl Value {
         Self { kind, is_known: true, ..Self::default() }
     }
 
-    /// One that is worked out from both.
+    /// A value that is worked out from both.
     pub fn with(self, other: Self) -> Self {
         let (kind, level) = (self.kind.with(other.kind), self.level.max(other.level));
         Self { kind, level, is_known: self.is_known && other.is_known, is_product: false }

@@ -17,10 +17,10 @@ pub struct Location {
     pub offset: u32,
 }
 
-/// Told by the file's name.
+/// What a module is for, judged by its file's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ModuleKind {
-    /// Made while the program ran, so perhaps a kernel.
+    /// Code made while the program ran, so perhaps a kernel.
     Generated,
     /// The C and C++ libraries, which work for whoever calls them.
     System,
@@ -80,7 +80,7 @@ struct Mapped {
 }
 
 pub struct AddressSpaces {
-    /// The first stands for anonymous memory, and for addresses in no known mapping.
+    /// All modules. The first stands for anonymous memory, and for addresses in no known mapping.
     modules: Vec<Module>,
     by_path: FxHashMap<String, u32>,
     processes: FxHashMap<u32, BTreeMap<u64, Mapped>>,
@@ -115,8 +115,8 @@ impl AddressSpaces {
         self.processes.insert(child, self.processes.get(&parent).cloned().unwrap_or_default());
     }
 
-    /// Code is seldom built to be unwound, so any word on the stack that points into code is taken
-    /// for a return address. Those that matter are checked later.
+    /// Places a sample in its modules. Code is seldom built to be unwound, so any word on the stack that points into
+    /// code is taken for a return address. Those that matter are checked later.
     pub fn locate(&self, sample: &Sample) -> Located {
         let space = self.processes.get(&sample.process);
         let find = |address: u64| {

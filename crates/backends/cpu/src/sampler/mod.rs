@@ -19,15 +19,15 @@ use timers::Timers;
 
 use crate::os::{self, Perf};
 
-/// A second, on each core. In a virtual machine a sample can cost 20 µs, which makes this 2%.
+/// Samples a second, on each core. In a virtual machine a sample can cost 20 µs, which makes this 2%.
 const DEFAULT_RATE: u32 = 1_000;
-/// Assumed where the system does not say.
+/// The clock rate that is assumed where the system does not say.
 const USUAL_MHZ: u64 = 3_000;
 
 pub struct Mapping {
     pub span: Range<u64>,
     pub offset: u64,
-    /// Empty for anonymous memory.
+    /// The mapped file; empty for anonymous memory.
     pub path: String,
 }
 
@@ -55,10 +55,10 @@ pub struct Samples {
     pub(crate) period_ns: u64,
     /// Cycles for each period, if a hardware counter drove the sampling.
     pub(crate) period_cycles: Option<u64>,
-    /// Why timers had to serve.
+    /// Why perf events were refused, if timers had to serve.
     pub(crate) perf_refusal: Option<String>,
     pub(crate) lost: u64,
-    /// Of the whole run, sampled or not; unknown if the recording was paused.
+    /// The CPU time of the whole run, sampled or not; unknown if the recording was paused.
     pub(crate) cpu_ns: Option<u64>,
 }
 
@@ -91,12 +91,12 @@ impl Sampler {
         Perf::on_time(samples::PERIOD_NS).map(drop).map_err(|error| format!("{error}; {}", os::perf_setting()))
     }
 
-    /// What the agents are to do.
+    /// The agents' part in the sampling.
     pub fn sampling(&self) -> Sampling {
         if matches!(self.source, Source::Perf(_)) { Sampling::Launcher } else { Sampling::Timers }
     }
 
-    /// Returns how soon it must be called again. Samples are dropped while `paused`.
+    /// Takes in pending samples, or drops them if `paused`. Returns how soon it must be called again.
     pub fn drain(&mut self, paused: bool) -> Duration {
         let Samples { spool, spaces, lost, cpu_ns, period_ns, .. } = &mut self.samples;
         cpu_ns.take_if(|_| paused);
@@ -115,7 +115,7 @@ impl Sampler {
         Duration::from_nanos(*period_ns * 100).min(Duration::from_millis(25))
     }
 
-    /// To be called once the program has been waited for.
+    /// Ends the sampling, once the program has been waited for.
     pub fn finish(mut self, paused: bool) -> Samples {
         self.drain(paused);
         Samples { cpu_ns: self.samples.cpu_ns.map(|_| os::descendants_cpu_ns()), ..self.samples }

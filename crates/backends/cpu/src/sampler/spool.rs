@@ -37,7 +37,7 @@ impl Spool {
         self.0.write_all(words.map(u64::to_ne_bytes).as_flattened())
     }
 
-    /// Reads what a full disk left in the buffer too.
+    /// Shows `each` every sample, including those that a full disk left in the buffer.
     pub fn for_each(&mut self, mut each: impl FnMut(&Located)) -> io::Result<()> {
         let mut file = self.0.get_ref();
         file.rewind()?;

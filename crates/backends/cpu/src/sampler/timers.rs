@@ -35,7 +35,8 @@ impl Timers {
         self.file.seek(SeekFrom::Start(offset)).and_then(|_| self.file.read_exact(&mut bytes)).ok().map(|()| bytes)
     }
 
-    /// Reading a process's mappings takes as long as hundreds of samples do.
+    /// Whether the mappings already read will do for this sample. Reading them again takes as long as hundreds of
+    /// samples do.
     fn knows(&self, sample: &Sample) -> bool {
         const FRESH_NS: u64 = 1_000_000_000;
         let is_known = |(ns, spans): &(u64, Vec<Range<u64>>)| {

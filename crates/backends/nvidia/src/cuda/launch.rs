@@ -10,7 +10,7 @@ use super::{Address, Cuda, Handle, Loaded, Memory, c_string};
 use crate::cannot_sample;
 use crate::ptx::{Adapted, Passed, Slot, TABLE};
 
-/// Keeps the GPU busy for `ns`, and writes how many cycles and nanoseconds that was.
+/// A kernel that keeps the GPU busy for `ns`, and writes how many cycles and nanoseconds that was.
 const SPIN: &str = "
 .entry clscope_spin(.param .u64 out, .param .u64 ns) {
     .reg .b64 address, wanted, first_cycle, cycles, first_ns, elapsed;
@@ -30,7 +30,7 @@ again:
     ret;
 }";
 const MAX_DYNAMIC_SHARED_SIZE: i32 = 8;
-/// That of the widest vector.
+/// The alignment of `__local` arguments, which is that of the widest vector.
 const LOCAL_ALIGNMENT: u64 = 128;
 
 pub struct Launch<'a> {
@@ -73,7 +73,7 @@ impl Call {
 }
 
 impl<'a> Launch<'a> {
-    /// `header` is that of the kernel's PTX.
+    /// Prepares a launch. `header` is that of the kernel's PTX.
     pub fn new(
         memory: &'a Memory<'a>,
         loaded: Loaded,
@@ -141,7 +141,7 @@ impl<'a> Launch<'a> {
         self.kernel.groups.iter().map(|&count| u64::from(count)).product()
     }
 
-    /// By the driver's own calculation, for groups of this size.
+    /// The kernel's occupancy by the driver's own calculation, for groups of this size.
     pub fn occupancy(&self, size: u64) -> Result<f64, Problem> {
         let (cuda, Call { function, shared_bytes, .. }, mut groups) = (self.memory.cuda, &self.kernel, 0);
         // SAFETY: the output is an `int`.
@@ -156,12 +156,12 @@ impl<'a> Launch<'a> {
         Ok((groups as u64 * size.next_multiple_of(32)) as f64 / cuda.threads_per_multiprocessor() as f64)
     }
 
-    /// Enqueues it, on restored inputs.
+    /// Enqueues the kernel, on restored inputs.
     pub fn enqueue(&self) -> Result<(), Problem> {
         self.memory.restore().and_then(|()| self.fire())
     }
 
-    /// Enqueues it, on whatever its memory holds.
+    /// Enqueues the kernel, on whatever its memory holds.
     pub fn fire(&self) -> Result<(), Problem> {
         self.kernel.enqueue(self.memory.cuda)
     }
@@ -172,9 +172,9 @@ impl<'a> Launch<'a> {
             .enqueue(self.memory.cuda)
     }
 
-    /// The GPU rests first. Under a steady load it may lower its clock, and take half as long again.
+    /// Times one launch, after a `rest`. Under a steady load the GPU may lower its clock, and take half as long again.
     pub fn time(&self, rest: Duration) -> Result<u64, Problem> {
-        /// Long enough for the host to get ahead, so that its own time is not counted.
+        /// How long the GPU spins first, so that the host gets ahead and its own time is not counted.
         const HEAD_START_NS: u64 = 50_000;
         let (cuda, [start, end], mut milliseconds) = (self.memory.cuda, self.events, 0.0);
         std::thread::sleep(rest);

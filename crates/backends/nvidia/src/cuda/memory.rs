@@ -18,11 +18,11 @@ pub struct Memory<'a> {
 }
 
 pub(super) struct Object {
-    /// For an image that is an array, where its contents pass through.
+    /// The object's address; for an image that is an array, where its contents pass through.
     pub address: Address,
     pub array: Option<Array>,
     size: usize,
-    /// A copy of its input, if the kernel changes it.
+    /// A copy of the object's input, if the kernel changes it.
     pristine: Option<Address>,
 }
 
@@ -33,7 +33,7 @@ impl Cuda {
         self.check(unsafe { self.cuMemAlloc_v2(&mut address, size.max(1)) }).map(|()| address)
     }
 
-    /// `target` has the room.
+    /// Copies bytes to the device. `target` has the room.
     pub(super) fn write(&self, target: Address, bytes: &[u8]) -> Result<(), Problem> {
         // SAFETY: the driver checks the device's side.
         self.check(unsafe { self.cuMemcpyHtoD_v2(target, bytes.as_ptr(), bytes.len()) })
@@ -47,7 +47,8 @@ impl Cuda {
 }
 
 impl<'a> Memory<'a> {
-    /// `outputs` are an unedited replay's, which show what has to be restored between launches.
+    /// Puts a capture's memory on the GPU. `outputs` are an unedited replay's, which show what has to be restored
+    /// between launches.
     pub fn new(cuda: &'a Cuda, stage: &Stage<'a>, outputs: &[Vec<u8>]) -> Result<Self, Problem> {
         let (dispatch, inputs) = (stage.dispatch, stage.inputs);
         let evicting = stage.has_cold_caches().then(|| cuda.allocate(EVICTING_BYTES)).transpose()?;

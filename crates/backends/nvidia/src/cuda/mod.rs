@@ -65,7 +65,7 @@ pub struct Loaded {
 }
 
 impl Cuda {
-    /// With the number of devices.
+    /// Loads the CUDA driver, and returns it with the number of devices.
     fn load_driver() -> Result<(Self, i32), Problem> {
         let library = ffi::load(LIBRARY.as_ref())
             .map_err(|error| cannot_sample(format!("CUDA's driver does not load ({error})")))?;
@@ -75,7 +75,8 @@ impl Cuda {
         Ok((cuda, count))
     }
 
-    /// With no context, which would take memory from the program, or keep it off an exclusive device.
+    /// The machine's only GPU, with no context: that would take memory from the program, or keep it off an exclusive
+    /// device.
     pub fn only_device() -> Result<Self, Problem> {
         let (cuda, count) = Self::load_driver()?;
         let several =
@@ -83,7 +84,7 @@ impl Cuda {
         (count == 1).then_some(cuda).ok_or_else(several)
     }
 
-    /// Likewise. `uuid` is as OpenCL gives it.
+    /// The GPU with this `uuid`, as OpenCL gives it, with no context yet.
     pub fn device(uuid: &[u8]) -> Result<Self, Problem> {
         let (cuda, count) = Self::load_driver()?;
         let is_wanted = |&device: &i32| {
@@ -150,7 +151,7 @@ impl Cuda {
         self.load_with(c_string(ptx)?.as_bytes_with_nul(), settings, name)
     }
 
-    /// The cubin is one that the driver made.
+    /// Loads a cubin that the driver made.
     pub fn load(&self, cubin: &[u8], name: &str) -> Result<Loaded, Problem> {
         self.load_with(cubin, Vec::new(), name)
     }

@@ -10,7 +10,7 @@ use crate::attribute::{At, Counts};
 use crate::cuda::{Cuda, Handle};
 use crate::ffi;
 
-/// In the order of [`Counts`].
+/// CUPTI's names for the metrics, in the order of [`Counts`].
 const METRICS: [&CStr; 4] = [
     c"smsp__sass_inst_executed",
     c"smsp__sass_thread_inst_executed",
@@ -63,7 +63,7 @@ struct Record {
 }
 
 impl Cupti {
-    /// `launch` launches one kernel once, and waits. Only the first kernel launched is patched.
+    /// Counts a kernel's instructions. `launch` launches it once, and waits. Only the first kernel launched is patched.
     ///
     /// Load its module before this. After sampling, CUPTI may leave one that is loaded in here unpatched.
     pub fn count(&self, cuda: &Cuda, launch: impl FnOnce() -> Result<(), Problem>) -> Result<Vec<At<Counts>>, Problem> {

@@ -42,7 +42,7 @@ unsafe extern "system" fn keep(kept: *mut c_void, domain: u32, id: u32, resource
 }
 
 impl Cupti {
-    /// `load` loads one module.
+    /// The cubin of the one module that `load` loads.
     pub fn cubin_loaded_by(&self, load: impl FnOnce() -> Result<(), Problem>) -> Result<Vec<u8>, Problem> {
         let (mut subscriber, mut cubin) = (null_mut(), Vec::<u8>::new());
         let check = |result: Result<(), _>| result.map_err(|failure| self.problem(failure));

@@ -15,7 +15,7 @@ const PM_SAMPLING: usize = 1;
 const READINGS_AT_ONCE: u32 = 2000;
 const HARDWARE_BUFFER_BYTES: usize = 256 << 20;
 
-/// The names under which chips may have each, and how it is summed over their parts. The most wanted come first.
+/// The names under which chips may have each metric, and how it is summed over their parts. The most wanted come first.
 const METRICS: [(&[&str], &str); 10] = [
     (&["dram__bytes_read", "dram__bytes_op_read"], "sum"),
     (&["dram__bytes_write", "dram__bytes_op_write"], "sum"),
@@ -36,10 +36,10 @@ struct Host<'a>(&'a Cupti, Handle);
 pub struct Meter<'a> {
     host: Host<'a>,
     sampler: Handle,
-    /// With each one's place in [`METRICS`].
+    /// The metrics that are read, each with its place in [`METRICS`].
     metrics: Vec<(usize, CString)>,
     image: Vec<u8>,
-    /// CUPTI keeps pointers into these.
+    /// Buffers that CUPTI keeps pointers into.
     _lent: [Vec<u8>; 2],
     pub has_overflowed: bool,
 }
@@ -49,7 +49,7 @@ fn pointers(metrics: &[(usize, CString)]) -> Vec<*const c_char> {
 }
 
 impl Cupti {
-    /// How far its clock is ahead of the system's monotonic one.
+    /// How far CUPTI's clock is ahead of the system's monotonic one.
     ///
     /// Its clock is the host's wall clock. That of OpenCL's events looks the same, but is the GPU's, and drifts away.
     fn clocks_lead(&self) -> Result<i64, Problem> {
@@ -98,7 +98,8 @@ impl<'a> Host<'a> {
         Ok(METRICS.iter().enumerate().filter_map(metric).collect())
     }
 
-    /// `None` unless the hardware can count them all at once. The host can be configured only once.
+    /// The configuration image for these metrics; `None` unless the hardware can count them all at once. The host can
+    /// be configured only once.
     fn configure(self, metrics: &[(usize, CString)]) -> Option<Vec<u8>> {
         let (Self(cupti, host), names) = (self, pointers(metrics));
         // SAFETY: the fields are each function's, and the lists are as long as said.

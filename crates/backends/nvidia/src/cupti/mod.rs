@@ -49,8 +49,8 @@ struct Block<T> {
 #[repr(C)]
 struct Fields<A, B, C = (), D = ()>(A, B, C, D);
 
-/// CUPTI opens these by name, and crashes if the search path leads it to another release's. Once those beside it are
-/// loaded, the names mean them.
+/// Loads the libraries that lie beside CUPTI. It opens them by name, and crashes if the search path leads it to another
+/// release's. Once its own are loaded, the names mean them.
 fn load_companions(cupti: &Path) {
     for name in ["libnvperf_host.so", "libnvperf_target.so"] {
         let beside = cupti.with_file_name(name);
@@ -62,7 +62,7 @@ fn load_companions(cupti: &Path) {
 }
 
 impl Cupti {
-    /// `asked` is the library, or a folder that holds it.
+    /// Finds and loads CUPTI. `asked` is the library, or a folder that holds it.
     pub fn load(asked: Option<&Path>) -> Result<Self, Problem> {
         if cfg!(windows) {
             let message = "clscope does not use CUPTI, the library that samples NVIDIA's GPUs, on Windows.";
@@ -89,7 +89,7 @@ impl Cupti {
         .with_evidence(refusals.into_iter().skip(1).chain(failures)))
     }
 
-    /// The error says what is wrong with the library.
+    /// Checks that a library is a supported CUPTI. The error says what is wrong with it.
     fn of(library: &'static Library) -> Result<Self, String> {
         let (unchecked, mut number) = (Self { library, version: Version(0) }, 0);
         // SAFETY: the output is a `uint32_t`.
@@ -111,7 +111,7 @@ impl Cupti {
         if self.version >= since { Ok(()) } else { Err(refusal()) }
     }
 
-    /// Whether this release can read the whole GPU's counters.
+    /// Refuses a release that cannot read the whole GPU's counters.
     pub(crate) fn require_meter(&self) -> Result<(), Problem> {
         self.require(Version::HAS_METER, "reading its counters")
     }
@@ -159,7 +159,7 @@ impl Cupti {
         Ok(unsafe { self.call("cuptiDeviceGetChipName", [cuda.device as usize, 0], 0) }?[1] as _)
     }
 
-    /// Must follow `cuInit`, and come before anything else.
+    /// Initialises CUPTI's profiler. Must follow `cuInit`, and come before anything else.
     pub fn initialize(&self) -> Result<(), Problem> {
         // SAFETY: it has no fields of its own.
         unsafe { self.call("cuptiProfilerInitialize", (), 0) }

@@ -54,20 +54,20 @@ struct Setting {
 pub struct Sampler<'a> {
     cupti: &'a Cupti,
     context: Handle,
-    /// Those that are reasons for a stall, by number.
+    /// The names of the stall reasons, by number.
     reasons: BTreeMap<u32, String>,
-    /// One that CUPTI may fill at any time, and one that it fills on request.
+    /// A buffer that CUPTI may fill at any time, and one that it fills on request.
     buffers: [*mut Data; 2],
     samples: BTreeMap<(String, u64), Samples>,
     pub dropped: u64,
 }
 
-/// Later releases end the structure with a number, which is padded to a word.
+/// The distance between address records. Later releases end the structure with a number, which is padded to a word.
 fn address_stride(version: Version) -> usize {
     size_of::<AddressData>() + if version >= Version::CORRELATES_SAMPLES { size_of::<u64>() } else { 0 }
 }
 
-/// Never freed.
+/// Allocates a buffer for samples, which is never freed.
 fn new_buffer(reasons: usize, version: Version) -> *mut Data {
     let stride = address_stride(version);
     let addresses: *mut AddressData = vec![0_u64; ADDRESSES_AT_ONCE * stride / 8].leak().as_mut_ptr().cast();
@@ -99,7 +99,7 @@ fn new_buffer(reasons: usize, version: Version) -> *mut Data {
 }
 
 impl<'a> Sampler<'a> {
-    /// Each multiprocessor is sampled once in `2^period` cycles. Only modules that are loaded later are seen.
+    /// Enables sampling of each multiprocessor once in `2^period` cycles. Only modules that are loaded later are seen.
     pub fn enable(cupti: &'a Cupti, context: Handle, period: u32) -> Result<Self, Problem> {
         const PERIOD: u32 = 1;
         const START_AND_STOP: u32 = 6;
@@ -149,7 +149,7 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    /// Returns how many addresses are still to come.
+    /// Takes a buffer's samples, and returns how many addresses are still to come.
     unsafe fn take(&mut self, buffer: *mut Data) -> usize {
         // SAFETY: the buffer is ours, and CUPTI has filled as much of it as it says.
         unsafe {
@@ -169,7 +169,7 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    /// Roughly how many there are so far.
+    /// Roughly how many samples there are so far.
     pub fn count(&self) -> u64 {
         let all = self.samples.values().flatten();
         all.filter(|(reason, _)| !reason.ends_with(crate::stalls::NOT_ISSUED)).map(|(_, count)| count).sum()

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-/// The newest first.
+/// CUPTI's file names, the newest first.
 const NAMES: [&str; 2] = ["libcupti.so.13", "libcupti.so.12"];
 const IN_TOOLKIT: [&str; 4] = ["lib64", "lib", "extras/CUPTI/lib64", "targets/*/lib"];
 const IN_PYTHON: [&str; 2] =
     ["lib*/python3*/*-packages/nvidia/cu13/lib", "lib*/python3*/*-packages/nvidia/cuda_cupti/lib"];
 
-/// Bare names, for the system to look for, and then files that exist.
+/// Where to try for CUPTI: bare names, for the system to look for, and then files that exist.
 pub fn candidates(asked: Option<&Path>) -> Vec<PathBuf> {
     if let Some(asked) = asked {
         let inside = files_in([asked.to_owned()], &[&[""], &IN_TOOLKIT[..], &IN_PYTHON[..]].concat());

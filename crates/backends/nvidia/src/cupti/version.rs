@@ -9,7 +9,7 @@ use std::fmt::{self, Display, Formatter};
 pub struct Version(pub u32);
 
 impl Version {
-    /// 11.8, 12.0 and 12.1 all give this number.
+    /// The oldest supported version. 11.8, 12.0 and 12.1 all give this number.
     const OLDEST: Self = Self(18);
     /// The first to have `cuptiSassMetrics*`.
     pub const COUNTS_INSTRUCTIONS: Self = Self(20);
@@ -33,7 +33,7 @@ impl Version {
     }
 }
 
-/// The release of CUDA that it came with.
+/// Shows the release of CUDA that the version came with.
 impl Display for Version {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         match self.0 {

@@ -16,18 +16,18 @@ const MAX_FILES: usize = 4096;
 /// A process, from a fork or an exec to the next exec or its end.
 #[derive(Default)]
 struct Image {
-    /// Unknown if it began before it was followed.
+    /// The program's name; unknown if it began before it was followed.
     name: Option<String>,
     executable: Option<PathBuf>,
-    /// In the order of loading.
+    /// The files whose code the process mapped, in the order of loading.
     files: Vec<PathBuf>,
-    /// Its parent had the agent at the fork, and answers for both.
+    /// The process's parent had the agent at the fork, and answers for both.
     inherited_agent: bool,
 }
 
 #[derive(Default)]
 pub struct History {
-    /// clscope's own helpers give notices too, so only these processes' count.
+    /// The run's processes, by id. clscope's own helpers give notices too, which are ignored.
     images: BTreeMap<u32, Image>,
     /// For each id under which the agent was loaded, how many of its logs have been matched with an image.
     matched_logs: HashMap<u32, u32>,
@@ -128,7 +128,8 @@ impl Image {
         self.files.iter().any(|file| is_agent(file))
     }
 
-    /// The child keeps no driver: drivers fork as they start, before the loader has brought in the agent.
+    /// The image of a forked child. It keeps no driver: drivers fork as they start, before the loader has brought in
+    /// the agent.
     fn fork(&self) -> Self {
         Self {
             name: self.name.clone(),

@@ -10,7 +10,8 @@ use clscope_os::{self as os, ImageId, Process};
 use super::Setting;
 use super::sighting::{Sighting, Sightings, is_agent};
 
-/// A loader brings in the agent after the drivers, which can take seconds to start.
+/// How long a process may have a driver and no agent. A loader brings in the agent after the drivers, which can take
+/// seconds to start.
 const LONGEST_START: Duration = Duration::from_secs(30);
 
 /// A process, between two execs, as far as it has been seen.
@@ -18,7 +19,7 @@ struct Image {
     id: ImageId,
     /// The process id and the number that its log would be named by.
     log: (u32, u32),
-    /// It is recorded, or has been named.
+    /// The process is recorded, or has been reported as unrecorded.
     is_settled: bool,
     sighting: Sighting,
     files: BTreeSet<PathBuf>,
@@ -99,7 +100,8 @@ impl Image {
         setting.has_log(self.log.0, self.log.1)
     }
 
-    /// Whether it can be named while it runs, as it must be if the job is killed or it runs for days.
+    /// Whether the process can be reported as unrecorded while it runs, as it must be if the job is killed or runs for
+    /// days.
     fn is_shut_out(&self) -> bool {
         // With only the list of layers gone, some loaders still take the agent as a driver.
         let is_hopeless = self.sighting.lost_variable.is_some_and(|name| name != env::LAYERS);

@@ -22,7 +22,7 @@ use crate::launch::Plan;
 
 const SHORTEST_GAP: Duration = Duration::from_micros(250);
 const LONGEST_GAP: Duration = Duration::from_millis(250);
-/// Where nothing tells that a process is starting OpenCL.
+/// The longest time between looks, where nothing tells that a process is starting OpenCL.
 const LONGEST_UNAIDED_GAP: Duration = Duration::from_millis(50);
 /// Looks take no more than a tenth of the time, reckoned over this long.
 const BUDGET_SPAN: Duration = Duration::from_millis(200);
@@ -66,7 +66,7 @@ impl Setting {
 
 /// What the watcher has found.
 pub struct Seen {
-    /// One for each name.
+    /// The unrecorded processes, one for each program's name.
     pub sightings: Vec<Sighting>,
     /// Whether no process can have been missed, short of one with other rights.
     pub is_complete: bool,
@@ -78,7 +78,7 @@ pub struct Watcher {
     history: History,
     looks: Looks,
     sightings: Sightings,
-    /// The start, or the last time that a process may have been starting OpenCL.
+    /// When the watch began, or a process last may have been starting OpenCL.
     alerted: Instant,
     next_look: Instant,
     /// When the looks so far will have taken a tenth of the time.
@@ -86,14 +86,14 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// `roots` are the run's processes so far.
+    /// Starts to watch. `roots` are the run's processes so far.
     pub fn new(setting: Setting, notices: Notices, roots: &[Process]) -> Self {
         let (now, history) = (Instant::now(), History::of(roots));
         let (looks, sightings) = Default::default();
         Self { setting, notices, history, looks, sightings, alerted: now, next_look: now, paid_until: now }
     }
 
-    /// Looks at the `family`, if it is time to. It is given the processes that are known to belong to it.
+    /// Looks at the run's processes, if it is time to. `family` lists them, given those that are already known.
     pub fn update(&mut self, family: impl FnOnce(Vec<Process>) -> Vec<Process>) {
         let now = Instant::now();
         let is_alert = self.notices.take_opens();
@@ -112,19 +112,19 @@ impl Watcher {
         self.paid_until = self.paid_until.max(now) + now.elapsed() * 10;
     }
 
-    /// Looks now.
+    /// Looks at these processes now.
     pub fn look(&mut self, family: &[Process]) {
         self.looks.look(family, &self.setting, &mut self.sightings);
         self.history.adopt(family);
         self.history.read_and_close_ended(&self.notices, &self.setting, &mut self.sightings);
     }
 
-    /// Until the next update is due, or for at most `timeout`. Returns how long the caller has still to wait.
+    /// Waits until the next update is due, or for at most `timeout`. Returns how long the caller has still to wait.
     pub fn wait(&self, timeout: Duration) -> Duration {
         self.notices.wait(timeout.min(self.next_look.saturating_duration_since(Instant::now())))
     }
 
-    /// Those that may still be running.
+    /// The run's processes that may still be running.
     pub fn processes(&self) -> Vec<Process> {
         self.history.processes()
     }

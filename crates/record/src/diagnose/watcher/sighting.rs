@@ -8,7 +8,7 @@ use clscope_os::{self as os, Executable};
 
 use super::Setting;
 
-/// A build script can run any number of programs.
+/// The most observations that are kept. A build script can run any number of programs.
 const MAX_SIGHTINGS: usize = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,17 +19,17 @@ pub struct Sighting {
     pub driver: Option<PathBuf>,
     /// The driver was preloaded, or came before the loader, so the loader did not bring it.
     pub is_driver_first: bool,
-    /// Every library that it loaded is known.
+    /// Every library that the process loaded is known.
     pub is_complete: bool,
     /// The agent was loaded, and yet left no log here.
     pub has_agent: bool,
     pub is_32_bit: bool,
     pub imports_clearenv: bool,
-    /// Why it has other rights than ours, as words that follow its name.
+    /// Why the process has other rights than ours, as words that follow its name.
     pub privilege: Option<&'static str>,
-    /// A variable of ours that it was not given, or that lacks the agent.
+    /// A variable of ours that the process was not given, or that lacks the agent.
     pub lost_variable: Option<&'static str>,
-    /// It was told to look for drivers in another place than the program was.
+    /// The process was told to look for drivers in another place than the program was.
     pub has_own_vendors: bool,
 }
 
@@ -38,7 +38,7 @@ impl Sighting {
         self.loader.is_some() || self.driver.is_some()
     }
 
-    /// It is known to have loaded no driver, so there was nothing to record.
+    /// Whether the process is known to have loaded no driver, so that there was nothing to record.
     pub fn is_idle(&self) -> bool {
         self.is_complete && self.driver.is_none()
     }
@@ -59,12 +59,12 @@ impl Sighting {
     }
 }
 
-/// Also under the name that it has in memory.
+/// Whether a file is the agent, under its own name or the one that it has in memory.
 pub fn is_agent(file: &Path) -> bool {
     file.file_name().is_some_and(|name| name.to_string_lossy().contains("clscope-agent"))
 }
 
-/// One for each name.
+/// The observations so far, one for each program's name.
 #[derive(Default)]
 pub struct Sightings {
     by_name: BTreeMap<String, Sighting>,

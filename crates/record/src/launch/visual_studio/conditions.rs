@@ -9,14 +9,14 @@ const MAX_DEPTH: usize = 64;
 
 type Truth = Result<bool, Unknown>;
 
-/// Relative paths count from `folder`.
+/// Evaluates a condition. Relative paths in it count from `folder`.
 pub fn holds(condition: &str, properties: &Properties<'_>, folder: &Path) -> Truth {
     let mut parser = Parser { rest: condition, properties, folder };
     let truth = parser.either(0).filter(|_| parser.rest.trim().is_empty());
     truth.unwrap_or_else(|| Err(format!("the condition {condition:?} is not one that clscope can work out").into()))
 }
 
-/// Its methods give `None` for what they do not understand.
+/// Reads a condition. Its methods give `None` for what they do not understand.
 struct Parser<'a> {
     rest: &'a str,
     properties: &'a Properties<'a>,
@@ -79,7 +79,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// If either side has the `decisive` value, the other need not be known.
+/// Joins two sides by `and` or `or`. If either has the `decisive` value, the other need not be known.
 pub fn settled_by(decisive: bool, left: Truth, right: Truth) -> Truth {
     if left == Ok(decisive) || right == Ok(decisive) { Ok(decisive) } else { left.and(right) }
 }

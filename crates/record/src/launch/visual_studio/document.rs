@@ -20,7 +20,7 @@ pub struct Document {
 
 pub struct Entry {
     pub action: Action,
-    /// Its own and its groups'. All must hold.
+    /// The element's own conditions and its groups'. All must hold.
     pub conditions: Vec<Rc<str>>,
 }
 
@@ -32,7 +32,7 @@ pub enum Action {
 struct Element {
     name: String,
     conditions: Vec<Rc<str>>,
-    /// In a `Choose`: that none of its branches so far applies.
+    /// In a `Choose`, the conditions that none of its branches so far applies.
     otherwise: Vec<Rc<str>>,
 }
 
@@ -92,7 +92,7 @@ impl Document {
         }
     }
 
-    /// Each as `CONFIGURATION|PLATFORM`, perhaps more than once.
+    /// The project's configurations, each as `CONFIGURATION|PLATFORM`, perhaps more than once.
     pub fn configurations(&self) -> impl Iterator<Item = &str> {
         self.listed_configurations.iter().map(String::as_str).chain(self.entries.iter().flat_map(Entry::configuration))
     }

@@ -31,7 +31,8 @@ pub struct Settings {
     pub unset: BTreeSet<String>,
 }
 
-/// `file` is the project or its `.user` file. `wanted` is a configuration, a platform, or both with `|` between them.
+/// Reads the debugger's settings. `file` is the project or its `.user` file. `wanted` is a configuration, a platform,
+/// or both with `|` between them.
 pub fn read(file: &Path, wanted: Option<&str>, environment: &Environment) -> Result<Settings> {
     let settings = Project::open(file).and_then(|project| project.settings(wanted, Variables::of(environment)));
     settings.with_context(|| format!("cannot take the debugger's settings from {}", file.display()))
@@ -86,7 +87,7 @@ impl Project {
         })
     }
 
-    /// Of several that fit, the only one that has debugger settings of its own.
+    /// The configuration that fits `wanted`; of several, the only one that has debugger settings of its own.
     fn choose(&self, wanted: Option<&str>) -> Result<Option<&str>> {
         let documents = || self.own.iter().chain(&self.user);
         let mut seen = BTreeSet::new();
@@ -110,7 +111,7 @@ impl Project {
         }
     }
 
-    /// The nearest that lists the project, in its folder or above.
+    /// The nearest solution file that lists the project, in its folder or above.
     fn solution(&self) -> Option<PathBuf> {
         let name = self.path.file_name()?.to_string_lossy().to_lowercase();
         let lists_it = |path: &PathBuf| {
@@ -129,7 +130,7 @@ fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
-/// Without quotes around it, and with this system's separator.
+/// A path without quotes around it, and with this system's separator.
 fn native(path: &str) -> PathBuf {
     Path::new(&path.trim().trim_matches('"').replace('\\', path::MAIN_SEPARATOR_STR)).components().collect()
 }

@@ -16,14 +16,14 @@ use super::native;
 use super::words::Variables;
 
 const MAX_IMPORT_DEPTH: usize = 32;
-/// Of all expansions together. A property that repeats itself doubles each time.
+/// The limit on all expansions together. A property that repeats itself doubles each time.
 const MAX_EXPANDED_BYTES: usize = 256 << 20;
 
 /// Why a value cannot be had.
 pub type Unknown = Rc<str>;
 
 pub struct Properties<'a> {
-    /// By name in lower case. Values keep MSBuild's `%XX` escapes.
+    /// The properties, by name in lower case. Values keep MSBuild's `%XX` escapes.
     values: HashMap<String, Result<String, Unknown>>,
     variables: &'a Variables,
     project: &'a Path,
@@ -72,7 +72,7 @@ impl<'a> Properties<'a> {
         parts.iter().for_each(|(suffix, value)| self.set(&format!("{prefix}{suffix}"), value));
     }
 
-    /// `folder` is the document's own.
+    /// Applies a document's properties and imports. `folder` is the document's own.
     pub fn evaluate(&mut self, document: &Document, folder: &Path) -> Result<()> {
         for Entry { action, conditions } in &document.entries {
             self.set("MSBuildThisFileDirectory", &with_separator(folder));
@@ -95,7 +95,7 @@ impl<'a> Properties<'a> {
         Ok(())
     }
 
-    /// A property sheet. Visual Studio's own files, whose place is unknown, are passed over.
+    /// Applies a property sheet. Visual Studio's own files, whose place is unknown, are passed over.
     fn import(&mut self, file: &str, folder: &Path) -> Result<()> {
         let path = self.resolve(file).ok().and_then(|file| folder.join(native(&file)).canonicalize().ok());
         let Some(path) = path.filter(|path| path.is_file() && self.imported.insert(path.clone())) else {
@@ -165,7 +165,7 @@ impl<'a> Properties<'a> {
         })
     }
 
-    /// What Visual Studio's own files would have set.
+    /// The value that Visual Studio's own files would have given a property.
     fn default(&self, key: &str) -> Option<Result<String, Unknown>> {
         let is = |text: &str, wanted: &str| self.expand(text).is_ok_and(|value| value.eq_ignore_ascii_case(wanted));
         let formula = match key {
@@ -188,7 +188,7 @@ impl<'a> Properties<'a> {
         Some(self.expand(formula))
     }
 
-    /// `%3b` is a semicolon, but `%DATA%` is left for the environment if that has it.
+    /// Undoes MSBuild's escapes: `%3b` is a semicolon, but `%DATA%` is left for the environment if that has it.
     fn unescaped(&self, mut text: &str) -> String {
         let mut plain = String::new();
         while let Some((before, rest)) = text.split_once('%') {

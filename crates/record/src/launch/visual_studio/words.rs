@@ -7,11 +7,11 @@ use clscope_os::Environment;
 
 use crate::launch::env_file::Variable;
 
-/// Of all expansions together. Windows allows 32,767 characters in a command line or a variable.
+/// The limit on all expansions together. Windows allows 32,767 characters in a command line or a variable.
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 
 pub struct Variables {
-    /// By name in upper case, with the name as it is spelled.
+    /// The variables by name in upper case, each with the name as it is spelled.
     known: HashMap<String, (String, String)>,
     pub unset: BTreeSet<String>,
     expanded_bytes: usize,
@@ -67,7 +67,7 @@ impl Variables {
     }
 }
 
-/// As Microsoft's C runtime does: backslashes are special only before a quote.
+/// Splits a command line as Microsoft's C runtime does: backslashes are special only before a quote.
 pub fn split(line: &str) -> Result<Vec<String>> {
     let (mut words, mut word, mut is_quoted) = (Vec::new(), None::<String>, false);
     let mut characters = line.chars().peekable();

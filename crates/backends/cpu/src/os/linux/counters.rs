@@ -17,7 +17,7 @@ const HARDWARE: [(Quantity, u32); 3] = [
 const SOFTWARE: [(Quantity, u32); 2] =
     [(Quantity::CpuNs, PERF_COUNT_SW_TASK_CLOCK), (Quantity::PageFaults, PERF_COUNT_SW_PAGE_FAULTS)];
 
-/// A quantity that the hardware counts has an event for each kind of core.
+/// The perf events of each quantity. One that the hardware counts has an event for each kind of core.
 pub struct Counters(Vec<(Quantity, Vec<File>)>);
 
 /// What an event has counted, for how long its threads have run, and for how much of that it has had a counter.
@@ -29,7 +29,7 @@ struct Count {
 }
 
 impl Counters {
-    /// They start to count in each child as it runs its program.
+    /// Opens counters that start in each child as it runs its program.
     pub fn of_children() -> Result<Self, String> {
         Self::open(1).map_err(|error| format!("perf events are forbidden here ({error})"))
     }
@@ -92,7 +92,7 @@ fn total(counts: &[Count]) -> f64 {
     if running > 0.0 { events * (enabled / running).max(1.0) } else { 0.0 }
 }
 
-/// What can be had of this process without perf events.
+/// This process's counters, as far as they can be had without perf events.
 pub fn own_usage() -> Amounts {
     let (usage, mut totals) = (super::system::usage(libc::RUSAGE_SELF), Amounts::UNKNOWN);
     totals[Quantity::CpuNs] = super::system::cpu_ns(&usage) as f64;

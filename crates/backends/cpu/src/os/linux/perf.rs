@@ -15,7 +15,7 @@ use perf_event_open_sys::bindings::*;
 use super::pmus::{CorePmus, processors_in};
 use crate::sampler::{Event, Mapping};
 
-/// What an ordinary user may lock for each processor is this, and the page before it.
+/// The size of a ring. An ordinary user may lock this, and the page before it, for each processor.
 const RING_BYTES: usize = 512 << 10;
 
 pub struct Perf {
@@ -30,7 +30,7 @@ struct Ring {
 }
 
 impl Perf {
-    /// A sample for every so many cycles, by the hardware's counter, on whichever kind of core.
+    /// Samples once in `period` cycles, by the hardware's counter, on whichever kind of core.
     pub fn on_cycles(period: u64) -> io::Result<Self> {
         let pmus = CorePmus::of_this_machine();
         Self::open(PERF_TYPE_HARDWARE, |processor| pmus.config_on(PERF_COUNT_HW_CPU_CYCLES, processor), period)
@@ -90,7 +90,7 @@ impl Perf {
     }
 }
 
-/// On this process, for one `processor` or, with -1, for any.
+/// Opens a perf event on this process, for one `processor` or, with -1, for any.
 pub(super) fn open_event(settings: &mut perf_event_attr, processor: i32) -> io::Result<File> {
     // SAFETY: the settings are valid, and the descriptor is new.
     unsafe {
@@ -141,7 +141,7 @@ impl Record<'_> {
         self.0.as_chunks().0.get(index).map_or(0, |word| u32::from_ne_bytes(*word))
     }
 
-    /// Every record but a sample ends with its time.
+    /// The record's time. Every record but a sample ends with it.
     fn ns(&self) -> u64 {
         self.word(if self.half_word(0) == PERF_RECORD_SAMPLE { 3 } else { self.0.len() / 8 - 1 })
     }

@@ -8,12 +8,13 @@ use std::path::Path;
 
 const PMU_SHIFT: u32 = 32;
 
-/// Empty where all cores are alike, since older kernels refuse an event that names its unit.
+/// The performance monitoring units of a hybrid CPU's cores. Empty where all cores are alike, since older kernels
+/// refuse an event that names its unit.
 pub struct CorePmus(Vec<Pmu>);
 
 struct Pmu {
     number: u32,
-    /// Those that are online.
+    /// The unit's processors that are online.
     processors: Vec<i32>,
 }
 
