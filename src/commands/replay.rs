@@ -2,16 +2,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clscope_analysis::SCHEMA;
 use clscope_format::problem::Code;
 use clscope_model::Trace;
-use clscope_model::capture::{Capture, Replayable, Step};
-use clscope_model::profile::Outline;
+use clscope_model::capture::{Capture, Replayable};
 use clscope_postprocess::{StoredCapture, run_experiment};
 use clscope_record::saved_text;
 use clscope_replay::experiment::{Experiment, Tuning};
-use clscope_replay::{Effort, included_headers};
+use clscope_replay::{Edit, Effort, kernel_source};
 use serde_json::json;
 
 use super::options::{WhichCapture, parse_duration};
@@ -179,49 +178,25 @@ fn list(trace: &Trace, args: &Args) -> Result<u8> {
     Ok(status::SUCCESS)
 }
 
-/// Of a linked program's parts, the one that defines the kernel.
-fn kernels_part(replayable: &mut Replayable) -> Option<&mut Step> {
-    let (name, mut parts) = (&replayable.capture.kernel, replayable.recipe.parts_mut());
-    let defines = |source: &str| Outline::of(source).functions.iter().any(|span| span.function == *name);
-    let position = parts.iter().position(|part| part.source().is_some_and(|source| defines(source)));
-    position.or((parts.len() == 1).then_some(0)).map(|position| &mut parts.swap_remove(position).step)
-}
-
-fn save_source(mut replayable: Replayable, file: &Path) -> Result<u8> {
-    let Some(Step::Source { text, .. }) = kernels_part(&mut replayable) else {
-        bail!("the kernel was not built from source")
-    };
+fn save_source(replayable: Replayable, file: &Path) -> Result<u8> {
+    let text = kernel_source(replayable).context("the kernel was not built from source")?;
     let written = std::fs::File::create_new(file).and_then(|mut file| io::Write::write_all(&mut file, text.as_bytes()));
     written.with_context(|| format!("cannot write {}", file.display()))?;
     Ok(status::SUCCESS)
 }
 
 impl Changes {
+    /// The capture with the changes to its build, if there are any.
     fn edit(&self, original: &Replayable) -> Result<Option<Replayable>> {
-        let mut edited = original.clone();
-        if let Some(file) = &self.source {
-            let bytes =
-                saved_text::read(file, MAX_SOURCE_BYTES).with_context(|| format!("cannot read {}", file.display()))?;
-            let text = String::from_utf8_lossy(&bytes).into();
-            match kernels_part(&mut edited).context("cannot tell which of the linked programs defines the kernel")? {
-                Step::Source { text: old, .. } => *old = text,
-                other => *other = Step::Source { text, headers: Vec::new() },
-            }
-        }
-        let beside_source =
-            self.source.as_ref().and_then(|file| Some(std::path::absolute(file).ok()?.parent()?.to_owned()));
-        for part in edited.recipe.parts_mut() {
-            let own = if self.clear_options { "" } else { &part.options };
-            let beside =
-                beside_source.iter().filter(|_| part.source().is_some_and(|source| source.contains("#include")));
-            let beside: String = beside.map(|folder| clscope_replay::include_option(folder)).collect();
-            part.options = format!("{own} {} {beside}", self.options.as_deref().unwrap_or_default());
-        }
-        for (path, text) in included_headers(&edited.recipe, &edited.working_directory) {
-            if self.source.is_some() || !edited.headers.contains_key(&path) {
-                edited.headers.insert(path, text);
-            }
-        }
-        Ok((self.source.is_some() || self.options.is_some() || self.clear_options).then_some(edited))
+        let read = |file: &Path| {
+            saved_text::read_string(file, MAX_SOURCE_BYTES).with_context(|| format!("cannot read {}", file.display()))
+        };
+        let edit = Edit {
+            source: self.source.as_deref().map(read).transpose()?.map(Into::into),
+            source_folder: self.source.as_ref().and_then(|file| Some(std::path::absolute(file).ok()?.parent()?.into())),
+            options: self.options.clone(),
+            clears_options: self.clear_options,
+        };
+        Ok(edit.apply(original)?)
     }
 }

@@ -11,6 +11,7 @@ pub mod capture;
 mod clock;
 mod command;
 pub mod counters;
+mod deprecated;
 pub mod exit;
 pub mod import;
 pub mod manifest;

@@ -8,7 +8,10 @@ use clscope_model::capture::Replayable;
 use serde::{Deserialize, Serialize};
 
 pub use crate::tuning::{Tried, Tuning};
-use crate::{Bench, DeviceChoice, Difference, Effort, Reference, Runner, Stage, Timing, compare, reference};
+use crate::{
+    DeviceChoice, Difference, Effort, Reference, ReplayBuffers, ReplayDevice, Rigour, Timing, Variant, compare,
+    reference,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Experiment {
@@ -60,24 +63,25 @@ pub struct Version {
 }
 
 impl Version {
-    fn new(runner: &Runner<'_>, timing: Timing) -> Self {
-        Self { device: runner.parts().0.bench.name.clone(), local: runner.local.clone(), timing }
+    fn new(device: &ReplayDevice, local: Option<&[u64]>, timing: Timing) -> Self {
+        Self { device: device.name.clone(), local: local.map(<[u64]>::to_vec), timing }
     }
 }
 
 impl Experiment {
     pub fn run(&self, tell: &mut dyn FnMut(Progress)) -> Result<Outcome, Problem> {
         let capture = &self.original.capture;
-        let asked = self.device.clone().map(|words| Bench::open(&DeviceChoice::Asked(words))).transpose()?;
-        let (home, away, absence) = match (Bench::open(&DeviceChoice::Recorded(capture.device.clone())), asked) {
+        let asked = self.device.clone().map(|words| ReplayDevice::open(&DeviceChoice::Asked(words))).transpose()?;
+        let (home, away, absence) = match (ReplayDevice::open(&DeviceChoice::Recorded(capture.device.clone())), asked) {
             (Ok(home), away) => (home, away, None),
             (Err(absence), Some(asked)) => (asked, None, Some(absence)),
             (Err(absence), None) => return Err(absence),
         };
         let inputs = self.original.contents()?;
-        let stage = Stage::new(&home, &capture.dispatch, &inputs)?;
-        let away_stage = away.as_ref().map(|away| Stage::new(away, &capture.dispatch, &inputs)).transpose()?;
-        let mut reference = Reference::run(&stage, &self.original)?;
+        let buffers = ReplayBuffers::new(&home, &capture.dispatch, &inputs)?;
+        let away_buffers =
+            away.as_ref().map(|away| ReplayBuffers::new(away, &capture.dispatch, &inputs)).transpose()?;
+        let mut reference = Reference::run(&buffers, &self.original)?;
 
         if away.is_none() {
             reference.match_caches()?;
@@ -85,11 +89,11 @@ impl Experiment {
 
         let is_changed = self.edited.is_some() || self.local.is_some() || away.is_some() || self.tuning.is_some();
         let (mut outcome, outputs) = match is_changed {
-            true => self.compare(&mut reference, away_stage.as_ref().unwrap_or(&stage), tell)?,
+            true => self.compare(&mut reference, away_buffers.as_ref().unwrap_or(&buffers), tell)?,
             false => (self.repeat(&reference)?, std::mem::take(&mut reference.outputs)),
         };
         outcome.problems.extend((!outcome.repeatable).then(|| reference.not_repeatable()));
-        outcome.problems.extend(away.iter().chain([&home]).filter_map(Bench::timing_problem));
+        outcome.problems.extend(away.iter().chain([&home]).filter_map(ReplayDevice::timing_problem));
         outcome.problems.extend(absence.map(|absence| {
             let message = format!("{absence} The unchanged kernel was run on {} instead.", home.name);
             Problem::note(Code::NoSuchDevice, message, "Do not compare its time with the original's.")
@@ -103,7 +107,7 @@ impl Experiment {
         runner.output()?;
         let [timing] = self.effort.time(|| Ok([runner.time()?]))?;
         Ok(Outcome {
-            subject: Version::new(&runner, timing),
+            subject: Version::new(reference.device(), runner.local.as_deref(), timing),
             baseline: None,
             speedup: None,
             speedup_is_clear: None,
@@ -118,37 +122,32 @@ impl Experiment {
     fn compare(
         &self,
         reference: &mut Reference<'_>,
-        stage: &Stage<'_>,
+        buffers: &ReplayBuffers<'_>,
         tell: &mut dyn FnMut(Progress),
     ) -> Result<(Outcome, Vec<Vec<u8>>), Problem> {
-        let kernel = reference::build(stage.bench, self.edited.as_ref().unwrap_or(&self.original))?;
-        let mut changed = Runner::new(stage, &kernel, &self.original.capture.original);
-        if let Some(local) = &self.local {
-            changed.local = (!local.is_empty()).then(|| local.clone());
-        }
+        let kernel = reference::build(buffers.device, self.edited.as_ref().unwrap_or(&self.original))?;
+        let own_local = self.original.capture.original.local.as_deref();
+        let local = self.local.as_deref().map_or(own_local, |asked| (!asked.is_empty()).then_some(asked));
+        let variant = Variant { buffers, kernel: &kernel, local, rigour: Rigour::Paired(self.effort) };
         let mut tuning = self.tuning.clone();
         if let Some(tuning) = &mut tuning {
-            tuning.proceed(&changed, reference, &mut |so_far| tell(Progress::Tuning(so_far.clone())))?;
-            changed.local = tuning.best.clone().or(changed.local);
+            tuning.proceed(variant, reference, &mut |so_far| tell(Progress::Tuning(so_far.clone())))?;
         }
-        let outputs = changed.output()?;
-        let output_matches = reference.judge(&outputs)?;
+        let local = tuning.as_ref().and_then(|tuning| tuning.best.as_deref()).or(local);
 
-        let mut unchanged = reference.runner();
-        unchanged.output()?;
-        let [before, after] = self.effort.time(|| Ok([unchanged.time()?, changed.time()?]))?;
+        let trial = reference.evaluate(Variant { local, ..variant })?;
         let outcome = Outcome {
-            subject: Version::new(&changed, after),
-            baseline: Some(Version::new(&unchanged, before)),
-            speedup: (after.median_ns > 0).then(|| before.median_ns as f64 / after.median_ns as f64),
-            speedup_is_clear: Some(after.p75_ns < before.p25_ns || before.p75_ns < after.p25_ns),
-            output_matches,
+            subject: Version::new(buffers.device, local, trial.timing),
+            baseline: trial.baseline.map(|timing| Version::new(reference.device(), own_local, timing)),
+            speedup: trial.speedup(),
+            speedup_is_clear: trial.speedup_is_clear(),
+            output_matches: trial.output_matches,
             repeatable: reference.is_repeatable(),
-            differences: reference.differences(&outputs),
+            differences: reference.differences(&trial.outputs),
             tuning,
             problems: Vec::new(),
         };
-        Ok((outcome, outputs))
+        Ok((outcome, trial.outputs))
     }
 
     fn save(&self, outputs: &[Vec<u8>], folder: &Path) -> Result<(), Problem> {

@@ -1,25 +1,33 @@
 //! Runs a captured dispatch on OpenCL. This builds and runs a trace's code, which may crash or hang, so it
 //! belongs in a process of its own.
 //!
-//! A [`Bench`] is a device, a [`Stage`] is a capture's memory on it, and a [`Runner`] is one version of the kernel on
-//! a stage. [`Reference`] is the unedited version, which every measurement is held against.
+//! [`ReplayBuffers`] are a capture's memory on a [`ReplayDevice`], and a [`Runner`] is one version of the kernel on them.
+//! The [`Reference`] is the unedited version. [`Reference::evaluate`] holds a [`Variant`] against it, and gives a
+//! [`Trial`].
 
-mod bench;
+mod buffers;
+mod cache_control;
 mod compare;
+mod deprecated;
+mod device;
+mod edit;
 pub mod experiment;
 mod program;
 mod reference;
 mod runner;
 mod sources;
-mod stage;
+mod trial;
 mod tuning;
-mod warmth;
 
-pub use bench::{Bench, Buffer, DeviceChoice, OrProblem};
+pub use buffers::{Allocation, ReplayBuffers, allocations};
+pub use cache_control::EVICTING_BYTES;
 pub use compare::Difference;
+#[allow(deprecated)]
+pub use deprecated::{Bench, Stage};
+pub use device::{Buffer, DeviceChoice, OrProblem, ReplayDevice};
+pub use edit::{Edit, UnknownPart, kernel_source};
 pub use program::{Kernel, Program};
 pub use reference::{Reference, with_reference};
 pub use runner::{Effort, Runner, Timing};
 pub use sources::{Marked, include_option, included_headers};
-pub use stage::{Allocation, Stage, allocations};
-pub use warmth::EVICTING_BYTES;
+pub use trial::{Rigour, Trial, TrialError, Variant};

@@ -12,8 +12,8 @@ use clscope_format::problem::Code;
 use clscope_model::Problem;
 use clscope_model::capture::{Recipe, Step};
 
-use crate::Bench;
-use crate::bench::{Buffer, Handle, OrProblem, Owned, sizes};
+use crate::ReplayDevice;
+use crate::device::{Buffer, Handle, OrProblem, Owned, sizes};
 use crate::sources::Mirror;
 
 /// The shortest time that is believed. Some drivers make up their times: rusticl 22 gives every command one nanosecond.
@@ -21,12 +21,12 @@ const SHORTEST_NS: u64 = 10;
 const LOG_LINES_SHOWN: usize = 12;
 
 pub struct Program<'a> {
-    bench: &'a Bench,
+    device: &'a ReplayDevice,
     handle: Owned,
 }
 
 pub struct Kernel<'a> {
-    bench: &'a Bench,
+    device: &'a ReplayDevice,
     handle: Owned,
 }
 
@@ -35,7 +35,7 @@ fn c_string(text: &str) -> CString {
     CString::new(text.split('\0').next().unwrap_or_default()).unwrap_or_default()
 }
 
-impl Bench {
+impl ReplayDevice {
     /// Builds source that includes no file.
     pub fn build_text(&self, source: &str, options: &str) -> Result<Program<'_>, Problem> {
         let step = Step::Source { text: source.into(), headers: Vec::new() };
@@ -53,10 +53,10 @@ impl Bench {
         mirror: Option<&Mirror>,
         is_linked: bool,
     ) -> Result<Program<'_>, Problem> {
-        let (context, devices) = (self.context.0, &[self.device]);
+        let (context, devices) = (self.context.0, &[self.id]);
         let own = |created: Result<Handle, i32>| {
             let handle = Owned(created.or_problem("creating a program")?, program::release_program);
-            Ok::<_, Problem>(Program { bench: self, handle })
+            Ok::<_, Problem>(Program { device: self, handle })
         };
         let from_source = |text: &str| own(program::create_program_with_source(context, &[text]));
         let mirror = mirror.filter(|_| recipe.source().is_some() || matches!(recipe.step, Step::Link(_)));
@@ -104,7 +104,7 @@ impl Bench {
 
 impl<'a> Program<'a> {
     pub fn log(&self) -> String {
-        let log = program::get_program_build_data(self.handle.0, self.bench.device, cl::PROGRAM_BUILD_LOG);
+        let log = program::get_program_build_data(self.handle.0, self.device.id, cl::PROGRAM_BUILD_LOG);
         String::from_utf8_lossy(&log.unwrap_or_default()).trim_end_matches('\0').to_owned()
     }
 
@@ -127,7 +127,7 @@ impl<'a> Program<'a> {
     pub fn kernel(&self, name: &str) -> Result<Kernel<'a>, Problem> {
         let handle =
             kernel::create_kernel(self.handle.0, &c_string(name)).or_problem(&format!("looking for {name}"))?;
-        Ok(Kernel { bench: self.bench, handle: Owned(handle, kernel::release_kernel) })
+        Ok(Kernel { device: self.device, handle: Owned(handle, kernel::release_kernel) })
     }
 }
 
@@ -159,8 +159,8 @@ impl Kernel<'_> {
     }
 
     /// The numbers in the answer to a `cl_kernel_work_group_info`.
-    pub fn facts(&self, question: u32) -> Vec<u64> {
-        sizes(&kernel::get_kernel_work_group_data(self.handle.0, self.bench.device, question).unwrap_or_default())
+    pub fn work_group_info(&self, question: u32) -> Vec<u64> {
+        sizes(&kernel::get_kernel_work_group_data(self.handle.0, self.device.id, question).unwrap_or_default())
     }
 
     /// A parameter's type and name, if the driver kept them.
@@ -182,7 +182,7 @@ impl Kernel<'_> {
         let began = Instant::now();
         // SAFETY: each list has a size for every dimension. What the kernel does is this process's risk.
         let launched = unsafe {
-            let (queue, kernel) = (self.bench.queue.0, self.handle.0);
+            let (queue, kernel) = (self.device.queue.0, self.handle.0);
             command_queue::enqueue_nd_range_kernel(
                 queue,
                 kernel,
@@ -199,7 +199,7 @@ impl Kernel<'_> {
         let time = |question| event::get_event_profiling_info(launched.0, question).map(u64::from);
         let span = time(cl::PROFILING_COMMAND_START).and_then(|start| Ok(start..time(cl::PROFILING_COMMAND_END)?));
         Ok(span.ok().filter(|span| span.end.saturating_sub(span.start) >= SHORTEST_NS).unwrap_or_else(|| {
-            self.bench.is_timed_by_host.set(true);
+            self.device.is_timed_by_host.set(true);
             0..began.elapsed().as_nanos() as u64
         }))
     }

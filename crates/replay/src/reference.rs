@@ -6,7 +6,7 @@ use clscope_model::capture::Replayable;
 use clscope_model::profile::{KernelLines, Replay};
 
 use crate::compare::{self, Parameters};
-use crate::{Bench, DeviceChoice, Difference, Effort, Kernel, Runner, Stage, Timing};
+use crate::{DeviceChoice, Difference, Effort, Kernel, ReplayBuffers, ReplayDevice, Runner, Timing};
 
 /// The shortest dispatch whose time is compared with its replay's. Briefer ones are mostly launch overhead.
 const COMPARABLE_NS: u64 = 100_000;
@@ -15,9 +15,12 @@ const TOLERANCE: f64 = 0.1;
 const RUNS_COMPARED: usize = 3;
 const RUNS_BEFORE_BLAME: usize = 8;
 
+/// The unedited kernel, built and run, with its outputs.
 pub struct Reference<'a> {
     pub replayable: &'a Replayable,
-    pub stage: &'a Stage<'a>,
+    pub buffers: &'a ReplayBuffers<'a>,
+    #[deprecated = "renamed to `buffers`"]
+    pub stage: &'a ReplayBuffers<'a>,
     pub kernel: Kernel<'a>,
     pub outputs: Vec<Vec<u8>>,
     /// Which objects came out the same in every run.
@@ -26,11 +29,11 @@ pub struct Reference<'a> {
 }
 
 /// Builds a capture's kernel, or an edit of it, so that the driver knows its parameters' names.
-pub(crate) fn build<'a>(bench: &'a Bench, replayable: &Replayable) -> Result<Kernel<'a>, Problem> {
+pub(crate) fn build<'a>(device: &'a ReplayDevice, replayable: &Replayable) -> Result<Kernel<'a>, Problem> {
     let mut recipe = replayable.recipe.clone();
     let parts = recipe.parts_mut().into_iter().filter(|part| part.source().is_some());
     parts.for_each(|part| part.options += " -cl-kernel-arg-info");
-    let build = |recipe| bench.build_with(recipe, &replayable.headers, &replayable.working_directory);
+    let build = |recipe| device.build_with(recipe, &replayable.headers, &replayable.working_directory);
     // With that option, NVIDIA's compiler fails on any kernel that has no parameter.
     build(&recipe).or_else(|_| build(&replayable.recipe))?.kernel(&replayable.capture.kernel)
 }
@@ -40,19 +43,20 @@ pub fn with_reference<T>(
     replayable: &Replayable,
     work: impl FnOnce(&mut Reference<'_>) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
-    let bench = Bench::open(&DeviceChoice::Recorded(replayable.capture.device.clone()))?;
+    let device = ReplayDevice::open(&DeviceChoice::Recorded(replayable.capture.device.clone()))?;
     let inputs = replayable.contents()?;
-    let stage = Stage::new(&bench, &replayable.capture.dispatch, &inputs)?;
-    let mut reference = Reference::run(&stage, replayable)?;
+    let buffers = ReplayBuffers::new(&device, &replayable.capture.dispatch, &inputs)?;
+    let mut reference = Reference::run(&buffers, replayable)?;
     reference.match_caches().and_then(|()| work(&mut reference))
 }
 
 impl<'a> Reference<'a> {
-    pub fn run(stage: &'a Stage<'a>, replayable: &'a Replayable) -> Result<Self, Problem> {
-        let kernel = build(stage.bench, replayable)?;
-        let outputs = Runner::new(stage, &kernel, &replayable.capture.original).output()?;
-        let (steady, parameters) = (vec![true; outputs.len()], compare::parameters(stage.dispatch, &kernel));
-        let mut reference = Self { replayable, stage, kernel, outputs, steady, parameters };
+    pub fn run(buffers: &'a ReplayBuffers<'a>, replayable: &'a Replayable) -> Result<Self, Problem> {
+        let kernel = build(buffers.device, replayable)?;
+        let outputs = Runner::new(buffers, &kernel, &replayable.capture.original).output()?;
+        let (steady, parameters) = (vec![true; outputs.len()], compare::parameters(buffers.dispatch, &kernel));
+        #[allow(deprecated)]
+        let mut reference = Self { replayable, buffers, stage: buffers, kernel, outputs, steady, parameters };
         reference.repeat(RUNS_COMPARED - 1)?;
         Ok(reference)
     }
@@ -61,16 +65,18 @@ impl<'a> Reference<'a> {
     /// not have. They are emptied if that makes it too quick, and emptying them brings it nearer.
     pub fn match_caches(&self) -> Result<(), Problem> {
         let original_ns = self.replayable.capture.original.original_ns.filter(|&ns| ns >= COMPARABLE_NS / 2);
-        let Some((warmth, original_ns)) = self.stage.warmth.as_ref().zip(original_ns) else { return Ok(()) };
+        let Some((cache_control, original_ns)) = self.buffers.cache_control.as_ref().zip(original_ns) else {
+            return Ok(());
+        };
         let mut runner = self.runner();
         runner.output()?;
         let time = || Effort { warmup: 0, repeats: Some(3) }.time(|| Ok([runner.time()?])).map(|[all]| all.median_ns);
         let warm_ns = time()?;
         if (warm_ns as f64) < original_ns as f64 * (1.0 - TOLERANCE) {
-            warmth.set_cold(true);
+            cache_control.set_cold(true);
             // Noise must not decide it.
             if time()?.abs_diff(original_ns) > (original_ns - warm_ns) / 2 {
-                warmth.set_cold(false);
+                cache_control.set_cold(false);
             }
         }
         Ok(())
@@ -84,13 +90,17 @@ impl<'a> Reference<'a> {
         Ok(())
     }
 
+    pub fn device(&self) -> &'a ReplayDevice {
+        self.buffers.device
+    }
+
     pub fn runner(&self) -> Runner<'_> {
         self.runner_of(&self.kernel)
     }
 
     /// A runner for another kernel on the same arguments and sizes.
     pub fn runner_of<'b>(&'b self, kernel: &'b Kernel<'b>) -> Runner<'b> {
-        Runner::new(self.stage, kernel, &self.replayable.capture.original)
+        Runner::new(self.buffers, kernel, &self.replayable.capture.original)
     }
 
     pub fn is_repeatable(&self) -> bool {
@@ -98,7 +108,7 @@ impl<'a> Reference<'a> {
     }
 
     pub fn differences(&self, outputs: &[Vec<u8>]) -> Vec<Difference> {
-        compare::differences(self.stage.dispatch, &self.parameters, &self.outputs, outputs)
+        compare::differences(self.buffers.dispatch, &self.parameters, &self.outputs, outputs)
     }
 
     /// Whether these outputs equal the unedited kernel's. `None` if they differ only where that differs from itself.
@@ -136,12 +146,12 @@ impl<'a> Reference<'a> {
         runner.output()?;
         let [Timing { median_ns, .. }] = Effort::default().time(|| Ok([runner.time()?]))?;
         lines.problems.extend(time_problem("An unedited replay", name, median_ns, capture.original.original_ns));
-        lines.problems.extend(self.stage.bench.timing_problem());
+        lines.problems.extend(self.device().timing_problem());
         lines.dispatch = Some(capture.dispatch.number);
         lines.replay = Some(Replay {
             original: capture.original.clone(),
             replay_ns: median_ns,
-            cold_caches: self.stage.has_cold_caches(),
+            cold_caches: self.buffers.has_cold_caches(),
             output_matches,
             ..Replay::default()
         });

@@ -1,4 +1,4 @@
-//! One version of the kernel on a stage: its output, and its time.
+//! One version of the kernel on a capture's buffers: its output, and its time.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -7,11 +7,11 @@ use clscope_model::Problem;
 use clscope_model::capture::Original;
 use serde::{Deserialize, Serialize};
 
-use crate::bench::OrProblem;
-use crate::{Kernel, Stage};
+use crate::device::OrProblem;
+use crate::{Kernel, ReplayBuffers};
 
 pub struct Runner<'a> {
-    stage: &'a Stage<'a>,
+    buffers: &'a ReplayBuffers<'a>,
     kernel: &'a Kernel<'a>,
     original: &'a Original,
     pub local: Option<Vec<u64>>,
@@ -76,8 +76,8 @@ impl Effort {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(stage: &'a Stage<'a>, kernel: &'a Kernel<'a>, original: &'a Original) -> Self {
-        Self { stage, kernel, original, local: original.local.clone(), written: None }
+    pub fn new(buffers: &'a ReplayBuffers<'a>, kernel: &'a Kernel<'a>, original: &'a Original) -> Self {
+        Self { buffers, kernel, original, local: original.local.clone(), written: None }
     }
 
     /// The same kernel with another local size.
@@ -89,8 +89,13 @@ impl<'a> Runner<'a> {
     pub fn output(&mut self) -> Result<Vec<Vec<u8>>, Problem> {
         self.written = None;
         self.time()?;
-        let outputs = self.stage.outputs()?;
-        self.written = Some(outputs.iter().zip(self.stage.inputs).map(|(output, input)| output != input).collect());
+        self.read_outputs()
+    }
+
+    /// What every object holds after a launch. From then on, only those that it changed are restored.
+    pub(crate) fn read_outputs(&mut self) -> Result<Vec<Vec<u8>>, Problem> {
+        let outputs = self.buffers.outputs()?;
+        self.written = Some(outputs.iter().zip(self.buffers.inputs).map(|(output, input)| output != input).collect());
         Ok(outputs)
     }
 
@@ -106,8 +111,8 @@ impl<'a> Runner<'a> {
         };
         let scale =
             items(&self.local).zip(items(&self.original.local)).map_or(1, |(now, before)| now.div_ceil(before.max(1)));
-        self.stage.bind(self.kernel, scale.max(1))?;
-        self.stage.restore(self.written.as_deref())
+        self.buffers.bind(self.kernel, scale.max(1))?;
+        self.buffers.restore(self.written.as_deref())
     }
 
     /// Launches the kernel, and returns when it ran. Must follow [`Runner::prepare`].
@@ -116,11 +121,7 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn launch(&self) -> Result<Range<u64>, i32> {
-        self.kernel.launch(self.stage.dispatch.global_offset, &self.original.global, self.local.as_deref())
-    }
-
-    pub(crate) fn parts(&self) -> (&'a Stage<'a>, &'a Kernel<'a>, &'a Original) {
-        (self.stage, self.kernel, self.original)
+        self.kernel.launch(self.buffers.dispatch.global_offset, &self.original.global, self.local.as_deref())
     }
 }
 

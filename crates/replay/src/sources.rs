@@ -13,7 +13,7 @@ use clscope_model::profile::{SourceFile, read_header, source_name};
 use clscope_preprocess::{Input, include_folders, included_files};
 use tempfile::TempDir;
 
-use crate::{Bench, Program};
+use crate::{Program, ReplayDevice};
 
 /// The name that the compiler is told to call a file, before the file's number.
 const MARK: &str = "clscope-file-";
@@ -109,7 +109,7 @@ impl Drop for Mirror {
     }
 }
 
-impl Bench {
+impl ReplayDevice {
     /// Builds with these headers in place of those on the disk. It changes the process's working directory.
     pub fn build_with(
         &self,

@@ -7,12 +7,11 @@ use clscope_format::api::cl;
 use clscope_model::Problem;
 use serde::{Deserialize, Serialize};
 
-use crate::bench::sizes;
-use crate::{Effort, Reference, Runner};
+use crate::device::sizes;
+use crate::{Reference, Rigour, TrialError, Variant};
 
 /// The most sizes that are tried. CPU runtimes compile the kernel anew for each.
 const MOST_TRIED: usize = 48;
-const QUICK: Effort = Effort { warmup: 0, repeats: Some(7) };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tuning {
@@ -36,37 +35,43 @@ impl Tuning {
     /// Tries the sizes that remain. A size may take the process down, so `tell` is first given it as failed.
     pub(crate) fn proceed(
         &mut self,
-        runner: &Runner<'_>,
-        reference: &Reference<'_>,
+        variant: Variant<'_>,
+        reference: &mut Reference<'_>,
         tell: &mut dyn FnMut(&Self),
     ) -> Result<(), Problem> {
-        let (stage, kernel, original) = runner.parts();
-        let required = kernel.facts(CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
+        let (device, original) = (variant.buffers.device, &reference.replayable.capture.original);
+        let required = variant.kernel.work_group_info(CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
         let legal = match required.get(..original.global.len()).filter(|required| !required.contains(&0)) {
             Some(required) => vec![required.to_vec()],
             // Not the kernel's own limit, which NVIDIA's driver always gives as 256. A launch tells.
             None => {
-                let most = stage.bench.number(cl::DEVICE_MAX_WORK_GROUP_SIZE).unwrap_or(1);
-                legal_sizes(&original.global, &sizes(&stage.bench.bytes(cl::DEVICE_MAX_WORK_ITEM_SIZES)), most)
+                let most = device.number(cl::DEVICE_MAX_WORK_GROUP_SIZE).unwrap_or(1);
+                legal_sizes(&original.global, &sizes(&device.bytes(cl::DEVICE_MAX_WORK_ITEM_SIZES)), most)
             }
         };
         self.legal = legal.len();
         for local in likeliest(legal).into_iter().skip(self.tried.len()) {
-            let mut runner = runner.with_local(Some(local.clone()));
-            let mut tried =
-                Tried { local, median_ns: None, output_matches: None, failure: Some("crashed or hung".into()) };
-            self.tried.push(tried.clone());
+            let untimed = |failure: &str| Tried {
+                local: local.clone(),
+                median_ns: None,
+                output_matches: None,
+                failure: Some(failure.into()),
+            };
+            self.tried.push(untimed("crashed or hung"));
             tell(self);
-            tried.failure = None;
-            runner.prepare()?;
-            if let Err(cl::INVALID_WORK_GROUP_SIZE | cl::INVALID_WORK_ITEM_SIZE) = runner.launch() {
-                tried.failure = Some("refused by the driver".into());
-            } else {
-                tried.output_matches = reference.matches(&runner.output()?);
-                tried.median_ns = Some(QUICK.time(|| Ok([runner.time()?]))?[0].median_ns);
-            }
             self.tried.pop();
-            self.tried.push(tried);
+            self.tried.push(
+                match reference.evaluate(Variant { local: Some(&local), rigour: Rigour::Screening, ..variant }) {
+                    Ok(trial) => Tried {
+                        local,
+                        median_ns: Some(trial.timing.median_ns),
+                        output_matches: trial.output_matches,
+                        failure: None,
+                    },
+                    Err(TrialError::SizeRefused(_)) => untimed("refused by the driver"),
+                    Err(TrialError::Failed(problem)) => return Err(problem),
+                },
+            );
         }
         let sound = self.tried.iter().filter(|tried| tried.median_ns.is_some() && tried.output_matches != Some(false));
         self.best = sound.min_by_key(|tried| tried.median_ns).map(|tried| tried.local.clone());

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use clscope_model::counters::{Amounts, DispatchCounters, Reading};
+use clscope_model::counters::{DispatchCounters, RawCounters, Reading};
 use clscope_model::{Command, Device, DeviceId, KernelId, Outcome, Run, Times, Visitor};
 use rustc_hash::FxHashMap;
 
@@ -39,7 +39,7 @@ struct Stretch {
     dispatch: Option<(KernelId, DeviceId, u64, Times)>,
     /// The time in which other commands ran too.
     shared_ns: u64,
-    amounts: Amounts,
+    amounts: RawCounters,
     /// The time that readings cover.
     read_ns: u64,
     /// The part of that which is not in `amounts`, since its readings hold other work too.
@@ -55,7 +55,7 @@ impl Stretch {
 #[derive(Default)]
 pub struct Live {
     /// The sums of each kernel's dispatches that have counters, with their number and time.
-    pub kernels: FxHashMap<(KernelId, DeviceId), (Amounts, u64, u64)>,
+    pub kernels: FxHashMap<(KernelId, DeviceId), (RawCounters, u64, u64)>,
     pub dispatches: Vec<DispatchCounters>,
 }
 
@@ -88,7 +88,7 @@ impl Dispatches {
             span,
             dispatch,
             shared_ns: 0,
-            amounts: Amounts::ZERO,
+            amounts: RawCounters::ZERO,
             read_ns: 0,
             assumed_ns: 0,
         };
@@ -136,10 +136,10 @@ impl Dispatches {
             else {
                 continue;
             };
-            let mut amounts = Amounts::ZERO;
+            let mut amounts = RawCounters::ZERO;
             amounts.add(&counted, read_ns as f64 / (read_ns - assumed_ns) as f64);
             let (ns, sums) =
-                (times.duration_ns(), live.kernels.entry((kernel, device)).or_insert((Amounts::ZERO, 0, 0)));
+                (times.duration_ns(), live.kernels.entry((kernel, device)).or_insert((RawCounters::ZERO, 0, 0)));
             sums.0.add(&amounts, 1.0);
             (sums.1, sums.2) = (sums.1 + 1, sums.2 + ns);
             let (start_ns, end_ns) = (times.host.start, times.host.end);
@@ -171,7 +171,7 @@ mod tests {
         }
         let rate = |dispatch: &Range<u64>| if dispatch.end - dispatch.start < 100 { 100 } else { 1 };
         let reading = |start: u64| {
-            let (span, mut amounts) = (start..start + 10, Amounts::UNKNOWN);
+            let (span, mut amounts) = (start..start + 10, RawCounters::UNKNOWN);
             amounts[Quantity::Instructions] =
                 spans.iter().map(|dispatch| overlap(dispatch, &span) * rate(dispatch)).sum::<u64>() as f64;
             Reading { span, amounts }

@@ -1,7 +1,7 @@
 //! Where a kernel stands against its device's measured peaks, and so what bounds it.
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use clscope_model::counters::KernelCounters;
+use clscope_model::counters::{KernelCounters, Metric};
 use serde::Serialize;
 
 /// A kernel that reaches less than this share of both peaks is mostly waiting.
@@ -50,7 +50,7 @@ impl Roofline {
     pub fn of(kernel: &KernelCounters) -> Option<Self> {
         let (work, ns) = kernel.work.zip(kernel.replay_ns).filter(|&(_, ns)| ns > 0)?;
         let per_second = |amount: u64| amount as f64 / ns as f64 * 1e9;
-        let measured = kernel.values.get("dram_bytes_per_second").map(|(value, _)| value.as_f64());
+        let measured = kernel.values.get(Metric::DRAM_BYTES_PER_SECOND.key).map(|(value, _)| value.as_f64());
         let (operations_per_second, bytes_per_second) =
             (per_second(work.operations), measured.unwrap_or(per_second(work.memory_bytes)));
         let compute_share = (work.arithmetic_ns as f64 / ns as f64).min(1.0);

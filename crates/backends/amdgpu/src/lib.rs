@@ -37,7 +37,7 @@ impl Backend for AmdGpu {
 fn resources(replayable: &Replayable) -> Result<Compiled, Problem> {
     let Replayable { recipe, headers, working_directory, capture, .. } = replayable;
     with_reference(replayable, |reference| {
-        let binary = reference.stage.bench.build_with(recipe, headers, working_directory)?.binary()?;
+        let binary = reference.device().build_with(recipe, headers, working_directory)?.binary()?;
         Ok(Compiled { resources: resources_from_code_object(&binary, &capture.kernel), chosen_group_size: None })
     })
 }

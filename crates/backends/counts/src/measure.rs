@@ -38,8 +38,8 @@ pub fn measure(
     cache: Option<&Path>,
     tell: &mut dyn FnMut(&KernelLines),
 ) -> Result<KernelLines, Problem> {
-    let bench = reference.stage.bench;
-    let sources = Sources::of(reference.replayable, bench)?;
+    let device = reference.device();
+    let sources = Sources::of(reference.replayable, device)?;
     let rewriter = Rewriter::new(&sources, &lines.name)?;
     let plan = &rewriter.plan;
 
@@ -56,13 +56,13 @@ pub fn measure(
         )));
     }
 
-    let weights = Weights::of(bench, cache)
+    let weights = Weights::of(device, cache)
         .map_err(|failure| cannot_count("the benchmark of its device failed").with_evidence([failure.message]))?;
     let measured_ns = lines.replay.as_mut().map_or(0, |replay| (replay.launches = 1, replay.replay_ns).1);
     lines.cycles =
-        bench.number(cl::DEVICE_MAX_CLOCK_FREQUENCY).filter(|&mhz| mhz > 0).map(|mhz| measured_ns * mhz / 1000);
+        device.number(cl::DEVICE_MAX_CLOCK_FREQUENCY).filter(|&mhz| mhz > 0).map(|mhz| measured_ns * mhz / 1000);
     (lines.method, lines.estimated) = (Some(METHOD.to_owned()), true);
-    let footprint = reference.stage.inputs.iter().map(|input| input.len() as u64).sum();
+    let footprint = reference.buffers.inputs.iter().map(|input| input.len() as u64).sum();
     let finish = |patterns: Result<Patterns, Problem>| {
         let mut lines = lines.clone();
         let patterns = patterns.unwrap_or_else(|failure| {
@@ -78,7 +78,7 @@ pub fn measure(
             counts: &counts,
             patterns: &patterns,
             weights: &weights,
-            is_cpu: bench.is_cpu(),
+            is_cpu: device.is_cpu(),
             footprint,
             measured_ns,
         };
@@ -126,7 +126,7 @@ impl<'a> Rewriter<'a> {
     }
 
     fn run(&self, reference: &Reference<'_>, purpose: Purpose<'_>, words: usize) -> Result<Ran, Problem> {
-        let (bench, mut recipe) = (reference.stage.bench, reference.replayable.recipe.clone());
+        let (device, mut recipe) = (reference.device(), reference.replayable.recipe.clone());
         for (index, part) in recipe.parts_mut().into_iter().filter(|part| part.source().is_some()).enumerate() {
             let text = rewrite::print(&self.parts[index], &self.edits[index], &self.plan, purpose, index);
             (part.step, part.options) = (
@@ -134,14 +134,14 @@ impl<'a> Rewriter<'a> {
                 format!("{} -w", self.sources.units[index].options),
             );
         }
-        let program = bench
+        let program = device
             .build(&recipe)
             .map_err(|failure| cannot_count("its rewritten copy does not build").with_evidence(failure.evidence))?;
         let (kernel, buffer) =
-            (program.kernel(&reference.replayable.capture.kernel)?, bench.buffer(&vec![0; words * 4])?);
-        kernel.set_buffer(reference.stage.dispatch.arguments.len(), &buffer)?;
+            (program.kernel(&reference.replayable.capture.kernel)?, device.buffer(&vec![0; words * 4])?);
+        kernel.set_buffer(reference.buffers.dispatch.arguments.len(), &buffer)?;
         let outputs = reference.runner_of(&kernel).output()?;
-        Ok((outputs, bench.read(&buffer)?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()))
+        Ok((outputs, device.read(&buffer)?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()))
     }
 
     fn sample(&self, reference: &mut Reference<'_>, counts: &[u64]) -> Result<Patterns, Problem> {
@@ -152,8 +152,8 @@ impl<'a> Rewriter<'a> {
         if reference.judge(&outputs)? == Some(false) {
             return Err(failure("The copy that logs them gave another output."));
         }
-        let bench = reference.stage.bench;
-        let line = bench.number(CACHE_LINE_SIZE).filter(|&size| size >= SECTOR).unwrap_or(64);
-        Ok(log.read(&words, &self.plan, Granules { line, sector: if bench.is_cpu() { line } else { SECTOR } }))
+        let device = reference.device();
+        let line = device.number(CACHE_LINE_SIZE).filter(|&size| size >= SECTOR).unwrap_or(64);
+        Ok(log.read(&words, &self.plan, Granules { line, sector: if device.is_cpu() { line } else { SECTOR } }))
     }
 }

@@ -8,7 +8,7 @@ use clscope_model::Problem;
 use clscope_model::capture::{Recipe, Replayable, Step};
 use clscope_model::profile::{SourceFile, read_header, source_name};
 use clscope_preprocess::{DeviceMacros, Input, Unit, preprocess};
-use clscope_replay::{Bench, OrProblem};
+use clscope_replay::{OrProblem, ReplayDevice};
 
 use crate::cannot_count;
 
@@ -24,13 +24,13 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn of(replayable: &Replayable, bench: &Bench) -> Result<Self, Problem> {
+    pub fn of(replayable: &Replayable, device: &ReplayDevice) -> Result<Self, Problem> {
         let (parts, mut sources) = (replayable.recipe.parts(), Self { units: Vec::new(), files: Vec::new() });
         let read = |path: &Path| replayable.headers.get(path).cloned().or_else(|| read_header(path));
         for Recipe { id, options, step } in &parts {
             let Step::Source { text, headers } = step else { continue };
             let (name, folder) = (source_name(id, parts.len()), &replayable.working_directory);
-            let unit = for_device(&Input { source: text, name: &name, options, headers, folder, read: &read }, bench)?;
+            let unit = for_device(&Input { source: text, name: &name, options, headers, folder, read: &read }, device)?;
             sources.add(unit);
         }
         Ok(sources)
@@ -48,7 +48,7 @@ impl Sources {
     }
 }
 
-fn for_device(input: &Input<'_>, bench: &Bench) -> Result<Unit, Problem> {
+fn for_device(input: &Input<'_>, device: &ReplayDevice) -> Result<Unit, Problem> {
     let mut macros = DeviceMacros::new();
     let options = preprocess(&Input { source: "", ..*input }, &macros).map_err(cannot_count)?.options;
     for _ in 0..MOST_ROUNDS {
@@ -58,14 +58,14 @@ fn for_device(input: &Input<'_>, bench: &Bench) -> Result<Unit, Problem> {
             Ok(unit) => unit.unknown,
             Err(error) => error.unknown,
         };
-        let answers = ask(&unknown, &options, bench)?;
+        let answers = ask(&unknown, &options, device)?;
         macros.extend(unknown.into_iter().zip(answers));
     }
     Err(cannot_count(format!("its conditions still depend on the compiler after {MOST_ROUNDS} rounds of questions")))
 }
 
 /// Has a kernel write out what each name, or call, stands for.
-fn ask(questions: &BTreeSet<String>, options: &str, bench: &Bench) -> Result<Vec<Option<String>>, Problem> {
+fn ask(questions: &BTreeSet<String>, options: &str, device: &ReplayDevice) -> Result<Vec<Option<String>>, Problem> {
     let mut source = format!(
         "#define CLSCOPE_QUOTE(x) #x\n#define CLSCOPE_VALUE(x) CLSCOPE_QUOTE(x)\n\
          void clscope_say(__global char *to, __constant char *text) {{\n\
@@ -83,14 +83,15 @@ fn ask(questions: &BTreeSet<String>, options: &str, bench: &Bench) -> Result<Vec
         };
         let _ = writeln!(source, "#ifdef {name}\n{answer}\n#endif");
     }
-    let program = bench.build_text(&(source + "}\n"), &format!("{options} -w"));
+    let program = device.build_text(&(source + "}\n"), &format!("{options} -w"));
     let program = program.map_err(|failure| {
         cannot_count("the compiler will not say which macros it defines").with_evidence(failure.evidence)
     })?;
-    let (kernel, answers) = (program.kernel("clscope_ask")?, bench.buffer(&vec![0; questions.len() * LONGEST_ANSWER])?);
+    let (kernel, answers) =
+        (program.kernel("clscope_ask")?, device.buffer(&vec![0; questions.len() * LONGEST_ANSWER])?);
     kernel.set_buffer(0, &answers)?;
     kernel.launch([0; 3], &[1], None).or_problem("asking for the compiler's macros")?;
     let answer =
         |text: &[u8]| Some(String::from_utf8_lossy(text.strip_prefix(b"=")?).trim_end_matches('\0').to_owned());
-    Ok(bench.read(&answers)?.chunks(LONGEST_ANSWER).map(answer).collect())
+    Ok(device.read(&answers)?.chunks(LONGEST_ANSWER).map(answer).collect())
 }

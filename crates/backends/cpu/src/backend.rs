@@ -11,12 +11,12 @@ use clscope_backend::{
 };
 use clscope_format::control::Sampling;
 use clscope_model::capture::Replayable;
-use clscope_model::counters::{Amounts, Metric, Values};
+use clscope_model::counters::{Metric, RawCounters, Values};
 use clscope_model::profile::Profile;
 use clscope_model::{Device, Problem, Progress, Trace};
 use clscope_replay::with_reference;
 
-use crate::meter::{INTERVAL_NS, LiveMeter, OwnMeter};
+use crate::collector::{INTERVAL_NS, LiveCollector, OwnCollector};
 use crate::{Sampler, Samples};
 
 pub struct Cpu;
@@ -83,12 +83,12 @@ fn no_live_counters(cause: String) -> Problem {
 }
 
 fn start_collector(spool_folder: &Path) -> Result<Box<dyn Collector>, Problem> {
-    Ok(Box::new(LiveMeter::start(spool_folder).map_err(no_live_counters)?))
+    Ok(Box::new(LiveCollector::start(spool_folder).map_err(no_live_counters)?))
 }
 
-impl Collector for LiveMeter {
+impl Collector for LiveCollector {
     fn finish(self: Box<Self>) -> Result<BufReader<File>, Problem> {
-        LiveMeter::finish(*self).map_err(no_live_counters)
+        LiveCollector::finish(*self).map_err(no_live_counters)
     }
 }
 
@@ -96,9 +96,9 @@ fn counters_of_replay(replayable: &Replayable, _: &Settings) -> Result<Values, P
     const LONG_ENOUGH_NS: u64 = 50_000_000;
     const MOST_RUNS: u64 = 200;
     // Only threads that start later inherit its counters.
-    let collector = OwnMeter::start();
+    let collector = OwnCollector::start();
     with_reference(replayable, |reference| {
-        let (mut runner, mut sum, mut runs, mut ns) = (reference.runner(), Amounts::ZERO, 0, 0);
+        let (mut runner, mut sum, mut runs, mut ns) = (reference.runner(), RawCounters::ZERO, 0, 0);
         runner.output()?;
         while ns < LONG_ENOUGH_NS && runs < MOST_RUNS {
             runner.prepare()?;

@@ -7,11 +7,12 @@
 #[cfg(unix)]
 mod attribute;
 mod backend;
+mod collector;
+mod deprecated;
 #[cfg(unix)]
 mod hotspots;
 #[cfg(unix)]
 mod kernel;
-pub mod meter;
 mod os;
 #[cfg(unix)]
 mod problems;
@@ -25,6 +26,8 @@ mod sources;
 mod unsampled;
 
 pub use backend::Cpu;
+#[allow(deprecated)]
+pub use deprecated::meter;
 #[cfg(windows)]
 pub use unsampled::{Sampler, Samples, profile};
 #[cfg(unix)]

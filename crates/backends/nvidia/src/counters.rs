@@ -6,12 +6,12 @@ use std::time::Duration;
 use clscope_format::clock::Clock;
 use clscope_model::Problem;
 use clscope_model::capture::Step;
-use clscope_model::counters::{Amounts, Compiled, Quantity, Reading, Resources, Values};
+use clscope_model::counters::{Compiled, Quantity, RawCounters, Reading, Resources, Values};
 use clscope_replay::Reference;
 
 use crate::cannot_sample;
 use crate::cuda::Cuda;
-use crate::cupti::{Cupti, Meter};
+use crate::cupti::{Collector, Cupti};
 use crate::line_info::ptx_of;
 use crate::measure::{DEVICE_UUID, drivers_local_size};
 use crate::ptx::Module;
@@ -29,22 +29,22 @@ pub fn watch(
     is_running: impl Fn() -> bool,
     each: &mut dyn FnMut(Reading),
 ) -> Result<bool, Problem> {
-    cupti.require_meter()?;
-    let mut meter = Meter::start(cupti, &Cuda::only_device()?, LIVE_INTERVAL_NS)?;
+    cupti.require_pm_sampling()?;
+    let mut collector = Collector::start(cupti, &Cuda::only_device()?, LIVE_INTERVAL_NS)?;
     ready();
     while is_running() {
-        meter.drain(each)?;
+        collector.drain(each)?;
     }
-    meter.stop(each).map(|()| meter.has_overflowed)
+    collector.stop(each).map(|()| collector.has_overflowed)
 }
 
 /// The counters of one dispatch, from a few that run alone.
 pub fn of_replay(cupti: &Cupti, reference: &Reference<'_>) -> Result<Values, Problem> {
-    cupti.require_meter()?;
+    cupti.require_pm_sampling()?;
     let mut runner = reference.runner();
     runner.output()?;
     let interval_ns = (runner.time()? / 4).clamp(LIVE_INTERVAL_NS, 5 * LIVE_INTERVAL_NS);
-    let mut meter = Meter::start(cupti, &Cuda::device(&reference.stage.bench.bytes(DEVICE_UUID))?, interval_ns)?;
+    let mut collector = Collector::start(cupti, &Cuda::device(&reference.device().bytes(DEVICE_UUID))?, interval_ns)?;
     let (mut replays, mut readings) = (Vec::new(), Vec::new());
     let quiet_moment = || {
         std::thread::sleep(QUIET);
@@ -57,8 +57,9 @@ pub fn of_replay(cupti: &Cupti, reference: &Reference<'_>) -> Result<Values, Pro
         let (start, span, end) = (quiet_moment(), runner.fire()?, quiet_moment());
         replays.push(Replay { window: start..end, ns: span.end - span.start });
     }
-    meter.stop(&mut |reading| readings.push(reading))?;
-    let lack = if meter.has_overflowed { "the meter's buffer overflowed" } else { "the meter did not see it run" };
+    collector.stop(&mut |reading| readings.push(reading))?;
+    let lack =
+        if collector.has_overflowed { "the collector's buffer overflowed" } else { "the collector did not see it run" };
     of_middle_replay(&replays, &readings).ok_or_else(|| cannot_sample(lack))
 }
 
@@ -71,9 +72,9 @@ struct Replay {
 /// The counters of the median replay by instructions, so that neither lost readings nor another process's work in a few
 /// replays matter.
 fn of_middle_replay(replays: &[Replay], readings: &[Reading]) -> Option<Values> {
-    let is_work = |amounts: &Amounts| amounts[Quantity::Instructions] != 0.0;
+    let is_work = |amounts: &RawCounters| amounts[Quantity::Instructions] != 0.0;
     let mut sums = Vec::from_iter(replays.iter().map(|replay| {
-        let mut sum = Amounts::ZERO;
+        let mut sum = RawCounters::ZERO;
         let within = readings.iter().filter(|reading| replay.window.contains(&reading.span.start));
         within.filter(|reading| is_work(&reading.amounts)).for_each(|reading| sum.add(&reading.amounts, 1.0));
         (sum, replay.ns)
@@ -93,7 +94,7 @@ pub fn compiled(reference: &Reference<'_>) -> Result<Compiled, Problem> {
             *text = format!("{text}\n\n__kernel void clscope_{unique}_{index}(int unused) {{}}\n").into();
         }
     }
-    let program = reference.stage.bench.build_with(&recipe, &replayable.headers, &replayable.working_directory)?;
+    let program = reference.device().build_with(&recipe, &replayable.headers, &replayable.working_directory)?;
     let chosen =
         capture.original.local.is_none().then(|| drivers_local_size(&Module::parse(&ptx_of(&program)?), reference));
     let chosen_group_size = chosen.and_then(Result::ok).map(|sizes| sizes.iter().product());
@@ -124,7 +125,7 @@ mod tests {
     #[test]
     fn counters_are_those_of_the_middle_replays_work() {
         let reading = |(start, instructions)| {
-            let mut amounts = Amounts::ZERO;
+            let mut amounts = RawCounters::ZERO;
             (amounts[Quantity::Instructions], amounts[Quantity::DramReadBytes]) = (instructions, 1.0);
             Reading { span: start..start + 10, amounts }
         };

@@ -3,7 +3,7 @@
 use clscope_model::Problem;
 use clscope_model::capture::{Replayable, Step};
 use clscope_model::profile::Outline;
-use clscope_replay::{Bench, Marked, Program};
+use clscope_replay::{Marked, Program, ReplayDevice};
 
 use crate::cannot_sample;
 use crate::ptx::Module;
@@ -14,8 +14,8 @@ pub fn ptx_of(program: &Program<'_>) -> Result<String, Problem> {
 
 /// A capture's PTX, with line information. With that, the compiler trips over some inlined loops, and then fails the
 /// whole program. CLBlast has such loops. So the second try is without the other kernels.
-pub fn ptx(bench: &Bench, replayable: &Replayable, marked: &mut Marked) -> Result<String, Problem> {
-    let build = |recipe: &_, headers| ptx_of(&bench.build_with(recipe, headers, &replayable.working_directory)?);
+pub fn ptx(device: &ReplayDevice, replayable: &Replayable, marked: &mut Marked) -> Result<String, Problem> {
+    let build = |recipe: &_, headers| ptx_of(&device.build_with(recipe, headers, &replayable.working_directory)?);
     let parts = marked.recipe.parts_mut().into_iter().filter(|part| part.source().is_some());
     parts.for_each(|part| part.options += " -nv-line-info");
     if let Ok(ptx) = build(&marked.recipe, &marked.headers) {

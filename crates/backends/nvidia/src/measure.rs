@@ -53,15 +53,15 @@ pub struct Session {
 
 impl Session {
     pub fn prepare(reference: &Reference<'_>) -> Result<Self, Problem> {
-        let (bench, replayable) = (reference.stage.bench, reference.replayable);
+        let (device, replayable) = (reference.device(), reference.replayable);
         let (name, mut marked) = (&replayable.capture.kernel, Marked::new(replayable));
-        let ptx = line_info::ptx(bench, replayable, &mut marked)?;
+        let ptx = line_info::ptx(device, replayable, &mut marked)?;
 
         let module = Module::parse(&ptx);
         let (adapted, header) = (module.adapt(name).map_err(cannot_sample)?, module.header());
         let local =
             replayable.capture.original.local.clone().map_or_else(|| drivers_local_size(&module, reference), Ok)?;
-        let cuda = Cuda::device(&bench.bytes(DEVICE_UUID))?.with_context()?;
+        let cuda = Cuda::device(&device.bytes(DEVICE_UUID))?.with_context()?;
         let options = Vec::from_iter(replayable.recipe.parts().iter().map(|part| &*part.options)).join(" ");
         Ok(Self { cuda, marked, adapted, header, options, local, evidence: Evidence { ptx, ..Evidence::default() } })
     }
@@ -76,7 +76,7 @@ impl Session {
     }
 
     fn memory<'a>(&'a self, reference: &Reference<'a>) -> Result<Memory<'a>, Problem> {
-        Memory::new(&self.cuda, reference.stage, &reference.outputs)
+        Memory::new(&self.cuda, reference.buffers, &reference.outputs)
     }
 
     fn launch<'a>(&self, memory: &'a Memory<'a>, reference: &Reference<'_>) -> Result<Launch<'a>, Problem> {
@@ -195,12 +195,12 @@ impl Session {
 
 /// The driver does not say what it chose, so a copy of the kernel is asked.
 pub fn drivers_local_size(module: &Module<'_>, reference: &Reference<'_>) -> Result<Vec<u64>, Problem> {
-    let (bench, capture) = (reference.stage.bench, &reference.replayable.capture);
+    let (device, capture) = (reference.device(), &reference.replayable.capture);
     let ptx = module.telling_local_size(&capture.kernel).ok_or_else(|| cannot_sample("its PTX has no instructions"))?;
     let step = Step::Binaries(vec![Bytes((ptx + "\0").into_bytes())]);
-    let kernel = bench.build(&Recipe { id: String::new(), options: String::new(), step })?.kernel(&capture.kernel)?;
-    let sizes = bench.buffer(&[0; 12])?;
+    let kernel = device.build(&Recipe { id: String::new(), options: String::new(), step })?.kernel(&capture.kernel)?;
+    let sizes = device.buffer(&[0; 12])?;
     kernel.set_buffer(capture.dispatch.arguments.len(), &sizes)?;
     reference.runner_of(&kernel).time()?;
-    Ok(bench.read(&sizes)?.as_chunks().0.iter().map(|&size| u32::from_le_bytes(size).into()).collect())
+    Ok(device.read(&sizes)?.as_chunks().0.iter().map(|&size| u32::from_le_bytes(size).into()).collect())
 }

@@ -1,4 +1,4 @@
-//! Makes a trace of calls that are given in order of time, adding the facts that the agent would have found out.
+//! Makes a trace of calls that are given in order of time, adding the metadata that the agent would have found out.
 
 use clscope_format::api::Function::*;
 use clscope_format::api::{Object, Returns, Role, cl, param};
@@ -121,8 +121,8 @@ impl Recorder {
         if process == self.processes.len() {
             self.processes.push(Process::default());
             let words: Vec<_> = command.iter().flat_map(|word| word.bytes().chain([0])).take(COMMAND_BYTES).collect();
-            stream.fact(self.origin, Topic::Process, pid.unwrap_or(0), 0, &words);
-            stream.fact(self.origin, Topic::Module, 0, u64::MAX, MODULE.as_bytes());
+            stream.metadata(self.origin, Topic::Process, pid.unwrap_or(0), 0, &words);
+            stream.metadata(self.origin, Topic::Module, 0, u64::MAX, MODULE.as_bytes());
         }
         self.threads.push((process, id, stream));
         self.threads.len() - 1
@@ -132,7 +132,7 @@ impl Recorder {
         let (stream, text) = (&mut self.threads[thread].2, name.map(|(name, group)| format!("{name}\0{group}")));
         stream.advance(ns);
         let topic = if begins { Topic::RangeBegan } else { Topic::RangeEnded };
-        stream.fact(ns, topic, 0, 0, text.unwrap_or_default().as_bytes());
+        stream.metadata(ns, topic, 0, 0, text.unwrap_or_default().as_bytes());
         (self.now, self.is_empty) = (self.now.max(ns), false);
     }
 
@@ -289,17 +289,17 @@ impl Process {
             self.queues.insert(queue, device);
         }
         let device = self.queues[&queue];
-        if let Some(facts) = command.device.as_ref().filter(|_| !self.devices.contains_key(&device)) {
+        if let Some(stated) = command.device.as_ref().filter(|_| !self.devices.contains_key(&device)) {
             if self.devices.len() == MOST_DEVICES {
                 return Err(format!("there are more devices than the limit of {MOST_DEVICES}"));
             }
-            describe(stream, ns, device, facts);
-            self.devices.insert(device, facts.name.clone());
+            describe(stream, ns, device, stated);
+            self.devices.insert(device, stated.name.clone());
         }
         if let Some((kernel, name)) = call.number(spec.kernel).zip(command.kernel.map(str::as_bytes)) {
             match self.kernels.insert(kernel, name.to_vec()) {
                 Some(known) if known == name => {}
-                Some(_) => stream.fact(ns, Topic::Kernel, kernel, 0, name),
+                Some(_) => stream.metadata(ns, Topic::Kernel, kernel, 0, name),
                 None => {
                     let given = [(param::clCreateKernel::kernel_name, Argument::Bytes(name.to_vec()))];
                     stream.hidden(ns, Decoded::made_up(clCreateKernel, kernel, &given));
@@ -312,7 +312,7 @@ impl Process {
         if let Some((image, size)) =
             image.zip(command.bytes.zip(pixels).and_then(|(bytes, pixels)| bytes.checked_div(pixels)))
         {
-            stream.fact(ns, Topic::PixelSize, image, size, &[]);
+            stream.metadata(ns, Topic::PixelSize, image, size, &[]);
         }
         Ok(self.devices.get(&device).map_or(super::stated::UNKNOWN_DEVICE, String::as_str).to_owned())
     }
@@ -332,7 +332,7 @@ impl Process {
 
 fn describe(stream: &mut Stream, ns: u64, handle: u64, device: &Device) {
     let kind = if device.is_cpu { cl::DEVICE_TYPE_CPU } else { cl::DEVICE_TYPE_GPU };
-    stream.fact(ns, Topic::Device, handle, cl::DEVICE_TYPE.into(), &kind.to_le_bytes());
+    stream.metadata(ns, Topic::Device, handle, cl::DEVICE_TYPE.into(), &kind.to_le_bytes());
     let answers = [
         (cl::DEVICE_NAME, Some(&device.name)),
         (cl::PLATFORM_NAME, device.platform.as_ref()),
@@ -341,6 +341,8 @@ fn describe(stream: &mut Stream, ns: u64, handle: u64, device: &Device) {
         (cl::DEVICE_VERSION, device.version.as_ref()),
     ];
     for (query, answer) in answers {
-        answer.into_iter().for_each(|answer| stream.fact(ns, Topic::Device, handle, query.into(), answer.as_bytes()));
+        answer
+            .into_iter()
+            .for_each(|answer| stream.metadata(ns, Topic::Device, handle, query.into(), answer.as_bytes()));
     }
 }

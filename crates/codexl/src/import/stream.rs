@@ -35,7 +35,7 @@ impl Stream {
 
     pub fn write(&mut self, ns: u64, record: impl Fn(&mut Encoder<'_>)) {
         if self.records.len() >= FRAME_BYTES {
-            self.seal();
+            self.finalize_frame();
         }
         if self.records.is_empty() {
             self.header.start_ticks = ns.max(self.history.ticks);
@@ -57,12 +57,12 @@ impl Stream {
         }
     }
 
-    fn seal(&mut self) {
+    fn finalize_frame(&mut self) {
         self.frames.push((self.header, std::mem::take(&mut self.records)));
         self.header.sequence += 1;
     }
 
-    pub fn fact(&mut self, ns: u64, topic: Topic, subject: u64, key: u64, value: &[u8]) {
+    pub fn metadata(&mut self, ns: u64, topic: Topic, subject: u64, key: u64, value: &[u8]) {
         self.write(ns, |encoder| encoder.metadata(ns, MetadataRecord { topic, subject, key, value }));
     }
 
@@ -113,7 +113,7 @@ impl Stream {
     pub fn finish(mut self) -> Vec<(Header, Vec<u8>)> {
         self.advance(u64::MAX);
         if !self.records.is_empty() {
-            self.seal();
+            self.finalize_frame();
         }
         self.frames
     }

@@ -209,9 +209,9 @@ impl Rows<'_> {
         self.has_sites |= caller.is_some();
         let texts =
             [&format!("{} {comment})", row.text), times.trim_end(), &format!("{name}{}", caller.unwrap_or_default())];
-        let mut lanes = texts.into_iter().zip(place * SECTIONS.len()..);
+        let mut blocks = texts.into_iter().zip(place * SECTIONS.len()..);
         if self.error.is_none() {
-            self.error = lanes.try_for_each(|(text, lane)| self.spool.add(lane, text)).err();
+            self.error = blocks.try_for_each(|(text, block)| self.spool.add(block, text)).err();
         }
     }
 

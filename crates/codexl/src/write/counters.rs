@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, BufWriter, Write};
 
 use clscope_model::Outcome;
-use clscope_model::counters::{Source, Values};
+use clscope_model::counters::{Metric, Source, Values};
 use rustc_hash::FxHashMap;
 
 use super::dispatches::{Dispatch, Dispatches, cell};
@@ -16,32 +16,32 @@ pub struct Counter {
     pub name: &'static str,
     pub meaning: &'static str,
     /// clscope's metric, and the factor that gives the column's unit. `None` for a column that follows from the sizes.
-    from: Option<(&'static str, f64)>,
+    from: Option<(Metric, f64)>,
 }
 
-const fn amds(name: &'static str, from: &'static str, factor: f64, meaning: &'static str) -> Counter {
+const fn amds(name: &'static str, from: Metric, factor: f64, meaning: &'static str) -> Counter {
     Counter { name, meaning, from: Some((from, factor)) }
 }
 
-const fn own(name: &'static str, meaning: &'static str) -> Counter {
-    amds(name, name, 1.0, meaning)
+const fn own(metric: Metric, meaning: &'static str) -> Counter {
+    amds(metric.key, metric, 1.0, meaning)
 }
 
 pub const COUNTERS: [Counter; 14] = [
     Counter { name: "Wavefronts", meaning: "GPUs: the wavefronts or warps that the sizes make", from: None },
-    amds("FetchSize", "dram_read_bytes", 1.0 / 1024.0, "NVIDIA: kilobytes read from the device's memory"),
-    amds("WriteSize", "dram_write_bytes", 1.0 / 1024.0, "NVIDIA: kilobytes written to the device's memory"),
-    amds("L1CacheHit", "l1_hit_rate", 100.0, "NVIDIA: the percentage of look-ups that hit in L1"),
-    amds("L2CacheHit", "l2_hit_rate", 100.0, "NVIDIA: the percentage of look-ups that hit in L2"),
-    own("dram_bytes_per_second", "NVIDIA: the rate of reads and writes together"),
-    own("busy_share", "NVIDIA: the share of the time in which compute units had work, from 0 to 1"),
-    own("achieved_occupancy", "NVIDIA: the share of the places for warps that were taken, from 0 to 1"),
-    own("instructions", "NVIDIA and CPUs: all instructions, not the mean for a work-item"),
-    own("cpu_ns", "CPUs: the time of all threads"),
-    own("cores_busy", "CPUs: that time, over the dispatch's"),
-    own("cycles", "CPUs: the cycles of all threads"),
-    own("cache_misses", "CPUs: misses in the last cache"),
-    own("page_faults", "CPUs: page faults"),
+    amds("FetchSize", Metric::DRAM_READ_BYTES, 1.0 / 1024.0, "NVIDIA: kilobytes read from the device's memory"),
+    amds("WriteSize", Metric::DRAM_WRITE_BYTES, 1.0 / 1024.0, "NVIDIA: kilobytes written to the device's memory"),
+    amds("L1CacheHit", Metric::L1_HIT_RATE, 100.0, "NVIDIA: the percentage of look-ups that hit in L1"),
+    amds("L2CacheHit", Metric::L2_HIT_RATE, 100.0, "NVIDIA: the percentage of look-ups that hit in L2"),
+    own(Metric::DRAM_BYTES_PER_SECOND, "NVIDIA: the rate of reads and writes together"),
+    own(Metric::BUSY_SHARE, "NVIDIA: the share of the time in which compute units had work, from 0 to 1"),
+    own(Metric::ACHIEVED_OCCUPANCY, "NVIDIA: the share of the places for warps that were taken, from 0 to 1"),
+    own(Metric::INSTRUCTIONS, "NVIDIA and CPUs: all instructions, not the mean for a work-item"),
+    own(Metric::CPU_NS, "CPUs: the time of all threads"),
+    own(Metric::CORES_BUSY, "CPUs: that time, over the dispatch's"),
+    own(Metric::CYCLES, "CPUs: the cycles of all threads"),
+    own(Metric::CACHE_MISSES, "CPUs: misses in the last cache"),
+    own(Metric::PAGE_FAULTS, "CPUs: page faults"),
 ];
 
 #[derive(Clone, Debug)]
@@ -93,7 +93,7 @@ impl<'a> CounterFile<'a> {
     }
 
     fn value(&self, counter: &Counter, row: &Dispatch<'_>) -> Option<f64> {
-        let Some((name, factor)) = counter.from else { return wavefronts(row) };
+        let Some((Metric { key: name, .. }, factor)) = counter.from else { return wavefronts(row) };
         let value = match self.own_values(row) {
             Some(values) => values.get(name).copied(),
             None => self.source(row).and_then(|_| *row.kernel.measured.counters.get(name)?),

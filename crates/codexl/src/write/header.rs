@@ -46,14 +46,14 @@ pub fn label(device: &Device, separator: char) -> String {
 
 pub fn devices<'a>(devices: impl Iterator<Item = &'a Device>, separator: char) -> Pairs {
     let pairs = devices.flat_map(|device| {
-        let facts = [
+        let properties = [
             ("Platform Name", device.platform.clone()),
             ("Platform Version", device.platform_version.clone()),
             ("CLDriver Version", device.driver.clone()),
             ("CLRuntime Version", device.version.clone()),
             ("Device Type", device.kind.map(str::to_uppercase)),
         ];
-        facts
+        properties
             .into_iter()
             .filter_map(move |(key, value)| Some(pair(&format!("Device {} {key}", label(device, separator)), value?)))
     });

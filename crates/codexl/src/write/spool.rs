@@ -9,7 +9,7 @@ use clscope_format::layout::env::TEMPORARY;
 const MOST_HELD: usize = 8 << 20;
 
 #[derive(Default)]
-struct Lane {
+struct Block {
     rows: u64,
     spooled: Vec<Range<u64>>,
     held: String,
@@ -20,15 +20,15 @@ pub struct Spool {
     /// The temporary file, which a short trace does not need.
     file: Option<File>,
     length: u64,
-    lanes: Vec<Lane>,
+    blocks: Vec<Block>,
     held: usize,
 }
 
 impl Spool {
-    pub fn add(&mut self, lane: usize, row: &str) -> io::Result<()> {
-        self.lanes.resize_with(self.lanes.len().max(lane + 1), Lane::default);
-        self.lanes[lane].held.extend([row, "\n"]);
-        self.lanes[lane].rows += 1;
+    pub fn add(&mut self, block: usize, row: &str) -> io::Result<()> {
+        self.blocks.resize_with(self.blocks.len().max(block + 1), Block::default);
+        self.blocks[block].held.extend([row, "\n"]);
+        self.blocks[block].rows += 1;
         self.held += row.len();
         if self.held > MOST_HELD {
             self.flush().map_err(|error| {
@@ -43,25 +43,25 @@ impl Spool {
             Some(file) => file,
             none => none.insert(tempfile::tempfile()?),
         };
-        for lane in self.lanes.iter_mut().filter(|lane| !lane.held.is_empty()) {
-            let (held, start) = (std::mem::take(&mut lane.held), self.length);
+        for block in self.blocks.iter_mut().filter(|block| !block.held.is_empty()) {
+            let (held, start) = (std::mem::take(&mut block.held), self.length);
             file.write_all(held.as_bytes())?;
             self.length += held.len() as u64;
-            lane.spooled.push(start..self.length);
+            block.spooled.push(start..self.length);
         }
         self.held = 0;
         Ok(())
     }
 
     /// Writes the thread's id, the number of rows, and the rows. Nothing may be added afterwards.
-    pub fn write_block(&self, lane: usize, thread: u64, out: &mut impl Write) -> io::Result<()> {
-        let empty = Lane::default();
-        let lane = self.lanes.get(lane).unwrap_or(&empty);
-        writeln!(out, "{thread}\n{}", lane.rows)?;
-        for (range, mut file) in lane.spooled.iter().zip(self.file.iter().cycle()) {
+    pub fn write_block(&self, block: usize, thread: u64, out: &mut impl Write) -> io::Result<()> {
+        let empty = Block::default();
+        let block = self.blocks.get(block).unwrap_or(&empty);
+        writeln!(out, "{thread}\n{}", block.rows)?;
+        for (range, mut file) in block.spooled.iter().zip(self.file.iter().cycle()) {
             file.seek(SeekFrom::Start(range.start))?;
             io::copy(&mut file.take(range.end - range.start), out)?;
         }
-        out.write_all(lane.held.as_bytes())
+        out.write_all(block.held.as_bytes())
     }
 }

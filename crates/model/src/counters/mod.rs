@@ -8,26 +8,14 @@ use std::collections::BTreeMap;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 pub use metric::{Metric, Unit};
-pub use readings::{Amounts, Quantity, Reading};
+pub use readings::{Quantity, RawCounters, Reading};
 pub use resources::Resources;
 use serde::{Deserialize, Serialize};
 
 use crate::Problem;
+#[allow(deprecated)]
+pub use crate::deprecated::{Amounts, OF_ANY_DEVICE, OF_CPUS, OF_GPUS};
 use crate::profile::{Avoidable, Work};
-
-pub const OF_GPUS: [&str; 8] = [
-    "dram_read_bytes",
-    "dram_write_bytes",
-    "dram_bytes_per_second",
-    "l1_hit_rate",
-    "l2_hit_rate",
-    "instructions",
-    "busy_share",
-    "achieved_occupancy",
-];
-pub const OF_CPUS: [&str; 6] = ["cpu_ns", "cores_busy", "page_faults", "cycles", "instructions", "cache_misses"];
-/// Those that the `counts` method gives.
-pub const OF_ANY_DEVICE: [&str; 3] = ["operations", "float_operations", "global_bytes"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

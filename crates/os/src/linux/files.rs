@@ -45,29 +45,31 @@ pub fn suits_mappings(folder: &Path) -> bool {
         ("ZFS", 0x2FC1_2FC1),
         ("bcachefs", 0xCA45_1A4E),
     ];
-    let mut facts = MaybeUninit::<libc::statfs>::zeroed();
-    // SAFETY: `facts` is valid for writing, and zeros are a valid `statfs`.
+    let mut statistics = MaybeUninit::<libc::statfs>::zeroed();
+    // SAFETY: `statistics` is valid for writing, and zeros are a valid `statfs`.
     let kind = unsafe {
-        libc::statfs(c_path(folder).as_ptr(), facts.as_mut_ptr());
-        facts.assume_init().f_type as u32
+        libc::statfs(c_path(folder).as_ptr(), statistics.as_mut_ptr());
+        statistics.assume_init().f_type as u32
     };
     let unsuited = UNSUITED.iter().find(|(_, magic)| *magic == kind);
     unsuited.inspect(|(name, _)| log::info!("the trace is on {name}")).is_none()
 }
 
 fn file_system(path: &Path) -> Option<libc::statvfs> {
-    let mut facts = MaybeUninit::<libc::statvfs>::zeroed();
+    let mut statistics = MaybeUninit::<libc::statvfs>::zeroed();
     // SAFETY: as in `suits_mappings`.
-    unsafe { (libc::statvfs(c_path(path).as_ptr(), facts.as_mut_ptr()) == 0).then(|| facts.assume_init()) }
+    unsafe { (libc::statvfs(c_path(path).as_ptr(), statistics.as_mut_ptr()) == 0).then(|| statistics.assume_init()) }
 }
 
 pub fn is_on_noexec_mount(path: &Path) -> bool {
-    file_system(path).is_some_and(|facts| facts.f_flag & libc::ST_NOEXEC != 0)
+    file_system(path).is_some_and(|statistics| statistics.f_flag & libc::ST_NOEXEC != 0)
 }
 
 /// The free space on a path's file system. `None` where that keeps no count.
 pub fn free_bytes(path: &Path) -> Option<u64> {
-    file_system(path).filter(|facts| facts.f_blocks > 0).map(|facts| facts.f_bavail.saturating_mul(facts.f_frsize))
+    file_system(path)
+        .filter(|statistics| statistics.f_blocks > 0)
+        .map(|statistics| statistics.f_bavail.saturating_mul(statistics.f_frsize))
 }
 
 /// Folders on local storage, the best first.

@@ -20,7 +20,7 @@ extern "system" fn on_console_event(event: u32) -> i32 {
     if matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
         IS_PENDING.store(BLOCKS.load(SeqCst) > 0, SeqCst);
     } else {
-        // The console is closing, and ends this process on return. It allows a few seconds, enough to seal the trace.
+        // The console is closing, and ends this process on return. It allows a few seconds, enough to finalize the trace.
         while BLOCKS.load(SeqCst) > 0 {
             std::thread::sleep(std::time::Duration::from_millis(10));
         }

@@ -8,7 +8,7 @@ use clscope_format::problem::Code;
 use clscope_model::capture::{Launched, Replayable};
 use clscope_model::counters::{Counters, KernelCounters, Metric, Source, Value, Values};
 use clscope_model::profile::KernelLines;
-use clscope_model::{Problem, Progress, Trace, count_of, units};
+use clscope_model::{Command, Problem, Progress, Run, Trace, Visitor, count_of, units};
 pub use collectors::{CollectCounters, Collectors, Spool};
 
 use crate::backends::{self, Listed};
@@ -74,8 +74,8 @@ pub fn measure(
 /// Passes on only the commands of one back end's devices.
 struct OnDevicesOf(Listed, Dispatches);
 
-impl clscope_model::Visitor for OnDevicesOf {
-    fn command(&mut self, command: &clscope_model::Command, run: &clscope_model::Run) {
+impl Visitor for OnDevicesOf {
+    fn command(&mut self, command: &Command, run: &Run) {
         if self.0.serves(&run.devices[command.device]) {
             self.1.command(command, run);
         }

@@ -21,7 +21,7 @@ pub use drivers::{Driver, check_drivers, no_platform};
 pub use loader::LoaderKind;
 pub(crate) use start::{find_program, why_not_started};
 pub(crate) use unrecorded::missed;
-use watcher::Sighting;
+use watcher::Observation;
 pub(crate) use watcher::{Seen, Setting, Watcher};
 
 use crate::launch::Plan;
@@ -43,10 +43,10 @@ pub(crate) fn after_run(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Ve
         problems.push(silence::explain(scene, report, trace));
     } else {
         // Some processes were recorded, and others may have been missed.
-        let mut sightings = scene.seen.sightings.clone();
+        let mut observations = scene.seen.observations.clone();
         // An agent that could not create its log has been counted.
-        sightings.retain(|sighting| !(is_explained && sighting.has_agent));
-        problems.extend(missed(&sightings, scene.own_folder));
+        observations.retain(|observation| !(is_explained && observation.has_agent));
+        problems.extend(missed(&observations, scene.own_folder));
         problems.extend(without_platform(scene, report));
     }
     problems.extend(wrong_working_directory(scene, report));

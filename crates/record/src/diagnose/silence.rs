@@ -9,7 +9,7 @@ use clscope_os::{self as os, Executable, Libraries, wording};
 
 use super::loader::{self, mentions, no_loader};
 use super::suspects::{self, Suspect};
-use super::{Scene, Sighting, unrecorded};
+use super::{Observation, Scene, unrecorded};
 use crate::probe::Prober;
 
 pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
@@ -26,8 +26,8 @@ pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
         // Windows' status says as much, even of a program that a script ran.
         named.or_else(|| cfg!(windows).then(|| missing_some_library(&end)))
     };
-    let sightings = sightings(scene, &suspects);
-    let with_opencl = || sightings.iter().filter(|sighting| sighting.has_opencl());
+    let observations = observations(scene, &suspects);
+    let with_opencl = || observations.iter().filter(|observation| observation.has_opencl());
     let may_be_unstarted = report.run.failed() && os::may_not_have_started(report.run.exit_code);
     if let Some(problem) =
         may_be_unstarted.then(unstarted).flatten().or_else(|| with_opencl().find_map(unrecorded::barrier))
@@ -37,23 +37,23 @@ pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
 
     let entered = trace.walk(&mut (), &|_| ()).processes.into_iter().flat_map(|process| process.loaders).next();
     let entered = entered.map(|(path, _)| PathBuf::from(path));
-    let loaded = entered.clone().or_else(|| sightings.iter().find_map(|sighting| sighting.loader.clone()));
+    let loaded = entered.clone().or_else(|| observations.iter().find_map(|observation| observation.loader.clone()));
     let names_loader = |suspect: &Suspect| os::LOADER_MENTIONS.iter().any(|name| mentions(&suspect.path, name));
     let would_load = suspects.iter().find(|suspect| loaded.is_none() && suspect.is_certain && names_loader(suspect));
     let may_have_loaded = would_load.filter(|_| !scene.seen.is_complete).map(|_| Path::new(os::LOADER));
     // The probe has the program's first environment, and says nothing of the drivers that a script chose.
-    let has_own_vendors = with_opencl().any(|sighting| sighting.has_own_vendors);
+    let has_own_vendors = with_opencl().any(|observation| observation.has_own_vendors);
     let probed = loaded.as_deref().or(may_have_loaded).and_then(|loader| loader::examine(loader, scene));
-    let hidden = |sighting| unrecorded::hidden(sighting, Severity::Error, Code::PrivilegedProgram);
+    let hidden = |observation| unrecorded::hidden(observation, Severity::Error, Code::PrivilegedProgram);
     if let Some(problem) = (probed.filter(|problem| !(has_own_vendors && problem.is(Code::NoPlatform))))
         .or_else(|| with_opencl().find_map(unrecorded::passed_by))
         .or_else(|| suspects.iter().filter(|_| entered.is_none()).find_map(lacks_loader))
-        .or_else(|| sightings.iter().filter(|_| loaded.is_none()).find_map(hidden))
+        .or_else(|| observations.iter().filter(|_| loaded.is_none()).find_map(hidden))
     {
         return problem;
     }
 
-    let is_shut_out = |sighting: &Sighting| sighting.lost_variable.is_some() || sighting.has_own_vendors;
+    let is_shut_out = |observation: &Observation| observation.lost_variable.is_some() || observation.has_own_vendors;
     let (message, fix) = match (loaded, would_load) {
         _ if scene.has_survivors => (
             format!("The program {end} before any OpenCL call, and left processes running in the background."),
@@ -86,18 +86,18 @@ pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
              server or a container, record that process instead.",
         ),
     };
-    let unseen = sightings.iter().filter_map(hidden).map(|problem| problem.message);
+    let unseen = observations.iter().filter_map(hidden).map(|problem| problem.message);
     Problem::error(Code::NoOpenclCalls, message, fix).with_evidence(unseen)
 }
 
 /// The watcher's observations, and those of programs that must have run although it did not see them.
-fn sightings(scene: &Scene<'_>, suspects: &[Suspect]) -> Vec<Sighting> {
-    let watched = &scene.seen.sightings;
+fn observations(scene: &Scene<'_>, suspects: &[Suspect]) -> Vec<Observation> {
+    let watched = &scene.seen.observations;
     let unseen = suspects.iter().filter(|suspect| suspect.is_certain).filter_map(|suspect| {
-        let sighting = suspect.sighting(scene.plan);
+        let observation = suspect.observation(scene.plan);
         let is_seen = scene.seen.is_complete || watched.iter().any(|seen| suspect.is(seen));
         // The kernel tells nothing of a program with other rights.
-        (sighting.privilege.is_some() || !is_seen).then_some(sighting)
+        (observation.privilege.is_some() || !is_seen).then_some(observation)
     });
     watched.iter().cloned().chain(unseen).collect()
 }

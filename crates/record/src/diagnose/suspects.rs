@@ -7,7 +7,7 @@ use clscope_format::layout::env;
 use clscope_os::{self as os, Binary, Executable, Libraries, is_driver, is_loader};
 
 use super::start::locate;
-use super::watcher::Sighting;
+use super::watcher::Observation;
 use crate::launch::Plan;
 
 /// Programs that run another, which is named among their arguments.
@@ -101,18 +101,18 @@ pub fn run_with_cleared_environment(plan: &Plan) -> Vec<PathBuf> {
 }
 
 impl Suspect {
-    pub fn is(&self, sighting: &Sighting) -> bool {
-        sighting.executable.is_some() && dunce::canonicalize(&self.path).ok() == sighting.executable
+    pub fn is(&self, observation: &Observation) -> bool {
+        observation.executable.is_some() && dunce::canonicalize(&self.path).ok() == observation.executable
     }
 
     /// What the watcher would have seen of this binary as it started.
-    pub fn sighting(&self, plan: &Plan) -> Sighting {
+    pub fn observation(&self, plan: &Plan) -> Observation {
         let executable = dunce::canonicalize(&self.path).ok();
         let is_cleared = executable.as_ref().is_some_and(|file| run_with_cleared_environment(plan).contains(file));
         let name = file_name(&self.path);
         let find =
             |is_wanted: fn(&Path) -> bool| self.libraries.found.iter().find(|library| is_wanted(library)).cloned();
-        Sighting {
+        Observation {
             loader: find(is_loader),
             driver: find(is_driver),
             is_32_bit: self.binary.is_32_bit,
@@ -124,7 +124,7 @@ impl Suspect {
             lost_variable: is_cleared.then_some(env::LAYERS),
             executable,
             name,
-            ..Sighting::default()
+            ..Observation::default()
         }
     }
 }

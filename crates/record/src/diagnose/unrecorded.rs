@@ -9,21 +9,21 @@ use clscope_model::{Problem, Severity};
 use clscope_os::wording;
 
 use super::loader::no_loader;
-use super::{LoaderKind, Sighting};
+use super::{LoaderKind, Observation};
 use crate::launch::Agent;
 
 /// The problems of unrecorded processes, in a run in which others were recorded or may yet be. It starts no probe.
-pub fn missed(sightings: &[Sighting], own_folder: &Path) -> Vec<Problem> {
+pub fn missed(observations: &[Observation], own_folder: &Path) -> Vec<Problem> {
     let warning = |problem| Problem { severity: Severity::Warning, ..problem };
     let inner = inner_recording(own_folder, Code::UnrecordedProcess, "some of the calls");
-    let name = |sighting: &Sighting| match sighting {
-        _ if !sighting.has_opencl() => hidden(sighting, Severity::Note, Code::UnrecordedProcess),
-        _ if sighting.is_idle() => None,
+    let name = |observation: &Observation| match observation {
+        _ if !observation.has_opencl() => hidden(observation, Severity::Note, Code::UnrecordedProcess),
+        _ if observation.is_idle() => None,
         // An inner clscope gives its program another agent and other folders, and tries drivers by itself.
         _ if inner.is_some() => None,
-        _ => barrier(sighting).or_else(|| passed_by(sighting)).map(warning),
+        _ => barrier(observation).or_else(|| passed_by(observation)).map(warning),
     };
-    sightings.iter().filter_map(name).chain(inner.clone()).collect()
+    observations.iter().filter_map(name).chain(inner.clone()).collect()
 }
 
 pub fn inner_recording(own_folder: &Path, code: Code, calls: &str) -> Option<Problem> {
@@ -33,23 +33,23 @@ pub fn inner_recording(own_folder: &Path, code: Code, calls: &str) -> Option<Pro
 }
 
 /// The problem of a process whose libraries cannot be seen.
-pub fn hidden(sighting: &Sighting, severity: Severity, code: Code) -> Option<Problem> {
-    let (name, privilege) = (&sighting.name, sighting.privilege?);
+pub fn hidden(observation: &Observation, severity: Severity, code: Code) -> Option<Problem> {
+    let (name, privilege) = (&observation.name, observation.privilege?);
     let message = format!("{name} {privilege}, so clscope can neither record it nor see whether it used OpenCL.");
     Some(Problem::new(severity, code, message, wording::RUN_PRIVILEGED))
 }
 
 /// Why the agent could not get into a process that loaded OpenCL, whatever it went on to do.
-pub fn barrier(sighting: &Sighting) -> Option<Problem> {
-    let name = &sighting.name;
-    if let Some(privilege) = sighting.privilege {
+pub fn barrier(observation: &Observation) -> Option<Problem> {
+    let name = &observation.name;
+    if let Some(privilege) = observation.privilege {
         return Some(Problem::error(
             Code::PrivilegedProgram,
             format!("{name} {privilege}, which keeps clscope's agent out."),
             wording::RUN_PRIVILEGED,
         ));
     }
-    if sighting.is_32_bit && !Agent::serves_32_bit() {
+    if observation.is_32_bit && !Agent::serves_32_bit() {
         let message = format!("{name} is a 32-bit program, and cannot load clscope's 64-bit agent.");
         let fix = match clscope_embedded::TARGET_32 {
             "" => "Build it as 64-bit.".to_owned(),
@@ -60,7 +60,7 @@ pub fn barrier(sighting: &Sighting) -> Option<Problem> {
         };
         return Some(Problem::error(Code::Program32Bit, message, fix));
     }
-    let variable = sighting.lost_variable.filter(|_| !sighting.is_idle())?;
+    let variable = observation.lost_variable.filter(|_| !observation.is_idle())?;
     let lost = if variable == layout::env::LAYERS { variable } else { "clscope's variables" };
     Some(environment_cleared(&format!("{name} ran with {lost} cleared or replaced")))
 }
@@ -71,27 +71,28 @@ fn environment_cleared(finding: &str) -> Problem {
 }
 
 /// The problem of a process that loaded a driver and was not recorded, though no [`barrier`] was seen.
-pub fn passed_by(sighting: &Sighting) -> Option<Problem> {
-    let (name, driver) = (&sighting.name, sighting.driver.as_ref()?.display());
-    let loader = sighting.loader.as_ref().filter(|_| !sighting.is_driver_first);
+pub fn passed_by(observation: &Observation) -> Option<Problem> {
+    let (name, driver) = (&observation.name, observation.driver.as_ref()?.display());
+    let loader = observation.loader.as_ref().filter(|_| !observation.is_driver_first);
     // A loader that is linked statically, or renamed, is no file that can be told by its name.
-    let has_own_loader = || sighting.executable.as_ref().is_some_and(|file| LoaderKind::is_in(file));
+    let has_own_loader = || observation.executable.as_ref().is_some_and(|file| LoaderKind::is_in(file));
     let cause = match loader {
-        _ if sighting.has_agent => None,
-        None if sighting.is_driver_first || !has_own_loader() => {
+        _ if observation.has_agent => None,
+        None if observation.is_driver_first || !has_own_loader() => {
             Some(no_loader(&format!("{name} loaded the driver {driver} without {}", clscope_os::LOADER)))
         }
         // Its file may be gone, or lie in a container.
         loader => {
             loader.filter(|file| file.is_file()).and_then(|file| LoaderKind::of(file).problem(file)).or_else(|| {
                 let finding = format!("{name} loaded a driver but not the agent, and has a call to clearenv");
-                sighting.imports_clearenv.then(|| environment_cleared(&finding))
+                observation.imports_clearenv.then(|| environment_cleared(&finding))
             })
         }
     };
-    let program = sighting.executable.iter().map(|file| format!("program: {}", file.display()));
+    let program = observation.executable.iter().map(|file| format!("program: {}", file.display()));
     let problem = cause.unwrap_or_else(|| {
-        let finding = if sighting.has_agent { "the agent left no log in this trace" } else { "never loaded the agent" };
+        let finding =
+            if observation.has_agent { "the agent left no log in this trace" } else { "never loaded the agent" };
         Problem::error(
             Code::UnrecordedProcess,
             format!(

@@ -192,7 +192,7 @@ impl<'a> Findings<'a> {
 
     fn follow(&mut self, watcher: &mut Watcher) {
         if watcher.has_news() {
-            let problems = diagnose::missed(&watcher.seen().sightings, self.own_folder);
+            let problems = diagnose::missed(&watcher.seen().observations, self.own_folder);
             self.is_saved &= problems == self.problems;
             self.problems = problems;
         }

@@ -232,7 +232,7 @@ impl<'a> Recording<'a> {
             let next_drain = self.live.drain(is_unrecorded).unwrap_or(LONGEST_NAP);
             let request = Request::receive(&self.folder.own);
             if self.window.update(now, request) {
-                self.turn_window();
+                self.apply_window();
             }
             request.into_iter().for_each(|_| Request::acknowledge(&self.folder.own));
             watcher.update(|_| program.family());
@@ -240,7 +240,7 @@ impl<'a> Recording<'a> {
                 self.save_missed(watcher);
             }
             self.tails.mirror();
-            if let Some(end) = program.wait(watcher.wait(next_drain.min(self.window.time_to_turn(now)))) {
+            if let Some(end) = program.wait(watcher.wait(next_drain.min(self.window.time_to_change(now)))) {
                 return end;
             }
         }
@@ -248,12 +248,12 @@ impl<'a> Recording<'a> {
 
     /// Pauses or resumes, as the window now says. The pause on record lies inside the real one, so that nothing
     /// recorded is said to be paused.
-    fn turn_window(&mut self) {
+    fn apply_window(&mut self) {
         let (paused, before) = (self.window.paused, self.clock.ticks());
         log::info!("{}", if paused { "pausing" } else { "resuming" });
-        let turned = self.mappings.set_modes(paused, |function, paused| self.plan.scope.mode(function, paused));
-        let turn = PauseEvent { ticks: if paused { self.clock.ticks() } else { before }, paused };
-        if let Err(error) = turned.and_then(|()| turn.append_to(&self.folder.own.join(layout::PAUSE_EVENTS))) {
+        let applied = self.mappings.set_modes(paused, |function, paused| self.plan.scope.mode(function, paused));
+        let event = PauseEvent { ticks: if paused { self.clock.ticks() } else { before }, paused };
+        if let Err(error) = applied.and_then(|()| event.append_to(&self.folder.own.join(layout::PAUSE_EVENTS))) {
             (self.on_event)(Event::Problem(&not_stored("pause or resume", &error)));
         }
     }
@@ -277,7 +277,7 @@ impl<'a> Recording<'a> {
     /// Stores the unrecorded processes so far, for a report on the live run and in case the job is killed. The
     /// diagnosis at the end takes their place.
     fn save_missed(&self, watcher: &Watcher) {
-        let missed = diagnose::missed(&watcher.seen().sightings, &self.folder.own);
+        let missed = diagnose::missed(&watcher.seen().observations, &self.folder.own);
         if !missed.is_empty() {
             let problems = [self.manifest.problems.clone(), missed].concat();
             self.save_manifest(&Manifest { problems, ..self.manifest.clone() });

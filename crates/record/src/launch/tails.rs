@@ -99,15 +99,15 @@ impl Tails {
         Ok(())
     }
 
-    /// Moves each ended process's tail into its log, and returns the sizes of those logs' lanes. Until the run
+    /// Moves each ended process's tail into its log, and returns the sizes of those logs' shards. Until the run
     /// `is_over`, a tail without its lock may be a new process's.
     pub fn bring_in_ended(&mut self, is_over: bool) -> BTreeMap<String, u64> {
         let mut sizes = BTreeMap::new();
         for tail in self.list().iter().filter(|tail| (is_over || has_taken_lock(tail)) && !is_being_written(tail)) {
             let log = self.in_trace(tail, layout::LOG_EXTENSION);
             match File::open(tail).and_then(|mut file| Tail::read(&mut file)).map(|tail| bring_in(&tail, &log)) {
-                Ok(Ok(lanes)) => {
-                    sizes.extend(lanes);
+                Ok(Ok(shards)) => {
+                    sizes.extend(shards);
                     let copies =
                         [layout::MIRROR_EXTENSION, layout::TAIL_EXTENSION].map(|kind| self.in_trace(tail, kind));
                     copies.iter().filter(|_| self.are_apart()).for_each(|copy| _ = fs::remove_file(copy));
@@ -176,9 +176,9 @@ fn write_frames(out: &mut impl Write, tail: &Tail) -> io::Result<()> {
 /// nothing.
 fn bring_in(tail: &Tail, log: &Path) -> io::Result<Vec<(String, u64)>> {
     let mut sizes = Vec::new();
-    for (lane, &committed) in tail.committed.iter().enumerate() {
-        let path = layout::shard_file(log, lane);
-        if lane > 0 && committed == 0 {
+    for (shard, &committed) in tail.committed.iter().enumerate() {
+        let path = layout::shard_file(log, shard);
+        if shard > 0 && committed == 0 {
             // It is there only if its first write was cut short.
             let _ = fs::remove_file(path);
             continue;
@@ -187,7 +187,7 @@ fn bring_in(tail: &Tail, log: &Path) -> io::Result<Vec<(String, u64)>> {
         file.set_len(committed)?;
         file.seek(SeekFrom::End(0))?;
         let mut writer = BufWriter::new(file);
-        if lane == 0 {
+        if shard == 0 {
             write_frames(&mut writer, tail)?;
         }
         sizes.push((path.file_name().unwrap_or_default().to_string_lossy().into_owned(), writer.stream_position()?));

@@ -71,47 +71,47 @@ impl Request {
 pub struct Window {
     pub paused: bool,
     /// When the window next opens or closes by itself.
-    turns_at: Option<Instant>,
+    changes_at: Option<Instant>,
     duration: Option<Duration>,
     /// How many bytes of the file of pause events have been read.
-    turns_seen: u64,
+    events_read: u64,
 }
 
 impl Window {
     pub fn new(scope: &Scope, now: Instant) -> Self {
-        let turns_at = scope.delay.and_then(|delay| now.checked_add(delay));
-        let mut window = Self { paused: true, turns_at, duration: scope.duration, turns_seen: 0 };
+        let changes_at = scope.delay.and_then(|delay| now.checked_add(delay));
+        let mut window = Self { paused: true, changes_at, duration: scope.duration, events_read: 0 };
         window.update(now, (!scope.paused && scope.delay.is_none()).then_some(Request::Resume));
         window
     }
 
-    pub fn time_to_turn(&self, now: Instant) -> Duration {
-        self.turns_at.map_or(Duration::MAX, |at| at.saturating_duration_since(now))
+    pub fn time_to_change(&self, now: Instant) -> Duration {
+        self.changes_at.map_or(Duration::MAX, |at| at.saturating_duration_since(now))
     }
 
     /// Follows the program's own pauses and resumptions. Returns whether there have been any since the last look.
-    pub fn follow(&mut self, now: Instant, turns: &Path) -> bool {
-        let latest = File::open(turns).and_then(|mut file| {
+    pub fn follow(&mut self, now: Instant, pause_events: &Path) -> bool {
+        let latest = File::open(pause_events).and_then(|mut file| {
             let (mut bytes, start) = ([0; PauseEvent::SIZE], file.seek(SeekFrom::End(-(PauseEvent::SIZE as i64)))?);
             file.read_exact(&mut bytes).map(|()| (start + PauseEvent::SIZE as u64, PauseEvent::from_bytes(bytes)))
         });
-        let Some((length, turn)) = latest.ok().filter(|&(length, _)| length > self.turns_seen) else { return false };
-        self.turns_seen = length;
-        self.update(now, Some(if turn.paused { Request::Pause } else { Request::Resume }));
+        let Some((length, event)) = latest.ok().filter(|&(length, _)| length > self.events_read) else { return false };
+        self.events_read = length;
+        self.update(now, Some(if event.paused { Request::Pause } else { Request::Resume }));
         true
     }
 
     /// Opens or closes the window if that is due or requested; a request overrides what was due. Returns whether
     /// `paused` changed.
     pub fn update(&mut self, now: Instant, request: Option<Request>) -> bool {
-        let turns = match request {
+        let changes = match request {
             Some(request) => (request == Request::Pause) != self.paused,
-            None => self.time_to_turn(now).is_zero(),
+            None => self.time_to_change(now).is_zero(),
         };
-        if turns {
+        if changes {
             self.paused = !self.paused;
-            self.turns_at = self.duration.filter(|_| !self.paused).and_then(|duration| now.checked_add(duration));
+            self.changes_at = self.duration.filter(|_| !self.paused).and_then(|duration| now.checked_add(duration));
         }
-        turns
+        changes
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clscope_format::api::cl;
 use clscope_model::Problem;
-use clscope_replay::{Bench, Buffer, Kernel, OrProblem, Program};
+use clscope_replay::{Buffer, Kernel, OrProblem, Program, ReplayDevice};
 use serde::{Deserialize, Serialize};
 
 const SOURCE: &str = include_str!("weights.cl");
@@ -50,21 +50,21 @@ pub struct Weights {
 impl Weights {
     /// A device's weights. They are measured once for each device and driver, if there is a `cache` folder to keep them
     /// in.
-    pub fn of(bench: &Bench, cache: Option<&Path>) -> Result<Self, Problem> {
+    pub fn of(device: &ReplayDevice, cache: Option<&Path>) -> Result<Self, Problem> {
         let mut hasher = DefaultHasher::new();
         (
             SOURCE,
-            &bench.name,
-            &bench.platform,
-            bench.text(cl::DRIVER_VERSION),
-            bench.number(cl::DEVICE_MAX_COMPUTE_UNITS),
+            &device.name,
+            &device.platform,
+            device.text(cl::DRIVER_VERSION),
+            device.number(cl::DEVICE_MAX_COMPUTE_UNITS),
         )
             .hash(&mut hasher);
         let file = cache.map(|folder| folder.join(format!("weights-{:016x}.json", hasher.finish())));
         if let Some(kept) = file.as_ref().and_then(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok()) {
             return Ok(kept);
         }
-        let weights = Self::measure(bench)?;
+        let weights = Self::measure(device)?;
         // Without the cache, the next run only takes longer.
         let _ = cache.zip(file).map(|(folder, file)| {
             let mut draft = tempfile::NamedTempFile::new_in(folder)?;
@@ -88,18 +88,18 @@ impl Weights {
         }
     }
 
-    fn measure(bench: &Bench) -> Result<Self, Problem> {
-        let program = bench.build_text(SOURCE, "-w")?;
-        let limit = |question| bench.number(question).unwrap_or(u64::MAX);
+    fn measure(device: &ReplayDevice) -> Result<Self, Problem> {
+        let program = device.build_text(SOURCE, "-w")?;
+        let limit = |question| device.number(question).unwrap_or(u64::MAX);
         let bytes = STREAMED_BYTES
             .min(limit(cl::DEVICE_MAX_MEM_ALLOC_SIZE))
             .min(limit(cl::DEVICE_GLOBAL_MEM_SIZE) / 8)
             .max(1 << 20)
             >> 20
             << 20;
-        let group = limit(cl::DEVICE_MAX_WORK_GROUP_SIZE).min(if bench.is_cpu() { 64 } else { 256 });
-        let items = bench.number(cl::DEVICE_MAX_COMPUTE_UNITS).unwrap_or(1).max(1) * 32 * group;
-        let benchmark = Benchmark { program, data: bench.buffer(&vec![0; bytes as usize])?, items, group };
+        let group = limit(cl::DEVICE_MAX_WORK_GROUP_SIZE).min(if device.is_cpu() { 64 } else { 256 });
+        let items = device.number(cl::DEVICE_MAX_COMPUTE_UNITS).unwrap_or(1).max(1) * 32 * group;
+        let benchmark = Benchmark { program, data: device.buffer(&vec![0; bytes as usize])?, items, group };
         let each = |name| benchmark.step(name);
         Ok(Self {
             arithmetic: each("arithmetic")?,

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use clscope_model::counters::Amounts;
+use clscope_model::counters::RawCounters;
 
 pub enum Counters {}
 
@@ -15,11 +15,11 @@ impl Counters {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn read(&self) -> Amounts {
+    pub fn read(&self) -> RawCounters {
         match *self {}
     }
 }
 
-pub fn own_usage() -> Amounts {
-    Amounts::UNKNOWN
+pub fn own_usage() -> RawCounters {
+    RawCounters::UNKNOWN
 }

@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 
 use clscope_format::capture::{Dispatch, Form};
 use clscope_model::Problem;
-use clscope_replay::{EVICTING_BYTES, Stage, allocations};
+use clscope_replay::{EVICTING_BYTES, ReplayBuffers, allocations};
 
 use super::images::Array;
 use super::{Address, Cuda};
@@ -49,9 +49,9 @@ impl Cuda {
 impl<'a> Memory<'a> {
     /// Puts a capture's memory on the GPU. `outputs` are an unedited replay's, which show what has to be restored
     /// between launches.
-    pub fn new(cuda: &'a Cuda, stage: &Stage<'a>, outputs: &[Vec<u8>]) -> Result<Self, Problem> {
-        let (dispatch, inputs) = (stage.dispatch, stage.inputs);
-        let evicting = stage.has_cold_caches().then(|| cuda.allocate(EVICTING_BYTES)).transpose()?;
+    pub fn new(cuda: &'a Cuda, buffers: &ReplayBuffers<'a>, outputs: &[Vec<u8>]) -> Result<Self, Problem> {
+        let (dispatch, inputs) = (buffers.dispatch, buffers.inputs);
+        let evicting = buffers.has_cold_caches().then(|| cuda.allocate(EVICTING_BYTES)).transpose()?;
         // Where each family's first byte would be, had it been allocated whole.
         let base = |allocation: Option<clscope_replay::Allocation>| match allocation {
             Some(allocation) => Ok(cuda.allocate(allocation.size as usize)?.wrapping_sub(allocation.start)),

@@ -1,8 +1,8 @@
 //! NVIDIA's profiling library, versions 12 and 13. It is no part of the driver, so it has to be found.
 
+mod collector;
 mod counts;
 mod cubin;
-mod meter;
 mod sampler;
 mod search;
 mod version;
@@ -13,8 +13,8 @@ use std::ptr::null;
 
 use clscope_format::problem::Code;
 use clscope_model::Problem;
+pub use collector::Collector;
 use libloading::Library;
-pub use meter::Meter;
 pub use sampler::Sampler;
 use version::Version;
 
@@ -112,8 +112,8 @@ impl Cupti {
     }
 
     /// Refuses a release that cannot read the whole GPU's counters.
-    pub(crate) fn require_meter(&self) -> Result<(), Problem> {
-        self.require(Version::HAS_METER, "reading its counters")
+    pub(crate) fn require_pm_sampling(&self) -> Result<(), Problem> {
+        self.require(Version::HAS_PM_SAMPLING, "reading its counters")
     }
 
     /// Calls a function with a block of these fields, of which the last ends `padding` bytes before `T` does.

@@ -16,7 +16,7 @@ impl Version {
     /// `CUpti_PCSamplingPCData` gains `correlationId`.
     pub const CORRELATES_SAMPLES: Self = Self(22);
     /// The first to have `cuptiPmSampling*` and `cuptiProfilerHost*`.
-    pub const HAS_METER: Self = Self(24);
+    pub const HAS_PM_SAMPLING: Self = Self(24);
     /// `CUpti_PmSampling_SetConfig_Params` gains `hwBufferAppendMode`.
     pub const HAS_APPEND_MODE: Self = Self(26);
     /// `CUpti_Profiler_Host_Initialize_Params` gains `pSinglePassMetricSetName`.

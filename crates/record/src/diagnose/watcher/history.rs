@@ -8,7 +8,7 @@ use clscope_format::layout;
 use clscope_os::{self as os, Notices, Process, ProcessEvent};
 
 use super::Setting;
-use super::sighting::{Sighting, Sightings, is_agent};
+use super::observation::{Observation, Observations, is_agent};
 
 /// Bounds the memory taken for a program that loads library after library.
 const MAX_FILES: usize = 4096;
@@ -55,27 +55,27 @@ impl History {
         self.has_gaps
     }
 
-    pub fn read_and_close_ended(&mut self, notices: &Notices, setting: &Setting, sightings: &mut Sightings) {
-        self.read(notices, setting, sightings);
+    pub fn read_and_close_ended(&mut self, notices: &Notices, setting: &Setting, observations: &mut Observations) {
+        self.read(notices, setting, observations);
         // Asked before the last reading, so that all their notices are in.
         let ended = Vec::from_iter(self.processes().into_iter().filter(|process| process.started().is_none()));
-        self.read(notices, setting, sightings);
-        ended.into_iter().for_each(|process| self.close(process.0, setting, sightings));
+        self.read(notices, setting, observations);
+        ended.into_iter().for_each(|process| self.close(process.0, setting, observations));
     }
 
-    pub fn read(&mut self, notices: &Notices, setting: &Setting, sightings: &mut Sightings) {
+    pub fn read(&mut self, notices: &Notices, setting: &Setting, observations: &mut Observations) {
         for event in notices.drain() {
             match event {
                 ProcessEvent::Forked { child, parent } => {
                     let Some(image) = self.images.get(&parent).map(Image::fork) else { continue };
-                    self.close(child, setting, sightings);
+                    self.close(child, setting, observations);
                     if image.inherited_agent {
                         self.matched_logs.entry(child).or_default();
                     }
                     self.images.insert(child, image);
                 }
                 ProcessEvent::Executed { pid, name } if self.images.contains_key(&pid) => {
-                    self.close(pid, setting, sightings);
+                    self.close(pid, setting, observations);
                     self.images.insert(pid, Image { name: Some(name), ..Image::default() });
                 }
                 ProcessEvent::Executed { .. } => {}
@@ -97,13 +97,17 @@ impl History {
         }
     }
 
-    fn close(&mut self, pid: u32, setting: &Setting, sightings: &mut Sightings) {
+    fn close(&mut self, pid: u32, setting: &Setting, observations: &mut Observations) {
         let Some(image) = self.images.remove(&pid) else { return };
         let is_recorded = image.inherited_agent
             || if image.has_agent() { self.match_log(pid, setting) } else { self.has_gaps && setting.has_log(pid, 0) };
         if let Some(name) = image.name.filter(|_| !is_recorded && !image.files.is_empty()) {
             let (executable, is_complete) = (image.executable, image.files.len() < MAX_FILES);
-            sightings.add(Sighting { name, executable, is_complete, ..Sighting::default() }, &image.files, setting);
+            observations.add(
+                Observation { name, executable, is_complete, ..Observation::default() },
+                &image.files,
+                setting,
+            );
         }
     }
 

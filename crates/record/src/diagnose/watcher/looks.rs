@@ -8,7 +8,7 @@ use clscope_format::layout::{self, env};
 use clscope_os::{self as os, ImageId, Process};
 
 use super::Setting;
-use super::sighting::{Sighting, Sightings, is_agent};
+use super::observation::{Observation, Observations, is_agent};
 
 /// How long a process may have a driver and no agent. A loader brings in the agent after the drivers, which can take
 /// seconds to start.
@@ -21,7 +21,7 @@ struct Image {
     log: (u32, u32),
     /// The process is recorded, or has been reported as unrecorded.
     is_settled: bool,
-    sighting: Sighting,
+    observation: Observation,
     files: BTreeSet<PathBuf>,
     has_driver_since: Option<Instant>,
 }
@@ -32,7 +32,7 @@ pub struct Looks {
 }
 
 impl Looks {
-    pub fn look(&mut self, family: &[Process], setting: &Setting, sightings: &mut Sightings) {
+    pub fn look(&mut self, family: &[Process], setting: &Setting, observations: &mut Observations) {
         let mut earlier = std::mem::take(&mut self.images);
         for &process in family {
             let Some(id) = process.image() else { continue };
@@ -41,12 +41,15 @@ impl Looks {
             if !image.is_settled {
                 image.look(process, setting);
                 if image.is_shut_out() {
-                    image.settle(setting, sightings);
+                    image.settle(setting, observations);
                 }
             }
             self.images.insert(process.0, image);
         }
-        earlier.into_values().filter(|image| !image.is_settled).for_each(|mut image| image.settle(setting, sightings));
+        earlier
+            .into_values()
+            .filter(|image| !image.is_settled)
+            .for_each(|mut image| image.settle(setting, observations));
     }
 }
 
@@ -54,8 +57,8 @@ impl Image {
     fn new(process: Process, id: ImageId, setting: &Setting) -> Self {
         let pid = process.own_id();
         let earlier_logs = (0..).take_while(|&number| setting.has_log(pid, number)).count() as u32;
-        let (sighting, files) = Default::default();
-        Self { id, log: (pid, earlier_logs), is_settled: false, sighting, files, has_driver_since: None }
+        let (observation, files) = Default::default();
+        Self { id, log: (pid, earlier_logs), is_settled: false, observation, files, has_driver_since: None }
     }
 
     fn look(&mut self, process: Process, setting: &Setting) {
@@ -82,16 +85,16 @@ impl Image {
         }
 
         let privilege = process.is_another_users().then_some("ran as another user");
-        let mut sighting = Sighting { executable: process.executable(), privilege, ..Sighting::default() };
+        let mut observation = Observation { executable: process.executable(), privilege, ..Observation::default() };
         let driver = files.iter().find(|file| os::is_driver(file));
         if driver.is_some() || files.iter().any(|file| os::is_loader(file)) {
-            process.environment().iter().for_each(|all| read_environment(all, driver, setting, &mut sighting));
+            process.environment().iter().for_each(|all| read_environment(all, driver, setting, &mut observation));
         }
         // Asked last: after an exec, or once it has begun to exit, what was read is empty or another program's.
         if let Some(name) = process.name().filter(|_| process.image() == Some(self.id)) {
             self.has_driver_since = self.has_driver_since.or(driver.map(|_| Instant::now()));
             // Libraries may be unloaded, which must not undo what was seen before.
-            self.sighting.merge(Sighting { name, ..sighting });
+            self.observation.merge(Observation { name, ..observation });
             self.files.extend(files);
         }
     }
@@ -104,15 +107,15 @@ impl Image {
     /// days.
     fn is_shut_out(&self) -> bool {
         // With only the list of layers gone, some loaders still take the agent as a driver.
-        let is_hopeless = self.sighting.lost_variable.is_some_and(|name| name != env::LAYERS);
+        let is_hopeless = self.observation.lost_variable.is_some_and(|name| name != env::LAYERS);
         self.has_driver_since.is_some_and(|since| is_hopeless || since.elapsed() > LONGEST_START)
     }
 
-    fn settle(&mut self, setting: &Setting, sightings: &mut Sightings) {
+    fn settle(&mut self, setting: &Setting, observations: &mut Observations) {
         self.is_settled = true;
-        if !self.sighting.name.is_empty() && !self.has_log(setting) {
-            sightings.add(
-                std::mem::take(&mut self.sighting),
+        if !self.observation.name.is_empty() && !self.has_log(setting) {
+            observations.add(
+                std::mem::take(&mut self.observation),
                 &Vec::from_iter(std::mem::take(&mut self.files)),
                 setting,
             );
@@ -120,14 +123,15 @@ impl Image {
     }
 }
 
-fn read_environment(all: &[u8], driver: Option<&PathBuf>, setting: &Setting, sighting: &mut Sighting) {
+fn read_environment(all: &[u8], driver: Option<&PathBuf>, setting: &Setting, observation: &mut Observation) {
     let value = |name: &str| {
         all.split(|&byte| byte == 0).find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
     };
     let has = |name, part: &[u8]| value(name).is_some_and(|value| memchr::memmem::find(value, part).is_some());
     let wanted = [(env::LOGS, &b""[..]), (env::MAPPINGS, b""), (env::LAYERS, setting.agent.as_encoded_bytes())];
-    sighting.lost_variable = wanted.into_iter().find(|(name, part)| !has(name, part)).map(|(name, _)| name);
-    sighting.has_own_vendors = value(env::VENDORS) != setting.vendors.as_ref().map(|folder| folder.as_encoded_bytes());
+    observation.lost_variable = wanted.into_iter().find(|(name, part)| !has(name, part)).map(|(name, _)| name);
+    observation.has_own_vendors =
+        value(env::VENDORS) != setting.vendors.as_ref().map(|folder| folder.as_encoded_bytes());
     let driver = driver.and_then(|driver| driver.file_name());
-    sighting.is_driver_first = driver.is_some_and(|name| has("LD_PRELOAD", name.as_encoded_bytes()));
+    observation.is_driver_first = driver.is_some_and(|name| has("LD_PRELOAD", name.as_encoded_bytes()));
 }

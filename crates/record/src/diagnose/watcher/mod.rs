@@ -5,7 +5,7 @@
 
 mod history;
 mod looks;
-mod sighting;
+mod observation;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -14,9 +14,9 @@ use std::time::{Duration, Instant};
 use clscope_os::{Notices, Process};
 use history::History;
 use looks::Looks;
+pub use observation::Observation;
+use observation::Observations;
 use serde::{Deserialize, Serialize};
-pub use sighting::Sighting;
-use sighting::Sightings;
 
 use crate::launch::Plan;
 
@@ -67,7 +67,7 @@ impl Setting {
 /// What the watcher has found.
 pub struct Seen {
     /// The unrecorded processes, one for each program's name.
-    pub sightings: Vec<Sighting>,
+    pub observations: Vec<Observation>,
     /// Whether no process can have been missed, short of one with other rights.
     pub is_complete: bool,
 }
@@ -77,7 +77,7 @@ pub struct Watcher {
     notices: Notices,
     history: History,
     looks: Looks,
-    sightings: Sightings,
+    observations: Observations,
     /// When the watch began, or a process last may have been starting OpenCL.
     alerted: Instant,
     next_look: Instant,
@@ -89,8 +89,8 @@ impl Watcher {
     /// Starts to watch. `roots` are the run's processes so far.
     pub fn new(setting: Setting, notices: Notices, roots: &[Process]) -> Self {
         let (now, history) = (Instant::now(), History::of(roots));
-        let (looks, sightings) = Default::default();
-        Self { setting, notices, history, looks, sightings, alerted: now, next_look: now, paid_until: now }
+        let (looks, observations) = Default::default();
+        Self { setting, notices, history, looks, observations, alerted: now, next_look: now, paid_until: now }
     }
 
     /// Looks at the run's processes, if it is time to. `family` lists them, given those that are already known.
@@ -104,7 +104,7 @@ impl Watcher {
         let credit = if is_alert { BUDGET_SPAN } else { BUDGET_SPAN / 2 };
         self.next_look = self.next_look.max(self.paid_until.checked_sub(credit).unwrap_or(now));
         if now < self.next_look {
-            return self.history.read(&self.notices, &self.setting, &mut self.sightings);
+            return self.history.read(&self.notices, &self.setting, &mut self.observations);
         }
         self.look(&family(self.history.processes()));
         let longest = if self.notices.tell_of_opens() { LONGEST_GAP } else { LONGEST_UNAIDED_GAP };
@@ -114,9 +114,9 @@ impl Watcher {
 
     /// Looks at these processes now.
     pub fn look(&mut self, family: &[Process]) {
-        self.looks.look(family, &self.setting, &mut self.sightings);
+        self.looks.look(family, &self.setting, &mut self.observations);
         self.history.adopt(family);
-        self.history.read_and_close_ended(&self.notices, &self.setting, &mut self.sightings);
+        self.history.read_and_close_ended(&self.notices, &self.setting, &mut self.observations);
     }
 
     /// Waits until the next update is due, or for at most `timeout`. Returns how long the caller has still to wait.
@@ -131,10 +131,13 @@ impl Watcher {
 
     /// Whether [`Self::seen`] has changed since this was last asked.
     pub fn has_news(&mut self) -> bool {
-        self.sightings.take_news()
+        self.observations.take_news()
     }
 
     pub fn seen(&self) -> Seen {
-        Seen { sightings: self.sightings.all(), is_complete: self.notices.are_complete() && !self.history.has_gaps() }
+        Seen {
+            observations: self.observations.all(),
+            is_complete: self.notices.are_complete() && !self.history.has_gaps(),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 
-use clscope_model::counters::{Amounts, Quantity};
+use clscope_model::counters::{Quantity, RawCounters};
 use perf_event_open_sys::bindings::*;
 
 use super::perf::open_event;
@@ -63,8 +63,8 @@ impl Counters {
     }
 
     /// The totals so far.
-    pub fn read(&self) -> Amounts {
-        let mut totals = Amounts::UNKNOWN;
+    pub fn read(&self) -> RawCounters {
+        let mut totals = RawCounters::UNKNOWN;
         for (quantity, events) in &self.0 {
             if let Ok(counts) = events.iter().map(Count::read).collect::<io::Result<Vec<_>>>() {
                 totals[*quantity] = total(&counts);
@@ -93,8 +93,8 @@ fn total(counts: &[Count]) -> f64 {
 }
 
 /// This process's counters, as far as they can be had without perf events.
-pub fn own_usage() -> Amounts {
-    let (usage, mut totals) = (super::system::usage(libc::RUSAGE_SELF), Amounts::UNKNOWN);
+pub fn own_usage() -> RawCounters {
+    let (usage, mut totals) = (super::system::usage(libc::RUSAGE_SELF), RawCounters::UNKNOWN);
     totals[Quantity::CpuNs] = super::system::cpu_ns(&usage) as f64;
     totals[Quantity::PageFaults] = (usage.ru_minflt + usage.ru_majflt) as f64;
     totals

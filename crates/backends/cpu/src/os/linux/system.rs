@@ -17,9 +17,9 @@ pub fn code_mappings(process: u32) -> Vec<Mapping> {
 }
 
 pub fn clock_mhz() -> Option<u64> {
-    let facts = fs::read_to_string("/proc/cpuinfo").ok()?;
+    let cpuinfo = fs::read_to_string("/proc/cpuinfo").ok()?;
     let rate: f64 =
-        facts.lines().find_map(|line| line.strip_prefix("cpu MHz")?.split_once(':')?.1.trim().parse().ok())?;
+        cpuinfo.lines().find_map(|line| line.strip_prefix("cpu MHz")?.split_once(':')?.1.trim().parse().ok())?;
     Some(rate.round() as u64)
 }
 

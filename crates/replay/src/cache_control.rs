@@ -4,8 +4,8 @@ use std::cell::RefCell;
 
 use clscope_model::Problem;
 
-use crate::bench::{Buffer, OrProblem};
-use crate::{Bench, Kernel};
+use crate::device::{Buffer, OrProblem};
+use crate::{Kernel, ReplayDevice};
 
 /// How much memory is read to empty the caches: more than a GPU's last cache holds.
 pub const EVICTING_BYTES: usize = 128 << 20;
@@ -13,19 +13,19 @@ const SECTOR: usize = 32;
 const SOURCE: &str = "__kernel void wake(void) {}
     __kernel void evict(__global int *zeros) { if (zeros[get_global_id(0) * 8]) zeros[0] = 1; }";
 
-pub(crate) struct Warmth<'a> {
-    bench: &'a Bench,
+pub(crate) struct CacheControl<'a> {
+    device: &'a ReplayDevice,
     wake: Kernel<'a>,
     evict: Kernel<'a>,
     /// The buffer that is read to empty the caches, present while they are to be cold.
     zeros: RefCell<Option<Buffer>>,
 }
 
-impl<'a> Warmth<'a> {
-    pub fn of(bench: &'a Bench) -> Option<Self> {
-        let program = (!bench.is_cpu()).then(|| bench.build_text(SOURCE, "").ok())??;
+impl<'a> CacheControl<'a> {
+    pub fn of(device: &'a ReplayDevice) -> Option<Self> {
+        let program = (!device.is_cpu()).then(|| device.build_text(SOURCE, "").ok())??;
         Some(Self {
-            bench,
+            device,
             wake: program.kernel("wake").ok()?,
             evict: program.kernel("evict").ok()?,
             zeros: None.into(),
@@ -38,7 +38,7 @@ impl<'a> Warmth<'a> {
 
     /// Sets whether the caches are emptied before each run. They stay warm if the device has no room.
     pub fn set_cold(&self, is_cold: bool) {
-        let zeros = is_cold.then(|| self.bench.buffer(&vec![0; EVICTING_BYTES]).ok()).flatten();
+        let zeros = is_cold.then(|| self.device.buffer(&vec![0; EVICTING_BYTES]).ok()).flatten();
         self.zeros.replace(zeros.filter(|zeros| self.evict.set_buffer(0, zeros).is_ok()));
     }
 

@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 
 use clscope_format::clock::Clock;
 use clscope_model::Problem;
-use clscope_model::counters::{Amounts, Quantity, Reading};
+use clscope_model::counters::{Quantity, RawCounters, Reading};
 
 use super::{Cupti, Fields, Version};
 use crate::cuda::{Cuda, Handle};
@@ -33,7 +33,7 @@ const METRICS: [(&[&str], &str); 10] = [
 #[derive(Clone, Copy)]
 struct Host<'a>(&'a Cupti, Handle);
 
-pub struct Meter<'a> {
+pub struct Collector<'a> {
     host: Host<'a>,
     sampler: Handle,
     /// The metrics that are read, each with its place in [`METRICS`].
@@ -117,7 +117,7 @@ impl<'a> Host<'a> {
     }
 }
 
-impl<'a> Meter<'a> {
+impl<'a> Collector<'a> {
     pub fn start(cupti: &'a Cupti, cuda: &Cuda, interval_ns: u64) -> Result<Self, Problem> {
         const IN_CYCLES: u32 = 0;
         const IN_NANOSECONDS: u32 = 1;
@@ -203,7 +203,7 @@ impl<'a> Meter<'a> {
         unsafe { self.host.0.call("cuptiPmSamplingDisable", self.sampler, 0) }.map(drop)
     }
 
-    fn amounts(&self, values: &[f64], ns: u64) -> Amounts {
+    fn amounts(&self, values: &[f64], ns: u64) -> RawCounters {
         use Quantity::*;
         let mut all = [f64::NAN; METRICS.len()];
         // A rate is NaN where there was nothing to count.
@@ -212,7 +212,7 @@ impl<'a> Meter<'a> {
             .zip(values)
             .for_each(|(&(place, _), &value)| all[place] = if value.is_nan() { 0.0 } else { value });
         let [read, written, instructions, cycles, active, warps_percent, l2, l2_rate, l1_hits, l1_misses] = all;
-        let (ns_per_cycle, mut amounts) = (ns as f64 / cycles.max(1.0), Amounts::UNKNOWN);
+        let (ns_per_cycle, mut amounts) = (ns as f64 / cycles.max(1.0), RawCounters::UNKNOWN);
         let quantities =
             [DramReadBytes, DramWriteBytes, Instructions, BusyNs, OccupiedNs, L2Lookups, L2Hits, L1Hits, L1Lookups];
         let found = [

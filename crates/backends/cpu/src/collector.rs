@@ -8,24 +8,24 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use clscope_format::clock::Clock;
-use clscope_model::counters::{Amounts, Reading};
+use clscope_model::counters::{RawCounters, Reading};
 
 use crate::os::{self, Counters};
 
 pub const INTERVAL_NS: u64 = 1_000_000;
 
 /// Reads the counters of the programs that this process starts from now on.
-pub struct LiveMeter {
+pub struct LiveCollector {
     stop: Sender<()>,
     thread: JoinHandle<io::Result<File>>,
 }
 
-fn difference(mut now: Amounts, before: &Amounts) -> Amounts {
+fn difference(mut now: RawCounters, before: &RawCounters) -> RawCounters {
     now.add(before, -1.0);
     now
 }
 
-impl LiveMeter {
+impl LiveCollector {
     /// Starts to read. The readings wait in `spool_folder`. The error says why perf events are refused.
     pub fn start(spool_folder: &Path) -> Result<Self, String> {
         let counters = Counters::of_children()?;
@@ -48,20 +48,20 @@ impl LiveMeter {
     /// Stops, and returns the file of readings, whose times are on the system's clock.
     pub fn finish(self) -> Result<BufReader<File>, String> {
         drop(self.stop);
-        let spool = self.thread.join().map_err(|_| "the meter failed".to_owned())?;
+        let spool = self.thread.join().map_err(|_| "the collector failed".to_owned())?;
         spool.map(BufReader::new).map_err(|error| format!("the readings could not be stored ({error})"))
     }
 }
 
 /// Reads this process's own counters. It must be made before the runtime starts its threads.
-pub struct OwnMeter(Option<Counters>);
+pub struct OwnCollector(Option<Counters>);
 
-impl OwnMeter {
+impl OwnCollector {
     pub fn start() -> Self {
         Self(Counters::of_this_process().ok())
     }
 
-    pub fn measure<T>(&self, work: impl FnOnce() -> T) -> (T, Amounts) {
+    pub fn measure<T>(&self, work: impl FnOnce() -> T) -> (T, RawCounters) {
         let read = || self.0.as_ref().map_or_else(os::own_usage, Counters::read);
         let (before, result) = (read(), work());
         (result, difference(read(), &before))

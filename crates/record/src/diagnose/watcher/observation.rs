@@ -9,10 +9,10 @@ use clscope_os::{self as os, Executable};
 use super::Setting;
 
 /// The most observations that are kept. A build script can run any number of programs.
-const MAX_SIGHTINGS: usize = 256;
+const MAX_OBSERVATIONS: usize = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Sighting {
+pub struct Observation {
     pub name: String,
     pub executable: Option<PathBuf>,
     pub loader: Option<PathBuf>,
@@ -33,7 +33,7 @@ pub struct Sighting {
     pub has_own_vendors: bool,
 }
 
-impl Sighting {
+impl Observation {
     pub fn has_opencl(&self) -> bool {
         self.loader.is_some() || self.driver.is_some()
     }
@@ -66,47 +66,47 @@ pub fn is_agent(file: &Path) -> bool {
 
 /// The observations so far, one for each program's name.
 #[derive(Default)]
-pub struct Sightings {
-    by_name: BTreeMap<String, Sighting>,
+pub struct Observations {
+    by_name: BTreeMap<String, Observation>,
     /// Whether each library met so far is a driver. Finding out reads its symbols.
     drivers: HashMap<PathBuf, bool>,
     has_news: bool,
 }
 
-impl Sightings {
-    /// Completes a sighting from the files that the process loaded, and keeps it if it may concern OpenCL.
-    pub fn add(&mut self, mut sighting: Sighting, files: &[PathBuf], setting: &Setting) {
+impl Observations {
+    /// Completes an observation from the files that the process loaded, and keeps it if it may concern OpenCL.
+    pub fn add(&mut self, mut observation: Observation, files: &[PathBuf], setting: &Setting) {
         let mut is_driver = |file: &&PathBuf| {
             os::is_driver(file)
-                || Some(*file) != sighting.executable.as_ref()
+                || Some(*file) != observation.executable.as_ref()
                     && !is_agent(file)
                     && *self.drivers.entry(file.to_path_buf()).or_insert_with(|| os::exports_driver(file))
         };
-        sighting.driver = files.iter().find(&mut is_driver).cloned();
-        sighting.loader = files.iter().find(|file| os::is_loader(file)).cloned();
-        sighting.has_agent = files.iter().any(|file| is_agent(file));
-        if sighting.is_complete && sighting.driver.is_some() {
+        observation.driver = files.iter().find(&mut is_driver).cloned();
+        observation.loader = files.iter().find(|file| os::is_loader(file)).cloned();
+        observation.has_agent = files.iter().any(|file| is_agent(file));
+        if observation.is_complete && observation.driver.is_some() {
             let position = |wanted: &Option<PathBuf>| files.iter().position(|file| Some(file) == wanted.as_ref());
-            sighting.is_driver_first = position(&sighting.driver) < position(&sighting.loader);
+            observation.is_driver_first = position(&observation.driver) < position(&observation.loader);
         }
-        let is_hidden = sighting.privilege.is_some() && sighting.executable.is_none();
+        let is_hidden = observation.privilege.is_some() && observation.executable.is_none();
         // Programs that only link a loader must not crowd out one that used it.
-        let room = if sighting.driver.is_some() { 2 * MAX_SIGHTINGS } else { MAX_SIGHTINGS };
-        let has_room = self.by_name.len() < room || self.by_name.contains_key(&sighting.name);
-        if !(sighting.has_opencl() || is_hidden) || !has_room {
+        let room = if observation.driver.is_some() { 2 * MAX_OBSERVATIONS } else { MAX_OBSERVATIONS };
+        let has_room = self.by_name.len() < room || self.by_name.contains_key(&observation.name);
+        if !(observation.has_opencl() || is_hidden) || !has_room {
             return;
         }
 
-        if let Some(executable) = &sighting.executable {
+        if let Some(executable) = &observation.executable {
             if let Executable::Binary(binary) = Executable::read(executable) {
-                (sighting.is_32_bit, sighting.imports_clearenv) = (binary.is_32_bit, binary.imports_clearenv);
+                (observation.is_32_bit, observation.imports_clearenv) = (binary.is_32_bit, binary.imports_clearenv);
             }
-            let is_cleared = !sighting.has_agent && setting.cleared.iter().any(|cleared| cleared == executable);
-            sighting.lost_variable = sighting.lost_variable.or(is_cleared.then_some(env::LAYERS));
+            let is_cleared = !observation.has_agent && setting.cleared.iter().any(|cleared| cleared == executable);
+            observation.lost_variable = observation.lost_variable.or(is_cleared.then_some(env::LAYERS));
         }
-        let kept = self.by_name.entry(sighting.name.clone()).or_default();
+        let kept = self.by_name.entry(observation.name.clone()).or_default();
         let before = kept.clone();
-        kept.merge(sighting);
+        kept.merge(observation);
         if *kept != before {
             log::debug!("ran without the agent: {kept:?}");
             self.has_news = true;
@@ -117,7 +117,7 @@ impl Sightings {
         std::mem::take(&mut self.has_news)
     }
 
-    pub fn all(&self) -> Vec<Sighting> {
+    pub fn all(&self) -> Vec<Observation> {
         self.by_name.values().cloned().collect()
     }
 }

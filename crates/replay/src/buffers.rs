@@ -9,9 +9,9 @@ use clscope_format::api::cl;
 use clscope_format::capture::{Argument, Dispatch, Form, Image, Memory};
 use clscope_model::Problem;
 
-use crate::bench::{Handle, OrProblem, Owned};
-use crate::warmth::Warmth;
-use crate::{Bench, Kernel};
+use crate::cache_control::CacheControl;
+use crate::device::{Handle, OrProblem, Owned};
+use crate::{Kernel, ReplayDevice};
 
 /// The part of a buffer that a dispatch's arguments cover.
 #[derive(Clone, Copy)]
@@ -35,15 +35,18 @@ pub fn allocations(dispatch: &Dispatch) -> Vec<Option<Allocation>> {
     allocations
 }
 
-pub struct Stage<'a> {
-    pub bench: &'a Bench,
+/// A capture's memory objects, created on a device.
+pub struct ReplayBuffers<'a> {
+    pub device: &'a ReplayDevice,
+    #[deprecated = "renamed to `device`"]
+    pub bench: &'a ReplayDevice,
     pub dispatch: &'a Dispatch,
     pub inputs: &'a [Vec<u8>],
     objects: Vec<Placed>,
     /// Which objects may no longer hold their inputs.
     dirty: RefCell<Vec<bool>>,
     /// The cache control; `None` on a CPU.
-    pub(crate) warmth: Option<Warmth<'a>>,
+    pub(crate) cache_control: Option<CacheControl<'a>>,
     /// The OpenCL objects, in the order in which they are released.
     owned: RefCell<Vec<Owned>>,
 }
@@ -61,16 +64,26 @@ enum Transfer<'a> {
     Read(&'a mut [u8]),
 }
 
-impl<'a> Stage<'a> {
-    pub fn new(bench: &'a Bench, dispatch: &'a Dispatch, inputs: &'a [Vec<u8>]) -> Result<Self, Problem> {
+impl<'a> ReplayBuffers<'a> {
+    pub fn new(device: &'a ReplayDevice, dispatch: &'a Dispatch, inputs: &'a [Vec<u8>]) -> Result<Self, Problem> {
         let (objects, dirty, owned) = (Vec::new(), RefCell::new(vec![true; inputs.len()]), RefCell::default());
-        let mut stage = Self { bench, dispatch, inputs, objects, dirty, warmth: Warmth::of(bench), owned };
+        #[allow(deprecated)]
+        let mut buffers = Self {
+            device,
+            bench: device,
+            dispatch,
+            inputs,
+            objects,
+            dirty,
+            cache_control: CacheControl::of(device),
+            owned,
+        };
         let allocations = allocations(dispatch);
         for object in &dispatch.objects {
-            let placed = stage.place(object, &allocations).or_problem("creating the kernel's memory")?;
-            stage.objects.push(placed);
+            let placed = buffers.place(object, &allocations).or_problem("creating the kernel's memory")?;
+            buffers.objects.push(placed);
         }
-        Ok(stage)
+        Ok(buffers)
     }
 
     fn keep(&self, memory: Handle) -> Handle {
@@ -79,7 +92,7 @@ impl<'a> Stage<'a> {
     }
 
     fn place(&self, object: &Memory, allocations: &[Option<Allocation>]) -> Result<Placed, i32> {
-        let (context, size) = (self.bench.context.0, object.size as usize);
+        let (context, size) = (self.device.context.0, object.size as usize);
         let access = object.flags & (cl::MEM_READ_WRITE | cl::MEM_READ_ONLY | cl::MEM_WRITE_ONLY);
         let whole = |handle| Placed { handle, holder: handle, offset: 0 };
         // SAFETY: no host pointer is given, and each description is of the type that its function takes.
@@ -165,7 +178,7 @@ impl<'a> Stage<'a> {
                 Argument::Memory { object, .. } => kernel.set_handle(index, self.objects[object].handle)?,
                 Argument::Sampler(kind) => {
                     let created = sampler::create_sampler(
-                        self.bench.context.0,
+                        self.device.context.0,
                         kind.normalized.into(),
                         kind.addressing,
                         kind.filter,
@@ -186,12 +199,12 @@ impl<'a> Stage<'a> {
         objects
             .try_for_each(|object| self.transfer(object, Transfer::Write(&self.inputs[object])))
             .or_problem("writing the inputs")?;
-        self.warmth.iter().try_for_each(Warmth::settle)
+        self.cache_control.iter().try_for_each(CacheControl::settle)
     }
 
     /// Whether the device's caches are emptied before each run.
     pub fn has_cold_caches(&self) -> bool {
-        self.warmth.as_ref().is_some_and(Warmth::is_cold)
+        self.cache_control.as_ref().is_some_and(CacheControl::is_cold)
     }
 
     pub(crate) fn outputs(&self) -> Result<Vec<Vec<u8>>, Problem> {
@@ -204,7 +217,7 @@ impl<'a> Stage<'a> {
 
     fn transfer(&self, object: usize, transfer: Transfer<'_>) -> Result<(), i32> {
         use command_queue::*;
-        let (queue, Placed { holder, offset, .. }) = (self.bench.queue.0, &self.objects[object]);
+        let (queue, Placed { holder, offset, .. }) = (self.device.queue.0, &self.objects[object]);
         let (Memory { form, .. }, size) = (self.dispatch.objects[object], self.inputs[object].len());
         let (origin, region) =
             ([0; 3], if let Form::Image(image) = form { image.region.map(|n| n as usize) } else { [0; 3] });

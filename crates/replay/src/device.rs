@@ -56,12 +56,13 @@ pub enum DeviceChoice {
     Asked(String),
 }
 
-pub struct Bench {
+/// The device that replays run on, with a context and a profiling queue.
+pub struct ReplayDevice {
     pub name: String,
     pub platform: String,
     /// Whether the driver has failed to time a launch.
     pub(crate) is_timed_by_host: Cell<bool>,
-    pub(crate) device: Handle,
+    pub(crate) id: Handle,
     pub(crate) queue: Owned,
     pub(crate) context: Owned,
 }
@@ -123,7 +124,7 @@ impl std::fmt::Display for Listed {
     }
 }
 
-impl Bench {
+impl ReplayDevice {
     pub fn open(choice: &DeviceChoice) -> Result<Self, Problem> {
         let devices = list_devices();
         let Listed { device, name, platform, .. } = choice.find(&devices).ok_or_else(|| {
@@ -148,7 +149,7 @@ impl Bench {
             name: name.clone(),
             platform: platform.clone(),
             is_timed_by_host: false.into(),
-            device: *device,
+            id: *device,
             queue,
             context,
         })
@@ -156,7 +157,7 @@ impl Bench {
 
     /// The answer to a `cl_device_info`, empty if there is none.
     pub fn bytes(&self, question: u32) -> Vec<u8> {
-        device::get_device_data(self.device, question).unwrap_or_default()
+        device::get_device_data(self.id, question).unwrap_or_default()
     }
 
     pub fn text(&self, question: u32) -> String {
@@ -164,7 +165,7 @@ impl Bench {
     }
 
     pub fn number(&self, question: u32) -> Option<u64> {
-        number(device::get_device_data(self.device, question))
+        number(device::get_device_data(self.id, question))
     }
 
     /// A note that the host's clock has had to stand in for the driver's, if it has.

@@ -1,0 +1,98 @@
+//! Runs one changed version of a kernel, checks its output against the reference, and times it.
+
+use clscope_format::api::cl;
+use clscope_model::Problem;
+
+use crate::{Effort, Kernel, OrProblem, Reference, ReplayBuffers, Runner, Timing};
+
+const SCREENING: Effort = Effort { warmup: 0, repeats: Some(7) };
+
+/// A way to run the captured dispatch that may differ from the program's in its build, device or work-group size.
+#[derive(Clone, Copy)]
+pub struct Variant<'a> {
+    /// The capture's memory, on the device that `kernel` was built for.
+    pub buffers: &'a ReplayBuffers<'a>,
+    pub kernel: &'a Kernel<'a>,
+    /// The work-group size; `None` leaves the choice to the driver.
+    pub local: Option<&'a [u64]>,
+    pub rigour: Rigour,
+}
+
+#[derive(Clone, Copy)]
+pub enum Rigour {
+    /// A few runs of the variant alone, to rank it among many.
+    Screening,
+    /// Runs that alternate with the unedited kernel's, which also gets more chances to show that its own output varies.
+    Paired(Effort),
+}
+
+/// What a variant did.
+pub struct Trial {
+    /// What every memory object held after one run.
+    pub outputs: Vec<Vec<u8>>,
+    /// Whether those equal the reference's. `None` if they differ only where its own vary.
+    pub output_matches: Option<bool>,
+    pub timing: Timing,
+    /// The unedited kernel's times in the same rounds, for [`Rigour::Paired`].
+    pub baseline: Option<Timing>,
+}
+
+pub enum TrialError {
+    /// The driver does not take the work-group size. Other variants can still be tried.
+    SizeRefused(Problem),
+    Failed(Problem),
+}
+
+impl From<Problem> for TrialError {
+    fn from(problem: Problem) -> Self {
+        Self::Failed(problem)
+    }
+}
+
+impl From<TrialError> for Problem {
+    fn from(error: TrialError) -> Self {
+        let (TrialError::SizeRefused(problem) | TrialError::Failed(problem)) = error;
+        problem
+    }
+}
+
+impl Reference<'_> {
+    pub fn evaluate(&mut self, variant: Variant<'_>) -> Result<Trial, TrialError> {
+        let mut runner = Runner::new(variant.buffers, variant.kernel, &self.replayable.capture.original);
+        runner.local = variant.local.map(<[u64]>::to_vec);
+        runner.prepare()?;
+        let launched = runner.launch();
+        let is_refused = matches!(launched, Err(cl::INVALID_WORK_GROUP_SIZE | cl::INVALID_WORK_ITEM_SIZE));
+        launched.or_problem("running the kernel").map_err(if is_refused {
+            TrialError::SizeRefused
+        } else {
+            TrialError::Failed
+        })?;
+        let outputs = runner.read_outputs()?;
+
+        let (output_matches, timing, baseline) = match variant.rigour {
+            Rigour::Screening => (self.matches(&outputs), SCREENING.time(|| Ok([runner.time()?]))?[0], None),
+            Rigour::Paired(effort) => {
+                let output_matches = self.judge(&outputs)?;
+                let mut unedited = self.runner();
+                unedited.output()?;
+                let [baseline, timing] = effort.time(|| Ok([unedited.time()?, runner.time()?]))?;
+                (output_matches, timing, Some(baseline))
+            }
+        };
+        Ok(Trial { outputs, output_matches, timing, baseline })
+    }
+}
+
+impl Trial {
+    /// How many times faster the variant is than the baseline, by their medians.
+    pub fn speedup(&self) -> Option<f64> {
+        let baseline = self.baseline.filter(|_| self.timing.median_ns > 0)?;
+        Some(baseline.median_ns as f64 / self.timing.median_ns as f64)
+    }
+
+    /// Whether the middle halves of the variant's and the baseline's times lie apart.
+    pub fn speedup_is_clear(&self) -> Option<bool> {
+        self.baseline.map(|baseline| self.timing.p75_ns < baseline.p25_ns || baseline.p75_ns < self.timing.p25_ns)
+    }
+}
