@@ -42,7 +42,7 @@ fn a_cupti_that_cannot_serve_is_refused_by_its_version() {
         ("-DSTATUS=999", "cuptiGetVersion gave 999"),
     ] {
         let cupti = mock("cupti", &["-DINITIALIZE=raise(SIGSEGV)", flag]);
-        let run = record_with(&lab, "nvidia", &["--counters", "--cupti", cupti], &[program("launches"), "1"]);
+        let run = record_with(&lab, "nvidia-platform", &["--counters", "--cupti", cupti], &[program("launches"), "1"]);
         run.assert_problem("no-counters", &["No dispatch has counters of its own", words]);
     }
 }
