@@ -61,7 +61,7 @@ pub fn doubts(kernel: &KernelLines, has_one_line: bool, is_borrowed: bool, sampl
     } else if is_borrowed {
         problems.push(Problem::note(
             Code::BorrowedLines,
-            "PoCL before 4.0 runs code that has no line table, so lines are taken from a debug copy of it. A few may be wrong.",
+            "PoCL before 4.0 runs code that has no line table, so lines are taken from a debug build of it. A few may be wrong.",
             "For exact lines, use a later PoCL, or Intel's CPU runtime.",
         ));
     }
