@@ -1,9 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use clscope_analysis::Report;
 use clscope_analysis::advice::Rule;
-use serde_json::Value;
 
 use super::selection::Selection;
 use crate::status;
@@ -52,20 +50,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let mut report = args.selection.report(&args.trace)?;
     report.advice.retain(|finding| !args.no_advice.contains(&finding.rule));
     if args.json {
-        text::write_json(&mut io::stdout(), &with_unknowns(&report)?)?;
+        text::write_json(&mut io::stdout(), &report.to_json()?)?;
     } else {
         let mut page = Page::for_stdout();
         text::report::render(&mut page, &report, args.rows.top());
         page.print()?;
     }
     Ok(status::SUCCESS)
-}
-
-/// With null for the figures that an imported file does not give.
-fn with_unknowns(report: &Report) -> serde_json::Result<Value> {
-    let mut json = serde_json::to_value(report)?;
-    for pointer in report.unknown_figures() {
-        json.pointer_mut(&pointer).map(Value::take);
-    }
-    Ok(json)
 }

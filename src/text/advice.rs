@@ -3,6 +3,7 @@
 use clscope_analysis::Place;
 use clscope_analysis::advice::{Figure, Finding};
 
+use super::marked::phrase;
 use super::units::{bytes, count, rate, share, time};
 use super::{Page, shortened, style};
 
@@ -30,7 +31,8 @@ pub fn render(page: &mut Page, findings: &[Finding], top: usize) {
 }
 
 pub fn headline(finding: &Finding) -> String {
-    let saving = finding.saving_ns.map(|ns| format!(" Could save about {}.", time(ns)));
+    let saving = finding.figures().saving_ns;
+    let saving = saving.basis().is_known().then(|| format!(" Could save {}.", phrase(&saving, time)));
     format!("{}{}", finding.message, saving.unwrap_or_default())
 }
 

@@ -1,9 +1,10 @@
 //! The report's section on memory, and `clscope memory`, as text.
 
 use clscope_analysis::memory::{Amount, BlockRow, Listing, Memory, Point, Selection};
-use clscope_model::count_of;
+use clscope_model::{Basis, count_of};
 
 use super::advice::place;
+use super::marked::{Cell, cell, cells, phrase};
 use super::sections::{Sections, more};
 use super::units::{UNKNOWN, bar, bytes, count, time};
 use super::{Page, Table, shortened, style};
@@ -11,48 +12,56 @@ use super::{Page, Table, shortened, style};
 const CURVE_ROWS: u64 = 16;
 const BAR_WIDTH: usize = 40;
 const SHARES_IN_REPORT: usize = 3;
+const SIZE_COLUMN: usize = 1;
+
+fn has_allocations(memory: &Memory) -> bool {
+    memory.figures().allocations.unmarked() > Some(0)
+}
 
 pub fn summary(page: &mut Page, memory: &Memory) {
-    if memory.allocations == 0 && memory.leaks.as_ref().is_none_or(Vec::is_empty) {
+    if !has_allocations(memory) && memory.leaks.as_ref().is_none_or(Vec::is_empty) {
         return;
     }
     let mut table = Table::new(&[Table::text(""), Table::number(""), Table::text(""), Table::text("").optional()]);
-    let mut row = |name: &str, size: String, what: String, at: String| table.row([name.to_owned(), size, what, at]);
+    let mut row = |name: &str, size: Cell, what: String, at: String| table.row(cells![name.to_owned(), size, what, at]);
     let creator = |amount: &Amount| amount.places.first().map(place).unwrap_or_default();
+    let figures = memory.figures();
 
-    row(
-        "peak",
-        bytes(memory.peak_bytes),
-        memory.peak_ns.map(|ns| format!("at {}", time(ns))).unwrap_or_default(),
-        String::new(),
-    );
+    let when = memory.peak_ns.map(|ns| format!("at {}", time(ns))).unwrap_or_default();
+    row("peak", cell(&figures.peak_bytes, bytes), when, String::new());
     for share in memory.at_peak.iter().take(SHARES_IN_REPORT) {
-        row("  of which", bytes(share.bytes), count_of(share.count, share.kind.into()), place(&share.creator));
+        row("  of which", bytes(share.bytes).into(), count_of(share.count, share.kind.into()), place(&share.creator));
     }
     let unsized_note =
         (memory.unsized_count > 0).then(|| format!("and {} of unknown size", count(memory.unsized_count)));
-    let sized = count_of(memory.allocations.saturating_sub(memory.unsized_count), "object");
-    row("allocated", bytes(memory.allocated_bytes), sized, unsized_note.unwrap_or_default());
+    let sized = phrase(&figures.allocations, |all| count_of(all.saturating_sub(memory.unsized_count), "object"));
+    row("allocated", cell(&figures.allocated_bytes, bytes), sized, unsized_note.unwrap_or_default());
     for (name, amount) in [("  again", &memory.churn), ("  never used", &memory.never_used)] {
         if let Some(amount) = amount.as_ref().filter(|amount| amount.count > 0) {
-            row(name, bytes(amount.bytes), count_of(amount.count, "object"), creator(amount));
+            row(name, bytes(amount.bytes).into(), count_of(amount.count, "object"), creator(amount));
         }
     }
     match memory.leaks.as_deref() {
-        None => row("held at the end", bytes(memory.held_at_end_bytes), String::new(), String::new()),
-        Some([]) => row("leaked", bytes(0), String::new(), String::new()),
+        None => row("held at the end", cell(&figures.held_at_end_bytes, bytes), String::new(), String::new()),
+        Some([]) => row("leaked", cell(&figures.leaked_bytes, bytes), String::new(), String::new()),
         Some(leaks) => leaks.iter().for_each(|leak| {
             let size = leak.amount.bytes.map(bytes).unwrap_or_default();
-            row("leaked", size, count_of(leak.amount.count, leak.kind), creator(&leak.amount));
+            row("leaked", size.into(), count_of(leak.amount.count, leak.kind), creator(&leak.amount));
         }),
     }
     page.heading("Memory").table(&table);
-    memory.reasons.iter().for_each(|reason| _ = page.styled(style::DIM, &format!("  {reason}")));
+    // The other reasons explain rows that are left out.
+    let explained = table.footnotes([SIZE_COLUMN]);
+    let others = memory.reasons.iter().filter(|&reason| !explained.iter().any(|footnote| footnote == reason));
+    others.for_each(|reason| _ = page.styled(style::DIM, &format!("  {reason}")));
 }
 
 pub fn render(page: &mut Page, listing: &Listing, selection: Selection, top: usize) {
-    if listing.memory.allocations == 0 {
-        page.line("The program created no memory object.");
+    if !has_allocations(&listing.memory) {
+        match listing.memory.figures().peak_bytes.basis() {
+            Basis::Unknown { reason } => page.line(&format!("The trace shows no memory object. {reason}")),
+            _ => page.line("The program created no memory object."),
+        };
     }
     summary(page, &listing.memory);
     let title = match selection {
@@ -68,7 +77,7 @@ pub fn render(page: &mut Page, listing: &Listing, selection: Selection, top: usi
         ),
         Selection::Between(from, to) => format!("Created or released between {} and {}", time(from), time(to)),
     };
-    if listing.memory.allocations > 0 {
+    if has_allocations(&listing.memory) {
         page.heading(&title);
     }
     if let Some(change) = &listing.change {
@@ -87,7 +96,7 @@ pub fn render(page: &mut Page, listing: &Listing, selection: Selection, top: usi
 
 fn overview(sections: &mut Sections<'_>, listing: &Listing) {
     let (memory, number) = (&listing.memory, Table::number);
-    if let Some(peak) = memory.peak_bytes.filter(|&peak| peak > 0) {
+    if let Some(peak) = memory.figures().peak_bytes.unmarked().filter(|&peak| peak > 0) {
         let mut table = Table::new(&[number("from"), number("most live"), Table::text("")]);
         for (ns, most) in highest_in_each_stretch(&listing.curve) {
             table.row([time(ns), bytes(most), bar(most as f64 / peak as f64, BAR_WIDTH)]);

@@ -3,6 +3,9 @@
 //! Names, logs and sources come from the program, or from a stranger's trace. All of it goes
 //! through [`safe`] on its way out, and colour is added only afterwards.
 
+// A figure that may be estimated, sampled or unknown is shown through `marked`. `clippy.toml` lists their bare fields.
+#![deny(clippy::disallowed_fields)]
+
 mod advice;
 mod counters;
 pub mod diff;
@@ -10,6 +13,7 @@ pub mod doctor;
 mod groups;
 mod json;
 pub mod lines;
+mod marked;
 pub mod memory;
 mod occupancy;
 mod page;

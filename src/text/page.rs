@@ -110,9 +110,11 @@ impl Page {
     }
 
     pub fn table(&mut self, table: &Table) -> &mut Self {
-        for (style, line) in table.lines(self.width) {
+        let (lines, footnotes) = table.lines(self.width);
+        for (style, line) in lines {
             let _ = writeln!(self.text, "{style}{line}{style:#}");
         }
+        footnotes.iter().for_each(|footnote| _ = self.styled(style::DIM, &format!("  {footnote}")));
         self
     }
 

@@ -1,10 +1,13 @@
 //! `clscope report`, as text.
 
+use std::collections::HashMap;
+
 use clscope_analysis::Report;
 use clscope_analysis::profile::PartRow;
-use clscope_analysis::summary::{KernelRow, Wall};
-use clscope_model::{Origin, Severity, Shape, count_of};
+use clscope_analysis::summary::KernelRow;
+use clscope_model::{Marked, Origin, Severity, Shape, count_of};
 
+use super::marked::{cell, cell_if_known, cells, phrase};
 use super::sections::Sections;
 use super::units::{bar, bytes, count, rate, share, time};
 use super::{Page, Table, advice, command_line, memory, replay, shortened, style};
@@ -18,16 +21,16 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
     headline(page, report);
     alarms.into_iter().for_each(|problem| _ = page.gap().problem(problem));
     if report.run.processes > 0 && report.has_timeline() {
-        wall_time(page, &report.wall, report.totals.estimated);
+        wall_time(page, report);
     }
     advice::render(page, &report.advice, top);
     let mut sections = Sections { page, top };
-    if report.totals.commands > 0 && report.has_critical_path() {
-        sections.critical_path(&report.critical_path, &report.idle);
-        sections.idle_gaps(&report.idle);
+    if let Some((path, idle)) = report.known_path().filter(|_| report.totals.commands > 0) {
+        sections.critical_path(path, idle);
+        sections.idle_gaps(idle);
     }
-    report.cluster.iter().for_each(|cluster| sections.ranks(cluster));
-    sections.ranges(&report.ranges);
+    report.cluster.iter().for_each(|cluster| sections.ranks(cluster, report));
+    sections.ranges(report);
     sections.kernels(report);
     lines_hint(report).into_iter().for_each(|hint| _ = sections.page.styled(style::DIM, &format!("  {hint}")));
     if report.run.imported.is_some() {
@@ -57,7 +60,9 @@ pub fn totals(report: &Report) -> String {
     } else {
         String::new()
     };
-    let calls = if report.has_calls() { count_of(totals.calls, "call") + ", " } else { String::new() };
+    let calls = report.totals_figures().calls;
+    let calls =
+        if calls.basis().is_known() { phrase(&calls, |calls| count_of(calls, "call")) + ", " } else { String::new() };
     format!(
         "{calls}{} and {}{processes}",
         count_of(totals.commands, "command"),
@@ -69,12 +74,16 @@ pub fn totals(report: &Report) -> String {
 pub fn lines_hint(report: &Report) -> Option<String> {
     let is_unexplained = report.run.imported.is_none() && report.hotspots.is_empty() && !report.run.has_lines;
     let is_untried = report.problems.iter().all(|problem| problem.severity == Severity::Note);
-    let hottest = report.kernels.first().filter(|_| report.wall.kernels_ns > report.wall.total_ns / 3)?;
+    let hottest = report
+        .kernels
+        .first()
+        .filter(|_| report.wall_figures().kernels_ns.unmarked() > Some(report.wall.total_ns / 3))?;
     (is_unexplained && is_untried).then(|| format!("record with --lines for the cost of each line of {}", hottest.name))
 }
 
-/// Each part's name, time and meaning.
-pub fn wall_parts(wall: &Wall) -> impl Iterator<Item = (&'static str, u64, &'static str)> {
+/// The name, time and meaning of each part of the wall time.
+pub fn wall_parts(report: &Report) -> impl Iterator<Item = (&'static str, Marked<u64>, &'static str)> {
+    let wall = report.wall_figures();
     let parts = [
         ("kernels", wall.kernels_ns, "a kernel was running"),
         ("transfers", wall.transfers_ns, "data was being moved"),
@@ -82,7 +91,12 @@ pub fn wall_parts(wall: &Wall) -> impl Iterator<Item = (&'static str, u64, &'sta
         ("waiting", wall.waiting_ns, "the host was blocked, with nothing running"),
         ("device idle", wall.idle_ns, "the host was busy, with nothing running"),
     ];
-    parts.into_iter().chain((wall.paused_ns > 0).then_some(("paused", wall.paused_ns, "not recorded")))
+    let was_paused = wall.paused_ns.unmarked() > Some(0);
+    parts.into_iter().chain(was_paused.then_some(("paused", wall.paused_ns, "not recorded")))
+}
+
+pub fn share_of_wall(ns: &Marked<u64>, report: &Report) -> Marked<f64> {
+    ns.map(|ns| ns as f64 / report.wall.total_ns as f64)
 }
 
 fn headline(page: &mut Page, report: &Report) {
@@ -104,28 +118,21 @@ fn headline(page: &mut Page, report: &Report) {
     for row in used {
         let tag =
             if are_many { format!("Device {}, ", device_number(report, &row.device.label)) } else { String::new() };
-        let busy = share(row.busy_ns as f64 / report.wall.total_ns as f64);
+        let busy_ns = report.device_figures(row).busy_ns;
+        let busy = phrase(&share_of_wall(&busy_ns, report), share);
         let platform = row.device.platform.as_deref().unwrap_or("unknown platform");
         page.line(&format!(
             "{tag}{} ({platform}){} was busy for {}, {busy} of the run.",
             row.device.label,
             if are_many { "," } else { "" },
-            estimate(time(row.busy_ns), report.totals.estimated)
+            phrase(&busy_ns, time)
         ));
     }
     if let Some(overhead) = report.overhead.as_ref().filter(|_| report.run.processes > 0) {
-        let (ns, part) = (time(overhead.total_ns), share(overhead.share));
+        let cost = overhead.figures();
+        let (ns, part) = (phrase(&cost.total_ns, time), phrase(&cost.share, share));
         page.styled(style::DIM, &format!("clscope's own cost is estimated at {ns}, {part} of the run."));
     }
-}
-
-fn estimate(figure: String, is_estimated: bool) -> String {
-    if is_estimated { format!("~{figure}") } else { figure }
-}
-
-pub fn kernel_total(row: &KernelRow) -> String {
-    let error = row.error_ns.zip(row.total_ns).map(|(error, ns)| format!(" ±{}", share(error as f64 / ns as f64)));
-    estimate(time(row.total_ns), row.estimated) + &error.unwrap_or_default()
 }
 
 /// Labels are long, and often differ only at their ends.
@@ -133,7 +140,7 @@ fn device_number(report: &Report, label: &str) -> usize {
     1 + report.devices.iter().filter(|row| row.commands > 0).take_while(|row| row.device.label != label).count()
 }
 
-fn wall_time(page: &mut Page, wall: &Wall, is_estimated: bool) {
+fn wall_time(page: &mut Page, report: &Report) {
     let mut table = Table::new(&[
         Table::text(""),
         Table::number(""),
@@ -141,12 +148,14 @@ fn wall_time(page: &mut Page, wall: &Wall, is_estimated: bool) {
         Table::text(""),
         Table::text("").optional(),
     ]);
-    let largest = wall_parts(wall).map(|(_, ns, _)| ns).max();
-    for (name, ns, meaning) in wall_parts(wall) {
-        let part = ns as f64 / wall.total_ns as f64;
-        let style = if Some(ns) == largest { style::BOLD } else { style::PLAIN };
-        table.styled_row(style, [name.to_owned(), time(ns), share(part), bar(part, BAR_WIDTH), meaning.to_owned()]);
+    let largest = wall_parts(report).map(|(_, ns, _)| ns.unmarked()).max();
+    for (name, ns, meaning) in wall_parts(report) {
+        let part = share_of_wall(&ns, report);
+        let style = if Some(ns.unmarked()) == largest { style::BOLD } else { style::PLAIN };
+        let bar = bar(part.unmarked().unwrap_or(0.0), BAR_WIDTH);
+        table.styled_row(style, cells![name.to_owned(), cell(&ns, time), cell(&part, share), bar, meaning.to_owned()]);
     }
+    let is_estimated = report.section_bases().wall.is_estimated();
     page.heading(if is_estimated { "Where the time went, by estimate" } else { "Where the time went" }).table(&table);
 }
 
@@ -173,8 +182,12 @@ impl Sections<'_> {
     fn kernels(&mut self, report: &Report) {
         let (text, number) = (Table::text, Table::number);
         let many_devices = report.kernels.iter().any(|row| row.device != report.kernels[0].device);
-        let is_ambiguous =
-            |row: &KernelRow| report.kernels.iter().any(|other| other.name == row.name && other.build != row.build);
+        // For each name, its build; `None` if it has several.
+        let mut builds = HashMap::new();
+        for row in &report.kernels {
+            builds.entry(&row.name).or_insert(Some(&row.build)).take_if(|build| **build != row.build);
+        }
+        let is_ambiguous = |row: &KernelRow| builds[&row.name].is_none();
         let columns = [
             text("name"),
             text("build"),
@@ -187,7 +200,8 @@ impl Sections<'_> {
             text("global / local size").optional(),
         ];
         self.section("Kernels", columns, &report.kernels, |row| {
-            [
+            let figures = report.kernel_figures(row);
+            cells![
                 row.name.clone(),
                 row.build.clone().filter(|_| is_ambiguous(row)).unwrap_or_default(),
                 if many_devices { device_number(report, &row.device).to_string() } else { String::new() },
@@ -196,10 +210,10 @@ impl Sections<'_> {
                 } else {
                     format!("{} ({} untimed)", count(row.count), count(row.untimed))
                 },
-                kernel_total(row),
-                share(row.share),
-                time(row.median_ns),
-                time(row.p95_ns),
+                cell(&figures.total_ns, time),
+                cell(&figures.share, share),
+                cell(&figures.median_ns, time),
+                cell(&figures.p95_ns, time),
                 sizes(row),
             ]
         });
@@ -277,13 +291,13 @@ impl Sections<'_> {
             number("on device").optional(),
         ];
         self.section("Call sites", columns, &report.call_sites, |row| {
-            [
+            cells![
                 row.site.to_string(),
                 row.kernel.as_ref().map_or_else(|| row.name.to_owned(), |kernel| format!("launch {kernel}")),
                 count(row.cost.count),
                 if row.cost.errors > 0 { count(row.cost.errors) } else { String::new() },
                 time(row.cost.total_ns),
-                row.cost.device_ns.map(time).unwrap_or_default(),
+                cell_if_known(&report.site_figures(row).device_ns, time),
             ]
         });
     }
@@ -296,7 +310,7 @@ impl Sections<'_> {
             &[]
         };
         self.section("Processes", columns, rows, |row| {
-            [row.pid.to_string(), count(row.calls), command_line(&row.command)]
+            cells![row.pid.to_string(), cell(&report.process_figures(row).calls, count), command_line(&row.command)]
         });
     }
 }

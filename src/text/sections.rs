@@ -1,5 +1,6 @@
 //! Tables with a heading, cut to their first rows.
 
+use super::marked::Cell;
 use super::table::Column;
 use super::{Page, Table, style};
 
@@ -9,12 +10,12 @@ pub struct Sections<'a> {
 }
 
 impl Sections<'_> {
-    pub fn section<R, const N: usize>(
+    pub fn section<R, C: Into<Cell>, const N: usize>(
         &mut self,
         title: &str,
         columns: [Column; N],
         rows: &[R],
-        cells: impl Fn(&R) -> [String; N],
+        cells: impl Fn(&R) -> [C; N],
     ) {
         if rows.is_empty() {
             return;

@@ -6,7 +6,8 @@ use clscope_analysis::Report;
 use clscope_model::count_of;
 
 use super::advice::headline;
-use super::report::{kernel_total, lines_hint, totals, wall_parts};
+use super::marked::phrase;
+use super::report::{lines_hint, share_of_wall, totals, wall_parts};
 use super::units::{share, time};
 use super::{Page, quoted, style};
 
@@ -14,18 +15,20 @@ const KERNELS_SHOWN: usize = 3;
 
 pub fn render(page: &mut Page, report: &Report, trace: &Path) {
     let trace = quoted(&trace.to_string_lossy());
-    if report.totals.calls == 0 {
+    if report.totals_figures().calls.unmarked() == Some(0) {
         page.line(&format!("no call was recorded; {trace} holds the reason"));
         return;
     }
     let (wall, whose) = (&report.wall, if report.cluster.is_some() { "rank 0 " } else { "" });
     page.styled(style::BOLD, &format!("{whose}recorded {} over {}", totals(report), time(wall.total_ns)));
-    let parts = wall_parts(wall).map(|(name, ns, _)| format!("{name} {}", share(ns as f64 / wall.total_ns as f64)));
+    let parts =
+        wall_parts(report).map(|(name, ns, _)| format!("{name} {}", phrase(&share_of_wall(&ns, report), share)));
     page.line(&parts.collect::<Vec<_>>().join(", "));
     for row in report.kernels.iter().take(KERNELS_SHOWN) {
-        page.line(&format!("  {}: {} in {}", row.name, kernel_total(row), count_of(row.count, "dispatch")));
+        let total = phrase(&report.kernel_figures(row).total_ns, time);
+        page.line(&format!("  {}: {total} in {}", row.name, count_of(row.count, "dispatch")));
     }
-    if let Some(best) = report.advice.first().filter(|finding| finding.saving_ns.is_some()) {
+    if let Some(best) = report.advice.first().filter(|finding| finding.figures().saving_ns.basis().is_known()) {
         page.labelled(style::NOTE, &format!("advice[{}]:", best.rule.name()), &headline(best));
     }
     lines_hint(report).into_iter().for_each(|hint| _ = page.line(&hint));

@@ -3,6 +3,7 @@
 use anstyle::Style;
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Row, presets};
 
+use super::marked::{self, Cell};
 use super::{safe, style};
 
 /// Text columns keep this many cells before any other column is dropped for their sake.
@@ -11,7 +12,7 @@ const GAP: u16 = 2;
 
 pub struct Table {
     columns: Vec<Column>,
-    rows: Vec<(Style, Vec<String>)>,
+    rows: Vec<(Style, Vec<Cell>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,23 +40,30 @@ impl Table {
 
     /// Columns in which every cell is empty are left out.
     pub fn new(columns: &[Column]) -> Self {
-        let titles = columns.iter().map(|column| column.title.to_owned()).collect();
+        let titles = columns.iter().map(|column| column.title.to_owned().into()).collect();
         let has_titles = columns.iter().any(|column| !column.title.is_empty());
         Self { columns: columns.to_vec(), rows: Vec::from_iter(has_titles.then_some((style::DIM, titles))) }
     }
 
-    pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<Cell>>) {
         self.styled_row(style::PLAIN, cells);
     }
 
-    pub fn styled_row(&mut self, style: Style, cells: impl IntoIterator<Item = String>) {
-        self.rows.push((style, cells.into_iter().map(|cell| safe(&cell).into_owned()).collect()));
+    pub fn styled_row(&mut self, style: Style, cells: impl IntoIterator<Item = impl Into<Cell>>) {
+        self.rows.push((style, cells.into_iter().map(Into::into).collect()));
     }
 
-    pub(super) fn lines(&self, width: Option<usize>) -> Vec<(Style, String)> {
+    /// The footnotes to these columns.
+    pub(super) fn footnotes(&self, columns: impl IntoIterator<Item = usize>) -> Vec<String> {
+        let cells = |at: usize| self.rows.iter().map(move |(_, cells)| (&self.columns[at], &cells[at]));
+        marked::footnotes(columns.into_iter().flat_map(cells))
+    }
+
+    /// The table's lines, and the footnotes to the columns that fit.
+    pub(super) fn lines(&self, width: Option<usize>) -> (Vec<(Style, String)>, Vec<String>) {
         let body = &self.rows[usize::from(self.columns.iter().any(|column| !column.title.is_empty()))..];
         let mut kept: Vec<_> =
-            (0..self.columns.len()).filter(|&at| body.iter().any(|(_, cells)| !cells[at].is_empty())).collect();
+            (0..self.columns.len()).filter(|&at| body.iter().any(|(_, cells)| !cells[at].text.is_empty())).collect();
         let mut table = self.layout(&kept);
         if let Some(width) = width {
             while self.width_needed(&table, &kept) > width
@@ -66,7 +74,8 @@ impl Table {
             }
             table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width.try_into().unwrap_or(u16::MAX));
         }
-        self.rows.iter().zip(table.lines()).map(|((style, _), line)| (*style, line.trim_end().to_owned())).collect()
+        let lines = self.rows.iter().zip(table.lines()).map(|((style, _), line)| (*style, line.trim_end().to_owned()));
+        (lines.collect(), self.footnotes(kept))
     }
 
     fn width_needed(&self, table: &comfy_table::Table, kept: &[usize]) -> usize {
@@ -81,7 +90,7 @@ impl Table {
         // No cell holds a newline, so with that as the only place to break, text is cut at the edge.
         table.load_style(presets::NOTHING).set_truncation_indicator("…").set_delimiter('\n');
         for (_, cells) in &self.rows {
-            let mut row = Row::from(kept.iter().map(|&at| &cells[at]));
+            let mut row = Row::from(kept.iter().map(|&at| safe(&cells[at].text)));
             row.max_height(1);
             table.add_row(row);
         }

@@ -5,8 +5,10 @@
 pub mod advice;
 pub mod calls;
 pub mod counters;
+mod deprecated;
 pub mod diff;
 pub mod invariants;
+mod json;
 pub mod memory;
 pub mod occupancy;
 pub mod path;
@@ -20,4 +22,4 @@ pub mod summary;
 
 pub use place::Place;
 pub use problems::{exception_name, signal_name};
-pub use report::{ProcessRow, Report, RunRow, SCHEMA, Totals};
+pub use report::{ProcessRow, Report, RunRow, SCHEMA, Totals, figures};

@@ -3,7 +3,7 @@
 use clscope_analysis::diff::{Comparison, Gate, Verdict};
 
 use super::Section;
-use crate::text::safe;
+use crate::text::{marked, safe};
 
 pub fn render(comparison: &Comparison, gate: Option<&Gate>, top: usize) -> String {
     let mut blocks = vec![format!("### {}", code(&super::title(comparison)))];
@@ -12,6 +12,8 @@ pub fn render(comparison: &Comparison, gate: Option<&Gate>, top: usize) -> Strin
     }
     for section in super::sections(comparison, top) {
         blocks.extend([format!("#### {}", section.title), table(&section)]);
+        let cells = section.rows.iter().flat_map(|(_, cells)| section.columns.iter().zip(cells));
+        blocks.push(list(marked::footnotes(cells).into_iter()));
         blocks.extend((section.left_out > 0).then(|| format!("And {} more, which `--all` shows.", section.left_out)));
     }
     blocks.push(list(super::notes(comparison)));
@@ -24,13 +26,14 @@ fn list(sentences: impl Iterator<Item = String>) -> String {
 }
 
 fn table(Section { columns, rows, .. }: &Section) -> String {
-    let kept = Vec::from_iter((0..columns.len()).filter(|&at| rows.iter().any(|(_, cells)| !cells[at].is_empty())));
+    let kept =
+        Vec::from_iter((0..columns.len()).filter(|&at| rows.iter().any(|(_, cells)| !cells[at].text.is_empty())));
     let line =
         |cell: &dyn Fn(usize) -> String| format!("| {} |", Vec::from_iter(kept.iter().map(|&at| cell(at))).join(" | "));
     let head =
         [line(&|at| columns[at].title.into()), line(&|at| if columns[at].is_number { "--:" } else { "---" }.into())];
     let body = rows.iter().map(|(verdict, cells)| {
-        line(&|at| match (columns[at].title, &cells[at]) {
+        line(&|at| match (columns[at].title, &cells[at].text) {
             ("verdict", word) if matches!(verdict, Verdict::Worse | Verdict::Better) => format!("**{word}**"),
             // A bar ends a cell even within code.
             (_, text) if !columns[at].is_number && !matches!(columns[at].title, "verdict" | "figure") => {

@@ -3,8 +3,11 @@
 pub mod markdown;
 pub mod terminal;
 
-use clscope_analysis::diff::{Change, Comparison, Excess, Figure, Gate, LineRow, Row, RowSide, Side, Unit, Verdict};
+use clscope_analysis::diff::{
+    Change, Comparison, Excess, Figure, Gate, LineRow, OldAndNew, Row, RowFigures, RowSide, Side, Unit, Verdict,
+};
 
+use super::marked::{Cell, cell, cells};
 use super::table::Column;
 use super::units::{self, UNKNOWN};
 use super::{Table, shortened};
@@ -12,37 +15,37 @@ use super::{Table, shortened};
 struct Section {
     title: &'static str,
     columns: Vec<Column>,
-    rows: Vec<(Verdict, Vec<String>)>,
+    rows: Vec<(Verdict, Vec<Cell>)>,
     left_out: usize,
 }
 
 fn sections(comparison: &Comparison, top: usize) -> impl Iterator<Item = Section> {
     let all = [
-        figures("Totals", &comparison.totals),
-        timings("Kernels", &comparison.kernels, top),
+        figures("Totals", &comparison.totals, comparison),
+        timings("Kernels", &comparison.kernels, |row| comparison.kernel_figures(row), top),
         lines(&comparison.lines, top),
-        timings("Transfers", &comparison.transfers, top),
-        timings("Calls", &comparison.calls, top),
-        figures("Memory", &comparison.memory),
+        timings("Transfers", &comparison.transfers, Row::figures, top),
+        timings("Calls", &comparison.calls, Row::figures, top),
+        figures("Memory", &comparison.memory, comparison),
     ];
     all.into_iter().filter(|section| !section.rows.is_empty())
 }
 
 const JUDGEMENT: [Column; 3] = [Table::number("change"), Table::number("noise"), Table::text("verdict")];
 
-/// Its cells.
-fn judgement(value: &Change) -> [String; 3] {
+/// The cells of the [`JUDGEMENT`] columns.
+fn judgement(value: &Change) -> [Cell; 3] {
     let noise = value.noise.filter(|&noise| noise > 0.0).map(|noise| format!("±{}", units::share(noise)));
     let verdict = match value.verdict {
         Verdict::Worse => "worse",
         Verdict::Better => "better",
-        Verdict::Same if value.old == value.new => "same",
+        Verdict::Same if value.is_unchanged() => "same",
         Verdict::Same => "within noise",
         Verdict::Added => "added",
         Verdict::Removed => "removed",
         Verdict::Unknown => "not judged",
     };
-    [growth(value.change), noise.unwrap_or_default(), verdict.to_owned()]
+    cells![growth(value.change), noise.unwrap_or_default(), verdict.to_owned()]
 }
 
 fn growth(change: Option<f64>) -> String {
@@ -61,34 +64,38 @@ fn amount(value: Option<u64>, unit: Unit) -> String {
     }
 }
 
-/// `old → new`, or just the one if they read the same.
-fn transition([old, new]: [Option<u64>; 2], unit: Unit) -> String {
-    match [old, new].map(|value| amount(value, unit)) {
-        _ if old.is_none() && new.is_none() => String::new(),
-        [old, new] if old == new => new,
-        [old, new] => format!("{old} → {new}"),
-    }
+fn sides(OldAndNew { old, new }: &OldAndNew, unit: Unit) -> [Cell; 2] {
+    [old, new].map(|figure| cell(figure, |value| amount(Some(value), unit)))
 }
 
-fn figures(title: &'static str, figures: &[Figure]) -> Section {
-    let row = |Figure { name, unit, value, .. }: &Figure| {
-        let cells = [name.to_string(), amount(value.old, *unit), amount(value.new, *unit)];
-        (value.verdict, [cells, judgement(value)].concat())
+/// An exact count or size in both runs, in one cell.
+fn transition(values: [Option<u64>; 2], unit: Unit) -> Cell {
+    let [old, new] = values.map(|value| amount(value, unit).into());
+    if values == [None; 2] { Cell::default() } else { Cell::transition(old, new) }
+}
+
+fn figures(title: &'static str, figures: &[Figure], comparison: &Comparison) -> Section {
+    let row = |figure: &Figure| {
+        let [old, new] = sides(&comparison.values(figure), figure.unit);
+        (figure.value.verdict, [cells![figure.name.to_owned(), old, new], judgement(&figure.value)].concat())
     };
     let columns = [[Table::text("figure"), Table::number("old"), Table::number("new")], JUDGEMENT].concat();
     Section { title, columns, rows: figures.iter().map(row).collect(), left_out: 0 }
 }
 
-fn timings(title: &'static str, rows: &[Row], top: usize) -> Section {
+fn timings(title: &'static str, rows: &[Row], figures: impl Fn(&Row) -> RowFigures, top: usize) -> Section {
     let cells = |row: &Row| {
         let both = |value: fn(&RowSide) -> Option<u64>| [&row.old, &row.new].map(|side| value(side.as_ref()?));
         let each = &row.typical_ns;
-        let first = [shortened(&row.name), units::time(each.old), units::time(each.new)];
-        let last = [
+        let RowFigures { typical, total } = figures(row);
+        let ([old, new], [old_total, new_total]) = (sides(&typical, Unit::Ns), sides(&total, Unit::Ns));
+        let has_total = total.old.basis().is_known() || total.new.basis().is_known();
+        let first = cells![shortened(&row.name), old, new];
+        let last = cells![
             transition(both(|side| Some(side.count)), Unit::Count),
             transition(both(|side| side.bytes), Unit::Bytes),
             shortened(&row.remarks.join(", ")),
-            transition(both(|side| side.total_ns), Unit::Ns),
+            if has_total { Cell::transition(old_total, new_total) } else { Cell::default() },
         ];
         (each.verdict, [&first[..], &judgement(each), &last].concat())
     };
@@ -105,14 +112,12 @@ fn timings(title: &'static str, rows: &[Row], top: usize) -> Section {
 
 fn lines(rows: &[LineRow], top: usize) -> Section {
     let cells = |row: &LineRow| {
+        let [old, new] = sides(&row.times(), Unit::Ns);
         let (time, sides) = (&row.time_ns, [row.old.as_ref(), row.new.as_ref()]);
-        let mark = if row.estimated { "~" } else { "" };
-        let [old, new] =
-            [time.old, time.new].map(|ns| ns.map_or(UNKNOWN.into(), |ns| mark.to_owned() + &units::time(ns)));
         let numbers = transition(sides.map(|side| Some(side?.line.into())), Unit::Count);
         let source = sides[1].or(sides[0]).map(|side| shortened(side.text.trim())).unwrap_or_default();
-        let first = [shortened(&row.kernel), numbers, old, new];
-        (time.verdict, [&first[..], &judgement(time), &[source]].concat())
+        let first = cells![shortened(&row.kernel), numbers, old, new];
+        (time.verdict, [&first[..], &judgement(time), &cells![source]].concat())
     };
     let first = [Table::text("kernel"), Table::number("line"), Table::number("old"), Table::number("new")];
     Section {
@@ -149,7 +154,9 @@ fn findings(gate: &Gate) -> impl Iterator<Item = String> {
     let describe = |Excess { section, name, unit, value }: &Excess| {
         let subject = if *section == "kernels" { format!("Kernel {}", shortened(name)) } else { name.clone() };
         let growth = value.change.map(|change| format!(", {}", growth(Some(change)))).unwrap_or_default();
-        format!("{subject}: {} → {}{growth}", amount(value.old, *unit), amount(value.new, *unit))
+        #[expect(clippy::disallowed_fields, reason = "a gate judges only medians and sizes, which are never estimates")]
+        let [old, new] = [value.old, value.new].map(|value| amount(value, *unit));
+        format!("{subject}: {old} → {new}{growth}")
     };
     let doubts = gate.inconclusive.iter().map(move |excess| {
         format!("{}, is over the limit but within its noise of ±{}", describe(excess), units::share(excess.value.noise))

@@ -3,7 +3,8 @@
 use clscope_model::count_of;
 use clscope_model::profile::{Access, Branch, Hardware, KernelLines, Line, Trips};
 
-use super::{SHOWN_WHOLE, View, WORTH_SHOWING, line_name};
+use super::{SHOWN_WHOLE, View, WORTH_SHOWING, line_name, weight};
+use crate::text::marked::{cell, cells};
 use crate::text::units::{count, large_count, share};
 use crate::text::{Page, Table, shortened};
 
@@ -20,16 +21,17 @@ pub fn hardware(page: &mut Page, kernel: &KernelLines, view: View) {
         number("instructions").optional(),
         text("spent on"),
     ]);
+    let bases = kernel.bases();
     let is_shown = |(line, hardware): &(&Line, &Hardware)| {
-        view.every_line || line.own.share.unwrap_or(0.0).max(hardware.load_wait_share) >= WORTH_SHOWING * 2.0
+        view.every_line || weight(&line.own, &bases).max(hardware.load_wait_share) >= WORTH_SHOWING * 2.0
     };
     let lines: Vec<_> =
         kernel.lines.iter().filter_map(|line| Some((line, line.hardware.as_ref()?))).filter(is_shown).collect();
     for (line, hardware) in &lines {
         let waste = hardware.sectors.zip(hardware.ideal_sectors).filter(|&(_, ideal)| ideal > 0);
-        table.row([
+        table.row(cells![
             line_name(kernel, &line.file, line.line),
-            share(line.own.share),
+            cell(&bases.figures(&line.own).share, share),
             if hardware.load_wait_share > 0.0 { share(hardware.load_wait_share) } else { String::new() },
             waste.map(|(sectors, ideal)| format!("{:.1}×", sectors as f64 / ideal as f64)).unwrap_or_default(),
             hardware.active_lanes.map(|lanes| format!("{lanes:.0}")).unwrap_or_default(),
@@ -92,7 +94,8 @@ pub fn counted(page: &mut Page, kernel: &KernelLines, view: View) {
 /// Whether it costs something, or heads a loop that does.
 fn is_near_cost(kernel: &KernelLines, line: &Line) -> bool {
     let mut loops = kernel.loops.iter().filter(|region| (&region.file, region.first_line) == (&line.file, line.line));
-    line.own.share >= Some(WORTH_SHOWING) || loops.any(|region| region.inclusive.share >= Some(WORTH_SHOWING))
+    let is_costly = |cost| weight(cost, &kernel.bases()) >= WORTH_SHOWING;
+    is_costly(&line.own) || loops.any(|region| is_costly(&region.inclusive))
 }
 
 fn disagreement(divergence: Option<f64>) -> String {

@@ -3,9 +3,10 @@
 mod details;
 
 use anstyle::Style;
-use clscope_model::profile::{Cost, KernelLines, Line, Profile, Region};
+use clscope_model::profile::{Cost, CostBases, KernelLines, Line, Profile, Region};
 use clscope_model::{Problem, Severity, count_of};
 
+use super::marked::{Cell, cell, cell_if_known, cells};
 use super::replay::typicality;
 use super::units::{bar, large_count, share, time};
 use super::{Page, Table, style};
@@ -104,29 +105,32 @@ fn line_name(kernel: &KernelLines, file: &str, line: u32) -> String {
     }
 }
 
-fn heat(share: Option<f64>) -> Style {
-    match share.unwrap_or(0.0) {
+fn heat(share: f64) -> Style {
+    match share {
         0.2.. => style::ERROR,
         0.05.. => style::WARNING,
         _ => style::PLAIN,
     }
 }
 
-fn cost_cells(cost: &Cost, kernel: &KernelLines) -> [String; 3] {
-    let marked = |text: String, is_estimate: bool| if is_estimate { format!("~{text}") } else { text };
-    let cycles = cost.cycles.map(|cycles| marked(large_count(cycles), kernel.estimated));
-    match cost.share.unwrap_or(0.0) > 0.0 {
-        true => [
-            marked(share(cost.share), is_counted(kernel)),
-            marked(time(cost.time_ns), is_counted(kernel)),
-            cycles.unwrap_or_default(),
-        ],
+/// A cost's bare share of its kernel, which decides whether and how prominently it is shown.
+fn weight(cost: &Cost, bases: &CostBases) -> f64 {
+    bases.figures(cost).share.unmarked().unwrap_or(0.0)
+}
+
+/// The share, time and cycles, which are left blank if there is no cost.
+fn cost_cells(cost: &Cost, bases: &CostBases) -> [Cell; 3] {
+    let figures = bases.figures(cost);
+    match weight(cost, bases) > 0.0 {
+        true => {
+            [cell(&figures.share, share), cell(&figures.time_ns, time), cell_if_known(&figures.cycles, large_count)]
+        }
         false => Default::default(),
     }
 }
 
 fn is_counted(kernel: &KernelLines) -> bool {
-    kernel.method.as_deref() == Some(clscope_counts::METHOD)
+    kernel.bases().share.is_estimated()
 }
 
 fn load_wait_share(line: &Line) -> f64 {
@@ -147,8 +151,11 @@ fn source(page: &mut Page, kernel: &KernelLines, view: View) {
         text("source"),
     ];
     let is_whole = view.every_line || kernel.lines.len() <= SHOWN_WHOLE || kernel.samples == 0 && !is_counted(kernel);
+    let bases = kernel.bases();
     for lines in kernel.lines.chunk_by(|a, b| a.file == b.file) {
-        let is_warm = |line: &Line| line.inclusive_share.unwrap_or(0.0).max(load_wait_share(line)) >= WORTH_SHOWING;
+        let is_warm = |line: &Line| {
+            bases.inclusive_share(line).unmarked().unwrap_or(0.0).max(load_wait_share(line)) >= WORTH_SHOWING
+        };
         let is_near_warm = |at: usize| {
             lines[at.saturating_sub(NEIGHBOURS)..].iter().take(at.min(NEIGHBOURS) + 1 + NEIGHBOURS).any(is_warm)
         };
@@ -157,18 +164,19 @@ fn source(page: &mut Page, kernel: &KernelLines, view: View) {
             if previous.replace(line.line).is_some_and(|previous| previous + 1 < line.line) {
                 table.styled_row(style::DIM, ["", "", "", "", "", "", "", "⋮", ""].map(String::from));
             }
-            let [own, time, cycles] = cost_cells(&line.own, kernel);
+            let [own, time, cycles] = cost_cells(&line.own, &bases);
+            let (own_share, inclusive) = (weight(&line.own, &bases), bases.inclusive_share(line));
             let with_calls =
-                line.inclusive_share.filter(|_| line.inclusive_share > line.own.share).map(share).unwrap_or_default();
+                if inclusive.unmarked() > Some(own_share) { cell(&inclusive, share) } else { Cell::default() };
             let loads = Some(load_wait_share(line)).filter(|&share| share >= WORTH_SHOWING);
             let executions = line
                 .executions
                 .map(|count| if count == 0 { "never".to_owned() } else { count_of(count, "") })
                 .unwrap_or_default();
-            let heat_bar = bar(line.own.share.unwrap_or(0.0), BAR_WIDTH);
+            let heat_bar = bar(own_share, BAR_WIDTH);
             table.styled_row(
-                heat(if loads > line.own.share { loads } else { line.own.share }),
-                [
+                heat(own_share.max(loads.unwrap_or(0.0))),
+                cells![
                     own,
                     time,
                     cycles,
@@ -209,20 +217,23 @@ fn regions(page: &mut Page, kernel: &KernelLines, view: View) {
     let functions =
         kernel.functions.iter().map(|region| (region, format!("function {}, {}", region.function, place(region))));
     let loops = kernel.loops.iter().map(|region| (region, format!("loop in {}, {}", region.function, place(region))));
-    let is_shown = |cost: &Cost| cost.share > Some(0.0) && (view.every_line || cost.share >= Some(WORTH_SHOWING));
+    let bases = kernel.bases();
+    let is_shown =
+        |cost: &Cost| weight(cost, &bases) > 0.0 && (view.every_line || weight(cost, &bases) >= WORTH_SHOWING);
     for (region, title) in functions.chain(loops).filter(|(region, _)| is_shown(&region.inclusive)) {
         let code = match region.vector_bits {
             _ if !view.asm || kernel.replay.is_some() => String::new(),
             Some(1..) => format!("vectorised, {} bits", region.vector_bits.unwrap_or(0)),
             _ => "not vectorised".to_owned(),
         };
-        table.row(cost_cells(&region.inclusive, kernel).into_iter().chain([share(region.self_share), title, code]));
+        let rest = cells![cell(&bases.self_share(region), share), title, code];
+        table.row(cost_cells(&region.inclusive, &bases).into_iter().chain(rest));
     }
     for unplaced in &kernel.unplaced {
         let title = format!("no line: {}", unplaced.symbol);
         table.styled_row(
             style::DIM,
-            cost_cells(&unplaced.cost, kernel).into_iter().chain([String::new(), title, String::new()]),
+            cost_cells(&unplaced.cost, &bases).into_iter().chain(cells![String::new(), title, String::new()]),
         );
     }
     if kernel.samples > 0 || is_counted(kernel) {
@@ -247,7 +258,7 @@ fn instructions(page: &mut Page, kernel: &KernelLines) {
             let part = instruction.share.unwrap_or(instruction.samples as f64 / kernel.samples as f64);
             let own = instruction.share.filter(|&own| own > 0.0).map(share).unwrap_or_default();
             let address = if is_ptx { instruction.address.to_string() } else { format!("{:#x}", instruction.address) };
-            table.styled_row(heat(Some(part)), [own, samples, line, address, instruction.text.clone()]);
+            table.styled_row(heat(part), [own, samples, line, address, instruction.text.clone()]);
         }
         let symbol = function[0].symbol.as_deref().unwrap_or_default();
         page.gap().styled(style::DIM, &format!("  {symbol}, the blocks that have samples")).table(&table);

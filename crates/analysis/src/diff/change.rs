@@ -92,6 +92,10 @@ impl Change {
         self.old.zip(self.new).is_some_and(|(old, new)| new as f64 - old as f64 > old as f64 * limit)
     }
 
+    pub fn is_unchanged(&self) -> bool {
+        self.old == self.new
+    }
+
     pub fn stands_out(&self) -> bool {
         !matches!(self.verdict, Verdict::Same | Verdict::Unknown)
     }

@@ -1,5 +1,8 @@
 //! Figures of the run as a whole.
 
+use std::collections::BTreeMap;
+
+use clscope_model::{Basis, Marked};
 use serde::Serialize;
 
 use super::Change;
@@ -30,45 +33,62 @@ fn figure(name: &'static str, unit: Unit, value: Change) -> Figure {
     Figure { name, unit, value, gates: false }
 }
 
-fn gating(name: &'static str, unit: Unit, value: Change) -> Figure {
-    Figure { name, unit, value, gates: true }
+fn gating(figure: Figure) -> Figure {
+    Figure { gates: true, ..figure }
+}
+
+type OfReport = fn(&Report) -> Marked<u64>;
+
+const TYPICAL_KERNEL_TIME: &str = "Typical kernel time";
+/// Times that each run gives once, so that their noise cannot be judged.
+const TIMES: [(&str, OfReport); 3] = [
+    ("Wall time", |report| report.wall_figures().total_ns),
+    ("Devices busy", |report| report.totals_figures().busy_ns),
+    ("Kernel time", |report| report.totals_figures().kernel_ns),
+];
+const CALLS: (&str, OfReport) = ("Calls", |report| report.totals_figures().calls);
+const PEAK: (&str, OfReport) = ("Peak memory", |report| report.memory_figures().peak_bytes);
+const LEAKED: (&str, OfReport) = ("Leaked memory", |report| report.memory_figures().leaked_bytes);
+const ALLOCATED: (&str, OfReport) = ("Allocated", |report| report.memory_figures().allocated_bytes);
+const ALLOCATIONS: (&str, OfReport) = ("Allocations", |report| report.memory_figures().allocations);
+
+/// How a run's figures were obtained, by name.
+pub(super) fn bases(report: &Report) -> BTreeMap<&'static str, Basis> {
+    let marked = TIMES.into_iter().chain([CALLS, PEAK, LEAKED, ALLOCATED, ALLOCATIONS]);
+    let typical = report.totals.estimated.then_some((TYPICAL_KERNEL_TIME, Basis::Sampled));
+    marked.map(|(name, of)| (name, of(report).basis().clone())).chain(typical).collect()
+}
+
+fn exact((name, of): (&'static str, OfReport), unit: Unit, [old, new]: [&Report; 2]) -> Figure {
+    figure(name, unit, Change::exact(of(old).unmarked(), of(new).unmarked()))
 }
 
 pub(super) fn totals(runs: [&Measured; 2]) -> Vec<Figure> {
-    let [old, new] = runs.map(|run| &run.report);
-    let once = |value: fn(&Report) -> Option<u64>| Change::unjudged(value(old), value(new));
-    let exact = |value: fn(&Report) -> Option<u64>| Change::exact(value(old), value(new));
+    let reports @ [old, new] = runs.map(|run| &run.report);
+    let times =
+        TIMES.map(|(name, of)| figure(name, Unit::Ns, Change::unjudged(of(old).unmarked(), of(new).unmarked())));
     let [old_kernels, new_kernels] = runs.map(|run| {
         let all = Timings::merged(run.kernels.values().map(|kernel| &kernel.timings));
         (all.timed() > 0 || all.count == 0).then(|| all.typical_total())
     });
     let transferred = |report: &Report| {
-        report
-            .transfers
-            .iter()
-            .try_fold(0, |sum: u64, row| Some(sum.saturating_add(row.bytes?)))
-            .filter(|_| report.has_transfers())
+        let bytes = report.transfers.iter().try_fold(0, |sum: u64, row| Some(sum.saturating_add(row.bytes?)));
+        bytes.filter(|_| report.has_transfers())
     };
-    vec![
-        figure("Wall time", Unit::Ns, once(|report| report.has_timeline().then_some(report.wall.total_ns))),
-        figure("Devices busy", Unit::Ns, once(|report| report.has_timeline().then_some(report.totals.busy_ns))),
-        figure("Kernel time", Unit::Ns, once(|report| report.has_kernel_times().then_some(report.totals.kernel_ns))),
-        gating("Typical kernel time", Unit::Ns, Change::estimated(old_kernels, new_kernels)),
-        gating("Transferred", Unit::Bytes, exact(transferred)),
-        figure("Dispatches", Unit::Count, exact(|report| Some(report.totals.dispatches))),
-        figure("Calls", Unit::Count, exact(|report| report.has_calls().then_some(report.totals.calls))),
-    ]
+    let others = [
+        gating(figure(TYPICAL_KERNEL_TIME, Unit::Ns, Change::estimated(old_kernels, new_kernels))),
+        gating(figure("Transferred", Unit::Bytes, Change::exact(transferred(old), transferred(new)))),
+        figure("Dispatches", Unit::Count, Change::exact(Some(old.totals.dispatches), Some(new.totals.dispatches))),
+        exact(CALLS, Unit::Count, reports),
+    ];
+    times.into_iter().chain(others).collect()
 }
 
 pub(super) fn memory(reports: [&Report; 2]) -> Vec<Figure> {
-    let [old, new] = reports.map(|report| &report.memory);
-    let of_calls = |[old, new]: [u64; 2]| {
-        Change::exact(reports[0].has_calls().then_some(old), reports[1].has_calls().then_some(new))
-    };
     vec![
-        gating("Peak memory", Unit::Bytes, Change::exact(old.peak_bytes, new.peak_bytes)),
-        gating("Leaked memory", Unit::Bytes, Change::exact(old.leaked_bytes, new.leaked_bytes)),
-        figure("Allocated", Unit::Bytes, of_calls([old.allocated_bytes, new.allocated_bytes])),
-        figure("Allocations", Unit::Count, of_calls([old.allocations, new.allocations])),
+        gating(exact(PEAK, Unit::Bytes, reports)),
+        gating(exact(LEAKED, Unit::Bytes, reports)),
+        exact(ALLOCATED, Unit::Bytes, reports),
+        exact(ALLOCATIONS, Unit::Count, reports),
     ]
 }

@@ -3,17 +3,21 @@
 mod change;
 mod figures;
 mod gate;
+mod json;
 mod kernels;
 mod lines;
 mod measured;
 mod notes;
 mod rows;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 pub use change::{Change, Verdict};
 use clscope_format::problem::Code;
-use clscope_model::Problem;
+use clscope_model::{Basis, Problem};
 pub use figures::{Figure, Unit};
 pub use gate::{Excess, Gate};
+pub use json::{OldAndNew, RowFigures};
 pub use lines::{LineRow, LineSide};
 pub use measured::Measured;
 pub use rows::{Row, RowSide};
@@ -23,8 +27,8 @@ use serde::Serialize;
 use crate::{Report, SCHEMA};
 
 /// In each list, what stands out from the noise comes first, and then what differs by most time.
-#[derive(Debug, Serialize)]
-#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+#[derive(Debug)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(as = "json::ComparisonJson<'static>"))]
 pub struct Comparison {
     pub schema: u32,
     pub old: Side,
@@ -50,6 +54,12 @@ pub struct Side {
     failure: Option<String>,
     #[serde(skip)]
     is_cut: bool,
+    /// How the run's totals were obtained, by name. Any other is measured.
+    #[serde(skip)]
+    bases: BTreeMap<&'static str, Basis>,
+    /// The names of the kernels of which `--time-every` skipped launches.
+    #[serde(skip)]
+    sampled_kernels: BTreeSet<String>,
 }
 
 impl Comparison {
@@ -90,6 +100,14 @@ impl Side {
             problems: problems.clone(),
             failure: row.failed().then(|| row.ending()),
             is_cut: problems.iter().any(|problem| CUTS.iter().any(|&code| problem.is(code))),
+            bases: figures::bases(&run.report),
+            sampled_kernels: run
+                .report
+                .kernels
+                .iter()
+                .filter(|row| row.estimated)
+                .map(|row| row.name.clone())
+                .collect(),
         }
     }
 }

@@ -42,22 +42,6 @@ impl Report {
         let has_none = self.has_calls() && self.kernels.is_empty();
         self.run.imported.is_none() || has_none || self.kernels.iter().any(|row| row.total_ns.is_some())
     }
-
-    /// JSON pointers to the figures that a recording always has, but that this run's files do not give.
-    pub fn unknown_figures(&self) -> Vec<String> {
-        let groups: [(bool, &[&str]); 4] = [
-            (!self.has_timeline(), &["/totals/busy_ns", "/wall"]),
-            (!self.has_critical_path(), &["/critical_path", "/idle"]),
-            (
-                !self.has_calls(),
-                &["/totals/calls", "/processes/0/calls", "/memory/allocations", "/memory/allocated_bytes"],
-            ),
-            (!self.has_kernel_times(), &["/totals/kernel_ns"]),
-        ];
-        let fixed = groups.into_iter().filter(|group| group.0).flat_map(|group| group.1).map(|&key| key.to_owned());
-        let devices = (0..self.devices.len()).filter(|_| !self.has_timeline());
-        fixed.chain(devices.map(|device| format!("/devices/{device}/busy_ns"))).collect()
-    }
 }
 
 fn state(row: &mut KernelRow, kernel: &StatedKernel) {

@@ -2,8 +2,10 @@
 
 mod cached;
 mod estimated;
+pub mod figures;
 mod gatherer;
 mod imported;
+mod json;
 pub(crate) mod rows;
 
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -26,8 +28,8 @@ use crate::summary::*;
 /// Rises only if a key changes its meaning. Keys may be added at any time.
 pub const SCHEMA: u32 = 1;
 
-#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
-#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+#[derive(Debug, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(as = "json::ReportJson<'static>"))]
 pub struct Report {
     pub schema: u32,
     pub run: RunRow,

@@ -23,8 +23,8 @@ pub(crate) use timeline::Timeline;
 pub(crate) use transfers::Transfers;
 
 pub use crate::report::rows::{
-    BuildRow, CallRow, Cluster, DeviceRow, FailedCallRow, KernelRow, Overhead, RangeRow, RankRow, SiteRow, SizeRow,
-    TransferRow, Wall,
+    BuildRow, CallRow, Cluster, Cost, DeviceRow, FailedCallRow, KernelRow, Load, Overhead, RangeKernel, RangeRow,
+    RankRow, SiteRow, SizeRow, TransferRow, Wall,
 };
 
 /// Entry `index` of a list that grows as ids turn up.

@@ -2,12 +2,14 @@
 //! The field names are both `profile.json` and the JSON of `clscope lines` and `clscope hotspots`.
 
 mod details;
+mod figures;
 mod obstacles;
 mod outline;
 mod table;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 pub use details::*;
+pub use figures::{CostBases, CostFigures};
 pub use obstacles::{doubts_about_samples, lack_of_source, no_lines};
 pub use outline::{Outline, Span};
 use serde::{Deserialize, Serialize};
@@ -20,6 +22,7 @@ use crate::Problem;
 #[serde(default)]
 pub struct Profile {
     /// The one with most time first.
+    #[cfg_attr(feature = "ts", ts(as = "Vec<figures::KernelJson<'static>>"))]
     pub kernels: Vec<KernelLines>,
     pub hotspots: Vec<Hotspot>,
     /// Those that are not about one kernel.
@@ -27,8 +30,9 @@ pub struct Profile {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
-#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
-#[serde(default)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "KernelLinesFields"))]
+// The traits are implemented in `figures`, which adds `bases` to the JSON.
+#[serde(default, remote = "Self")]
 pub struct KernelLines {
     pub name: String,
     pub build: Option<String>,
@@ -80,10 +84,13 @@ impl KernelLines {
 #[serde(default)]
 pub struct Cost {
     /// Of the kernel.
+    #[cfg_attr(feature = "ts", ts(type = "BareCost"))]
     pub share: Option<f64>,
     /// That share of a mean dispatch's duration, or of the one that was replayed.
+    #[cfg_attr(feature = "ts", ts(type = "BareCost"))]
     pub time_ns: Option<u64>,
     /// For each dispatch.
+    #[cfg_attr(feature = "ts", ts(type = "BareCost"))]
     pub cycles: Option<u64>,
     pub samples: u64,
 }
@@ -98,6 +105,7 @@ pub struct Line {
     /// Without the functions that it calls, other than built-in ones.
     #[serde(flatten)]
     pub own: Cost,
+    #[cfg_attr(feature = "ts", ts(type = "BareCost"))]
     pub inclusive_share: Option<f64>,
     pub executions: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -119,6 +127,7 @@ pub struct Region {
     /// With what it calls.
     #[serde(flatten)]
     pub inclusive: Cost,
+    #[cfg_attr(feature = "ts", ts(type = "BareCost"))]
     pub self_share: Option<f64>,
     /// The width of its vector instructions; 0 if its hot code is scalar.
     pub vector_bits: Option<u16>,
