@@ -1,7 +1,8 @@
 // The view and its selection live in the URL's fragment, as in `#timeline?call=12`.
 
 import { useEffect, useState } from "preact/hooks";
-import type { KernelId, Place } from "./data/report";
+import type { Place } from "./data/generated";
+import type { KernelId } from "./data/kernels";
 
 export type Settings = Record<string, string | number | null | undefined>;
 
@@ -19,13 +20,13 @@ export class Address {
     return this.settings.get(name);
   }
 
-  /** Anything but a whole number that is not negative counts as absent. */
+  /** A numeric setting. Anything but a whole number that is not negative counts as absent. */
   number(name: string): number | null {
     const number = Number(this.text(name) || NaN);
     return Number.isSafeInteger(number) && number >= 0 ? number : null;
   }
 
-  /** The one that the address names, or the first if it names none. */
+  /** The kernel that the address names, or the first if it names none. */
   kernelAmong<T extends KernelId>(kernels: T[]): T | undefined {
     const agrees = (name: string, value: string | null) => [null, value].includes(this.text(name));
     return kernels.find(

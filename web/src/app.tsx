@@ -2,7 +2,7 @@ import type { FunctionComponent } from "preact";
 import { useEffect, useErrorBoundary, useRef, useState } from "preact/hooks";
 import { type Address, link, useAddress } from "./address";
 import { backend, useAnswer } from "./data/backend";
-import type { Summary } from "./data/questions";
+import type { Summary } from "./data/generated";
 import { Kernels } from "./kernels/kernels";
 import { Await, Failure } from "./parts/blocks";
 import { useKeys } from "./parts/hooks";
@@ -80,7 +80,7 @@ function Guarded({ View, ...props }: ViewProps & { View: FunctionComponent<ViewP
   return error ? <Failure message={`This view cannot be shown: ${error}`} /> : <View {...props} />;
 }
 
-/** Follows the system until it is switched. */
+/** Returns the theme's switch. The theme follows the system's until that is used. */
 function useTheme(): () => void {
   const [isDark, setDark] = useState(matchMedia("(prefers-color-scheme: dark)").matches);
   document.documentElement.dataset.theme = isDark ? "dark" : "light";

@@ -1,6 +1,6 @@
 // Numbers as the text report has them: three figures and a unit. What is unknown is a dash.
 
-import type { Place, Site, Unit } from "./data/report";
+import type { Place, Site, Unit } from "./data/generated";
 
 export type Format = (value: number | null | undefined) => string;
 
@@ -27,7 +27,7 @@ export const large = known((count) => scaled(count, ["", "k", "M", "G", "T", "P"
 export const share = known((share) => `${(share * 100).toFixed(1)}%`);
 export const percent = known((share) => `${Math.round(share * 100)}%`);
 
-/** To the nanosecond, as in `1.204 330 017 s`. */
+/** A time to the nanosecond, as in `1.204 330 017 s`. */
 export const moment = known((ns) => `${(ns / 1e9).toFixed(9).replace(/(\d{3})(\d{3})(\d{3})$/, "$1 $2 $3")} s`);
 
 export const byUnit: Record<Unit, Format> = {
@@ -39,11 +39,13 @@ export const byUnit: Record<Unit, Format> = {
   bytes_per_second: rate,
 };
 
-/** For an axis: `2.50 ms` becomes `2.5 ms`. */
+/** Drops trailing zeros, for an axis: `2.50 ms` becomes `2.5 ms`. */
 export const trimmed = (text: string) => text.replace(/\.0+(?!\d)|(\.\d*[1-9])0+(?!\d)/, "$1");
 
 export const counted = (number: number, noun: string) =>
   `${count(number)} ${noun}${number === 1 ? "" : /(s|ch)$/.test(noun) ? "es" : "s"}`;
+
+export const countOf = (noun: string) => known((number) => counted(number, noun));
 
 export const fileName = (path: string) => path.split(/[/\\]/).at(-1) ?? path;
 
@@ -55,7 +57,7 @@ export function place(place: Place): string {
   return [place.kernel ?? place.call, where].filter(Boolean).join(" at ");
 }
 
-/** An argument of a call. */
+/** A call's argument, as text. */
 export function argument(value: unknown): string {
   if (value === null) return "NULL";
   if (Array.isArray(value)) return `[${value.map(argument).join(", ")}]`;

@@ -26,7 +26,7 @@ browse("a large export keeps less detail, and says so", async (page) => {
   await shows(
     page.getByRole("note"),
     "are merged",
-    `Only the first 20,000 of ${format.count(reportOf(trace).totals.calls)} calls`,
+    `Only the first 20,000 of ${format.count(reportOf(trace).totals.figures.calls.value)} calls`,
   );
   await shows(page.locator("main"), "This file does not keep that call's arguments.");
 });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import type { Summary } from "../src/data/questions";
-import type { Kernel } from "../src/data/report";
+import type { Summary } from "../src/data/generated";
+import type { Kernel } from "../src/data/kernels";
 import * as format from "../src/format";
 import { alter, browse, demo, region, reportOf, serve, shows } from "./support";
 
@@ -10,7 +10,7 @@ browse("kernels are sorted on request, and each has its durations", async (page)
   await page.goto(`${await serve(demo())}#kernels`);
   await page.getByRole("button", { name: "Count" }).click();
   const first = region(page, "Kernels").locator("tbody tr").first();
-  await shows(first, commonest.name, format.time(commonest.median_ns));
+  await shows(first, commonest.name, format.time(commonest.figures.median_ns.value));
   await first.getByRole("link").click();
   await shows(page.locator("h1"), commonest.name);
 
@@ -63,6 +63,7 @@ const ON_A_GPU: Partial<Kernel> = {
     local_bytes: 0,
     spill_bytes: 0,
     other_group_sizes: [64, 256, 768, 1024].map((group_size) => ({
+      occupancy: null,
       group_size,
       at_most: group_size === 768 ? 0.75 : 1,
     })),

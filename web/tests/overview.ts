@@ -1,17 +1,41 @@
 import assert from "node:assert/strict";
 import * as format from "../src/format";
-import { browse, demo, go, recorded, region, reportOf, scenario, serve, shows } from "./support";
+import { browse, demo, go, program, recorded, region, reportOf, scenario, serve, shows } from "./support";
 
 browse("the overview has the report's figures, and advice leads to its evidence", async (page) => {
   const { wall, advice } = reportOf(demo());
   await page.goto(await serve(demo()));
-  await shows(page.locator("main"), "2,016 dispatches", `Wall time ${format.time(wall.total_ns)}`, "exit status 0");
-  await shows(region(page, "Where the time went"), `Kernels ${format.time(wall.kernels_ns)}`);
+  await shows(
+    page.locator("main"),
+    "2,016 dispatches",
+    `Wall time ${format.time(wall.figures.total_ns.value)}`,
+    "exit status 0",
+  );
+  await shows(region(page, "Where the time went"), `Kernels ${format.time(wall.figures.kernels_ns.value)}`);
 
   const finding = advice.slice(0, 5).find(({ place }) => place.call && !place.kernel);
   assert(finding?.place.call);
   await region(page, "Advice").getByRole("article").filter({ hasText: finding.rule }).getByRole("link").first().click();
   await shows(region(page, "Call"), finding.place.call, format.moment(finding.place.first_ns));
+});
+
+browse("under --time-every, totals are marked as estimates and medians as sampled", async (page) => {
+  const trace = recorded("sampled", "record", "--time-every", "8", "--", program("launches"), "400");
+  const { total_ns, median_ns } = reportOf(trace).kernels[0]?.figures ?? assert.fail();
+  assert(total_ns.basis === "estimated");
+  const total = `~${format.time(total_ns.value)} ±${format.share(total_ns.error)}`;
+  await page.goto(await serve(trace));
+  await shows(page.locator("main"), `Kernel time ${total}`, "Devices busy ~");
+  await shows(region(page, "Where the time went"), "Kernels ~");
+  assert.equal(await region(page, "Critical path").count(), 0);
+  await go(page, "Kernels");
+  await shows(region(page, "Kernels"), total);
+  await shows(page.getByTitle("Measured on a sample").nth(1), format.time(median_ns.value));
+});
+
+browse("an unknown figure is a dash that gives its reason", async (page) => {
+  await page.goto(await serve(recorded("aborted", "record", "--", program("launches"), "3", "read", "abort")));
+  await shows(page.getByTitle("Unknown. The program was cut short"), "–");
 });
 
 browse("a problem leads to the calls that failed", async (page) => {

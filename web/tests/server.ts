@@ -6,7 +6,7 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
-import type { Summary } from "../src/data/questions";
+import type { Summary } from "../src/data/generated";
 import { CLSCOPE, clscope, demo, eventually, program, recorded, serve, work } from "./support";
 
 /** `fetch` would tidy the path, and will not send another host's name. */
@@ -61,7 +61,7 @@ test("a long trace keeps its index, and can then be recorded over", async () => 
   assert.equal(statSync(index).mtimeMs, mtimeMs);
 
   assert.equal(clscope("record", "-o", trace, "--", "true").status, 0);
-  assert.equal((await summaryOf(trace)).report.totals.calls, 0);
+  assert.equal((await summaryOf(trace)).report.totals.figures.calls.value, 0);
 });
 
 test("over SSH, the command says which port to forward", async () => {

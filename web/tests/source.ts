@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "playwright-core";
-import type { Profile } from "../src/data/profile";
+import type { Profile } from "../src/data/generated";
 import { alter, browse, demo, exported, go, program, recorded, region, serve, shows, work } from "./support";
 
 const MARKUP = `</script><img src=x onerror="document.title='run'"><!-- <script>`;
@@ -56,16 +56,9 @@ browse("the flame graph zooms to a frame", async (page) => {
 
 browse("counted lines have exact counts, and their shares are called estimates", async (page) => {
   await page.goto(`${await serve(traceWith("counted", "--lines=counts"))}#source`);
-  await shows(
-    page.locator(".listing"),
-    "Share (estimate)",
-    "Executions",
-    "1.00k trips",
-    "taken 100%",
-    "write, stride 4 B",
-  );
+  await shows(page.locator(".listing"), "Share Cycles", "Executions", "1.00k trips", "taken 100%", "write, stride 4 B");
   await page.getByRole("button", { name: "Hottest line" }).click();
-  await shows(page.getByRole("complementary", { name: "Line" }), ":4 takes an estimated", "10,000 at most");
+  await shows(page.getByRole("complementary", { name: "Line" }), ":4 takes ~", "10,000 at most");
 });
 
 browse("an included file has a listing of its own", async (page) => {
@@ -98,11 +91,20 @@ browse("a GPU's lines have their stall reasons and PTX", async (page) => {
     const line = kernel?.lines.find(({ line }) => line === 4);
     assert(kernel && line);
     const stalls = [{ reason: "long_scoreboard", meaning: "waiting for global memory", share: 0.8 }];
-    line.hardware = { stalls, load_wait_share: 0.6, waits_for: [], active_lanes: 32, sectors: 800, ideal_sectors: 100 };
+    line.hardware = {
+      stalls,
+      instructions: null,
+      load_wait_share: 0.6,
+      waits_for: [],
+      active_lanes: 32,
+      sectors: 800,
+      ideal_sectors: 100,
+    };
     const instructions = [
       { address: 40, text: "ld.global.f32 %f1, [%rd4];", file: line.file, line: 4, samples: 9, share: 0.6 },
     ];
-    Object.assign(kernel, { method: "gpu-samples", estimated: false, samples: 15, instructions });
+    const bases = { share: { basis: "sampled" }, cycles: { basis: "sampled" } };
+    Object.assign(kernel, { method: "gpu-samples", bases, samples: 15, instructions });
   });
   await page.goto(`${await serve(traceWith("counted", "--lines=counts"))}#source?line=4`);
   await shows(currentLine(page), "80% waiting for global memory", "loads cost 60%", "8.0× sectors");

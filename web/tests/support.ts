@@ -8,7 +8,7 @@ import { delimiter, join, resolve } from "node:path";
 import { after, type TestContext, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
-import type { Report } from "../src/data/report";
+import type { Report } from "../src/data/generated";
 
 export const CLSCOPE = process.env.CLSCOPE ?? resolve("../target/debug/clscope");
 const CHROMIUM = process.env.PATH?.split(delimiter)

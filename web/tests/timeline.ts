@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { resolve } from "node:path";
 import type { Page } from "playwright-core";
-import type { Route } from "../src/data/questions";
+import type { Route } from "../src/data/generated";
 import * as format from "../src/format";
 import {
   browse,
@@ -100,7 +100,7 @@ browse("a dispatch's counters are plotted", async (page) => {
 });
 
 browse("the wheel, keys, a drag and the minimap move the view", async (page) => {
-  const wall = reportOf(demo()).wall.total_ns;
+  const wall = reportOf(demo()).wall.figures.total_ns.value ?? 0;
   await page.goto(`${await serve(demo())}#timeline`);
   const isInView = (from: number, to: number) =>
     eventually(() => {
@@ -177,6 +177,6 @@ browse("the critical path that is drawn is the one that the report sums", async 
   const { legs, complete }: Route = await (await answer).json();
   const total = (some: Route["legs"]) => some.reduce((sum, leg) => sum + leg.end_ns - leg.start_ns, 0);
   assert(complete);
-  assert.equal(total(legs), wall.total_ns);
+  assert.equal(total(legs), wall.figures.total_ns.value);
   assert.equal(total(legs.filter(({ part }) => part === "kernels")), critical_path.parts.kernels_ns);
 });

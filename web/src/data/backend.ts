@@ -8,7 +8,7 @@ const snapshot = document.querySelector("script#snapshot")?.textContent;
 export const backend = snapshot ? embedded(JSON.parse(snapshot)) : served;
 
 export interface Asked<T> {
-  /** Undefined until it comes. */
+  /** The answer; undefined until it comes. */
   value?: T;
   /** The answer to an earlier question, for a view that should not go blank meanwhile. */
   latest?: T;

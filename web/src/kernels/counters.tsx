@@ -1,4 +1,4 @@
-import type { Kernel } from "../data/report";
+import type { Kernel } from "../data/kernels";
 import * as format from "../format";
 import { Card, Figure, Missing, Prose } from "../parts/blocks";
 
@@ -32,7 +32,7 @@ const SOURCES: Record<string, string> = {
 export function Counters({ kernel: { counters, counter_reasons, counter_sources } }: { kernel: Kernel }) {
   const rows = Object.entries(counters).map(([key, value]) => {
     const [name, show] = COUNTERS[key] ?? [key, format.large];
-    return { name, value, show, source: SOURCES[counter_sources?.[key] ?? ""], reason: counter_reasons?.[key] ?? "" };
+    return { name, value, show, source: SOURCES[counter_sources[key] ?? ""], reason: counter_reasons[key] ?? "" };
   });
   const unknown = rows.filter(({ value }) => value === null);
   const lacking = (reason: string) => unknown.filter((row) => row.reason === reason).map(({ name }) => name);

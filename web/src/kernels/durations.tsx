@@ -1,6 +1,6 @@
 import { link } from "../address";
 import { useAnswer } from "../data/backend";
-import type { Durations as Data } from "../data/questions";
+import type { Durations as Data } from "../data/generated";
 import * as format from "../format";
 import { Await, Card, Missing } from "../parts/blocks";
 import { type Axis, Plot } from "../parts/plot";

@@ -1,9 +1,9 @@
 import { link, naming } from "../address";
 import type { ViewProps } from "../app";
-import { isSameKernel, type Kernel } from "../data/report";
+import { isSameKernel, type Kernel } from "../data/kernels";
 import * as format from "../format";
-import { Card, Meter, Missing } from "../parts/blocks";
-import { type Column, number, Table, text } from "../parts/table";
+import { Card, MarkedMeter, Missing } from "../parts/blocks";
+import { type Column, marked, number, Table, text } from "../parts/table";
 import { Counters } from "./counters";
 import { Durations } from "./durations";
 import { Occupancy } from "./occupancy";
@@ -22,8 +22,7 @@ export function Kernels({ summary: { report, catalog }, address }: ViewProps) {
     kernels.some((row) => row.occupancy !== null) && number("Occupancy", (row) => row.occupancy, format.percent),
     kernels.some((row) => row.roofline) && text("Bound by", (row) => row.roofline?.bound ?? "–"),
     kernels.some((row) => row.untimed) && number("Not timed", (row) => row.untimed, format.count),
-    kernels.some((row) => row.estimated) && number("Total's error, ±", (row) => row.error_ns, format.time),
-    varies((row) => row.device) && text("Device", (row) => row.device ?? ""),
+    varies((row) => row.device) && text("Device", (row) => row.device),
     varies((row) => row.build) && text("Build", (row) => row.build ?? ""),
   ];
   const sizes = kernel.sizes
@@ -42,13 +41,18 @@ export function Kernels({ summary: { report, catalog }, address }: ViewProps) {
               (row) => row.name,
               (row) => link("kernels", naming(row)),
             ),
-            { title: "Share", isNumber: true, key: (row) => row.share, show: (row) => <Meter share={row.share} /> },
-            number("Total", (row) => row.total_ns, format.time),
+            {
+              title: "Share",
+              isNumber: true,
+              key: (row) => row.figures.share.value,
+              show: (row) => <MarkedMeter of={row.figures.share} />,
+            },
+            marked("Total", (row) => row.figures.total_ns, format.time),
             number("Count", (row) => row.count, format.count),
-            number("Min", (row) => row.min_ns, format.time),
-            number("Median", (row) => row.median_ns, format.time),
-            number("p95", (row) => row.p95_ns, format.time),
-            number("Max", (row) => row.max_ns, format.time),
+            marked("Min", (row) => row.figures.min_ns, format.time),
+            marked("Median", (row) => row.figures.median_ns, format.time),
+            marked("p95", (row) => row.figures.p95_ns, format.time),
+            marked("Max", (row) => row.figures.max_ns, format.time),
             ...optional.filter((column) => column !== false),
           ]}
         />

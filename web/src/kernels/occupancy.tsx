@@ -1,4 +1,4 @@
-import type { Occupancy as Data } from "../data/report";
+import type { Occupancy as Data } from "../data/generated";
 import * as format from "../format";
 import { Card, Missing } from "../parts/blocks";
 import { Plot } from "../parts/plot";

@@ -1,5 +1,5 @@
 import { link, naming } from "../address";
-import type { Kernel } from "../data/report";
+import type { Kernel } from "../data/kernels";
 import * as format from "../format";
 import { Card, Missing } from "../parts/blocks";
 import { Plot } from "../parts/plot";
@@ -12,7 +12,7 @@ const BOUNDS = {
   launch: "bound by its launch",
 };
 
-/** Shows the device's other kernels too. */
+/** A kernel's roofline, with the device's other kernels on it. */
 export function Roofline({ kernel, kernels }: { kernel: Kernel; kernels: Kernel[] }) {
   const { roofline } = kernel;
   if (!roofline) {

@@ -3,8 +3,10 @@
 import type { ComponentChildren } from "preact";
 import { linkTo } from "../address";
 import type { Asked } from "../data/backend";
-import type { Place, Problem } from "../data/report";
+import { type MarkedNumber, unmarked } from "../data/figures";
+import type { Place, Problem } from "../data/generated";
 import * as format from "../format";
+import { Value } from "./value";
 
 type Parent = { children?: ComponentChildren };
 
@@ -20,7 +22,14 @@ export function Card({ title, aside, children }: Parent & { title: string; aside
   );
 }
 
-export function Figure({ name, value, note, href }: { name: string; value: string; note?: string; href?: string }) {
+interface FigureProps {
+  name: string;
+  value: ComponentChildren;
+  note?: ComponentChildren;
+  href?: string;
+}
+
+export function Figure({ name, value, note, href }: FigureProps) {
   return (
     <a class="figure" href={href}>
       <span class="name">{name}</span>
@@ -73,7 +82,15 @@ export function Facts({ rows }: { rows: ([name: string, value: ComponentChildren
 }
 
 /** A share, as a bar behind its figure. */
-export function Meter({ share, colour = "kernel", text }: { share: number | null; colour?: string; text?: string }) {
+export function Meter({
+  share,
+  colour = "kernel",
+  text,
+}: {
+  share: number | null;
+  colour?: string;
+  text?: ComponentChildren;
+}) {
   return (
     <span class="meter">
       <span class="trough">
@@ -83,6 +100,11 @@ export function Meter({ share, colour = "kernel", text }: { share: number | null
     </span>
   );
 }
+
+/** A marked share, as a bar behind its figure. `full` is the share that fills the bar. */
+export const MarkedMeter = ({ of, full = 1, colour }: { of: MarkedNumber; full?: number; colour?: string }) => (
+  <Meter share={unmarked(of) / full} colour={colour} text={<Value of={of} format={format.share} />} />
+);
 
 export const Swatch = ({ colour }: { colour: string }) => (
   <i class="swatch" style={{ background: `var(--${colour})` }} />

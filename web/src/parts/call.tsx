@@ -2,7 +2,7 @@
 
 import { link } from "../address";
 import { type Asked, backend } from "../data/backend";
-import type { CallRecord, Inspection } from "../data/questions";
+import type { CallRecord, Inspection } from "../data/generated";
 import * as format from "../format";
 import { Await, Facts, Missing } from "./blocks";
 

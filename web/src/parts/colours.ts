@@ -1,6 +1,6 @@
 // Each colour is a variable in `style/theme.css`.
 
-import type { Label } from "../data/questions";
+import type { Label } from "../data/generated";
 
 const OF_PARTS: Record<string, string> = {
   kernels: "kernel",
@@ -17,7 +17,7 @@ const OF_PARTS: Record<string, string> = {
   polling: "wait",
 };
 
-/** For a part of the wall time, of the critical path or of the CPU time. */
+/** The colour for a part of the wall time, of the critical path or of the CPU time. */
 export const colourOfPart = (part: string) => OF_PARTS[part] ?? "idle";
 
 const KERNEL_SHADES = ["kernel", "kernel-2", "kernel-3"];

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
-/** Shortcuts, by `KeyboardEvent.key`. They rest while text is being typed. */
+/** Shortcuts, by `KeyboardEvent.key`. They are off while text is being typed. */
 export function useKeys(actions: Record<string, () => void>) {
   const latest = useRef(actions);
   latest.current = actions;
@@ -31,5 +31,5 @@ export function useSize<T extends HTMLElement = HTMLDivElement>() {
   return [element, size] as const;
 }
 
-/** For a reference: brings its element into view when it appears. */
+/** A `ref` callback that brings its element into view when it appears. */
 export const reveal = (element: Element | null) => element?.scrollIntoView({ block: "center" });

@@ -12,7 +12,7 @@ export interface Axis {
   title?: string;
 }
 
-/** From a value to a pixel. */
+/** Maps a value to a pixel. */
 export type Scale = (value: number) => number;
 
 const MARGIN = { left: 62, right: 22, top: 10, bottom: 24 };
@@ -49,7 +49,7 @@ interface Props {
   x: Axis;
   y: Axis;
   height?: number;
-  /** Told the value on a linear x axis where the plot was pressed, and where it was let go. */
+  /** Called with the values on a linear x axis at which the plot was pressed and released. */
   onPick?: (from: number, to: number) => void;
   children: (x: Scale, y: Scale) => ComponentChildren;
 }

@@ -1,11 +1,13 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import type { MarkedNumber } from "../data/figures";
 import { count, type Format } from "../format";
+import { Value } from "./value";
 
 export interface Column<Row> {
   title: string;
   show: (row: Row) => ComponentChildren;
-  /** What it is sorted by. Numbers start with the greatest. */
+  /** What the column is sorted by. Numbers start with the greatest. */
   key?: (row: Row) => string | number | null;
   isNumber?: boolean;
 }
@@ -18,10 +20,17 @@ export function number<Row>(title: string, key: (row: Row) => number | null, for
   return { title, key, show: (row) => format(key(row)), isNumber: true };
 }
 
+export function marked<Row>(title: string, figure: (row: Row) => MarkedNumber, format: Format): Column<Row> {
+  return {
+    ...number(title, (row) => figure(row).value, format),
+    show: (row) => <Value of={figure(row)} format={format} />,
+  };
+}
+
 interface Props<Row> {
   columns: Column<Row>[];
   rows: Row[];
-  /** More are shown on request. */
+  /** The number of rows shown at first. More are shown on request. */
   limit?: number;
   isCurrent?: (row: Row) => boolean;
 }

@@ -1,10 +1,12 @@
 // One file of a kernel, with each line's cost beside it.
 
 import { useMemo } from "preact/hooks";
-import type { Line } from "../data/profile";
+import { markedCost, weight } from "../data/figures";
+import type { CostBases, Line } from "../data/generated";
 import * as format from "../format";
-import { Meter } from "../parts/blocks";
+import { MarkedMeter } from "../parts/blocks";
 import { reveal } from "../parts/hooks";
+import { Value } from "../parts/value";
 import { highlight } from "./highlight";
 import { remarks } from "./remarks";
 
@@ -13,17 +15,17 @@ interface Props {
   lines: Line[];
   /** The greatest share in the kernel, which gets the full heat. */
   hottest: number;
-  /** Which figures are estimates. */
-  estimated: { share: boolean; cycles: boolean };
+  /** How the costs were obtained. A file that has none is shown without. */
+  bases?: CostBases;
   current: Line | undefined;
   linkOf: (line: Line) => string;
 }
 
-export const heat = (share: number | null | undefined, hottest: number) => ({
-  "--heat": `${Math.round(Math.sqrt((share ?? 0) / (hottest || 1)) * 100)}%`,
+export const heat = (share: number, hottest: number) => ({
+  "--heat": `${Math.round(Math.sqrt(share / (hottest || 1)) * 100)}%`,
 });
 
-export function Listing({ file, lines, hottest, estimated, current, linkOf }: Props) {
+export function Listing({ file, lines, hottest, bases, current, linkOf }: Props) {
   const code = useMemo(() => highlight(lines.map(({ text }) => text)), [lines]);
   const [hasShares, hasCycles, hasRuns] = (["share", "cycles", "executions"] as const).map((key) =>
     lines.some((line) => line[key]),
@@ -34,14 +36,22 @@ export function Listing({ file, lines, hottest, estimated, current, linkOf }: Pr
       ref={line === current ? reveal : null}
       aria-current={line === current}
       class={line.line > (lines[index - 1]?.line ?? Infinity) + 1 ? "after-gap" : ""}
-      style={heat(line.share, hottest)}
+      style={heat(weight(line.share), hottest)}
     >
       {hasShares && (
         <td class="number">
-          {!!line.share && <Meter share={line.share / hottest} colour="hot" text={format.share(line.share)} />}
+          {bases && weight(line.share) > 0 && (
+            <MarkedMeter of={markedCost(line.share, bases.share)} full={hottest} colour="hot" />
+          )}
         </td>
       )}
-      {hasCycles && <td class="number">{!!line.cycles && format.large(line.cycles)}</td>}
+      {hasCycles && (
+        <td class="number">
+          {bases && weight(line.cycles) > 0 && (
+            <Value of={markedCost(line.cycles, bases.cycles)} format={format.large} />
+          )}
+        </td>
+      )}
       {hasRuns && <td class="number">{line.executions !== null && format.large(line.executions)}</td>}
       <td class="number line-number">
         <a href={linkOf(line)} tabindex={line.share ? 0 : -1}>
@@ -64,8 +74,8 @@ export function Listing({ file, lines, hottest, estimated, current, linkOf }: Pr
     <table class="listing" aria-label={file}>
       <thead>
         <tr>
-          {hasShares && <th class="number">{estimated.share ? "Share (estimate)" : "Share"}</th>}
-          {hasCycles && <th class="number">{estimated.cycles ? "Cycles (estimate)" : "Cycles"}</th>}
+          {hasShares && <th class="number">Share</th>}
+          {hasCycles && <th class="number">Cycles</th>}
           {hasRuns && <th class="number">Executions</th>}
           <th />
           <th>{file}</th>

@@ -1,6 +1,7 @@
-import type { Instruction, KernelLines, Line } from "../data/profile";
+import type { Instruction, KernelLines, Line } from "../data/generated";
 import * as format from "../format";
 import { reveal } from "../parts/hooks";
+import { Value } from "../parts/value";
 import { heat } from "./listing";
 
 interface Props {
@@ -11,14 +12,14 @@ interface Props {
 
 export const codeName = ({ method }: KernelLines) => (method === "gpu-samples" ? "PTX" : "Machine code");
 
-/** The instructions of the current line are marked. */
+/** A kernel's instructions, with those of the current line marked. */
 export function MachineCode({ kernel, current, linkOf }: Props) {
   const { instructions = [], samples, method } = kernel;
   const share = (instruction: Instruction) => instruction.share ?? instruction.samples / (samples || 1);
-  const dearest = (among: Instruction[]) =>
+  const costliest = (among: Instruction[]) =>
     among.reduce((best, next) => (best && share(best) >= share(next) ? best : next), among[0]);
   const isCurrent = ({ file, line }: Instruction) => file === current?.file && line === current.line;
-  const [hottest, shown] = [dearest(instructions), dearest(instructions.filter(isCurrent))];
+  const [hottest, shown] = [costliest(instructions), costliest(instructions.filter(isCurrent))];
   return (
     <table class="listing" aria-label={codeName(kernel)}>
       <thead>
@@ -37,13 +38,17 @@ export function MachineCode({ kernel, current, linkOf }: Props) {
             aria-current={isCurrent(instruction)}
             style={heat(share(instruction), hottest ? share(hottest) : 1)}
           >
-            <td class="number">{share(instruction) > 0 && format.share(share(instruction))}</td>
+            <td class="number">
+              {share(instruction) > 0 && (
+                <Value of={{ ...kernel.bases.share, value: share(instruction) }} format={format.share} />
+              )}
+            </td>
             <td class="number line-number">
               <a href={linkOf(instruction)} tabindex={-1}>
                 {instruction.line}
               </a>
             </td>
-            <td class="code" title={instruction.symbol}>
+            <td class="code" title={instruction.symbol ?? undefined}>
               {method !== "gpu-samples" && <span class="soft">{instruction.address.toString(16)} </span>}
               {instruction.text}
             </td>

@@ -1,6 +1,7 @@
 // What a method found on a line besides its cost, in words.
 
-import type { Line } from "../data/profile";
+import { weight } from "../data/figures";
+import type { Line } from "../data/generated";
 import * as format from "../format";
 
 export interface Remark {
@@ -18,7 +19,7 @@ export function remarks({ share, hardware, branches = [], loops = [], accesses =
   const add = (brief: string, full: string) => all.push({ brief, full });
   const diverging = (divergence: number | null) => (divergence ? `, diverges ${format.percent(divergence)}` : "");
 
-  for (const stall of (share ?? 0) >= 0.005 ? (hardware?.stalls ?? []) : []) {
+  for (const stall of weight(share) >= 0.005 ? (hardware?.stalls ?? []) : []) {
     if (stall.share < NOTABLE || stall.reason === NO_STALL) continue;
     add(
       `${format.percent(stall.share)} ${stall.meaning}`,

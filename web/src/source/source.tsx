@@ -2,12 +2,14 @@ import { useMemo } from "preact/hooks";
 import { type Address, amend, link, naming } from "../address";
 import type { ViewProps } from "../app";
 import { useAnswer } from "../data/backend";
-import type { KernelLines, Line, Profile } from "../data/profile";
-import { isSameKernel, type Kernel } from "../data/report";
+import { markedCost, weight } from "../data/figures";
+import type { BareCost, KernelLines, Line, Profile } from "../data/generated";
+import { isSameKernel, type Kernel } from "../data/kernels";
 import * as format from "../format";
 import { NoKernels } from "../kernels/kernels";
-import { Await, Meter, Missing, Problems } from "../parts/blocks";
+import { Await, MarkedMeter, Missing, Problems } from "../parts/blocks";
 import { useKeys } from "../parts/hooks";
+import { Value } from "../parts/value";
 import { Listing } from "./listing";
 import { codeName, MachineCode } from "./machine-code";
 import { remarks } from "./remarks";
@@ -27,7 +29,7 @@ export function Source({ summary: { report }, address }: ViewProps) {
             aria-current={row === kernel}
           >
             <span>{row.name}</span>
-            <Meter share={row.share} />
+            <MarkedMeter of={row.figures.share} />
           </a>
         ))}
       </nav>
@@ -54,7 +56,7 @@ function method({ method, samples, dispatch, dispatches, replay }: KernelLines):
       : replay.output_matches
         ? "Its output matched."
         : "Its output differed.");
-  const sentences = {
+  const sentences: Record<string, string> = {
     "cpu-samples": `Sampled in the run itself: ${format.counted(samples, "sample")} over ${format.counted(dispatches, "dispatch")}.`,
     "gpu-samples": `Sampled by the GPU on ${replayed}: ${format.counted(samples, "sample")}.`,
     counts: `Executions were counted exactly on ${replayed}. Shares and cycles are estimates.`,
@@ -72,7 +74,7 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
       })),
     [lines],
   );
-  const ranked = lines.filter(({ share }) => share).sort((a, b) => (b.share ?? 0) - (a.share ?? 0));
+  const ranked = lines.filter(({ share }) => weight(share)).sort((a, b) => weight(b.share) - weight(a.share));
   const current = lines.find(
     ({ file, line }) => line === address.number("line") && [null, file].includes(address.text("file")),
   );
@@ -84,10 +86,10 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
   const toggleCode = () => amend({ code: showsCode ? "off" : null });
   useKeys({ h: () => select(ranked[0]), n: step(1), N: step(-1), m: toggleCode });
 
-  const estimated = { share: kernel.method === "counts", cycles: kernel.estimated };
+  const shown = (share: BareCost) => <Value of={markedCost(share, kernel.bases.share)} format={format.share} />;
   const unplaced = kernel.unplaced
-    .filter(({ share }) => share)
-    .map(({ symbol, share }) => `${symbol} ${format.share(share)}`);
+    .filter(({ share }) => weight(share))
+    .flatMap(({ symbol, share }, index) => [`${index ? ", " : ""}${symbol} `, shown(share)]);
   return (
     <div class="workbench">
       <div class="toolbar">
@@ -109,14 +111,14 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
             <Listing
               key={file.file}
               {...file}
-              hottest={ranked[0]?.share ?? 1}
-              estimated={estimated}
+              hottest={weight(ranked[0]?.share ?? null) || 1}
+              bases={kernel.bases}
               current={current}
               linkOf={linkOf}
             />
           ))}
           <div class="footnotes">
-            {unplaced.length > 0 && <p class="soft">On no line: {unplaced.join(", ")}</p>}
+            {unplaced.length > 0 && <p class="soft">On no line: {unplaced}</p>}
             <Problems problems={kernel.problems} />
           </div>
         </div>
@@ -129,8 +131,7 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
       {current && (
         <aside class="panel short" aria-label="Line">
           <h3>
-            {current.file}:{current.line} takes {estimated.share && "an estimated "}
-            {format.share(current.share)} of the kernel
+            {current.file}:{current.line} takes {shown(current.share)} of the kernel
           </h3>
           {remarks(current).map(({ full }) => (
             <p key={full}>{full}</p>
@@ -141,14 +142,22 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
   );
 }
 
-/** The text alone, and why it has no costs. */
+/** A kernel's source alone, and why it has no costs. */
 function Bare({ kernel, costs, profile }: { kernel: Kernel; costs: KernelLines | undefined; profile: Profile }) {
   const { value: source } = useAnswer("source", { build: kernel.build ?? "" });
   const files = useMemo(
     () =>
       source?.files.map(([name, text]) => {
         const file = name ?? `build ${source.build}`;
-        const bare = { file, share: null, cycles: null, samples: 0, executions: null };
+        const bare = {
+          file,
+          share: null,
+          inclusive_share: null,
+          time_ns: null,
+          cycles: null,
+          samples: 0,
+          executions: null,
+        };
         return { file, lines: text.split("\n").map((text, index) => ({ ...bare, text, line: index + 1 })) };
       }) ?? [],
     [source],
@@ -172,7 +181,6 @@ function Bare({ kernel, costs, profile }: { kernel: Kernel; costs: KernelLines |
             key={file.file}
             {...file}
             hottest={1}
-            estimated={{ share: false, cycles: false }}
             current={entry}
             linkOf={() => link("source", naming(kernel))}
           />

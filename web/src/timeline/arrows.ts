@@ -1,8 +1,9 @@
-// From the selected call to its command, and to either from the commands in its wait list.
+// Arrows from the selected call to its command, and to either from the commands in its wait list.
 
-import { type Anchor, isSlice, type Track } from "../data/questions";
+import type { Anchor, Track } from "../data/generated";
+import { isSlice } from "../data/slices";
+import { ROW, rowTop } from "./bands";
 import type { Brush } from "./brush";
-import { LANE, laneTop } from "./rows";
 import { type Scene, xOf } from "./scene";
 
 const HEAD = 6;
@@ -30,20 +31,20 @@ export function paintArrows(brush: Brush, scene: Scene) {
   for (const awaited of waits_for) arrow(brush, onQueue(awaited, awaited.end_ns), target, [4, 3]);
 }
 
-/** An end that is out of sight is taken to be in its track's first lane, just past the edge. */
+/** An end that is out of sight is taken to be in its track's first row, just past the edge. */
 function locate(scene: Scene, isTrack: (track: Track) => boolean, call: number, ns: number): Point | undefined {
   const track = scene.catalog.tracks.findIndex(isTrack);
-  const row = scene.rows.find(({ shows }) => shows === track);
-  const lane = scene.lanes.get(track)?.findIndex((lane) => lane.some((item) => isSlice(item) && item[6] === call));
+  const band = scene.bands.find(({ shows }) => shows === track);
+  const row = scene.rows.get(track)?.findIndex((row) => row.some((item) => isSlice(item) && item[6] === call));
   const x = Math.min(Math.max(xOf(scene, ns), -200), scene.width + 200);
-  return row && { x, y: laneTop(row, Math.max(lane ?? 0, 0)) + LANE / 2 };
+  return band && { x, y: rowTop(band, Math.max(row ?? 0, 0)) + ROW / 2 };
 }
 
-/** It meets each bar at its upper or lower edge. Along one lane it arches. */
+/** An arrow meets each bar at its upper or lower edge, and arches along a single row. */
 function arrow(brush: Brush, from: Point | undefined, to: Point | undefined, dashes: number[]) {
   if (!from || !to) return;
   const [leaving, arriving] = [to.y > from.y ? 1 : -1, to.y < from.y ? -1 : 1];
-  const [tail, tip] = [from.y + (leaving * LANE) / 2, to.y - (arriving * LANE) / 2];
+  const [tail, tip] = [from.y + (leaving * ROW) / 2, to.y - (arriving * ROW) / 2];
   const [neck, bend] = [tip - arriving * HEAD, Math.max(Math.abs(tip - tail) / 2, 10)];
   const curve = `M${from.x} ${tail}C${from.x} ${tail + leaving * bend} ${to.x} ${neck - arriving * bend} ${to.x} ${neck}`;
   brush.stroke("text", curve, 1.25, dashes);

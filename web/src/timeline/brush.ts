@@ -45,7 +45,7 @@ export class Brush {
     this.context.stroke(new Path2D(path));
   }
 
-  /** Cut short to fit `room`, or left out if only a letter or two would. */
+  /** Draws text, cut to fit `room`, or nothing if only a letter or two would fit. */
   write(colour: string, text: string, x: number, y: number, room = Infinity) {
     const width = this.context.measureText(text).width;
     const kept = Math.floor((text.length * room) / width) - 2;

@@ -1,8 +1,8 @@
-/** In pixels. Less than this is a click with an unsteady hand. */
+/** The shortest drag, in pixels. Less than this is a click with an unsteady hand. */
 const SLACK = 3;
 
 interface Handlers {
-  /** With the distance from where it began. */
+  /** Called with the pointer's distance from where the drag began. */
   move: (dx: number, dy: number) => void;
   drop?: (dx: number) => void;
   click?: () => void;

@@ -1,14 +1,15 @@
 // The whole run, the host above the devices, with a frame around what is in view.
 
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { type Catalog, isSlice, isTroubled } from "../data/questions";
+import type { Catalog } from "../data/generated";
+import { isSlice, isTroubled } from "../data/slices";
 import { useSize } from "../parts/hooks";
 import { Brush } from "./brush";
 import { drag } from "./drag";
-import { useLanes } from "./lanes";
 import { length, ordered, type Times } from "./times";
+import { useTrackRows } from "./track-rows";
 
-/** Those with most events. */
+/** How many tracks are drawn, of those with most events. */
 const TRACKS_SHOWN = 32;
 
 export function Minimap({ catalog, view, show }: { catalog: Catalog; view: Times; show: (times: Times) => void }) {
@@ -18,7 +19,7 @@ export function Minimap({ catalog, view, show }: { catalog: Catalog; view: Times
   const busiest = [...catalog.tracks.entries()]
     .filter(([, { kind }]) => kind !== "counter")
     .sort(([, a], [, b]) => b.spans - a.spans);
-  const { lanes } = useLanes(
+  const { rows } = useTrackRows(
     busiest.slice(0, TRACKS_SHOWN).map(([index]) => index),
     { from: 0, to: end },
     width / 2,
@@ -26,7 +27,7 @@ export function Minimap({ catalog, view, show }: { catalog: Catalog; view: Times
 
   useLayoutEffect(() => {
     const brush = Brush.on(canvas.current, width, height);
-    for (const [track, slices] of lanes) {
+    for (const [track, slices] of rows) {
       if (catalog.tracks[track]?.kind === "ranges") continue;
       const top = catalog.tracks[track]?.kind === "thread" ? 5 : height / 2 + 1;
       for (const [start, stop, , , state, label] of slices.flat().filter(isSlice)) {
@@ -40,7 +41,7 @@ export function Minimap({ catalog, view, show }: { catalog: Catalog; view: Times
         );
       }
     }
-  }, [lanes, width, height, document.documentElement.dataset.theme]);
+  }, [rows, width, height, document.documentElement.dataset.theme]);
 
   const press = (down: PointerEvent) => {
     const [ns, at] = [(pixels: number) => (pixels / width) * end, down.offsetX];

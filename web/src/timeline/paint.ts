@@ -1,16 +1,16 @@
 // Draws a scene.
 
-import { isSlice, isTroubled, type Lane, type Slice, STATES } from "../data/questions";
+import { isSlice, isTroubled, type Slice, STATES, type TrackRow } from "../data/slices";
 import * as format from "../format";
 import { colourOfPart } from "../parts/colours";
 import { multiples, roundStep } from "../parts/plot";
 import { paintArrows } from "./arrows";
+import { type Band, PADDING, ROW, RULER, rowTop } from "./bands";
 import type { Brush } from "./brush";
-import { LANE, laneTop, PADDING, type Row, RULER } from "./rows";
-import { isInSight, type Scene, xOf } from "./scene";
+import { isVisible, type Scene, xOf } from "./scene";
 import { length } from "./times";
 
-const BAR = LANE - 2;
+const BAR = ROW - 2;
 const TICK_SPACING = 110;
 
 export function paint(brush: Brush, scene: Scene) {
@@ -20,7 +20,7 @@ export function paint(brush: Brush, scene: Scene) {
 
   brush.context.save();
   brush.context.translate(0, -scene.scroll);
-  for (const row of scene.rows.filter((row) => isInSight(scene, row))) paintRow(brush, scene, row);
+  for (const band of scene.bands.filter((band) => isVisible(scene, band))) paintBand(brush, scene, band);
   paintArrows(brush, scene);
   brush.context.restore();
 
@@ -37,7 +37,7 @@ export function paint(brush: Brush, scene: Scene) {
   }
 }
 
-/** With as many digits as tell one tick from the next. */
+/** A tick's label, with as many digits as tell one tick from the next. */
 function tickText(ns: number, step: number, last: number): string {
   const power = Math.min(Math.floor(Math.log10(last) / 3), 3);
   const decimals = Math.max(power * 3 - Math.floor(Math.log10(step) + 1e-9), 0);
@@ -51,15 +51,15 @@ function extent(scene: Scene, start: number, end: number): [number, number] {
   return [x(start), Math.max(x(end) - x(start), 1)];
 }
 
-function paintRow(brush: Brush, scene: Scene, row: Row) {
-  if (row.shows === undefined) brush.fill("sunken", 0, row.top, scene.width, row.height);
-  brush.fill("grid", 0, row.top + row.height - 1, scene.width, 1);
-  if (row.shows === "path") paintRoute(brush, scene, laneTop(row, 0));
-  if (typeof row.shows !== "number") return;
-  const track = scene.catalog.tracks[row.shows];
-  for (const [index, lane] of (scene.lanes.get(row.shows) ?? []).entries()) {
-    if (track?.kind === "counter") paintCounter(brush, scene, row, lane, track.peak);
-    else paintLane(brush, scene, laneTop(row, index), lane.filter(isSlice));
+function paintBand(brush: Brush, scene: Scene, band: Band) {
+  if (band.shows === undefined) brush.fill("sunken", 0, band.top, scene.width, band.height);
+  brush.fill("grid", 0, band.top + band.height - 1, scene.width, 1);
+  if (band.shows === "path") paintCriticalPath(brush, scene, rowTop(band, 0));
+  if (typeof band.shows !== "number") return;
+  const track = scene.catalog.tracks[band.shows];
+  for (const [index, row] of (scene.rows.get(band.shows) ?? []).entries()) {
+    if (track?.kind === "counter") paintCounter(brush, scene, band, row, track.peak);
+    else paintRow(brush, scene, rowTop(band, index), row.filter(isSlice));
   }
 }
 
@@ -74,14 +74,14 @@ function paintBar(
   brush.fill(colour, left, top + 1, width > 3 ? width - 1 : width, BAR, opacity);
   const start = Math.max(left, 0) + 5;
   if (width > 30)
-    brush.write(opacity < 0.5 ? "soft" : "on-colour", text, start, top + LANE / 2 + 0.5, left + width - start - 4);
+    brush.write(opacity < 0.5 ? "soft" : "on-colour", text, start, top + ROW / 2 + 0.5, left + width - start - 4);
 }
 
 /** Where room is short, the prefix that most functions share is the first thing to go. */
 const caption = (name: string, ns: number, width: number) =>
   width > 190 ? `${name}  ${format.time(ns)}` : name.replace(/^cl(Enqueue)?(?=[A-Z])/, "");
 
-function paintLane(brush: Brush, scene: Scene, top: number, slices: Slice[]) {
+function paintRow(brush: Brush, scene: Scene, top: number, slices: Slice[]) {
   for (const slice of slices) {
     const [start, end, count, busy, , label] = slice;
     const name = scene.catalog.labels[label]?.name ?? "";
@@ -90,7 +90,7 @@ function paintLane(brush: Brush, scene: Scene, top: number, slices: Slice[]) {
     const text = count > 1 ? format.counted(count, "event") : caption(name, busy, place[1]);
     paintBar(brush, scene.colours[label] ?? "call", text, place, top, scene.matches?.(slice) === false ? 0.2 : density);
   }
-  // Afterwards, so that no neighbour hides them. Each has a shape of its own as well as a colour.
+  // Markers are drawn last, so that no neighbour hides them. Each has a shape of its own as well as a colour.
   for (const [start, end, count, , state, , call] of slices) {
     if (state === 0 && call !== scene.call) continue;
     const [left, width] = extent(scene, start, end);
@@ -103,26 +103,26 @@ function paintLane(brush: Brush, scene: Scene, top: number, slices: Slice[]) {
       );
     if (state > 0) brush.shape(isTroubled(state) ? "bad" : "soft", `M${left - 5} ${top - 5}h10l-5 8z`);
     if (call === scene.call && count === 1)
-      brush.stroke("text", `M${left - 1} ${top}h${width + 1}v${LANE}h${-width - 1}z`, 2);
+      brush.stroke("text", `M${left - 1} ${top}h${width + 1}v${ROW}h${-width - 1}z`, 2);
   }
 }
 
-function paintCounter(brush: Brush, scene: Scene, row: Row, lane: Lane, peak: number) {
-  const floor = row.top + row.height - 1;
-  for (const [start, end, value] of lane.filter(([, , value]) => value > 0)) {
+function paintCounter(brush: Brush, scene: Scene, band: Band, row: TrackRow, peak: number) {
+  const floor = band.top + band.height - 1;
+  for (const [start, end, value] of row.filter(([, , value]) => value > 0)) {
     const [left, width] = extent(scene, start, end);
-    const height = Math.max(Math.round((value / peak) * (row.height - PADDING)), 1);
+    const height = Math.max(Math.round((value / peak) * (band.height - PADDING)), 1);
     brush.fill("memory-fill", left, floor - height, width, height);
     brush.fill("memory", left, floor - height, width, 1.5);
   }
 }
 
-function paintRoute(brush: Brush, scene: Scene, top: number) {
+function paintCriticalPath(brush: Brush, scene: Scene, top: number) {
   let painted = -Infinity;
-  for (const { start_ns, end_ns, part } of scene.route?.legs ?? []) {
+  for (const { start_ns, end_ns, part } of scene.criticalPath?.legs ?? []) {
     if (end_ns < scene.view.from || start_ns > scene.view.to) continue;
     const [left, width] = extent(scene, start_ns, end_ns);
-    // Of the legs that share a pixel, the one that crosses its middle is drawn.
+    // Of the segments that share a pixel, the one that crosses its middle is drawn.
     if (Math.round(xOf(scene, end_ns)) === left && left < painted + 2) continue;
     paintBar(brush, colourOfPart(part), part, [left, width], top);
     painted = left + width;

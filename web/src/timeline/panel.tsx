@@ -2,7 +2,7 @@
 
 import { link } from "../address";
 import { useAnswer } from "../data/backend";
-import type { Catalog, Label, RangeRow } from "../data/questions";
+import type { Catalog, Label, RangeRow } from "../data/generated";
 import * as format from "../format";
 import { Await, Meter, Missing, Swatch } from "../parts/blocks";
 import { number, Table, text } from "../parts/table";

@@ -1,58 +1,51 @@
 // All that one picture of the timeline is made from, and what lies at a point of it.
 
-import {
-  type Catalog,
-  type Inspection,
-  isSlice,
-  type Lane,
-  type Level,
-  type Route,
-  type Slice,
-} from "../data/questions";
-import { LANE, laneTop, type Row } from "./rows";
+import type { Catalog, Inspection, Route } from "../data/generated";
+import { isSlice, type Level, type Slice, type TrackRow } from "../data/slices";
+import { type Band, ROW, rowTop } from "./bands";
 import { length, type Times } from "./times";
 
 export interface Scene {
   catalog: Catalog;
-  /** By label. */
+  /** A colour for each label. */
   colours: string[];
-  rows: Row[];
+  bands: Band[];
   view: Times;
   width: number;
   height: number;
   scroll: number;
-  /** By track. They may be from an earlier view. */
-  lanes: Map<number, Lane[]>;
+  /** Each track's rows. They may be from an earlier view. */
+  rows: Map<number, TrackRow[]>;
   call: number | null;
   inspection: Inspection | null | undefined;
   range: Times | null;
   /** While there is a search, whatever it does not match is faded. */
   matches: ((slice: Slice) => boolean) | undefined;
-  route: Route | undefined;
+  criticalPath: Route | undefined;
 }
 
 export const xOf = ({ view, width }: Scene, ns: number) => ((ns - view.from) / length(view)) * width;
 export const nsOf = ({ view, width }: Scene, x: number) => view.from + (x / width) * length(view);
 
-export const isInSight = ({ scroll, height }: Pick<Scene, "scroll" | "height">, row: Row) =>
-  row.top < scroll + height && row.top + row.height > scroll;
+export const isVisible = ({ scroll, height }: Pick<Scene, "scroll" | "height">, band: Band) =>
+  band.top < scroll + height && band.top + band.height > scroll;
 
-/** In pixels: slivers would otherwise be hard to hit. */
+/** How near a click must be, in pixels: slivers would otherwise be hard to hit. */
 const REACH = 4;
 
-export type Hit = { slice: Slice } | { level: Level; track: number } | { leg: Route["legs"][number] };
+export type Hit = { slice: Slice } | { level: Level; track: number } | { segment: Route["legs"][number] };
 
 export function hit(scene: Scene, x: number, canvasY: number): Hit | undefined {
   const y = canvasY + scene.scroll;
-  const row = scene.rows.find(({ top, height }) => top <= y && y < top + height);
-  if (row?.shows === undefined) return;
-  if (row.shows === "path") {
-    const leg = scene.route?.legs.find(({ end_ns }) => xOf(scene, end_ns) > x);
-    return leg && { leg };
+  const band = scene.bands.find(({ top, height }) => top <= y && y < top + height);
+  if (band?.shows === undefined) return;
+  if (band.shows === "path") {
+    const segment = scene.criticalPath?.legs.find(({ end_ns }) => xOf(scene, end_ns) > x);
+    return segment && { segment };
   }
-  const lanes = scene.lanes.get(row.shows) ?? [];
-  const lane = lanes[Math.min(Math.max(Math.floor((y - laneTop(row, 0)) / LANE), 0), lanes.length - 1)] ?? [];
+  const rows = scene.rows.get(band.shows) ?? [];
+  const row = rows[Math.min(Math.max(Math.floor((y - rowTop(band, 0)) / ROW), 0), rows.length - 1)] ?? [];
   const distance = ([start, end]: Slice | Level) => Math.max(xOf(scene, start) - x, x - xOf(scene, end), 0);
-  const [nearest] = lane.filter((item) => distance(item) <= REACH).sort((a, b) => distance(a) - distance(b));
-  return nearest && (isSlice(nearest) ? { slice: nearest } : { level: nearest, track: row.shows });
+  const [nearest] = row.filter((item) => distance(item) <= REACH).sort((a, b) => distance(a) - distance(b));
+  return nearest && (isSlice(nearest) ? { slice: nearest } : { level: nearest, track: band.shows });
 }

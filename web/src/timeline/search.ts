@@ -1,4 +1,5 @@
-import { isTroubled, type Label, type Slice } from "../data/questions";
+import type { Label } from "../data/generated";
+import { isTroubled, type Slice } from "../data/slices";
 
 /** Finds whatever failed or never finished. */
 export const TROUBLE = "is:failed";
@@ -6,7 +7,7 @@ export const TROUBLE = "is:failed";
 export interface Search {
   labels: number[];
   troubled: boolean;
-  /** Undefined for an empty search, which finds everything. */
+  /** Whether a slice matches. Undefined for an empty search, which finds everything. */
   matches: ((slice: Slice) => boolean) | undefined;
 }
 

@@ -1,23 +1,23 @@
 // The tracks' names, the canvas beside them, and what the pointer does there.
 
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { STATES } from "../data/questions";
+import { STATES } from "../data/slices";
 import * as format from "../format";
 import { Failure } from "../parts/blocks";
 import { coloursOfLabels } from "../parts/colours";
 import { useKeys, useSize } from "../parts/hooks";
+import { type Band, ROW, RULER } from "./bands";
 import { Brush } from "./brush";
 import { drag } from "./drag";
-import { useLanes } from "./lanes";
 import { paint } from "./paint";
-import { LANE, type Row, RULER } from "./rows";
-import { type Hit, hit, isInSight, nsOf, type Scene } from "./scene";
+import { type Hit, hit, isVisible, nsOf, type Scene } from "./scene";
 import { ordered, panned, type Times, zoomed } from "./times";
+import { useTrackRows } from "./track-rows";
 
-/** As in `style/timeline.css`. */
+/** The width of the tracks' names, as in `style/timeline.css`. */
 const NAMES_WIDTH = 200;
 
-type Props = Omit<Scene, "colours" | "width" | "height" | "scroll" | "lanes"> & {
+type Props = Omit<Scene, "colours" | "width" | "height" | "scroll" | "rows"> & {
   /** A track to scroll to. */
   sought: { track: number } | undefined;
   show: (view: Times) => void;
@@ -31,29 +31,29 @@ export function Stage({ sought, show, onCall, onRange, ...given }: Props) {
   const [scroll, setScroll] = useState(0);
   const [pointer, setPointer] = useState<{ x: number; y: number }>();
   const [dragged, setDragged] = useState<Times>();
-  const { rows, view } = given;
+  const { bands, view } = given;
   const [width, height] = [Math.max(size.width - NAMES_WIDTH, 0), size.height];
-  const inSight = rows.flatMap((row) =>
-    typeof row.shows === "number" && isInSight({ scroll, height }, row) ? [row.shows] : [],
+  const visible = bands.flatMap((band) =>
+    typeof band.shows === "number" && isVisible({ scroll, height }, band) ? [band.shows] : [],
   );
-  const { lanes, isStale, error } = useLanes(inSight, view, width);
+  const { rows, isStale, error } = useTrackRows(visible, view, width);
   const colours = useMemo(() => coloursOfLabels(given.catalog.labels), [given.catalog]);
   // A run can have thousands of threads, too many to go through at each move of the pointer.
-  const names = useMemo(() => <Names rows={rows} />, [rows]);
-  const scene: Scene = { ...given, colours, width, height, scroll, lanes, range: dragged ?? given.range };
+  const names = useMemo(() => <Names bands={bands} />, [bands]);
+  const scene: Scene = { ...given, colours, width, height, scroll, rows, range: dragged ?? given.range };
 
   useLayoutEffect(() => {
     const brush = Brush.on(canvas.current, width, height);
     if (brush && width > 0) paint(brush, scene);
   });
   useLayoutEffect(() => {
-    const row = rows.find(({ shows }) => sought && shows === sought.track);
-    if (row && !isInSight({ scroll: scroll + 2 * RULER, height: height - 4 * RULER }, row))
-      scroller.current?.scrollTo(0, row.top - height / 2);
+    const band = bands.find(({ shows }) => sought && shows === sought.track);
+    if (band && !isVisible({ scroll: scroll + 2 * RULER, height: height - 4 * RULER }, band))
+      scroller.current?.scrollTo(0, band.top - height / 2);
   }, [sought]);
   useKeys({
-    ArrowUp: () => scroller.current?.scrollBy(0, -3 * LANE),
-    ArrowDown: () => scroller.current?.scrollBy(0, 3 * LANE),
+    ArrowUp: () => scroller.current?.scrollBy(0, -3 * ROW),
+    ArrowDown: () => scroller.current?.scrollBy(0, 3 * ROW),
   });
 
   const wheel = (event: WheelEvent) => {
@@ -120,9 +120,9 @@ export function Stage({ sought, show, onCall, onRange, ...given }: Props) {
   );
 }
 
-const Names = ({ rows }: { rows: Row[] }) => (
+const Names = ({ bands }: { bands: Band[] }) => (
   <ul class="names" aria-label="Tracks">
-    {rows.map(({ top, height, title, note, shows }) => (
+    {bands.map(({ top, height, title, note, shows }) => (
       <li
         key={top}
         class={shows === undefined ? "heading" : ""}
@@ -137,7 +137,8 @@ const Names = ({ rows }: { rows: Row[] }) => (
 );
 
 function describe({ catalog }: Scene, found: Hit): string {
-  if ("leg" in found) return `${found.leg.part} · ${format.time(found.leg.end_ns - found.leg.start_ns)}`;
+  if ("segment" in found)
+    return `${found.segment.part} · ${format.time(found.segment.end_ns - found.segment.start_ns)}`;
   if ("level" in found) {
     const track = catalog.tracks[found.track];
     return track?.kind === "counter" ? format.byUnit[track.unit](found.level[2]) : "";

@@ -2,14 +2,14 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { amend } from "../address";
 import type { ViewProps } from "../app";
 import { backend, useAnswer } from "../data/backend";
-import type { Found, Inspection } from "../data/questions";
+import type { Found, Inspection } from "../data/generated";
 import * as format from "../format";
 import { Missing } from "../parts/blocks";
 import { CallDetails } from "../parts/call";
 import { useKeys } from "../parts/hooks";
+import { layOut } from "./bands";
 import { Minimap } from "./minimap";
 import { Guide, RangeSummary } from "./panel";
-import { layOut } from "./rows";
 import { parseSearch, type Search, TROUBLE } from "./search";
 import { Stage } from "./stage";
 import { length, ordered, panned, type Times, zoomed } from "./times";
@@ -25,12 +25,12 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
   const [call, range, pathFrom] = [address.number("call"), timesIn(address, "start", "end"), address.number("path")];
   const searchText = address.text("search") ?? "";
   const search = useMemo(() => parseSearch(searchText, catalog.labels), [searchText]);
-  const rows = useMemo(() => layOut(catalog, pathFrom !== null), [pathFrom]);
+  const bands = useMemo(() => layOut(catalog, pathFrom !== null), [pathFrom]);
   const inspection = useAnswer("call", call === null ? null : { call });
-  const route = useAnswer("route", pathFrom === null ? null : { from_ns: pathFrom });
+  const criticalPath = useAnswer("route", pathFrom === null ? null : { from_ns: pathFrom });
   const [found, setFound] = useState<Found>();
   const [notice, setNotice] = useState("");
-  /** What the index knows of the selection. In a long trace, the rest takes seconds to come. */
+  /** What the timeline knows of the selection before its details arrive. */
   const [brief, setBrief] = useState("");
   const searchBox = useRef<HTMLInputElement>(null);
   /** The start and the call of what is selected, from which a search goes on. */
@@ -48,7 +48,7 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
     return selected ? show(zoomed(selected, 1.5)) : showAll();
   };
 
-  /** Goes round at the end. The view moves only if what is found would be out of sight or too small to see. */
+  /** Finds the next match, wrapping at the end. The view moves only if the match is off screen or too small to see. */
   const step = async ({ labels, troubled }: Search, backwards: boolean, past = cursor.current) => {
     const find = (past: [number, number] | null) => backend.ask("find", { labels, troubled, past, backwards });
     try {
@@ -105,7 +105,7 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
 
   if (catalog.tracks.length === 0)
     return <Missing command="clscope doctor -- PROGRAM">No OpenCL call was recorded.</Missing>;
-  const pathEnd = route.value?.complete === false ? route.value.legs.at(-1)?.end_ns : undefined;
+  const pathEnd = criticalPath.value?.complete === false ? criticalPath.value.legs.at(-1)?.end_ns : undefined;
   return (
     <div class="workbench">
       <div class="toolbar">
@@ -125,7 +125,7 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
           Next
         </button>
         <span class="soft grow" role="status">
-          {notice || route.error || (pathFrom !== null && !route.value && "Following the critical path…")}
+          {notice || criticalPath.error || (pathFrom !== null && !criticalPath.value && "Following the critical path…")}
           {pathEnd && (
             <>
               The path is long, and is shown from {format.time(pathFrom)} to {format.time(pathEnd)}.{" "}
@@ -147,10 +147,10 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
       </div>
       <Minimap catalog={catalog} view={view} show={show} />
       <Stage
-        {...{ catalog, rows, view, call, range, show }}
+        {...{ catalog, bands, view, call, range, show }}
         inspection={inspection.value}
         matches={search.matches}
-        route={route.value}
+        criticalPath={criticalPath.value}
         sought={found}
         onCall={selectCall}
         onRange={selectRange}

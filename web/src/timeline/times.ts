@@ -19,7 +19,7 @@ export function confined(times: Times, end: number): Times {
   return { from, to: from + span };
 }
 
-/** The moment `about`, from 0 to 1 across it, stays where it is. */
+/** Scales a stretch. The moment `about`, from 0 to 1 across it, stays where it is. */
 export function zoomed(times: Times, factor: number, about = 0.5): Times {
   const span = Math.max(length(times) * factor, SHORTEST);
   const from = times.from + (length(times) - span) * about;

@@ -2,7 +2,7 @@ import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { Address, amend } from "../address";
 import { confined, ordered, type Times } from "./times";
 
-/** In milliseconds. Browsers limit how often the address may change. */
+/** The delay before the address follows, in milliseconds. Browsers limit how often the address may change. */
 const SETTLES_AFTER = 150;
 
 export function timesIn(address: Address, fromName: string, toName: string): Times | null {

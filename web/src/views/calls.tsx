@@ -1,12 +1,13 @@
 import { amend, type Settings } from "../address";
 import type { ViewProps } from "../app";
 import { useAnswer } from "../data/backend";
-import type { CallRecord } from "../data/questions";
+import type { CallRecord } from "../data/generated";
 import * as format from "../format";
 import { Await, Missing } from "../parts/blocks";
 import { between, CallDetails, outcome } from "../parts/call";
 import { useKeys } from "../parts/hooks";
 import { type Column, Table } from "../parts/table";
+import { Value } from "../parts/value";
 
 export function Calls({ summary: { report }, address }: ViewProps) {
   const [page, call] = [address.number("page") ?? 0, address.number("call")];
@@ -89,7 +90,7 @@ export function Calls({ summary: { report }, address }: ViewProps) {
           </button>
         )}
         <span class="soft push">
-          {format.counted(report.totals.calls, "call")} in all · page {page + 1}
+          <Value of={report.totals.figures.calls} format={format.countOf("call")} /> in all · page {page + 1}
         </span>
         <button type="button" disabled={page === 0} onClick={previous}>
           Previous

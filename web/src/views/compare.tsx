@@ -1,23 +1,31 @@
 import { useAnswer } from "../data/backend";
-import type { Change, Comparison, Figure, LineRow, Row } from "../data/comparison";
+import { type MarkedNumber, unmarked } from "../data/figures";
+import type { Change, Comparison, OldAndNew } from "../data/generated";
 import * as format from "../format";
 import { Await, Card, Missing, Problems } from "../parts/blocks";
 import { type Column, Table, text } from "../parts/table";
+import { Value } from "../parts/value";
 
 const ROWS_SHOWN = 10;
+
+type Figure = Comparison["totals"][number];
+type Row = Comparison["kernels"][number];
+type LineRow = Comparison["lines"][number];
+/** A change without its bare values, which are shown by way of an `OldAndNew`. */
+type Judgement = Omit<Change, "old" | "new">;
 
 function growth(change: number | null): string {
   if (change === null) return "";
   return change >= 9 ? `${format.large(change + 1)}×` : `${change < 0 ? "−" : "+"}${format.share(Math.abs(change))}`;
 }
 
-function Verdict(value: Change) {
+function Verdict(value: Judgement, values: OldAndNew) {
   const amount = growth(value.change);
   if (value.verdict === "worse") return <span class="bad">▲ {amount}</span>;
   if (value.verdict === "better") return <span class="good">▼ {amount}</span>;
   const after = (words: string) => (amount ? `${amount}, ${words}` : words);
   const words = {
-    same: value.old === value.new ? "same" : after("within noise"),
+    same: values.old.value === values.new.value ? "same" : after("within noise"),
     added: "only in new",
     removed: "only in old",
     unknown: after("not judged"),
@@ -25,8 +33,9 @@ function Verdict(value: Change) {
   return <span class="soft">{words[value.verdict]}</span>;
 }
 
-function Bars(value: Change) {
-  const width = (side: number | null) => `${((side ?? 0) / (Math.max(value.old ?? 0, value.new ?? 0) || 1)) * 100}%`;
+function Bars(value: OldAndNew) {
+  const longer = Math.max(unmarked(value.old), unmarked(value.new)) || 1;
+  const width = (side: MarkedNumber) => `${(unmarked(side) / longer) * 100}%`;
   return (
     <span class="pair">
       <i style={{ width: width(value.old) }} />
@@ -35,18 +44,22 @@ function Bars(value: Change) {
   );
 }
 
-function changeColumns<R>(of: (row: R) => Change, formatOf: (row: R) => format.Format): Column<R>[] {
+function changeColumns<R>(
+  of: (row: R) => Judgement,
+  values: (row: R) => OldAndNew,
+  formatOf: (row: R) => format.Format,
+): Column<R>[] {
   const side = (title: string, side: "old" | "new"): Column<R> => ({
     title,
     isNumber: true,
-    key: (row) => of(row)[side],
-    show: (row) => formatOf(row)(of(row)[side]),
+    key: (row) => values(row)[side].value,
+    show: (row) => <Value of={values(row)[side]} format={formatOf(row)} />,
   });
   return [
     side("Old", "old"),
     side("New", "new"),
-    { title: "Old and new", show: (row) => Bars(of(row)) },
-    { title: "Change", isNumber: true, key: (row) => of(row).change, show: (row) => Verdict(of(row)) },
+    { title: "Old and new", show: (row) => Bars(values(row)) },
+    { title: "Change", isNumber: true, key: (row) => of(row).change, show: (row) => Verdict(of(row), values(row)) },
   ];
 }
 
@@ -57,19 +70,29 @@ const noiseColumn = <R,>(of: (row: R) => Change): Column<R> => ({
   show: (row) => (of(row).noise ? `±${format.share(of(row).noise)}` : ""),
 });
 
-function transition(title: string, key: "count" | "total_ns", show: format.Format): Column<Row> {
-  return {
-    title,
-    isNumber: true,
-    key: (row) => (row.new ?? row.old)?.[key] ?? null,
-    show: (row) => [...new Set([show(row.old?.[key]), show(row.new?.[key])])].join(" → "),
-  };
-}
+const COUNT_COLUMN: Column<Row> = {
+  title: "Count",
+  isNumber: true,
+  key: (row) => (row.new ?? row.old)?.count ?? null,
+  show: (row) => [...new Set([format.count(row.old?.count), format.count(row.new?.count)])].join(" → "),
+};
+
+const TOTAL_COLUMN: Column<Row> = {
+  title: "Total",
+  isNumber: true,
+  key: ({ figures: { total } }) => total.new.value ?? total.old.value,
+  show: ({ figures: { total } }) => (
+    <>
+      <Value of={total.old} format={format.time} /> → <Value of={total.new} format={format.time} />
+    </>
+  ),
+};
 
 const FIGURE_COLUMNS: Column<Figure>[] = [
   text("Name", (row) => row.name),
   ...changeColumns<Figure>(
     (row) => row,
+    (row) => row.figures,
     (row) => format.byUnit[row.unit],
   ),
 ];
@@ -77,19 +100,26 @@ const FIGURE_COLUMNS: Column<Figure>[] = [
 const typical = (row: Row) => row.typical_ns;
 const TIMING_COLUMNS: Column<Row>[] = [
   text("Name", (row) => row.name),
-  ...changeColumns(typical, () => format.time),
+  ...changeColumns(
+    typical,
+    (row) => row.figures.typical,
+    () => format.time,
+  ),
   noiseColumn(typical),
-  transition("Count", "count", format.count),
-  transition("Total", "total_ns", format.time),
+  COUNT_COLUMN,
+  TOTAL_COLUMN,
   text("Remarks", (row) => row.remarks.join(", ")),
 ];
 
 const lineTime = (row: LineRow) => row.time_ns;
-const estimatedTime: format.Format = (ns) => `${ns == null ? "" : "~"}${format.time(ns)}`;
 const LINE_COLUMNS: Column<LineRow>[] = [
   text("Kernel", (row) => row.kernel),
   text("Line", (row) => [...new Set([row.old?.line ?? "–", row.new?.line ?? "–"])].join(" → ")),
-  ...changeColumns(lineTime, (row) => (row.estimated ? estimatedTime : format.time)),
+  ...changeColumns(
+    lineTime,
+    (row) => row.figures.time,
+    () => format.time,
+  ),
   noiseColumn(lineTime),
   { title: "Source", show: (row) => <code>{format.clipped((row.new ?? row.old)?.text.trim() ?? "", 80)}</code> },
 ];

@@ -4,13 +4,13 @@ import { useMemo } from "preact/hooks";
 import type { Address } from "../address";
 import type { ViewProps } from "../app";
 import { useAnswer } from "../data/backend";
-import type { Hotspot } from "../data/profile";
+import type { Hotspot } from "../data/generated";
 import * as format from "../format";
 import { Await, Card, Missing, Problems } from "../parts/blocks";
 import { colourOfPart } from "../parts/colours";
 import { number, Table, text } from "../parts/table";
 
-/** Of the graph's width. Narrower frames appear once their parent is zoomed into. */
+/** The narrowest frame drawn, as a share of the graph's width. Narrower frames appear once their parent is zoomed into. */
 const NARROWEST = 0.002;
 
 interface Frame {

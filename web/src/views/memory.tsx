@@ -1,11 +1,12 @@
 import { amend, linkTo } from "../address";
 import type { ViewProps } from "../app";
 import { useAnswer } from "../data/backend";
-import type { Leak, MemoryListing, MemoryObject } from "../data/report";
+import type { BlockRow, LeakRow, MemoryListing } from "../data/generated";
 import * as format from "../format";
 import { Await, Card, Figure, Missing, PlaceLink } from "../parts/blocks";
 import { Plot } from "../parts/plot";
 import { type Column, number, Table, text } from "../parts/table";
+import { Value } from "../parts/value";
 
 interface Moments {
   at: number | null;
@@ -22,17 +23,21 @@ export function Memory({ summary: { report }, address }: ViewProps) {
       <div class="figures">
         <Figure
           name="Peak"
-          value={format.bytes(memory.peak_bytes)}
+          value={<Value of={memory.figures.peak_bytes} format={format.bytes} />}
           note={`at ${format.time(memory.peak_ns)}`}
           href={address.with({ at: memory.peak_ns, until: null })}
         />
         <Figure
           name="Allocated in all"
-          value={format.bytes(memory.allocated_bytes)}
-          note={format.counted(memory.allocations, "allocation")}
+          value={<Value of={memory.figures.allocated_bytes} format={format.bytes} />}
+          note={<Value of={memory.figures.allocations} format={format.countOf("allocation")} />}
           href={address.with({ at: null, until: null })}
         />
-        <Figure name="Leaked" value={format.bytes(memory.leaked_bytes)} note="never released" />
+        <Figure
+          name="Leaked"
+          value={<Value of={memory.figures.leaked_bytes} format={format.bytes} />}
+          note="never released"
+        />
       </div>
       {memory.reasons.length > 0 && <Missing command="clscope record -- PROGRAM">{memory.reasons.join(" ")}</Missing>}
       {!!asked.latest?.curve.length && <Curve listing={asked.latest} {...moments} />}
@@ -97,11 +102,11 @@ function Curve({ listing: { curve, end_ns, peak_bytes }, at, until }: Moments & 
   );
 }
 
-function Leaks({ leaks }: { leaks: Leak[] | null }) {
+function Leaks({ leaks }: { leaks: LeakRow[] | null }) {
   if (!leaks?.length) return null;
   return (
     <Card title="Leaks">
-      <Table<Leak>
+      <Table<LeakRow>
         rows={leaks}
         columns={[
           text("Kind", (row) => row.kind),
@@ -115,7 +120,7 @@ function Leaks({ leaks }: { leaks: Leak[] | null }) {
 }
 
 function Objects({
-  listing: { objects, selected, selected_bytes, change },
+  listing: { objects, selected, selected_bytes, change, peak_bytes },
   at,
   until,
 }: Moments & { listing: MemoryListing }) {
@@ -129,13 +134,15 @@ function Objects({
     ? `${format.bytes(change.added_bytes)} added, ${format.bytes(change.removed_bytes)} removed`
     : format.bytes(selected_bytes);
   const cut = selected > objects.length ? `; the largest ${format.count(objects.length)} are listed` : "";
-  const changed: Column<MemoryObject> = text("Change", (row) => (row.created_ns > (at ?? 0) ? "added" : "removed"));
+  const changed: Column<BlockRow> = text("Change", (row) => (row.created_ns > (at ?? 0) ? "added" : "removed"));
   return (
     <Card title={title} aside={`${format.counted(selected, "object")}, ${amount}${cut}`}>
       {objects.length === 0 ? (
-        <Missing>{at === null ? "The program created no memory objects." : "There are none."}</Missing>
+        <Missing>
+          {at === null && peak_bytes !== null ? "The program created no memory objects." : "The trace shows none."}
+        </Missing>
       ) : (
-        <Table<MemoryObject>
+        <Table<BlockRow>
           rows={objects}
           limit={25}
           columns={[

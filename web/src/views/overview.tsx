@@ -1,15 +1,19 @@
 import { useState } from "preact/hooks";
 import { link, naming } from "../address";
 import type { ViewProps } from "../app";
-import type { Summary } from "../data/questions";
-import type { Finding, Kernel, Problem, Report, Transfer, Unit } from "../data/report";
+import { isKnown, shareOf, unmarked } from "../data/figures";
+import type { Evidence, Problem, Report, Summary, TransferRow, Unit } from "../data/generated";
+import type { Kernel } from "../data/kernels";
 import * as format from "../format";
-import { Card, Figure, Meter, Missing, PlaceLink, ProblemNote, Prose, Swatch } from "../parts/blocks";
+import { Card, Figure, MarkedMeter, Meter, Missing, PlaceLink, ProblemNote, Prose, Swatch } from "../parts/blocks";
 import { colourOfPart } from "../parts/colours";
-import { number, Table, text } from "../parts/table";
+import { marked, number, Table, text } from "../parts/table";
+import { Value } from "../parts/value";
 import { TROUBLE } from "../timeline/search";
 
 const TOP = 5;
+
+type Finding = Report["advice"][number];
 
 export function Overview({ summary }: ViewProps) {
   const { report } = summary;
@@ -21,11 +25,10 @@ export function Overview({ summary }: ViewProps) {
         ? "no recorded end"
         : `exit status ${run.exit_code}`;
   const devices = report.devices.filter(({ commands }) => commands > 0).map(({ label }) => label);
-  const { has_calls, has_timeline } = run.imported ?? { has_calls: true, has_timeline: true };
-  const wall_ns = has_timeline ? wall.total_ns : Number.NaN;
+  const hasTimeline = isKnown(report.figures.wall);
   // What a table of durations or a sample of launches lacks has to be known before its timeline is looked at.
   const comesLast = ({ severity, code }: Problem) =>
-    severity === "note" && code !== "estimated-times" && (has_timeline || code !== "imported");
+    severity === "note" && code !== "estimated-times" && (hasTimeline || code !== "imported");
   const problems = (isLast: boolean) =>
     report.problems
       .filter((problem) => comesLast(problem) === isLast)
@@ -40,38 +43,47 @@ export function Overview({ summary }: ViewProps) {
       </div>
       {problems(false)}
       <div class="figures">
-        <Figure name="Wall time" value={format.time(wall_ns)} note="from start to exit" href={link("timeline")} />
+        <Figure
+          name="Wall time"
+          value={<Value of={wall.figures.total_ns} format={format.time} />}
+          note="from start to exit"
+          href={link("timeline")}
+        />
         <Figure
           name="Devices busy"
-          value={format.share(totals.busy_ns / wall_ns)}
+          value={<Value of={shareOf(totals.figures.busy_ns, wall.figures.total_ns)} format={format.share} />}
           note={format.counted(totals.commands, "command")}
           href={link("timeline")}
         />
         <Figure
-          name={totals.estimated ? "Kernel time, estimated" : "Kernel time"}
-          value={format.time(run.imported && totals.untimed === totals.commands ? null : totals.kernel_ns)}
+          name="Kernel time"
+          value={<Value of={totals.figures.kernel_ns} format={format.time} />}
           note={format.counted(totals.dispatches, "dispatch")}
           href={link("kernels")}
         />
         <Figure
           name="Calls"
-          value={format.count(has_calls ? totals.calls : null)}
-          note={has_calls ? format.counted(report.calls.length, "function") : "not in the file"}
+          value={<Value of={totals.figures.calls} format={format.count} />}
+          note={isKnown(totals.figures.calls) ? format.counted(report.calls.length, "function") : "not in the file"}
           href={link("calls")}
         />
         <Figure
           name="Peak memory"
-          value={format.bytes(memory.peak_bytes)}
-          note={`${format.bytes(memory.leaked_bytes)} leaked`}
+          value={<Value of={memory.figures.peak_bytes} format={format.bytes} />}
+          note={
+            <>
+              <Value of={memory.figures.leaked_bytes} format={format.bytes} /> leaked
+            </>
+          }
           href={link("memory", { at: memory.peak_ns })}
         />
       </div>
-      {has_timeline && <WallTime wall={wall} />}
+      {hasTimeline && <WallTime wall={wall} />}
       <div class="columns">
-        {has_timeline && <Advice findings={report.advice} />}
+        {hasTimeline && <Advice findings={report.advice} />}
         <div class="stack">
           <TopKernels report={report} />
-          {has_timeline && !totals.estimated && <CriticalPath summary={summary} />}
+          {isKnown(report.figures.critical_path) && <CriticalPath summary={summary} />}
           <Transfers report={report} />
         </div>
       </div>
@@ -102,20 +114,26 @@ function WallTime({ wall }: { wall: Report["wall"] }) {
       ["paused", "Paused", link("timeline")],
     ] as const
   )
-    .map(([part, name, href]) => ({ name, href, colour: colourOfPart(part), ns: wall[`${part}_ns`] }))
-    .filter(({ ns }) => ns > 0);
+    .map(([part, name, href]) => ({ name, href, colour: colourOfPart(part), ns: wall.figures[`${part}_ns`] }))
+    .filter(({ ns }) => unmarked(ns) > 0);
   return (
     <Card title="Where the time went">
       <div class="stacked">
         {parts.map(({ name, colour, ns }) => (
-          <i key={name} title={name} style={{ flexGrow: ns, background: `var(--${colour})` }} />
+          <i key={name} title={name} style={{ flexGrow: unmarked(ns), background: `var(--${colour})` }} />
         ))}
       </div>
       <div class="legend">
         {parts.map(({ name, href, colour, ns }) => (
           <a key={name} href={href}>
             <Swatch colour={colour} />
-            {name} <b>{format.time(ns)}</b> <span class="soft">{format.share(ns / wall.total_ns)}</span>
+            {name}{" "}
+            <b>
+              <Value of={ns} format={format.time} />
+            </b>{" "}
+            <span class="soft">
+              <Value of={shareOf(ns, wall.figures.total_ns)} format={format.share} />
+            </span>
           </a>
         ))}
       </div>
@@ -128,9 +146,11 @@ function Advice({ findings }: { findings: Finding[] }) {
   return (
     <Card title="Advice" aside={findings.length > 0 && "savings are estimates"}>
       {findings.length === 0 && <Missing>No rule found anything worth changing.</Missing>}
-      {findings.slice(0, limit).map(({ rule, message, saving_ns, evidence, place, fix }) => (
+      {findings.slice(0, limit).map(({ rule, message, figures, evidence, place, fix }) => (
         <article key={message} class="finding">
-          <span class="saving">{saving_ns === null ? "" : `≈ ${format.time(saving_ns)}`}</span>
+          <span class="saving">
+            {isKnown(figures.saving_ns) && <Value of={figures.saving_ns} format={format.time} />}
+          </span>
           <div>
             <h3>
               <Prose text={message} />
@@ -154,9 +174,9 @@ function Advice({ findings }: { findings: Finding[] }) {
   );
 }
 
-function describe(evidence: Finding["evidence"][number]): string {
-  const unit = (Object.keys(format.byUnit) as Unit[]).find((unit) => unit in evidence) ?? "count";
-  return `${evidence.what}: ${format.byUnit[unit](evidence[unit])}`;
+function describe({ what, ...values }: Evidence): string {
+  const shown = Object.entries(values).map(([unit, value]) => format.byUnit[unit as Unit](value));
+  return `${what}: ${shown.join()}`;
 }
 
 function TopKernels({ report }: { report: Report }) {
@@ -173,8 +193,8 @@ function TopKernels({ report }: { report: Report }) {
             (row) => link("kernels", naming(row)),
           ),
           number("Count", (row) => row.count, format.count),
-          number("Total", (row) => row.total_ns, format.time),
-          { title: "Share", isNumber: true, show: (row) => <Meter share={row.share} /> },
+          marked("Total", (row) => row.figures.total_ns, format.time),
+          { title: "Share", isNumber: true, show: (row) => <MarkedMeter of={row.figures.share} /> },
         ]}
       />
     </Card>
@@ -194,7 +214,9 @@ function CriticalPath({ summary: { report, meanings } }: { summary: Summary }) {
           {
             title: "Share",
             isNumber: true,
-            show: ({ part, ns }) => <Meter share={ns / report.wall.total_ns} colour={colourOfPart(part)} />,
+            show: ({ part, ns }) => (
+              <Meter share={ns / unmarked(report.wall.figures.total_ns)} colour={colourOfPart(part)} />
+            ),
           },
         ]}
       />
@@ -206,7 +228,7 @@ function Transfers({ report }: { report: Report }) {
   if (report.transfers.length === 0) return null;
   return (
     <Card title="Transfers">
-      <Table<Transfer>
+      <Table<TransferRow>
         rows={report.transfers}
         columns={[
           text(

@@ -1,13 +1,14 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { backend } from "../data/backend";
-import type { Lane, Question } from "../data/questions";
+import type { Question } from "../data/questions";
+import type { TrackRow } from "../data/slices";
 import { length, type Times } from "./times";
 
-/** Of the view, on each side, so that a pan shows no blank edge. */
+/** The share of the view that is fetched beyond each side, so that a pan shows no blank edge. */
 const MARGIN = 0.2;
 
-/** One question is out at a time. Views that come and go meanwhile are never asked about. */
-export function useLanes(tracks: number[], view: Times, width: number) {
+/** Fetches the tracks' rows, one question at a time. Views that come and go meanwhile are never asked about. */
+export function useTrackRows(tracks: number[], view: Times, width: number) {
   const margin = length(view) * MARGIN;
   const question: Question<"slices"> = {
     tracks,
@@ -16,18 +17,18 @@ export function useLanes(tracks: number[], view: Times, width: number) {
     pixel_ns: Math.ceil(length(view) / Math.max(width, 1)),
   };
   const key = JSON.stringify(question);
-  const [reply, setReply] = useState({ key: "", lanes: new Map<number, Lane[]>(), error: "" });
+  const [reply, setReply] = useState({ key: "", rows: new Map<number, TrackRow[]>(), error: "" });
   const isAsking = useRef(false);
   useEffect(() => {
     if (isAsking.current || reply.key === key || width <= 0) return;
     isAsking.current = true;
-    const settle = (lanes: Map<number, Lane[]>, error: string) => {
+    const settle = (rows: Map<number, TrackRow[]>, error: string) => {
       isAsking.current = false;
-      setReply({ key, lanes, error });
+      setReply({ key, rows, error });
     };
     backend.ask("slices", question).then(
       (answer) => settle(new Map(tracks.map((track, index) => [track, answer[index] ?? []])), ""),
-      (error: Error) => settle(reply.lanes, error.message),
+      (error: Error) => settle(reply.rows, error.message),
     );
   }, [key, reply]);
   return { ...reply, isStale: reply.key !== key };

@@ -1,28 +1,28 @@
-// Where each track lies, from the top.
+// The timeline's horizontal bands: a heading, the critical path, or a track with its rows.
 
-import type { Catalog, Track } from "../data/questions";
+import type { Catalog, Track } from "../data/generated";
 import * as format from "../format";
 
 export const RULER = 26;
-export const LANE = 22;
+export const ROW = 22;
 export const PADDING = 7;
 const HEADING = 26;
 const COUNTER = 58;
 
-export interface Row {
+export interface Band {
   top: number;
   height: number;
   title: string;
   note: string;
-  /** A track's index. Headings have none. */
+  /** A track's index, or the critical path. A heading shows neither. */
   shows?: number | "path";
 }
 
-export function layOut({ tracks, processes }: Catalog, withPath: boolean): Row[] {
-  const rows: Row[] = [];
-  const add = (row: Omit<Row, "top">) => rows.push({ ...row, top: bottom(rows) });
-  const lanes = (count: number) => count * LANE + 2 * PADDING;
-  if (withPath) add({ height: lanes(1), title: "Critical path", note: "", shows: "path" });
+export function layOut({ tracks, processes }: Catalog, withPath: boolean): Band[] {
+  const bands: Band[] = [];
+  const add = (band: Omit<Band, "top">) => bands.push({ ...band, top: bottom(bands) });
+  const rows = (count: number) => count * ROW + 2 * PADDING;
+  if (withPath) add({ height: rows(1), title: "Critical path", note: "", shows: "path" });
   const groupOf = (track?: Track) => (track?.kind === "counter" ? "counters" : track?.process);
   for (const [index, track] of tracks.entries()) {
     if (groupOf(track) !== groupOf(tracks[index - 1])) {
@@ -31,13 +31,13 @@ export function layOut({ tracks, processes }: Catalog, withPath: boolean): Row[]
       const rank = typeof process?.rank === "number" ? `rank ${process.rank} · ` : "";
       add({ height: HEADING, title, note: process ? `${rank}pid ${process.pid}` : "" });
     }
-    add({ height: track.kind === "counter" ? COUNTER : lanes(track.lanes), shows: index, ...names(track) });
+    add({ height: track.kind === "counter" ? COUNTER : rows(track.lanes), shows: index, ...names(track) });
   }
-  return rows;
+  return bands;
 }
 
-function names(track: Track): Pick<Row, "title" | "note"> {
-  const displaced = track.displaced ? `${format.count(track.displaced)} drawn late for lack of lanes · ` : "";
+function names(track: Track): Pick<Band, "title" | "note"> {
+  const displaced = track.displaced ? `${format.count(track.displaced)} drawn late for lack of rows · ` : "";
   switch (track.kind) {
     case "ranges":
       return { title: "Ranges", note: `${displaced}thread ${track.thread}` };
@@ -53,9 +53,9 @@ function names(track: Track): Pick<Row, "title" | "note"> {
   }
 }
 
-export function bottom(rows: Row[]): number {
-  const last = rows.at(-1);
+export function bottom(bands: Band[]): number {
+  const last = bands.at(-1);
   return last ? last.top + last.height : RULER;
 }
 
-export const laneTop = (row: Row, lane: number) => row.top + PADDING + lane * LANE;
+export const rowTop = (band: Band, row: number) => band.top + PADDING + row * ROW;
