@@ -9,14 +9,14 @@ use clscope_record::saved_text;
 
 use crate::{status, text};
 
-/// Set by the tests and the benchmarks.
+/// The variable that has reports checked against the invariants. The tests and the benchmarks set it.
 const CHECK_INVARIANTS: &str = "CLSCOPE_CHECK_INVARIANTS";
 
 pub fn open(path: &Path) -> Result<Trace> {
     open_rank(path, None)
 }
 
-/// Only that rank, if one is given.
+/// Opens only one rank of the trace, if one is given.
 pub fn open_rank(path: &Path, rank: Option<u32>) -> Result<Trace> {
     match rank {
         _ if !path.is_file() => Ok(Trace::open_rank(path, rank)?),

@@ -61,7 +61,7 @@ impl Sections<'_> {
         self.rooflines(&rows);
     }
 
-    /// By the names and in the units of the file that they come from.
+    /// Shows imported counters by the names and in the units of their file.
     pub fn imported_counters(&mut self, report: &Report) {
         let kernels: Vec<_> = report.kernels.iter().filter(|row| !row.measured.counters.is_empty()).collect();
         for row in kernels.iter().take(self.top) {

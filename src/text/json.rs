@@ -12,7 +12,7 @@ pub fn write_json_line(out: &mut impl Write, value: &impl Serialize) -> io::Resu
     write_escaped(out, &serde_json::to_string(value)?)
 }
 
-/// Those that are left can only be inside strings.
+/// Escapes the unsafe characters that JSON allows, which can only be inside strings.
 fn write_escaped(out: &mut impl Write, json: &str) -> io::Result<()> {
     let mut written = 0;
     for (at, character) in json.char_indices().filter(|&(_, c)| c > '~' && super::is_unsafe(c)) {

@@ -10,19 +10,26 @@ use super::units::{UNKNOWN, share};
 pub struct Cell {
     pub text: String,
     basis: Option<Basis>,
+    /// What a footnote calls the cell, if not by its column's title.
+    name: Option<String>,
 }
 
 impl From<String> for Cell {
     fn from(text: String) -> Self {
-        Self { text, basis: None }
+        Self { text, ..Self::default() }
     }
 }
 
 impl Cell {
+    /// Names the cell for footnotes, in a column whose rows are different figures.
+    pub fn named(self, name: String) -> Self {
+        Self { name: Some(name), ..self }
+    }
+
     /// `old → new`, or just the one if they read the same.
     pub fn transition(old: Self, new: Self) -> Self {
         let text = if old.text == new.text { new.text } else { format!("{} → {}", old.text, new.text) };
-        Self { text, basis: [old.basis, new.basis].into_iter().flatten().find(is_explained_under_table) }
+        Self { text, basis: [old.basis, new.basis].into_iter().flatten().find(is_explained_under_table), name: None }
     }
 }
 
@@ -38,7 +45,7 @@ pub fn cell<T: Copy>(figure: &Marked<T>, show: impl FnOnce(T) -> String) -> Cell
         (Some(value), &Basis::Estimated { error }) => format!("~{value}{}", margin(error)),
         (Some(value), _) => value,
     };
-    Cell { text, basis: Some(figure.basis().clone()) }
+    Cell { text, basis: Some(figure.basis().clone()), name: None }
 }
 
 /// An empty cell for an unknown figure, in a column where most rows have none.
@@ -70,9 +77,10 @@ pub fn footnotes<'a>(cells: impl Iterator<Item = (&'a Column, &'a Cell)>) -> Vec
     let mut groups = Vec::<(&Basis, Vec<&str>)>::new();
     for (column, cell) in cells {
         let Some(basis) = cell.basis.as_ref().filter(|basis| is_explained_under_table(basis)) else { continue };
+        let title = cell.name.as_deref().unwrap_or(column.title);
         match groups.iter_mut().find(|(known, _)| *known == basis) {
-            Some((_, titles)) => titles.extend((!titles.contains(&column.title)).then_some(column.title)),
-            None => groups.push((basis, vec![column.title])),
+            Some((_, titles)) => titles.extend((!titles.contains(&title)).then_some(title)),
+            None => groups.push((basis, vec![title])),
         }
     }
     let footnote = |(basis, titles): (&Basis, Vec<&str>)| match (basis, titles.join(", ")) {

@@ -36,7 +36,7 @@ pub use page::{Page, style};
 pub use progress::ProgressBar;
 pub use table::Table;
 
-/// Control characters, and those that reorder or hide what is around them.
+/// Whether this is a control character, or one that reorders or hides what is around it.
 fn is_unsafe(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
@@ -50,7 +50,7 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
-/// Options, lists of kernels and C++ names can run to pages. JSON has them whole.
+/// Clips text that can run to pages, such as options, lists of kernels and C++ names. JSON has it whole.
 pub fn shortened(text: &str) -> String {
     clipped(text, 60)
 }

@@ -25,7 +25,7 @@ const NARROWEST: usize = 30;
 const WIDEST_PROSE: usize = 120;
 
 pub struct Page {
-    /// `None` for a pipe or a file, where nothing is wrapped or cut.
+    /// The width to fit; `None` for a pipe or a file, where nothing is wrapped or cut.
     width: Option<usize>,
     text: String,
 }
@@ -35,7 +35,7 @@ impl Page {
         Self::new(terminal_size_of(io::stdout()).map(|(width, _)| width), 0)
     }
 
-    /// Leaves room for the name that each line there starts with.
+    /// A page that leaves room for the `clscope:` that starts each line on stderr.
     pub fn for_stderr() -> Self {
         Self::new(terminal_size_of(io::stderr()).map(|(width, _)| width), "clscope: ".len())
     }

@@ -6,7 +6,7 @@ use indicatif::{ProgressFinish, ProgressStyle};
 const APPEARS_AFTER: Duration = Duration::from_millis(400);
 const STEPS: f64 = 1000.0;
 
-/// Appears on stderr, if that is a terminal and the work is slow, and goes when dropped.
+/// A bar that appears on stderr, if that is a terminal and the work is slow, and goes when dropped.
 pub struct ProgressBar {
     label: &'static str,
     started: Instant,

@@ -17,7 +17,7 @@ fn shape(original: &Original) -> String {
     format!("{} / {}", sizes(Some(&original.global)), sizes(original.local.as_deref()))
 }
 
-/// Which dispatch it was, and how typical.
+/// A sentence on which dispatch was replayed, and how typical it was.
 pub fn typicality(number: u64, original: &Original) -> String {
     let own =
         format!("Dispatch {number}, of size {}, took {} in the program.", shape(original), time(original.original_ns));

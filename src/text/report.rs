@@ -70,7 +70,7 @@ pub fn totals(report: &Report) -> String {
     )
 }
 
-/// Where kernels are what takes the time, and nothing looks inside them yet.
+/// A hint to use `--lines`, if kernels take the time and the trace has no line costs.
 pub fn lines_hint(report: &Report) -> Option<String> {
     let is_unexplained = report.run.imported.is_none() && report.hotspots.is_empty() && !report.run.has_lines;
     let is_untried = report.problems.iter().all(|problem| problem.severity == Severity::Note);
@@ -135,7 +135,7 @@ fn headline(page: &mut Page, report: &Report) {
     }
 }
 
-/// Labels are long, and often differ only at their ends.
+/// A number to show for a device, since labels are long, and often differ only at their ends.
 fn device_number(report: &Report, label: &str) -> usize {
     1 + report.devices.iter().filter(|row| row.commands > 0).take_while(|row| row.device.label != label).count()
 }

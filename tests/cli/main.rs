@@ -19,6 +19,7 @@ mod doctor;
 mod driver_habits;
 mod exports;
 mod faulty_drivers;
+mod figures;
 mod headers;
 mod intel_gpu;
 mod launching;

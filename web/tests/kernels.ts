@@ -62,6 +62,9 @@ const ON_A_GPU: Partial<Kernel> = {
     vector_registers: 32,
     local_bytes: 0,
     spill_bytes: 0,
+    scalar_registers: null,
+    private_bytes: null,
+    wave_size: null,
     other_group_sizes: [64, 256, 768, 1024].map((group_size) => ({
       occupancy: null,
       group_size,

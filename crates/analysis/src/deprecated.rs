@@ -2,6 +2,9 @@
 
 use crate::Report;
 
+#[deprecated(note = "renamed to `CollectorSpec`")]
+pub type Meter = crate::counters::CollectorSpec;
+
 impl Report {
     /// JSON pointers to the figures that a recording always has, but that this run's files do not give.
     #[deprecated(note = "use `Report::to_json`, or the accessors in `figures`")]

@@ -16,7 +16,7 @@ pub struct PartRow {
     pub part: Part,
     pub cpu_ns: u64,
     pub share: f64,
-    /// The dearest first.
+    /// The part's functions, the most expensive first.
     pub functions: Vec<FunctionRow>,
 }
 
@@ -24,10 +24,10 @@ pub struct PartRow {
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct FunctionRow {
     pub name: String,
-    /// Its library, or its kernel.
+    /// The function's library, or its kernel.
     pub within: String,
     pub cpu_ns: u64,
-    /// Of all CPU time.
+    /// The function's share of all CPU time.
     pub share: f64,
 }
 
@@ -63,7 +63,8 @@ pub fn of(trace: &Trace) -> Profile {
     whole
 }
 
-/// Why kernels have no lines, or not by the best method, once for each cause. Doubts about lines go only with them.
+/// Why kernels have no lines, or not by the best method, once for each cause.
+/// Doubts about lines are left to `clscope lines`.
 pub fn failures(kernels: &[KernelLines]) -> impl Iterator<Item = Problem> + use<> {
     const DOUBTS: [Code; 4] = [Code::FewSamples, Code::UnplacedSamples, Code::LostSamples, Code::ReplayTimeDiffers];
     let mut by_code = BTreeMap::<String, (Problem, Vec<String>)>::new();
@@ -82,10 +83,10 @@ pub fn failures(kernels: &[KernelLines]) -> impl Iterator<Item = Problem> + use<
     })
 }
 
-/// By function and what it is within.
+/// CPU time, by function and its library or kernel.
 type Times<'a> = BTreeMap<Option<(&'a String, &'a String)>, u64>;
 
-/// The dearest first, each with its `top` functions.
+/// The parts of CPU time, the most expensive first, each with its `top` functions.
 pub fn parts(hotspots: &[Hotspot], top: usize) -> Vec<PartRow> {
     let all_ns: f64 = hotspots.iter().map(|hotspot| hotspot.cpu_ns as f64).sum();
     let mut parts = BTreeMap::<Part, Times<'_>>::new();

@@ -45,7 +45,7 @@ fn table(Section { columns, rows, .. }: &Section) -> String {
     Vec::from_iter(head.into_iter().chain(body)).join("\n")
 }
 
-/// For anything that holds text from a trace. Only within code does GitHub leave @names, #numbers and URLs alone.
+/// Sets text from a trace as code, since only there does GitHub leave @names, #numbers and URLs alone.
 fn code(text: &str) -> String {
     let text = safe(text);
     let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);

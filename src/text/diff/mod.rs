@@ -64,8 +64,12 @@ fn amount(value: Option<u64>, unit: Unit) -> String {
     }
 }
 
-fn sides(OldAndNew { old, new }: &OldAndNew, unit: Unit) -> [Cell; 2] {
-    [old, new].map(|figure| cell(figure, |value| amount(Some(value), unit)))
+/// The old cell and the new. One that the verdict shows to be absent needs no footnote.
+fn sides(OldAndNew { old, new }: &OldAndNew, unit: Unit, verdict: Verdict) -> [Cell; 2] {
+    [(old, Verdict::Added), (new, Verdict::Removed)].map(|(figure, absence)| match verdict == absence {
+        true => UNKNOWN.to_owned().into(),
+        false => cell(figure, |value| amount(Some(value), unit)),
+    })
 }
 
 /// An exact count or size in both runs, in one cell.
@@ -76,7 +80,9 @@ fn transition(values: [Option<u64>; 2], unit: Unit) -> Cell {
 
 fn figures(title: &'static str, figures: &[Figure], comparison: &Comparison) -> Section {
     let row = |figure: &Figure| {
-        let [old, new] = sides(&comparison.values(figure), figure.unit);
+        let [old, new] = sides(&comparison.values(figure), figure.unit, figure.value.verdict);
+        let name = figure.name.to_lowercase();
+        let (old, new) = (old.named(format!("old {name}")), new.named(format!("new {name}")));
         (figure.value.verdict, [cells![figure.name.to_owned(), old, new], judgement(&figure.value)].concat())
     };
     let columns = [[Table::text("figure"), Table::number("old"), Table::number("new")], JUDGEMENT].concat();
@@ -88,7 +94,7 @@ fn timings(title: &'static str, rows: &[Row], figures: impl Fn(&Row) -> RowFigur
         let both = |value: fn(&RowSide) -> Option<u64>| [&row.old, &row.new].map(|side| value(side.as_ref()?));
         let each = &row.typical_ns;
         let RowFigures { typical, total } = figures(row);
-        let ([old, new], [old_total, new_total]) = (sides(&typical, Unit::Ns), sides(&total, Unit::Ns));
+        let [[old, new], [old_total, new_total]] = [&typical, &total].map(|ns| sides(ns, Unit::Ns, each.verdict));
         let has_total = total.old.basis().is_known() || total.new.basis().is_known();
         let first = cells![shortened(&row.name), old, new];
         let last = cells![
@@ -112,7 +118,7 @@ fn timings(title: &'static str, rows: &[Row], figures: impl Fn(&Row) -> RowFigur
 
 fn lines(rows: &[LineRow], top: usize) -> Section {
     let cells = |row: &LineRow| {
-        let [old, new] = sides(&row.times(), Unit::Ns);
+        let [old, new] = sides(&row.times(), Unit::Ns, row.time_ns.verdict);
         let (time, sides) = (&row.time_ns, [row.old.as_ref(), row.new.as_ref()]);
         let numbers = transition(sides.map(|side| Some(side?.line.into())), Unit::Count);
         let source = sides[1].or(sides[0]).map(|side| shortened(side.text.trim())).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Why a kernel's dearest lines cost what they do.
+//! Why a kernel's most expensive lines cost what they do.
 
 use clscope_model::count_of;
 use clscope_model::profile::{Access, Branch, Hardware, KernelLines, Line, Trips};
@@ -52,7 +52,7 @@ fn stalls(kernel: &KernelLines, line: &Line, hardware: &Hardware) -> String {
     load.unwrap_or_default() + &stalls.collect::<Vec<_>>().join(", ")
 }
 
-/// A line that a macro fills can have hundreds.
+/// The most branches, loops or accesses listed for a line. One that a macro fills can have hundreds.
 const SHOWN_OF_A_KIND: usize = 4;
 
 pub fn counted(page: &mut Page, kernel: &KernelLines, view: View) {
@@ -91,7 +91,7 @@ pub fn counted(page: &mut Page, kernel: &KernelLines, view: View) {
     }
 }
 
-/// Whether it costs something, or heads a loop that does.
+/// Whether the line costs something, or heads a loop that does.
 fn is_near_cost(kernel: &KernelLines, line: &Line) -> bool {
     let mut loops = kernel.loops.iter().filter(|region| (&region.file, region.first_line) == (&line.file, line.line));
     let is_costly = |cost| weight(cost, &kernel.bases()) >= WORTH_SHOWING;

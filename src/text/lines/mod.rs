@@ -68,15 +68,15 @@ fn headline(page: &mut Page, kernel: &KernelLines) {
     let rank = kernel.rank.map(|rank| format!(", in rank {rank}")).unwrap_or_default();
     page.heading(&format!("{}{build} on {}{rank}", kernel.name, kernel.device));
     let each = time(kernel.total_ns.and_then(|ns| ns.checked_div(kernel.dispatches)));
-    let mut facts = format!("{} in {}, {each} each.", time(kernel.total_ns), count_of(kernel.dispatches, "dispatch"));
+    let mut summary = format!("{} in {}, {each} each.", time(kernel.total_ns), count_of(kernel.dispatches, "dispatch"));
     match (&kernel.method, &kernel.replay, kernel.dispatch) {
         (Some(method), Some(replay), Some(number)) => {
-            page.line(&facts).line(&typicality(number, &replay.original));
+            page.line(&summary).line(&typicality(number, &replay.original));
             let how = if replay.cold_caches { " with cold caches" } else { "" };
-            facts = format!("Replayed{how}, it took {}", time(replay.replay_ns));
-            facts.extend(replay.sampled_ns.map(|ns| format!(" ({} under CUDA)", time(ns))));
-            facts += if replay.output_matches == Some(true) { ", with the same output." } else { "." };
-            facts += &match (kernel.estimated, kernel.cycles.map(large_count)) {
+            summary = format!("Replayed{how}, it took {}", time(replay.replay_ns));
+            summary.extend(replay.sampled_ns.map(|ns| format!(" ({} under CUDA)", time(ns))));
+            summary += if replay.output_matches == Some(true) { ", with the same output." } else { "." };
+            summary += &match (kernel.estimated, kernel.cycles.map(large_count)) {
                 (false, Some(cycles)) => {
                     let (samples, launches) = (count_of(kernel.samples, "sample"), count_of(replay.launches, "launch"));
                     format!(" {samples} by {method}, in {launches}. {cycles} cycles a dispatch, by the GPU's clock.")
@@ -87,14 +87,14 @@ fn headline(page: &mut Page, kernel: &KernelLines) {
         (Some(method), ..) => {
             let how =
                 if kernel.estimated { "estimated from CPU time and clock rate" } else { "by the hardware's counter" };
-            facts += &format!(" {} by {method}.", count_of(kernel.samples, "sample"));
-            facts.extend(
+            summary += &format!(" {} by {method}.", count_of(kernel.samples, "sample"));
+            summary.extend(
                 kernel.cycles.map(|cycles| format!(" {} cycles a dispatch on all cores, {how}.", large_count(cycles))),
             );
         }
         _ => {}
     }
-    page.line(&facts);
+    page.line(&summary);
 }
 
 /// A line's number, with its file's name if the kernel has several.

@@ -15,12 +15,12 @@ const OTHER_PLACES_KEPT: usize = 8;
 pub struct Finding {
     pub rule: Rule,
     pub message: String,
-    /// The calls, commands or objects concerned.
+    /// The number of calls, commands or objects concerned.
     pub count: u64,
-    /// An estimate, were this alone put right. `None` where the trace gives no ground for one.
+    /// The estimated saving from this fix alone. `None` where the trace gives no ground for one.
     pub saving_ns: Option<u64>,
     pub evidence: Vec<Evidence>,
-    /// Where most of it is.
+    /// Where most of the cost is.
     pub place: Place,
     pub other_places: Vec<Place>,
     pub fix: String,
@@ -51,7 +51,7 @@ impl Finding {
         Self { rule, message, count, saving_ns: None, evidence: Vec::new(), place, other_places: Vec::new(), fix }
     }
 
-    /// For a tally of the time that could be saved.
+    /// A finding from a tally of the time that could be saved.
     pub(super) fn of(rule: Rule, tally: &Tally, run: &Run, message: String, fix: &str) -> Self {
         Self::new(rule, tally.count, message, fix).saving(tally.amount).at(tally.places(run))
     }
@@ -65,7 +65,7 @@ impl Finding {
         self
     }
 
-    /// The first is the main one.
+    /// Sets the finding's places, the main one first.
     pub fn at(self, places: impl IntoIterator<Item = Place>) -> Self {
         let mut places = places.into_iter();
         Self {

@@ -11,7 +11,7 @@ use crate::{Place, Report};
 /// The waves that a GPU's compute unit runs at one instant. It takes several times more to hide latency.
 const SIMDS: u64 = 4;
 
-/// A program that asks this writes its own vector code, and on a CPU needs no groups for that.
+/// A program that makes this query writes its own vector code, and on a CPU needs no groups for that.
 #[inline]
 pub fn asks_for_vector_width(call: &Call<'_>) -> bool {
     call.function == Function::clGetDeviceInfo
@@ -64,7 +64,7 @@ struct Waste<'a> {
 }
 
 impl Kernel<'_> {
-    /// `used` gives the share that a size puts to work, if that is too little.
+    /// Finds the wasteful sizes. `used` gives the share of the device that a size uses, if that is too little.
     fn waste(&self, confidence: Confidence, used: impl Fn(&Shape) -> Option<f64>) -> Option<Waste<'_>> {
         let wasteful = self.row.sizes.iter().filter_map(|size| {
             let (used, total_ns) = (used(&size.shape)?, size.total_ns?);
@@ -143,7 +143,7 @@ impl Kernel<'_> {
     }
 
     fn occupancy(&self) -> Option<Finding> {
-        /// Tuned kernels often trade occupancy for registers, down to about a quarter.
+        /// The occupancy that counts as low. Tuned kernels often trade it for registers, down to about a quarter.
         const LOW: f64 = 0.2;
         const ENOUGH: f64 = 0.5;
         let (found, main) = (&self.row.resources, self.row.main_size()?);
@@ -175,7 +175,7 @@ impl Kernel<'_> {
     }
 
     fn spills(&self) -> Option<Finding> {
-        /// Built-in functions, such as `sin` for a huge argument, keep up to this much on a path seldom taken.
+        /// Built-in functions, such as `sin` for a huge argument, spill up to this much on a path seldom taken.
         const HARMLESS_BYTES: u64 = 64;
         let (resources, name) = (&self.row.resources.resources, &self.row.name);
         let total_ns = self.row.total_ns.filter(|&ns| self.scale.matters(ns, Confidence::Possible))?;

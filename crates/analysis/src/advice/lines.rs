@@ -6,7 +6,7 @@ use super::{Confidence, Figure, Finding, Rule, Scale};
 use crate::summary::KernelRow;
 use crate::{Place, Report};
 
-/// Of the kernel. Every kernel on real data has a little of each.
+/// The share of a kernel from which a fault is reported. Every kernel on real data has a little of each.
 const WORTH_MENDING: f64 = 0.25;
 
 pub fn findings(scale: Scale, report: &Report) -> Vec<Finding> {

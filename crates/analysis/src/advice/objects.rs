@@ -24,7 +24,8 @@ pub fn leak(report: &Report) -> Option<Finding> {
     Some(finding.with("memory", report.memory.leaked_bytes.filter(|&bytes| bytes > 0).map(Figure::Bytes)))
 }
 
-/// Libraries keep a context, one of each program and kernel, and a few buffers until the process ends. Nothing piles up.
+/// Whether the leaks are only what libraries keep until the process ends: a context, one of each program and kernel,
+/// and a few buffers.
 fn leaves_only_its_caches(leaks: &[LeakRow], report: &Report) -> bool {
     let is = |leak: &LeakRow, object: Object| leak.kind == object.name();
     let kernels: usize = report.builds.iter().map(|build| build.kernels.len()).sum();

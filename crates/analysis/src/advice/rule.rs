@@ -47,7 +47,7 @@ impl Rule {
         Self::ALL.iter().copied().find(|rule| rule.name() == name)
     }
 
-    /// Whether it goes by when commands ran, and not only by how long they took.
+    /// Whether the rule goes by when commands ran, and not only by how long they took.
     pub(crate) fn reads_gaps(self) -> bool {
         use Rule::*;
         matches!(self, RedundantSync | BlockingTransfer | Polling | LaunchBound)

@@ -1,6 +1,6 @@
-//! Divides a meter's readings among the dispatches that ran in them.
+//! Divides a collector's readings among the dispatches that ran in them.
 //!
-//! A meter sees a whole GPU, or all of a program's threads. So a dispatch has counters of its own only if it ran
+//! A collector sees a whole GPU, or all of a program's threads. So a dispatch has counters of its own only if it ran
 //! alone, and for so many readings that the two at its ends, which it may share, hardly matter. Launches of one kernel
 //! divide such a reading by time. Other work may go at many times their rate, so beside that their own rate is assumed.
 
@@ -11,24 +11,25 @@ use clscope_model::{Command, Device, DeviceId, KernelId, Outcome, Run, Times, Vi
 use rustc_hash::FxHashMap;
 
 const FEWEST_READINGS: u64 = 10;
-/// Of a dispatch's time, the most that other commands may have run in.
+/// The largest share of a dispatch's time in which other commands may have run.
 const MOST_SHARED: f64 = 0.03;
 
+/// How often a collector of counters takes a reading, and which devices it covers.
 #[derive(Clone, Copy)]
-pub struct Meter {
+pub struct CollectorSpec {
     pub interval_ns: u64,
     pub sees: fn(&Device) -> bool,
 }
 
-impl Meter {
+impl CollectorSpec {
     pub fn shortest_ns(&self) -> u64 {
         self.interval_ns * FEWEST_READINGS
     }
 }
 
-/// A walk's visitor.
+/// A visitor that gathers when commands ran, so that readings can be divided among them.
 pub struct Dispatches {
-    meter: Meter,
+    collector: CollectorSpec,
     long: Vec<Stretch>,
     /// Brief commands, joined where they follow closely.
     brief: Vec<Stretch>,
@@ -42,7 +43,7 @@ struct Stretch {
     amounts: RawCounters,
     /// The time that readings cover.
     read_ns: u64,
-    /// The part of that which is not in `amounts`, since its readings hold other work too.
+    /// The part of `read_ns` that is not in `amounts`, since its readings hold other work too.
     assumed_ns: u64,
 }
 
@@ -66,7 +67,7 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> u64 {
 impl Visitor for Dispatches {
     fn command(&mut self, command: &Command, run: &Run) {
         let Outcome::Timed(times) = command.outcome else { return };
-        if !(self.meter.sees)(&run.devices[command.device]) {
+        if !(self.collector.sees)(&run.devices[command.device]) {
             return;
         }
         // A capture's copies ran just before it, in its first reading.
@@ -79,8 +80,8 @@ impl Visitor for Dispatches {
 }
 
 impl Dispatches {
-    pub fn new(meter: Meter) -> Self {
-        Self { meter, long: Vec::new(), brief: Vec::new() }
+    pub fn new(collector: CollectorSpec) -> Self {
+        Self { collector, long: Vec::new(), brief: Vec::new() }
     }
 
     fn add(&mut self, span: Range<u64>, dispatch: Option<(KernelId, DeviceId, u64, Times)>) {
@@ -93,17 +94,17 @@ impl Dispatches {
             assumed_ns: 0,
         };
         match self.brief.last_mut() {
-            _ if span.end.saturating_sub(span.start) >= self.meter.shortest_ns() => {
+            _ if span.end.saturating_sub(span.start) >= self.collector.shortest_ns() => {
                 self.long.push(stretch(span, dispatch))
             }
-            Some(last) if (last.span.start..last.span.end + self.meter.interval_ns).contains(&span.start) => {
+            Some(last) if (last.span.start..last.span.end + self.collector.interval_ns).contains(&span.start) => {
                 last.span.end = last.span.end.max(span.end);
             }
             _ => self.brief.push(stretch(span, None)),
         }
     }
 
-    /// `readings` are in order, and on the trace's clock.
+    /// Gives each dispatch its part of the readings, which are in order and on the trace's clock.
     pub fn divide(self, readings: impl Iterator<Item = Reading>) -> Live {
         let mut all = self.long;
         all.extend(self.brief);
@@ -164,7 +165,7 @@ mod tests {
 
     /// A dispatch does one instruction in each nanosecond, and a brief one a hundred. Returns those that were told apart, with their counts.
     fn told_apart(spans: &[Range<u64>], lost: Range<u64>) -> Vec<(u64, Value)> {
-        let mut dispatches = Dispatches::new(Meter { interval_ns: 10, sees: |_| true });
+        let mut dispatches = Dispatches::new(CollectorSpec { interval_ns: 10, sees: |_| true });
         for span in spans {
             let raw = DeviceTimes { start: span.start, end: span.end, ..DeviceTimes::default() };
             dispatches.add(span.clone(), Some((0, 0, 0, Times { raw, host: raw, adjusted: false })));

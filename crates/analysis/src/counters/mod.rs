@@ -1,4 +1,4 @@
-//! Counters: from a meter's readings to each dispatch, and from a kernel's counters to what bounds it.
+//! Counters: from a collector's readings to each dispatch, and from a kernel's counters to what bounds it.
 
 mod live;
 mod roofline;
@@ -8,15 +8,18 @@ use std::collections::BTreeMap;
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::counters::{Counters, DispatchCounters, KernelCounters, Source, Value};
 use clscope_model::{Problem, Trace};
-pub use live::{Dispatches, Live, Meter};
+pub use live::{CollectorSpec, Dispatches, Live};
 pub use roofline::{Bound, Roofline};
 use serde::Serialize;
+
+#[allow(deprecated)]
+pub use crate::deprecated::Meter;
 
 /// A kernel's counters, as the report has them. All are empty without `--counters`.
 #[derive(Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct CounterColumns {
-    /// For a dispatch.
+    /// Each counter's mean for a dispatch.
     pub counters: BTreeMap<String, Option<Value>>,
     pub counter_sources: BTreeMap<String, Source>,
     pub counter_reasons: BTreeMap<String, String>,
@@ -35,7 +38,7 @@ impl CounterColumns {
     }
 }
 
-/// What every launcher stored, on the trace's clock, or the reason that one stored nothing.
+/// The counters that every launcher stored, on the trace's clock, or the reason that one stored nothing.
 pub fn of(trace: &Trace) -> Counters {
     let (mut whole, mut by_rank) = (Counters::default(), Vec::new());
     for launcher in trace.launchers.iter().filter(|launcher| launcher.manifest.counters && !launcher.live) {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 /// A kernel that reaches less than this share of both peaks is mostly waiting.
 const NEAR_PEAK: f64 = 0.4;
-/// One that takes less than this many empty launches is mostly the launch.
+/// A kernel that takes less time than this many empty launches is bound by its launch.
 const LAUNCHES: u64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
@@ -34,14 +34,14 @@ impl Bound {
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Roofline {
     pub bound: Bound,
-    /// `None` if it moves no bytes.
+    /// The arithmetic intensity; `None` if the kernel moves no bytes.
     pub operations_per_byte: Option<f64>,
     pub operations_per_second: f64,
-    /// To and from the device's memory: measured if there are such counters, and else estimated.
+    /// The traffic to and from the device's memory: measured if there are such counters, and else estimated.
     pub bytes_per_second: f64,
     pub peak_operations_per_second: f64,
     pub peak_bytes_per_second: f64,
-    /// The part of its time that its operations would take at the peak rate for each kind, and its bytes likewise.
+    /// The share of the kernel's time that its operations would take at the peak rate for each kind; bytes likewise.
     pub compute_share: f64,
     pub memory_share: f64,
 }

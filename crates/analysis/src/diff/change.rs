@@ -16,7 +16,7 @@ const LEAST_NOISE: f64 = 0.02;
 const LEAST_NOISE_NS: f64 = 1000.0;
 /// Fewer times than this have no spread to speak of.
 pub const FEW: u64 = 4;
-/// Their quartiles are taken to be at least this far out, so that a change counts from about 70%.
+/// With so few times, the quartiles are taken to be at least this far out, so that a change counts from about 70%.
 const ASSUMED_SPREAD: f64 = 0.125;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -38,20 +38,20 @@ pub enum Verdict {
 pub struct Change {
     pub old: Option<u64>,
     pub new: Option<u64>,
-    /// As a share of the old value, like `noise`.
+    /// The difference as a share of the old value, like `noise`.
     pub change: Option<f64>,
     pub noise: Option<f64>,
     pub verdict: Verdict,
 }
 
 impl Change {
-    /// For what was measured once, and varies.
+    /// The change in a value that varies and was measured once, so that its noise is unknown.
     pub(super) fn unjudged(old: Option<u64>, new: Option<u64>) -> Self {
         let change = old.zip(new).filter(|&(old, _)| old > 0).map(|(old, new)| new as f64 / old as f64 - 1.0);
         Self { old, new, change, noise: None, verdict: Verdict::Unknown }
     }
 
-    /// For counts and sizes.
+    /// The change in a count or a size, which has no noise.
     pub(super) fn exact(old: Option<u64>, new: Option<u64>) -> Self {
         Self::beyond(old, new, 0.0)
     }
@@ -78,7 +78,7 @@ impl Change {
         Self { noise: (old > 0).then(|| noise / old as f64), verdict, ..unjudged }
     }
 
-    /// For something that one run may lack altogether.
+    /// Sets the verdict to added or removed if one run lacks the item altogether.
     pub(super) fn given_presence(self, in_old: bool, in_new: bool) -> Self {
         match (in_old, in_new) {
             (false, _) => Self { verdict: Verdict::Added, ..self },
@@ -87,7 +87,7 @@ impl Change {
         }
     }
 
-    /// Whether it grew by more than this share, be that noise or not.
+    /// Whether the value grew by more than this share, within the noise or not.
     pub fn exceeds(&self, limit: f64) -> bool {
         self.old.zip(self.new).is_some_and(|(old, new)| new as f64 - old as f64 > old as f64 * limit)
     }
@@ -145,12 +145,12 @@ impl Spread {
         Some(Self { count: durations.count, quartiles })
     }
 
-    /// Whatever disturbs a run only adds time.
+    /// Takes the lower of each quartile, since whatever disturbs a run only adds time.
     pub fn keep_fastest(&mut self, rerun: &Self) {
         self.quartiles = std::array::from_fn(|at| self.quartiles[at].min(rerun.quartiles[at]));
     }
 
-    /// The time of all of them, had each taken the median.
+    /// The total time, had each taken the median.
     pub fn total(&self) -> Estimate {
         let [low, ns, high] = self.quartiles.map(|ns| ns as f64);
         let least = if self.count < FEW { ns * ASSUMED_SPREAD } else { 0.0 };

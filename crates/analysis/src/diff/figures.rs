@@ -25,7 +25,7 @@ pub struct Figure {
     pub unit: Unit,
     #[serde(flatten)]
     pub value: Change,
-    /// Whether [`super::Comparison::gate`] holds it to the limit.
+    /// Whether [`super::Comparison::gate`] holds this figure to the limit.
     pub gates: bool,
 }
 

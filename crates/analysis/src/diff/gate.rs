@@ -6,11 +6,11 @@ use super::{Change, Comparison, Unit, Verdict};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Gate {
-    /// As a share.
+    /// The growth that is allowed, as a share.
     pub limit: f64,
     pub passed: bool,
     pub regressions: Vec<Excess>,
-    /// Over the limit, but within the noise.
+    /// The changes that are over the limit, but within the noise.
     pub inconclusive: Vec<Excess>,
     /// Why the new run cannot be vouched for, whatever its figures.
     pub obstacles: Vec<String>,
@@ -39,7 +39,7 @@ impl Comparison {
         Gate { limit, passed: regressions.is_empty() && obstacles.is_empty(), regressions, inconclusive, obstacles }
     }
 
-    /// A run that stops early looks fast.
+    /// The signs that the new run stopped early, which would make it look fast.
     fn obstacles(&self) -> Vec<String> {
         let (old, new) = (&self.old, &self.new);
         let failure = new.failure.as_ref().filter(|_| old.failure.is_none());

@@ -10,10 +10,10 @@ pub(super) type Member<'a> = (&'a KernelKey, &'a Kernel);
 #[derive(Default)]
 pub(super) struct Match<'a>(pub [Vec<Member<'a>>; 2]);
 
-/// What must be equal besides the name.
+/// The parts of two kernels' keys that must be equal, besides the name, for them to match.
 type Likeness = fn(&KernelKey) -> [Option<&str>; 2];
 
-/// From the strictest down.
+/// The ways in which kernels can match, from the strictest down.
 const LIKENESSES: [Likeness; 5] = [
     |key| [key.build.as_deref(), Some(&key.device)],
     |key| [key.options.as_deref(), Some(&key.device)],
@@ -48,14 +48,14 @@ impl<'a> Match<'a> {
         self.0.each_ref().map(|side| (!side.is_empty()).then(|| merged(side)))
     }
 
-    /// The different values that each side has.
+    /// The distinct values of a key's field in each run.
     pub fn distinct(&self, field: impl Fn(&KernelKey) -> Option<&String>) -> [Vec<String>; 2] {
         let values =
             |side: &Vec<Member<'_>>| BTreeSet::from_iter(side.iter().filter_map(|(key, _)| field(key).cloned()));
         self.0.each_ref().map(|side| Vec::from_iter(values(side)))
     }
 
-    /// On each side, the one with most time of those that have line costs.
+    /// In each run, the kernel with most time among those that have line costs.
     pub fn with_lines(&self) -> [Option<&'a Kernel>; 2] {
         self.0.each_ref().map(|side| {
             let kernels = side.iter().map(|&(_, kernel)| kernel).filter(|kernel| kernel.lines.is_some());

@@ -10,7 +10,7 @@ use similar::{Algorithm, DiffTag};
 use super::change::{Change, Estimate};
 use super::measured::Kernel;
 
-/// For one kernel. After this, its lines are matched more roughly.
+/// The time allowed for matching one kernel. After this, its lines are matched more roughly.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Serialize)]
@@ -19,9 +19,9 @@ pub struct LineRow {
     pub kernel: String,
     pub old: Option<LineSide>,
     pub new: Option<LineSide>,
-    /// Its share of the kernel's typical dispatch.
+    /// The line's part of the kernel's typical dispatch.
     pub time_ns: Change,
-    /// On either side, that share was not measured.
+    /// Whether, in either run, the line's share was estimated and not sampled.
     pub estimated: bool,
 }
 
@@ -35,7 +35,7 @@ pub struct LineSide {
     pub executions: Option<u64>,
 }
 
-/// Those that cost anything in either run.
+/// A row for each line that costs anything in either run.
 pub(super) fn compare(kernels: [&Kernel; 2]) -> Vec<LineRow> {
     let [Some(old), Some(new)] = kernels.map(|kernel| kernel.lines.as_ref()) else { return Vec::new() };
     let typical = kernels.map(|kernel| kernel.timings.typical());
@@ -71,7 +71,7 @@ impl LineSide {
 /// Positions in the old text and the new.
 type Pair = (Option<usize>, Option<usize>);
 
-/// Lines that stayed, then those that moved, then those that were edited in place. Spacing does not count.
+/// Pairs the lines that stayed, then those that moved, then those that were edited in place. Spacing does not count.
 fn pairs(old: &[&str], new: &[&str]) -> Vec<Pair> {
     let squeezed = |line: &&str| line.split_whitespace().collect::<String>();
     let [old, new] = [old, new].map(|lines| Vec::from_iter(lines.iter().map(squeezed)));
@@ -100,7 +100,7 @@ fn pairs(old: &[&str], new: &[&str]) -> Vec<Pair> {
     origins.into_iter().enumerate().map(|(to, from)| (from, Some(to))).chain(removed).collect()
 }
 
-/// Pairs each old line with the likest of the next few new ones, if half of it is left.
+/// Pairs each old line with the most similar of the next few new ones, if they are at least half alike.
 fn edited(old: &[usize], mut new: &[usize], likeness: impl Fn(usize, usize) -> f64) -> Vec<(usize, usize)> {
     const REACH: usize = 16;
     let mut pair = |from: usize| {

@@ -14,7 +14,7 @@ use super::change::{Estimate, Spread};
 use crate::summary::{Durations, add};
 use crate::{Report, profile};
 
-/// Some programs launch with another size every time. The rest then count as one size.
+/// The most sizes told apart, since some programs launch with another every time. The rest count as one size.
 const SIZES_KEPT: usize = 64;
 
 #[derive(BorshSerialize, BorshDeserialize)]
@@ -36,7 +36,7 @@ pub(super) struct KernelKey {
     pub name: String,
     pub build: Option<String>,
     pub options: Option<String>,
-    /// Its name and not its label: which of two like devices is `#2` varies from run to run.
+    /// The device's name and not its label: which of two like devices is `#2` varies from run to run.
     pub device: String,
 }
 
@@ -46,7 +46,7 @@ pub(super) struct Kernel {
     pub lines: Option<KernelLines>,
 }
 
-/// Work-items or bytes.
+/// A dispatch's work-items, or a transfer's bytes.
 pub(super) type Size = Option<u64>;
 
 #[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
@@ -54,7 +54,7 @@ pub(super) struct Timings {
     pub count: u64,
     pub total_ns: Option<u64>,
     pub bytes: Option<u64>,
-    /// Kept apart, since a mixture of sizes would pass for noise.
+    /// The times of each size, kept apart since a mixture of sizes would pass for noise.
     pub by_size: Vec<(Size, Spread)>,
 }
 
@@ -76,7 +76,7 @@ impl Timings {
         self.by_size.iter().map(|(_, spread)| spread.count).sum()
     }
 
-    /// Had each taken the median for its size.
+    /// The total time, had each taken the median for its size.
     pub fn typical_total(&self) -> Estimate {
         self.by_size.iter().map(|(_, spread)| spread.total()).sum()
     }

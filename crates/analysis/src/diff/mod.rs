@@ -26,7 +26,7 @@ use serde::Serialize;
 
 use crate::{Report, SCHEMA};
 
-/// In each list, what stands out from the noise comes first, and then what differs by most time.
+/// Two runs compared. In each list, what stands out from the noise comes first, and then what differs by most time.
 #[derive(Debug)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(as = "json::ComparisonJson<'static>"))]
 pub struct Comparison {

@@ -16,7 +16,7 @@ pub struct Row {
     pub name: String,
     pub old: Option<RowSide>,
     pub new: Option<RowSide>,
-    /// The median time of one; where sizes vary, the mean of that over all of them.
+    /// The median time of one dispatch, transfer or call. Where sizes vary, the weighted mean of the sizes' medians.
     pub typical_ns: Change,
     pub remarks: Vec<String>,
 }
@@ -27,7 +27,7 @@ pub struct RowSide {
     pub count: u64,
     pub total_ns: Option<u64>,
     pub bytes: Option<u64>,
-    /// A kernel's.
+    /// A kernel's builds; empty for a transfer or a call.
     pub builds: Vec<String>,
     pub devices: Vec<String>,
 }

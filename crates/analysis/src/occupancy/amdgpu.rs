@@ -9,12 +9,12 @@ pub const SIMDS: u64 = 4;
 pub struct Processor {
     is_rdna: bool,
     waves_per_simd: u64,
-    /// On each SIMD, for waves of 64; and how many a wave gets at a time.
+    /// The vector registers on each SIMD, for waves of 64; and how many a wave gets at a time.
     vector_registers: (u64, u64),
 }
 
 impl Processor {
-    /// From a device's name, such as `gfx90a:sramecc+:xnack-`.
+    /// The processor that a device's name gives, such as `gfx90a:sramecc+:xnack-`.
     pub fn named(name: &str) -> Option<Self> {
         let model = name.strip_prefix("gfx")?.split(':').next()?;
         let (waves_per_simd, vector_registers) = match u32::from_str_radix(model, 16).ok()? {

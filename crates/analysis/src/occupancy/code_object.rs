@@ -24,7 +24,7 @@ struct Kernel {
     vector_registers: Option<u64>,
     #[serde(rename = ".sgpr_count")]
     scalar_registers: Option<u64>,
-    /// Scalar registers spill into vector ones, so only these reach memory.
+    /// Scalar registers spill into vector ones, so only vector spills reach memory.
     #[serde(rename = ".vgpr_spill_count")]
     spilled_registers: Option<u64>,
     #[serde(rename = ".group_segment_fixed_size")]
@@ -35,7 +35,7 @@ struct Kernel {
     wave_size: Option<u64>,
 }
 
-/// `None` if it is no such file, or lacks the kernel.
+/// A kernel's resources; `None` if the file is no AMDGPU code object, or lacks the kernel.
 pub fn resources_from_code_object(elf: &[u8], kernel: &str) -> Option<Resources> {
     let metadata: Metadata = rmp_serde::from_slice(metadata_note(elf)?).ok()?;
     let kernel = metadata.kernels.into_iter().find(|found| found.name == kernel)?;

@@ -7,18 +7,18 @@ const WAVE: u64 = 64;
 #[derive(Clone, Copy, Debug)]
 pub struct ComputeUnit {
     pub max_waves: u64,
-    /// Of more than one wave, each of which needs a barrier.
+    /// The most resident groups of more than one wave, each of which needs a barrier.
     pub max_groups: u64,
     pub simds: u64,
-    /// On each SIMD.
+    /// The vector registers on each SIMD.
     pub vector_registers: u64,
-    /// On each SIMD, and how many a wave gets at a time.
+    /// The scalar registers on each SIMD, and how many a wave gets at a time.
     pub scalar_registers: Option<(u64, u64)>,
     pub local_bytes: u64,
 }
 
 impl ComputeUnit {
-    /// Graphics IP 6 to 8.
+    /// The compute unit of graphics IP 6 to 8.
     pub fn of(generation: u64, local_bytes: u64) -> Option<Self> {
         let scalar_registers = match generation {
             6 | 7 => Some((512, 8)),
@@ -28,7 +28,7 @@ impl ComputeUnit {
         Some(Self { max_waves: 40, max_groups: 16, simds: 4, vector_registers: 256, scalar_registers, local_bytes })
     }
 
-    /// The VLIW GPUs before those, which have no scalar registers.
+    /// The compute unit of the VLIW GPUs before GCN, which have no scalar registers.
     pub fn vliw(max_waves: u64, vector_registers: u64, local_bytes: u64) -> Self {
         Self { max_waves, max_groups: 8, simds: 1, vector_registers, scalar_registers: None, local_bytes }
     }
@@ -36,7 +36,7 @@ impl ComputeUnit {
 
 impl Calculator for ComputeUnit {
     fn room(&self, group_size: u64, resources: &Resources) -> Room {
-        /// The condition code.
+        /// The scalar registers that hold the condition code.
         const HIDDEN_SCALARS: u64 = 2;
         let waves = group_size.div_ceil(WAVE).max(1);
         let is_gcn = self.scalar_registers.is_some();

@@ -47,7 +47,7 @@ pub struct Room {
 }
 
 impl Room {
-    /// Groups are resident whole, and no more of them than the unit has places for.
+    /// Rounds waves down to whole groups, and to no more groups than the unit has slots for.
     pub fn in_whole_groups(&self, waves: u64) -> u64 {
         waves.min(self.by_groups) / self.waves_per_group * self.waves_per_group
     }
@@ -74,12 +74,12 @@ pub trait Calculator {
     fn room(&self, group_size: u64, resources: &Resources) -> Room;
 }
 
-/// Where the local memory that a group uses lets `waves_per_group` waves in.
+/// The waves that fit in `capacity` bytes of local memory; `None` if the kernel uses none, or that is unknown.
 fn waves_by_local_memory(capacity: u64, resources: &Resources, waves_per_group: u64) -> Option<u64> {
     capacity.checked_div(resources.local_bytes?).map(|groups| groups.saturating_mul(waves_per_group))
 }
 
-/// How many takers of `used`, which is handed out in units of `granule`, fit in `capacity`.
+/// How many allocations of `used`, rounded up to a multiple of `granule`, fit in `capacity`.
 fn fitting(capacity: u64, used: u64, granule: u64) -> u64 {
     capacity / granule / used.div_ceil(granule).max(1)
 }
@@ -91,11 +91,11 @@ pub struct Occupancy {
     pub resources: Resources,
     pub group_size: Option<u64>,
     pub occupancy: Option<f64>,
-    /// What the resources that are known allow. The same as `occupancy` when all are.
+    /// The occupancy that the known resources allow. The same as `occupancy` when all are.
     pub at_most: Option<f64>,
-    /// Of those that are known. `None` at full occupancy.
+    /// The tightest of the known resources. `None` at full occupancy.
     pub limited_by: Option<Limiter>,
-    /// If the kernel used the same registers and local memory.
+    /// The occupancy at other group sizes, if the kernel used the same registers and local memory.
     pub other_group_sizes: Vec<Alternative>,
     /// Why `occupancy`, or anything else here, is unknown.
     #[borsh(deserialize_with = "stored::interned")]
@@ -111,7 +111,7 @@ pub struct Alternative {
 }
 
 impl Occupancy {
-    /// `resources` counts the launch's `__local` arguments.
+    /// A kernel's occupancy on a device. `resources` includes the launch's `__local` arguments.
     pub fn of(device: &Device, group_size: Option<u64>, resources: Resources) -> Self {
         const SIZES: [u64; 10] = [32, 64, 96, 128, 192, 256, 384, 512, 768, 1024];
         let (calculator, is_cpu) = (calculator(device), device.is_cpu());
@@ -149,7 +149,7 @@ impl Occupancy {
         }
     }
 
-    /// The smallest of the sizes that do best, if that is better than this one.
+    /// The smallest of the group sizes with the highest occupancy, if that beats the size that was used.
     pub fn better_group_size(&self) -> Option<&Alternative> {
         let best = self.other_group_sizes.iter().rev().max_by(|a, b| a.at_most.total_cmp(&b.at_most));
         best.filter(|best| Some(best.at_most) > self.at_most)

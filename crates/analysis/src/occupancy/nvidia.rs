@@ -33,7 +33,7 @@ impl Multiprocessor {
         Some(Self { capability, max_warps, max_groups, local_bytes: local_kib << 10 })
     }
 
-    /// Each of a multiprocessor's partitions has its own registers, and a warp lies in one.
+    /// The warps that registers allow. Each partition has its own registers, and a warp lies in one partition.
     fn warps_by_registers(&self, registers: u64, warps_per_group: u64) -> u64 {
         let in_partitions =
             |all: u64, partitions: u64| partitions * fitting(all / partitions / WARP, registers, REGISTERS_AT_A_TIME);

@@ -20,7 +20,7 @@ struct Failure {
 
 pub struct FailedCalls {
     has_every_call: bool,
-    /// The first failure of each function, by process, that the program has not got over.
+    /// The first failure of each function, by process, that the program has not recovered from.
     standing: BTreeMap<(usize, Function), Failure>,
     first_probe: Option<Failure>,
 }
@@ -77,7 +77,7 @@ impl FailedCalls {
     }
 }
 
-/// Programs try these until one succeeds: a GPU and then a CPU, one platform and then the next.
+/// Whether programs retry this function until it succeeds: a GPU and then a CPU, one platform and then the next.
 fn is_probe(function: Function) -> bool {
     let spec = function.spec();
     spec.name.starts_with("clGet")
@@ -85,7 +85,7 @@ fn is_probe(function: Function) -> bool {
         || matches!(spec.returns, Returns::Handle(Object::Context | Object::Queue))
 }
 
-/// One function for all the ways of trying the same thing.
+/// The one function that stands for all the ways of trying the same thing.
 fn attempt(function: Function) -> Function {
     match function.spec().returns {
         Returns::Handle(Object::Context) => Function::clCreateContext,

@@ -20,7 +20,7 @@ enum Cause {
     CommandBuffer,
 }
 
-/// How many commands, by process, function and kernel.
+/// Counts of commands, by process, function and kernel.
 type Commands = BTreeMap<(usize, Function, Option<KernelId>), u64>;
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use clscope_model::{Problem, Trace, count_of};
 
 use crate::summary::Cluster;
 
-/// Beyond this, the order of events on different hosts means little.
+/// Beyond this error in alignment, the order of events on different hosts means little.
 const TOLERABLE_NS: u64 = 10_000_000;
 
 fn listed(ranks: impl Iterator<Item = u32>) -> String {
@@ -17,7 +17,7 @@ fn listed(ranks: impl Iterator<Item = u32>) -> String {
     format!("{} {}", if words.len() == 1 { "rank" } else { "ranks" }, words.join(", "))
 }
 
-/// What several ranks say alike is said once, with their numbers.
+/// Merges the problems that several ranks share, and lists those ranks as evidence.
 pub fn once_each(by_rank: impl Iterator<Item = (Option<u32>, Vec<Problem>)>) -> Vec<Problem> {
     let (mut problems, mut places) = (Vec::<(Problem, Vec<u32>)>::new(), HashMap::new());
     for (rank, problem) in by_rank.flat_map(|(rank, own)| own.into_iter().map(move |problem| (rank, problem))) {

@@ -18,7 +18,7 @@ fn reason(because: impl Into<String>, fix: impl Into<String>) -> Option<Reason> 
     Some(Reason { because: because.into(), fix: fix.into() })
 }
 
-/// Without `has_every_call`, it cannot be known which of a kernel's arguments were set.
+/// Explains a failed call. Without `has_every_call`, it is unknown which of a kernel's arguments were set.
 pub fn explain(call: &Call<'_>, run: &Run, has_every_call: bool) -> Option<Reason> {
     let number = |name| call.named(name).number();
     let kernel = kernel_name(call, run).unwrap_or("the kernel");
@@ -86,7 +86,7 @@ fn no_platform_given(call: &Call<'_>) -> Option<Reason> {
     )
 }
 
-/// `2`, or `2 (out)` if the source says so.
+/// An argument's index, with its name if the source gives one: `2 (out)`.
 fn describe_argument(call: &Call<'_>, run: &Run, index: u64) -> String {
     let name = || {
         let kernel = call.kernel()?;

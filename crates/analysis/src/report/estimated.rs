@@ -6,7 +6,7 @@ use clscope_model::{Problem, count_of};
 use crate::Report;
 
 impl Report {
-    /// `skipped_ns` is by device. The skipped launches are taken to have run alone.
+    /// Adds the skipped launches' estimated time, given by device. They are taken to have run alone.
     pub(crate) fn add_skipped(&mut self, every: u32, skipped_ns: &[u64]) {
         let estimated = || self.kernels.iter().filter(|row| row.estimated);
         if estimated().next().is_none() {

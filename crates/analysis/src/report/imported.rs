@@ -33,7 +33,7 @@ impl Report {
         self.run.imported.as_ref().is_none_or(|coverage| coverage.has_calls)
     }
 
-    /// Most tables list only dispatches.
+    /// Whether the run's transfers are known. Most imported tables list only dispatches.
     pub fn has_transfers(&self) -> bool {
         self.has_calls() || !self.transfers.is_empty()
     }

@@ -25,7 +25,7 @@ use crate::problems::{exception_name, signal_name};
 use crate::profile::{self, PartRow};
 use crate::summary::*;
 
-/// Rises only if a key changes its meaning. Keys may be added at any time.
+/// The JSON's version, which rises only if a key changes its meaning. Keys may be added at any time.
 pub const SCHEMA: u32 = 1;
 
 #[derive(Debug, BorshSerialize, BorshDeserialize)]
@@ -38,7 +38,7 @@ pub struct Report {
     /// What recording cost; `None` for another profiler's files.
     pub overhead: Option<Overhead>,
     pub processes: Vec<ProcessRow>,
-    /// For an MPI or Slurm job.
+    /// The ranks of an MPI or Slurm job.
     pub cluster: Option<Cluster>,
     pub ranges: Vec<RangeRow>,
     pub devices: Vec<DeviceRow>,
@@ -48,14 +48,14 @@ pub struct Report {
     pub calls: Vec<CallRow>,
     pub failed_calls: Vec<FailedCallRow>,
     pub call_sites: Vec<SiteRow>,
-    /// With `--lines`.
+    /// The parts of CPU time, with `--lines`.
     pub hotspots: Vec<PartRow>,
     pub memory: Memory,
     pub critical_path: CriticalPath,
     pub idle: Idle,
-    /// The greatest saving first.
+    /// The findings, the greatest saving first.
     pub advice: Vec<Finding>,
-    /// The gravest first.
+    /// The problems, the most severe first.
     pub problems: Vec<Problem>,
 }
 
@@ -65,17 +65,17 @@ pub struct RunRow {
     pub command: Vec<String>,
     pub exit_code: Option<i32>,
     pub signal: Option<i32>,
-    /// The name of the signal, or of Windows' exception, that ended it.
+    /// The name of the signal, or of Windows' exception, that ended the program.
     pub killed_by: Option<String>,
-    /// Those that called OpenCL.
+    /// The number of processes that called OpenCL.
     pub processes: usize,
     pub host: String,
     pub working_directory: String,
-    /// The version of clscope that recorded it.
+    /// The version of clscope that recorded the trace.
     pub recorder: String,
     /// Whether `clscope lines` has anything to show.
     pub has_lines: bool,
-    /// If it was read from AMD's files.
+    /// What the files cover, if the run was imported from AMD's profiler.
     pub imported: Option<Coverage>,
 }
 
@@ -109,7 +109,7 @@ pub struct ProcessRow {
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct LoaderRow {
     pub path: String,
-    /// `layer` or `injector`.
+    /// How the agent was injected: `layer`, `injector` or `exports`.
     #[borsh(deserialize_with = "stored::interned")]
     pub entrance: &'static str,
 }
@@ -156,7 +156,7 @@ impl Report {
         }
     }
 
-    /// Merges those that say the same of one place, and keeps the greatest saving first.
+    /// Merges the findings that say the same of one place, and keeps the greatest saving first.
     pub fn add_advice(&mut self, findings: impl IntoIterator<Item = Finding>) {
         advice::merge(&mut self.advice, findings);
         // Threads, processes and devices each lose time of their own, side by side.
@@ -167,7 +167,7 @@ impl Report {
             .for_each(|ns| *ns = recorded_ns.min(*ns));
     }
 
-    /// Keeps the gravest first.
+    /// Adds problems, keeping the most severe first.
     pub fn add_problems(&mut self, problems: impl IntoIterator<Item = Problem>) {
         self.problems.extend(problems);
         self.problems.sort_by_key(|problem| problem.severity);

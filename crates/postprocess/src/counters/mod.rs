@@ -2,7 +2,7 @@
 
 mod collectors;
 
-use clscope_analysis::counters::{Dispatches, Live, Meter};
+use clscope_analysis::counters::{CollectorSpec, Dispatches, Live};
 use clscope_backend::{HardwareCounters, LineMethod};
 use clscope_format::problem::Code;
 use clscope_model::capture::{Launched, Replayable};
@@ -37,7 +37,7 @@ pub fn measure(
     let kernels = &replays.gathered.kernels;
     let is_used = |spool: &Spool| kernels.iter().any(|launched| spool.backend.serves(replays.device(launched)));
     let watched = Vec::from_iter(spools.into_iter().filter(is_used).map(|spool| {
-        let (backend, meter) = (spool.backend, Meter { interval_ns: spool.interval_ns, sees: |_| true });
+        let (backend, meter) = (spool.backend, CollectorSpec { interval_ns: spool.interval_ns, sees: |_| true });
         let live = spool.readings(replays.launcher).map(|readings| {
             let mut dispatches = OnDevicesOf(backend, Dispatches::new(meter));
             trace.walk(&mut dispatches, &|_| ());

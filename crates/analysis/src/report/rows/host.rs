@@ -36,7 +36,7 @@ pub struct SiteRow {
     pub site: Site,
     #[borsh(deserialize_with = "stored::interned")]
     pub name: &'static str,
-    /// The kernel that it launched.
+    /// The kernel that the calls launched.
     pub kernel: Option<String>,
     #[serde(flatten)]
     pub cost: Cost,
@@ -47,9 +47,9 @@ pub struct SiteRow {
 pub struct Cost {
     pub count: u64,
     pub errors: u64,
-    /// Spent in the calls.
+    /// The time spent in the calls.
     pub total_ns: Option<u64>,
-    /// Spent by their commands on the device.
+    /// The time that the calls' commands ran on the device.
     pub device_ns: Option<u64>,
 }
 
@@ -60,31 +60,31 @@ pub struct BuildRow {
     pub build: String,
     pub origin: Origin,
     pub options: String,
-    /// How often it was built.
+    /// How often the program was built.
     pub count: u64,
     pub total_ns: Option<u64>,
     pub failed: bool,
-    /// Those that the program created from it.
+    /// The kernels that were created from the build.
     pub kernels: Vec<String>,
 }
 
-/// The figures include those of the ranges within it.
+/// A marked range. Its figures include those of the ranges within it.
 #[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "MarkedRangeRow"))]
 pub struct RangeRow {
     pub name: String,
     pub group: Option<String>,
-    /// It lies within the nearest row above that has a smaller one.
+    /// The nesting depth. The range lies within the nearest row above that is less deep.
     pub depth: usize,
     pub count: u64,
-    /// On the host.
+    /// The time that the host spent in the range.
     pub total_ns: u64,
     pub calls: u64,
-    /// Of the commands that were enqueued in it, whenever they ran.
+    /// This and the next two cover the commands that were enqueued in the range, whenever they ran.
     pub dispatches: u64,
     pub kernel_ns: u64,
     pub transfer_ns: u64,
-    /// The few with most time.
+    /// The few kernels with most time.
     pub kernels: Vec<RangeKernel>,
 }
 

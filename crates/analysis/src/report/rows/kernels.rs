@@ -22,24 +22,24 @@ pub struct KernelRow {
     pub estimated: bool,
     /// How far off `total_ns` then is, 19 times in 20.
     pub error_ns: Option<u64>,
-    /// Of all kernels' time.
+    /// The kernel's share of all kernels' time.
     pub share: Option<f64>,
     pub min_ns: Option<u64>,
     pub median_ns: Option<u64>,
     pub p95_ns: Option<u64>,
     pub max_ns: Option<u64>,
-    /// The commonest first.
+    /// The launch sizes, the commonest first.
     pub sizes: Vec<SizeRow>,
     /// Dispatches whose sizes are not listed, because there were too many different ones.
     pub other_sizes: u64,
-    /// Theoretical, for the size that took most time.
+    /// The theoretical occupancy, for the size that took most time.
     pub occupancy: Option<f64>,
     pub resources: Occupancy,
-    /// The driver's own answers.
+    /// The driver's answers to `clGetKernelWorkGroupInfo`.
     pub work_group_info: KernelFacts,
     #[serde(flatten)]
     pub measured: CounterColumns,
-    /// What a replay found that its lines could do without.
+    /// The avoidable costs that a replay found on the kernel's lines.
     #[serde(skip)]
     pub avoidable: Vec<Avoidable>,
 }
@@ -63,9 +63,9 @@ impl KernelRow {
     /// Works out the occupancy again from what the compiled kernel uses. Its `__local` arguments are added here.
     /// `chosen_group_size` is the driver's, for launches that leave the choice to it.
     pub fn set_resources(&mut self, device: &Device, mut resources: Resources, chosen_group_size: Option<u64>) {
-        let (size, facts) = (self.main_size(), &self.work_group_info);
+        let (size, info) = (self.main_size(), &self.work_group_info);
         let group_size =
-            size.and_then(|size| size.shape.group_size()).or(facts.required_group_size).or(chosen_group_size);
+            size.and_then(|size| size.shape.group_size()).or(info.required_group_size).or(chosen_group_size);
         let arguments = size.map_or(0, |size| size.local_argument_bytes);
         resources.local_bytes = resources.local_bytes.map(|bytes| bytes.saturating_add(arguments));
         self.resources = Occupancy::of(device, group_size, resources);

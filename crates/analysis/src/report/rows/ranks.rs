@@ -6,7 +6,7 @@ use serde::Serialize;
 #[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Cluster {
-    /// The ranks that the job had.
+    /// The number of ranks that the job had.
     pub size: Option<u32>,
     pub hosts: usize,
     /// The most by which two ranks' times may be out, if that is known.
@@ -37,6 +37,6 @@ pub struct Load {
     pub dispatches: u64,
     pub kernel_ns: u64,
     pub transfer_ns: u64,
-    /// Spent in blocking calls.
+    /// The time spent in blocking calls.
     pub blocked_ns: u64,
 }

@@ -27,7 +27,7 @@ pub struct DeviceRow {
     #[serde(flatten)]
     pub device: Device,
     pub commands: u64,
-    /// The time in which it ran any command.
+    /// The time in which the device ran any command.
     pub busy_ns: u64,
 }
 
@@ -41,21 +41,21 @@ pub struct TransferRow {
     /// Transfers that `bytes` leaves out, because their arguments do not give a size.
     pub unsized_count: u64,
     pub total_ns: Option<u64>,
-    /// Over the transfers that have both a size and a time. Maps often move nothing, so they have none.
+    /// The rate over the transfers that have both a size and a time. Maps often move nothing, so they have none.
     pub bytes_per_second: Option<f64>,
 }
 
 #[derive(Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Overhead {
-    /// Always true.
+    /// Always true: the overhead is counts from the trace at fixed prices.
     pub estimated: bool,
     pub total_ns: u64,
     pub calls_ns: u64,
-    /// Asking for commands' events, and reading their times.
+    /// The cost of asking for commands' events, and of reading their times.
     pub timing_ns: u64,
-    /// Measured.
+    /// The time that captures held threads up, as measured.
     pub capture_ns: u64,
-    /// Of the wall time, for the process that paid most.
+    /// The share of the wall time, for the process that paid most.
     pub share: f64,
 }
