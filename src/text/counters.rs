@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clscope_analysis::Report;
 use clscope_analysis::summary::KernelRow;
-use clscope_model::counters::Source;
+use clscope_model::counters::{Metric, Source, Unit};
 
 use super::sections::{Sections, more};
 use super::units::{UNKNOWN, bytes, large_count, rate, share, time};
@@ -13,50 +13,26 @@ use super::{Table, style};
 impl Sections<'_> {
     pub fn counters(&mut self, report: &Report) {
         let rows: Vec<_> = report.kernels.iter().filter(|row| !row.measured.counters.is_empty()).collect();
-        let (text, number) = (Table::text, |title| Table::number(title).optional());
-        let columns = [
-            text("kernel"),
-            text("from"),
-            Table::number("DRAM"),
-            number("read"),
-            number("written"),
-            Table::number("CPU time"),
-            Table::number("cores busy"),
-            number("instructions"),
-            number("busy"),
-            number("occupied"),
-            number("L1 hits"),
-            number("L2 hits"),
-            number("cycles"),
-            number("cache misses"),
-            number("faults"),
-        ];
-        self.section("Counters, for a dispatch", columns, &rows, |row| {
+        if rows.is_empty() {
+            return;
+        }
+        let metrics = || Metric::ALL.iter().filter(|metric| !metric.is_counted());
+        let column = |metric: &Metric| match Metric::HEADLINE.contains(metric) {
+            true => Table::number(metric.heading),
+            false => Table::number(metric.heading).optional(),
+        };
+        let columns = [Table::text("kernel"), Table::text("from")].into_iter().chain(metrics().map(column));
+        let mut table = Table::new(&Vec::from_iter(columns));
+        for row in rows.iter().take(self.top) {
             // A counter that no kernel has gets no column, only its reason.
-            let cell = |name: &str, show: fn(f64) -> String| match row.measured.counters.get(name) {
-                Some(Some(value)) => show(value.as_f64()),
-                _ if rows.iter().any(|row| row.measured.counter_sources.contains_key(name)) => UNKNOWN.to_owned(),
+            let cell = |metric: &Metric| match row.measured.counters.get(metric.key) {
+                Some(Some(value)) => in_unit(value.as_f64(), metric.unit),
+                _ if rows.iter().any(|row| row.measured.counter_sources.contains_key(metric.key)) => UNKNOWN.to_owned(),
                 _ => String::new(),
             };
-            let (size, amount) = (|value: f64| bytes(value as u64), |value: f64| large_count(value as u64));
-            [
-                row.name.clone(),
-                source(row).to_owned(),
-                cell("dram_bytes_per_second", |value| rate(Some(value))),
-                cell("dram_read_bytes", size),
-                cell("dram_write_bytes", size),
-                cell("cpu_ns", |value| time(value as u64)),
-                cell("cores_busy", |value| format!("{value:.1}")),
-                cell("instructions", amount),
-                cell("busy_share", share),
-                cell("achieved_occupancy", share),
-                cell("l1_hit_rate", share),
-                cell("l2_hit_rate", share),
-                cell("cycles", amount),
-                cell("cache_misses", amount),
-                cell("page_faults", amount),
-            ]
-        });
+            table.row([row.name.clone(), source(row).to_owned()].into_iter().chain(metrics().map(cell)));
+        }
+        more(self.page.heading("Counters, for a dispatch").table(&table), rows.len().saturating_sub(self.top));
         self.reasons(&rows);
         self.rooflines(&rows);
     }
@@ -113,6 +89,17 @@ impl Sections<'_> {
                 ]
             },
         );
+    }
+}
+
+fn in_unit(value: f64, unit: Unit) -> String {
+    match unit {
+        Unit::Count => large_count(value as u64),
+        Unit::Bytes => bytes(value as u64),
+        Unit::BytesPerSecond => rate(Some(value)),
+        Unit::Nanoseconds => time(value as u64),
+        Unit::Share => share(value),
+        Unit::Ratio => format!("{value:.1}"),
     }
 }
 

@@ -4,20 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use clscope_model::Trace;
+use clscope_model::counters::{self, Metric};
 
 use crate::catalog::{Subject, Track, Unit};
 use crate::lane::{LaneWriter, Layout};
 use crate::sink::Sink;
 use crate::span::{Ranking, Span};
-
-/// Those of a dispatch's counters that do not grow with its length.
-const PLOTTED: [(&str, &str, Unit); 5] = [
-    ("dram_bytes_per_second", "DRAM bandwidth", Unit::BytesPerSecond),
-    ("achieved_occupancy", "Achieved occupancy", Unit::Share),
-    ("l1_hit_rate", "L1 hit rate", Unit::Share),
-    ("l2_hit_rate", "L2 hit rate", Unit::Share),
-    ("cores_busy", "Cores busy", Unit::Ratio),
-];
 
 pub struct Counter {
     name: String,
@@ -44,16 +36,33 @@ impl Counter {
     }
 }
 
+impl From<counters::Unit> for Unit {
+    fn from(unit: counters::Unit) -> Self {
+        match unit {
+            counters::Unit::Count => Self::Count,
+            counters::Unit::Bytes => Self::Bytes,
+            counters::Unit::BytesPerSecond => Self::BytesPerSecond,
+            counters::Unit::Nanoseconds => Self::Ns,
+            counters::Unit::Share => Self::Share,
+            counters::Unit::Ratio => Self::Ratio,
+        }
+    }
+}
+
 /// What `--counters` found, for each process.
 pub fn of_dispatches(trace: &Trace, sink: &mut Sink) -> Vec<Counter> {
     let dispatches = clscope_analysis::counters::of(trace).dispatches;
     let has_several = dispatches.iter().any(|dispatch| dispatch.pid != dispatches[0].pid);
     let mut counters = BTreeMap::new();
     for dispatch in &dispatches {
-        for (place, (key, name, unit)) in PLOTTED.into_iter().enumerate() {
+        for (place, Metric { key, name, unit, .. }) in Metric::PLOTTED.into_iter().enumerate() {
             let Some(value) = dispatch.values.get(key) else { continue };
-            let new =
-                || Counter::new(if has_several { format!("{name}, pid {}", dispatch.pid) } else { name.into() }, unit);
+            let new = || {
+                Counter::new(
+                    if has_several { format!("{name}, pid {}", dispatch.pid) } else { name.into() },
+                    unit.into(),
+                )
+            };
             let counter = counters.entry((dispatch.pid, place)).or_insert_with(new);
             counter.plot(dispatch.start_ns..dispatch.end_ns, value.as_f64(), sink);
         }

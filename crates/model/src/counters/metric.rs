@@ -1,7 +1,11 @@
 //! The metrics that back ends report, each with its name, unit and meaning.
 
+use serde::Serialize;
+
 /// How a metric's value is to be read and shown.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "MetricUnit"))]
+#[serde(rename_all = "snake_case")]
 pub enum Unit {
     Count,
     Bytes,
@@ -13,15 +17,9 @@ pub enum Unit {
     Ratio,
 }
 
-impl Unit {
-    /// Whether a value in this unit is independent of a dispatch's length, and so can be plotted over time.
-    pub fn is_rate(self) -> bool {
-        matches!(self, Self::BytesPerSecond | Self::Share | Self::Ratio)
-    }
-}
-
 /// A quantity that is measured for one dispatch. It means the same whichever back end measures it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Metric {
     /// The metric's key in JSON and in exports. It never changes.
     pub key: &'static str,
@@ -76,7 +74,7 @@ metrics! {
         "The page faults of all of the program's threads.";
     OPERATIONS = "operations", "Operations", "operations", Count,
         "The operations in the source, less those that a compiler would fold or hoist.";
-    FLOAT_OPERATIONS = "float_operations", "Floating-point operations", "float operations", Count,
+    FLOAT_OPERATIONS = "float_operations", "Float operations", "float operations", Count,
         "The floating-point operations of either precision. A multiply-add is two.";
     GLOBAL_BYTES = "global_bytes", "Global memory accessed", "global", Bytes,
         "The bytes of global memory that the source reads and writes.";
@@ -99,8 +97,13 @@ impl Metric {
         [Self::CPU_NS, Self::CORES_BUSY, Self::PAGE_FAULTS, Self::CYCLES, Self::INSTRUCTIONS, Self::CACHE_MISSES];
     /// The metrics that the `counts` method gives on any device, with no hardware counter.
     pub const COUNTED: [Self; 3] = [Self::OPERATIONS, Self::FLOAT_OPERATIONS, Self::GLOBAL_BYTES];
+    /// The metrics that a table shows even when it is too narrow for the rest.
+    pub const HEADLINE: [Self; 3] = [Self::DRAM_BYTES_PER_SECOND, Self::CPU_NS, Self::CORES_BUSY];
+    /// The metrics that a timeline plots, in order. None of them grows with a dispatch's length.
+    pub const PLOTTED: [Self; 5] =
+        [Self::DRAM_BYTES_PER_SECOND, Self::ACHIEVED_OCCUPANCY, Self::L1_HIT_RATE, Self::L2_HIT_RATE, Self::CORES_BUSY];
 
-    /// `None` for a key from another profiler's file, or from a later release.
+    /// The metric with this key. `None` for a key from another profiler's file, or from a later release.
     pub fn with_key(key: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|metric| metric.key == key)
     }

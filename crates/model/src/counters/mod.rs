@@ -21,7 +21,7 @@ use crate::profile::{Avoidable, Work};
 #[serde(default)]
 pub struct Counters {
     pub kernels: Vec<KernelCounters>,
-    /// Those that could be told apart in the live program, in order of their start.
+    /// The dispatches that could be told apart in the live program, in order of their start.
     pub dispatches: Vec<DispatchCounters>,
     pub problems: Vec<Problem>,
 }
@@ -34,7 +34,7 @@ pub enum Value {
     Ratio(f64),
 }
 
-/// By name.
+/// Metrics' values, by their keys.
 pub type Values = BTreeMap<String, Value>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
@@ -55,14 +55,14 @@ pub struct KernelCounters {
     pub name: String,
     pub build: Option<String>,
     pub device: String,
-    /// For a dispatch.
+    /// Each metric's value for one dispatch, by its key.
     pub values: BTreeMap<String, (Value, Source)>,
-    /// Why the rest of its device's counters are unknown.
+    /// Why each of the device's other metrics is unknown, by its key.
     pub reasons: BTreeMap<String, String>,
     #[serde(flatten)]
     pub compiled: Compiled,
     pub work: Option<Work>,
-    /// The time of the dispatch that did that work.
+    /// The time of the dispatch that did the `work`.
     pub replay_ns: Option<u64>,
     pub avoidable: Vec<Avoidable>,
 }
@@ -72,7 +72,7 @@ pub struct KernelCounters {
 #[serde(default)]
 pub struct Compiled {
     pub resources: Option<Resources>,
-    /// If the program left the choice to the driver.
+    /// The work-group size that the driver chose, if the program left that to it.
     pub chosen_group_size: Option<u64>,
 }
 
@@ -82,7 +82,7 @@ pub struct DispatchCounters {
     /// With the process, the driver's own start time names the dispatch.
     pub pid: u64,
     pub raw_start_ns: u64,
-    /// From its launcher's start.
+    /// The dispatch's start, from its launcher's.
     pub start_ns: u64,
     pub end_ns: u64,
     pub values: Values,

@@ -8,21 +8,21 @@ use crate::{Device, KernelFacts};
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(default)]
 pub struct Resources {
-    /// For each work-item. These are NVIDIA's only kind.
+    /// Registers for each work-item. These are NVIDIA's only kind.
     pub vector_registers: Option<u64>,
-    /// For each wave.
+    /// Registers for each wave.
     pub scalar_registers: Option<u64>,
-    /// For each work-item.
+    /// The bytes of spilled registers, for each work-item.
     pub spill_bytes: Option<u64>,
-    /// For each group.
+    /// The local memory of each work-group.
     pub local_bytes: Option<u64>,
-    /// For each work-item, outside registers. Spills are part of it.
+    /// Each work-item's private memory outside registers. Spills are part of it.
     pub private_bytes: Option<u64>,
     pub wave_size: Option<u64>,
 }
 
 impl Resources {
-    /// As far as standard queries go.
+    /// A kernel's resources, as far as standard queries give them.
     pub fn queried(facts: &KernelFacts, device: &Device) -> Self {
         Self {
             spill_bytes: facts.spill_bytes,

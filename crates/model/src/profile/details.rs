@@ -13,10 +13,10 @@ pub struct Replay {
     pub original: Original,
     /// The median of unedited replays. Lines' times and cycles are shares of this.
     pub replay_ns: u64,
-    /// Whether the caches were emptied before each, to be as the original found them.
+    /// Whether the caches were emptied before each replay, to be as the original found them.
     #[serde(default)]
     pub cold_caches: bool,
-    /// That of the version that was sampled, if it stands in for the kernel's speed.
+    /// The time of the version that was sampled, if it stands in for the kernel's speed.
     pub sampled_ns: Option<u64>,
     /// Whether the measured version's output equals the unedited one's. `None` if that changes from run to run.
     pub output_matches: Option<bool>,
@@ -24,7 +24,7 @@ pub struct Replay {
     pub launches: u64,
 }
 
-/// From the GPU's own sampler and counters.
+/// What the GPU's own sampler and counters found on a line.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(default)]
@@ -35,11 +35,12 @@ pub struct Hardware {
     pub load_wait_share: f64,
     /// The lines whose loads this one waits for, the longest first.
     pub waits_for: Vec<Place>,
-    /// For each dispatch, counted once for a whole warp.
+    /// The line's instructions in each dispatch, counted once for a whole warp.
     pub instructions: Option<u64>,
-    /// Of a warp's 32, on average.
+    /// How many of a warp's 32 lanes were active, on average.
     pub active_lanes: Option<f64>,
-    /// 32-byte pieces of global memory that its accesses touched, and the fewest that would hold the same data.
+    /// The 32-byte pieces of global memory that the line's accesses touched, and the fewest that would hold the same
+    /// data.
     pub sectors: Option<u64>,
     pub ideal_sectors: Option<u64>,
 }
@@ -47,10 +48,10 @@ pub struct Hardware {
 #[derive(Clone, Debug, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Stall {
-    /// The vendor's name for it.
+    /// The vendor's name for the stall.
     pub reason: String,
     pub meaning: String,
-    /// Of the line's cost.
+    /// The stall's share of the line's cost.
     pub share: f64,
 }
 
@@ -92,7 +93,7 @@ pub struct Trips {
     pub iterations: u64,
     pub mean_trips: Option<f64>,
     pub max_trips: u64,
-    /// Of its condition, as for a [`Branch`].
+    /// The divergence of the loop's condition, as for a [`Branch`].
     pub divergence: Option<f64>,
 }
 
@@ -103,9 +104,9 @@ pub struct Access {
     pub text: String,
     pub writes: bool,
     pub bytes: Option<u64>,
-    /// From one work-item's address to the next one's. `None` if there is no usual step.
+    /// The step from one work-item's address to the next one's. `None` if there is no usual step.
     pub stride_bytes: Option<i64>,
-    /// The share of the cache lines that a wave fetches for it, which the wave uses.
+    /// The share that a wave uses of the cache lines that it fetches for this access.
     pub line_use: Option<f64>,
 }
 
@@ -115,16 +116,16 @@ pub struct Access {
 #[serde(default)]
 pub struct Work {
     pub operations: u64,
-    /// Those in floating point, of either precision. A multiply-add is two.
+    /// The operations in floating point, of either precision. A multiply-add is two.
     pub float_operations: u64,
     pub double_operations: u64,
     /// What the kernel read and wrote of global memory.
     pub global_bytes: u64,
-    /// What that must have moved to or from the device's memory, by the sampled patterns and the buffers' sizes.
+    /// What the kernel must have moved to or from the device's memory, by the sampled patterns and the buffers' sizes.
     pub memory_bytes: u64,
     /// What the operations would take with the whole device at its measured rate for each kind.
     pub arithmetic_ns: u64,
-    /// The device's, as measured: for multiply-adds, for its memory, and for a kernel that does nothing.
+    /// The device's measured limits: for multiply-adds, for its memory, and for a kernel that does nothing.
     pub peak_operations_per_second: f64,
     pub peak_bytes_per_second: f64,
     pub launch_ns: u64,
@@ -148,6 +149,6 @@ pub struct Avoidable {
 pub enum Fault {
     Uncoalesced,
     Divergence,
-    /// On a device that is slow at them.
+    /// Double precision, on a device that is slow at it.
     Doubles,
 }

@@ -5,11 +5,11 @@ use clscope_format::problem::Code;
 use super::KernelLines;
 use crate::{KernelId, Origin, Problem, Run, count_of};
 
-/// With fewer, a share can be off by more than five points.
+/// With fewer samples than this, a share can be off by more than five points.
 const ENOUGH_SAMPLES: u64 = 400;
 const MOST_UNPLACED: f64 = 0.1;
 
-/// `more` says how to get more.
+/// The problems of too few samples, or too many without a line. `more` says how to get more.
 pub fn doubts_about_samples(kernel: &KernelLines, more: &str) -> Vec<Problem> {
     let name = &kernel.name;
     let few = (1..ENOUGH_SAMPLES).contains(&kernel.samples).then(|| {
@@ -36,7 +36,7 @@ pub fn no_lines(kernel: &str, code: Code, cause: &str, fix: &str) -> Problem {
     Problem::warning(code, format!("{kernel} has no line costs: {cause}."), fix)
 }
 
-/// `process` is one that ran the kernel.
+/// Why a kernel has no source, if it has none. `process` is one that ran it.
 pub fn lack_of_source(kernel: KernelId, process: usize, run: &Run) -> Option<Problem> {
     let (cause, fix) = match run.origin_of(kernel) {
         Origin::Source => return None,

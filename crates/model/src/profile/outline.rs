@@ -10,14 +10,14 @@ const MAX_DEPTH: usize = 200;
 pub struct Span {
     /// The function's name, or that of the function that the loop is in.
     pub function: String,
-    /// From 1.
+    /// The first and last line, counted from 1.
     pub lines: RangeInclusive<u32>,
 }
 
 #[derive(Debug, Default)]
 pub struct Outline {
     pub functions: Vec<Span>,
-    /// Outer loops before those in them.
+    /// The loops, outer ones before those in them.
     pub loops: Vec<Span>,
     /// The lines in functions on which a statement ends.
     pub statements: Vec<u32>,
@@ -226,7 +226,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Stops early at whatever begins another, as after a label or a macro with no semicolon.
+    /// Reads to the end of a statement. It stops early at whatever begins another, as after a label or a macro with no
+    /// semicolon.
     fn rest_of_statement(&mut self) {
         while let Some(token) = self.take() {
             match token.text {

@@ -18,7 +18,7 @@ impl SourceFile {
     }
 }
 
-/// From the disk, so only for the machine that ran the program, or for a trace that is trusted.
+/// Reads a header from the disk, so it is only for the machine that ran the program, or for a trace that is trusted.
 pub fn read_header(path: &Path) -> Option<Arc<str>> {
     const MAX_BYTES: u64 = 16 << 20;
     path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_BYTES)?;
@@ -51,7 +51,7 @@ impl std::ops::AddAssign for Amount {
 
 pub struct Table<'a> {
     files: &'a [SourceFile],
-    /// By stack, innermost first.
+    /// The costs that have lines, by stack, innermost frame first.
     placed: BTreeMap<Vec<Frame>, Amount>,
     unplaced: BTreeMap<String, Amount>,
     /// How much hot code of each vector width, 0 for scalar, lies under each stack.
@@ -63,7 +63,7 @@ impl<'a> Table<'a> {
         Self { files, placed: BTreeMap::new(), unplaced: BTreeMap::new(), widths: BTreeMap::new() }
     }
 
-    /// With an empty `stack`, the cost is listed under `symbol`.
+    /// Adds a cost. With an empty `stack`, it is listed under `symbol`.
     pub fn add(&mut self, stack: &[Frame], symbol: &str, weight: f64, samples: u64) {
         let amount = match stack {
             [] => self.unplaced.entry(symbol.to_owned()).or_default(),
@@ -76,7 +76,8 @@ impl<'a> Table<'a> {
         *self.widths.entry((stack.to_vec(), bits)).or_default() += weight;
     }
 
-    /// `kernel` has its name, dispatches, time and cycles already. Returns each line's place in its list.
+    /// Fills in the lines of `kernel`, which has its name, dispatches, time and cycles already. Returns each line's
+    /// place in its list.
     pub fn fill(self, kernel: &mut KernelLines) -> BTreeMap<Frame, usize> {
         let total: f64 = self.placed.values().chain(self.unplaced.values()).map(|amount| amount.weight).sum();
         let mean_ns = kernel.total_ns.map(|ns| ns as f64 / kernel.dispatches as f64);
