@@ -21,11 +21,11 @@ use crate::Problem;
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(default)]
 pub struct Profile {
-    /// The one with most time first.
+    /// The kernels, the one with most time first.
     #[cfg_attr(feature = "ts", ts(as = "Vec<figures::KernelJson<'static>>"))]
     pub kernels: Vec<KernelLines>,
     pub hotspots: Vec<Hotspot>,
-    /// Those that are not about one kernel.
+    /// The problems that are not about one kernel.
     pub problems: Vec<Problem>,
 }
 
@@ -39,27 +39,27 @@ pub struct KernelLines {
     pub device: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
-    /// `cpu-samples`, `gpu-samples` or `counts`; `None` if none applied.
+    /// How the lines were measured: `cpu-samples`, `gpu-samples` or `counts`; `None` if no method applied.
     pub method: Option<String>,
-    /// False only if the cycles were measured.
+    /// Whether the cycles are estimates. It is false only if they were measured.
     pub estimated: bool,
     /// The dispatch that was measured, where not all were.
     pub dispatch: Option<u64>,
     pub replay: Option<Replay>,
     pub dispatches: u64,
     pub total_ns: Option<u64>,
-    /// For each dispatch: summed over all cores by `cpu-samples`, and otherwise as they elapse.
+    /// The cycles of each dispatch: summed over all cores by `cpu-samples`, and otherwise as they elapse.
     pub cycles: Option<u64>,
     pub samples: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Work>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub avoidable: Vec<Avoidable>,
-    /// The functions that cost anything, whole.
+    /// Every line of the functions that cost anything.
     pub lines: Vec<Line>,
     pub loops: Vec<Region>,
     pub functions: Vec<Region>,
-    /// What has no line. With the lines' shares, these add up to 1.
+    /// The costs that have no line. With the lines' shares, these add up to 1.
     pub unplaced: Vec<Unplaced>,
     /// The straight runs of machine code that have samples.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -72,7 +72,7 @@ impl KernelLines {
         (&self.name, &self.build, &self.device) == (&other.name, &other.build, &other.device)
     }
 
-    /// `line` is its place in the list. Trifles are left out.
+    /// Notes an avoidable share of the time, unless it is a trifle. `line` is the line's place in the list.
     pub fn add_avoidable(&mut self, fault: Fault, line: usize, share: f64) {
         let Line { file, line, .. } = &self.lines[line];
         self.avoidable.extend((share >= 0.002).then(|| Avoidable { fault, file: file.clone(), line: *line, share }));
@@ -83,13 +83,13 @@ impl KernelLines {
 #[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "LineCost"))]
 #[serde(default)]
 pub struct Cost {
-    /// Of the kernel.
+    /// The share of the kernel's cost.
     #[cfg_attr(feature = "ts", ts(type = "BareCost"))]
     pub share: Option<f64>,
     /// That share of a mean dispatch's duration, or of the one that was replayed.
     #[cfg_attr(feature = "ts", ts(type = "BareCost"))]
     pub time_ns: Option<u64>,
-    /// For each dispatch.
+    /// The cycles in each dispatch.
     #[cfg_attr(feature = "ts", ts(type = "BareCost"))]
     pub cycles: Option<u64>,
     pub samples: u64,
@@ -102,7 +102,7 @@ pub struct Line {
     pub file: String,
     pub line: u32,
     pub text: String,
-    /// Without the functions that it calls, other than built-in ones.
+    /// The line's cost without the functions that it calls, other than built-in ones.
     #[serde(flatten)]
     pub own: Cost,
     #[cfg_attr(feature = "ts", ts(type = "BareCost"))]
@@ -124,7 +124,7 @@ pub struct Region {
     pub file: String,
     pub first_line: u32,
     pub last_line: u32,
-    /// With what it calls.
+    /// The region's cost, with what it calls.
     #[serde(flatten)]
     pub inclusive: Cost,
     #[cfg_attr(feature = "ts", ts(type = "BareCost"))]
@@ -149,13 +149,13 @@ pub struct Instruction {
     /// On a function's first instruction, its symbol.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub symbol: Option<String>,
-    /// For PTX, its line there.
+    /// The instruction's address; for PTX, its line there.
     pub address: u64,
     pub text: String,
     pub file: Option<String>,
     pub line: Option<u32>,
     pub samples: u64,
-    /// Of the kernel, where that is not the share of its samples.
+    /// The instruction's share of the kernel, where that is not the share of its samples.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub share: Option<f64>,
 }
@@ -172,7 +172,7 @@ pub enum Part {
     Compiler,
     Kernels,
     Clscope,
-    /// In the operating system, or out of the sampler's reach.
+    /// Time in the operating system, or out of the sampler's reach.
     #[serde(other)]
     Unsampled,
 }
@@ -194,7 +194,7 @@ impl Part {
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Hotspot {
     pub part: Part,
-    /// Outermost first: a library and a function, or a kernel, its functions and a line.
+    /// The call stack, outermost first: a library and a function, or a kernel, its functions and a line.
     pub stack: Vec<String>,
     pub cpu_ns: u64,
 }

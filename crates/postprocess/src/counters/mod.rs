@@ -37,27 +37,24 @@ pub fn measure(
     let kernels = &replays.gathered.kernels;
     let is_used = |spool: &Spool| kernels.iter().any(|launched| spool.backend.serves(replays.device(launched)));
     let watched = Vec::from_iter(spools.into_iter().filter(is_used).map(|spool| {
-        let (backend, meter) = (spool.backend, CollectorSpec { interval_ns: spool.interval_ns, sees: |_| true });
+        let (backend, spec) = (spool.backend, CollectorSpec { interval_ns: spool.interval_ns, sees: |_| true });
         let live = spool.readings(replays.launcher).map(|readings| {
-            let mut dispatches = OnDevicesOf(backend, Dispatches::new(meter));
+            let mut dispatches = OnDevicesOf(backend, Dispatches::new(spec));
             trace.walk(&mut dispatches, &|_| ());
             dispatches.1.divide(readings)
         });
-        Watched { backend, shortest_ns: meter.shortest_ns(), live }
+        Watched { backend, shortest_ns: spec.shortest_ns(), live }
     }));
 
     let mut counters = Counters::default();
+    counters.problems.extend(watched.iter().filter_map(|watched| watched.live.as_ref().err().cloned()));
     for (done, launched) in kernels.iter().enumerate() {
         progress(done as f64 / kernels.len() as f64);
         let kernel = of_kernel(launched, &watched, replays, profile, &mut counters.problems);
         counters.kernels.push(kernel);
     }
-    for Watched { live, .. } in watched {
-        match live {
-            Ok(live) => counters.dispatches.extend(live.dispatches),
-            Err(problem) => counters.problems.push(problem),
-        }
-    }
+    counters.dispatches =
+        watched.into_iter().flat_map(|watched| watched.live).flat_map(|live| live.dispatches).collect();
     if counters.dispatches.len() > DISPATCHES_KEPT {
         counters.dispatches.truncate(DISPATCHES_KEPT);
         let message =

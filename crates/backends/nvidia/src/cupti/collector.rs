@@ -186,7 +186,7 @@ impl<'a> Collector<'a> {
                     let asked = Fields(host, image, [names.as_ptr() as usize, names.len()], values.as_mut_ptr());
                     cupti.call("cuptiProfilerHostEvaluateToGpuValues", asked, 0)?;
                     let span = begin.saturating_add_signed(-lead)..end.saturating_add_signed(-lead);
-                    each(Reading { span, amounts: self.amounts(&values, end.saturating_sub(begin)) });
+                    each(Reading { span, amounts: self.raw_counters(&values, end.saturating_sub(begin)) });
                 }
                 if reason != IMAGE_FULL {
                     return Ok(());
@@ -203,7 +203,7 @@ impl<'a> Collector<'a> {
         unsafe { self.host.0.call("cuptiPmSamplingDisable", self.sampler, 0) }.map(drop)
     }
 
-    fn amounts(&self, values: &[f64], ns: u64) -> RawCounters {
+    fn raw_counters(&self, values: &[f64], ns: u64) -> RawCounters {
         use Quantity::*;
         let mut all = [f64::NAN; METRICS.len()];
         // A rate is NaN where there was nothing to count.
