@@ -20,7 +20,7 @@ browse("the overview has the report's figures, and advice leads to its evidence"
 });
 
 browse("under --time-every, totals are marked as estimates and medians as sampled", async (page) => {
-  const trace = recorded("sampled", "record", "--time-every", "8", "--", program("launches"), "400");
+  const trace = recorded("every-eighth", "record", "--time-every", "8", "--", program("launches"), "400");
   const { total_ns, median_ns } = reportOf(trace).kernels[0]?.figures ?? assert.fail();
   assert(total_ns.basis === "estimated");
   const total = `~${format.time(total_ns.value)} ±${format.share(total_ns.error)}`;

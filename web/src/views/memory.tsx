@@ -139,7 +139,11 @@ function Objects({
     <Card title={title} aside={`${format.counted(selected, "object")}, ${amount}${cut}`}>
       {objects.length === 0 ? (
         <Missing>
-          {at === null && peak_bytes !== null ? "The program created no memory objects." : "The trace shows none."}
+          {peak_bytes === null
+            ? "The trace shows none."
+            : at === null
+              ? "The program created no memory objects."
+              : "There are none."}
         </Missing>
       ) : (
         <Table<BlockRow>
