@@ -106,6 +106,16 @@ impl Shape {
         }
     }
 
+    /// The shape as numbers, for storing.
+    pub fn to_words(self) -> [u64; 7] {
+        let ([a, b, c], [x, y, z]) = (self.global, self.local.unwrap_or_default());
+        [u64::from(self.dimensions) << 1 | u64::from(self.local.is_some()), a, b, c, x, y, z]
+    }
+
+    pub fn from_words([form, a, b, c, x, y, z]: [u64; 7]) -> Self {
+        Self { dimensions: (form >> 1).min(3) as u8, global: [a, b, c], local: (form & 1 == 1).then_some([x, y, z]) }
+    }
+
     pub fn global(&self) -> &[u64] {
         &self.global[..self.dimensions.into()]
     }

@@ -108,7 +108,7 @@ impl DeviceClock {
 
 /// The latest command that was timed on one queue. A fit keeps the driver's order, but a command that had to be moved
 /// can land on the next.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct QueueOrder {
     call: u64,
     /// By the driver's clock, and by the host's.
@@ -116,12 +116,6 @@ pub struct QueueOrder {
 }
 
 impl QueueOrder {
-    /// The driver's time for the end of the command before this call's, if it is known.
-    #[inline]
-    pub fn end_before(&self, call: u64) -> Option<u64> {
-        self.end.filter(|_| self.call < call).map(|(raw, _)| raw)
-    }
-
     /// Starts a command no earlier than the one that it followed, by the driver's times.
     #[inline]
     pub fn keep(&mut self, call: u64, mut times: Times, host: Bracket, reading: Reading) -> Times {

@@ -143,9 +143,10 @@ fn place_all(driver: Driver, commands: &[Simulated]) -> Vec<Option<Times>> {
     let mut fit = ClockFit::default();
     let own = commands.iter().filter(|command| judge(command, None) == Reading::Own);
     own.for_each(|command| fit.add(command.raw, command.host));
-    let (mut clock, mut order) = (fit.finish(), QueueOrder::default());
+    let (mut clock, mut order, mut previous_end) = (fit.finish(), QueueOrder::default(), None);
     let place = |(command, call): (&Simulated, u64)| {
-        let reading = Some(judge(command, order.end_before(call))).filter(|&reading| reading != Reading::LeftOut)?;
+        let reading = Some(judge(command, previous_end)).filter(|&reading| reading != Reading::LeftOut)?;
+        previous_end = Some(command.raw.end);
         Some(order.keep(call, clock.place(command.raw, command.host, reading), command.host, reading))
     };
     commands.iter().zip(0..).map(place).collect()

@@ -1,6 +1,7 @@
 //! The trace folder. It may come from a stranger, so only plain files inside it are ever opened.
 
 mod log;
+mod lookup;
 mod merge;
 mod pauses;
 mod ranks;
@@ -14,6 +15,7 @@ use clscope_format::frame::Header;
 use clscope_format::problem::Code;
 use clscope_format::{VERSION, layout};
 pub(crate) use log::{Frame, Log};
+pub use lookup::{FrameId, StoredCall};
 pub(crate) use merge::{Cursor, Merge, Next};
 pub(crate) use pauses::{Stretches, union};
 use runs::Folders;
@@ -115,7 +117,7 @@ pub struct Trace {
     pub(crate) frames: Vec<Frame>,
     /// What is wrong with the files, a line for each fault.
     pub(crate) damage: Vec<String>,
-    pub(crate) survey: crate::walk::Surveyed,
+    pub(crate) prepass: crate::walk::Prepass,
 }
 
 impl Trace {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::programs::Digest;
+use super::templates::Templates;
 use crate::manifest::Site;
 use crate::{Build, BuildId, Device, DeviceId, Kernel, KernelId, Run, SiteId, Trace};
 
@@ -12,6 +13,7 @@ use crate::{Build, BuildId, Device, DeviceId, Kernel, KernelId, Run, SiteId, Tra
 pub struct Catalog {
     pub run: Run,
     pub opaque_programs: u64,
+    pub templates: Templates,
     /// For each launcher, what follows its devices' labels.
     hosts: Vec<String>,
     devices: FxHashMap<DeviceKey, DeviceId>,

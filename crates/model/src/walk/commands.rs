@@ -13,26 +13,39 @@ use rustc_hash::FxHashMap;
 use super::OpenCall;
 use super::catalog::Catalog;
 use super::objects::{Detail, Objects, number};
-use super::survey::Placement;
+use super::templates::Shared;
 use super::transfers::Transfers;
-use crate::clock::{Bracket, QueueOrder, Reading, Stamps};
-use crate::{Command, Finish, Kernel, Outcome, QueueId, Run, Shape};
+use crate::clock::{Bracket, Reading, Stamps};
+use crate::{Finish, Kernel, Outcome, QueueId, RawCommand, RawOutcome, Run, Shape, Template};
 
 /// The times follow their wait closely, so few waits need to be remembered.
 const WAITS_KEPT: usize = 32;
 
+/// A command whose fate is known.
+pub type Retired = (Shared, RawCommand);
+
 struct Pending {
-    command: Command,
-    clock: usize,
-    enqueue_end: u64,
-    seen_complete: u64,
+    template: Shared,
+    call: u64,
+    bytes: Option<u64>,
+    capture: Option<u32>,
+    host: Bracket,
+}
+
+impl Pending {
+    #[inline(always)]
+    fn retired(self, outcome: RawOutcome) -> Retired {
+        let Self { template, call, bytes, capture, host } = self;
+        (template, RawCommand { call, bytes, capture, enqueued_ns: host.enqueue_start, outcome })
+    }
 }
 
 #[derive(Default)]
 struct QueueState {
     /// The latest waits, newest first: each saw complete, at its second time, all that was enqueued by its first.
     waits: VecDeque<(u64, u64)>,
-    order: QueueOrder,
+    /// The call of the latest command that was timed, and the driver's time for its end.
+    last_timed: Option<(u64, u64)>,
 }
 
 impl QueueState {
@@ -71,7 +84,7 @@ impl Commands {
         process: usize,
         objects: &mut Objects,
         catalog: &mut Catalog,
-    ) -> Option<Command> {
+    ) -> Option<Retired> {
         let arguments = &call.arguments;
         match (call.function, call.function.spec().role) {
             (_, Role::Enqueue(work)) => return self.enqueue(call, work, finish, process, objects, catalog),
@@ -98,16 +111,16 @@ impl Commands {
 
     pub fn note_capture(&mut self, event: u64, capture: u32) {
         if let Some(pending) = self.pending.get_mut(&event) {
-            pending.command.capture = Some(capture);
+            pending.capture = Some(capture);
         }
     }
 
     fn seen_complete(&mut self, event: u64, ns: u64, run: &Run) {
-        let Some(Pending { command, seen_complete, .. }) = self.pending.get_mut(&event) else { return };
-        if ns < *seen_complete {
-            *seen_complete = ns;
-            if !run.queues[command.queue].out_of_order {
-                self.queues.entry(command.queue).or_default().note_wait(command.enqueued_ns, ns);
+        let Some(Pending { template, host, .. }) = self.pending.get_mut(&event) else { return };
+        if ns < host.seen_complete {
+            host.seen_complete = ns;
+            if !run.queues[template.1.queue].out_of_order {
+                self.queues.entry(template.1.queue).or_default().note_wait(host.enqueue_start, ns);
             }
         }
     }
@@ -120,7 +133,7 @@ impl Commands {
         process: usize,
         objects: &mut Objects,
         catalog: &mut Catalog,
-    ) -> Option<Command> {
+    ) -> Option<Retired> {
         let (function, spec, arguments) = (call.function, call.function.spec(), &call.arguments);
         let queue = spec.queue.map_or_else(|| command_buffers_queue(call, objects), |queue| number(arguments, queue));
         let (queue, device, clock) = objects.locate_queue(queue, process, catalog);
@@ -159,76 +172,77 @@ impl Commands {
             .is_transfer()
             .then(|| self.transfers.bytes(function, work, arguments, finish.returned, objects))
             .flatten();
-        let (site, enqueued_ns, outcome) = (call.site, call.start_ns, Outcome::Unfinished);
-        let command = Command {
-            call: call.index,
-            process,
+        let (site, range) = (call.site, call.range);
+        let template = Template {
+            kernel,
+            queue,
             function,
             work,
-            queue,
+            process,
             device,
-            kernel,
+            clock,
             shape,
             local_argument_bytes,
-            bytes,
             site,
-            range: call.range,
-            capture: None,
-            enqueued_ns,
-            outcome,
+            range,
         };
+        let host = Bracket { enqueue_start: call.start_ns, enqueue_end: finish.end_ns, seen_complete: u64::MAX };
+        let pending =
+            Pending { template: catalog.templates.share(template), call: call.index, bytes, capture: None, host };
 
         let Some(event @ 1..) = spec.event.and_then(|event| arguments.recorded(event).number()) else {
-            return Some(Command { outcome: Outcome::NoEvent, ..command });
+            // The agent lends an event to every launch that it means to time.
+            let is_skipped = kernel.is_some() && !catalog.run.is_imported;
+            let outcome = if is_skipped { Outcome::Skipped(None) } else { Outcome::NoEvent };
+            return Some(pending.retired(RawOutcome::Settled(outcome)));
         };
         // One that is pushed out had its times in a part of the log that is lost.
-        let pushed_out =
-            self.pending.insert(event, Pending { command, clock, enqueue_end: finish.end_ns, seen_complete: u64::MAX });
+        let pushed_out = self.pending.insert(event, pending);
         if spec.blocking.is_some_and(|blocking| number(arguments, blocking) != 0) {
             self.seen_complete(event, finish.end_ns, &catalog.run);
         }
-        pushed_out.map(|pending| pending.command)
+        pushed_out.map(|pending| pending.retired(RawOutcome::Settled(Outcome::Unfinished)))
     }
 
-    /// `None` for the second copy of a command's times, and during the survey.
+    /// `None` for the second copy of a command's times.
     #[inline]
-    pub fn retire(
-        &mut self,
-        event: u64,
-        times: Result<DeviceTimes, Untimed>,
-        ns: u64,
-        placement: &mut Placement<'_>,
-        run: &Run,
-    ) -> Option<Command> {
-        let Pending { command, clock, enqueue_end, seen_complete } = self.pending.remove(&event)?;
+    pub fn retire(&mut self, event: u64, times: Result<DeviceTimes, Untimed>, ns: u64, run: &Run) -> Option<Retired> {
+        let pending = self.pending.remove(&event)?;
         let outcome = match times {
-            Ok(raw) => {
-                let queue = self.queues.entry(command.queue).or_default();
-                let seen_complete = seen_complete.min(ns).min(queue.seen_complete(enqueue_end));
-                let host = Bracket { enqueue_start: command.enqueued_ns, enqueue_end, seen_complete };
-                let previous_end =
-                    queue.order.end_before(command.call).filter(|_| !run.queues[command.queue].out_of_order);
-                let stamps = Stamps::of(command.function, command.work, &run.devices[command.device]);
-                match stamps.judge(raw, host, previous_end) {
-                    Reading::LeftOut => Outcome::Implausible(raw),
-                    reading => {
-                        let times = placement.place(&command, clock, raw, host, reading)?;
-                        Outcome::Timed(queue.order.keep(command.call, times, host, reading))
-                    }
-                }
-            }
-            Err(Untimed::SKIPPED) => placement.skip(&command),
-            Err(Untimed { execution_status: 0, query_status }) => Outcome::Refused(query_status),
-            Err(Untimed { execution_status, .. }) => Outcome::Failed(execution_status),
+            Ok(raw) => self.judge(&pending, raw, ns, run),
+            Err(Untimed::SKIPPED) => RawOutcome::Settled(Outcome::Skipped(None)),
+            Err(Untimed { execution_status: 0, query_status }) => RawOutcome::Settled(Outcome::Refused(query_status)),
+            Err(Untimed { execution_status, .. }) => RawOutcome::Settled(Outcome::Failed(execution_status)),
         };
-        Some(Command { outcome, ..command })
+        Some(pending.retired(outcome))
     }
 
-    /// Oldest first.
-    pub fn into_unfinished(self) -> impl Iterator<Item = Command> {
-        let mut commands: Vec<_> = self.pending.into_values().map(|pending| pending.command).collect();
-        commands.sort_unstable_by_key(|command| command.call);
-        commands.into_iter()
+    /// Decides whether to believe the times that the agent read at `ns`.
+    #[inline(always)]
+    fn judge(&mut self, pending: &Pending, raw: DeviceTimes, ns: u64, run: &Run) -> RawOutcome {
+        let template = &pending.template.1;
+        let queue = self.queues.entry(template.queue).or_default();
+        let seen_complete = pending.host.seen_complete.min(ns).min(queue.seen_complete(pending.host.enqueue_end));
+        let host = Bracket { seen_complete, ..pending.host };
+        let is_latest = queue.last_timed.is_none_or(|(call, _)| call < pending.call);
+        let previous = queue.last_timed.filter(|_| is_latest && !run.queues[template.queue].out_of_order);
+        let stamps = Stamps::of(template.function, template.work, &run.devices[template.device]);
+        match stamps.judge(raw, host, previous.map(|(_, end)| end)) {
+            Reading::LeftOut => RawOutcome::Settled(Outcome::Implausible(raw)),
+            reading => {
+                if is_latest {
+                    queue.last_timed = Some((pending.call, raw.end));
+                }
+                RawOutcome::Stamped { raw, host, reading }
+            }
+        }
+    }
+
+    /// The commands that are still pending, oldest first.
+    pub fn into_unfinished(self) -> impl Iterator<Item = Retired> {
+        let mut commands = Vec::from_iter(self.pending.into_values());
+        commands.sort_unstable_by_key(|pending| pending.call);
+        commands.into_iter().map(|pending| pending.retired(RawOutcome::Settled(Outcome::Unfinished)))
     }
 }
 

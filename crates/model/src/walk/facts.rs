@@ -50,6 +50,7 @@ pub(super) fn apply(
             if let Some(Detail::Kernel(kernel)) = objects.detail(Object::Kernel, subject) {
                 kernel.id = Some(catalog.kernel(Kernel { name: text(value), build: kernel.build }));
                 kernel.argument_count = Some(key);
+                objects.note_rebound(Object::Kernel, subject);
             }
         }
         Topic::WorkGroup => {

@@ -6,7 +6,9 @@ use clscope_format::capture::{Dispatch, Ending};
 
 use super::{Progress, Visitor};
 use crate::store::{Stretches, union};
-use crate::{Call, CodeChange, Command, MarkedRange, Outcome, Run, Trace};
+use crate::{
+    Binding, Call, CodeChange, Command, FrameId, MarkedRange, Outcome, RawCommand, Run, Template, TemplateId, Trace,
+};
 
 pub struct Limit {
     pub range: String,
@@ -24,8 +26,9 @@ pub struct NoSuchRange {
 }
 
 impl Limit {
+    /// Whether a call that began then is within the limit, with its command.
     #[inline]
-    fn holds(&self, process: usize, ns: u64) -> bool {
+    pub fn holds(&self, process: usize, ns: u64) -> bool {
         let stretches = self.inside.get(process).map_or(&[][..], Vec::as_slice);
         stretches.get(stretches.partition_point(|&(_, end)| end <= ns)).is_some_and(|&(start, _)| start <= ns)
     }
@@ -96,6 +99,21 @@ impl<V> Limited<'_, V> {
 
 impl<V: Visitor> Visitor for Limited<'_, V> {
     const SEES_ARGUMENTS_BEGIN: bool = V::SEES_ARGUMENTS_BEGIN;
+    const SEES_BINDINGS: bool = V::SEES_BINDINGS;
+
+    #[inline(always)]
+    fn call_stored_in(&mut self, frame: FrameId) {
+        self.1.call_stored_in(frame);
+    }
+
+    fn binding(&mut self, binding: &Binding) {
+        self.1.binding(binding);
+    }
+
+    #[inline(always)]
+    fn raw_command(&mut self, id: TemplateId, template: &Template, command: &RawCommand, run: &Run) {
+        self.1.raw_command(id, template, command, run);
+    }
 
     #[inline(always)]
     fn call_began(&mut self, call: &Call<'_>) {

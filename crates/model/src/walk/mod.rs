@@ -1,22 +1,24 @@
 //! Turns the merged records into calls and commands.
 //!
-//! A walk makes two passes with the same code. The first, a [`Survey`], only gathers what the
-//! second cannot know in time: the fit of each device's clock, and how late a command can turn up.
+//! The first pass over a log, a scan, shows calls and raw commands. From those, each device's clock is fitted. A walk
+//! is a second pass with the same code, which can then show each command on the trace's clock.
 
 mod catalog;
 mod commands;
 mod facts;
-mod kept_survey;
 pub mod kernels;
 pub mod limit;
 pub mod objects;
+pub mod prepass;
+mod prepass_cache;
 mod programs;
 mod ranges;
 mod sites;
-mod survey;
+mod templates;
 mod transfers;
 mod visitor;
 
+use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
 use catalog::Catalog;
@@ -25,18 +27,18 @@ use clscope_format::arguments::{self, Arguments};
 use clscope_format::capture::Wire;
 use clscope_format::record::{Tag, Topic};
 use clscope_format::wire::Malformed;
-use commands::Commands;
+use commands::{Commands, Retired};
 use facts::Gaps;
 use limit::Limited;
 use objects::Objects;
+use prepass::{Calibrator, Findings, Placer, Scan};
 use ranges::{Nest, Ranges, Renamings};
 use rustc_hash::FxHashMap;
 use sites::Sites;
-use survey::{Findings, Placement, Survey};
 pub use visitor::Visitor;
 
-use crate::store::{self, Cursor, Merge, Next};
-use crate::{BuildId, Call, CodeChange, Finish, MarkedRange, Outcome, Process, RangeId, Run, SiteId, Trace};
+use crate::store::{self, Cursor, FrameId, Merge, Next};
+use crate::{BuildId, Call, CodeChange, Finish, MarkedRange, Process, RangeId, RawOutcome, Run, SiteId, Trace};
 
 /// Records between one [`Visitor::horizon`] and the next.
 const BLOCK: u64 = 1 << 14;
@@ -46,25 +48,50 @@ pub type Progress<'a> = &'a dyn Fn(f64);
 
 /// What the first pass found. It is made once, however many walks follow.
 #[derive(Default)]
-pub(crate) struct Surveyed(OnceLock<(Findings, Renamings)>);
+pub(crate) struct Prepass(OnceLock<Findings>);
 
 impl Trace {
     pub fn walk(&self, visitor: &mut impl Visitor, progress: Progress<'_>) -> Run {
-        let mut surveyed = 0.0;
-        let (survey, renamings) = self.survey.0.get_or_init(|| {
-            if let Some(kept) = self.kept_survey() {
-                return (kept, Renamings::default());
-            }
-            let (mut survey, mut renamings) = (Survey::of(self), Renamings::default());
-            Walk::new(self, Placement::Surveying(&mut survey), &mut renamings, &mut ())
-                .run(&|done| progress(done / 2.0));
-            surveyed = 0.5;
-            (survey.finish(), renamings)
+        let mut scanned = 0.0;
+        let findings = self.findings().unwrap_or_else(|| {
+            let mut calibrator = Calibrator::new(self);
+            let (_, scan) = self.scan(&mut calibrator, &|done| progress(done / 2.0));
+            scanned = 0.5;
+            self.prepass.0.get_or_init(|| Findings::new(scan, calibrator))
         });
-        let (visitor, renamings) = (&mut Limited(self.limit.as_ref(), visitor), &mut renamings.clone());
-        let placement = Placement::Placing(survey.clone());
-        Walk::new(self, placement, renamings, visitor).run(&|done| progress(surveyed + done * (1.0 - surveyed)))
+        let (visitor, renamings) = (&mut Limited(self.limit.as_ref(), visitor), &mut findings.renamings.clone());
+        let pass = Pass::Walk { placer: Placer::new(findings), watermarks: &findings.watermarks };
+        Walk::new(self, pass, renamings, visitor).run(&|done| progress(scanned + done * (1.0 - scanned)))
     }
+
+    /// One pass, which needs no clock. In place of [`Visitor::command`] it calls [`Visitor::raw_command`], and it has no
+    /// [`Visitor::horizon`] or [`Visitor::copies_ran`].
+    pub fn scan(&self, visitor: &mut impl Visitor, progress: Progress<'_>) -> (Run, Scan) {
+        let known = self.findings().map(|findings| &findings.renamings);
+        let (mut scan, mut renamings) = (Scan::default(), known.cloned().unwrap_or_default());
+        let visitor = &mut Limited(self.limit.as_ref(), visitor);
+        let run = Walk::new(self, Pass::Scan(&mut scan), &mut renamings, visitor).run(progress);
+        (run, Scan { is_provisional: known.is_none() && !renamings.is_empty(), renamings, ..scan })
+    }
+
+    /// `None` until the clocks have been fitted, in this process or by `record`.
+    pub fn placer(&self) -> Option<Placer<'_>> {
+        self.findings().map(Placer::new)
+    }
+
+    /// Fits the clocks, unless they have been fitted. `calibrator` has been given every raw command of the `scan`.
+    pub fn calibrate(&self, scan: Scan, calibrator: Calibrator) -> Placer<'_> {
+        Placer::new(self.prepass.0.get_or_init(|| Findings::new(scan, calibrator)))
+    }
+
+    fn findings(&self) -> Option<&Findings> {
+        self.prepass.0.get().or_else(|| self.cached_findings().map(|cached| self.prepass.0.get_or_init(|| cached)))
+    }
+}
+
+enum Pass<'a> {
+    Scan(&'a mut Scan),
+    Walk { placer: Placer<'a>, watermarks: &'a [u64] },
 }
 
 /// What is known of one process while its log is being read.
@@ -142,7 +169,7 @@ impl OpenCall {
 struct Walk<'a, V> {
     trace: &'a Trace,
     visitor: &'a mut V,
-    placement: Placement<'a>,
+    pass: Pass<'a>,
     catalog: Catalog,
     gaps: Gaps,
     ranges: Ranges<'a>,
@@ -154,8 +181,9 @@ struct Walk<'a, V> {
 }
 
 impl<'a, V: Visitor> Walk<'a, V> {
-    fn new(trace: &'a Trace, placement: Placement<'a>, renamings: &'a mut Renamings, visitor: &'a mut V) -> Self {
-        let mut processes: Vec<_> = trace.logs.iter().map(|_| ProcessState::default()).collect();
+    fn new(trace: &'a Trace, pass: Pass<'a>, renamings: &'a mut Renamings, visitor: &'a mut V) -> Self {
+        let process = |_| ProcessState { objects: Objects::new(V::SEES_BINDINGS), ..ProcessState::default() };
+        let mut processes: Vec<_> = trace.logs.iter().map(process).collect();
         let (mut threads, mut known) = (Vec::new(), FxHashMap::default());
         let thread_of_frame = trace.frames.iter().map(|frame| {
             let index = *known.entry((frame.log, frame.header.stream)).or_insert_with(|| {
@@ -177,7 +205,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         Self {
             trace,
             visitor,
-            placement,
+            pass,
             catalog,
             gaps: Gaps::default(),
             ranges: Ranges::new(renamings),
@@ -193,7 +221,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         let (size, mut read, mut records) = (self.trace.size().max(1), 0, 0_u64);
         while let Some(mut next) = merge.next() {
             if let Next::Record(cursor) = next {
-                if records % BLOCK == 0 && self.visitor.horizon(self.placement.next_block(cursor.ns)).is_break() {
+                if records % BLOCK == 0 && self.next_block(cursor.ns).is_break() {
                     break;
                 }
                 records += 1;
@@ -209,8 +237,8 @@ impl<'a, V: Visitor> Walk<'a, V> {
         }
 
         let mut run = self.catalog.run;
-        if let Placement::Placing(found) = self.placement {
-            run.samples.extend(found.samples);
+        if let Pass::Walk { placer, .. } = self.pass {
+            placer.complete(&mut run);
         }
         let launchers_ends =
             self.trace.launchers.iter().filter_map(|launcher| Some(launcher.ns(launcher.manifest.end?.ticks)));
@@ -249,6 +277,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 thread.depth += 1;
                 self.calls += 1;
                 self.catalog.run.processes[process_index].calls += 1;
+                self.visitor.call_stored_in(FrameId(cursor.frame));
                 if V::SEES_ARGUMENTS_BEGIN || function != Function::clSetKernelArg {
                     self.visitor.call_began(&call.view(process_index, thread.id, &process.objects, None));
                 }
@@ -259,11 +288,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
                     // The commonest call of all has no bearing on commands or clocks.
                     Some(call @ OpenCall { function: Function::clSetKernelArg, .. }) => {
                         thread.depth -= 1;
-                        if let Placement::Placing(_) = self.placement {
-                            kernels::set_argument(call, &mut process.objects);
-                            let view = call.view(process_index, thread.id, &process.objects, finish);
-                            self.visitor.call(&view, &self.catalog.run);
-                        }
+                        kernels::set_argument(call, &mut process.objects);
+                        let view = call.view(process_index, thread.id, &process.objects, finish);
+                        self.visitor.call(&view, &self.catalog.run);
                     }
                     Some(_) => self.end_call(index, finish),
                     // The call began in a frame that is lost, or in the parent of this forked process.
@@ -288,9 +315,8 @@ impl<'a, V: Visitor> Walk<'a, V> {
                     Tag::Timed => decoder.timed().map(|(event, times)| (event, Ok(times)))?,
                     _ => decoder.untimed().map(|(event, untimed)| (event, Err(untimed)))?,
                 };
-                if let Some(command) = process.commands.retire(event, times, ns, &mut self.placement, &self.catalog.run)
-                {
-                    self.visitor.command(&command, &self.catalog.run);
+                if let Some(retired) = process.commands.retire(event, times, ns, &self.catalog.run) {
+                    self.show_command(retired);
                 }
             }
             Tag::Fact => {
@@ -304,13 +330,17 @@ impl<'a, V: Visitor> Walk<'a, V> {
                     Topic::Capture => {
                         process.commands.note_capture(fact.subject, fact.key as u32);
                         self.visitor.capture_began(process_index, fact.key as u32, Wire::from_bytes(fact.value)?);
-                        if let Some(ran) = self.placement.copies(process_index, fact.key as u32) {
+                        if let Pass::Walk { placer, .. } = &self.pass
+                            && let Some(ran) = placer.copies_ran(process_index, fact.key as u32)
+                        {
                             self.visitor.copies_ran(process_index, fact.key as u32, ran);
                         }
                     }
                     Topic::Copied => {
-                        let ran = fact.key..facts::little_endian(fact.value);
-                        self.placement.note_copies(process_index, fact.subject as u32, ran);
+                        if let Pass::Scan(scan) = &mut self.pass {
+                            let ran = fact.key..facts::little_endian(fact.value);
+                            scan.copies.insert((process_index, fact.subject as u32), ran);
+                        }
                     }
                     Topic::CaptureEnded => {
                         self.visitor.capture_ended(process_index, fact.subject as u32, Wire::from_bytes(fact.value)?);
@@ -327,6 +357,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
                     _ => {}
                 }
                 facts::apply(fact, ns, process_index, process, &mut self.catalog, &mut self.gaps);
+                process.objects.show_bindings(self.visitor, process_index, (ns, self.calls));
             }
             Tag::Hidden => innermost.into_iter().for_each(|innermost| thread.stack[innermost].hidden = true),
             Tag::Callers => {
@@ -337,23 +368,48 @@ impl<'a, V: Visitor> Walk<'a, V> {
         Ok(())
     }
 
+    /// Starts a block of records at `ns`.
+    fn next_block(&mut self, ns: u64) -> ControlFlow<()> {
+        match &mut self.pass {
+            Pass::Scan(scan) => {
+                scan.earliest.push(ns);
+                ControlFlow::Continue(())
+            }
+            Pass::Walk { watermarks, .. } => self.visitor.horizon(watermarks.split_off_last().copied().unwrap_or(0)),
+        }
+    }
+
+    #[inline(always)]
+    fn show_command(&mut self, (shared, command): Retired) {
+        let (&(id, ref template), run) = (&*shared, &self.catalog.run);
+        match &mut self.pass {
+            Pass::Scan(scan) => {
+                if let (RawOutcome::Stamped { .. }, Some(earliest)) = (command.outcome, scan.earliest.last_mut()) {
+                    *earliest = command.enqueued_ns.min(*earliest);
+                }
+                self.visitor.raw_command(id, template, &command, run);
+            }
+            Pass::Walk { placer, .. } => {
+                self.visitor.command(&template.command(&command, placer.outcome(template, &command)), run);
+            }
+        }
+    }
+
     fn end_call(&mut self, thread: usize, finish: Option<Finish>) {
         let thread = &mut self.threads[thread];
         thread.depth -= 1;
         let (call, process) = (&mut thread.stack[thread.depth], &mut self.processes[thread.process]);
         if let Some(finish) = finish {
             process.objects.apply(call, finish, thread.process, &mut self.catalog);
+            process.objects.show_bindings(self.visitor, thread.process, (finish.end_ns, call.index));
         }
         self.visitor.call(&call.view(thread.process, thread.id, &process.objects, finish), &self.catalog.run);
-        if let Some(finish) = finish.filter(|finish| finish.status == 0)
-            && let Some(mut command) =
-                process.commands.apply(call, finish, thread.process, &mut process.objects, &mut self.catalog)
-        {
-            // The agent lends an event to every launch that it means to time.
-            if command.outcome == Outcome::NoEvent && command.kernel.is_some() && self.trace.import.is_none() {
-                command.outcome = self.placement.skip(&command);
+        if let Some(finish) = finish.filter(|finish| finish.status == 0) {
+            let retired = process.commands.apply(call, finish, thread.process, &mut process.objects, &mut self.catalog);
+            process.objects.show_bindings(self.visitor, thread.process, (finish.end_ns, self.calls));
+            if let Some(retired) = retired {
+                self.show_command(retired);
             }
-            self.visitor.command(&command, &self.catalog.run);
         }
     }
 
@@ -393,7 +449,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         if self.processes[process].frames_left == 0 {
             let ProcessState { mut objects, commands, .. } = std::mem::take(&mut self.processes[process]);
             objects.catalog_devices(process, &mut self.catalog);
-            commands.into_unfinished().for_each(|command| self.visitor.command(&command, &self.catalog.run));
+            commands.into_unfinished().for_each(|retired| self.show_command(retired));
             self.visitor.process_ended(process, &self.catalog.run);
         }
     }

@@ -9,7 +9,7 @@ use super::OpenCall;
 use super::catalog::{Catalog, push};
 use super::kernels::{self, KernelState};
 use super::programs::{self, Program};
-use crate::{Device, DeviceId, Finish, Kernel, Queue, QueueId};
+use crate::{Device, DeviceId, Finish, Kernel, KernelId, Queue, QueueId, Visitor};
 
 #[derive(Debug)]
 pub struct Entry {
@@ -48,20 +48,69 @@ pub(crate) struct LocalDevice {
     clock: Option<usize>,
 }
 
+/// What a handle stands for from one moment of a walk on: all that naming it in a call's arguments takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Binding {
+    pub process: usize,
+    pub object: Object,
+    pub handle: u64,
+    /// [`Entry::number`].
+    pub number: u64,
+    pub kernel: Option<KernelId>,
+    /// It holds for a call whose end and [index](crate::Call::index) are this or later. For an event, they are its
+    /// creator's.
+    pub since: (u64, u64),
+}
+
 #[derive(Default)]
 pub struct Objects {
-    entries: [FxHashMap<u64, Entry>; Object::COUNT],
+    /// For each kind of object, each handle's place in `entries`. A hash table's spare room would double their size.
+    places: [FxHashMap<u64, usize>; Object::COUNT],
+    entries: Vec<Entry>,
     created: [u64; Object::COUNT],
     pub(crate) devices: Vec<LocalDevice>,
     sub_devices: usize,
     /// The lowest handle that any memory object has had.
     lowest_memory: Option<u64>,
+    /// The handles whose bindings the visitor has yet to be shown, if it wants them.
+    rebound: Option<Vec<(Object, u64)>>,
 }
 
 impl Objects {
+    pub(super) fn new(notes_bindings: bool) -> Self {
+        Self { rebound: notes_bindings.then(Vec::new), ..Self::default() }
+    }
+
+    /// Objects that have only their numbers, and kernels their names.
+    pub fn from_bindings(bindings: impl IntoIterator<Item = Binding>) -> Self {
+        let mut objects = Self::default();
+        for Binding { object, handle, number, kernel, .. } in bindings {
+            let detail = kernel
+                .map_or(Detail::None, |id| Detail::Kernel(KernelState { id: Some(id), ..KernelState::default() }));
+            objects.insert(object, handle, Entry { number, detail });
+        }
+        objects
+    }
+
     #[inline]
     pub fn get(&self, object: Object, handle: u64) -> Option<&Entry> {
-        self.entries[object as usize].get(&handle)
+        self.places[object as usize].get(&handle).map(|&place| &self.entries[place])
+    }
+
+    pub(super) fn note_rebound(&mut self, object: Object, handle: u64) {
+        self.rebound.iter_mut().for_each(|rebound| rebound.push((object, handle)));
+    }
+
+    #[inline(always)]
+    pub(super) fn show_bindings<V: Visitor>(&mut self, visitor: &mut V, process: usize, since: (u64, u64)) {
+        if !V::SEES_BINDINGS {
+            return;
+        }
+        for (object, handle) in self.rebound.iter_mut().flat_map(|rebound| rebound.drain(..)) {
+            let Entry { number, ref detail } = self.entries[self.places[object as usize][&handle]];
+            let kernel = if let Detail::Kernel(kernel) = detail { kernel.id } else { None };
+            visitor.binding(&Binding { process, object, handle, number, kernel, since });
+        }
     }
 
     /// Most of the numbers that kernels are given are too small to be handles, and need no look-up.
@@ -79,7 +128,7 @@ impl Objects {
 
     #[inline]
     pub(crate) fn detail(&mut self, object: Object, handle: u64) -> Option<&mut Detail> {
-        self.entries[object as usize].get_mut(&handle).map(|entry| &mut entry.detail)
+        self.places[object as usize].get(&handle).map(|&place| &mut self.entries[place].detail)
     }
 
     pub(crate) fn create(&mut self, object: Object, handle: u64, detail: Detail) {
@@ -87,7 +136,17 @@ impl Objects {
             self.lowest_memory = Some(self.lowest_memory.map_or(handle, |lowest| lowest.min(handle)));
         }
         self.created[object as usize] += 1;
-        self.entries[object as usize].insert(handle, Entry { number: self.created[object as usize], detail });
+        self.insert(object, handle, Entry { number: self.created[object as usize], detail });
+        self.note_rebound(object, handle);
+    }
+
+    #[inline]
+    fn insert(&mut self, object: Object, handle: u64, entry: Entry) {
+        let place = *self.places[object as usize].entry(handle).or_insert(self.entries.len());
+        match self.entries.get_mut(place) {
+            Some(earlier) => *earlier = entry,
+            None => self.entries.push(entry),
+        }
     }
 
     /// The index of a device among the process's own, which gains it if it is new.

@@ -2,13 +2,22 @@ use std::ops::{ControlFlow, Range};
 
 use clscope_format::capture::{Dispatch, Ending};
 
-use crate::{Call, CodeChange, Command, MarkedRange, Run};
+use crate::{Binding, Call, CodeChange, Command, FrameId, MarkedRange, RawCommand, Run, Template, TemplateId};
 
 /// What an analysis implements. `run` holds everything that has been seen so far.
 #[allow(unused_variables)]
 pub trait Visitor {
     /// False lets a walk leave out [`Visitor::call_began`] for `clSetKernelArg`, which most calls are.
     const SEES_ARGUMENTS_BEGIN: bool = true;
+
+    /// True has a walk call [`Visitor::binding`].
+    const SEES_BINDINGS: bool = false;
+
+    /// The next call to begin lies in this frame.
+    fn call_stored_in(&mut self, frame: FrameId) {}
+
+    /// A handle has come to stand for an object, or a kernel has been given its name.
+    fn binding(&mut self, binding: &Binding) {}
 
     /// A call has begun. Whether it is hidden, and its site, are not known yet.
     fn call_began(&mut self, call: &Call<'_>) {}
@@ -19,7 +28,11 @@ pub trait Visitor {
     /// A command's fate is known. Each successful enqueue comes here once, after its call.
     fn command(&mut self, command: &Command, run: &Run) {}
 
-    /// A range has ended, or its thread has. It may have begun before the horizon.
+    /// What [`Trace::scan`](crate::Trace::scan) has in place of [`Visitor::command`]. Clocks are fitted to all commands,
+    /// so these include those outside the trace's [`Limit`](crate::Limit).
+    fn raw_command(&mut self, id: TemplateId, template: &Template, command: &RawCommand, run: &Run) {}
+
+    /// A range has ended, or its thread has. It may have begun before the watermark.
     fn range(&mut self, range: &MarkedRange, run: &Run) {}
 
     /// Follows the call that created the image.
@@ -41,7 +54,7 @@ pub trait Visitor {
     /// Its log has ended, and all its calls and commands have come.
     fn process_ended(&mut self, process: usize, run: &Run) {}
 
-    /// No call or command that is still to come begins before `ns`.
+    /// The watermark has advanced: no call or command that is still to come begins before `ns`.
     fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
         ControlFlow::Continue(())
     }
@@ -64,8 +77,12 @@ macro_rules! tell_both {
 /// Two analyses share one walk, which ends when either has seen enough.
 impl<A: Visitor, B: Visitor> Visitor for (&mut A, &mut B) {
     const SEES_ARGUMENTS_BEGIN: bool = A::SEES_ARGUMENTS_BEGIN || B::SEES_ARGUMENTS_BEGIN;
+    const SEES_BINDINGS: bool = A::SEES_BINDINGS || B::SEES_BINDINGS;
 
     tell_both! {
+        call_stored_in(frame: FrameId);
+        binding(binding: &Binding);
+        raw_command(id: TemplateId, template: &Template, command: &RawCommand, run: &Run);
         call_began(call: &Call<'_>);
         call(call: &Call<'_>, run: &Run);
         command(command: &Command, run: &Run);
