@@ -6,7 +6,7 @@ mod own_log;
 mod recording;
 mod text;
 mod traces;
-mod view;
+mod viewing;
 
 use std::io;
 use std::process::ExitCode;

@@ -23,7 +23,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let run = {
         let bar = ProgressBar::new("reading the trace");
-        crate::traces::open(&args.trace)?.walk(&mut (), &|done| bar.show(done))
+        crate::traces::open(&args.trace)?.scan(&mut (), &|done| bar.show(done)).0
     };
     let mut builds: Vec<_> = run.builds.iter().map(|build| (build, Vec::new())).collect();
     for kernel in &run.kernels {

@@ -13,8 +13,7 @@ use clscope_os::Signals;
 
 use super::selection::Selection;
 use crate::text::ProgressBar;
-use crate::view::{Viewed, page};
-use crate::{status, text};
+use crate::{status, text, viewing};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -167,7 +166,7 @@ fn csv(args: &Args) -> Result<()> {
 }
 
 fn html(args: &Args) -> Result<()> {
-    let (page, omissions) = page::standalone(&Viewed::open(&args.trace, args.against.as_deref())?)?;
+    let (page, omissions) = viewing::BUNDLE.standalone(&viewing::open(&args.trace, args.against.as_deref())?)?;
     drafted(&args.output, |draft, _| draft.create(&args.output)?.write_all(page.as_bytes()))?;
     omissions.iter().for_each(|omission| text::tell(omission));
     Ok(())

@@ -2,9 +2,9 @@ use std::env;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::view::Viewed;
-use crate::view::server::Server;
-use crate::{status, text};
+use clscope_viewer::Server;
+
+use crate::{status, text, viewing};
 
 #[derive(clap::Args)]
 #[command(after_help = "The URL is the first line of stdout. Anyone on this machine who has it can read the trace.")]
@@ -25,7 +25,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     // First, so that a port that is taken is not found out only after a long wait.
     let server = Server::bind(args.port.unwrap_or(0))?;
-    let viewed = Viewed::open(&args.trace, args.against.as_deref())?;
+    let viewed = viewing::open(&args.trace, args.against.as_deref())?;
     let (url, port) = (server.url(), server.port);
     writeln!(io::stdout(), "{url}")?;
     if env::var_os("SSH_CONNECTION").is_some() {
@@ -40,6 +40,6 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         });
     }
     text::tell("Press Ctrl-C to stop.");
-    server.serve(viewed)?;
+    server.serve(viewed, viewing::BUNDLE)?;
     Ok(status::SUCCESS)
 }

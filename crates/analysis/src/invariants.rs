@@ -2,11 +2,13 @@
 //! apart from the code that places them. `docs/development.md` says where it is checked.
 
 use std::collections::VecDeque;
+use std::hash::BuildHasher;
 
 use clscope_format::api::Function::*;
 use clscope_format::api::{Role, cl, param};
 use clscope_model::{Call, Command, Outcome, Progress, QueueId, Run, Times, Trace, Visitor};
-use rustc_hash::FxHashMap;
+use clscope_store::Commands;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::Report;
 
@@ -18,10 +20,35 @@ type Handle = (usize, u64);
 
 /// The report on a whole trace, and the first few ways in which it breaks an invariant.
 pub fn check(trace: &Trace, progress: Progress<'_>) -> (Report, Vec<String>) {
+    let sum_table = |(), commands: &Commands<'_>, _: &Run| {
+        let mut sum = 0_u64;
+        commands.for_each(|command| sum = sum.wrapping_add(hash_of(command)));
+        sum
+    };
+    let (report, _, table_sum) = Report::beside(trace, || (), sum_table, &|done| progress(done / 2.0));
     let mut checker = Checker::default();
-    let (report, _) = Report::along_with(&mut checker, trace, progress);
+    trace.walk(&mut checker, &|done| progress(0.5 + done / 2.0));
+    checker.require(table_sum == checker.walked_sum, || "the table of commands differs from the walk's".to_owned());
     checker.report(&report);
     (report, checker.breaches)
+}
+
+fn hash_of(command: &Command) -> u64 {
+    let Command {
+        call, process, function, queue, device, kernel, shape, bytes, site, range, capture, enqueued_ns, ..
+    } = *command;
+    let times = match command.outcome {
+        Outcome::Timed(Times { host, adjusted, .. }) => {
+            Some((host.queued, host.submit, host.start, host.end, adjusted))
+        }
+        _ => None,
+    };
+    let outcome = (std::mem::discriminant(&command.outcome), times, command.cost_ns());
+    FxBuildHasher.hash_one((
+        (call, process, function, queue, device, kernel),
+        (shape, bytes, site, range, capture, enqueued_ns),
+        outcome,
+    ))
 }
 
 /// A command whose fate is still to come.
@@ -50,6 +77,8 @@ struct Checker {
     events: FxHashMap<Handle, u64>,
     queues: FxHashMap<Handle, Unwaited>,
     latest: FxHashMap<QueueId, (u64, Times)>,
+    /// Of the commands' hashes.
+    walked_sum: u64,
     breaches: Vec<String>,
 }
 
@@ -100,6 +129,7 @@ impl Visitor for Checker {
     }
 
     fn command(&mut self, command: &Command, run: &Run) {
+        self.walked_sum = self.walked_sum.wrapping_add(hash_of(command));
         let Some(enqueued) = self.pending.remove(&command.call) else { return };
         enqueued.event.into_iter().for_each(|event| _ = self.events.remove(&event));
         let Outcome::Timed(times) = command.outcome else { return };

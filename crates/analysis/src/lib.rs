@@ -23,3 +23,4 @@ pub mod summary;
 pub use place::Place;
 pub use problems::{exception_name, signal_name};
 pub use report::{ProcessRow, Report, RunRow, SCHEMA, Totals, figures};
+pub use soonest::Soonest;

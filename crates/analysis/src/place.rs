@@ -55,9 +55,14 @@ pub(crate) struct Tally {
     pub amount: u64,
     /// Of the amounts that were added singly.
     pub largest: u64,
-    /// The same two, and the first time, for each function and site.
-    spots: BTreeMap<(Function, Option<SiteId>), (u64, u64, u64)>,
+    /// The first origin is kept out of the map, since it is usually the only one.
+    first: Option<(Origin, Sums)>,
+    others: BTreeMap<Origin, Sums>,
 }
+
+type Origin = (Function, Option<SiteId>);
+/// A count, an amount, and the first time.
+type Sums = (u64, u64, u64);
 
 impl Tally {
     #[inline]
@@ -70,7 +75,11 @@ impl Tally {
     pub fn add_many(&mut self, spot: Spot, count: u64, amount: u64) {
         self.count += count;
         self.amount = self.amount.saturating_add(amount);
-        let sums = self.spots.entry((spot.function, spot.site)).or_insert((0, 0, spot.ns));
+        let (origin, none) = ((spot.function, spot.site), (0, 0, spot.ns));
+        let sums = match self.first.get_or_insert((origin, none)) {
+            (first, sums) if *first == origin => sums,
+            _ => self.others.entry(origin).or_insert(none),
+        };
         *sums = (sums.0 + count, sums.1.saturating_add(amount), sums.2.min(spot.ns));
     }
 
@@ -82,8 +91,9 @@ impl Tally {
     /// Each with its count and amount, the greatest first.
     pub fn spots(&self) -> impl Iterator<Item = (Spot, u64, u64)> {
         let spot = |(&(function, site), &(count, amount, ns))| (Spot { function, site, ns }, count, amount);
-        let mut spots: Vec<_> = self.spots.iter().map(spot).collect();
-        spots.sort_by_key(|&(_, count, amount)| Reverse((amount, count)));
+        let first = self.first.iter().map(|(origin, sums)| (origin, sums));
+        let mut spots: Vec<_> = first.chain(&self.others).map(spot).collect();
+        spots.sort_by_key(|&(spot, count, amount)| (Reverse((amount, count)), spot.function, spot.site));
         spots.into_iter()
     }
 

@@ -4,45 +4,68 @@ use rustc_hash::FxHashMap;
 
 /// A map that keeps at least the `KEPT` keys that were written last, and at most twice as many.
 pub struct Recent<K, V, const KEPT: usize> {
-    /// Kept apart, since it is nearly always the next one wanted.
-    last: Option<(K, V)>,
-    young: FxHashMap<K, V>,
-    old: FxHashMap<K, V>,
+    entries: Vec<Entry<K, V>>,
+    places: FxHashMap<K, usize>,
+    /// The place of the latest key, which is nearly always the next one wanted.
+    last: usize,
+    young: usize,
+}
+
+struct Entry<K, V> {
+    key: K,
+    /// Whether it has been written since the last eviction.
+    is_young: bool,
+    value: V,
 }
 
 impl<K, V, const KEPT: usize> Default for Recent<K, V, KEPT> {
     fn default() -> Self {
-        Self { last: None, young: FxHashMap::default(), old: FxHashMap::default() }
+        Self { entries: Vec::new(), places: FxHashMap::default(), last: 0, young: 0 }
     }
 }
 
 impl<K: Copy + Eq + Hash, V: Default, const KEPT: usize> Recent<K, V, KEPT> {
+    #[inline(always)]
+    fn is_last(&self, key: K) -> bool {
+        self.entries.get(self.last).is_some_and(|last| last.key == key)
+    }
+
     #[inline]
     pub fn get(&self, key: K) -> Option<&V> {
-        let last = self.last.as_ref().filter(|last| last.0 == key).map(|last| &last.1);
-        last.or_else(|| self.young.get(&key)).or_else(|| self.old.get(&key))
+        let place = if self.is_last(key) { self.last } else { *self.places.get(&key)? };
+        Some(&self.entries[place].value)
     }
 
     #[inline(always)]
     pub fn entry(&mut self, key: K) -> &mut V {
-        if self.last.as_ref().is_none_or(|last| last.0 != key) {
+        if !self.is_last(key) {
             self.turn_to(key);
         }
-        &mut self.last.get_or_insert_with(|| (key, V::default())).1
+        &mut self.entries[self.last].value
     }
 
     fn turn_to(&mut self, key: K) {
-        let value = self.young.remove(&key).or_else(|| self.old.remove(&key)).unwrap_or_default();
-        self.young.extend(self.last.replace((key, value)));
-        if self.young.len() >= KEPT {
-            std::mem::swap(&mut self.young, &mut self.old);
-            self.young.clear();
+        if self.young >= KEPT {
+            self.evict();
         }
+        self.last = self.places.get(&key).copied().unwrap_or_else(|| {
+            self.places.insert(key, self.entries.len());
+            self.entries.push(Entry { key, is_young: false, value: V::default() });
+            self.entries.len() - 1
+        });
+        self.young += usize::from(!std::mem::replace(&mut self.entries[self.last].is_young, true));
+    }
+
+    #[cold]
+    fn evict(&mut self) {
+        self.entries.retain_mut(|entry| std::mem::take(&mut entry.is_young));
+        self.places.clear();
+        self.places.extend(self.entries.iter().map(|entry| entry.key).zip(0..));
+        self.young = 0;
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
-        let last = self.last.iter().map(|(key, value)| (key, value));
-        last.chain(&self.young).chain(&self.old).map(|(key, value)| (*key, value))
+        self.entries.iter().map(|entry| (entry.key, &entry.value))
     }
 }
 

@@ -23,6 +23,11 @@ impl<T: Ord> Soonest<T> {
     }
 
     #[inline]
+    pub fn count(&self) -> usize {
+        self.in_order.len() + self.strays.len()
+    }
+
+    #[inline(always)]
     pub fn pop_if(&mut self, is_due: impl FnOnce(&T) -> bool) -> Option<T> {
         match self.strays.peek() {
             Some(Reverse(stray)) if self.in_order.front().is_none_or(|first| stray < first) => {

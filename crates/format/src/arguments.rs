@@ -6,8 +6,26 @@
 
 use std::ops::Range;
 
-use crate::api::{Function, Kind, MAX_PARAMS, Object, Returns, Scalar};
+use crate::api::{Function, Kind, MAX_PARAMS, Param, Returns, Scalar};
 use crate::wire::{Decoder, Extent, Malformed};
+
+/// Runs the body for each parameter of a function. For the functions that are listed the loop is unrolled, so that the
+/// compiler decides each parameter's kind: they are most of a trace, and then take a third of the time.
+macro_rules! each_param {
+    ($function:expr, [$($common:ident),*], |$slot:ident, $kind:ident| $body:block) => {
+        match $function {
+            $(Function::$common => each_param!(@unrolled $common, $slot, $kind, $body, 0 1 2 3 4 5 6 7 8),)*
+            function => {
+                for ($slot, $kind) in function.params().iter().map(|param| param.kind).enumerate() $body
+            }
+        }
+    };
+    (@unrolled $function:ident, $slot:ident, $kind:ident, $body:block, $($position:literal)*) => {{
+        const PARAMS: &[Param] = Function::$function.params();
+        const { assert!(PARAMS.len() <= [$($position),*].len()) };
+        $(if let ($slot, Some($kind)) = ($position, PARAMS.get($position).map(|param| param.kind)) $body)*
+    }};
+}
 
 /// One argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +55,7 @@ impl<'a> Blobs<'a> {
 
 impl<'a> Value<'a> {
     /// The number, or a list's first.
+    #[inline]
     pub fn number(self) -> Option<u64> {
         match self {
             Self::Number(number) | Self::Numbers(&[number, ..]) => Some(number),
@@ -44,6 +63,7 @@ impl<'a> Value<'a> {
         }
     }
 
+    #[inline]
     pub fn numbers(self) -> &'a [u64] {
         if let Self::Numbers(numbers) = self { numbers } else { &[] }
     }
@@ -90,8 +110,28 @@ impl Arguments {
     /// What the program passed in, or was given back.
     #[inline]
     pub fn get(&self, function: Function, index: usize) -> Value<'_> {
-        let is_output = function.params().get(index).is_some_and(|param| param.kind.is_output());
-        if is_output && self.wanted & (1 << index) == 0 { Value::Null } else { self.recorded(index) }
+        if self.is_unwanted(function, index) { Value::Null } else { self.recorded(index) }
+    }
+
+    /// As [`Arguments::get`] followed by [`Value::number`], in a third of the time.
+    #[inline(always)]
+    pub fn number(&self, function: Function, index: usize) -> Option<u64> {
+        if self.is_unwanted(function, index) { None } else { self.recorded_number(index) }
+    }
+
+    #[inline(always)]
+    pub fn recorded_number(&self, index: usize) -> Option<u64> {
+        match self.slots.get(index).filter(|_| index < self.count)? {
+            Slot::Number(number) => Some(*number),
+            Slot::Numbers(range) if !range.is_empty() => self.numbers.get(range.start).copied(),
+            _ => None,
+        }
+    }
+
+    /// Whether it is an output for which the program gave no pointer.
+    #[inline(always)]
+    fn is_unwanted(&self, function: Function, index: usize) -> bool {
+        function.params().get(index).is_some_and(|param| param.kind.is_output()) && self.wanted & (1 << index) == 0
     }
 
     /// Like [`Arguments::get`], but with the outputs that only the agent asked for.
@@ -116,33 +156,19 @@ impl Arguments {
     }
 
     /// Reads the body of an `Enter` record, in place of what was here.
-    #[inline(always)]
     pub fn read_inputs(&mut self, function: Function, decoder: &mut Decoder) -> Result<(), Malformed> {
         self.blobs.clear();
         self.numbers.clear();
         self.bytes.clear();
-        if function != Function::clSetKernelArg {
-            return self.read_by_table(function, decoder);
-        }
-        // Most calls are this one, and spelled out it takes a third of the time.
-        (self.count, self.wanted) = (4, 0);
-        self.slots[0] = Slot::Number(decoder.handle(Object::Kernel)?);
-        self.slots[1] = Slot::Number(decoder.number()?);
-        self.slots[2] = Slot::Number(decoder.number()?);
-        self.slots[3] = self.read_pointee(Kind::Text, decoder)?;
-        Ok(())
-    }
-
-    fn read_by_table(&mut self, function: Function, decoder: &mut Decoder) -> Result<(), Malformed> {
         self.count = function.params().len();
         self.wanted = if function.spec().has_outputs { decoder.number()? } else { 0 };
-        for (slot, param) in function.params().iter().enumerate() {
-            self.slots[slot] = match param.kind {
+        each_param!(function, [clSetKernelArg, clEnqueueNDRangeKernel], |slot, kind| {
+            self.slots[slot] = match kind {
                 Kind::Scalar(scalar) => Slot::Number(read_scalar(decoder, scalar)?),
                 kind if kind.is_output() => Slot::Unknown,
                 kind => self.read_pointee(kind, decoder)?,
             };
-        }
+        });
         Ok(())
     }
 
@@ -155,14 +181,16 @@ impl Arguments {
             Returns::Status | Returns::Nothing => 0,
         };
         let known = std::mem::replace(&mut self.count, function.params().len());
-        self.slots[known.min(self.count)..self.count].fill(Slot::Unknown);
-        for (index, param) in function.params().iter().enumerate() {
-            if param.kind == Kind::ErrorCode {
-                self.slots[index] = Slot::Number(u64::from(status as u32));
-            } else if param.kind.is_output() && status == 0 {
-                self.slots[index] = self.read_pointee(param.kind, decoder)?;
-            }
+        if known < self.count {
+            self.slots[known..self.count].fill(Slot::Unknown);
         }
+        each_param!(function, [clEnqueueNDRangeKernel], |slot, kind| {
+            if matches!(kind, Kind::ErrorCode) {
+                self.slots[slot] = Slot::Number(u64::from(status as u32));
+            } else if kind.is_output() && status == 0 {
+                self.slots[slot] = self.read_pointee(kind, decoder)?;
+            }
+        });
         Ok(Outcome { function, status, returned })
     }
 
@@ -219,23 +247,5 @@ fn read_scalar(decoder: &mut Decoder, scalar: Scalar) -> Result<u64, Malformed> 
     match scalar {
         Scalar::Handle(object) => decoder.handle(object),
         _ => decoder.number(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_function_that_is_spelled_out_reads_as_its_row_says() {
-        for record in [&[0x90, 1, 2, 4, 6, 1, 2, 3, 4][..], &[5, 0, 0x80, 2, 0], &[5, 0, 8, 1], &[5, 0, 8, 10, 1]] {
-            let (mut spelled, mut by_table) = (Arguments::default(), Arguments::default());
-            let decoder = || Decoder::new(record.to_vec(), 0);
-            assert_eq!(
-                spelled.read_inputs(Function::clSetKernelArg, &mut decoder()),
-                by_table.read_by_table(Function::clSetKernelArg, &mut decoder())
-            );
-            assert_eq!(spelled, by_table);
-        }
     }
 }

@@ -12,7 +12,7 @@ const MAX_VARINT: usize = 10;
 pub struct History {
     pub ticks: u64,
     device_time: u64,
-    handles: [u64; Object::COUNT],
+    pub(crate) handles: [u64; Object::COUNT],
 }
 
 impl History {
@@ -141,6 +141,7 @@ impl Decoder {
         Self { buffer, position: 0, history: History::starting_at(start_ticks) }
     }
 
+    #[inline(always)]
     pub fn remaining(&self) -> usize {
         self.buffer.len() - self.position
     }
@@ -160,33 +161,42 @@ impl Decoder {
     }
 
     fn long_number(&mut self) -> Result<u64, Malformed> {
-        let rest = &self.buffer[self.position..];
-        // With a length that is known, the loop is unrolled.
-        let (value, length) = rest.first_chunk::<MAX_VARINT>().map_or_else(|| varint(rest), |bytes| varint(bytes))?;
+        let (value, length) = long_varint(&self.buffer[self.position..])?;
         self.position += length;
         Ok(value)
     }
 
-    #[inline]
+    /// The bytes that are still to be read, and the values that they are relative to.
+    #[inline(always)]
+    pub(crate) fn rest(&mut self) -> (&[u8], &mut History) {
+        (&self.buffer[self.position..], &mut self.history)
+    }
+
+    #[inline(always)]
+    pub(crate) fn leave(&mut self, remaining: usize) {
+        self.position = self.buffer.len() - remaining;
+    }
+
+    #[inline(always)]
     pub fn signed(&mut self) -> Result<i64, Malformed> {
         let value = self.number()?;
         Ok((value >> 1) as i64 ^ -((value & 1) as i64))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle(&mut self, object: Object) -> Result<u64, Malformed> {
         self.history.handles[object as usize] ^= self.number()?;
         Ok(self.history.handles[object as usize])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn device_time(&mut self) -> Result<u64, Malformed> {
         self.history.device_time = self.history.device_time.wrapping_add_signed(self.signed()?);
         Ok(self.history.device_time)
     }
 
     /// Reads an extent. Every item takes at least a byte, so a count that comes back is safe to allocate for.
-    #[inline]
+    #[inline(always)]
     pub fn extent(&mut self) -> Result<Extent, Malformed> {
         match self.number()? {
             0 => Ok(Extent::Null),
@@ -204,11 +214,37 @@ impl Decoder {
     }
 }
 
-/// With its length.
+/// Takes a number from the front of `bytes`.
 #[inline(always)]
+pub(crate) fn take_number(bytes: &mut &[u8]) -> Option<u64> {
+    let (value, length) = match **bytes {
+        [low @ ..0x80, ..] => (low.into(), 1),
+        [low, high @ ..0x80, ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, 2),
+        _ => long_varint(bytes).ok()?,
+    };
+    *bytes = bytes.get(length..)?;
+    Some(value)
+}
+
+/// As [`varint`], with no branch on the length for a number of up to eight bytes.
+#[inline(always)]
+fn long_varint(bytes: &[u8]) -> Result<(u64, usize), Malformed> {
+    let word = bytes.first_chunk().map_or(u64::MAX, |word| u64::from_le_bytes(*word));
+    let last_bytes = !word & 0x8080_8080_8080_8080;
+    if last_bytes == 0 {
+        return varint(bytes);
+    }
+    let groups = word & (last_bytes ^ (last_bytes - 1));
+    let pairs = groups & 0x007f_007f_007f_007f | (groups & 0x7f00_7f00_7f00_7f00) >> 1;
+    let fours = pairs & 0x0000_3fff_0000_3fff | (pairs & 0x3fff_0000_3fff_0000) >> 2;
+    Ok((fours & 0x0fff_ffff | fours >> 32 << 28, last_bytes.trailing_zeros() as usize / 8 + 1))
+}
+
+/// The number at the front of `bytes`, and its length.
+#[cold]
 fn varint(bytes: &[u8]) -> Result<(u64, usize), Malformed> {
     let mut value = 0;
-    for (index, &byte) in bytes.iter().enumerate() {
+    for (index, &byte) in bytes.iter().take(MAX_VARINT).enumerate() {
         value |= u64::from(byte & 0x7f) << (7 * index);
         if byte < 0x80 {
             return Ok((value, index + 1));
@@ -223,10 +259,11 @@ mod tests {
 
     #[test]
     fn extreme_values_come_back_unchanged() {
-        let values = [0, 1, 127, 128, 1 << 32, i64::MAX as u64, 1 << 63, u64::MAX, 0];
-        let (mut buffer, mut history) = (vec![0; 512], History::default());
+        let values =
+            Vec::from_iter((0..64).flat_map(|bit| [1 << bit, u64::MAX >> bit, 0x5a5a_1234_c3c3_9876 >> bit, 0]));
+        let (mut buffer, mut history) = (vec![0; 16384], History::default());
         let mut encoder = Encoder::new(&mut buffer, &mut history);
-        for value in values {
+        for &value in &values {
             encoder.number(value);
             encoder.signed(value as i64);
             encoder.handle(Object::Event, value);
@@ -236,7 +273,7 @@ mod tests {
         buffer.truncate(length);
 
         let mut decoder = Decoder::new(buffer, 0);
-        for value in values {
+        for &value in &values {
             assert_eq!(decoder.number(), Ok(value));
             assert_eq!(decoder.signed(), Ok(value as i64));
             assert_eq!(decoder.handle(Object::Event), Ok(value));

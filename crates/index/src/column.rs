@@ -1,12 +1,11 @@
 //! Arrays that grow side by side in one file, a page at a time.
 
+use clscope_store::Sink;
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::sink::Sink;
-
 /// In items. Small in tests, so that they cross many pages.
-const PAGE: usize = if cfg!(test) { 8 } else { 2048 };
+pub const PAGE: usize = if cfg!(test) { 8 } else { 2048 };
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Column {
@@ -38,8 +37,14 @@ impl<T: IntoBytes + Immutable> ColumnWriter<T> {
         self.column.len
     }
 
+    /// The items of the page that is being filled.
     #[inline]
-    pub fn push(&mut self, item: T, sink: &mut Sink) {
+    pub fn page(&self) -> &[T] {
+        &self.page
+    }
+
+    #[inline]
+    pub fn push(&mut self, item: T, sink: &Sink) {
         self.page.push(item);
         self.column.len += 1;
         if self.page.len() == PAGE {
@@ -47,12 +52,12 @@ impl<T: IntoBytes + Immutable> ColumnWriter<T> {
         }
     }
 
-    fn write_page(&mut self, sink: &mut Sink) {
-        self.column.pages.push(sink.append(self.page.as_bytes()));
+    fn write_page(&mut self, sink: &Sink) {
+        self.column.pages.push(sink.append(&self.page).0);
         self.page.clear();
     }
 
-    pub fn finish(mut self, sink: &mut Sink) -> Column {
+    pub fn finish(mut self, sink: &Sink) -> Column {
         self.write_page(sink);
         self.column
     }

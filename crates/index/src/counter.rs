@@ -6,9 +6,10 @@ use std::ops::Range;
 use clscope_model::Trace;
 use clscope_model::counters::{self, Metric};
 
+use clscope_store::Sink;
+
 use crate::catalog::{Subject, Track, Unit};
 use crate::lane::{LaneWriter, Layout};
-use crate::sink::Sink;
 use crate::span::{Ranking, Span};
 
 pub struct Counter {
@@ -24,12 +25,12 @@ impl Counter {
     }
 
     /// In order of time. Between the times given, nothing is drawn.
-    pub fn plot(&mut self, times: Range<u64>, value: f64, sink: &mut Sink) {
+    pub fn plot(&mut self, times: Range<u64>, value: f64, sink: &Sink) {
         self.peak = self.peak.max(value);
         self.lane.push(Span::level(times.start, times.end, value), sink);
     }
 
-    pub fn finish(self, sink: &mut Sink) -> (Track, Vec<Layout>) {
+    pub fn finish(self, sink: &Sink) -> (Track, Vec<Layout>) {
         let subject = Subject::Counter { name: self.name, unit: self.unit, peak: self.peak };
         let lane = self.lane.finish(sink);
         (Track { subject, lanes: 1, spans: lane.len() as u64, displaced: 0 }, vec![lane])
@@ -50,7 +51,7 @@ impl From<counters::Unit> for Unit {
 }
 
 /// What `--counters` found, for each process.
-pub fn of_dispatches(trace: &Trace, sink: &mut Sink) -> Vec<Counter> {
+pub fn of_dispatches(trace: &Trace, sink: &Sink) -> Vec<Counter> {
     let dispatches = clscope_analysis::counters::of(trace).dispatches;
     let has_several = dispatches.iter().any(|dispatch| dispatch.pid != dispatches[0].pid);
     let mut counters = BTreeMap::new();

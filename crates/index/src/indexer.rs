@@ -1,80 +1,50 @@
-//! The walk that turns calls, commands and counters into tracks.
+//! Turns calls, commands and counters into tracks, and fills the tables for looking up calls and memory.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
+use std::io;
 
 use clscope_analysis::Report;
-use clscope_analysis::memory::Gauge;
-use clscope_format::api::{Function, Role, Work};
+use clscope_analysis::memory::{Inventory, InventoryWriter};
+use clscope_format::api::Function;
 use clscope_model::{
-    Build, Call, Command, DeviceId, KernelId, MarkedRange, Outcome, Progress, QueueId, RangeId, Run, Trace, Visitor,
+    Binding, Call, Command, DeviceId, FrameId, MarkedRange, Outcome, Progress, RawCommand, Run, Template, TemplateId,
+    Trace, Visitor,
 };
+use clscope_store::{Commands, LookupLayout, LookupWriter, Sink};
 use rustc_hash::FxHashMap;
 
-use crate::catalog::{Catalog, Label, ProcessName, Source, Subject, Unit};
+use crate::catalog::{Catalog, ProcessName, Subject, Unit};
 use crate::counter::{Counter, of_dispatches};
+use crate::labels::Labels;
 use crate::lane::Layout;
-use crate::sink::Sink;
 use crate::span::{NO_CALL, Span, State};
 use crate::stack::Stack;
 
 pub struct Indexed {
-    pub report: Report,
     pub catalog: Catalog,
-    pub sources: Vec<Source>,
     pub lanes: Vec<Vec<Layout>>,
+    pub lookup: LookupLayout,
+    pub inventory: Inventory,
 }
 
-pub fn index(trace: &Trace, sink: &mut Sink, progress: Progress<'_>) -> Indexed {
-    let (threads, ranges, queues, labels, gauge) = Default::default();
-    let memory = Counter::new("Live memory", Unit::Bytes);
-    let mut indexer = Indexer { sink, threads, ranges, queues, labels, gauge, memory, level: (0, 0) };
-    let (report, run) = Report::along_with(&mut indexer, trace, progress);
-    let Indexer { sink, threads, ranges, queues, labels, gauge, memory, .. } = indexer;
-
-    let mut threads = threads.all;
-    threads.sort_by_key(|(key, _)| *key);
-    let threads = threads
-        .into_iter()
-        .map(|((process, thread), state)| (process, Subject::Thread { process, thread }, state.stack));
-    let queues = queues.into_iter().map(|(queue, (device, stack))| {
-        let clscope_model::Queue { process, number, out_of_order } = run.queues[queue];
-        let device = run.devices[device].label.clone();
-        (process, Subject::Queue { process, queue, number, device, out_of_order }, stack)
-    });
-    let ranges =
-        ranges.into_iter().map(|((process, thread), stack)| (process, Subject::Ranges { process, thread }, stack));
-    let mut stacks: Vec<_> = ranges.chain(threads).chain(queues).collect();
-    stacks.sort_by_key(|(process, ..)| *process);
-    let mut tracks: Vec<_> = stacks.into_iter().map(|(_, subject, stack)| stack.finish(subject, sink)).collect();
-
-    let counters = gauge.saw_releases(trace, &run).then_some(memory).into_iter().chain(of_dispatches(trace, sink));
-    tracks.extend(counters.map(|counter| counter.finish(sink)));
-
-    let (tracks, lanes) = tracks.into_iter().filter(|(track, _)| track.spans > 0).unzip();
-    let name = |process: &clscope_model::Process| ProcessName {
-        rank: process.rank,
-        pid: process.pid,
-        command: process.command.clone(),
-    };
-    let processes = run.processes.iter().map(name).collect();
-    let catalog = Catalog { end_ns: run.end_ns, processes, tracks, labels: labels.all };
-    Indexed { report, catalog, sources: run.builds.iter().map(source).collect(), lanes }
-}
-
-fn source(build: &Build) -> Source {
-    let own = build.source.iter().map(|text| (None, text.to_string()));
-    let headers = build.headers.iter().map(|(name, text)| (Some(name.clone()), text.to_string()));
-    Source { build: build.id.clone(), files: own.chain(headers).collect() }
+pub fn index(trace: &Trace, sink: &Sink, progress: Progress<'_>) -> (Report, Run, io::Result<Indexed>) {
+    Report::beside(
+        trace,
+        || Indexer::new(sink),
+        |indexer, commands, run| indexer.finish(trace, commands, run),
+        progress,
+    )
 }
 
 struct Indexer<'a> {
-    sink: &'a mut Sink,
+    sink: &'a Sink,
     threads: Threads,
     ranges: BTreeMap<(usize, u64), Stack>,
-    queues: BTreeMap<QueueId, (DeviceId, Stack)>,
     labels: Labels,
-    gauge: Gauge,
+    /// The latest template that was given a label.
+    labelled: Option<TemplateId>,
+    lookup: LookupWriter<'a>,
+    inventory: InventoryWriter<'a>,
     memory: Counter,
     /// Since when how many bytes have been live.
     level: (u64, u64),
@@ -110,10 +80,89 @@ struct Thread {
     open_calls: usize,
 }
 
-impl Indexer<'_> {
+impl<'a> Indexer<'a> {
+    fn new(sink: &'a Sink) -> Self {
+        let (threads, ranges, labels, labelled, level) = Default::default();
+        let (lookup, inventory) = (LookupWriter::new(sink), InventoryWriter::new(sink));
+        Self {
+            sink,
+            threads,
+            ranges,
+            labels,
+            labelled,
+            lookup,
+            inventory,
+            memory: Counter::new("Live memory", Unit::Bytes),
+            level,
+        }
+    }
+
+    /// By queue, its device and its spans, if it had a command.
+    fn stack_commands(&mut self, commands: &Commands<'_>, run: &Run) -> Vec<Option<(DeviceId, Stack)>> {
+        let (mut queues, sink) = (Vec::from_iter(run.queues.iter().map(|_| None)), self.sink);
+        let mut place = |command: &Command, label, watermark| {
+            let (_, stack) = queues[command.queue].get_or_insert_with(|| (command.device, Stack::default()));
+            stack.hold(span_of(command, label), sink);
+            stack.release(watermark, sink);
+        };
+        for command in commands.stragglers() {
+            place(command, self.labels.of_command(command.work, command.kernel, command.device, run), 0);
+        }
+        let mut reader = commands.reader();
+        while let Some(row) = reader.row() {
+            self.lookup.add_command(&row);
+            if !row.is_straggler {
+                let command = row.command();
+                place(
+                    &command,
+                    self.labels.of_command(command.work, command.kernel, command.device, run),
+                    reader.watermark(),
+                );
+            }
+        }
+        queues
+    }
+
+    fn finish(mut self, trace: &Trace, commands: &Commands<'_>, run: &Run) -> io::Result<Indexed> {
+        let queues = self.stack_commands(commands, run).into_iter().enumerate().filter_map(|(queue, spans)| {
+            let ((device, stack), clscope_model::Queue { process, number, out_of_order }) =
+                (spans?, &run.queues[queue]);
+            let device = run.devices[device].label.clone();
+            Some((
+                *process,
+                Subject::Queue { process: *process, queue, number: *number, device, out_of_order: *out_of_order },
+                stack,
+            ))
+        });
+        let Self { sink, threads: Threads { all: mut threads, .. }, ranges, labels, lookup, inventory, memory, .. } =
+            self;
+        threads.sort_by_key(|(key, _)| *key);
+        let threads = threads
+            .into_iter()
+            .map(|((process, thread), state)| (process, Subject::Thread { process, thread }, state.stack));
+        let ranges =
+            ranges.into_iter().map(|((process, thread), stack)| (process, Subject::Ranges { process, thread }, stack));
+        let mut stacks: Vec<_> = ranges.chain(threads).chain(queues).collect();
+        stacks.sort_by_key(|(process, ..)| *process);
+        let mut tracks: Vec<_> = stacks.into_iter().map(|(_, subject, stack)| stack.finish(subject, sink)).collect();
+
+        let memory = inventory.gauge.saw_releases(trace, run).then_some(memory);
+        tracks.extend(memory.into_iter().chain(of_dispatches(trace, sink)).map(|counter| counter.finish(sink)));
+
+        let (tracks, lanes) = tracks.into_iter().filter(|(track, _)| track.spans > 0).unzip();
+        let name = |process: &clscope_model::Process| ProcessName {
+            rank: process.rank,
+            pid: process.pid,
+            command: process.command.clone(),
+        };
+        let processes = run.processes.iter().map(name).collect();
+        let catalog = Catalog { end_ns: run.end_ns, processes, tracks, labels: labels.all };
+        Ok(Indexed { catalog, lanes, lookup: lookup.finish(), inventory: inventory.finish(trace, run)? })
+    }
+
     #[inline]
     fn read_gauge(&mut self) {
-        if let Some(change) = self.gauge.take_change() {
+        if let Some(change) = self.inventory.gauge.take_change() {
             let (since_ns, bytes) = std::mem::replace(&mut self.level, change);
             self.memory.plot(since_ns..change.0, bytes as f64, self.sink);
         }
@@ -121,19 +170,32 @@ impl Indexer<'_> {
 }
 
 impl Visitor for Indexer<'_> {
+    const SEES_BINDINGS: bool = true;
+
+    #[inline(always)]
+    fn call_stored_in(&mut self, frame: FrameId) {
+        self.lookup.call_stored_in(frame);
+    }
+
     #[inline]
+    fn binding(&mut self, binding: &Binding) {
+        self.lookup.binding(binding);
+    }
+
+    #[inline(always)]
     fn call_began(&mut self, call: &Call<'_>) {
         self.threads.of(call).open_calls += 1;
         if call.function != Function::clSetKernelArg {
-            self.gauge.call_began(call);
+            self.inventory.call_began(call);
             self.read_gauge();
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(&mut self, call: &Call<'_>, run: &Run) {
+        self.lookup.call(call, run);
         if call.function != Function::clSetKernelArg {
-            self.gauge.call(call, run);
+            self.inventory.call(call, run);
             self.read_gauge();
         }
         let thread = self.threads.of(call);
@@ -147,19 +209,12 @@ impl Visitor for Indexer<'_> {
         thread.stack.place(span, thread.open_calls, self.sink);
     }
 
-    fn command(&mut self, command: &Command, run: &Run) {
-        let at_enqueue = |state| (command.enqueued_ns, command.enqueued_ns, state);
-        let (start_ns, end_ns, state) = match command.outcome {
-            Outcome::Timed(times) => (times.host.start, times.host.end, State::Done),
-            Outcome::Failed(_) => at_enqueue(State::Failed),
-            Outcome::Unfinished => at_enqueue(State::Unfinished),
-            Outcome::Refused(_) | Outcome::Implausible(_) | Outcome::NoEvent | Outcome::Skipped(_) => {
-                at_enqueue(State::Untimed)
-            }
-        };
-        let span = Span::event(start_ns, end_ns, command.call, self.labels.of_command(command, run), state);
-        let (_, stack) = self.queues.entry(command.queue).or_insert_with(|| (command.device, Stack::default()));
-        stack.hold(span, self.sink);
+    /// Commands are labelled now, and not as they are stacked, so that labels are numbered in the order of the log.
+    #[inline]
+    fn raw_command(&mut self, id: TemplateId, template: &Template, _: &RawCommand, run: &Run) {
+        if self.labelled.replace(id) != Some(id) {
+            self.labels.of_command(template.work, template.kernel, template.device, run);
+        }
     }
 
     fn range(&mut self, range: &MarkedRange, run: &Run) {
@@ -170,76 +225,26 @@ impl Visitor for Indexer<'_> {
     }
 
     fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {
-        self.gauge.pixel_size(process, image, bytes);
+        self.inventory.pixel_size(process, image, bytes);
         self.read_gauge();
     }
 
     fn process_ended(&mut self, process: usize, run: &Run) {
-        self.gauge.process_ended(process, run);
+        self.inventory.process_ended(process, run);
         self.read_gauge();
     }
-
-    fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
-        self.queues.values_mut().for_each(|(_, stack)| stack.release(ns, self.sink));
-        if self.sink.has_failed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
 }
 
-/// Numbered as they are met, so that those of a small trace each have a mark to themselves.
-#[derive(Default)]
-struct Labels {
-    all: Vec<Label>,
-    /// By function, and then by whether it blocks.
-    calls: Vec<[Option<usize>; 2]>,
-    commands: FxHashMap<(&'static str, Option<KernelId>, DeviceId), usize>,
-    ranges: FxHashMap<RangeId, usize>,
-}
-
-impl Labels {
-    #[inline]
-    fn of_call(&mut self, call: &Call<'_>) -> usize {
-        if self.calls.is_empty() {
-            self.calls = vec![[None; 2]; Function::COUNT];
+#[inline(always)]
+fn span_of(command: &Command, label: usize) -> Span {
+    let at_enqueue = |state| (command.enqueued_ns, command.enqueued_ns, state);
+    let (start_ns, end_ns, state) = match command.outcome {
+        Outcome::Timed(times) => (times.host.start, times.host.end, State::Done),
+        Outcome::Failed(_) => at_enqueue(State::Failed),
+        Outcome::Unfinished => at_enqueue(State::Unfinished),
+        Outcome::Refused(_) | Outcome::Implausible(_) | Outcome::NoEvent | Outcome::Skipped(_) => {
+            at_enqueue(State::Untimed)
         }
-        *self.calls[call.function as usize][usize::from(call.blocks())].get_or_insert_with(|| {
-            let kind = match call.function.spec().role {
-                _ if call.blocks() => "wait",
-                Role::Enqueue(_) => "enqueue",
-                Role::Build => "build",
-                _ => "call",
-            };
-            self.all.push(Label { name: call.function.name().into(), kind: kind.into(), build: None, device: None });
-            self.all.len() - 1
-        })
-    }
-
-    fn of_range(&mut self, range: RangeId, run: &Run) -> usize {
-        *self.ranges.entry(range).or_insert_with(|| {
-            self.all.push(Label {
-                name: run.ranges[range].name.clone(),
-                kind: "range".into(),
-                build: None,
-                device: None,
-            });
-            self.all.len() - 1
-        })
-    }
-
-    fn of_command(&mut self, command: &Command, run: &Run) -> usize {
-        *self.commands.entry((command.work.name(), command.kernel, command.device)).or_insert_with(|| {
-            let kernel = command.kernel.map(|kernel| &run.kernels[kernel]);
-            let kind = match command.work {
-                Work::Kernel => "kernel",
-                work if work.is_transfer() => "transfer",
-                _ => "command",
-            };
-            self.all.push(Label {
-                name: kernel.map_or(command.work.name(), |kernel| &kernel.name).into(),
-                kind: kind.into(),
-                build: kernel.and_then(|kernel| Some(run.builds[kernel.build?].id.clone())),
-                device: Some(run.devices[command.device].label.clone()),
-            });
-            self.all.len() - 1
-        })
-    }
+    };
+    Span::event(start_ns, end_ns, command.call, label, state)
 }

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::column::{Column, ColumnWriter};
-use crate::sink::Sink;
-use crate::span::{Ranking, Slice, Span, Sum};
+use clscope_store::{Extent, Sink};
+
+use crate::column::{Column, ColumnWriter, PAGE};
+use crate::span::{LabelSum, Ranking, Slice, Span, Sum};
 
 /// Each sum covers 2 to this power of those below it.
 const FAN_BITS: usize = if cfg!(test) { 2 } else { 4 };
@@ -21,6 +22,7 @@ pub struct LaneWriter {
     /// From the lowest, each with the sum of those in it that none above covers yet.
     levels: Vec<(ColumnWriter<Sum>, Sum)>,
     end: u64,
+    by_label: Vec<Extent>,
 }
 
 impl LaneWriter {
@@ -35,17 +37,20 @@ impl LaneWriter {
 
     /// One that does not fit loses its beginning.
     #[inline(always)]
-    pub fn push(&mut self, mut span: Span, sink: &mut Sink) {
+    pub fn push(&mut self, mut span: Span, sink: &Sink) {
         (span.start, span.end) = (span.start.max(self.end), span.end.max(self.end));
         self.end = span.end;
         self.open.add(Sum::of(span, self.spans.len(), self.ranking));
+        if self.spans.page().len() == PAGE - 1 && self.ranking == Ranking::Duration {
+            self.by_label.push(sink.append(&LabelSum::of_each(self.spans.page().iter().chain([&span]))));
+        }
         self.spans.push(span, sink);
         if self.spans.len().is_multiple_of(FAN) {
             self.close_sums(sink);
         }
     }
 
-    fn close_sums(&mut self, sink: &mut Sink) {
+    fn close_sums(&mut self, sink: &Sink) {
         let mut sum = std::mem::take(&mut self.open);
         for height in 0.. {
             if height == self.levels.len() {
@@ -61,9 +66,9 @@ impl LaneWriter {
         }
     }
 
-    pub fn finish(self, sink: &mut Sink) -> Layout {
+    pub fn finish(self, sink: &Sink) -> Layout {
         let levels = self.levels.into_iter().map(|(level, _)| level.finish(sink)).collect();
-        Layout { ranking: self.ranking, levels, spans: self.spans.finish(sink) }
+        Layout { ranking: self.ranking, levels, spans: self.spans.finish(sink), by_label: self.by_label }
     }
 }
 
@@ -73,6 +78,8 @@ pub struct Layout {
     ranking: Ranking,
     spans: Column,
     levels: Vec<Column>,
+    /// For each full page of spans, the sum of each label in it.
+    by_label: Vec<Extent>,
 }
 
 impl Layout {
@@ -171,6 +178,19 @@ impl Lane<'_> {
         slices
     }
 
+    /// Shows `add` sums that together cover the parts of spans that lie in these times.
+    pub fn sum_by_label(self, times: &Range<u64>, mut add: impl FnMut(&LabelSum)) {
+        let Range { start, end } = self.within(times);
+        // Only the first span and the last can be cut by the times, so only they need be in no whole page.
+        let pages = (start + 1).div_ceil(PAGE)..(end.saturating_sub(1) / PAGE).min(self.layout.by_label.len());
+        let summed = if pages.is_empty() { end..end } else { pages.start * PAGE..pages.end * PAGE };
+        pages.flat_map(|page| self.layout.by_label[page].rows(self.file)).for_each(&mut add);
+        for span in (start..summed.start).chain(summed.end..end).map(|position| self.span(position)) {
+            let total_ns = span.end.min(times.end).saturating_sub(span.start.max(times.start));
+            add(&LabelSum { label: span.label() as u32, count: 1, total_ns });
+        }
+    }
+
     /// The spans that have any of these marks, from either end. Blocks with none are passed over whole.
     pub fn marked(self, mut positions: Range<usize>, marks: u64, backwards: bool) -> impl Iterator<Item = Span> {
         std::iter::from_fn(move || {
@@ -212,9 +232,9 @@ mod tests {
 
     fn written(spans: &[Span]) -> (Layout, memmap2::Mmap) {
         let file = tempfile::tempfile().unwrap();
-        let (mut sink, mut lane) = (Sink::new(&file).unwrap(), LaneWriter::default());
-        spans.iter().for_each(|&span| lane.push(span, &mut sink));
-        let layout = lane.finish(&mut sink);
+        let (sink, mut lane) = (Sink::new(&file).unwrap(), LaneWriter::default());
+        spans.iter().for_each(|&span| lane.push(span, &sink));
+        let layout = lane.finish(&sink);
         sink.finish().unwrap();
         // SAFETY: nothing else has the file.
         (layout, unsafe { memmap2::Mmap::map(&file) }.unwrap())
@@ -255,6 +275,18 @@ mod tests {
             prop_assert_eq!(&found(false), &expected);
             expected.reverse();
             prop_assert_eq!(found(true), expected);
+        }
+
+        #[test]
+        fn sums_by_label_are_those_of_a_plain_scan(spans in spans(), from in 0..4000_u64, length in 0..20_000_u64) {
+            let ((layout, file), to) = (written(&spans), from + length);
+            let (mut sums, mut expected) = ([(0, 0); 70], [(0, 0); 70]);
+            let add = |sum: &mut (u32, u64), count, ns| *sum = (sum.0 + count, sum.1 + ns);
+            layout.open(&file).sum_by_label(&(from..to), |sum| add(&mut sums[sum.label as usize], sum.count, sum.total_ns));
+            for span in spans.iter().filter(|span| span.end >= from && span.start < to) {
+                add(&mut expected[span.label()], 1, span.end.min(to) - span.start.max(from));
+            }
+            prop_assert_eq!(sums, expected);
         }
 
         #[test]

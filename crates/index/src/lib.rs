@@ -1,46 +1,59 @@
 //! A zoom index: a trace's calls, commands and counters, laid out so that drawing them costs what the pixels do.
 //!
 //! Each thread, queue and counter is a [`Track`] of lanes. A lane holds spans that do not overlap, in order, under a
-//! tree of sums. All of it lives in one mapped file, with the report, so a trace is walked only when first opened.
+//! tree of sums. All of it lives in one mapped file, with the report, and tables
+//! for looking up calls and memory objects, so a trace is read only when it is first opened.
 
 mod catalog;
 mod column;
 mod counter;
+mod deprecated;
 mod durations;
 mod indexer;
+mod labels;
 mod lane;
+mod names;
 mod queries;
-mod sink;
 mod span;
 mod stack;
 
 use std::fs::File;
 use std::io;
+use std::sync::OnceLock;
 
 pub use catalog::{Catalog, Label, ProcessName, Source, Subject, Track, Unit};
-use clscope_model::{Progress, Trace};
+use clscope_analysis::memory::{Inventory, Listing, Selection};
+use clscope_model::{Progress, Run, Trace};
 use clscope_store::cache::{Cache, Kind, Mapped};
+use clscope_store::{Extent, Lookup, LookupLayout, Sink};
 pub use durations::Durations;
 use indexer::Indexed;
 use lane::{Lane, Layout};
+use names::{Names, StoredSource};
 pub use queries::{Found, RangeRow, Search};
 use serde::{Deserialize, Serialize};
-use sink::Sink;
 pub use span::{Slice, State};
+use zerocopy::FromBytes;
 
 pub struct Index {
     bytes: Mapped,
     directory: Directory,
+    run: Run,
+    /// Only for [`Index::sources`].
+    all_sources: OnceLock<Vec<Source>>,
 }
 
-/// The end of the file: JSON, and then its offset.
+/// The end of the file: JSON, and then its offset and its length.
 #[derive(Serialize, Deserialize)]
 struct Directory {
     report: serde_json::Value,
     catalog: Catalog,
-    sources: Vec<Source>,
+    sources: Vec<StoredSource>,
     /// For each track.
     lanes: Vec<Vec<Layout>>,
+    names: Extent,
+    lookup: LookupLayout,
+    inventory: Inventory,
 }
 
 impl Index {
@@ -50,24 +63,31 @@ impl Index {
         Cache::new(trace, Kind::Index).map_or_write(Self::read, |file| Self::write(trace, file, progress))
     }
 
-    /// Walks the trace, and writes its index to an empty file.
+    /// Reads the trace, and writes its index to an empty file.
     fn write(trace: &Trace, file: &File, progress: Progress<'_>) -> io::Result<()> {
-        let mut sink = Sink::new(file)?;
-        let Indexed { report, catalog, sources, lanes } = indexer::index(trace, &mut sink, progress);
+        let sink = Sink::new(file)?;
+        let (report, run, indexed) = indexer::index(trace, &sink, progress);
         report.store_in(trace);
-        let directory = Directory { report: serde_json::to_value(report)?, catalog, sources, lanes };
-        let offset = sink.append(&serde_json::to_vec(&directory)?);
-        sink.append(&offset.to_le_bytes());
+        let Indexed { catalog, lanes, lookup, inventory } = indexed?;
+        let (sources, names) = (StoredSource::write_all(&run, &sink), sink.append(&borsh::to_vec(&Names::of(&run))?));
+        let directory =
+            Directory { report: serde_json::to_value(report)?, catalog, sources, lanes, names, lookup, inventory };
+        let Extent(offset, length) = sink.append(&serde_json::to_vec(&directory)?);
+        sink.append(&[offset, length as u64]);
         sink.finish()
     }
 
     fn read(bytes: Mapped) -> io::Result<Self> {
         let damaged = || io::Error::other("the index is damaged");
-        let (rest, offset) = bytes.split_last_chunk().ok_or_else(damaged)?;
-        let json = usize::try_from(u64::from_le_bytes(*offset)).ok().and_then(|offset| rest.get(offset..));
-        let directory: Directory = serde_json::from_slice(json.ok_or_else(damaged)?)?;
+        let [offset, length] = <[u64; 2]>::read_from_suffix(&bytes).map_err(|_| damaged())?.1;
+        let directory: Directory = serde_json::from_slice(Extent(offset, length as usize).rows(&bytes))?;
+        let run = borsh::from_slice::<Names>(directory.names.rows(&bytes))?.into_run();
         let spans = directory.lanes.iter().flatten().fold(0, |sum: usize, lane| sum.saturating_add(lane.len()));
-        if spans > bytes.len() { Err(damaged()) } else { Ok(Self { bytes, directory }) }
+        if spans > bytes.len() {
+            Err(damaged())
+        } else {
+            Ok(Self { bytes, directory, run, all_sources: OnceLock::new() })
+        }
     }
 
     /// As `clscope report --json` has it.
@@ -79,8 +99,23 @@ impl Index {
         &self.directory.catalog
     }
 
-    pub fn sources(&self) -> &[Source] {
-        &self.directory.sources
+    pub fn source(&self, build: &str) -> Option<Source> {
+        self.directory.sources.iter().find(|source| source.build == build).map(|source| source.read(&self.bytes))
+    }
+
+    /// Every build's source, read as it is asked for.
+    pub fn each_source(&self) -> impl Iterator<Item = Source> {
+        self.directory.sources.iter().map(|source| source.read(&self.bytes))
+    }
+
+    /// The tables of calls of the trace that the index was made from, and a run that has the names which they refer to.
+    pub fn lookup<'a>(&'a self, trace: &'a Trace) -> (Lookup<'a>, &'a Run) {
+        (Lookup { trace, layout: &self.directory.lookup, file: &self.bytes }, &self.run)
+    }
+
+    /// As [`Listing::of`].
+    pub fn memory(&self, selection: Selection, limit: usize) -> io::Result<Listing> {
+        self.directory.inventory.list(selection, limit, &self.run, &self.bytes)
     }
 
     fn lanes(&self, track: usize) -> impl Iterator<Item = Lane<'_>> {

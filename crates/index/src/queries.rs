@@ -62,14 +62,16 @@ impl Index {
         Some(Found { track, start_ns: span.start, end_ns: span.end, call: span.call() })
     }
 
-    /// Exact, by reading every span in the range. The longest first.
+    /// Each label's spans in these times, the longest first.
     pub fn summarise(&self, times: &Range<u64>) -> Vec<RangeRow> {
         let labels = 0..self.catalog().labels.len();
         let mut rows: Vec<_> = labels.map(|label| RangeRow { label, ..RangeRow::default() }).collect();
-        for span in self.event_lanes().flat_map(|(_, lane)| lane.within(times).map(move |at| lane.span(at))) {
-            let Some(row) = rows.get_mut(span.label()) else { continue };
-            let inside = span.end.min(times.end).saturating_sub(span.start.max(times.start));
-            (row.count, row.total_ns) = (row.count + 1, row.total_ns.saturating_add(inside));
+        for (_, lane) in self.event_lanes() {
+            lane.sum_by_label(times, |sum| {
+                let Some(row) = rows.get_mut(sum.label as usize) else { return };
+                (row.count, row.total_ns) =
+                    (row.count + u64::from(sum.count), row.total_ns.saturating_add(sum.total_ns));
+            });
         }
         rows.retain(|row| row.count > 0);
         rows.sort_by_key(|row| Reverse(row.total_ns));

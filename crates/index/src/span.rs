@@ -117,6 +117,34 @@ impl Sum {
     }
 }
 
+/// The spans of one label among a run of them.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct LabelSum {
+    pub label: u32,
+    pub count: u32,
+    pub total_ns: u64,
+}
+
+impl LabelSum {
+    /// A label may have several sums, if there are many.
+    pub fn of_each<'a>(spans: impl Iterator<Item = &'a Span>) -> Vec<Self> {
+        const SLOTS: usize = 256;
+        let (mut sums, mut slots) = (Vec::new(), [Self { label: 0, count: 0, total_ns: 0 }; SLOTS]);
+        for span in spans {
+            let (slot, label) = (&mut slots[span.label() % SLOTS], span.label() as u32);
+            if slot.label != label {
+                sums.extend(
+                    Some(std::mem::replace(slot, Self { label, count: 0, total_ns: 0 })).filter(|sum| sum.count > 0),
+                );
+            }
+            (slot.count, slot.total_ns) = (slot.count + 1, slot.total_ns + span.duration());
+        }
+        sums.extend(slots.into_iter().filter(|sum| sum.count > 0));
+        sums
+    }
+}
+
 /// One span, or all those that begin in one pixel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(

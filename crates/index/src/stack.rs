@@ -1,11 +1,10 @@
 //! Stacks a track's overlapping spans into lanes.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use clscope_analysis::Soonest;
+use clscope_store::Sink;
 
 use crate::catalog::{Subject, Track};
 use crate::lane::{LaneWriter, Layout};
-use crate::sink::Sink;
 use crate::span::Span;
 
 const MAX_LANES: usize = 256;
@@ -15,21 +14,21 @@ const MAX_HELD: usize = 1 << 16;
 #[derive(Default)]
 pub struct Stack {
     lanes: Vec<LaneWriter>,
-    held: BinaryHeap<Reverse<Span>>,
+    held: Soonest<Span>,
     displaced: u64,
 }
 
 impl Stack {
     /// In the first lane, from `depth` down, that is free by then.
     #[inline(always)]
-    pub fn place(&mut self, span: Span, depth: usize, sink: &mut Sink) {
+    pub fn place(&mut self, span: Span, depth: usize, sink: &Sink) {
         match self.lanes.get_mut(depth) {
             Some(lane) if lane.fits(span) => lane.push(span, sink),
             _ => self.place_lower(span, depth, sink),
         }
     }
 
-    fn place_lower(&mut self, span: Span, depth: usize, sink: &mut Sink) {
+    fn place_lower(&mut self, span: Span, depth: usize, sink: &Sink) {
         let is_free = |lane: &usize| self.lanes.get(*lane).is_none_or(|lane| lane.fits(span));
         let lane = (depth..MAX_LANES).find(is_free).unwrap_or(MAX_LANES - 1);
         if lane >= self.lanes.len() {
@@ -40,27 +39,26 @@ impl Stack {
     }
 
     /// For spans that come out of order.
-    pub fn hold(&mut self, span: Span, sink: &mut Sink) {
-        self.held.push(Reverse(span));
-        if self.held.len() > MAX_HELD {
-            self.release_first(sink);
+    #[inline]
+    pub fn hold(&mut self, span: Span, sink: &Sink) {
+        self.held.push(span);
+        if self.held.count() > MAX_HELD {
+            self.release_first(u64::MAX, sink);
         }
     }
 
     /// Places those that are held, now that none is still to come that begins before `ns`.
-    pub fn release(&mut self, ns: u64, sink: &mut Sink) {
-        while self.held.peek().is_some_and(|first| first.0.start <= ns) {
-            self.release_first(sink);
-        }
+    #[inline]
+    pub fn release(&mut self, ns: u64, sink: &Sink) {
+        while self.release_first(ns, sink) {}
     }
 
-    fn release_first(&mut self, sink: &mut Sink) {
-        if let Some(Reverse(span)) = self.held.pop() {
-            self.place(span, 0, sink);
-        }
+    #[inline(always)]
+    fn release_first(&mut self, by_ns: u64, sink: &Sink) -> bool {
+        self.held.pop_if(|first| first.start <= by_ns).map(|span| self.place(span, 0, sink)).is_some()
     }
 
-    pub fn finish(mut self, subject: Subject, sink: &mut Sink) -> (Track, Vec<Layout>) {
+    pub fn finish(mut self, subject: Subject, sink: &Sink) -> (Track, Vec<Layout>) {
         self.release(u64::MAX, sink);
         let lanes: Vec<_> = self.lanes.into_iter().map(|lane| lane.finish(sink)).collect();
         let spans = lanes.iter().map(|lane| lane.len() as u64).sum();
@@ -76,9 +74,9 @@ mod tests {
     /// The number of spans in each lane, and of those displaced.
     fn stacked(times: impl IntoIterator<Item = (u64, u64)>) -> (Vec<usize>, u64) {
         let file = tempfile::tempfile().unwrap();
-        let (mut sink, mut stack) = (Sink::new(&file).unwrap(), Stack::default());
-        times.into_iter().for_each(|(start, end)| stack.hold(Span::event(start, end, 0, 0, State::Done), &mut sink));
-        let (track, lanes) = stack.finish(Subject::Thread { process: 0, thread: 0 }, &mut sink);
+        let (sink, mut stack) = (Sink::new(&file).unwrap(), Stack::default());
+        times.into_iter().for_each(|(start, end)| stack.hold(Span::event(start, end, 0, 0, State::Done), &sink));
+        let (track, lanes) = stack.finish(Subject::Thread { process: 0, thread: 0 }, &sink);
         (lanes.iter().map(Layout::len).collect(), track.displaced)
     }
 

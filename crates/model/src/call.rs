@@ -31,6 +31,18 @@ pub struct Call<'a> {
     pub objects: &'a Objects,
 }
 
+/// Successful calls of `clSetKernelArg` that one thread made with no other record between them. None is hidden, or has
+/// a site.
+#[derive(Clone, Copy, Debug)]
+pub struct ArgumentCalls {
+    pub process: usize,
+    pub thread: u64,
+    pub range: Option<RangeId>,
+    pub count: u64,
+    pub total_ns: u64,
+    pub longest_ns: u64,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Finish {
     pub end_ns: u64,
@@ -40,6 +52,7 @@ pub struct Finish {
 }
 
 impl<'a> Call<'a> {
+    #[inline(always)]
     pub fn argument(&self, position: usize) -> Value<'a> {
         self.arguments.get(self.function, position)
     }
@@ -50,33 +63,39 @@ impl<'a> Call<'a> {
     }
 
     /// The number, or the first of the list, at a position that the function may lack.
+    #[inline(always)]
     pub fn number(&self, position: impl Into<Option<usize>>) -> Option<u64> {
-        self.argument(position.into()?).number()
+        self.arguments.number(self.function, position.into()?)
     }
 
+    #[inline(always)]
     pub fn duration_ns(&self) -> Option<u64> {
         self.finish.filter(|_| self.is_timed).map(|finish| finish.end_ns.saturating_sub(self.start_ns))
     }
 
+    #[inline(always)]
     pub fn succeeded(&self) -> bool {
         self.finish.is_some_and(|finish| finish.status == 0)
     }
 
     /// The error that it returned, if any.
+    #[inline(always)]
     pub fn error(&self) -> Option<i32> {
         self.finish.map(|finish| finish.status).filter(|&status| status != 0)
     }
 
     /// Whether it is a wait, or a blocking enqueue.
+    #[inline(always)]
     pub fn blocks(&self) -> bool {
         let spec = self.function.spec();
         spec.role == clscope_format::api::Role::Wait
-            || spec.blocking.is_some_and(|blocking| self.argument(blocking) != Value::Number(0))
+            || spec.blocking.is_some_and(|blocking| self.arguments.recorded_number(blocking) != Some(0))
     }
 
     /// The kernel that it takes.
+    #[inline(always)]
     pub fn kernel(&self) -> Option<&'a KernelState> {
-        let handle = self.argument(self.function.spec().kernel?).number()?;
+        let handle = self.arguments.recorded_number(self.function.spec().kernel?)?;
         match &self.objects.get(Object::Kernel, handle)?.detail {
             Detail::Kernel(kernel) => Some(kernel),
             _ => None,

@@ -73,6 +73,7 @@ pub struct Times {
 
 impl Times {
     /// By the driver's own clock, so it is what the program would measure for itself.
+    #[inline]
     pub fn duration_ns(&self) -> u64 {
         self.raw.end - self.raw.start
     }
@@ -97,6 +98,7 @@ fn stored_dimensions(reader: &mut impl std::io::Read) -> std::io::Result<u8> {
 }
 
 impl Shape {
+    #[inline]
     pub(crate) fn new(global: &[u64], local: &[u64]) -> Self {
         let padded = |sizes: &[u64]| std::array::from_fn(|index| sizes.get(index).copied().unwrap_or(1));
         Self {
@@ -125,11 +127,13 @@ impl Shape {
         self.local.as_ref().map(|local| &local[..self.dimensions.into()])
     }
 
+    #[inline]
     pub fn items(&self) -> u64 {
         self.global.into_iter().fold(1, u64::saturating_mul)
     }
 
     /// The work-items in a group.
+    #[inline]
     pub fn group_size(&self) -> Option<u64> {
         self.local.map(|local| local.into_iter().fold(1, u64::saturating_mul).max(1))
     }

@@ -26,7 +26,7 @@ pub mod stored;
 pub mod units;
 mod walk;
 
-pub use call::{Call, Finish};
+pub use call::{ArgumentCalls, Call, Finish};
 pub use clock::{Bracket, Doubt, Reading};
 pub use command::{Command, Outcome, Shape, Times};
 pub use figure::{Basis, Marked};
@@ -39,4 +39,4 @@ pub use walk::kernels::{KernelArgument, KernelState};
 pub use walk::limit::{Limit, NoSuchRange};
 pub use walk::objects::{Binding, Detail, Entry, Objects};
 pub use walk::prepass::{Calibrator, Placer, Scan};
-pub use walk::{Progress, Visitor};
+pub use walk::{Both, Progress, Visitor};

@@ -1,14 +1,14 @@
 //! `launch-bound`: kernels that are over about as soon as they are launched.
 
-use std::collections::BTreeMap;
-
 use clscope_model::{DeviceId, KernelId, Run, count_of};
+use rustc_hash::FxHashMap;
 
 use super::pacing::Turn;
 use super::{Confidence, Figure, Finding, Rule, Scale};
 use crate::Place;
 use crate::path::Step;
 use crate::place::Tally;
+use crate::summary::entry;
 
 /// Fewer launches are not worth fusing.
 const MANY: u64 = 100;
@@ -22,9 +22,9 @@ struct Sums {
 
 #[derive(Default)]
 pub struct Launches {
-    kernels: BTreeMap<(KernelId, DeviceId), Sums>,
-    /// Even an empty kernel takes some time.
-    shortest_ns: BTreeMap<DeviceId, u64>,
+    kernels: FxHashMap<(KernelId, DeviceId), Sums>,
+    /// By device. Even an empty kernel takes some time.
+    shortest_ns: Vec<Option<u64>>,
 }
 
 impl Launches {
@@ -40,7 +40,7 @@ impl Launches {
         sums.durations_ns = sums.durations_ns.saturating_add(turn.duration_ns);
         // An enqueue that takes longer is waiting for room in the queue.
         sums.enqueues_ns = sums.enqueues_ns.saturating_add(step.duration_ns().min(overhead_ns.saturating_mul(4)));
-        let shortest_ns = self.shortest_ns.entry(turn.command.device).or_insert(u64::MAX);
+        let shortest_ns = entry(&mut self.shortest_ns, turn.command.device).get_or_insert(u64::MAX);
         *shortest_ns = turn.duration_ns.min(*shortest_ns);
     }
 
@@ -54,11 +54,11 @@ impl Launches {
         for (&(kernel, device), sums) in &self.kernels {
             let count = sums.overheads.count;
             if count >= MANY && sums.durations_ns / 2 <= sums.cost_ns() {
-                let fixed_ns = self.shortest_ns[&device].saturating_mul(count).min(sums.cost_ns());
+                let fixed_ns = self.shortest_ns[device].unwrap_or(0).saturating_mul(count).min(sums.cost_ns());
                 bound.push((sums.overheads.amount.saturating_add(fixed_ns), kernel, device, sums));
             }
         }
-        bound.sort_by_key(|&(saving_ns, ..)| std::cmp::Reverse(saving_ns));
+        bound.sort_by_key(|&(saving_ns, kernel, device, _)| (std::cmp::Reverse(saving_ns), kernel, device));
         let total = |part: fn(u64, &Sums) -> u64| {
             bound.iter().map(|&(saving_ns, .., sums)| part(saving_ns, sums)).fold(0, u64::saturating_add)
         };

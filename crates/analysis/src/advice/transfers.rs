@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clscope_format::api::Work;
-use clscope_model::{DeviceId, QueueId, Run, count_of};
+use clscope_model::{QueueId, Run, count_of};
 
 use super::pacing::{QUEUES_KEPT, Turn};
 use super::{Confidence, Figure, Finding, Rule, Scale};
@@ -11,6 +11,7 @@ use crate::Report;
 use crate::path::Step;
 use crate::place::Tally;
 use crate::recent::Recent;
+use crate::summary::entry;
 
 /// Drivers send less than this by way of their own pinned buffers, at no loss.
 const BULK_BYTES: u64 = 256 << 10;
@@ -60,7 +61,8 @@ struct Lane {
 
 #[derive(Default)]
 pub struct Transfers {
-    devices: BTreeMap<DeviceId, Traffic>,
+    /// By device.
+    devices: Vec<Traffic>,
     lanes: Recent<QueueId, Lane, QUEUES_KEPT>,
 }
 
@@ -68,7 +70,7 @@ impl Transfers {
     #[inline]
     pub fn turn(&mut self, step: &Step, turn: &Turn<'_>, run: &Run) {
         let (command, ns) = (turn.command, turn.duration_ns);
-        let (traffic, lane) = (self.devices.entry(command.device).or_default(), self.lanes.entry(command.queue));
+        let (traffic, lane) = (entry(&mut self.devices, command.device), self.lanes.entry(command.queue));
         traffic.sum_ns = traffic.sum_ns.saturating_add(ns);
         let bytes = match (command.work, command.bytes) {
             (Work::Kernel, _) => {
@@ -106,7 +108,7 @@ impl Transfers {
 
     pub fn findings(self, scale: Scale, report: &Report, run: &Run) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for (&id, traffic) in &self.devices {
+        for (id, traffic) in self.devices.iter().enumerate() {
             let mut found = Vec::from_iter(
                 [Work::Write, Work::Read, Work::Copy].into_iter().filter_map(|work| traffic.small(work, scale, run)),
             );

@@ -3,7 +3,7 @@
 //! Without the wait, the host would have been that much further on. So the saving is the lesser of the time that
 //! it was blocked, and the time that the queue then idled before the next wait.
 
-use clscope_format::api::Work;
+use clscope_format::api::{Function, Work};
 use clscope_model::{QueueId, Run, count_of};
 
 use super::pacing::{Beat, QUEUES_KEPT, Turn};
@@ -97,7 +97,11 @@ impl Waits {
         lane.unwaited = Some(turn.command.call);
         lane.has_results |= matches!(work, Work::Read | Work::Map);
         // Such as a release to OpenGL.
-        let hands_over = work == Work::Other && !turn.command.function.name().contains("WithWaitList");
+        let only_orders = matches!(
+            turn.command.function,
+            Function::clEnqueueMarkerWithWaitList | Function::clEnqueueBarrierWithWaitList
+        );
+        let hands_over = work == Work::Other && !only_orders;
         lane.concerns_host |= matches!(work, Work::Read | Work::Write | Work::Map | Work::CommandBuffer)
             || hands_over
             || turn.enqueue.touch.is_shared_with_host;

@@ -37,7 +37,7 @@ pub struct Anchor {
 }
 
 impl Anchor {
-    fn of(command: &Command, run: &Run) -> Self {
+    pub(super) fn of(command: &Command, run: &Run) -> Self {
         let (start_ns, end_ns) = match command.outcome {
             Outcome::Timed(times) => (times.host.start, times.host.end),
             _ => (command.enqueued_ns, command.enqueued_ns),

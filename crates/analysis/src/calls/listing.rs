@@ -6,7 +6,8 @@
 use std::collections::VecDeque;
 use std::ops::{ControlFlow, Range};
 
-use clscope_format::api::{Function, Role};
+use clscope_format::api::{Function, Role, Work};
+use clscope_model::counters::Values;
 use clscope_model::{Call, Command, Progress, Run, Trace, Visitor};
 use rustc_hash::FxHashMap;
 
@@ -40,6 +41,24 @@ impl Filter {
     }
 }
 
+/// What `--counters` found for single dispatches, by process id and the driver's time for the start.
+pub struct DispatchCounters(FxHashMap<(u64, Option<u64>), Values>);
+
+impl DispatchCounters {
+    pub fn of(trace: &Trace) -> Self {
+        let dispatches = crate::counters::of(trace).dispatches.into_iter();
+        Self(dispatches.map(|dispatch| ((dispatch.pid, Some(dispatch.raw_start_ns)), dispatch.values)).collect())
+    }
+
+    pub(super) fn add_to(&self, mut call: CallRecord) -> CallRecord {
+        // A marker may be given a dispatch's times.
+        if let Some(command) = call.command.as_mut().filter(|command| command.kind == Work::Kernel.name()) {
+            command.counters = self.0.get(&(call.process, command.raw.start_ns)).cloned();
+        }
+        call
+    }
+}
+
 /// Shows `each` the calls, until it has had enough.
 pub fn list(
     trace: &Trace,
@@ -47,17 +66,11 @@ pub fn list(
     progress: Progress<'_>,
     mut each: impl FnMut(CallRecord) -> ControlFlow<()>,
 ) -> Run {
-    let dispatches = crate::counters::of(trace).dispatches.into_iter();
-    let mut counters: FxHashMap<_, _> =
-        dispatches.map(|dispatch| ((dispatch.pid, Some(dispatch.raw_start_ns)), dispatch.values)).collect();
-    let each = |mut call: CallRecord| {
-        if let Some(command) = call.command.as_mut().filter(|_| !counters.is_empty()) {
-            command.counters = counters.remove(&(call.process, command.raw.start_ns));
-        }
-        each(call)
-    };
+    let counters = DispatchCounters::of(trace);
+    let each = |call| each(counters.add_to(call));
     let (queue, set_aside) = Default::default();
-    let mut listing = Listing { filter, each, flow: ControlFlow::Continue(()), first: 0, queue, set_aside };
+    let mut listing =
+        Listing { filter, each, flow: ControlFlow::Continue(()), first: 0, queue, set_aside, is_past_end: false };
     trace.walk(&mut listing, progress)
 }
 
@@ -76,6 +89,8 @@ struct Listing<'a, F> {
     first: u64,
     queue: VecDeque<Slot>,
     set_aside: FxHashMap<u64, Slot>,
+    /// Whether a call has begun after the filter's times.
+    is_past_end: bool,
 }
 
 impl<F: FnMut(CallRecord) -> ControlFlow<()>> Listing<'_, F> {
@@ -109,6 +124,10 @@ impl<F: FnMut(CallRecord) -> ControlFlow<()>> Listing<'_, F> {
 
 impl<F: FnMut(CallRecord) -> ControlFlow<()>> Visitor for Listing<'_, F> {
     fn call_began(&mut self, call: &Call<'_>) {
+        self.is_past_end |= self.filter.began_ns.as_ref().is_some_and(|span| span.end <= call.start_ns);
+        if self.is_past_end {
+            return;
+        }
         // A trace that is limited to a range skips calls.
         while self.first + (self.queue.len() as u64) < call.index {
             self.queue.push_back(Slot::Complete(None));
@@ -137,6 +156,7 @@ impl<F: FnMut(CallRecord) -> ControlFlow<()>> Visitor for Listing<'_, F> {
     }
 
     fn horizon(&mut self, _: u64) -> ControlFlow<()> {
-        self.flow
+        let has_listed_all = self.is_past_end && self.queue.is_empty() && self.set_aside.is_empty();
+        if has_listed_all { ControlFlow::Break(()) } else { self.flow }
     }
 }

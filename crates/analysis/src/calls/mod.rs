@@ -4,6 +4,7 @@
 mod argument;
 mod inspection;
 mod listing;
+mod lookup;
 
 use std::fmt::{self, Display, Formatter};
 
@@ -15,7 +16,8 @@ use clscope_model::counters::Values;
 use clscope_model::manifest::Site;
 use clscope_model::{Call, Command, Outcome, Run};
 pub use inspection::{Anchor, Inspection, inspect};
-pub use listing::{Filter, list};
+pub use listing::{DispatchCounters, Filter, list};
+pub use lookup::{PageFilter, look_up, page};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]

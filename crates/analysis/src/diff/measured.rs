@@ -7,6 +7,7 @@ use clscope_format::api::Function;
 use clscope_model::profile::KernelLines;
 use clscope_model::stored;
 use clscope_model::{Call, Command, DeviceId, KernelId, Progress, Run, Trace, Visitor};
+use clscope_store::Commands;
 use clscope_store::cache::{Cache, Kind};
 use rustc_hash::FxHashMap;
 
@@ -114,8 +115,11 @@ impl Measured {
     }
 
     pub fn of(name: String, trace: &Trace, progress: Progress<'_>) -> Self {
-        let mut gatherer = Gatherer::default();
-        let (report, run) = Report::along_with(&mut gatherer, trace, progress);
+        let add_commands = |mut gatherer: Gatherer, commands: &Commands<'_>, run: &Run| {
+            commands.for_each(|command| gatherer.command(command, run));
+            gatherer
+        };
+        let (report, run, gatherer) = Report::beside(trace, Gatherer::default, add_commands, progress);
 
         let mut profiles = profile::of(trace).kernels;
         profiles.retain(|lines| !lines.lines.is_empty());

@@ -1,10 +1,14 @@
 //! One memory object, or one block of shared virtual memory.
 
+use std::num::NonZeroU64;
+
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::names::Flags;
 use clscope_format::api::{Function, Object, cl};
 use clscope_model::{Call, KernelId, Run};
+use clscope_store::{Decoder, Encoder};
 use serde::Serialize;
+use smallvec::SmallVec;
 
 use super::sight::Blindness;
 use crate::place::{Place, Spot};
@@ -57,30 +61,39 @@ pub struct BlockRow {
     pub kernels: Vec<String>,
 }
 
+/// A program may hold millions, so the fields are narrow.
 #[derive(Clone, Debug)]
 pub struct Block {
-    pub process: usize,
+    process: u32,
     /// Among the process's memory objects; for SVM, its address.
     pub number: u64,
     pub kind: BlockKind,
-    pub context: Option<u64>,
-    pub bytes: Option<u64>,
-    /// An image's, until the size of one is known.
-    pub pixels: Option<u64>,
-    /// Its handle and its number.
-    pub parent: Option<(u64, u64)>,
+    /// Numbers the process's contexts.
+    pub context: Option<NonZeroU64>,
+    pub size: Size,
+    /// The handle and the number of the object that it is a view of.
+    pub parent: Option<Box<(u64, u64)>>,
     pub flags: Option<u64>,
     pub creator: Spot,
     pub created_ns: u64,
     pub released_ns: Option<u64>,
     /// The program's references, and the views of it.
-    pub holders: u64,
+    pub holders: u32,
     pub uses: u64,
-    pub kernels: Vec<KernelId>,
+    /// The ids of the kernels that used it, sorted.
+    kernels: SmallVec<[u32; 4]>,
     /// A released block could have served instead.
     pub is_churn: bool,
     /// Counts the allocations up to this one.
     pub serial: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Size {
+    Unknown,
+    /// An image's, until the size of a pixel is known.
+    Pixels(u64),
+    Bytes(u64),
 }
 
 impl Block {
@@ -116,30 +129,45 @@ impl Block {
             _ => BlockKind::Foreign,
         };
         Self {
-            process: call.process,
+            process: call.process as u32,
             number: numbered(Object::Memory, handle).filter(|_| kind != BlockKind::Svm).unwrap_or(handle),
             kind,
-            context: named("context").and_then(|context| numbered(Object::Context, context)),
-            bytes,
-            pixels,
+            context: named("context").and_then(|context| numbered(Object::Context, context)).and_then(NonZeroU64::new),
+            size: bytes.map(Size::Bytes).or(pixels.map(Size::Pixels)).unwrap_or(Size::Unknown),
             parent: parent
                 .filter(|&parent| parent != handle)
-                .and_then(|parent| Some((parent, numbered(Object::Memory, parent)?))),
+                .and_then(|parent| Some(Box::new((parent, numbered(Object::Memory, parent)?)))),
             flags: named("flags"),
             creator: Spot::of(call),
             created_ns: end_ns,
             released_ns: None,
             holders: 1,
             uses: 0,
-            kernels: Vec::new(),
+            kernels: SmallVec::new(),
             is_churn: false,
             serial: 0,
         }
     }
 
-    /// A view has none of its own.
+    #[inline]
+    pub fn process(&self) -> usize {
+        self.process as usize
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> Option<u64> {
+        if let Size::Bytes(bytes) = self.size { Some(bytes) } else { None }
+    }
+
+    #[inline]
+    pub fn parent_handle(&self) -> Option<u64> {
+        self.parent.as_ref().map(|parent| parent.0)
+    }
+
+    /// A view has no bytes of its own.
+    #[inline]
     pub fn own_bytes(&self) -> u64 {
-        self.bytes.filter(|_| self.parent.is_none()).unwrap_or(0)
+        self.bytes().filter(|_| self.parent.is_none()).unwrap_or(0)
     }
 
     #[inline]
@@ -151,7 +179,7 @@ impl Block {
     #[inline]
     pub fn note_use(&mut self, kernel: Option<KernelId>) -> Option<Spot> {
         self.uses += 1;
-        if let Some(kernel) = kernel
+        if let Some(kernel) = kernel.map(|kernel| kernel as u32)
             && let Err(at) = self.kernels.binary_search(&kernel)
         {
             self.kernels.insert(at, kernel);
@@ -168,20 +196,65 @@ impl Block {
         let name = |number| format!("{}#{number}", Object::Memory.name());
         let is_released = self.released_ns.is_some();
         BlockRow {
-            process: run.processes[self.process].pid,
+            process: run.processes[self.process()].pid,
             name: if self.kind == BlockKind::Svm { format!("{:#x}", self.number) } else { name(self.number) },
             kind: self.kind,
-            context: self.context,
-            bytes: self.bytes,
-            parent: self.parent.map(|(_, number)| name(number)),
+            context: self.context.map(u64::from),
+            bytes: self.bytes(),
+            parent: self.parent.as_ref().map(|parent| name(parent.1)),
             flags: self.flags.map(|flags| Flags::Memory.describe(flags)),
             creator: self.creator.place(run),
             created_ns: self.created_ns,
             released_ns: self.released_ns,
             leaked: (is_released || blind.to_releases.or(blind.to_ending).is_none()).then_some(!is_released),
             uses: blind.to_uses.is_none().then_some(self.uses),
-            kernels: self.kernels.iter().map(|&kernel| run.kernels[kernel].name.clone()).collect(),
+            kernels: self.kernels.iter().map(|&kernel| run.kernels[kernel as usize].name.clone()).collect(),
         }
+    }
+
+    /// Writes what [`Block::row`] needs.
+    pub fn write(&self, out: &mut Encoder) {
+        let Spot { function, site, ns } = self.creator;
+        let (context, parent) = (self.context.map_or(0, u64::from), self.parent.as_ref().map(|parent| parent.1));
+        let numbers = [
+            self.process.into(),
+            self.number,
+            self.kind as u64,
+            context,
+            function as u64,
+            ns,
+            self.created_ns,
+            self.uses,
+        ];
+        numbers.into_iter().for_each(|number| out.number(number));
+        for optional in [self.bytes(), parent, self.flags, site.map(|site| site as u64), self.released_ns] {
+            out.number(optional.is_some().into());
+            optional.into_iter().for_each(|number| out.number(number));
+        }
+        self.kernels.iter().for_each(|&kernel| out.number(kernel.into()));
+    }
+
+    /// `input` holds one block.
+    pub fn read(input: &mut Decoder) -> Option<Self> {
+        let [process, number, kind, context, function, ns, created_ns, uses] = [(); 8].map(|()| input.number());
+        let [bytes, parent, flags, site, released_ns] = [(); 5].map(|()| (input.number() != 0).then(|| input.number()));
+        Some(Self {
+            process: process as u32,
+            number,
+            kind: borsh::from_slice(&[kind as u8]).ok()?,
+            context: NonZeroU64::new(context),
+            size: bytes.map_or(Size::Unknown, Size::Bytes),
+            parent: parent.map(|number| Box::new((0, number))),
+            flags,
+            creator: Spot { function: Function::from_id(function)?, site: site.map(|site| site as usize), ns },
+            created_ns,
+            released_ns,
+            holders: 0,
+            uses,
+            kernels: std::iter::from_fn(|| (!input.is_at_end()).then(|| input.number() as u32)).collect(),
+            is_churn: false,
+            serial: 0,
+        })
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Churn {
 }
 
 fn class(block: &Block) -> Option<(usize, u32)> {
-    Some((block.process, block.own_bytes().checked_ilog2()?))
+    Some((block.process(), block.own_bytes().checked_ilog2()?))
 }
 
 impl Churn {

@@ -6,7 +6,7 @@ use super::Ledger;
 
 #[derive(Default)]
 pub struct Gauge {
-    ledger: Ledger,
+    pub(super) ledger: Ledger,
     live_bytes: u64,
 }
 

@@ -27,8 +27,8 @@ pub struct Touch {
 #[derive(Default)]
 pub struct Holdings {
     pub references: References,
-    pub objects: FxHashMap<u64, Block>,
-    pub svm: BTreeMap<u64, Block>,
+    pub objects: FxHashMap<u64, Box<Block>>,
+    pub svm: BTreeMap<u64, Box<Block>>,
     /// The size of each mapping of a `CL_MEM_ALLOC_HOST_PTR` buffer, by address.
     pinned: BTreeMap<u64, u64>,
 }
@@ -41,12 +41,17 @@ pub fn all_of<'a>(value: Value<'a>) -> impl Iterator<Item = u64> + 'a {
 
 impl Holdings {
     /// Also returns the creator of a churned block that has not been used before.
+    #[inline(always)]
     pub fn note_uses(&mut self, call: &Call<'_>, effects: &Effects, returned: u64) -> (Touch, Option<Spot>) {
         let kernel = call.kernel().filter(|_| effects.launches);
         let mut uses =
             Uses { holdings: self, kernel: kernel.and_then(|kernel| kernel.id), touch: Touch::default(), fresh: None };
-        effects.objects.iter().flat_map(|&at| all_of(call.argument(at))).for_each(|handle| uses.object(handle));
-        effects.addresses.iter().flat_map(|&at| all_of(call.argument(at))).for_each(|address| uses.address(address));
+        for &at in &effects.objects {
+            all_of(call.argument(at)).for_each(|handle| uses.object(handle));
+        }
+        for &at in &effects.addresses {
+            all_of(call.argument(at)).for_each(|address| uses.address(address));
+        }
         for argument in kernel.map_or(&[][..], |kernel| &kernel.arguments) {
             match *argument {
                 KernelArgument::Memory(handle) => uses.object(handle),
@@ -82,7 +87,7 @@ struct Uses<'a> {
 }
 
 impl Uses<'_> {
-    #[inline]
+    #[inline(always)]
     fn object(&mut self, handle: u64) {
         /// An image over an image over a sub-buffer over a buffer.
         const DEEPEST: usize = 4;
@@ -92,7 +97,7 @@ impl Uses<'_> {
             self.touch.flags |= block.flags.unwrap_or(0);
             self.touch.is_shared_with_host |= block.has(cl::MEM_USE_HOST_PTR);
             self.fresh = self.fresh.or(block.note_use(self.kernel));
-            next = block.parent.map(|(parent, _)| parent);
+            next = block.parent_handle();
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use clscope_format::api::{Function, Object, cl};
 use clscope_model::{Call, Run, Trace};
 
-use super::block::{Block, BlockKind};
+use super::block::{Block, BlockKind, Size};
 use super::churn::Churn;
 use super::effects::{Effects, Life};
 use super::holdings::{Holdings, Touch, all_of};
@@ -28,12 +28,12 @@ pub struct Ledger {
     has_unfinished_calls: bool,
     has_updated_commands: bool,
     /// Each block that has gone, and when, for a caller that sets this and keeps emptying it.
-    pub(super) gone: Option<Vec<(Block, u64)>>,
+    pub(super) gone: Option<Vec<(Box<Block>, u64)>>,
 }
 
 impl Ledger {
     /// Releases count from their start: before one returns, another thread may be given the same handle.
-    #[inline]
+    #[inline(always)]
     pub fn call_began(&mut self, call: &Call<'_>) {
         match Effects::of(call.function).life {
             Life::Releases(Object::Memory) => self.release(call, call.number(0)),
@@ -58,16 +58,20 @@ impl Ledger {
         match effects.life {
             Life::Creates(_) if finish.returned == 0 => {}
             Life::Creates(Object::Memory | Object::Address) => {
-                self.create(Block::created_by(call, finish.returned, finish.end_ns), finish.returned);
+                self.create(Box::new(Block::created_by(call, finish.returned, finish.end_ns)), finish.returned);
             }
             // A link that fails still gives a program.
             Life::Creates(object) => holdings.references.create(object, finish.returned, Spot::of(call)),
             _ if finish.status != cl::SUCCESS => return Touch::default(),
+            Life::CreatesInto(_, at) if call.number(at).is_none() => {}
             Life::CreatesInto(object, at) => {
                 all_of(call.argument(at)).for_each(|handle| holdings.references.create(object, handle, Spot::of(call)));
             }
             Life::Retains(Object::Memory) => {
-                holdings.objects.entry(call.number(0).unwrap_or(0)).and_modify(|block| block.holders += 1);
+                holdings
+                    .objects
+                    .entry(call.number(0).unwrap_or(0))
+                    .and_modify(|block| block.holders = block.holders.saturating_add(1));
             }
             Life::Retains(object) => holdings.references.retain(object, call.number(0).unwrap_or(0)),
             Life::Releases(Object::Memory) | Life::Frees(_) => {
@@ -93,16 +97,16 @@ impl Ledger {
         touch
     }
 
-    fn create(&mut self, mut block: Block, handle: u64) {
-        let holdings = &mut self.processes[block.process];
+    fn create(&mut self, mut block: Box<Block>, handle: u64) {
+        let holdings = &mut self.processes[block.process()];
         let is_svm = block.kind == BlockKind::Svm;
         // A handle is reused only after a release, which then went unseen.
         if let Some(earlier) = if is_svm { holdings.svm.remove(&handle) } else { holdings.objects.remove(&handle) } {
             self.retire(earlier, block.created_ns);
         }
-        let holdings = &mut self.processes[block.process];
-        if let Some(parent) = block.parent.and_then(|(parent, _)| holdings.objects.get_mut(&parent)) {
-            parent.holders += 1;
+        let holdings = &mut self.processes[block.process()];
+        if let Some(parent) = block.parent_handle().and_then(|parent| holdings.objects.get_mut(&parent)) {
+            parent.holders = parent.holders.saturating_add(1);
             block.context = parent.context;
         }
         self.allocations.add(block.creator, block.own_bytes());
@@ -114,8 +118,8 @@ impl Ledger {
 
     pub fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {
         let Some(block) = entry(&mut self.processes, process).objects.get_mut(&image) else { return };
-        let Some(pixels) = block.pixels.take() else { return };
-        block.bytes = Some(pixels.saturating_mul(bytes));
+        let Size::Pixels(pixels) = block.size else { return };
+        block.size = Size::Bytes(pixels.saturating_mul(bytes));
         self.allocations.add_many(block.creator, 0, block.own_bytes());
         // Other threads may have allocated since.
         block.serial = self.allocations.count;
@@ -127,23 +131,24 @@ impl Ledger {
     fn release(&mut self, call: &Call<'_>, mut next: Option<u64>) {
         while let Some(handle) = next.take() {
             let objects = &mut entry(&mut self.processes, call.process).objects;
-            if let Some(Block { holders: holders @ 2.., .. }) = objects.get_mut(&handle) {
+            if let Some(Block { holders: holders @ 2.., .. }) = objects.get_mut(&handle).map(Box::as_mut) {
                 *holders -= 1;
             } else if let Some(block) = objects.remove(&handle) {
-                next = block.parent.map(|(parent, _)| parent);
+                next = block.parent_handle();
                 self.free(block, call);
             }
         }
     }
 
-    fn free(&mut self, block: Block, call: &Call<'_>) {
+    fn free(&mut self, mut block: Box<Block>, call: &Call<'_>) {
         self.churn.began_to_free(&block, call);
-        self.retire(Block { released_ns: Some(call.start_ns), ..block }, call.start_ns);
+        block.released_ns = Some(call.start_ns);
+        self.retire(block, call.start_ns);
     }
 
-    fn retire(&mut self, block: Block, ns: u64) {
+    fn retire(&mut self, block: Box<Block>, ns: u64) {
         self.levels.remove(&block, ns);
-        self.unsized_count += u64::from(block.bytes.is_none() && block.parent.is_none());
+        self.unsized_count += u64::from(block.bytes().is_none() && block.parent.is_none());
         if block.was_never_used() {
             self.never_used.add(block.creator, block.own_bytes());
         }

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use clscope_model::Run;
+use clscope_format::api::Function;
+use clscope_model::{Run, SiteId};
 use serde::Serialize;
 
 use super::block::{Block, BlockKind};
@@ -90,7 +91,8 @@ pub struct Levels {
     contexts: BTreeMap<(usize, Option<u64>), Level>,
     /// The allocation that made the peak. It was made of the blocks up to this one that are live or in `gone`.
     peak_serial: u64,
-    gone: Vec<(BlockKind, u64, Spot)>,
+    /// By kind, size and place of creation: how many, and the first one's creator.
+    gone: BTreeMap<(BlockKind, u64, Function, Option<SiteId>), (u64, Spot)>,
 }
 
 impl Levels {
@@ -104,7 +106,10 @@ impl Levels {
     pub fn remove(&mut self, block: &Block, ns: u64) {
         self.change(block, ns, 0, block.own_bytes());
         if block.serial <= self.peak_serial && block.own_bytes() > 0 {
-            self.gone.push((block.kind, block.own_bytes(), block.creator));
+            let (creator, bytes) = (block.creator, block.own_bytes());
+            let (count, first) =
+                self.gone.entry((block.kind, bytes, creator.function, creator.site)).or_insert((0, creator));
+            (*count, first.ns) = (*count + 1, creator.ns.min(first.ns));
         }
     }
 
@@ -112,7 +117,7 @@ impl Levels {
         if added == removed {
             return false;
         }
-        self.contexts.entry((block.process, block.context)).or_default().change(ns, added, removed);
+        self.contexts.entry((block.process(), block.context.map(u64::from))).or_default().change(ns, added, removed);
         if self.contexts.len() > MAX_CONTEXTS && added == 0 {
             let empty = self.contexts.iter().filter(|(_, level)| level.live == 0);
             let least = empty.min_by_key(|(_, level)| level.peak).map(|(key, _)| *key);
@@ -123,12 +128,7 @@ impl Levels {
 
     /// Once every block has been removed.
     pub fn at_peak(&self, run: &Run) -> Vec<ShareRow> {
-        let mut groups = BTreeMap::new();
-        for &(kind, bytes, creator) in &self.gone {
-            let (count, first) = groups.entry((kind, bytes, creator.function, creator.site)).or_insert((0, creator));
-            (*count, first.ns) = (*count + 1, creator.ns.min(first.ns));
-        }
-        let rows = groups.into_iter().map(|((kind, each, ..), (count, first))| ShareRow {
+        let rows = self.gone.iter().map(|(&(kind, each, ..), &(count, first))| ShareRow {
             kind,
             count,
             bytes: each.saturating_mul(count),

@@ -1,11 +1,14 @@
 //! Everything that `clscope memory` says. The field names are its JSON.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::{Call, Progress, Run, Trace, Visitor};
 use serde::Serialize;
 
 use super::block::Block;
+use super::sight::Blindness;
 use super::{BlockRow, Ledger, Memory, Point};
 
 #[derive(Clone, Copy, Debug)]
@@ -48,51 +51,116 @@ pub struct Change {
 impl Listing {
     /// Keeps the `limit` largest objects.
     pub fn of(trace: &Trace, selection: Selection, limit: usize, progress: Progress<'_>) -> Self {
-        let mut lister = Lister {
-            ledger: Ledger::default(),
-            selection,
-            limit,
-            blocks: Vec::new(),
-            selected: (0, 0),
-            change: Change::default(),
-        };
+        let mut lister =
+            Lister { ledger: Ledger::default(), selector: Selector::new(selection), limit, blocks: Vec::new() };
         lister.ledger.gone = Some(Vec::new());
-        let run = trace.walk(&mut lister, progress);
+        let (run, _) = trace.scan(&mut lister, progress);
         lister.keep_largest();
+        Overview::of(lister.ledger, trace, &run).listing(lister.selector, &lister.blocks, &run)
+    }
+}
 
-        let (mut memory, blind) = (lister.ledger.summary(trace, &run), lister.ledger.blindness(trace, &run));
-        let sees_releases = blind.to_releases.is_none();
-        if sees_releases {
-            memory.contexts = lister.ledger.levels.contexts(&run, true);
+/// The parts of a listing that are the same for any selection.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(super) struct Overview {
+    memory: Memory,
+    end_ns: u64,
+    curve: Vec<Point>,
+    blind: Blindness,
+}
+
+impl Overview {
+    pub fn of(ledger: Ledger, trace: &Trace, run: &Run) -> Self {
+        let (memory, blind) = (ledger.summary(trace, run), ledger.blindness(trace, run));
+        let mut overview = Self { memory, end_ns: run.end_ns, curve: Vec::new(), blind };
+        if blind.to_releases.is_none() {
+            overview.memory.contexts = ledger.levels.contexts(run, true);
+            overview.curve = ledger.levels.all.curve;
         }
-        Self {
+        overview
+    }
+
+    pub fn listing(self, selector: Selector, blocks: &[Block], run: &Run) -> Listing {
+        let Self { memory, end_ns, curve, blind } = self;
+        let (sees_releases, is_change) =
+            (blind.to_releases.is_none(), matches!(selector.selection, Selection::Between(..)));
+        Listing {
             schema: crate::SCHEMA,
             memory,
-            end_ns: run.end_ns,
-            curve: if sees_releases { lister.ledger.levels.all.curve } else { Vec::new() },
-            selected: lister.selected.0,
-            selected_bytes: sees_releases.then_some(lister.selected.1),
-            change: (sees_releases && matches!(selection, Selection::Between(..))).then_some(lister.change),
-            objects: lister.blocks.iter().map(|block| block.row(&run, blind)).collect(),
+            end_ns,
+            curve,
+            selected: selector.count,
+            selected_bytes: sees_releases.then_some(selector.bytes),
+            change: (sees_releases && is_change).then_some(selector.change),
+            objects: blocks.iter().map(|block| block.row(run, blind)).collect(),
         }
+    }
+}
+
+/// Decides which blocks are in a selection, and sums them.
+pub(super) struct Selector {
+    selection: Selection,
+    count: u64,
+    bytes: u64,
+    change: Change,
+}
+
+impl Selector {
+    pub fn new(selection: Selection) -> Self {
+        Self { selection, count: 0, bytes: 0, change: Change::default() }
+    }
+
+    #[inline]
+    pub fn select(&mut self, life_ns: Range<u64>, own_bytes: u64) -> bool {
+        let is_selected = match self.selection {
+            Selection::All => true,
+            Selection::At(ns) => life_ns.contains(&ns),
+            Selection::Between(from, to) => {
+                self.add_transient((from < life_ns.start && life_ns.end <= to).into());
+                self.add_change(life_ns.contains(&from), life_ns.contains(&to), own_bytes)
+            }
+        };
+        if is_selected {
+            self.add_selected(1, own_bytes);
+        }
+        is_selected
+    }
+
+    #[inline]
+    fn add_change(&mut self, was_live: bool, is_live: bool, bytes: u64) -> bool {
+        let sums = [
+            (was_live, &mut self.change.before_bytes),
+            (is_live, &mut self.change.after_bytes),
+            (is_live && !was_live, &mut self.change.added_bytes),
+            (was_live && !is_live, &mut self.change.removed_bytes),
+        ];
+        sums.into_iter().filter(|(counts, _)| *counts).for_each(|(_, sum)| *sum = sum.saturating_add(bytes));
+        was_live != is_live
+    }
+
+    #[inline]
+    pub fn add_selected(&mut self, count: u64, bytes: u64) {
+        (self.count, self.bytes) = (self.count + count, self.bytes.saturating_add(bytes));
+    }
+
+    #[inline]
+    pub fn add_transient(&mut self, count: u64) {
+        self.change.transient += count;
     }
 }
 
 struct Lister {
     ledger: Ledger,
-    selection: Selection,
+    selector: Selector,
     limit: usize,
     blocks: Vec<Block>,
-    selected: (u64, u64),
-    change: Change,
 }
 
 impl Lister {
     fn collect(&mut self) {
         while let Some((block, gone_ns)) = self.ledger.gone.as_mut().and_then(Vec::pop) {
-            if self.select(&block, gone_ns) {
-                self.selected = (self.selected.0 + 1, self.selected.1.saturating_add(block.own_bytes()));
-                self.blocks.push(block);
+            if self.selector.select(block.created_ns..gone_ns, block.own_bytes()) {
+                self.blocks.push(*block);
             }
             if self.blocks.len() / 2 > self.limit {
                 self.keep_largest();
@@ -100,34 +168,16 @@ impl Lister {
         }
     }
 
-    fn select(&mut self, block: &Block, gone_ns: u64) -> bool {
-        let is_live = |ns| (block.created_ns..gone_ns).contains(&ns);
-        let (from, to) = match self.selection {
-            Selection::All => return true,
-            Selection::At(ns) => return is_live(ns),
-            Selection::Between(from, to) => (from, to),
-        };
-        let (was, is, change) = (is_live(from), is_live(to), &mut self.change);
-        let sums = [
-            (was, &mut change.before_bytes),
-            (is, &mut change.after_bytes),
-            (is && !was, &mut change.added_bytes),
-            (was && !is, &mut change.removed_bytes),
-        ];
-        for (_, sum) in sums.into_iter().filter(|(counts, _)| *counts) {
-            *sum = sum.saturating_add(block.own_bytes());
-        }
-        change.transient += u64::from(from < block.created_ns && gone_ns <= to);
-        was != is
-    }
-
     fn keep_largest(&mut self) {
-        self.blocks.sort_by_key(|block| (Reverse(block.bytes), block.created_ns));
+        self.blocks.sort_by_key(|block| (Reverse(block.bytes()), block.created_ns));
         self.blocks.truncate(self.limit);
     }
 }
 
 impl Visitor for Lister {
+    const SEES_ARGUMENTS_BEGIN: bool = false;
+    const FOLDS_ARGUMENTS: bool = true;
+
     fn call_began(&mut self, call: &Call<'_>) {
         self.ledger.call_began(call);
     }

@@ -1,17 +1,21 @@
 //! What a recording can vouch for. A release that went unseen must not pass for a leak.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::Function;
 use clscope_format::problem::Code;
-use clscope_model::{Run, Trace};
+use clscope_model::{Run, Trace, stored};
 
 use super::effects::{Effects, Life};
 
 /// Each is the reason that something is unknown.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
 pub struct Blindness {
+    #[borsh(deserialize_with = "stored::interned")]
     pub to_releases: Option<&'static str>,
+    #[borsh(deserialize_with = "stored::interned")]
     pub to_uses: Option<&'static str>,
     /// The program did not get to clean up.
+    #[borsh(deserialize_with = "stored::interned")]
     pub to_ending: Option<&'static str>,
 }
 

@@ -2,21 +2,18 @@
 //! late as it is, so nothing is kept to walk back through unless a [`Trail`] is asked for.
 
 use std::cmp::Reverse;
-use std::rc::Rc;
 
 use clscope_format::api::Work;
 use clscope_model::{Command, KernelId, QueueId, Run};
-use rustc_hash::FxHashMap;
 
-use super::schedule::{Schedule, THREADS_KEPT};
+use super::kernel_sums::KernelSums;
+use super::schedule::{Hosts, THREADS_KEPT};
 use super::step::{Action, Enqueue, Interlude, Step, Thread};
 use super::trail::Trail;
 use super::{CriticalPath, Part, Parts, PathKernelRow};
 use crate::recent::Recent;
 use crate::summary::entry;
 
-/// Chains are copied often, so only this many kernels get a sum of their own.
-const KERNELS_KEPT: usize = 256;
 const EVENTS_KEPT: usize = 1 << 13;
 const QUEUES_KEPT: usize = 1 << 10;
 
@@ -26,7 +23,7 @@ struct Chain {
     end_ns: u64,
     parts: Parts,
     /// By [`Chains::slots`].
-    kernels: Option<Rc<Vec<u64>>>,
+    kernels: KernelSums,
     trail: Option<Trail>,
 }
 
@@ -76,7 +73,10 @@ pub struct Chains {
     events: Recent<(usize, u64), Link, EVENTS_KEPT>,
     /// The queue that each device's last command is from.
     devices: Vec<Option<QueueId>>,
-    slots: FxHashMap<KernelId, usize>,
+    /// By kernel, its place in `launched`.
+    slots: Vec<Option<usize>>,
+    /// In the order of their first launches, which keeps the sums of a few kernels in few nodes.
+    launched: Vec<KernelId>,
     /// What a new thread's chain starts with.
     empty_trail: Option<Trail>,
 }
@@ -151,10 +151,11 @@ impl Chains {
         let later = last.take().filter(|(last, _)| last.end_ns > end_ns);
         let ns = chain.extend(end_ns, part_of(command));
         if let Some(kernel) = command.kernel {
-            let next = self.slots.len();
-            if let slot @ ..KERNELS_KEPT = *self.slots.entry(kernel).or_insert(next) {
-                *entry(Rc::make_mut(chain.kernels.get_or_insert_default()), slot) += ns;
-            }
+            let slot = *entry(&mut self.slots, kernel).get_or_insert_with(|| {
+                self.launched.push(kernel);
+                self.launched.len() - 1
+            });
+            chain.kernels.add(slot, ns);
         }
         let link = Some((Awaited { queue: command.queue, call: command.call, end_ns }, chain));
         if let Some(event) = enqueue.event {
@@ -178,30 +179,30 @@ impl Chains {
         None
     }
 
-    fn longest(&mut self, schedule: &mut Schedule, run: &Run) -> (Chain, Thread, Interlude) {
+    fn longest(&mut self, hosts: &mut Hosts, run: &Run) -> (Chain, Thread, Interlude) {
         *self.threads.entry(self.current.0) = std::mem::take(&mut self.current.1);
         let last = self.threads.iter().max_by_key(|(_, chain)| chain.end_ns);
         let (thread, mut chain) = last.map(|(thread, chain)| (thread, chain.clone())).unwrap_or_default();
-        let (thread, ending) = schedule.last_interlude(thread, run.end_ns);
+        let (thread, ending) = hosts.last_interlude(thread, run.end_ns);
         chain.pass(run.end_ns, &ending);
         (chain, thread, ending)
     }
 
-    pub(super) fn into_trail(mut self, schedule: &mut Schedule, run: &Run) -> Option<Trail> {
-        self.longest(schedule, run).0.trail
+    pub(super) fn into_trail(mut self, hosts: &mut Hosts, run: &Run) -> Option<Trail> {
+        self.longest(hosts, run).0.trail
     }
 
     /// Also returns the thread that made the last step, and what it did afterwards.
-    pub fn finish(mut self, schedule: &mut Schedule, run: &Run) -> (CriticalPath, Thread, Interlude) {
-        let (chain, thread, ending) = self.longest(schedule, run);
-        let row = |(&kernel, &slot): (&KernelId, &usize)| {
-            let (kernel, total_ns) = (&run.kernels[kernel], *chain.kernels.as_ref()?.get(slot)?);
+    pub fn finish(mut self, hosts: &mut Hosts, left_out: u64, run: &Run) -> (CriticalPath, Thread, Interlude) {
+        let (chain, thread, ending) = self.longest(hosts, run);
+        let row = |(slot, &kernel): (usize, &KernelId)| {
+            let (kernel, total_ns) = (&run.kernels[kernel], chain.kernels.get(slot));
             let build = kernel.build.map(|build| run.builds[build].id.clone());
             (total_ns > 0).then(|| PathKernelRow { name: kernel.name.clone(), build, total_ns })
         };
-        let mut kernels: Vec<_> = self.slots.iter().filter_map(row).collect();
+        let mut kernels: Vec<_> = self.launched.iter().enumerate().filter_map(row).collect();
         kernels.sort_by_key(|row| Reverse(row.total_ns));
-        (CriticalPath { parts: chain.parts, kernels, left_out: schedule.left_out }, thread, ending)
+        (CriticalPath { parts: chain.parts, kernels, left_out }, thread, ending)
     }
 }
 

@@ -1,13 +1,15 @@
 //! What the length of a run depended on, and what the host did while no device had work.
 //!
-//! A [`Schedule`] turns a walk into [`Step`]s, in which each enqueue comes with its command's times. [`Chains`]
-//! and [`Gaps`] read those once, from the start, and so does the advice about waiting.
+//! A [`Schedule`] turns a scan into a table of [`Step`]s. A [`StepReader`] gives each enqueue its command's times.
+//! [`Chains`] and [`Gaps`] read the steps once, from the start, and so does the advice about waiting.
 
 mod chains;
 mod gaps;
+mod kernel_sums;
 mod parts;
 mod schedule;
 mod step;
+mod step_table;
 mod trail;
 
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -18,6 +20,7 @@ pub use parts::{Part, Parts};
 pub(crate) use schedule::Schedule;
 use serde::Serialize;
 pub(crate) use step::{Action, Enqueue, Step};
+pub(crate) use step_table::StepReader;
 pub use trail::{Leg, Route};
 
 #[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]

@@ -1,6 +1,7 @@
 //! Time, by what it went on.
 
 use borsh::{BorshDeserialize, BorshSerialize};
+use clscope_store::{Decoder, Encoder};
 use serde::{Serialize, Serializer};
 
 macro_rules! parts {
@@ -53,6 +54,26 @@ impl Parts {
         self.0.into_iter().fold(0, u64::saturating_add)
     }
 
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.into_iter().fold(0, |any, ns| any | ns) == 0
+    }
+
+    /// Writes a mask of the parts that have any time, and then their times.
+    #[inline]
+    pub(crate) fn write(&self, out: &mut Encoder) {
+        let mask = self.0.iter().rev().fold(0, |mask, &ns| mask << 1 | u64::from(ns > 0));
+        out.number(mask);
+        set_bits(mask).for_each(|part| out.number(self.0[part]));
+    }
+
+    #[inline]
+    pub(crate) fn read(input: &mut Decoder) -> Self {
+        let mut parts = Self::default();
+        set_bits(input.number()).for_each(|part| parts.0[part] = input.number());
+        parts
+    }
+
     /// Those that have any time, the greatest first.
     pub fn ranked(&self) -> Vec<(Part, u64)> {
         let mut parts: Vec<_> = Part::ALL.into_iter().zip(self.0).filter(|&(_, ns)| ns > 0).collect();
@@ -65,19 +86,22 @@ impl Parts {
         self.0[part as usize] = self.0[part as usize].saturating_add(ns);
     }
 
-    #[inline]
+    /// Both are parts of stretches of the run that do not overlap, so their sums cannot overflow.
+    #[inline(always)]
     pub(crate) fn add_all(&mut self, other: &Self) {
-        Part::ALL.into_iter().for_each(|part| self.add(part, other.get(part)));
+        self.0.iter_mut().zip(other.0).for_each(|(sum, ns)| *sum = sum.wrapping_add(ns));
     }
 
     /// Adds exactly `ns`: the `known` parts, shrunk if they are more, and what is left over as `rest`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fill(&mut self, ns: u64, known: &Self, rest: Part) {
+        if known.is_empty() { self.add(rest, ns) } else { self.fill_with_known(ns, known, rest) }
+    }
+
+    fn fill_with_known(&mut self, ns: u64, known: &Self, rest: Part) {
         let total = known.total();
         if total <= ns {
-            if total > 0 {
-                self.add_all(known);
-            }
+            self.add_all(known);
             return self.add(rest, ns - total);
         }
         let mut left = ns;
@@ -87,6 +111,15 @@ impl Parts {
         }
         self.add(rest, left);
     }
+}
+
+#[inline]
+fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
 }
 
 impl Serialize for Parts {

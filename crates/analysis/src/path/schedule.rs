@@ -1,38 +1,51 @@
-//! Gives steps in the order in which they began, each once its call has returned and its command's fate is known.
+//! Writes a scan's steps to a table, in the order in which they began, each once its call has returned.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
+use std::collections::VecDeque;
 
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Object, Returns, Role, cl, param};
-use clscope_model::{Call, Command, Detail, Outcome, Trace};
+use clscope_format::arguments::Value;
+use clscope_model::{ArgumentCalls, Call, Detail, Trace};
+use clscope_store::{Spool, Table};
 
 use super::Part;
 use super::step::{Action, Enqueue, Interlude, Step, Thread};
+use super::step_table::StepWriter;
 use crate::memory::Touch;
 use crate::place::Spot;
 use crate::recent::Recent;
 
-/// One unsettled step holds up all later ones, but no more than this many.
+/// A step that has not returned holds up all later ones, but no more than this many.
 const MAX_HELD: usize = 1 << 16;
 pub const THREADS_KEPT: usize = 256;
 
 struct Held {
     /// [`Call::index`].
     index: u64,
-    is_settled: bool,
-    step: Step,
+    has_returned: bool,
+    step: Step<()>,
 }
 
-pub struct Schedule {
+pub struct Schedule<'a> {
     held: VecDeque<Held>,
-    interludes: Recent<Thread, Interlude, THREADS_KEPT>,
-    /// Their starts and ends.
-    pauses: Vec<(u64, u64)>,
+    writer: StepWriter<'a>,
+    hosts: Hosts,
     /// What the time in each function is.
     parts: Vec<Part>,
-    /// When each capture's copies ran, by the device's clock, until its command comes.
-    copies: BTreeMap<(usize, u32), Range<u64>>,
+    left_out: u64,
+}
+
+/// What each thread has done since its latest step.
+pub struct Hosts {
+    interludes: Recent<Thread, Interlude, THREADS_KEPT>,
+    /// The start and the end of each pause.
+    pauses: Vec<(u64, u64)>,
+}
+
+/// The steps of a whole scan.
+pub struct Steps<'a> {
+    pub table: Table<'a>,
+    /// How many had not returned when they had to be written.
     pub left_out: u64,
 }
 
@@ -57,14 +70,13 @@ fn part_of(function: &Function) -> Part {
     }
 }
 
-impl Schedule {
-    pub fn new(trace: &Trace) -> Self {
+impl<'a> Schedule<'a> {
+    pub fn new(trace: &Trace, spool: &'a Spool) -> Self {
         Self {
             held: VecDeque::new(),
-            interludes: Recent::default(),
-            pauses: trace.pauses(),
+            writer: StepWriter::new(spool),
+            hosts: Hosts { interludes: Recent::default(), pauses: trace.pauses() },
             parts: Function::ALL.iter().map(part_of).collect(),
-            copies: BTreeMap::new(),
             left_out: 0,
         }
     }
@@ -76,55 +88,45 @@ impl Schedule {
         }
     }
 
-    #[inline]
-    fn hold(&mut self, call: &Call<'_>, action: Action, is_settled: bool) -> &mut Step {
+    #[inline(always)]
+    fn hold(&mut self, call: &Call<'_>, action: Action, has_returned: bool) -> &mut Step<()> {
         let thread = (call.process, call.thread);
-        let before = self.end_interlude(thread, call.start_ns);
-        let step = Step { thread, spot: Spot::of(call), end_ns: call.start_ns, before, action, events: Vec::new() };
+        let before = self.hosts.end_interlude(thread, call.start_ns);
+        let step = Step {
+            thread,
+            spot: Spot::of(call),
+            end_ns: call.start_ns,
+            before,
+            action,
+            events: Vec::new(),
+            command: (),
+        };
         // A poll becomes a step only as it returns, by when another thread may have begun one.
         let index = call.index.max(self.held.back().map_or(0, |last| last.index));
-        &mut self.held.push_back_mut(Held { index, is_settled, step }).step
-    }
-
-    /// Returns what the thread did up to `ns`.
-    #[inline]
-    fn end_interlude(&mut self, thread: Thread, ns: u64) -> Interlude {
-        let next = Interlude { since_ns: ns, ..Interlude::default() };
-        let mut interlude = std::mem::replace(self.interludes.entry(thread), next);
-        let overlap = |&(start, end): &(u64, u64)| end.min(ns).saturating_sub(start.max(interlude.since_ns));
-        let later = &self.pauses[self.pauses.partition_point(|&(_, end)| end <= interlude.since_ns)..];
-        if let paused @ 1.. =
-            later.iter().take_while(|&&(start, _)| start < ns).map(overlap).fold(0, u64::saturating_add)
-        {
-            let unknown = ns.saturating_sub(interlude.since_ns).saturating_sub(interlude.known.total());
-            interlude.known.add(Part::Paused, paused.min(unknown));
-        }
-        interlude
+        &mut self.held.push_back_mut(Held { index, has_returned, step }).step
     }
 
     pub fn held_up(&mut self, thread: Thread, ns: u64) {
-        self.interludes.entry(thread).known.add(Part::Capture, ns);
-    }
-
-    pub fn copies_ran(&mut self, process: usize, capture: u32, ran: Range<u64>) {
-        self.copies.insert((process, capture), ran);
-    }
-
-    /// What `thread` did after its last step; or in a run with no step, what the busiest thread did.
-    pub fn last_interlude(&mut self, thread: Thread, end_ns: u64) -> (Thread, Interlude) {
-        let busiest =
-            self.interludes.iter().max_by_key(|&(other, interlude)| (other == thread, interlude.known.total()));
-        let thread = busiest.map_or(thread, |(thread, _)| thread);
-        (thread, self.end_interlude(thread, end_ns))
+        self.hosts.interludes.entry(thread).known.add(Part::Capture, ns);
     }
 
     #[inline]
     pub fn call(&mut self, call: &Call<'_>, touch: Touch) {
-        let interlude = self.interludes.entry((call.process, call.thread));
+        self.follow(call, touch);
+        while let Some(first) = self.held.front().filter(|first| first.has_returned || self.held.len() > MAX_HELD) {
+            self.left_out += u64::from(!first.has_returned);
+            self.writer.push(first.index, &first.step);
+            self.held.pop_front();
+        }
+    }
+
+    #[inline(always)]
+    fn follow(&mut self, call: &Call<'_>, touch: Touch) {
+        let interlude = self.hosts.interludes.entry((call.process, call.thread));
         let part = self.parts[call.function as usize];
         let Some(finish) = call.finish else {
             interlude.rest = if call.blocks() { Part::Waiting } else { part };
-            self.find(call.index).into_iter().for_each(|held| held.is_settled = true);
+            self.find(call.index).into_iter().for_each(|held| held.has_returned = true);
             return;
         };
         if is_step(call.function) {
@@ -147,7 +149,7 @@ impl Schedule {
                 let polled = call.start_ns.saturating_sub(step.before.polling_since_ns);
                 step.before.known.add(Part::Polling, polled.saturating_sub(step.before.known.get(Part::Polling)));
                 (step.end_ns, step.events) = (finish.end_ns, Vec::from_iter(call.number(0)));
-                self.interludes.entry((call.process, call.thread)).since_ns = finish.end_ns;
+                self.hosts.interludes.entry((call.process, call.thread)).since_ns = finish.end_ns;
             }
             _ => self.plain_call(call),
         }
@@ -157,25 +159,30 @@ impl Schedule {
     #[inline(always)]
     pub fn plain_call(&mut self, call: &Call<'_>) {
         let ns = call.finish.map_or(0, |finish| finish.end_ns.saturating_sub(call.start_ns));
-        let interlude = self.interludes.entry((call.process, call.thread));
+        let interlude = self.hosts.interludes.entry((call.process, call.thread));
         interlude.known.add(self.parts[call.function as usize], ns);
         interlude.longest = interlude.longest.max(Some((ns, call.function)));
     }
 
     #[inline]
+    pub fn argument_calls(&mut self, calls: &ArgumentCalls) {
+        let interlude = self.hosts.interludes.entry((calls.process, calls.thread));
+        interlude.known.add(self.parts[clSetKernelArg as usize], calls.total_ns);
+        interlude.longest = interlude.longest.max(Some((calls.longest_ns, clSetKernelArg)));
+    }
+
+    #[inline(always)]
     fn end_step(&mut self, call: &Call<'_>, end_ns: u64, touch: Touch) {
-        let Some(Held { step, is_settled, .. }) = self.find(call.index) else { return };
+        let Some(Held { step, has_returned, .. }) = self.find(call.index) else { return };
         let spec = call.function.spec();
-        (step.end_ns, step.spot.site, *is_settled) = (end_ns, call.site, true);
+        (step.end_ns, step.spot.site, *has_returned) = (end_ns, call.site, true);
         step.action = match spec.role {
             _ if !call.succeeded() => return,
             Role::Enqueue(_) => {
                 use param::clEnqueueReadBuffer::{buffer, offset};
-                *is_settled = false;
                 let is_plain = matches!(call.function, clEnqueueReadBuffer | clEnqueueWriteBuffer);
                 let target = is_plain.then(|| call.number(buffer).zip(call.number(offset))).flatten();
                 Action::Enqueue(Enqueue {
-                    command: None,
                     copying_ns: 0,
                     blocks: call.blocks(),
                     event: call.number(spec.event),
@@ -189,26 +196,13 @@ impl Schedule {
             },
             _ => return,
         };
-        if let Some(list) = spec.wait_list {
-            step.events.extend_from_slice(call.argument(list).numbers());
+        if let Some(Value::Numbers(events)) = spec.wait_list.map(|list| call.arguments.recorded(list)) {
+            step.events.extend_from_slice(events);
         }
     }
 
-    #[inline]
-    pub fn command(&mut self, command: &Command) {
-        let copies = command.capture.and_then(|capture| self.copies.remove(&(command.process, capture)));
-        if let Some(Held { step: Step { action: Action::Enqueue(enqueue), .. }, is_settled, .. }) =
-            self.find(command.call)
-        {
-            (enqueue.command, *is_settled) = (Some(*command), true);
-            if let (Some(copies), Outcome::Timed(times)) = (copies, command.outcome) {
-                enqueue.copying_ns = copies.end.min(times.raw.start).saturating_sub(copies.start.max(times.raw.queued));
-            }
-        }
-    }
-
-    /// Calls end at the back, and commands at the front, unless threads or queues interleave.
-    #[inline]
+    /// The only step that is held is the one wanted, unless threads interleave.
+    #[inline(always)]
     fn find(&mut self, index: u64) -> Option<&mut Held> {
         let at = match self.held.len() {
             _ if self.held.front()?.index >= index => 0,
@@ -218,13 +212,37 @@ impl Schedule {
         self.held.get_mut(at).filter(|held| held.index == index)
     }
 
-    #[inline]
-    pub fn take_settled(&mut self, mut take: impl FnMut(&Step)) {
-        while let Some(first) = self.held.front().filter(|first| first.is_settled || self.held.len() > MAX_HELD) {
-            self.left_out += u64::from(!first.is_settled);
-            take(&first.step);
-            self.held.pop_front();
+    pub fn finish(self) -> (Steps<'a>, Hosts) {
+        (Steps { table: self.writer.finish(), left_out: self.left_out }, self.hosts)
+    }
+}
+
+impl Hosts {
+    /// Returns what the thread did up to `ns`.
+    #[inline(always)]
+    fn end_interlude(&mut self, thread: Thread, ns: u64) -> Interlude {
+        let next = Interlude { since_ns: ns, ..Interlude::default() };
+        let mut interlude = std::mem::replace(self.interludes.entry(thread), next);
+        if self.pauses.is_empty() {
+            return interlude;
         }
+        let overlap = |&(start, end): &(u64, u64)| end.min(ns).saturating_sub(start.max(interlude.since_ns));
+        let later = &self.pauses[self.pauses.partition_point(|&(_, end)| end <= interlude.since_ns)..];
+        if let paused @ 1.. =
+            later.iter().take_while(|&&(start, _)| start < ns).map(overlap).fold(0, u64::saturating_add)
+        {
+            let unknown = ns.saturating_sub(interlude.since_ns).saturating_sub(interlude.known.total());
+            interlude.known.add(Part::Paused, paused.min(unknown));
+        }
+        interlude
+    }
+
+    /// What `thread` did after its last step; or in a run with no step, what the busiest thread did.
+    pub fn last_interlude(&mut self, thread: Thread, end_ns: u64) -> (Thread, Interlude) {
+        let busiest =
+            self.interludes.iter().max_by_key(|&(other, interlude)| (other == thread, interlude.known.total()));
+        let thread = busiest.map_or(thread, |(thread, _)| thread);
+        (thread, self.end_interlude(thread, end_ns))
     }
 }
 

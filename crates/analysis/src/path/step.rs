@@ -10,7 +10,8 @@ use crate::place::Spot;
 /// A process, and the id of one of its threads.
 pub type Thread = (usize, u64);
 
-pub struct Step {
+/// During a scan, when commands have no times yet, `C` is `()`.
+pub struct Step<C = Option<Command>> {
     pub thread: Thread,
     pub spot: Spot,
     pub end_ns: u64,
@@ -18,9 +19,10 @@ pub struct Step {
     pub action: Action,
     /// Those that it, or its command, waits for.
     pub events: Vec<u64>,
+    /// An enqueue's command. After any other action it is stale.
+    pub command: C,
 }
 
-#[allow(clippy::large_enum_variant, reason = "nearly every step is an enqueue")]
 pub enum Action {
     Enqueue(Enqueue),
     Finish(QueueId),
@@ -32,7 +34,6 @@ pub enum Action {
 }
 
 pub struct Enqueue {
-    pub command: Option<Command>,
     /// How much of its command's wait to start went on a capture's copies.
     pub copying_ns: u64,
     pub blocks: bool,
@@ -59,13 +60,13 @@ pub struct Interlude {
 }
 
 impl Step {
-    #[inline]
+    #[inline(always)]
     pub fn duration_ns(&self) -> u64 {
         self.end_ns.saturating_sub(self.spot.ns)
     }
 
     /// What the time in the call itself is, where it does not cover a command.
-    #[inline]
+    #[inline(always)]
     pub fn part(&self) -> Part {
         match self.action {
             Action::Enqueue(Enqueue { blocks: false, .. }) => Part::Calls,
@@ -75,14 +76,14 @@ impl Step {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enqueued(&self) -> Option<(&Enqueue, &Command)> {
         let Action::Enqueue(enqueue) = &self.action else { return None };
-        Some((enqueue, enqueue.command.as_ref()?))
+        Some((enqueue, self.command.as_ref()?))
     }
 
     /// When its command started and ended.
-    #[inline]
+    #[inline(always)]
     pub fn ran(&self) -> Option<(u64, u64)> {
         let Outcome::Timed(times) = self.enqueued()?.1.outcome else { return None };
         Some((times.host.start, times.host.end.max(times.host.start)))

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use clscope_model::{Call, Command, Progress, Run, Trace, Visitor};
+use clscope_model::{ArgumentCalls, Call, Progress, Run, Trace, Visitor};
+use clscope_store::Spool;
 use serde::Serialize;
 
-use super::{Chains, Part, Schedule};
+use super::{Chains, Part, Schedule, StepReader};
 use crate::memory::Touch;
 
 /// A stretch of the path. What a thread does between two enqueues or waits is one leg.
@@ -31,10 +32,15 @@ pub struct Route {
 impl Route {
     /// At most `limit` legs, from the one that is under way at `from_ns`.
     pub fn of(trace: &Trace, from_ns: u64, limit: usize, progress: Progress<'_>) -> Self {
-        let chains = Chains::leaving(Trail { from_ns, room: limit, last: None });
-        let mut tracker = Tracker { schedule: Schedule::new(trace), chains };
-        let run = trace.walk(&mut tracker, progress);
-        let last = tracker.chains.into_trail(&mut tracker.schedule, &run).and_then(|trail| trail.last);
+        let spool = Spool::default();
+        let (schedule, run, commands) = clscope_store::ingest(trace, &spool, || Schedule::new(trace, &spool), progress);
+        let (steps, mut hosts) = schedule.finish();
+        let mut chains = Chains::leaving(Trail { from_ns, room: limit, last: None });
+        let mut reader = StepReader::new(&steps.table, &commands);
+        while let Some(step) = reader.step(&mut |_, _| {}) {
+            chains.step(step);
+        }
+        let last = chains.into_trail(&mut hosts, &run).and_then(|trail| trail.last);
         let backwards = std::iter::successors(last.as_deref(), |link| link.before.as_deref());
         let mut legs: Vec<_> = backwards.map(|link| link.leg).collect();
         legs.reverse();
@@ -74,33 +80,23 @@ impl Drop for Link {
     }
 }
 
-struct Tracker {
-    schedule: Schedule,
-    chains: Chains,
-}
+impl Visitor for Schedule<'_> {
+    const SEES_ARGUMENTS_BEGIN: bool = false;
+    const FOLDS_ARGUMENTS: bool = true;
 
-impl Tracker {
-    fn take_steps(&mut self) {
-        self.schedule.take_settled(|step| _ = self.chains.step(step));
+    fn argument_calls(&mut self, calls: &ArgumentCalls, _: &Run) {
+        self.argument_calls(calls);
     }
-}
 
-impl Visitor for Tracker {
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
-        self.schedule.held_up((process, thread), ns);
+        self.held_up((process, thread), ns);
     }
 
     fn call_began(&mut self, call: &Call<'_>) {
-        self.schedule.call_began(call);
+        self.call_began(call);
     }
 
     fn call(&mut self, call: &Call<'_>, _: &Run) {
-        self.schedule.call(call, Touch::default());
-        self.take_steps();
-    }
-
-    fn command(&mut self, command: &Command, _: &Run) {
-        self.schedule.command(command);
-        self.take_steps();
+        self.call(call, Touch::default());
     }
 }

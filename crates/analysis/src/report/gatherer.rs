@@ -1,50 +1,66 @@
-//! Shows one walk to every analysis, and puts their findings together.
+//! Gathers a report in two stages. A scan sums the calls, and writes tables of steps and commands. Once the devices'
+//! clocks have been fitted, threads read those side by side.
 
-use std::ops::{ControlFlow, Range};
+use clscope_format::api::Function;
+use clscope_model::{ArgumentCalls, Both, Call, Command, MarkedRange, Progress, Run, Trace, Visitor};
+use clscope_store::{Commands, Spool, Table, joined};
 
-use clscope_format::api::{Function, Work};
-use clscope_format::problem::Code;
-use clscope_format::record::Injection;
-use clscope_model::{Call, Command, MarkedRange, Outcome, Run, Trace, Visitor};
-
-use super::{LoaderRow, ProcessRow, Report, RunRow, SCHEMA, Totals};
+use super::Report;
+use super::sums::{Ordered, Sums};
 use crate::advice::Advisor;
-use crate::memory::Ledger;
-use crate::path::{Chains, Gaps, Schedule};
-use crate::problems::Watch;
-use crate::summary::*;
-use crate::{counters, profile};
+use crate::path::{Chains, Gaps, Schedule, StepReader};
+use crate::summary::{DeviceRow, HostActivities, Timeline, Wall};
 
-pub struct Gatherer<'a> {
-    totals: Totals,
-    timeline: Timeline<'a>,
-    kernels: Kernels,
-    transfers: Transfers,
-    builds: Builds,
-    calls: Calls,
-    sites: Sites,
-    ranges: Ranges,
-    ranks: Ranks,
-    watch: Watch<'a>,
-    ledger: Ledger,
-    schedule: Schedule,
-    chains: Chains,
-    gaps: Gaps,
-    advisor: Advisor,
-    costs: Costs,
-    /// By device.
-    skipped_ns: Vec<u64>,
+/// About how much of the time the first stage takes.
+const SCAN_SHARE: f64 = 0.6;
+const STEPS_BETWEEN_PROGRESS: u64 = 1 << 14;
+
+impl Report {
+    /// Lets another analysis share the one pass over the log. Its visitor is shown the scan, and is then given to
+    /// `read_commands`, which runs on a thread of its own. See [`clscope_store::ingest`] for `new_visitor`.
+    pub fn beside<V: Visitor + Send, T: Send>(
+        trace: &Trace,
+        mut new_visitor: impl FnMut() -> V,
+        read_commands: impl FnOnce(V, &Commands<'_>, &Run) -> T + Send,
+        progress: Progress<'_>,
+    ) -> (Self, Run, T) {
+        let spool = Spool::default();
+        let new_pair = || Both(Scanner::new(trace, &spool), new_visitor());
+        let (Both(scanner, other), run, commands) =
+            clscope_store::ingest(trace, &spool, new_pair, &|done| progress(done * SCAN_SHARE));
+        let (report, result) = std::thread::scope(|scope| {
+            let other = scope.spawn(|| read_commands(other, &commands, &run));
+            let report =
+                scanner.into_report(trace, &commands, &run, &|done| progress(SCAN_SHARE + done * (1.0 - SCAN_SHARE)));
+            (report, joined(other))
+        });
+        (report, run, result)
+    }
 }
 
-impl Visitor for Gatherer<'_> {
+struct Scanner<'a> {
+    sums: Sums<'a>,
+    activities: HostActivities<'a>,
+    schedule: Schedule<'a>,
+    advisor: Advisor,
+}
+
+impl Visitor for Scanner<'_> {
     const SEES_ARGUMENTS_BEGIN: bool = false;
+    const FOLDS_ARGUMENTS: bool = true;
+
+    #[inline]
+    fn argument_calls(&mut self, calls: &ArgumentCalls, run: &Run) {
+        self.schedule.argument_calls(calls);
+        self.sums.argument_calls(calls, run);
+    }
 
     #[inline(always)]
     fn call_began(&mut self, call: &Call<'_>) {
-        // Another visitor of the walk may want those.
+        // Another visitor of the scan may want those.
         if call.function != Function::clSetKernelArg {
-            self.timeline.call_began(call);
-            self.ledger.call_began(call);
+            self.activities.call_began(call);
+            self.sums.ledger.call_began(call);
             self.schedule.call_began(call);
         }
     }
@@ -53,190 +69,93 @@ impl Visitor for Gatherer<'_> {
     fn call(&mut self, call: &Call<'_>, run: &Run) {
         // Most calls are these, which only take time.
         if call.function == Function::clSetKernelArg && call.succeeded() {
-            self.watch.call(call, run);
+            self.sums.watch.call(call, run);
             self.schedule.plain_call(call);
-            self.count(call, run);
+            self.sums.count(call, run);
         } else {
             self.follow(call, run);
         }
     }
 
-    #[inline]
-    fn command(&mut self, command: &Command, run: &Run) {
-        let is_dispatch = command.work == Work::Kernel;
-        self.totals.commands += 1;
-        self.totals.dispatches += u64::from(is_dispatch);
-        self.totals.untimed += u64::from(command.duration_ns().is_none());
-        if let Some(ns) = command.cost_ns().filter(|_| is_dispatch) {
-            self.totals.kernel_ns = self.totals.kernel_ns.saturating_add(ns);
-        }
-        if let Outcome::Skipped(Some(ns)) = command.outcome {
-            let skipped_ns = entry(&mut self.skipped_ns, command.device);
-            *skipped_ns = skipped_ns.saturating_add(ns);
-        }
-        self.costs.command(command);
-        self.timeline.command(command);
-        self.kernels.command(command);
-        self.transfers.command(command);
-        self.sites.command(command);
-        self.ranges.command(command);
-        self.ranks.command(command, run);
-        self.watch.command(command, run);
-        self.schedule.command(command);
-        self.take_steps(run);
-    }
-
     fn range(&mut self, range: &MarkedRange, _: &Run) {
-        self.ranges.range(range);
+        self.sums.ranges.range(range);
     }
 
     fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {
-        self.ledger.pixel_size(process, image, bytes);
-    }
-
-    fn copies_ran(&mut self, process: usize, capture: u32, ran: Range<u64>) {
-        self.schedule.copies_ran(process, capture, ran);
+        self.sums.ledger.pixel_size(process, image, bytes);
     }
 
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
-        self.costs.held_up(process, ns);
+        self.sums.costs.held_up(process, ns);
         self.schedule.held_up((process, thread), ns);
     }
 
     fn process_ended(&mut self, process: usize, run: &Run) {
-        self.ledger.process_ended(process, run);
-    }
-
-    fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
-        self.timeline.advance(ns);
-        ControlFlow::Continue(())
+        self.sums.ledger.process_ended(process, run);
     }
 }
 
-impl<'a> Gatherer<'a> {
-    pub fn new(trace: &'a Trace) -> Self {
-        Self {
-            totals: Totals::default(),
-            timeline: Timeline::new(trace),
-            kernels: Kernels::default(),
-            transfers: Transfers::default(),
-            builds: Builds::default(),
-            calls: Calls::default(),
-            sites: Sites::default(),
-            ranges: Ranges::default(),
-            ranks: Ranks::default(),
-            watch: Watch::new(trace),
-            ledger: Ledger::default(),
-            schedule: Schedule::new(trace),
-            chains: Chains::default(),
-            gaps: Gaps::default(),
-            advisor: Advisor::default(),
-            costs: Costs::default(),
-            skipped_ns: Vec::new(),
-        }
-    }
-
-    #[inline(always)]
-    fn count(&mut self, call: &Call<'_>, run: &Run) {
-        if !call.hidden {
-            self.totals.calls += call.repeats;
-            self.calls.call(call);
-            self.sites.call(call);
-            self.ranges.call(call);
-            self.ranks.call(call, run);
-        }
+impl<'a> Scanner<'a> {
+    fn new(trace: &'a Trace, spool: &'a Spool) -> Self {
+        let (activities, schedule) = (HostActivities::new(trace, spool), Schedule::new(trace, spool));
+        Self { sums: Sums::new(trace), activities, schedule, advisor: Advisor::default() }
     }
 
     #[inline(never)]
     fn follow(&mut self, call: &Call<'_>, run: &Run) {
-        self.watch.call(call, run);
-        self.timeline.call(call, run);
-        self.builds.call(call);
-        self.schedule.call(call, self.ledger.call(call));
+        self.sums.watch.call(call, run);
+        self.activities.call(call, run);
+        self.sums.builds.call(call);
+        self.schedule.call(call, self.sums.ledger.call(call));
         self.advisor.call(call);
-        self.costs.call(call);
-        self.take_steps(run);
-        self.count(call, run);
+        self.sums.costs.call(call);
+        self.sums.count(call, run);
     }
 
-    #[inline]
-    fn take_steps(&mut self, run: &Run) {
-        self.schedule.take_settled(|step| {
-            self.gaps.step(step);
-            self.advisor.step(step, self.chains.step(step), run);
+    fn into_report(self, trace: &Trace, commands: &Commands<'_>, run: &Run, progress: Progress<'_>) -> Report {
+        let Self { mut sums, activities, schedule, mut advisor } = self;
+        let ((steps, mut hosts), activities) = (schedule.finish(), activities.finish());
+        let new_reader = || StepReader::new(&steps.table, commands);
+        let ((chains, unjoined), ((wall, busy_ns, devices), gaps)) = std::thread::scope(|scope| {
+            let devices = scope.spawn(|| follow_devices(new_reader(), &mut sums, (trace, &activities), commands, run));
+            (follow_host(new_reader(), &mut advisor, run, progress), joined(devices))
         });
-    }
-
-    pub fn finish(mut self, trace: &Trace, run: &Run) -> Report {
-        let (critical_path, last_thread, ending) = self.chains.finish(&mut self.schedule, run);
-        let (wall, busy_ns, devices) = self.timeline.finish(run);
-        let processes = run.processes.iter().zip(0..).filter(|(process, _)| process.calls > 0);
-        let processes: Vec<_> = processes
-            .map(|(process, index)| ProcessRow {
-                rank: process.rank,
-                pid: process.pid,
-                parent_pid: process.parent_pid,
-                command: process.command.clone(),
-                calls: self.calls.of_process(index),
-                loaders: process.loaders.iter().map(loader_row).collect(),
-            })
-            .collect();
-        let mut report = Report {
-            schema: SCHEMA,
-            run: RunRow::new(trace, processes.len()),
-            totals: Totals { busy_ns, ..self.totals },
-            wall,
-            overhead: None,
-            processes,
-            cluster: self.ranks.finish(trace),
-            ranges: self.ranges.rows(run),
-            devices,
-            kernels: self.kernels.rows(run),
-            transfers: self.transfers.rows(),
-            builds: self.builds.rows(run),
-            calls: self.calls.rows(),
-            failed_calls: self.calls.failed_rows(),
-            call_sites: self.sites.rows(run),
-            hotspots: Vec::new(),
-            memory: self.ledger.summary(trace, run),
-            critical_path,
-            idle: self.gaps.finish(last_thread, &ending, run),
-            advice: Vec::new(),
-            problems: Vec::new(),
-        };
-        let problems = self.watch.problems(&report, run);
-        report.add_problems(problems);
-        if trace.launchers.iter().any(|launcher| launcher.manifest.lines && !launcher.live) {
-            report.add_profile(profile::of(trace));
-        }
-        match &trace.import {
-            Some(import) => report.add_import(import),
-            None => {
-                let (overhead, note) = self.costs.finish(run, report.wall.total_ns);
-                report.overhead = Some(overhead);
-                report.add_problems(note.filter(|_| trace.limit.is_none() && trace.time_every().is_none()));
-                report.add_counters(counters::of(trace));
-            }
-        }
-        // Last, since the rules about kernels read what the profile adds to their rows.
-        if report.has_timeline() {
-            report.add_advice(self.advisor.findings(&report, self.ledger.churn_time(), run));
-        }
-        if report.problems.iter().any(|problem| problem.is(Code::DriverShiftsTimes)) {
-            for finding in report.advice.iter_mut().filter(|finding| finding.rule.reads_gaps()) {
-                finding.message += " This driver draws commands late, so the saving is unsure.";
-            }
-        }
-        trace.time_every().into_iter().for_each(|every| report.add_skipped(every, &self.skipped_ns));
-        report
+        let (critical_path, last_thread, ending) = chains.finish(&mut hosts, steps.left_out + unjoined, run);
+        let idle = gaps.finish(last_thread, &ending, run);
+        sums.into_report(Ordered { wall, busy_ns, devices, critical_path, idle, advisor }, trace, run)
     }
 }
 
-fn loader_row((path, entrance): &(String, Injection)) -> LoaderRow {
-    let entrance = match entrance {
-        Injection::Layer => "layer",
-        Injection::Injector => "injector",
-        Injection::Exports => "exports",
+/// Finds the critical path, and the advice about waiting. Also returns how many steps lacked their commands.
+fn follow_host(mut steps: StepReader<'_>, advisor: &mut Advisor, run: &Run, progress: Progress<'_>) -> (Chains, u64) {
+    let (mut chains, mut count) = (Chains::default(), 0_u64);
+    while let Some(step) = steps.step(&mut |_, _| {}) {
+        advisor.step(step, chains.step(step), run);
+        count += 1;
+        if count % STEPS_BETWEEN_PROGRESS == 0 {
+            progress(steps.done());
+        }
+    }
+    (chains, steps.left_out())
+}
+
+/// Sums the commands, divides the wall time, and finds the gaps in which the devices idled.
+fn follow_devices(
+    mut steps: StepReader<'_>,
+    sums: &mut Sums<'_>,
+    (trace, activities): (&Trace, &[Table<'_>; 2]),
+    commands: &Commands<'_>,
+    run: &Run,
+) -> ((Wall, u64, Vec<DeviceRow>), Gaps) {
+    let (mut timeline, mut gaps) = (Timeline::new(trace, activities, run), Gaps::default());
+    let mut retired = |command: &Command, watermark| {
+        sums.command(command, run);
+        timeline.command(command, watermark);
     };
-    LoaderRow { path: path.clone(), entrance }
+    commands.stragglers().iter().for_each(|command| retired(command, 0));
+    while let Some(step) = steps.step(&mut retired) {
+        gaps.step(step);
+    }
+    steps.finish(&mut retired);
+    (timeline.finish(run), gaps)
 }

@@ -7,6 +7,7 @@ mod gatherer;
 mod imported;
 mod json;
 pub(crate) mod rows;
+mod sums;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::counters::Counters;
@@ -14,7 +15,6 @@ use clscope_model::import::Coverage;
 use clscope_model::profile::{Avoidable, Profile};
 use clscope_model::stored;
 use clscope_model::{Problem, Progress, Run, Trace, Visitor};
-use gatherer::Gatherer;
 use serde::Serialize;
 
 use crate::advice::{self, Finding};
@@ -116,14 +116,13 @@ pub struct LoaderRow {
 
 impl Report {
     pub fn of(trace: &Trace, progress: Progress<'_>) -> Self {
-        Self::along_with(&mut (), trace, progress).0
+        Self::beside(trace, || (), |(), _, _| (), progress).0
     }
 
-    /// Shows the same walk to another visitor.
+    /// Also shows a whole walk to another visitor. [`Report::beside`] takes one pass fewer.
     pub fn along_with(other: &mut impl Visitor, trace: &Trace, progress: Progress<'_>) -> (Self, Run) {
-        let mut gatherer = Gatherer::new(trace);
-        let run = trace.walk(&mut (&mut gatherer, other), progress);
-        (gatherer.finish(trace, &run), run)
+        let report = Self::of(trace, &|done| progress(done / 2.0));
+        (report, trace.walk(other, &|done| progress(0.5 + done / 2.0)))
     }
 
     fn add_profile(&mut self, profile: Profile) {

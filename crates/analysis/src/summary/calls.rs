@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use clscope_format::api::{Function, names};
-use clscope_model::Call;
+use clscope_model::{ArgumentCalls, Call};
 
 use super::{add, entry};
 use crate::report::rows::{CallRow, FailedCallRow};
@@ -26,6 +26,14 @@ impl Calls {
             row.errors += call.repeats;
             *self.failed.entry((call.function.name(), error)).or_default() += call.repeats;
         }
+    }
+
+    #[inline]
+    pub fn argument_calls(&mut self, calls: &ArgumentCalls) {
+        *entry(&mut self.by_process, calls.process) += calls.count;
+        let row = entry(&mut self.by_function, Function::clSetKernelArg as usize);
+        (row.count, row.max_ns) = (row.count + calls.count, row.max_ns.max(Some(calls.longest_ns)));
+        add(&mut row.total_ns, Some(calls.total_ns));
     }
 
     pub fn of_process(&self, process: usize) -> u64 {

@@ -1,6 +1,6 @@
 use std::cmp::Reverse;
 
-use clscope_model::{Command, DeviceId, KernelId, Outcome, Run, Shape};
+use clscope_model::{Command, DeviceId, KernelId, Outcome, Run};
 use rustc_hash::FxHashMap;
 
 use super::add;
@@ -18,8 +18,8 @@ struct Tally {
     total_ns: Option<u64>,
     skipped: u64,
     durations: Durations,
-    /// Count and time, by shape and the bytes of `__local` arguments.
-    shapes: FxHashMap<(Shape, u64), (u64, Option<u64>)>,
+    /// The latest first.
+    sizes: Vec<SizeRow>,
     other_shapes: u64,
 }
 
@@ -36,12 +36,16 @@ impl Kernels {
         add(&mut tally.total_ns, command.cost_ns());
         command.duration_ns().into_iter().for_each(|ns| tally.durations.add(ns));
         let Some(shape) = command.shape else { return };
-        let key = (shape, command.local_argument_bytes);
-        if let Some((count, total_ns)) = tally.shapes.get_mut(&key) {
-            *count += 1;
-            add(total_ns, command.cost_ns());
-        } else if tally.shapes.len() < SHAPES_KEPT {
-            tally.shapes.insert(key, (1, command.cost_ns()));
+        let local_argument_bytes = command.local_argument_bytes;
+        let is_same = |size: &SizeRow| size.shape == shape && size.local_argument_bytes == local_argument_bytes;
+        if let Some(place) = tally.sizes.iter().position(is_same) {
+            if place > 0 {
+                tally.sizes.swap(0, place);
+            }
+            tally.sizes[0].count += 1;
+            add(&mut tally.sizes[0].total_ns, command.cost_ns());
+        } else if tally.sizes.len() < SHAPES_KEPT {
+            tally.sizes.push(SizeRow { shape, local_argument_bytes, count: 1, total_ns: command.cost_ns() });
         } else {
             tally.other_shapes += 1;
         }
@@ -52,13 +56,7 @@ impl Kernels {
         let mut tallies = Vec::from_iter(self.0);
         tallies.sort_by_key(|(key, tally)| (Reverse(tally.total_ns), *key));
         let row = |((kernel, device), mut tally): ((KernelId, DeviceId), Tally)| {
-            let size = |((shape, local_argument_bytes), (count, total_ns))| SizeRow {
-                shape,
-                local_argument_bytes,
-                count,
-                total_ns,
-            };
-            let mut sizes: Vec<_> = tally.shapes.into_iter().map(size).collect();
+            let mut sizes = tally.sizes;
             sizes.sort_by_key(|size| (Reverse(size.count), size.shape, size.local_argument_bytes));
             let facts = run.kernel_facts.get(&(kernel, device)).copied().unwrap_or_default();
             let mut row = KernelRow {

@@ -33,6 +33,7 @@ fn timing_prices_ns(device: Option<&Device>) -> (u64, u64) {
 }
 
 impl Costs {
+    #[inline]
     pub fn call(&mut self, call: &Call<'_>) {
         let spec = call.function.spec();
         if matches!(spec.role, Role::Enqueue(_)) && call.number(spec.event).is_some() {

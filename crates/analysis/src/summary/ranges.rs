@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use clscope_format::api::Work;
-use clscope_model::{Call, Command, KernelId, MarkedRange, RangeId, Run};
+use clscope_model::{ArgumentCalls, Call, Command, KernelId, MarkedRange, RangeId, Run};
 
 use super::entry;
 use crate::report::rows::{RangeKernel, RangeRow};
@@ -41,6 +41,11 @@ impl Ranges {
     #[inline(always)]
     pub fn call(&mut self, call: &Call<'_>) {
         call.range.into_iter().for_each(|range| entry(&mut self.0, range).calls += call.repeats);
+    }
+
+    #[inline]
+    pub fn argument_calls(&mut self, calls: &ArgumentCalls) {
+        calls.range.into_iter().for_each(|range| entry(&mut self.0, range).calls += calls.count);
     }
 
     #[inline]

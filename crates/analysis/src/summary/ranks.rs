@@ -2,7 +2,7 @@
 
 use clscope_format::api::Work;
 use clscope_model::manifest::Manifest;
-use clscope_model::{Call, Command, Run, Trace};
+use clscope_model::{ArgumentCalls, Call, Command, Run, Trace};
 
 use super::entry;
 use crate::report::rows::{Cluster, Load, RankRow};
@@ -15,7 +15,7 @@ const READING_NS: u64 = 10_000;
 pub struct Ranks(Vec<Load>);
 
 impl Ranks {
-    #[inline]
+    #[inline(always)]
     fn load(&mut self, process: usize, run: &Run) -> Option<&mut Load> {
         let process = &run.processes[process];
         process.rank.map(|_| entry(&mut self.0, process.launcher))
@@ -27,6 +27,11 @@ impl Ranks {
             load.calls += 1;
             load.blocked_ns = load.blocked_ns.saturating_add(call.duration_ns().filter(|_| call.blocks()).unwrap_or(0));
         }
+    }
+
+    #[inline]
+    pub fn argument_calls(&mut self, calls: &ArgumentCalls, run: &Run) {
+        self.load(calls.process, run).into_iter().for_each(|load| load.calls += calls.count);
     }
 
     #[inline]

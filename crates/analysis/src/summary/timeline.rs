@@ -1,8 +1,11 @@
 //! Divides wall time. Many things go on at once, so each moment is given to the first
 //! [`Activity`] that is under way, and the parts add up to the whole.
 
+use std::iter::Peekable;
+
 use clscope_format::api::{Role, Work};
-use clscope_model::{Call, Command, DeviceId, Outcome, Run, Trace};
+use clscope_model::{Call, Command, Outcome, Run, Trace};
+use clscope_store::{Spool, Table, TableWriter};
 
 use super::entry;
 use crate::report::rows::{DeviceRow, Wall};
@@ -20,123 +23,168 @@ enum Activity {
     OtherCommand,
 }
 
-const ACTIVITIES: usize = Activity::OtherCommand as usize + 1;
-
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Edge {
-    ns: u64,
-    /// On a tie, starts come first, so a count never drops below zero.
-    is_end: bool,
+struct Span {
+    start: u64,
+    end: u64,
     activity: Activity,
     device: Option<u32>,
 }
 
-/// The length of a union of spans, given their edges in order.
+/// The length of a union of spans, given in the order of their starts.
 #[derive(Clone, Copy, Default)]
 struct Union {
-    open: u64,
-    since: u64,
+    reach: u64,
     total_ns: u64,
 }
 
 impl Union {
-    #[inline]
-    fn pass(&mut self, ns: u64, is_end: bool) {
-        if self.open > 0 {
-            self.total_ns += ns - self.since;
-        }
-        self.since = ns;
-        self.open = if is_end { self.open.saturating_sub(1) } else { self.open + 1 };
+    #[inline(always)]
+    fn add(&mut self, start: u64, end: u64) {
+        self.total_ns += end.saturating_sub(start.max(self.reach));
+        self.reach = end.max(self.reach);
     }
 }
 
 #[derive(Default)]
 struct Sweep {
-    edges: Soonest<Edge>,
-    now: u64,
-    open: [u64; ACTIVITIES],
-    claimed_ns: [u64; ACTIVITIES],
+    /// The end of the run. Whatever lies later is cut off.
+    end: u64,
+    /// For each activity, its union with all that have a prior claim.
+    claims: [Union; Activity::OtherCommand as usize],
     any_device: Union,
     devices: Vec<Union>,
 }
 
 impl Sweep {
-    #[inline]
-    fn edge(&mut self, ns: u64, is_end: bool, activity: Activity, device: Option<DeviceId>) {
-        self.edges.push(Edge { ns, is_end, activity, device: device.map(|device| device as u32) });
-    }
-
-    #[inline]
-    fn span(&mut self, start: u64, end: u64, activity: Activity, device: Option<DeviceId>) {
-        self.edge(start, false, activity, device);
-        self.edge(end.max(start), true, activity, device);
-    }
-
-    /// Passes the edges before `horizon`, as if none lay after `end`.
-    fn advance(&mut self, horizon: u64, end: u64) {
-        while let Some(edge) = self.edges.pop_if(|edge| edge.ns < horizon) {
-            let ns = edge.ns.min(end).max(self.now);
-            if let Some(claimant) = self.open.iter().position(|&open| open > 0) {
-                self.claimed_ns[claimant] += ns - self.now;
-            }
-            self.now = ns;
-            let open = &mut self.open[edge.activity as usize];
-            *open = if edge.is_end { open.saturating_sub(1) } else { *open + 1 };
-            if let Some(device) = edge.device {
-                self.any_device.pass(ns, edge.is_end);
-                entry(&mut self.devices, device as usize).pass(ns, edge.is_end);
-            }
+    /// Spans come in the order of their starts.
+    #[inline(always)]
+    fn pass(&mut self, span: Span) {
+        let (start, end) = (span.start.min(self.end), span.end.min(self.end));
+        self.claims[span.activity as usize..].iter_mut().for_each(|union| union.add(start, end));
+        if let Some(device) = span.device {
+            self.any_device.add(start, end);
+            entry(&mut self.devices, device as usize).add(start, end);
         }
     }
 
-    fn finish(&mut self, end: u64) -> Wall {
-        self.advance(u64::MAX, end);
-        let total_ns = end.max(self.now);
-        let [paused_ns, kernels_ns, transfers_ns, builds_ns, waiting_ns, _] = self.claimed_ns;
-        let idle_ns = total_ns - paused_ns - kernels_ns - transfers_ns - builds_ns - waiting_ns;
-        Wall { total_ns, kernels_ns, transfers_ns, builds_ns, waiting_ns, idle_ns, paused_ns }
+    fn wall(&self) -> Wall {
+        let mut prior_ns = 0;
+        let [paused_ns, kernels_ns, transfers_ns, builds_ns, waiting_ns] =
+            self.claims.map(|union| union.total_ns - std::mem::replace(&mut prior_ns, union.total_ns));
+        Wall {
+            total_ns: self.end,
+            kernels_ns,
+            transfers_ns,
+            builds_ns,
+            waiting_ns,
+            idle_ns: self.end - prior_ns,
+            paused_ns,
+        }
     }
 }
 
-const END: u64 = Trace::END;
-
-pub struct Timeline<'a> {
+/// Writes down the stretches in which any thread was building, or was blocked.
+pub struct HostActivities<'a> {
     trace: &'a Trace,
-    sweep: Sweep,
-    commands: Vec<u64>,
+    builds: Stretches<'a>,
+    waits: Stretches<'a>,
 }
 
-impl<'a> Timeline<'a> {
-    pub fn new(trace: &'a Trace) -> Self {
-        let mut sweep = Sweep::default();
-        trace.pauses().into_iter().for_each(|(start, end)| sweep.span(start, end, Activity::Paused, None));
-        Self { trace, sweep, commands: Vec::new() }
+/// Joins calls that overlap, so that a table of them is in the order of their starts.
+struct Stretches<'a> {
+    table: TableWriter<'a>,
+    open_calls: u64,
+    start: u64,
+    end: u64,
+    last_written: u64,
+}
+
+impl<'a> HostActivities<'a> {
+    pub fn new(trace: &'a Trace, spool: &'a Spool) -> Self {
+        let new = || Stretches { table: TableWriter::new(spool), open_calls: 0, start: 0, end: 0, last_written: 0 };
+        Self { trace, builds: new(), waits: new() }
+    }
+
+    #[inline(always)]
+    fn stretches_of(&mut self, call: &Call<'_>) -> Option<&mut Stretches<'a>> {
+        host_activity(call).map(|activity| if activity == Activity::Build { &mut self.builds } else { &mut self.waits })
     }
 
     #[inline]
     pub fn call_began(&mut self, call: &Call<'_>) {
-        if let Some(activity) = host_activity(call) {
-            self.sweep.edge(call.start_ns, false, activity, None);
+        let Some(stretches) = self.stretches_of(call) else { return };
+        if stretches.open_calls == 0 {
+            (stretches.start, stretches.end) = (call.start_ns, call.start_ns);
         }
+        stretches.open_calls += 1;
     }
 
     #[inline]
     pub fn call(&mut self, call: &Call<'_>, run: &Run) {
-        let Some(activity) = host_activity(call) else { return };
+        let trace = self.trace;
+        let Some(stretches) = self.stretches_of(call) else { return };
         let end = call.finish.map_or_else(
             || {
                 // It lasted as long as its process, whose end is known only for the program itself.
                 let process = &run.processes[call.process];
-                let is_program = self.trace.launchers[process.launcher].manifest.pid == Some(process.pid);
-                if is_program || process.live { END } else { process.last_ns }
+                let is_program = trace.launchers[process.launcher].manifest.pid == Some(process.pid);
+                if is_program || process.live { Trace::END } else { process.last_ns }
             },
             |finish| finish.end_ns,
         );
-        self.sweep.edge(end.max(call.start_ns), true, activity, None);
+        (stretches.end, stretches.open_calls) = (end.max(stretches.end), stretches.open_calls.saturating_sub(1));
+        if stretches.open_calls == 0 {
+            let row = stretches.table.row();
+            [stretches.start, stretches.end].into_iter().for_each(|ns| row.next(&mut stretches.last_written, ns));
+        }
     }
 
+    pub fn finish(self) -> [Table<'a>; 2] {
+        [self.builds, self.waits].map(|stretches| stretches.table.finish())
+    }
+}
+
+type HostSpans<'a> = Peekable<Box<dyn Iterator<Item = Span> + 'a>>;
+
+pub struct Timeline<'a> {
+    sweep: Sweep,
+    /// Pauses, builds and waits, each in the order of their starts.
+    host: [HostSpans<'a>; 3],
+    /// None of the host's spans that are still to be passed starts before then.
+    next_host_ns: u64,
+    /// Commands' spans, until the watermark passes their starts.
+    held: Soonest<Span>,
+    commands: Vec<u64>,
+}
+
+impl<'a> Timeline<'a> {
+    /// `activities` are what [`HostActivities`] wrote.
+    pub fn new(trace: &Trace, activities: &'a [Table<'_>; 2], run: &Run) -> Self {
+        fn spans<'a>(activity: Activity, times: impl Iterator<Item = (u64, u64)> + 'a) -> HostSpans<'a> {
+            let spans = times.map(move |(start, end)| Span { start, end, activity, device: None });
+            (Box::new(spans) as Box<dyn Iterator<Item = _>>).peekable()
+        }
+        let [builds, waits] = activities.each_ref().map(|table| {
+            let (mut reader, mut last) = (table.reader(), 0);
+            std::iter::from_fn(move || reader.row().map(|row| (row.next(&mut last), row.next(&mut last))))
+        });
+        Self {
+            sweep: Sweep { end: run.end_ns, ..Sweep::default() },
+            host: [
+                spans(Activity::Paused, trace.pauses().into_iter()),
+                spans(Activity::Build, builds),
+                spans(Activity::Waiting, waits),
+            ],
+            next_host_ns: 0,
+            held: Soonest::default(),
+            commands: Vec::new(),
+        }
+    }
+
+    /// No command that is still to come starts before `watermark`.
     #[inline]
-    pub fn command(&mut self, command: &Command) {
+    pub fn command(&mut self, command: &Command, watermark: u64) {
         *entry(&mut self.commands, command.device) += 1;
         if let Outcome::Timed(times) = command.outcome {
             let activity = match command.work {
@@ -144,24 +192,45 @@ impl<'a> Timeline<'a> {
                 Work::Other => Activity::OtherCommand,
                 _ => Activity::Transfer,
             };
-            self.sweep.span(times.host.start, times.host.end, activity, Some(command.device));
+            let (start, end) = (times.host.start, times.host.end);
+            self.held.push(Span { start, end, activity, device: Some(command.device as u32) });
+            self.advance(watermark);
         }
     }
 
-    pub fn advance(&mut self, horizon: u64) {
-        self.sweep.advance(horizon.min(END), END);
+    #[inline(always)]
+    fn advance(&mut self, watermark: u64) {
+        while let Some(span) = self.held.pop_if(|span| span.start <= watermark) {
+            if self.next_host_ns <= span.start {
+                self.pass_host_spans(span.start);
+            }
+            self.sweep.pass(span);
+        }
     }
 
-    /// With the time in which any device was busy.
+    fn pass_host_spans(&mut self, until_ns: u64) {
+        self.next_host_ns = loop {
+            let firsts = self.host.iter_mut().filter_map(|spans| Some((spans.peek()?.start, spans)));
+            match firsts.min_by_key(|&(start, _)| start) {
+                Some((start, spans)) if start <= until_ns => {
+                    spans.next().into_iter().for_each(|span| self.sweep.pass(span))
+                }
+                later => break later.map_or(u64::MAX, |(start, _)| start),
+            }
+        };
+    }
+
+    /// Also returns the time in which any device was busy.
     pub fn finish(mut self, run: &Run) -> (Wall, u64, Vec<DeviceRow>) {
-        let wall = self.sweep.finish(run.end_ns);
+        self.advance(u64::MAX);
+        self.pass_host_spans(u64::MAX);
         let devices = run.devices.iter().enumerate().map(|(id, device)| DeviceRow {
             device: device.clone(),
             commands: *entry(&mut self.commands, id),
             busy_ns: entry(&mut self.sweep.devices, id).total_ns,
         });
         let devices = devices.collect();
-        (wall, self.sweep.any_device.total_ns, devices)
+        (self.sweep.wall(), self.sweep.any_device.total_ns, devices)
     }
 }
 
@@ -187,18 +256,17 @@ mod tests {
 
         #[test]
         fn the_sweep_agrees_with_looking_at_every_nanosecond(
-            spans in prop::collection::vec((0..200_u64, 0..40_u64, 0..ACTIVITIES), 0..30),
+            spans in prop::collection::vec((0..200_u64, 0..40_u64, 0..6_usize), 0..30),
         ) {
-            const ALL: [Activity; ACTIVITIES] = [Paused, Kernel, Transfer, Build, Waiting, OtherCommand];
+            const ALL: [Activity; 6] = [Paused, Kernel, Transfer, Build, Waiting, OtherCommand];
             let on_device = |activity| matches!(activity, Kernel | Transfer | OtherCommand);
             let mut spans: Vec<_> = spans.into_iter().map(|(start, length, kind)| (start, start + length, ALL[kind])).collect();
             spans.sort();
-            let mut sweep = Sweep::default();
+            let mut sweep = Sweep { end: 220, ..Sweep::default() };
             for &(start, end, activity) in &spans {
-                sweep.advance(start, END);
-                sweep.span(start, end, activity, on_device(activity).then_some(0));
+                sweep.pass(Span { start, end, activity, device: on_device(activity).then_some(0) });
             }
-            let wall = sweep.finish(220);
+            let wall = sweep.wall();
 
             let at = |ns| spans.iter().filter(move |span| (span.0..span.1).contains(&ns)).map(|span| span.2);
             let claimed = |activity| (0..220).filter(|&ns| at(ns).min() == Some(activity)).count() as u64;

@@ -1,6 +1,7 @@
 //! Every rule of advice, on simulated programs whose savings are known exactly. Each rule fires alone on a program
 //! with its fault, and the program's fixed version gets no advice.
 
+#[path = "../support/log.rs"]
 mod log;
 mod simulation;
 

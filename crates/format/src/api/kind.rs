@@ -122,6 +122,7 @@ impl Kind {
         }
     }
 
+    #[inline(always)]
     pub const fn is_output(self) -> bool {
         matches!(self, Self::Output(_) | Self::OutputList { .. } | Self::Answer { .. } | Self::ErrorCode)
     }

@@ -15,14 +15,36 @@ const TOLERANCE_NS: u64 = 5_000;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Path {
     knots: Vec<(i64, i64)>,
-    /// The segment last used, which is nearly always the next one wanted.
+    /// The segments last used for the times at which commands were queued, and at which they ran. Each is nearly always
+    /// the next one wanted, and behind a deep queue they lie far apart.
     #[serde(skip)]
-    cursor: usize,
+    latest: [Segment; 2],
 }
+
+/// The line between two knots.
+#[derive(Clone, Copy, Default)]
+struct Segment {
+    /// The place of its left knot.
+    index: usize,
+    left: (i64, i64),
+    length: u64,
+    right_host: i64,
+    rate: f64,
+}
+
+impl Segment {
+    #[inline(always)]
+    fn host(&self, past_left: i64) -> i64 {
+        self.left.1.saturating_add((past_left as f64 * self.rate) as i64).min(self.right_host)
+    }
+}
+
+const QUEUING: usize = 0;
+const RUNNING: usize = 1;
 
 impl Path {
     pub fn through(knots: Vec<(i64, i64)>) -> Self {
-        Self { knots, cursor: 0 }
+        Self { knots, latest: Default::default() }
     }
 
     /// How far a device time lies outside those that the path was fitted to.
@@ -30,16 +52,38 @@ impl Path {
         (self.knots[0].0 - device as i64).max(device as i64 - self.knots[self.knots.len() - 1].0).max(0)
     }
 
-    #[inline]
-    fn host(&mut self, device: u64) -> i64 {
-        let device = device as i64;
-        if !(self.knots[self.cursor].0..=self.knots[self.cursor + 1].0).contains(&device) {
-            self.cursor = self.knots.partition_point(|knot| knot.0 <= device).clamp(1, self.knots.len() - 1) - 1;
-        }
-        let (left, right) = (self.knots[self.cursor], self.knots[self.cursor + 1]);
-        let inside = device.clamp(left.0, right.0);
+    /// `phase` is [`QUEUING`] or [`RUNNING`].
+    #[inline(always)]
+    fn host(&mut self, device: u64, phase: usize) -> i64 {
+        let segment = &self.latest[phase];
+        let past_left = device.wrapping_sub(segment.left.0 as u64);
+        if past_left < segment.length { segment.host(past_left as i64) } else { self.seek(device as i64, phase) }
+    }
+
+    fn seek(&mut self, device: i64, phase: usize) -> i64 {
+        let next = self.latest[phase].index + 1;
+        let index = match self.knots.get(next..next + 2) {
+            Some([left, right]) if (left.0..right.0).contains(&device) => next,
+            _ => self.knots.partition_point(|knot| knot.0 <= device).clamp(1, self.knots.len() - 1) - 1,
+        };
+        let (left, right) = (self.knots[index], self.knots[index + 1]);
         let rate = right.1.abs_diff(left.1) as f64 / (right.0 - left.0) as f64;
-        left.1.saturating_add(((inside - left.0) as f64 * rate) as i64).min(right.1).saturating_add(device - inside)
+        self.latest[phase] = Segment { index, left, length: (right.0 - left.0) as u64, right_host: right.1, rate };
+        let inside = device.clamp(left.0, right.0);
+        self.latest[phase].host(inside - left.0).saturating_add(device - inside)
+    }
+
+    #[inline(always)]
+    fn times(&mut self, raw: DeviceTimes) -> [i64; 4] {
+        // Drivers submit a command either as it is queued or as it starts.
+        let submitting =
+            if raw.submit.wrapping_sub(raw.queued) < raw.start.wrapping_sub(raw.submit) { QUEUING } else { RUNNING };
+        [
+            self.host(raw.queued, QUEUING),
+            self.host(raw.submit, submitting),
+            self.host(raw.start, RUNNING),
+            self.host(raw.end, RUNNING),
+        ]
     }
 }
 
@@ -69,14 +113,20 @@ impl DeviceClock {
     }
 
     /// The result is always causal, whatever the fit.
-    #[inline]
+    #[inline(always)]
     pub fn place(&mut self, raw: DeviceTimes, host: Bracket, reading: Reading) -> Times {
         let (earliest, latest) = (host.enqueue_start as i64, host.seen_complete.max(host.enqueue_start) as i64);
-        let fitted = self
-            .epoch_of(raw, host)
-            .map(|path| [raw.queued, raw.submit, raw.start, raw.end].map(|time| path.host(time)));
+        let fitted = self.epoch_of(raw, host).map(|path| path.times(raw));
         let times =
             fitted.unwrap_or([earliest, earliest, earliest, earliest.saturating_add((raw.end - raw.start) as i64)]);
+        let [queued, submit, start, end] = times;
+        if fitted.is_some()
+            && [earliest, queued, submit, start, end, latest].is_sorted()
+            && queued <= host.enqueue_end as i64
+        {
+            let [queued, submit, start, end] = times.map(|time| time as u64);
+            return Times { host: DeviceTimes { queued, submit, start, end }, raw, adjusted: false };
+        }
         let error = earliest.saturating_sub(times[2]).max(times[3].saturating_sub(latest));
 
         // Move work whole where that is enough, and squeeze it only where it is not.
@@ -91,14 +141,15 @@ impl DeviceClock {
     }
 
     /// Of those that the command could belong to, the one whose commands lie nearest.
-    #[inline]
+    #[inline(always)]
     fn epoch_of(&mut self, raw: DeviceTimes, host: Bracket) -> Option<&mut Path> {
-        if self.epochs.len() <= 1 {
-            return self.epochs.first_mut();
-        }
+        if self.epochs.len() <= 1 { self.epochs.first_mut() } else { self.nearest_epoch(raw, host) }
+    }
+
+    fn nearest_epoch(&mut self, raw: DeviceTimes, host: Bracket) -> Option<&mut Path> {
         let offsets = Claims::of(raw, host).offsets();
         let ranked = self.epochs.iter_mut().map(|path| {
-            let offset = path.host(raw.start).saturating_sub(raw.start as i64);
+            let offset = path.host(raw.start, RUNNING).saturating_sub(raw.start as i64);
             let distance = offsets.distance(Interval { low: offset, high: offset });
             ((distance.max(JUMP_NS / 2), path.reach(raw.start)), path)
         });
@@ -117,7 +168,7 @@ pub struct QueueOrder {
 
 impl QueueOrder {
     /// Starts a command no earlier than the one that it followed, by the driver's times.
-    #[inline]
+    #[inline(always)]
     pub fn keep(&mut self, call: u64, mut times: Times, host: Bracket, reading: Reading) -> Times {
         if call < self.call {
             return times;

@@ -81,7 +81,7 @@ impl Reader<'_> {
                 },
                 Tag::Timed => _ = decoder.timed()?,
                 Tag::Untimed => _ = decoder.untimed()?,
-                Tag::Fact => _ = decoder.fact()?,
+                Tag::Fact => _ = decoder.metadata()?,
                 Tag::Callers => decoder.callers(&mut Vec::new())?,
                 Tag::Hidden => {}
             }

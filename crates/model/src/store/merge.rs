@@ -19,7 +19,7 @@ pub struct Cursor {
     pub decoder: Decoder,
     /// No record of this frame has been handed out before.
     pub is_first: bool,
-    clock: HostClock,
+    pub clock: HostClock,
 }
 
 impl Cursor {
@@ -55,8 +55,9 @@ impl PartialEq for Parked {
 impl Eq for Parked {}
 
 pub enum Next<'a> {
-    /// The caller must read the record's body, or else call [`Merge::abandon_frame`].
-    Record(&'a mut Cursor),
+    /// The caller must read the record's body, or else call [`Merge::abandon_frame`]. It may read on in the frame, up to
+    /// the time that is given.
+    Record(&'a mut Cursor, u64),
     /// This frame has no more records.
     FrameEnd { frame: usize, intact: bool },
 }
@@ -85,7 +86,7 @@ impl<'a> Merge<'a> {
             let Ok((tag, ticks)) = cursor.decoder.begin() else { return self.abandon_frame() };
             (cursor.tag, cursor.ns, cursor.is_first) = (tag, cursor.clock.ns(ticks), false);
             if cursor.key() < self.limit {
-                return self.current.as_deref_mut().map(Next::Record);
+                return self.current.as_deref_mut().map(|cursor| Next::Record(cursor, self.limit.0));
             }
         }
         self.switch()
@@ -120,7 +121,7 @@ impl<'a> Merge<'a> {
             self.current = Some(self.parked.pop()?.1);
         }
         self.limit = self.unopened_key().min(self.parked_key());
-        self.current.as_deref_mut().map(Next::Record)
+        self.current.as_deref_mut().map(|cursor| Next::Record(cursor, self.limit.0))
     }
 
     fn unopened_key(&self) -> (u64, usize) {

@@ -76,7 +76,7 @@ pub struct Commands {
 
 impl Commands {
     /// Takes note of a successful call. Returns a command whose times will never come.
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply(
         &mut self,
         call: &OpenCall,
@@ -190,7 +190,7 @@ impl Commands {
         let pending =
             Pending { template: catalog.templates.share(template), call: call.index, bytes, capture: None, host };
 
-        let Some(event @ 1..) = spec.event.and_then(|event| arguments.recorded(event).number()) else {
+        let Some(event @ 1..) = spec.event.and_then(|event| arguments.recorded_number(event)) else {
             // The agent lends an event to every launch that it means to time.
             let is_skipped = kernel.is_some() && !catalog.run.is_imported;
             let outcome = if is_skipped { Outcome::Skipped(None) } else { Outcome::NoEvent };
@@ -205,7 +205,7 @@ impl Commands {
     }
 
     /// `None` for the second copy of a command's times.
-    #[inline]
+    #[inline(always)]
     pub fn retire(&mut self, event: u64, times: Result<DeviceTimes, Untimed>, ns: u64, run: &Run) -> Option<Retired> {
         let pending = self.pending.remove(&event)?;
         let outcome = match times {

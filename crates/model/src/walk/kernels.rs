@@ -5,6 +5,7 @@ use clscope_format::arguments::Value;
 
 use super::OpenCall;
 use super::objects::{Detail, Objects, number};
+use crate::store::Cursor;
 use crate::{BuildId, KernelId};
 
 /// Later arguments are not followed.
@@ -31,7 +32,29 @@ pub enum KernelArgument {
     Local(u64),
 }
 
+impl KernelArgument {
+    #[inline(always)]
+    fn of(value: &[u8], objects: &Objects) -> Self {
+        let word = match *value {
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+            _ => return Self::Plain,
+        };
+        if objects.is_memory(word) { Self::Memory(word) } else { Self::Plain }
+    }
+}
+
 impl KernelState {
+    #[inline(always)]
+    fn set(&mut self, index: u64, argument: KernelArgument) {
+        if let Ok(index @ ..MAX_ARGUMENTS) = usize::try_from(index) {
+            if index >= self.arguments.len() {
+                self.arguments.resize(index + 1, KernelArgument::Unset);
+            }
+            self.arguments[index] = argument;
+        }
+    }
+
     pub(super) fn of(build: Option<BuildId>) -> Self {
         Self { build, ..Self::default() }
     }
@@ -41,6 +64,7 @@ impl KernelState {
             .filter(|&index| self.arguments.get(index as usize).is_none_or(|&set| set == KernelArgument::Unset))
     }
 
+    #[inline]
     pub(super) fn local_argument_bytes(&self) -> u64 {
         let bytes = |argument: &KernelArgument| if let KernelArgument::Local(bytes) = *argument { bytes } else { 0 };
         self.arguments.iter().map(bytes).fold(0, u64::saturating_add)
@@ -51,23 +75,44 @@ impl KernelState {
 pub(super) fn set_argument(call: &OpenCall, objects: &mut Objects) {
     use param::clSetKernelArg::{arg_index, arg_size, arg_value, kernel};
     let arguments = &call.arguments;
-    let memory_or_plain =
-        |word| if objects.is_memory(word) { KernelArgument::Memory(word) } else { KernelArgument::Plain };
     let argument = match arguments.recorded(arg_value) {
         _ if call.function != Function::clSetKernelArg => {
             KernelArgument::Pointer(number(arguments, param::clSetKernelArgSVMPointer::arg_value))
         }
         Value::Null => KernelArgument::Local(number(arguments, arg_size)),
-        Value::Bytes(&[a, b, c, d]) => memory_or_plain(u32::from_le_bytes([a, b, c, d]).into()),
-        Value::Bytes(&[a, b, c, d, e, f, g, h]) => memory_or_plain(u64::from_le_bytes([a, b, c, d, e, f, g, h])),
-        _ => KernelArgument::Plain,
+        value => KernelArgument::of(value.bytes(), objects),
     };
-    if let Ok(index @ ..MAX_ARGUMENTS) = usize::try_from(number(arguments, arg_index))
-        && let Some(Detail::Kernel(state)) = objects.detail(Object::Kernel, number(arguments, kernel))
-    {
-        if index >= state.arguments.len() {
-            state.arguments.resize(index + 1, KernelArgument::Unset);
-        }
-        state.arguments[index] = argument;
+    if let Some(Detail::Kernel(state)) = objects.detail(Object::Kernel, number(arguments, kernel)) {
+        state.set(number(arguments, arg_index), argument);
     }
+}
+
+/// Follows the calls of `clSetKernelArg` that come next, up to `room` of them that return before `until_ns`. Returns
+/// their count, their total and longest times, and the last one's end.
+#[inline(never)]
+pub(super) fn set_arguments(cursor: &mut Cursor, until_ns: u64, room: u64, objects: &mut Objects) -> [u64; 4] {
+    let (clock, [mut count, mut total_ns, mut longest_ns, mut last_ns]) = (cursor.clock, [0, 0, 0, cursor.ns]);
+    let mut latest_kernel = None;
+    cursor.decoder.set_arguments(
+        #[inline(always)]
+        |call| {
+            let end_ns = clock.ns(call.end_ticks);
+            if end_ns >= until_ns || count == room {
+                return false;
+            }
+            let ns = end_ns - clock.ns(call.start_ticks);
+            (count, total_ns, longest_ns, last_ns) = (count + 1, total_ns + ns, longest_ns.max(ns), end_ns);
+            let argument =
+                call.value.map_or(KernelArgument::Local(call.size), |bytes| KernelArgument::of(bytes, objects));
+            let place = match latest_kernel {
+                Some((handle, place)) if handle == call.kernel => place,
+                _ => latest_kernel.insert((call.kernel, objects.place(Object::Kernel, call.kernel))).1,
+            };
+            if let Some(Detail::Kernel(state)) = place.map(|place| objects.detail_at(place)) {
+                state.set(call.index, argument);
+            }
+            true
+        },
+    );
+    [count, total_ns, longest_ns, last_ns]
 }

@@ -7,7 +7,8 @@ use clscope_format::capture::{Dispatch, Ending};
 use super::{Progress, Visitor};
 use crate::store::{Stretches, union};
 use crate::{
-    Binding, Call, CodeChange, Command, FrameId, MarkedRange, Outcome, RawCommand, Run, Template, TemplateId, Trace,
+    ArgumentCalls, Binding, Call, CodeChange, Command, FrameId, MarkedRange, Outcome, RawCommand, Run, Template,
+    TemplateId, Trace,
 };
 
 pub struct Limit {
@@ -100,6 +101,13 @@ impl<V> Limited<'_, V> {
 impl<V: Visitor> Visitor for Limited<'_, V> {
     const SEES_ARGUMENTS_BEGIN: bool = V::SEES_ARGUMENTS_BEGIN;
     const SEES_BINDINGS: bool = V::SEES_BINDINGS;
+    const FOLDS_ARGUMENTS: bool = V::FOLDS_ARGUMENTS;
+
+    /// A walk folds no calls of a trace that has a limit.
+    #[inline(always)]
+    fn argument_calls(&mut self, calls: &ArgumentCalls, run: &Run) {
+        self.1.argument_calls(calls, run);
+    }
 
     #[inline(always)]
     fn call_stored_in(&mut self, frame: FrameId) {

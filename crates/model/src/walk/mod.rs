@@ -35,10 +35,12 @@ use prepass::{Calibrator, Findings, Placer, Scan};
 use ranges::{Nest, Ranges, Renamings};
 use rustc_hash::FxHashMap;
 use sites::Sites;
-pub use visitor::Visitor;
+pub use visitor::{Both, Visitor};
 
 use crate::store::{self, Cursor, FrameId, Merge, Next};
-use crate::{BuildId, Call, CodeChange, Finish, MarkedRange, Process, RangeId, RawOutcome, Run, SiteId, Trace};
+use crate::{
+    ArgumentCalls, BuildId, Call, CodeChange, Finish, MarkedRange, Process, RangeId, RawOutcome, Run, SiteId, Trace,
+};
 
 /// Records between one [`Visitor::horizon`] and the next.
 const BLOCK: u64 = 1 << 14;
@@ -219,13 +221,20 @@ impl<'a, V: Visitor> Walk<'a, V> {
     fn run(mut self, progress: Progress<'_>) -> Run {
         let mut merge = Merge::new(self.trace);
         let (size, mut read, mut records) = (self.trace.size().max(1), 0, 0_u64);
+        let folds_arguments = V::FOLDS_ARGUMENTS && self.trace.limit.is_none() && self.trace.import.is_none();
         while let Some(mut next) = merge.next() {
-            if let Next::Record(cursor) = next {
+            if let Next::Record(cursor, until_ns) = next {
                 if records % BLOCK == 0 && self.next_block(cursor.ns).is_break() {
                     break;
                 }
                 records += 1;
-                let Err(Malformed) = self.record(cursor) else { continue };
+                if self.record(cursor).is_ok() {
+                    if folds_arguments && cursor.decoder.is_at_set_argument() {
+                        // Every pass must start its blocks at the same records.
+                        records += 2 * self.fold_arguments(cursor, until_ns, records.wrapping_neg() % BLOCK / 2);
+                    }
+                    continue;
+                }
                 let Some(end) = merge.abandon_frame() else { continue };
                 next = end;
             }
@@ -366,6 +375,21 @@ impl<'a, V: Visitor> Walk<'a, V> {
             }
         }
         Ok(())
+    }
+
+    /// Returns how many calls it showed the visitor as one.
+    #[inline]
+    fn fold_arguments(&mut self, cursor: &mut Cursor, until_ns: u64, room: u64) -> u64 {
+        let ThreadState { process, id: thread, ref ranges, .. } = self.threads[self.thread_of_frame[cursor.frame]];
+        let [count, total_ns, longest_ns, last_ns] =
+            kernels::set_arguments(cursor, until_ns, room, &mut self.processes[process].objects);
+        if count > 0 {
+            let own = &mut self.catalog.run.processes[process];
+            (self.calls, own.calls, own.last_ns) = (self.calls + count, own.calls + count, last_ns);
+            let calls = ArgumentCalls { process, thread, range: ranges.innermost(), count, total_ns, longest_ns };
+            self.visitor.argument_calls(&calls, &self.catalog.run);
+        }
+        count
     }
 
     /// Starts a block of records at `ns`.

@@ -72,6 +72,8 @@ pub struct Objects {
     sub_devices: usize,
     /// The lowest handle that any memory object has had.
     lowest_memory: Option<u64>,
+    /// The latest answer of [`Objects::locate_queue`], with its handle.
+    latest_queue: Option<(u64, (QueueId, DeviceId, usize))>,
     /// The handles whose bindings the visitor has yet to be shown, if it wants them.
     rebound: Option<Vec<(Object, u64)>>,
 }
@@ -128,7 +130,18 @@ impl Objects {
 
     #[inline]
     pub(crate) fn detail(&mut self, object: Object, handle: u64) -> Option<&mut Detail> {
-        self.places[object as usize].get(&handle).map(|&place| &mut self.entries[place].detail)
+        self.place(object, handle).map(|place| self.detail_at(place))
+    }
+
+    /// Where a handle's entry is kept, for [`Objects::detail_at`].
+    #[inline(always)]
+    pub(super) fn place(&self, object: Object, handle: u64) -> Option<usize> {
+        self.places[object as usize].get(&handle).copied()
+    }
+
+    #[inline(always)]
+    pub(super) fn detail_at(&mut self, place: usize) -> &mut Detail {
+        &mut self.entries[place].detail
     }
 
     pub(crate) fn create(&mut self, object: Object, handle: u64, detail: Detail) {
@@ -164,12 +177,24 @@ impl Objects {
     }
 
     /// A queue's id, its device's, and the index of the device's clock.
+    #[inline(always)]
     pub(crate) fn locate_queue(
         &mut self,
         handle: u64,
         process: usize,
         catalog: &mut Catalog,
     ) -> (QueueId, DeviceId, usize) {
+        match self.latest_queue {
+            Some((latest, location)) if latest == handle => location,
+            _ => {
+                let location = self.find_queue(handle, process, catalog);
+                self.latest_queue = Some((handle, location));
+                location
+            }
+        }
+    }
+
+    fn find_queue(&mut self, handle: u64, process: usize, catalog: &mut Catalog) -> (QueueId, DeviceId, usize) {
         let (queue, device) = match self.detail(Object::Queue, handle) {
             Some(&mut Detail::Queue { id, device }) => (id, device),
             _ => self.create_queue(handle, 0, 0, process, catalog),
@@ -193,6 +218,7 @@ impl Objects {
         process: usize,
         catalog: &mut Catalog,
     ) -> (QueueId, usize) {
+        self.latest_queue = None;
         let out_of_order = flags & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
         let number = self.created[Object::Queue as usize] + 1;
         let (id, device) =
@@ -214,7 +240,7 @@ impl Objects {
             | clSetKernelArgMemPointerINTEL
             | clSetKernelArgDevicePointerEXT => kernels::set_argument(call, self),
             _ => {
-                if let Some(event) = spec.event.and_then(|event| arguments.get(call.function, event).number()) {
+                if let Some(event) = spec.event.and_then(|event| arguments.number(call.function, event)) {
                     self.create(Object::Event, event, Detail::None);
                 }
                 if spec.role == Role::Lifetime || matches!(call.function, clGetPlatformIDs | clGetDeviceIDs) {
@@ -308,7 +334,7 @@ impl LocalDevice {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn number(arguments: &Arguments, position: usize) -> u64 {
-    arguments.recorded(position).number().unwrap_or(0)
+    arguments.recorded_number(position).unwrap_or(0)
 }

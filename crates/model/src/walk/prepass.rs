@@ -59,6 +59,7 @@ impl Calibrator {
 
 impl Visitor for Calibrator {
     const SEES_ARGUMENTS_BEGIN: bool = false;
+    const FOLDS_ARGUMENTS: bool = true;
 
     #[inline]
     fn raw_command(&mut self, _: TemplateId, template: &Template, command: &RawCommand, _: &Run) {

@@ -2,7 +2,9 @@ use std::ops::{ControlFlow, Range};
 
 use clscope_format::capture::{Dispatch, Ending};
 
-use crate::{Binding, Call, CodeChange, Command, FrameId, MarkedRange, RawCommand, Run, Template, TemplateId};
+use crate::{
+    ArgumentCalls, Binding, Call, CodeChange, Command, FrameId, MarkedRange, RawCommand, Run, Template, TemplateId,
+};
 
 /// What an analysis implements. `run` holds everything that has been seen so far.
 #[allow(unused_variables)]
@@ -12,6 +14,11 @@ pub trait Visitor {
 
     /// True has a walk call [`Visitor::binding`].
     const SEES_BINDINGS: bool = false;
+
+    /// True lets a walk show calls to [`Visitor::argument_calls`], in place of showing each to the methods for one.
+    const FOLDS_ARGUMENTS: bool = false;
+
+    fn argument_calls(&mut self, calls: &ArgumentCalls, run: &Run) {}
 
     /// The next call to begin lies in this frame.
     fn call_stored_in(&mut self, frame: FrameId) {}
@@ -61,6 +68,7 @@ pub trait Visitor {
 }
 
 impl Visitor for () {
+    const FOLDS_ARGUMENTS: bool = true;
     const SEES_ARGUMENTS_BEGIN: bool = false;
 }
 
@@ -75,29 +83,40 @@ macro_rules! tell_both {
 }
 
 /// Two analyses share one walk, which ends when either has seen enough.
-impl<A: Visitor, B: Visitor> Visitor for (&mut A, &mut B) {
-    const SEES_ARGUMENTS_BEGIN: bool = A::SEES_ARGUMENTS_BEGIN || B::SEES_ARGUMENTS_BEGIN;
-    const SEES_BINDINGS: bool = A::SEES_BINDINGS || B::SEES_BINDINGS;
+pub struct Both<A, B>(pub A, pub B);
 
-    tell_both! {
-        call_stored_in(frame: FrameId);
-        binding(binding: &Binding);
-        raw_command(id: TemplateId, template: &Template, command: &RawCommand, run: &Run);
-        call_began(call: &Call<'_>);
-        call(call: &Call<'_>, run: &Run);
-        command(command: &Command, run: &Run);
-        range(range: &MarkedRange, run: &Run);
-        pixel_size(process: usize, image: u64, bytes: u64);
-        code(change: &CodeChange<'_>);
-        capture_began(process: usize, capture: u32, dispatch: Dispatch);
-        copies_ran(process: usize, capture: u32, ran: Range<u64>);
-        capture_ended(process: usize, capture: u32, ending: Ending);
-        held_up(process: usize, thread: u64, ns: u64);
-        process_ended(process: usize, run: &Run);
-    }
+macro_rules! visit_with_both {
+    ($pair:ty) => {
+        impl<A: Visitor, B: Visitor> Visitor for $pair {
+            const SEES_ARGUMENTS_BEGIN: bool = A::SEES_ARGUMENTS_BEGIN || B::SEES_ARGUMENTS_BEGIN;
+            const SEES_BINDINGS: bool = A::SEES_BINDINGS || B::SEES_BINDINGS;
+            const FOLDS_ARGUMENTS: bool = A::FOLDS_ARGUMENTS && B::FOLDS_ARGUMENTS;
 
-    fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
-        self.0.horizon(ns)?;
-        self.1.horizon(ns)
-    }
+            tell_both! {
+                call_stored_in(frame: FrameId);
+                binding(binding: &Binding);
+                argument_calls(calls: &ArgumentCalls, run: &Run);
+                raw_command(id: TemplateId, template: &Template, command: &RawCommand, run: &Run);
+                call_began(call: &Call<'_>);
+                call(call: &Call<'_>, run: &Run);
+                command(command: &Command, run: &Run);
+                range(range: &MarkedRange, run: &Run);
+                pixel_size(process: usize, image: u64, bytes: u64);
+                code(change: &CodeChange<'_>);
+                capture_began(process: usize, capture: u32, dispatch: Dispatch);
+                copies_ran(process: usize, capture: u32, ran: Range<u64>);
+                capture_ended(process: usize, capture: u32, ending: Ending);
+                held_up(process: usize, thread: u64, ns: u64);
+                process_ended(process: usize, run: &Run);
+            }
+
+            fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
+                self.0.horizon(ns)?;
+                self.1.horizon(ns)
+            }
+        }
+    };
 }
+
+visit_with_both!(Both<A, B>);
+visit_with_both!((&mut A, &mut B));

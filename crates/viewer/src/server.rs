@@ -13,7 +13,7 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use tokio::sync::Mutex;
 
-use super::{Question, Viewed, page};
+use super::{Bundle, Question, Viewed};
 
 const MAX_QUESTION_BYTES: usize = 1 << 20;
 
@@ -48,12 +48,12 @@ impl Server {
     }
 
     /// Until the process is ended.
-    pub fn serve(self, viewed: Viewed) -> Result<()> {
+    pub fn serve(self, viewed: Viewed, bundle: Bundle) -> Result<()> {
         let router = Router::new()
-            .route("/{token}/", get(Html(Bytes::from(page::served()))))
+            .route("/{token}/", get(Html(Bytes::from(bundle.served()))))
             .route("/{token}/ask", post(ask))
             .layer(DefaultBodyLimit::max(MAX_QUESTION_BYTES))
-            .layer(middleware::from_fn_with_state(Arc::new(Guard::new(self.token)?), guard))
+            .layer(middleware::from_fn_with_state(Arc::new(Guard::new(self.token, bundle)?), guard))
             .with_state(Arc::new(Shared { viewed, walking: Arc::default() }));
         self.listener.set_nonblocking(true)?;
         tokio::runtime::Builder::new_current_thread()
@@ -81,8 +81,8 @@ struct Guard {
 }
 
 impl Guard {
-    fn new(token: String) -> Result<Self> {
-        Ok(Self { token, policy: format!("{}; frame-ancestors 'none'", page::policy("'self'")).try_into()? })
+    fn new(token: String, bundle: Bundle) -> Result<Self> {
+        Ok(Self { token, policy: format!("{}; frame-ancestors 'none'", bundle.policy("'self'")).try_into()? })
     }
 
     /// Takes as long wherever they differ.

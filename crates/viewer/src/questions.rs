@@ -1,10 +1,8 @@
 //! All that the page can ask. `web/src/data/questions.ts` has the same list, with the answers' types.
 
-use std::ops::ControlFlow;
-
 use anyhow::{Result, ensure};
-use clscope_analysis::calls::{self, Filter};
-use clscope_analysis::memory::{Listing, Selection};
+use clscope_analysis::calls::{self, DispatchCounters, PageFilter};
+use clscope_analysis::memory::Selection;
 use clscope_analysis::path::{Part, Route};
 use clscope_analysis::profile;
 use clscope_format::api::Function;
@@ -49,9 +47,9 @@ pub struct CallsWanted {
 }
 
 impl Question {
-    /// Whether the answer takes a walk through the trace, because the index lacks it.
+    /// Whether the answer takes a pass over the trace, because the index lacks it.
     pub fn is_slow(&self) -> bool {
-        matches!(self, Self::Call { .. } | Self::Calls(_) | Self::Memory { .. } | Self::Route { .. } | Self::Comparison)
+        matches!(self, Self::Route { .. } | Self::Comparison)
     }
 }
 
@@ -63,7 +61,7 @@ impl Viewed {
         Ok(match question {
             Question::Summary => json(&self.summary()),
             Question::Profile => json(&profile::of(trace)),
-            Question::Source { build } => json(&index.sources().iter().find(|source| source.build == build)),
+            Question::Source { build } => json(&index.source(&build)),
             Question::Slices { tracks, from_ns, to_ns, pixel_ns } => {
                 let pixels = to_ns.saturating_sub(from_ns) / pixel_ns.max(1);
                 ensure!(pixels <= MAX_PIXELS, "{pixels} pixels are more than the limit of {MAX_PIXELS}");
@@ -73,7 +71,10 @@ impl Viewed {
             Question::Range { from_ns, to_ns } => json(&index.summarise(&(from_ns..to_ns))),
             Question::Find(search) => json(&index.find(&search)),
             Question::Durations { label } => json(&index.durations(label)),
-            Question::Call { call } => json(&calls::inspect(trace, call..call.saturating_add(1), &|_| {}).first()),
+            Question::Call { call } => {
+                let (lookup, run) = index.lookup(trace);
+                json(&calls::look_up(lookup, run, call..call.saturating_add(1)).first())
+            }
             Question::Calls(wanted) => json(&self.calls(wanted)),
             Question::Memory { at_ns, until_ns } => {
                 let selection = match (at_ns, until_ns) {
@@ -81,7 +82,7 @@ impl Viewed {
                     (Some(ns), None) => Selection::At(ns),
                     (None, _) => Selection::All,
                 };
-                json(&Listing::of(trace, selection, MAX_OBJECTS, &|_| {}))
+                json(&index.memory(selection, MAX_OBJECTS)?)
             }
             Question::Route { .. } if trace.time_every().is_some() => {
                 anyhow::bail!("There is no critical path, since --time-every timed only some launches.")
@@ -103,25 +104,17 @@ impl Viewed {
     fn calls(&self, wanted: CallsWanted) -> Value {
         let name = wanted.name.to_lowercase();
         let functions = Function::ALL.iter().copied().filter(|function| function.name().to_lowercase().contains(&name));
-        let filter = Filter {
-            functions: functions.collect(),
-            kernel: wanted.kernel,
+        let filter = PageFilter {
+            functions: &Vec::from_iter(functions),
+            kernel: wanted.kernel.as_deref(),
             failed: wanted.failed,
-            began_ns: Some(wanted.from_ns..wanted.to_ns.unwrap_or(u64::MAX)),
-            ..Filter::default()
+            began_ns: wanted.from_ns..wanted.to_ns.unwrap_or(u64::MAX),
         };
-        let (mut rows, mut to_skip, mut more) = (Vec::new(), wanted.page.saturating_mul(CALLS_PER_PAGE), false);
-        // To a filter, no functions means any.
-        if !filter.functions.is_empty() {
-            calls::list(&self.trace, &filter, &|_| {}, |record| {
-                match to_skip {
-                    1.. => to_skip -= 1,
-                    0 if rows.len() < CALLS_PER_PAGE => rows.push(json!({ "call": record.index, "record": record })),
-                    0 => more = true,
-                }
-                if more { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            });
-        }
-        json!({ "rows": rows, "more": more })
+        let (lookup, run) = self.index.lookup(&self.trace);
+        let counters = self.counters.get_or_init(|| DispatchCounters::of(&self.trace));
+        let first = wanted.page.saturating_mul(CALLS_PER_PAGE);
+        let records = calls::page(lookup, run, counters, &filter, first..first.saturating_add(CALLS_PER_PAGE + 1));
+        let rows = records.iter().take(CALLS_PER_PAGE).map(|record| json!({ "call": record.index, "record": record }));
+        json!({ "rows": Vec::from_iter(rows), "more": records.len() > CALLS_PER_PAGE })
     }
 }

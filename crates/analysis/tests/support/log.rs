@@ -1,5 +1,7 @@
 //! Writes one thread's records as the agent would, and stores them as a trace.
 
+#![allow(dead_code, reason = "each test crate uses a part")]
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -25,13 +27,16 @@ pub enum Argument<'a> {
 pub type Arguments<'a> = &'a [(&'a str, Argument<'a>)];
 
 pub struct Log {
+    /// The start and the records of each frame before the open one.
+    frames: Vec<(u64, Vec<u8>)>,
+    start_ns: u64,
     records: Vec<u8>,
     history: History,
 }
 
 impl Log {
     pub fn new() -> Self {
-        Self { records: Vec::new(), history: History::starting_at(START_NS) }
+        Self { frames: Vec::new(), start_ns: START_NS, records: Vec::new(), history: History::starting_at(START_NS) }
     }
 
     fn write(&mut self, record: impl FnOnce(&mut Encoder<'_>)) {
@@ -74,6 +79,33 @@ impl Log {
         });
     }
 
+    /// The return of a call that succeeded, and has no outputs.
+    pub fn succeed(&mut self, ns: u64) {
+        self.write(|encoder| encoder.begin(Tag::Succeed, ns));
+    }
+
+    pub fn start_frame(&mut self, ns: u64) {
+        if !self.records.is_empty() {
+            self.frames.push((self.start_ns, std::mem::take(&mut self.records)));
+            (self.start_ns, self.history) = (ns, History::starting_at(ns));
+        }
+    }
+
+    /// The frames, as a log's file has them.
+    pub fn bytes(&self, stream: u32) -> Vec<u8> {
+        let frames = self.frames.iter().map(|(ns, records)| (*ns, records)).chain([(self.start_ns, &self.records)]);
+        let (thread, sync) = (u64::from(stream) + 1, SyncPoint { ticks: START_NS, ns: START_NS });
+        let stored =
+            frames.filter(|(_, records)| !records.is_empty()).zip(0..).map(|((start_ticks, records), sequence)| {
+                [
+                    &Header { stream, sequence, thread, start_ticks, sync, ..Header::default() }.finalize(records)[..],
+                    records,
+                ]
+                .concat()
+            });
+        stored.flatten().collect()
+    }
+
     pub fn metadata(&mut self, ns: u64, topic: Topic, subject: u64, key: u64, value: &[u8]) {
         self.write(|encoder| encoder.metadata(ns, MetadataRecord { topic, subject, key, value }));
     }
@@ -84,8 +116,6 @@ impl Log {
 
     /// Returns the launcher's folder.
     pub fn store(&self, trace: &Path, end_ns: u64, has_counters: bool) -> PathBuf {
-        let sync = SyncPoint { ticks: START_NS, ns: START_NS };
-        let header = Header { thread: 1, start_ticks: START_NS, sync, ..Header::default() }.finalize(&self.records);
         let moment = |ns| json!({ "ticks": ns, "ns": ns });
         let manifest = json!({
             "format": VERSION,
@@ -97,7 +127,7 @@ impl Log {
         let folder = trace.join(format!("{}0", layout::LAUNCHER_PREFIX));
         fs::create_dir(&folder).unwrap();
         fs::write(folder.join(layout::MANIFEST), manifest.to_string()).unwrap();
-        fs::write(folder.join("1-0.log"), [&header[..], &self.records].concat()).unwrap();
+        fs::write(folder.join("1-0.log"), self.bytes(0)).unwrap();
         folder
     }
 }

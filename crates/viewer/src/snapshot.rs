@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use clscope_analysis::calls;
+use clscope_model::{count_of, units};
 use serde_json::{Value, json};
 
 use super::{Question, Viewed};
-use crate::text::units::{count, time};
 
 /// Past this many spans, neighbours are merged.
 const MAX_SLICES: u64 = 200_000;
@@ -17,6 +17,7 @@ impl Viewed {
     pub(super) fn snapshot(&self) -> Result<(Value, Vec<String>)> {
         let answer = |question| anyhow::Ok(serde_json::from_str::<Value>(&self.answer(question)?)?);
         let (index, catalog) = (&self.index, self.index.catalog());
+        let count = |count| count_of(count, "");
         let mut omissions = Vec::new();
 
         let spans: u64 = catalog.tracks.iter().map(|track| track.spans).sum();
@@ -26,12 +27,13 @@ impl Viewed {
                 "The timeline has more than {} events, so those shorter than {} are merged, and searches and ranges \
                  take each group for its longest.",
                 count(MAX_SLICES),
-                time(pixel_ns),
+                units::time(pixel_ns),
             ));
         }
         let tracks = (0..catalog.tracks.len()).map(|track| index.slices(track, &(0..u64::MAX), pixel_ns));
 
-        let calls = calls::inspect(&self.trace, 0..MAX_CALLS, &|_| {});
+        let (lookup, run) = index.lookup(&self.trace);
+        let calls = calls::look_up(lookup, run, 0..MAX_CALLS);
         let all_calls = index.report()["totals"]["calls"].as_u64().unwrap_or(0);
         let kept_calls = calls.iter().map(|call| call.record.repeats.unwrap_or(1)).sum();
         if all_calls > kept_calls {
@@ -51,7 +53,7 @@ impl Viewed {
             "profile": answer(Question::Profile)?,
             "route": answer(Question::Route { from_ns: 0 })?,
             "comparison": self.comparison(),
-            "sources": index.sources(),
+            "sources": Vec::from_iter(index.each_source()),
             "durations": Value::from_iter(kernels.map(|(label, _)| (label.to_string(), json!(index.durations(label))))),
             "tracks": tracks.collect::<Vec<_>>(),
             "calls": calls,

@@ -1,0 +1,71 @@
+//! Calls from a trace's lookup tables. The answers are those of [`inspect`](super::inspect) and [`list`](super::list),
+//! which walk the trace.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use clscope_format::api::Function;
+use clscope_model::Run;
+use clscope_store::{CallClass, FoundCall, Lookup};
+
+use super::listing::DispatchCounters;
+use super::{Anchor, CallRecord, CommandRecord, Inspection};
+
+/// A call is on a page if it meets every condition.
+pub struct PageFilter<'a> {
+    pub functions: &'a [Function],
+    pub kernel: Option<&'a str>,
+    pub failed: bool,
+    pub began_ns: Range<u64>,
+}
+
+/// The recorded calls whose indexes are `wanted`, in order.
+pub fn look_up(lookup: Lookup<'_>, run: &Run, wanted: Range<u64>) -> Vec<Inspection> {
+    let found = lookup.calls(wanted);
+    let calls = found.iter().map(FoundCall::call).filter(|call| !call.hidden).map(|call| {
+        let events = call.function.spec().wait_list.map_or(&[][..], |position| call.argument(position).numbers());
+        (call, Vec::from_iter(events.iter().filter_map(|&event| lookup.creator_of_event(&call, event))))
+    });
+    let calls = Vec::from_iter(calls);
+    let commands = lookup
+        .commands(calls.iter().flat_map(|(call, awaited)| awaited.iter().chain([&call.index])).copied().collect());
+    let anchor = |call: &u64| commands.get(call).map(|command| Anchor::of(command, run));
+    let inspections = calls.iter().map(|(call, awaited)| {
+        let command = commands.get(&call.index).map(|command| CommandRecord::new(command, run));
+        Inspection {
+            call: call.index,
+            process: call.process,
+            record: CallRecord { command, ..CallRecord::new(call, run) },
+            command: anchor(&call.index),
+            waits_for: awaited.iter().filter_map(anchor).collect(),
+        }
+    });
+    inspections.collect()
+}
+
+/// The calls at these positions among those that the filter admits.
+pub fn page(
+    lookup: Lookup<'_>,
+    run: &Run,
+    counters: &DispatchCounters,
+    filter: &PageFilter<'_>,
+    positions: Range<usize>,
+) -> Vec<CallRecord> {
+    let mut is_wanted = vec![false; Function::COUNT];
+    filter.functions.iter().for_each(|&function| is_wanted[function as usize] = true);
+    let kernel_of = |class: &CallClass| Some(&*run.kernels.get(class.kernel()?)?.name);
+    let admits = |class: &CallClass| {
+        !class.is_hidden()
+            && (!filter.failed || class.went_wrong())
+            && class.function().is_some_and(|function| is_wanted[function as usize])
+            && (filter.kernel.is_none() || kernel_of(class) == filter.kernel)
+    };
+    let found = lookup.matching(admits, &filter.began_ns, positions);
+    let calls = || found.iter().map(FoundCall::call);
+    let commands = lookup.commands(BTreeSet::from_iter(calls().map(|call| call.index)));
+    let records = calls().map(|call| {
+        let command = commands.get(&call.index).map(|command| CommandRecord::new(command, run));
+        counters.add_to(CallRecord { command, ..CallRecord::new(&call, run) })
+    });
+    records.collect()
+}

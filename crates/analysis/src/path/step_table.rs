@@ -1,0 +1,289 @@
+//! Steps as rows of a table. A scan writes them without their commands, which a reader joins to them once the devices'
+//! clocks have been fitted.
+
+use clscope_format::api::Function;
+use clscope_model::{Command, Outcome};
+use clscope_store::{CommandReader, Commands, Decoder, Encoder, Spool, Table, TableReader, TableWriter};
+use rustc_hash::FxHashMap;
+
+use super::step::{Action, Enqueue, Interlude, Step, Thread};
+use super::{Part, Parts};
+use crate::memory::Touch;
+use crate::place::Spot;
+
+/// A step whose command comes more than this many commands later is left out.
+const MAX_EARLY: usize = 1 << 16;
+
+/// The bits of a row's first number. The function lies above them.
+mod head {
+    pub const ACTION: u64 = 7;
+    pub const ENQUEUE: u64 = 0;
+    pub const FINISH: u64 = 1;
+    pub const WAIT: u64 = 2;
+    pub const POLL: u64 = 3;
+    pub const OTHER: u64 = 4;
+    pub const NEW_THREAD: u64 = 1 << 3;
+    pub const HAS_SITE: u64 = 1 << 4;
+    pub const HAS_EVENTS: u64 = 1 << 5;
+    pub const MADE_CALLS: u64 = 1 << 6;
+    /// It polled, or a call before it never returned.
+    pub const IS_UNUSUAL: u64 = 1 << 7;
+    pub const READ_TIMES: u64 = 1 << 8;
+    pub const BLOCKS: u64 = 1 << 9;
+    pub const HAS_EVENT: u64 = 1 << 10;
+    pub const HAS_TARGET: u64 = 1 << 11;
+    pub const IS_SHARED_WITH_HOST: u64 = 1 << 12;
+    pub const IS_PINNED: u64 = 1 << 13;
+    pub const MAPS_FOR_READING: u64 = 1 << 14;
+    pub const FUNCTION_SHIFT: u32 = 15;
+}
+
+/// The values that the next row's are stored relative to.
+#[derive(Default)]
+struct Last {
+    thread: Thread,
+    call: u64,
+    ns: u64,
+    event: u64,
+}
+
+pub struct StepWriter<'a> {
+    table: TableWriter<'a>,
+    last: Last,
+}
+
+impl<'a> StepWriter<'a> {
+    pub fn new(spool: &'a Spool) -> Self {
+        Self { table: TableWriter::new(spool), last: Last::default() }
+    }
+
+    /// `call` is the step's [`Call::index`](clscope_model::Call::index).
+    #[inline]
+    pub fn push(&mut self, call: u64, step: &Step<()>) {
+        let (out, last, before) = (self.table.row(), &mut self.last, &step.before);
+        let head = head_of(step, last.thread);
+        out.number(head);
+        if head & head::NEW_THREAD != 0 {
+            last.thread = step.thread;
+            out.index(step.thread.0);
+            out.number(step.thread.1);
+        }
+        step.spot.site.into_iter().for_each(|site| out.index(site));
+        out.next(&mut last.ns, before.since_ns);
+        out.next(&mut last.ns, step.spot.ns);
+        out.next(&mut last.ns, step.end_ns);
+        if head & head::MADE_CALLS != 0 {
+            before.known.write(out);
+            out.optional_index(before.longest.map(|(_, function)| function as usize));
+            before.longest.into_iter().for_each(|(ns, _)| out.number(ns));
+        }
+        if head & head::IS_UNUSUAL != 0 {
+            [before.rest as u64, before.polls, before.polling_since_ns].into_iter().for_each(|each| out.number(each));
+        }
+        if head & head::HAS_EVENTS != 0 {
+            out.index(step.events.len());
+            step.events.iter().for_each(|&event| out.next(&mut last.event, event));
+        }
+        match step.action {
+            Action::Enqueue(ref enqueue) => write_enqueue(out, last, call, enqueue),
+            Action::Finish(queue) => out.index(queue),
+            Action::Other(part) => out.index(part as usize),
+            Action::Wait | Action::Poll => {}
+        }
+    }
+
+    pub fn finish(self) -> Table<'a> {
+        self.table.finish()
+    }
+}
+
+#[inline(always)]
+fn head_of(step: &Step<()>, last_thread: Thread) -> u64 {
+    let (before, flag) = (&step.before, |is_set: bool, bit: u64| u64::from(is_set) * bit);
+    let action = match step.action {
+        Action::Enqueue(Enqueue { blocks, event, touch, target, .. }) => {
+            head::ENQUEUE
+                | flag(blocks, head::BLOCKS)
+                | flag(event.is_some(), head::HAS_EVENT)
+                | flag(target.is_some(), head::HAS_TARGET)
+                | flag(touch.is_shared_with_host, head::IS_SHARED_WITH_HOST)
+                | flag(touch.is_pinned, head::IS_PINNED)
+                | flag(touch.maps_for_reading, head::MAPS_FOR_READING)
+        }
+        Action::Finish(_) => head::FINISH,
+        Action::Wait => head::WAIT,
+        Action::Poll => head::POLL,
+        Action::Other(_) => head::OTHER,
+    };
+    action
+        | (step.spot.function as u64) << head::FUNCTION_SHIFT
+        | flag(step.thread != last_thread, head::NEW_THREAD)
+        | flag(step.spot.site.is_some(), head::HAS_SITE)
+        | flag(!step.events.is_empty(), head::HAS_EVENTS)
+        | flag(before.longest.is_some() || !before.known.is_empty(), head::MADE_CALLS)
+        | flag(before.rest != Part::Host || before.polls > 0, head::IS_UNUSUAL)
+        | flag(before.read_times, head::READ_TIMES)
+}
+
+#[inline(always)]
+fn write_enqueue(out: &mut Encoder, last: &mut Last, call: u64, enqueue: &Enqueue) {
+    out.next(&mut last.call, call);
+    out.number(enqueue.touch.flags);
+    enqueue.event.into_iter().for_each(|event| out.next(&mut last.event, event));
+    if let Some((buffer, offset)) = enqueue.target {
+        out.number(buffer);
+        out.number(offset);
+    }
+}
+
+/// Gives the steps in the order in which they began, each enqueue with its command.
+pub struct StepReader<'a> {
+    rows: TableReader<'a>,
+    last: Last,
+    step: Step,
+    join: Join<'a>,
+}
+
+impl<'a> StepReader<'a> {
+    pub fn new(steps: &'a Table<'a>, commands: &'a Commands<'a>) -> Self {
+        let spot = Spot { function: Function::clFinish, site: None, ns: 0 };
+        let step = Step {
+            thread: (0, 0),
+            spot,
+            end_ns: 0,
+            before: Interlude::default(),
+            action: Action::Wait,
+            events: Vec::new(),
+            command: None,
+        };
+        let join = Join {
+            commands,
+            reader: commands.reader(),
+            stragglers: commands.stragglers(),
+            early: FxHashMap::default(),
+            left_out: 0,
+        };
+        Self { rows: steps.reader(), last: Last::default(), step, join }
+    }
+
+    /// `retired` is shown each command that has to be read meanwhile, with the watermark.
+    #[inline(always)]
+    pub fn step(&mut self, retired: &mut impl FnMut(&Command, u64)) -> Option<&Step> {
+        let (input, last, step) = (self.rows.row()?, &mut self.last, &mut self.step);
+        let head = input.number();
+        let has = |bit: u64| head & bit != 0;
+        if has(head::NEW_THREAD) {
+            step.thread = (input.index(), input.number());
+        }
+        step.spot.function = Function::from_id(head >> head::FUNCTION_SHIFT)?;
+        step.spot.site = has(head::HAS_SITE).then(|| input.index());
+        step.before =
+            Interlude { since_ns: input.next(&mut last.ns), read_times: has(head::READ_TIMES), ..Interlude::default() };
+        (step.spot.ns, step.end_ns) = (input.next(&mut last.ns), input.next(&mut last.ns));
+        if has(head::MADE_CALLS) {
+            step.before.known = Parts::read(input);
+            let function = input.optional_index().and_then(|function| Function::from_id(function as u64));
+            step.before.longest = function.map(|function| (input.number(), function));
+        }
+        if has(head::IS_UNUSUAL) {
+            (step.before.rest, step.before.polls, step.before.polling_since_ns) =
+                (read_part(input), input.number(), input.number());
+        }
+        step.events.clear();
+        if has(head::HAS_EVENTS) {
+            step.events.extend((0..input.index()).map(|_| input.next(&mut last.event)));
+        }
+        step.action = match head & head::ACTION {
+            head::ENQUEUE => {
+                let call = input.next(&mut last.call);
+                let touch = Touch {
+                    flags: input.number(),
+                    is_shared_with_host: has(head::IS_SHARED_WITH_HOST),
+                    is_pinned: has(head::IS_PINNED),
+                    maps_for_reading: has(head::MAPS_FOR_READING),
+                };
+                let event = has(head::HAS_EVENT).then(|| input.next(&mut last.event));
+                let target = has(head::HAS_TARGET).then(|| (input.number(), input.number()));
+                self.join.find(call, &mut step.command, retired);
+                let captured = step.command.as_ref().filter(|command| command.capture.is_some());
+                let copying_ns = captured.and_then(|command| copying_ns_of(command, self.join.commands)).unwrap_or(0);
+                Action::Enqueue(Enqueue { copying_ns, blocks: has(head::BLOCKS), event, touch, target })
+            }
+            head::FINISH => Action::Finish(input.index()),
+            head::WAIT => Action::Wait,
+            head::POLL => Action::Poll,
+            _ => Action::Other(read_part(input)),
+        };
+        Some(step)
+    }
+
+    /// About how much has been read, from 0 to 1.
+    pub fn done(&self) -> f64 {
+        self.rows.done()
+    }
+
+    /// How many steps have had to go without their commands.
+    pub fn left_out(&self) -> u64 {
+        self.join.left_out
+    }
+
+    /// Shows `retired` the rest of the commands.
+    pub fn finish(mut self, retired: &mut impl FnMut(&Command, u64)) {
+        while let Some(command) = self.join.reader.next_into(&mut self.step.command) {
+            retired(command, self.join.reader.watermark());
+        }
+    }
+}
+
+fn read_part(input: &mut Decoder) -> Part {
+    Part::ALL.get(input.index()).copied().unwrap_or_default()
+}
+
+/// How much of a command's wait to start went on its capture's copies.
+#[cold]
+fn copying_ns_of(command: &Command, commands: &Commands<'_>) -> Option<u64> {
+    let Outcome::Timed(times) = command.outcome else { return None };
+    let copies = commands.copies_ran(command.process, command.capture?)?;
+    Some(copies.end.min(times.raw.start).saturating_sub(copies.start.max(times.raw.queued)))
+}
+
+/// Finds commands by call, for calls that only rise, among commands that come nearly in that order.
+struct Join<'a> {
+    commands: &'a Commands<'a>,
+    reader: CommandReader<'a>,
+    stragglers: &'a [Command],
+    /// By call: the commands that retired before one that was enqueued earlier.
+    early: FxHashMap<u64, Command>,
+    left_out: u64,
+}
+
+impl Join<'_> {
+    /// Puts the command of a call in `slot`.
+    #[inline(always)]
+    fn find(&mut self, call: u64, slot: &mut Option<Command>, retired: &mut impl FnMut(&Command, u64)) {
+        let may_be_held = !self.early.is_empty() || self.stragglers.first().is_some_and(|first| first.call <= call);
+        if may_be_held && self.find_held(call, slot) {
+            return;
+        }
+        while self.early.len() < MAX_EARLY
+            && let Some(command) = self.reader.next_into(slot)
+        {
+            retired(command, self.reader.watermark());
+            if command.call == call {
+                return;
+            } else if command.call > call {
+                self.early.insert(command.call, *command);
+            }
+        }
+        (*slot, self.left_out) = (None, self.left_out + 1);
+    }
+
+    fn find_held(&mut self, call: u64, slot: &mut Option<Command>) -> bool {
+        self.stragglers = &self.stragglers[self.stragglers.partition_point(|straggler| straggler.call < call)..];
+        *slot = match self.stragglers.first() {
+            Some(straggler) if straggler.call == call => self.stragglers.split_off_first().copied(),
+            _ => self.early.remove(&call),
+        };
+        slot.is_some()
+    }
+}

@@ -1,0 +1,173 @@
+//! The report's sums over calls and over commands, and the report that is put together from them.
+
+use clscope_format::api::Work;
+use clscope_format::problem::Code;
+use clscope_format::record::Injection;
+use clscope_model::{ArgumentCalls, Call, Command, Outcome, Run, Trace};
+
+use super::{LoaderRow, ProcessRow, Report, RunRow, SCHEMA, Totals};
+use crate::advice::Advisor;
+use crate::memory::Ledger;
+use crate::path::{CriticalPath, Idle};
+use crate::problems::Watch;
+use crate::summary::*;
+use crate::{counters, profile};
+
+/// Is shown all the calls, and then all the commands.
+pub struct Sums<'a> {
+    totals: Totals,
+    kernels: Kernels,
+    transfers: Transfers,
+    pub builds: Builds,
+    calls: Calls,
+    sites: Sites,
+    pub ranges: Ranges,
+    ranks: Ranks,
+    pub watch: Watch<'a>,
+    pub ledger: Ledger,
+    pub costs: Costs,
+    /// By device.
+    skipped_ns: Vec<u64>,
+}
+
+/// The parts of the report that depend on the order of things.
+pub struct Ordered {
+    pub wall: Wall,
+    pub busy_ns: u64,
+    pub devices: Vec<DeviceRow>,
+    pub critical_path: CriticalPath,
+    pub idle: Idle,
+    pub advisor: Advisor,
+}
+
+impl<'a> Sums<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        Self {
+            totals: Totals::default(),
+            kernels: Kernels::default(),
+            transfers: Transfers::default(),
+            builds: Builds::default(),
+            calls: Calls::default(),
+            sites: Sites::default(),
+            ranges: Ranges::default(),
+            ranks: Ranks::default(),
+            watch: Watch::new(trace),
+            ledger: Ledger::default(),
+            costs: Costs::default(),
+            skipped_ns: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn count(&mut self, call: &Call<'_>, run: &Run) {
+        if !call.hidden {
+            self.totals.calls += call.repeats;
+            self.calls.call(call);
+            self.sites.call(call);
+            self.ranges.call(call);
+            self.ranks.call(call, run);
+        }
+    }
+
+    #[inline]
+    pub fn argument_calls(&mut self, calls: &ArgumentCalls, run: &Run) {
+        self.totals.calls += calls.count;
+        self.calls.argument_calls(calls);
+        self.ranges.argument_calls(calls);
+        self.ranks.argument_calls(calls, run);
+    }
+
+    #[inline]
+    pub fn command(&mut self, command: &Command, run: &Run) {
+        let is_dispatch = command.work == Work::Kernel;
+        self.totals.commands += 1;
+        self.totals.dispatches += u64::from(is_dispatch);
+        self.totals.untimed += u64::from(command.duration_ns().is_none());
+        if let Some(ns) = command.cost_ns().filter(|_| is_dispatch) {
+            self.totals.kernel_ns = self.totals.kernel_ns.saturating_add(ns);
+        }
+        if let Outcome::Skipped(Some(ns)) = command.outcome {
+            let skipped_ns = entry(&mut self.skipped_ns, command.device);
+            *skipped_ns = skipped_ns.saturating_add(ns);
+        }
+        self.costs.command(command);
+        self.kernels.command(command);
+        self.transfers.command(command);
+        self.sites.command(command);
+        self.ranges.command(command);
+        self.ranks.command(command, run);
+        self.watch.command(command, run);
+    }
+
+    pub fn into_report(self, ordered: Ordered, trace: &Trace, run: &Run) -> Report {
+        let Ordered { wall, busy_ns, devices, critical_path, idle, advisor } = ordered;
+        let processes = run.processes.iter().zip(0..).filter(|(process, _)| process.calls > 0);
+        let processes: Vec<_> = processes
+            .map(|(process, index)| ProcessRow {
+                rank: process.rank,
+                pid: process.pid,
+                parent_pid: process.parent_pid,
+                command: process.command.clone(),
+                calls: self.calls.of_process(index),
+                loaders: process.loaders.iter().map(loader_row).collect(),
+            })
+            .collect();
+        let mut report = Report {
+            schema: SCHEMA,
+            run: RunRow::new(trace, processes.len()),
+            totals: Totals { busy_ns, ..self.totals },
+            wall,
+            overhead: None,
+            processes,
+            cluster: self.ranks.finish(trace),
+            ranges: self.ranges.rows(run),
+            devices,
+            kernels: self.kernels.rows(run),
+            transfers: self.transfers.rows(),
+            builds: self.builds.rows(run),
+            calls: self.calls.rows(),
+            failed_calls: self.calls.failed_rows(),
+            call_sites: self.sites.rows(run),
+            hotspots: Vec::new(),
+            memory: self.ledger.summary(trace, run),
+            critical_path,
+            idle: idle,
+            advice: Vec::new(),
+            problems: Vec::new(),
+        };
+        let problems = self.watch.problems(&report, run);
+        report.add_problems(problems);
+        if trace.launchers.iter().any(|launcher| launcher.manifest.lines && !launcher.live) {
+            report.add_profile(profile::of(trace));
+        }
+        match &trace.import {
+            Some(import) => report.add_import(import),
+            None => {
+                let (overhead, note) = self.costs.finish(run, report.wall.total_ns);
+                report.overhead = Some(overhead);
+                report.add_problems(note.filter(|_| trace.limit.is_none() && trace.time_every().is_none()));
+                report.add_counters(counters::of(trace));
+            }
+        }
+        // Last, since the rules about kernels read what the profile adds to their rows.
+        if report.has_timeline() {
+            report.add_advice(advisor.findings(&report, self.ledger.churn_time(), run));
+        }
+        if report.problems.iter().any(|problem| problem.is(Code::DriverShiftsTimes)) {
+            for finding in report.advice.iter_mut().filter(|finding| finding.rule.reads_gaps()) {
+                finding.message += " This driver draws commands late, so the saving is unsure.";
+            }
+        }
+        trace.time_every().into_iter().for_each(|every| report.add_skipped(every, &self.skipped_ns));
+        report
+    }
+}
+
+fn loader_row((path, entrance): &(String, Injection)) -> LoaderRow {
+    let entrance = match entrance {
+        Injection::Layer => "layer",
+        Injection::Injector => "injector",
+        Injection::Exports => "exports",
+    };
+    LoaderRow { path: path.clone(), entrance }
+}
