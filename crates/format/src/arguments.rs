@@ -93,8 +93,8 @@ pub struct Arguments {
     blobs: Vec<Slot>,
     numbers: Vec<u64>,
     bytes: Vec<u8>,
-    /// A bit for each output pointer that the program gave.
-    wanted: u64,
+    /// A bit for each output for which the program gave no pointer.
+    unwanted: u64,
 }
 
 /// The start of a `Return` record.
@@ -109,14 +109,14 @@ pub struct Outcome {
 impl Arguments {
     /// What the program passed in, or was given back.
     #[inline]
-    pub fn get(&self, function: Function, index: usize) -> Value<'_> {
-        if self.is_unwanted(function, index) { Value::Null } else { self.recorded(index) }
+    pub fn get(&self, _function: Function, index: usize) -> Value<'_> {
+        if self.is_unwanted(index) { Value::Null } else { self.recorded(index) }
     }
 
     /// As [`Arguments::get`] followed by [`Value::number`], in a third of the time.
     #[inline(always)]
-    pub fn number(&self, function: Function, index: usize) -> Option<u64> {
-        if self.is_unwanted(function, index) { None } else { self.recorded_number(index) }
+    pub fn number(&self, index: usize) -> Option<u64> {
+        if self.is_unwanted(index) { None } else { self.recorded_number(index) }
     }
 
     #[inline(always)]
@@ -128,10 +128,9 @@ impl Arguments {
         }
     }
 
-    /// Whether it is an output for which the program gave no pointer.
     #[inline(always)]
-    fn is_unwanted(&self, function: Function, index: usize) -> bool {
-        function.params().get(index).is_some_and(|param| param.kind.is_output()) && self.wanted & (1 << index) == 0
+    fn is_unwanted(&self, index: usize) -> bool {
+        self.unwanted >> (index % 64) & 1 == 1
     }
 
     /// Like [`Arguments::get`], but with the outputs that only the agent asked for.
@@ -160,12 +159,15 @@ impl Arguments {
         self.blobs.clear();
         self.numbers.clear();
         self.bytes.clear();
-        self.count = function.params().len();
-        self.wanted = if function.spec().has_outputs { decoder.number()? } else { 0 };
+        (self.count, self.unwanted) = (function.params().len(), 0);
+        let wanted = if function.spec().has_outputs { decoder.number()? } else { 0 };
         each_param!(function, [clSetKernelArg, clEnqueueNDRangeKernel], |slot, kind| {
             self.slots[slot] = match kind {
                 Kind::Scalar(scalar) => Slot::Number(read_scalar(decoder, scalar)?),
-                kind if kind.is_output() => Slot::Unknown,
+                kind if kind.is_output() => {
+                    self.unwanted |= !wanted & 1 << slot;
+                    Slot::Unknown
+                }
                 kind => self.read_pointee(kind, decoder)?,
             };
         });

@@ -65,7 +65,7 @@ impl<'a> Call<'a> {
     /// The number, or the first of the list, at a position that the function may lack.
     #[inline(always)]
     pub fn number(&self, position: impl Into<Option<usize>>) -> Option<u64> {
-        self.arguments.number(self.function, position.into()?)
+        self.arguments.number(position.into()?)
     }
 
     #[inline(always)]

@@ -105,8 +105,15 @@ impl Decoder {
 
     #[inline(always)]
     fn word(&self) -> u64 {
-        let bytes = self.block.get(self.position..self.position.wrapping_add(WORD));
-        bytes.and_then(|bytes| bytes.try_into().ok()).map_or(0, u64::from_le_bytes)
+        // As a narrower number, the position is seen not to overflow.
+        let start = self.position as u32 as usize;
+        match self.block.get(start..start + WORD).and_then(|bytes| bytes.try_into().ok()) {
+            Some(bytes) => u64::from_le_bytes(bytes),
+            None => {
+                std::hint::cold_path();
+                0
+            }
+        }
     }
 
     #[inline(always)]

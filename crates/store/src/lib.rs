@@ -8,6 +8,7 @@ pub mod cache;
 mod codec;
 mod commands;
 mod lookup;
+mod pipe;
 mod sink;
 mod spool;
 
@@ -16,6 +17,7 @@ use std::thread::ScopedJoinHandle;
 pub use codec::{Decoder, Encoder};
 pub use commands::{CommandReader, CommandRow, Commands, ingest};
 pub use lookup::{CallClass, FoundCall, Lookup, LookupLayout, LookupWriter};
+pub use pipe::{Inlet, Outlet, pipe};
 pub use sink::{Extent, Sink};
 pub use spool::{Spool, Table, TableReader, TableWriter};
 

@@ -175,16 +175,18 @@ impl Block {
         self.flags.is_some_and(|flags| flags & flag != 0)
     }
 
-    /// Returns its creator, at the first use of a churned block.
+    /// At the first use of a churned block, puts its creator in `fresh`, unless that has one.
     #[inline]
-    pub fn note_use(&mut self, kernel: Option<KernelId>) -> Option<Spot> {
+    pub fn note_use(&mut self, kernel: Option<KernelId>, fresh: &mut Option<Spot>) {
         self.uses += 1;
         if let Some(kernel) = kernel.map(|kernel| kernel as u32)
             && let Err(at) = self.kernels.binary_search(&kernel)
         {
             self.kernels.insert(at, kernel);
         }
-        (self.is_churn && self.uses == 1).then_some(self.creator)
+        if self.is_churn && self.uses == 1 {
+            fresh.get_or_insert(self.creator);
+        }
     }
 
     /// The host can use SVM, and the other API a foreign object, with no call.

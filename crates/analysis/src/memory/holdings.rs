@@ -40,12 +40,12 @@ pub fn all_of<'a>(value: Value<'a>) -> impl Iterator<Item = u64> + 'a {
 }
 
 impl Holdings {
-    /// Also returns the creator of a churned block that has not been used before.
+    /// Sets `fresh` as [`Block::note_use`] does.
     #[inline(always)]
-    pub fn note_uses(&mut self, call: &Call<'_>, effects: &Effects, returned: u64) -> (Touch, Option<Spot>) {
+    pub fn note_uses(&mut self, call: &Call<'_>, effects: &Effects, returned: u64, fresh: &mut Option<Spot>) -> Touch {
         let kernel = call.kernel().filter(|_| effects.launches);
         let mut uses =
-            Uses { holdings: self, kernel: kernel.and_then(|kernel| kernel.id), touch: Touch::default(), fresh: None };
+            Uses { holdings: self, kernel: kernel.and_then(|kernel| kernel.id), touch: Touch::default(), fresh };
         for &at in &effects.objects {
             all_of(call.argument(at)).for_each(|handle| uses.object(handle));
         }
@@ -62,7 +62,7 @@ impl Holdings {
                 _ => {}
             }
         }
-        let Uses { holdings, mut touch, fresh, .. } = uses;
+        let Uses { holdings, mut touch, .. } = uses;
         touch.maps_for_reading = call.function == Function::clEnqueueMapBuffer
             && call.number(param::clEnqueueMapBuffer::map_flags).is_some_and(|flags| flags & cl::MAP_READ != 0);
         match call.function {
@@ -74,7 +74,7 @@ impl Holdings {
             }
             _ => {}
         }
-        (touch, fresh)
+        touch
     }
 }
 
@@ -83,7 +83,7 @@ struct Uses<'a> {
     holdings: &'a mut Holdings,
     kernel: Option<KernelId>,
     touch: Touch,
-    fresh: Option<Spot>,
+    fresh: &'a mut Option<Spot>,
 }
 
 impl Uses<'_> {
@@ -96,7 +96,7 @@ impl Uses<'_> {
             let Some(block) = next.and_then(|handle| self.holdings.objects.get_mut(&handle)) else { return };
             self.touch.flags |= block.flags.unwrap_or(0);
             self.touch.is_shared_with_host |= block.has(cl::MEM_USE_HOST_PTR);
-            self.fresh = self.fresh.or(block.note_use(self.kernel));
+            block.note_use(self.kernel, self.fresh);
             next = block.parent_handle();
         }
     }
@@ -109,7 +109,7 @@ impl Uses<'_> {
             && address - start < block.own_bytes()
         {
             (self.touch.is_shared_with_host, self.touch.is_pinned) = (true, true);
-            self.fresh = self.fresh.or(block.note_use(self.kernel));
+            block.note_use(self.kernel, self.fresh);
         }
     }
 }

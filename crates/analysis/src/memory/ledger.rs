@@ -92,7 +92,8 @@ impl Ledger {
         if !is_use || finish.status != cl::SUCCESS {
             return Touch::default();
         }
-        let (touch, fresh) = self.processes[call.process].note_uses(call, effects, finish.returned);
+        let mut fresh = None;
+        let touch = self.processes[call.process].note_uses(call, effects, finish.returned, &mut fresh);
         fresh.into_iter().for_each(|creator| self.churn.first_used(creator, call));
         touch
     }

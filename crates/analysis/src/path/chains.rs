@@ -28,7 +28,7 @@ struct Chain {
 }
 
 impl Chain {
-    #[inline]
+    #[inline(always)]
     fn extend(&mut self, to_ns: u64, part: Part) -> u64 {
         self.leave_trail(to_ns, part);
         let ns = to_ns.saturating_sub(self.end_ns);
@@ -53,7 +53,7 @@ impl Chain {
 }
 
 /// The command that ended last, of those that a step waited for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Awaited {
     pub queue: QueueId,
     /// [`Command::call`].
@@ -71,6 +71,8 @@ pub struct Chains {
     /// The command that ends last on each.
     queues: Recent<QueueId, Link, QUEUES_KEPT>,
     events: Recent<(usize, u64), Link, EVENTS_KEPT>,
+    /// The latest command that a call blocked on.
+    blocking: Link,
     /// The queue that each device's last command is from.
     devices: Vec<Option<QueueId>>,
     /// By kernel, its place in `launched`.
@@ -93,20 +95,19 @@ impl Chains {
             self.switch_to(step);
         }
         self.current.1.pass(step.spot.ns, &step.before);
-        let ran = step.enqueued().map(|(enqueue, command)| match step.ran() {
-            Some(times) => self.enqueue(step, enqueue, command, times),
-            None => self.pass_on(step, enqueue, command),
-        });
-        let blocking;
-        let (awaited, since_ns) = match step.action {
-            Action::Enqueue(ref enqueue) => {
-                blocking = ran.flatten().filter(|_| enqueue.blocks);
-                (blocking.as_ref(), 0)
+        let is_timed = step.enqueued().is_some_and(|(enqueue, command)| {
+            match step.ran() {
+                Some(times) => self.enqueue(step, enqueue, command, times),
+                None => self.pass_on(step, enqueue, command),
             }
+            step.ran().is_some()
+        });
+        let (awaited, since_ns) = match step.action {
+            Action::Enqueue(enqueue) if enqueue.blocks && is_timed => (self.blocking.as_ref(), 0),
             Action::Finish(queue) => (self.queues.get(queue).and_then(Option::as_ref), step.spot.ns),
             Action::Wait => (latest(of_events(&self.events, step), u64::MAX), step.spot.ns),
             Action::Poll => (latest(of_events(&self.events, step), u64::MAX), step.before.polling_since_ns),
-            Action::Other(_) => (None, 0),
+            Action::Enqueue(_) | Action::Other(_) => (None, 0),
         };
         if let Some((_, chain)) = awaited.filter(|(_, chain)| (since_ns..=step.end_ns).contains(&chain.end_ns)) {
             self.current.1.clone_from(chain);
@@ -131,24 +132,37 @@ impl Chains {
         self.current.1.trail = self.current.1.trail.take().or_else(|| self.empty_trail.clone());
     }
 
-    /// Returns the command's link if the call blocks on it.
-    #[inline]
-    fn enqueue(&mut self, step: &Step, enqueue: &Enqueue, command: &Command, (start_ns, end_ns): (u64, u64)) -> Link {
+    #[inline(always)]
+    fn enqueue(&mut self, step: &Step, enqueue: &Enqueue, command: &Command, (start_ns, end_ns): (u64, u64)) {
         // A command that had to wait for the device, and not for its own queue, follows another queue's.
         let last_on_device = entry(&mut self.devices, command.device).replace(command.queue);
-        let queues = [Some(command.queue), last_on_device.filter(|&queue| queue != command.queue)];
-        let queues = queues.into_iter().filter_map(|queue| self.queues.get(queue?)?.as_ref());
-        let earlier = latest(queues.chain(of_events(&self.events, step)), start_ns).map(|(_, chain)| chain);
-        let mut chain = earlier.filter(|chain| chain.end_ns > step.spot.ns).unwrap_or(&self.current.1).clone();
-        if step.part() == Part::Calls {
+        let own = self.queues.get(command.queue).and_then(Option::as_ref);
+        let other =
+            last_on_device.filter(|&queue| queue != command.queue).and_then(|queue| self.queues.get(queue)?.as_ref());
+        let earlier = latest(own.into_iter().chain(other).chain(of_events(&self.events, step)), start_ns);
+        let earlier = earlier.filter(|(_, chain)| chain.end_ns > step.spot.ns);
+        let ends_last = own.is_none_or(|(last, _)| last.end_ns <= end_ns);
+        // Most commands only lengthen their queue's chain, which then needs no copy.
+        let lengthens_own = ends_last && earlier.zip(own).is_some_and(|(earlier, own)| std::ptr::eq(earlier, own));
+
+        let mut overtaking = None;
+        let link = if lengthens_own {
+            self.queues.entry(command.queue)
+        } else {
+            let copy = Some((Awaited::default(), earlier.map_or(&self.current.1, |(_, chain)| chain).clone()));
+            let link = if ends_last { self.queues.entry(command.queue) } else { &mut overtaking };
+            *link = copy;
+            link
+        };
+        let Some((awaited, chain)) = link else { return };
+        *awaited = Awaited { queue: command.queue, call: command.call, end_ns };
+        if !enqueue.blocks {
             chain.extend(step.end_ns.min(start_ns), Part::Calls);
         }
-        chain.extend(start_ns.min(chain.end_ns.saturating_add(enqueue.copying_ns)), Part::Capture);
+        if enqueue.copying_ns > 0 {
+            chain.extend(start_ns.min(chain.end_ns.saturating_add(enqueue.copying_ns)), Part::Capture);
+        }
         chain.extend(start_ns, Part::Latency);
-
-        let last = self.queues.entry(command.queue);
-        // Letting go of the chain before leaves this one's kernels unshared, so they need no copy.
-        let later = last.take().filter(|(last, _)| last.end_ns > end_ns);
         let ns = chain.extend(end_ns, part_of(command));
         if let Some(kernel) = command.kernel {
             let slot = *entry(&mut self.slots, kernel).get_or_insert_with(|| {
@@ -157,17 +171,16 @@ impl Chains {
             });
             chain.kernels.add(slot, ns);
         }
-        let link = Some((Awaited { queue: command.queue, call: command.call, end_ns }, chain));
         if let Some(event) = enqueue.event {
-            self.events.entry((command.process, event)).clone_from(&link);
+            self.events.entry((command.process, event)).clone_from(link);
         }
-        let blocking = if step.part() == Part::Waiting { link.clone() } else { None };
-        *last = later.or(link);
-        blocking
+        if enqueue.blocks {
+            self.blocking.clone_from(link);
+        }
     }
 
     /// A barrier that has no times still makes what follows it wait for all that it waits for.
-    fn pass_on(&mut self, step: &Step, enqueue: &Enqueue, command: &Command) -> Link {
+    fn pass_on(&mut self, step: &Step, enqueue: &Enqueue, command: &Command) {
         if command.work == Work::Other {
             let own = self.queues.get(command.queue).and_then(Option::as_ref);
             let link = latest(own.into_iter().chain(of_events(&self.events, step)), u64::MAX).cloned();
@@ -176,7 +189,6 @@ impl Chains {
             }
             *self.queues.entry(command.queue) = link;
         }
-        None
     }
 
     fn longest(&mut self, hosts: &mut Hosts, run: &Run) -> (Chain, Thread, Interlude) {

@@ -53,7 +53,7 @@ struct Upcoming {
     enqueue: Spot,
     kernel: Option<KernelId>,
     copying_ns: u64,
-    doings: Option<Box<Doings>>,
+    doings: Doings,
 }
 
 impl Ord for Upcoming {
@@ -101,7 +101,7 @@ impl Gaps {
         let thread = self.catch_up(step.thread, &step.before, step.spot.ns);
         thread.last = Some((step.spot, step.end_ns, step.part()));
         if let Some(((enqueue, command), (start_ns, end_ns))) = step.enqueued().zip(step.ran()) {
-            let doings = is_idle.then(|| Box::new(thread.doings));
+            let doings = if is_idle { thread.doings } else { Doings::default() };
             self.upcoming.push(Upcoming {
                 start_ns,
                 end_ns,
@@ -113,7 +113,7 @@ impl Gaps {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn catch_up(&mut self, thread: Thread, interlude: &Interlude, now_ns: u64) -> &mut ThreadState {
         let (thread, idle_since_ns) = (self.threads.entry(thread), self.busy_until_ns);
         if idle_since_ns >= now_ns {
@@ -133,14 +133,14 @@ impl Gaps {
         thread
     }
 
-    #[inline]
+    #[inline(always)]
     fn sweep(&mut self, now_ns: u64) {
         while let Some(next) = self.upcoming.pop_if(|next| next.start_ns <= now_ns) {
             if next.start_ns > self.busy_until_ns {
                 let (mut doings, enqueued_ns) =
                     (Doings::default(), next.enqueue.ns.clamp(self.busy_until_ns, next.start_ns));
                 if enqueued_ns > self.busy_until_ns {
-                    let known = next.doings.map(|doings| *doings).unwrap_or_default();
+                    let known = &next.doings;
                     doings.parts.fill(enqueued_ns - self.busy_until_ns, &known.parts, Part::Host);
                     doings.longest = known.longest;
                 }

@@ -1,10 +1,12 @@
 //! What the length of a run depended on, and what the host did while no device had work.
 //!
-//! A [`Schedule`] turns a scan into a table of [`Step`]s. A [`StepReader`] gives each enqueue its command's times.
+//! A [`HostRecorder`] turns a scan into a table of [`Step`]s. A [`StepReader`] gives each enqueue its command's times.
 //! [`Chains`] and [`Gaps`] read the steps once, from the start, and so does the advice about waiting.
 
+mod activities;
 mod chains;
 mod gaps;
+mod host_events;
 mod kernel_sums;
 mod parts;
 mod schedule;
@@ -12,12 +14,13 @@ mod step;
 mod step_table;
 mod trail;
 
+pub(crate) use activities::stretches;
 use borsh::{BorshDeserialize, BorshSerialize};
 pub(crate) use chains::{Awaited, Chains};
 pub use gaps::GapRow;
 pub(crate) use gaps::Gaps;
+pub(crate) use host_events::{HostRecorder, HostTables};
 pub use parts::{Part, Parts};
-pub(crate) use schedule::Schedule;
 use serde::Serialize;
 pub(crate) use step::{Action, Enqueue, Step};
 pub(crate) use step_table::StepReader;

@@ -3,15 +3,14 @@
 use std::collections::VecDeque;
 
 use clscope_format::api::Function::{self, *};
-use clscope_format::api::{Object, Returns, Role, cl, param};
-use clscope_format::arguments::Value;
-use clscope_model::{ArgumentCalls, Call, Detail, Trace};
+use clscope_format::api::{Object, Returns, Role};
+use clscope_model::Trace;
 use clscope_store::{Spool, Table};
 
 use super::Part;
-use super::step::{Action, Enqueue, Interlude, Step, Thread};
+use super::host_events::HostEvent;
+use super::step::{Action, Interlude, Step, Thread};
 use super::step_table::StepWriter;
-use crate::memory::Touch;
 use crate::place::Spot;
 use crate::recent::Recent;
 
@@ -20,7 +19,7 @@ const MAX_HELD: usize = 1 << 16;
 pub const THREADS_KEPT: usize = 256;
 
 struct Held {
-    /// [`Call::index`].
+    /// [`Call::index`](clscope_model::Call::index).
     index: u64,
     has_returned: bool,
     step: Step<()>,
@@ -28,6 +27,8 @@ struct Held {
 
 pub struct Schedule<'a> {
     held: VecDeque<Held>,
+    /// The events that the next step to return waits for.
+    awaited: Vec<u64>,
     writer: StepWriter<'a>,
     hosts: Hosts,
     /// What the time in each function is.
@@ -47,11 +48,6 @@ pub struct Steps<'a> {
     pub table: Table<'a>,
     /// How many had not returned when they had to be written.
     pub left_out: u64,
-}
-
-#[inline]
-fn is_step(function: Function) -> bool {
-    matches!(function.spec().role, Role::Enqueue(_) | Role::Wait | Role::Build)
 }
 
 fn part_of(function: &Function) -> Part {
@@ -74,6 +70,7 @@ impl<'a> Schedule<'a> {
     pub fn new(trace: &Trace, spool: &'a Spool) -> Self {
         Self {
             held: VecDeque::new(),
+            awaited: Vec::new(),
             writer: StepWriter::new(spool),
             hosts: Hosts { interludes: Recent::default(), pauses: trace.pauses() },
             parts: Function::ALL.iter().map(part_of).collect(),
@@ -81,123 +78,84 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    #[inline]
-    pub fn call_began(&mut self, call: &Call<'_>) {
-        if is_step(call.function) {
-            self.hold(call, Action::Other(self.parts[call.function as usize]), false);
+    #[inline(always)]
+    pub fn follow(&mut self, event: &HostEvent) {
+        match *event {
+            HostEvent::Began { index, thread, function, start_ns, .. } => {
+                let spot = Spot { function, site: None, ns: start_ns };
+                self.hold(index, thread, spot, Action::Other(self.parts[function as usize]));
+            }
+            HostEvent::Awaits(event) => self.awaited.push(event),
+            HostEvent::Returned { index, thread, end_ns, site, action, .. } => {
+                // Calls by callbacks, inside this one, took none of the thread's own time.
+                *self.hosts.interludes.entry(thread) = Interlude { since_ns: end_ns, ..Interlude::default() };
+                let events = std::mem::take(&mut self.awaited);
+                if let Some(Held { step, has_returned, .. }) = self.find(index) {
+                    (step.end_ns, step.spot.site, step.events, *has_returned) = (end_ns, site, events, true);
+                    action.into_iter().for_each(|action| step.action = action);
+                }
+                self.write_returned();
+            }
+            HostEvent::Abandoned { index, thread, function, blocks, .. } => {
+                self.hosts.interludes.entry(thread).rest =
+                    if blocks { Part::Waiting } else { self.parts[function as usize] };
+                self.find(index).into_iter().for_each(|held| held.has_returned = true);
+                self.write_returned();
+            }
+            HostEvent::Queried { thread, spot, end_ns, repeats, is_over: false, .. } => {
+                let interlude = self.hosts.interludes.entry(thread);
+                if interlude.polls == 0 {
+                    interlude.polling_since_ns = spot.ns;
+                }
+                interlude.polls += repeats;
+                interlude.known.add(Part::Polling, end_ns.saturating_sub(spot.ns));
+            }
+            HostEvent::Queried { index, thread, spot, end_ns, event, .. } => {
+                self.found_over(index, thread, spot, end_ns, event)
+            }
+            HostEvent::Called { thread, function, total_ns, longest_ns } => {
+                self.called(thread, function, total_ns, longest_ns)
+            }
+            HostEvent::HeldUp { thread, ns } => self.hosts.interludes.entry(thread).known.add(Part::Capture, ns),
         }
     }
 
     #[inline(always)]
-    fn hold(&mut self, call: &Call<'_>, action: Action, has_returned: bool) -> &mut Step<()> {
-        let thread = (call.process, call.thread);
-        let before = self.hosts.end_interlude(thread, call.start_ns);
-        let step = Step {
-            thread,
-            spot: Spot::of(call),
-            end_ns: call.start_ns,
-            before,
-            action,
-            events: Vec::new(),
-            command: (),
-        };
+    fn hold(&mut self, index: u64, thread: Thread, spot: Spot, action: Action) -> &mut Held {
+        let before = self.hosts.end_interlude(thread, spot.ns);
+        let step = Step { thread, spot, end_ns: spot.ns, before, action, events: Vec::new(), command: () };
         // A poll becomes a step only as it returns, by when another thread may have begun one.
-        let index = call.index.max(self.held.back().map_or(0, |last| last.index));
-        &mut self.held.push_back_mut(Held { index, has_returned, step }).step
+        let index = index.max(self.held.back().map_or(0, |last| last.index));
+        self.held.push_back_mut(Held { index, has_returned: false, step })
     }
 
-    pub fn held_up(&mut self, thread: Thread, ns: u64) {
-        self.hosts.interludes.entry(thread).known.add(Part::Capture, ns);
+    #[inline(always)]
+    fn called(&mut self, thread: Thread, function: Function, total_ns: u64, longest_ns: u64) {
+        let interlude = self.hosts.interludes.entry(thread);
+        interlude.read_times |= function == clGetEventProfilingInfo;
+        interlude.known.add(self.parts[function as usize], total_ns);
+        interlude.longest = interlude.longest.max(Some((longest_ns, function)));
     }
 
-    #[inline]
-    pub fn call(&mut self, call: &Call<'_>, touch: Touch) {
-        self.follow(call, touch);
+    /// A query found that an event was over. It is a step if others before it did not.
+    fn found_over(&mut self, index: u64, thread: Thread, spot: Spot, end_ns: u64, event: Option<u64>) {
+        if self.hosts.interludes.entry(thread).polls == 0 {
+            let ns = end_ns.saturating_sub(spot.ns);
+            return self.called(thread, spot.function, ns, ns);
+        }
+        let Held { step, has_returned, .. } = self.hold(index, thread, spot, Action::Poll);
+        let polled = spot.ns.saturating_sub(step.before.polling_since_ns);
+        step.before.known.add(Part::Polling, polled.saturating_sub(step.before.known.get(Part::Polling)));
+        (step.end_ns, step.events, *has_returned) = (end_ns, Vec::from_iter(event), true);
+        self.hosts.interludes.entry(thread).since_ns = end_ns;
+        self.write_returned();
+    }
+
+    fn write_returned(&mut self) {
         while let Some(first) = self.held.front().filter(|first| first.has_returned || self.held.len() > MAX_HELD) {
             self.left_out += u64::from(!first.has_returned);
             self.writer.push(first.index, &first.step);
             self.held.pop_front();
-        }
-    }
-
-    #[inline(always)]
-    fn follow(&mut self, call: &Call<'_>, touch: Touch) {
-        let interlude = self.hosts.interludes.entry((call.process, call.thread));
-        let part = self.parts[call.function as usize];
-        let Some(finish) = call.finish else {
-            interlude.rest = if call.blocks() { Part::Waiting } else { part };
-            self.find(call.index).into_iter().for_each(|held| held.has_returned = true);
-            return;
-        };
-        if is_step(call.function) {
-            // Calls by callbacks, inside this one, took none of the thread's own time.
-            *interlude = Interlude { since_ns: finish.end_ns, ..Interlude::default() };
-            return self.end_step(call, finish.end_ns, touch);
-        }
-        let ns = finish.end_ns.saturating_sub(call.start_ns);
-        interlude.read_times |= call.function == clGetEventProfilingInfo;
-        match execution_status(call) {
-            Some(1..) => {
-                interlude.polls += call.repeats;
-                if interlude.polls == call.repeats {
-                    interlude.polling_since_ns = call.start_ns;
-                }
-                interlude.known.add(Part::Polling, ns);
-            }
-            Some(_) if interlude.polls > 0 => {
-                let step = self.hold(call, Action::Poll, true);
-                let polled = call.start_ns.saturating_sub(step.before.polling_since_ns);
-                step.before.known.add(Part::Polling, polled.saturating_sub(step.before.known.get(Part::Polling)));
-                (step.end_ns, step.events) = (finish.end_ns, Vec::from_iter(call.number(0)));
-                self.hosts.interludes.entry((call.process, call.thread)).since_ns = finish.end_ns;
-            }
-            _ => self.plain_call(call),
-        }
-    }
-
-    /// One that has returned, and is neither a step nor a poll.
-    #[inline(always)]
-    pub fn plain_call(&mut self, call: &Call<'_>) {
-        let ns = call.finish.map_or(0, |finish| finish.end_ns.saturating_sub(call.start_ns));
-        let interlude = self.hosts.interludes.entry((call.process, call.thread));
-        interlude.known.add(self.parts[call.function as usize], ns);
-        interlude.longest = interlude.longest.max(Some((ns, call.function)));
-    }
-
-    #[inline]
-    pub fn argument_calls(&mut self, calls: &ArgumentCalls) {
-        let interlude = self.hosts.interludes.entry((calls.process, calls.thread));
-        interlude.known.add(self.parts[clSetKernelArg as usize], calls.total_ns);
-        interlude.longest = interlude.longest.max(Some((calls.longest_ns, clSetKernelArg)));
-    }
-
-    #[inline(always)]
-    fn end_step(&mut self, call: &Call<'_>, end_ns: u64, touch: Touch) {
-        let Some(Held { step, has_returned, .. }) = self.find(call.index) else { return };
-        let spec = call.function.spec();
-        (step.end_ns, step.spot.site, *has_returned) = (end_ns, call.site, true);
-        step.action = match spec.role {
-            _ if !call.succeeded() => return,
-            Role::Enqueue(_) => {
-                use param::clEnqueueReadBuffer::{buffer, offset};
-                let is_plain = matches!(call.function, clEnqueueReadBuffer | clEnqueueWriteBuffer);
-                let target = is_plain.then(|| call.number(buffer).zip(call.number(offset))).flatten();
-                Action::Enqueue(Enqueue {
-                    copying_ns: 0,
-                    blocks: call.blocks(),
-                    event: call.number(spec.event),
-                    touch,
-                    target,
-                })
-            }
-            Role::Wait => match call.number(spec.queue).and_then(|queue| call.objects.get(Object::Queue, queue)) {
-                Some(&clscope_model::Entry { detail: Detail::Queue { id, .. }, .. }) => Action::Finish(id),
-                _ => Action::Wait,
-            },
-            _ => return,
-        };
-        if let Some(Value::Numbers(events)) = spec.wait_list.map(|list| call.arguments.recorded(list)) {
-            step.events.extend_from_slice(events);
         }
     }
 
@@ -244,12 +202,4 @@ impl Hosts {
         let thread = busiest.map_or(thread, |(thread, _)| thread);
         (thread, self.end_interlude(thread, end_ns))
     }
-}
-
-#[inline]
-fn execution_status(call: &Call<'_>) -> Option<i32> {
-    use param::clGetEventInfo::{param_name, param_value};
-    let is_asked =
-        call.function == clGetEventInfo && call.number(param_name) == Some(cl::EVENT_COMMAND_EXECUTION_STATUS.into());
-    is_asked.then(|| call.argument(param_value).bytes().try_into().ok().map(i32::from_le_bytes))?
 }

@@ -23,6 +23,7 @@ pub struct Step<C = Option<Command>> {
     pub command: C,
 }
 
+#[derive(Clone, Copy)]
 pub enum Action {
     Enqueue(Enqueue),
     Finish(QueueId),
@@ -33,6 +34,7 @@ pub enum Action {
     Other(Part),
 }
 
+#[derive(Clone, Copy)]
 pub struct Enqueue {
     /// How much of its command's wait to start went on a capture's copies.
     pub copying_ns: u64,

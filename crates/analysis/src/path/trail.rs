@@ -7,7 +7,7 @@ use clscope_model::{ArgumentCalls, Call, Progress, Run, Trace, Visitor};
 use clscope_store::Spool;
 use serde::Serialize;
 
-use super::{Chains, Part, Schedule, StepReader};
+use super::{Chains, HostRecorder, HostTables, Part, StepReader};
 use crate::memory::Touch;
 
 /// A stretch of the path. What a thread does between two enqueues or waits is one leg.
@@ -33,8 +33,11 @@ impl Route {
     /// At most `limit` legs, from the one that is under way at `from_ns`.
     pub fn of(trace: &Trace, from_ns: u64, limit: usize, progress: Progress<'_>) -> Self {
         let spool = Spool::default();
-        let (schedule, run, commands) = clscope_store::ingest(trace, &spool, || Schedule::new(trace, &spool), progress);
-        let (steps, mut hosts) = schedule.finish();
+        let (HostTables { steps, mut hosts, .. }, run, commands) = std::thread::scope(|scope| {
+            let (recorder, run, commands) =
+                clscope_store::ingest(trace, &spool, || HostRecorder::new(trace, &spool, scope), progress);
+            (recorder.finish(), run, commands)
+        });
         let mut chains = Chains::leaving(Trail { from_ns, room: limit, last: None });
         let mut reader = StepReader::new(&steps.table, &commands);
         while let Some(step) = reader.step(&mut |_, _| {}) {
@@ -80,7 +83,7 @@ impl Drop for Link {
     }
 }
 
-impl Visitor for Schedule<'_> {
+impl<'scope, 'a: 'scope> Visitor for HostRecorder<'scope, 'a> {
     const SEES_ARGUMENTS_BEGIN: bool = false;
     const FOLDS_ARGUMENTS: bool = true;
 
@@ -96,7 +99,7 @@ impl Visitor for Schedule<'_> {
         self.call_began(call);
     }
 
-    fn call(&mut self, call: &Call<'_>, _: &Run) {
-        self.call(call, Touch::default());
+    fn call(&mut self, call: &Call<'_>, run: &Run) {
+        self.call(call, Touch::default(), run);
     }
 }

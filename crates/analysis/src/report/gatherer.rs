@@ -8,8 +8,9 @@ use clscope_store::{Commands, Spool, Table, joined};
 use super::Report;
 use super::sums::{Ordered, Sums};
 use crate::advice::Advisor;
-use crate::path::{Chains, Gaps, Schedule, StepReader};
-use crate::summary::{DeviceRow, HostActivities, Timeline, Wall};
+use crate::memory::Touch;
+use crate::path::{Chains, Gaps, HostRecorder, HostTables, StepReader};
+use crate::summary::{DeviceRow, Timeline, Wall};
 
 /// About how much of the time the first stage takes.
 const SCAN_SHARE: f64 = 0.6;
@@ -25,33 +26,33 @@ impl Report {
         progress: Progress<'_>,
     ) -> (Self, Run, T) {
         let spool = Spool::default();
-        let new_pair = || Both(Scanner::new(trace, &spool), new_visitor());
-        let (Both(scanner, other), run, commands) =
-            clscope_store::ingest(trace, &spool, new_pair, &|done| progress(done * SCAN_SHARE));
-        let (report, result) = std::thread::scope(|scope| {
-            let other = scope.spawn(|| read_commands(other, &commands, &run));
-            let report =
-                scanner.into_report(trace, &commands, &run, &|done| progress(SCAN_SHARE + done * (1.0 - SCAN_SHARE)));
-            (report, joined(other))
-        });
-        (report, run, result)
+        std::thread::scope(|scope| {
+            let new_pair = || Both(Scanner::new(trace, HostRecorder::new(trace, &spool, scope)), new_visitor());
+            let (Both(scanner, other), run, commands) =
+                clscope_store::ingest(trace, &spool, new_pair, &|done| progress(done * SCAN_SHARE));
+            let (report, result) = std::thread::scope(|scope| {
+                let other = scope.spawn(|| read_commands(other, &commands, &run));
+                let progress = |done| progress(SCAN_SHARE + done * (1.0 - SCAN_SHARE));
+                (scanner.into_report(trace, &commands, &run, &progress), joined(other))
+            });
+            (report, run, result)
+        })
     }
 }
 
-struct Scanner<'a> {
+struct Scanner<'scope, 'a> {
     sums: Sums<'a>,
-    activities: HostActivities<'a>,
-    schedule: Schedule<'a>,
+    host: HostRecorder<'scope, 'a>,
     advisor: Advisor,
 }
 
-impl Visitor for Scanner<'_> {
+impl<'scope, 'a: 'scope> Visitor for Scanner<'scope, 'a> {
     const SEES_ARGUMENTS_BEGIN: bool = false;
     const FOLDS_ARGUMENTS: bool = true;
 
     #[inline]
     fn argument_calls(&mut self, calls: &ArgumentCalls, run: &Run) {
-        self.schedule.argument_calls(calls);
+        self.host.argument_calls(calls);
         self.sums.argument_calls(calls, run);
     }
 
@@ -59,9 +60,8 @@ impl Visitor for Scanner<'_> {
     fn call_began(&mut self, call: &Call<'_>) {
         // Another visitor of the scan may want those.
         if call.function != Function::clSetKernelArg {
-            self.activities.call_began(call);
             self.sums.ledger.call_began(call);
-            self.schedule.call_began(call);
+            self.host.call_began(call);
         }
     }
 
@@ -70,7 +70,7 @@ impl Visitor for Scanner<'_> {
         // Most calls are these, which only take time.
         if call.function == Function::clSetKernelArg && call.succeeded() {
             self.sums.watch.call(call, run);
-            self.schedule.plain_call(call);
+            self.host.call(call, Touch::default(), run);
             self.sums.count(call, run);
         } else {
             self.follow(call, run);
@@ -87,7 +87,7 @@ impl Visitor for Scanner<'_> {
 
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
         self.sums.costs.held_up(process, ns);
-        self.schedule.held_up((process, thread), ns);
+        self.host.held_up((process, thread), ns);
     }
 
     fn process_ended(&mut self, process: usize, run: &Run) {
@@ -95,26 +95,24 @@ impl Visitor for Scanner<'_> {
     }
 }
 
-impl<'a> Scanner<'a> {
-    fn new(trace: &'a Trace, spool: &'a Spool) -> Self {
-        let (activities, schedule) = (HostActivities::new(trace, spool), Schedule::new(trace, spool));
-        Self { sums: Sums::new(trace), activities, schedule, advisor: Advisor::default() }
+impl<'scope, 'a: 'scope> Scanner<'scope, 'a> {
+    fn new(trace: &'a Trace, host: HostRecorder<'scope, 'a>) -> Self {
+        Self { sums: Sums::new(trace), host, advisor: Advisor::default() }
     }
 
     #[inline(never)]
     fn follow(&mut self, call: &Call<'_>, run: &Run) {
         self.sums.watch.call(call, run);
-        self.activities.call(call, run);
         self.sums.builds.call(call);
-        self.schedule.call(call, self.sums.ledger.call(call));
+        self.host.call(call, self.sums.ledger.call(call), run);
         self.advisor.call(call);
         self.sums.costs.call(call);
         self.sums.count(call, run);
     }
 
     fn into_report(self, trace: &Trace, commands: &Commands<'_>, run: &Run, progress: Progress<'_>) -> Report {
-        let Self { mut sums, activities, schedule, mut advisor } = self;
-        let ((steps, mut hosts), activities) = (schedule.finish(), activities.finish());
+        let Self { mut sums, host, mut advisor } = self;
+        let HostTables { steps, mut hosts, activities } = host.finish();
         let new_reader = || StepReader::new(&steps.table, commands);
         let ((chains, unjoined), ((wall, busy_ns, devices), gaps)) = std::thread::scope(|scope| {
             let devices = scope.spawn(|| follow_devices(new_reader(), &mut sums, (trace, &activities), commands, run));

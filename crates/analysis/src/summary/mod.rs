@@ -19,7 +19,7 @@ pub(crate) use overhead::Costs;
 pub(crate) use ranges::Ranges;
 pub(crate) use ranks::Ranks;
 pub(crate) use sites::Sites;
-pub(crate) use timeline::{HostActivities, Timeline};
+pub(crate) use timeline::Timeline;
 pub(crate) use transfers::Transfers;
 
 pub use crate::report::rows::{

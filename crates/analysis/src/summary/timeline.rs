@@ -3,11 +3,12 @@
 
 use std::iter::Peekable;
 
-use clscope_format::api::{Role, Work};
-use clscope_model::{Call, Command, Outcome, Run, Trace};
-use clscope_store::{Spool, Table, TableWriter};
+use clscope_format::api::Work;
+use clscope_model::{Command, Outcome, Run, Trace};
+use clscope_store::Table;
 
 use super::entry;
+use crate::path::stretches;
 use crate::report::rows::{DeviceRow, Wall};
 use crate::soonest::Soonest;
 
@@ -84,67 +85,6 @@ impl Sweep {
     }
 }
 
-/// Writes down the stretches in which any thread was building, or was blocked.
-pub struct HostActivities<'a> {
-    trace: &'a Trace,
-    builds: Stretches<'a>,
-    waits: Stretches<'a>,
-}
-
-/// Joins calls that overlap, so that a table of them is in the order of their starts.
-struct Stretches<'a> {
-    table: TableWriter<'a>,
-    open_calls: u64,
-    start: u64,
-    end: u64,
-    last_written: u64,
-}
-
-impl<'a> HostActivities<'a> {
-    pub fn new(trace: &'a Trace, spool: &'a Spool) -> Self {
-        let new = || Stretches { table: TableWriter::new(spool), open_calls: 0, start: 0, end: 0, last_written: 0 };
-        Self { trace, builds: new(), waits: new() }
-    }
-
-    #[inline(always)]
-    fn stretches_of(&mut self, call: &Call<'_>) -> Option<&mut Stretches<'a>> {
-        host_activity(call).map(|activity| if activity == Activity::Build { &mut self.builds } else { &mut self.waits })
-    }
-
-    #[inline]
-    pub fn call_began(&mut self, call: &Call<'_>) {
-        let Some(stretches) = self.stretches_of(call) else { return };
-        if stretches.open_calls == 0 {
-            (stretches.start, stretches.end) = (call.start_ns, call.start_ns);
-        }
-        stretches.open_calls += 1;
-    }
-
-    #[inline]
-    pub fn call(&mut self, call: &Call<'_>, run: &Run) {
-        let trace = self.trace;
-        let Some(stretches) = self.stretches_of(call) else { return };
-        let end = call.finish.map_or_else(
-            || {
-                // It lasted as long as its process, whose end is known only for the program itself.
-                let process = &run.processes[call.process];
-                let is_program = trace.launchers[process.launcher].manifest.pid == Some(process.pid);
-                if is_program || process.live { Trace::END } else { process.last_ns }
-            },
-            |finish| finish.end_ns,
-        );
-        (stretches.end, stretches.open_calls) = (end.max(stretches.end), stretches.open_calls.saturating_sub(1));
-        if stretches.open_calls == 0 {
-            let row = stretches.table.row();
-            [stretches.start, stretches.end].into_iter().for_each(|ns| row.next(&mut stretches.last_written, ns));
-        }
-    }
-
-    pub fn finish(self) -> [Table<'a>; 2] {
-        [self.builds, self.waits].map(|stretches| stretches.table.finish())
-    }
-}
-
 type HostSpans<'a> = Peekable<Box<dyn Iterator<Item = Span> + 'a>>;
 
 pub struct Timeline<'a> {
@@ -159,16 +99,13 @@ pub struct Timeline<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    /// `activities` are what [`HostActivities`] wrote.
+    /// `activities` are the tables of the host's builds and waits.
     pub fn new(trace: &Trace, activities: &'a [Table<'_>; 2], run: &Run) -> Self {
         fn spans<'a>(activity: Activity, times: impl Iterator<Item = (u64, u64)> + 'a) -> HostSpans<'a> {
             let spans = times.map(move |(start, end)| Span { start, end, activity, device: None });
             (Box::new(spans) as Box<dyn Iterator<Item = _>>).peekable()
         }
-        let [builds, waits] = activities.each_ref().map(|table| {
-            let (mut reader, mut last) = (table.reader(), 0);
-            std::iter::from_fn(move || reader.row().map(|row| (row.next(&mut last), row.next(&mut last))))
-        });
+        let [builds, waits] = activities.each_ref().map(stretches);
         Self {
             sweep: Sweep { end: run.end_ns, ..Sweep::default() },
             host: [
@@ -231,15 +168,6 @@ impl<'a> Timeline<'a> {
         });
         let devices = devices.collect();
         (self.sweep.wall(), self.sweep.any_device.total_ns, devices)
-    }
-}
-
-#[inline]
-fn host_activity(call: &Call<'_>) -> Option<Activity> {
-    match call.function.spec().role {
-        Role::Build => Some(Activity::Build),
-        Role::Wait | Role::Enqueue(_) if call.blocks() => Some(Activity::Waiting),
-        _ => None,
     }
 }
 

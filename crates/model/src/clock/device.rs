@@ -28,14 +28,14 @@ struct Segment {
     index: usize,
     left: (i64, i64),
     length: u64,
-    right_host: i64,
+    rise: i64,
     rate: f64,
 }
 
 impl Segment {
     #[inline(always)]
     fn host(&self, past_left: i64) -> i64 {
-        self.left.1.saturating_add((past_left as f64 * self.rate) as i64).min(self.right_host)
+        self.left.1.wrapping_add(((past_left as f64 * self.rate) as i64).min(self.rise))
     }
 }
 
@@ -68,7 +68,8 @@ impl Path {
         };
         let (left, right) = (self.knots[index], self.knots[index + 1]);
         let rate = right.1.abs_diff(left.1) as f64 / (right.0 - left.0) as f64;
-        self.latest[phase] = Segment { index, left, length: (right.0 - left.0) as u64, right_host: right.1, rate };
+        self.latest[phase] =
+            Segment { index, left, length: (right.0 - left.0) as u64, rise: right.1.saturating_sub(left.1), rate };
         let inside = device.clamp(left.0, right.0);
         self.latest[phase].host(inside - left.0).saturating_add(device - inside)
     }

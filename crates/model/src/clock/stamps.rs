@@ -57,7 +57,7 @@ pub struct Stamps {
 }
 
 impl Stamps {
-    #[inline]
+    #[inline(always)]
     pub fn of(function: Function, work: Work, device: &Device) -> Self {
         if work == Work::Kernel {
             return Self { is_kernel: true, ..Self::default() };

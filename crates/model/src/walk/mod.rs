@@ -259,7 +259,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         run
     }
 
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, cursor: &mut Cursor) -> Result<(), Malformed> {
         let index = self.thread_of_frame[cursor.frame];
         if cursor.is_first {
@@ -307,17 +307,12 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 }
             }
             Tag::Return => {
-                let mut orphan = Arguments::default();
-                let call = innermost.map(|innermost| &mut thread.stack[innermost]);
-                let expected = call.as_ref().map(|call| call.function);
-                let arguments::Outcome { function, status, returned } =
-                    call.map_or(&mut orphan, |call| &mut call.arguments).read_outcome(decoder)?;
-                if expected.is_some() {
-                    self.end_call(
-                        index,
-                        (expected == Some(function)).then_some(Finish { end_ns: ns, status, returned }),
-                    );
-                }
+                let Some(call) = innermost.map(|innermost| &mut thread.stack[innermost]) else {
+                    return Arguments::default().read_outcome(decoder).map(drop);
+                };
+                let arguments::Outcome { function, status, returned } = call.arguments.read_outcome(decoder)?;
+                let finish = (call.function == function).then_some(Finish { end_ns: ns, status, returned });
+                self.end_call(index, finish);
             }
             Tag::Timed | Tag::Untimed => {
                 let (event, times) = match cursor.tag {

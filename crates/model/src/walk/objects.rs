@@ -240,7 +240,7 @@ impl Objects {
             | clSetKernelArgMemPointerINTEL
             | clSetKernelArgDevicePointerEXT => kernels::set_argument(call, self),
             _ => {
-                if let Some(event) = spec.event.and_then(|event| arguments.number(call.function, event)) {
+                if let Some(event) = spec.event.and_then(|event| arguments.number(event)) {
                     self.create(Object::Event, event, Detail::None);
                 }
                 if spec.role == Role::Lifetime || matches!(call.function, clGetPlatformIDs | clGetDeviceIDs) {

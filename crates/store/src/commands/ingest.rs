@@ -1,16 +1,14 @@
 //! Makes the table of commands. One thread scans the log while another fits the clocks.
 
 use std::collections::VecDeque;
-use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 
 use clscope_model::{Calibrator, Progress, RawCommand, Run, Template, TemplateId, Trace, Visitor};
 use rustc_hash::FxHashMap;
 
 use super::block::{BlockWriter, ROWS};
 use super::{Commands, StoredBlock};
-use crate::Spool;
+use crate::{Inlet, Outlet, Spool, pipe};
 
-const BLOCKS_IN_FLIGHT: usize = 3;
 /// A command is a straggler if one that was enqueued after it retired this many blocks before it.
 const OVERTAKEN_BY_BLOCKS: usize = 8;
 /// Stragglers are held in memory. Any more than this are treated like other commands.
@@ -26,16 +24,15 @@ pub fn ingest<'a, V: Visitor>(
 ) -> (V, Run, Commands<'a>) {
     loop {
         let (mut visitor, is_calibrated) = (new_visitor(), trace.placer().is_some());
-        let ((full, to_store), (stored, emptied)) = (mpsc::sync_channel(BLOCKS_IN_FLIGHT), mpsc::channel());
+        let (batches, outlet) = pipe();
         let ((mut run, scan), (blocks, calibrator)) = std::thread::scope(|scope| {
             let storing = scope.spawn(move || {
                 let mut calibrator = Calibrator::new(trace);
-                (store((to_store, stored), spool, (!is_calibrated).then_some(&mut calibrator)), calibrator)
+                (store(outlet, spool, (!is_calibrated).then_some(&mut calibrator)), calibrator)
             });
-            let mut writer = Writer { batch: Batch::default(), places: FxHashMap::default(), full, emptied };
+            let mut writer = Writer { batches, places: FxHashMap::default() };
             let scanned = trace.scan(&mut (&mut visitor, &mut writer), progress);
-            writer.send();
-            drop(writer);
+            writer.batches.close();
             (scanned, crate::joined(storing))
         });
         let is_provisional = scan.is_provisional();
@@ -56,18 +53,8 @@ struct Batch {
 }
 
 struct Writer {
-    batch: Batch,
+    batches: Inlet<Batch>,
     places: FxHashMap<TemplateId, usize>,
-    full: SyncSender<Batch>,
-    emptied: Receiver<Batch>,
-}
-
-impl Writer {
-    fn send(&mut self) {
-        self.places.clear();
-        // The other thread ends early only by a panic, which joining it passes on.
-        _ = self.full.send(std::mem::replace(&mut self.batch, self.emptied.try_recv().unwrap_or_default()));
-    }
 }
 
 impl Visitor for Writer {
@@ -76,28 +63,28 @@ impl Visitor for Writer {
 
     #[inline(always)]
     fn raw_command(&mut self, id: TemplateId, template: &Template, command: &RawCommand, _: &Run) {
-        let Batch { templates, rows } = &mut self.batch;
-        let place = *self.places.entry(id).or_insert_with(|| {
-            templates.push((id, *template));
-            templates.len() - 1
-        });
+        let Batch { templates, rows } = &mut self.batches.batch;
+        let place = match rows.last() {
+            Some(&(place, _)) if templates[place].0 == id => place,
+            _ => *self.places.entry(id).or_insert_with(|| {
+                templates.push((id, *template));
+                templates.len() - 1
+            }),
+        };
         rows.push((place, *command));
         if rows.len() == ROWS {
-            self.send();
+            self.places.clear();
+            self.batches.send();
         }
     }
 }
 
-fn store(
-    (full, emptied): (Receiver<Batch>, Sender<Batch>),
-    spool: &Spool,
-    mut calibrator: Option<&mut Calibrator>,
-) -> Vec<StoredBlock> {
+fn store(batches: Outlet<Batch>, spool: &Spool, mut calibrator: Option<&mut Calibrator>) -> Vec<StoredBlock> {
     let (mut stored, mut block) = (Vec::new(), BlockWriter::default());
     // The highest call that had retired at the end of each of the latest blocks, oldest first.
     let mut highest_calls = VecDeque::from([0; OVERTAKEN_BY_BLOCKS]);
     let (mut highest_call, mut room) = (0, MAX_STRAGGLERS);
-    for mut batch in full {
+    batches.drain(|batch| {
         let overtaker = highest_calls.pop_front().unwrap_or(0);
         let (mut watermark, mut stragglers) = (u64::MAX, Vec::new());
         for (place, command) in &batch.rows {
@@ -117,8 +104,7 @@ fn store(
         stored.extend(block.take().map(|(bytes, _)| StoredBlock { block: spool.put(bytes), watermark, stragglers }));
         batch.rows.clear();
         batch.templates.clear();
-        _ = emptied.send(batch);
-    }
+    });
     let mut earliest_later = u64::MAX;
     for block in stored.iter_mut().rev() {
         earliest_later = block.watermark.min(earliest_later);
