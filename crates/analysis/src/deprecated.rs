@@ -5,6 +5,12 @@ use crate::Report;
 #[deprecated(note = "renamed to `CollectorSpec`")]
 pub type Meter = crate::counters::CollectorSpec;
 
+#[deprecated(note = "renamed to `Segment`")]
+pub type Leg = crate::path::Segment;
+
+#[deprecated(note = "renamed to `PathSegments`")]
+pub type Route = crate::path::PathSegments;
+
 impl Report {
     /// JSON pointers to the figures that a recording always has, but that this run's files do not give.
     #[deprecated(note = "use `Report::to_json`, or the accessors in `figures`")]

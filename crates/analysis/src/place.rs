@@ -18,25 +18,25 @@ pub struct Place {
     pub call: Option<&'static str>,
     /// When the first such call began, for `clscope calls --from`.
     pub first_ns: Option<u64>,
-    /// In the host code, with `--call-sites`.
+    /// The call's place in the host code, with `--call-sites`.
     pub site: Option<Site>,
     pub kernel: Option<String>,
     pub build: Option<String>,
     pub device: Option<String>,
-    /// In the kernel's source.
+    /// The file of the kernel's source.
     pub file: Option<String>,
     pub line: Option<u32>,
 }
 
-/// One call, as little of it as names it.
+/// Where and when a call was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Spot {
+pub(crate) struct CallLocation {
     pub function: Function,
     pub site: Option<SiteId>,
     pub ns: u64,
 }
 
-impl Spot {
+impl CallLocation {
     #[inline]
     pub fn of(call: &Call<'_>) -> Self {
         Self { function: call.function, site: call.site, ns: call.start_ns }
@@ -53,7 +53,7 @@ impl Spot {
 pub(crate) struct Tally {
     pub count: u64,
     pub amount: u64,
-    /// Of the amounts that were added singly.
+    /// The largest of the amounts that were added singly.
     pub largest: u64,
     /// The first origin is kept out of the map, since it is usually the only one.
     first: Option<(Origin, Sums)>,
@@ -66,38 +66,39 @@ type Sums = (u64, u64, u64);
 
 impl Tally {
     #[inline]
-    pub fn add(&mut self, spot: Spot, amount: u64) {
+    pub fn add(&mut self, location: CallLocation, amount: u64) {
         self.largest = self.largest.max(amount);
-        self.add_many(spot, 1, amount);
+        self.add_many(location, 1, amount);
     }
 
     #[inline]
-    pub fn add_many(&mut self, spot: Spot, count: u64, amount: u64) {
+    pub fn add_many(&mut self, location: CallLocation, count: u64, amount: u64) {
         self.count += count;
         self.amount = self.amount.saturating_add(amount);
-        let (origin, none) = ((spot.function, spot.site), (0, 0, spot.ns));
+        let (origin, none) = ((location.function, location.site), (0, 0, location.ns));
         let sums = match self.first.get_or_insert((origin, none)) {
             (first, sums) if *first == origin => sums,
             _ => self.others.entry(origin).or_insert(none),
         };
-        *sums = (sums.0 + count, sums.1.saturating_add(amount), sums.2.min(spot.ns));
+        *sums = (sums.0 + count, sums.1.saturating_add(amount), sums.2.min(location.ns));
     }
 
     pub fn absorb(&mut self, other: &Self) {
         self.largest = self.largest.max(other.largest);
-        other.spots().for_each(|(spot, count, amount)| self.add_many(spot, count, amount));
+        other.locations().for_each(|(location, count, amount)| self.add_many(location, count, amount));
     }
 
-    /// Each with its count and amount, the greatest first.
-    pub fn spots(&self) -> impl Iterator<Item = (Spot, u64, u64)> {
-        let spot = |(&(function, site), &(count, amount, ns))| (Spot { function, site, ns }, count, amount);
+    /// Each call location with its count and amount, the greatest first.
+    pub fn locations(&self) -> impl Iterator<Item = (CallLocation, u64, u64)> {
+        let location = |(&(function, site), &(count, amount, ns))| (CallLocation { function, site, ns }, count, amount);
         let first = self.first.iter().map(|(origin, sums)| (origin, sums));
-        let mut spots: Vec<_> = first.chain(&self.others).map(spot).collect();
-        spots.sort_by_key(|&(spot, count, amount)| (Reverse((amount, count)), spot.function, spot.site));
-        spots.into_iter()
+        let mut locations: Vec<_> = first.chain(&self.others).map(location).collect();
+        locations
+            .sort_by_key(|&(location, count, amount)| (Reverse((amount, count)), location.function, location.site));
+        locations.into_iter()
     }
 
     pub fn places(&self, run: &Run) -> Vec<Place> {
-        self.spots().map(|(spot, ..)| spot.place(run)).collect()
+        self.locations().map(|(location, ..)| location.place(run)).collect()
     }
 }

@@ -25,9 +25,10 @@ pub struct ProcessName {
 pub struct Track {
     #[serde(flatten)]
     pub subject: Subject,
+    /// How many rows it has.
     pub lanes: usize,
     pub spans: u64,
-    /// Spans that are drawn later than they began, because every lane was taken.
+    /// Spans that are drawn later than they began, because every row was taken.
     pub displaced: u64,
 }
 
@@ -35,7 +36,7 @@ pub struct Track {
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Subject {
-    /// Those that a thread marked.
+    /// The ranges that a thread marked.
     Ranges {
         process: usize,
         thread: u64,
@@ -75,7 +76,8 @@ pub enum Unit {
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Label {
     pub name: String,
-    /// For calls `call`, `enqueue`, `wait` or `build`; for commands `kernel`, `transfer` or `command`; or `range`.
+    /// The label's kind: for calls `call`, `enqueue`, `wait` or `build`; for commands `kernel`, `transfer` or
+    /// `command`; or `range`.
     pub kind: String,
     pub build: Option<String>,
     pub device: Option<String>,
@@ -86,6 +88,6 @@ pub struct Label {
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Source {
     pub build: String,
-    /// Its own, with no name, and then the headers that it was given.
+    /// The program's own text, with no name, and then the headers that it was given.
     pub files: Vec<(Option<String>, String)>,
 }

@@ -4,7 +4,7 @@ use clscope_store::Sink;
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// In items. Small in tests, so that they cross many pages.
+/// The items in a page. It is small in tests, so that they cross many pages.
 pub const PAGE: usize = if cfg!(test) { 8 } else { 2048 };
 
 #[derive(Default, Serialize, Deserialize)]

@@ -9,31 +9,31 @@ use clscope_model::counters::{self, Metric};
 use clscope_store::Sink;
 
 use crate::catalog::{Subject, Track, Unit};
-use crate::lane::{LaneWriter, Layout};
+use crate::row::{Layout, RowWriter};
 use crate::span::{Ranking, Span};
 
 pub struct Counter {
     name: String,
     unit: Unit,
-    lane: LaneWriter,
+    row: RowWriter,
     peak: f64,
 }
 
 impl Counter {
     pub fn new(name: impl Into<String>, unit: Unit) -> Self {
-        Self { name: name.into(), unit, lane: LaneWriter::ranked_by(Ranking::Value), peak: 0.0 }
+        Self { name: name.into(), unit, row: RowWriter::ranked_by(Ranking::Value), peak: 0.0 }
     }
 
-    /// In order of time. Between the times given, nothing is drawn.
+    /// Adds a stretch of the plot, later than any before. Between stretches, nothing is drawn.
     pub fn plot(&mut self, times: Range<u64>, value: f64, sink: &Sink) {
         self.peak = self.peak.max(value);
-        self.lane.push(Span::level(times.start, times.end, value), sink);
+        self.row.push(Span::level(times.start, times.end, value), sink);
     }
 
     pub fn finish(self, sink: &Sink) -> (Track, Vec<Layout>) {
         let subject = Subject::Counter { name: self.name, unit: self.unit, peak: self.peak };
-        let lane = self.lane.finish(sink);
-        (Track { subject, lanes: 1, spans: lane.len() as u64, displaced: 0 }, vec![lane])
+        let row = self.row.finish(sink);
+        (Track { subject, lanes: 1, spans: row.len() as u64, displaced: 0 }, vec![row])
     }
 }
 
@@ -50,7 +50,7 @@ impl From<counters::Unit> for Unit {
     }
 }
 
-/// What `--counters` found, for each process.
+/// The tracks of what `--counters` found, for each process.
 pub fn of_dispatches(trace: &Trace, sink: &Sink) -> Vec<Counter> {
     let dispatches = clscope_analysis::counters::of(trace).dispatches;
     let has_several = dispatches.iter().any(|dispatch| dispatch.pid != dispatches[0].pid);

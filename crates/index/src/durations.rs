@@ -31,10 +31,10 @@ pub struct Moment {
 }
 
 impl Index {
-    /// Of the timed spans that have this label.
+    /// The durations of the timed spans that have this label.
     pub fn durations(&self, label: usize) -> Durations {
         let spans = || {
-            let marked = self.event_lanes().flat_map(|(_, lane)| lane.marked(0..lane.len(), label_mark(label), false));
+            let marked = self.event_rows().flat_map(|(_, row)| row.marked(0..row.len(), label_mark(label), false));
             marked.filter(|span| span.label() == label && span.state() == State::Done)
         };
         let (Some(lengths), Some(starts)) = spans()

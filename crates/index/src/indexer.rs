@@ -16,13 +16,13 @@ use rustc_hash::FxHashMap;
 use crate::catalog::{Catalog, ProcessName, Subject, Unit};
 use crate::counter::{Counter, of_dispatches};
 use crate::labels::Labels;
-use crate::lane::Layout;
+use crate::row::Layout;
 use crate::span::{NO_CALL, Span, State};
 use crate::stack::Stack;
 
 pub struct Indexed {
     pub catalog: Catalog,
-    pub lanes: Vec<Vec<Layout>>,
+    pub rows: Vec<Vec<Layout>>,
     pub lookup: LookupLayout,
     pub inventory: Inventory,
 }
@@ -46,16 +46,16 @@ struct Indexer<'a> {
     lookup: LookupWriter<'a>,
     inventory: InventoryWriter<'a>,
     memory: Counter,
-    /// Since when how many bytes have been live.
+    /// The time of the latest change in live bytes, and the level since.
     level: (u64, u64),
 }
 
 #[derive(Default)]
 struct Threads {
-    /// Each with its process and its id.
+    /// The threads, each with its process and its id.
     all: Vec<((usize, u64), Thread)>,
     positions: FxHashMap<(usize, u64), usize>,
-    /// Of the one that made the last call, and nearly always makes the next.
+    /// The place of the thread that made the last call, and nearly always makes the next.
     last: usize,
 }
 
@@ -149,7 +149,7 @@ impl<'a> Indexer<'a> {
         let memory = inventory.gauge.saw_releases(trace, run).then_some(memory);
         tracks.extend(memory.into_iter().chain(of_dispatches(trace, sink)).map(|counter| counter.finish(sink)));
 
-        let (tracks, lanes) = tracks.into_iter().filter(|(track, _)| track.spans > 0).unzip();
+        let (tracks, rows) = tracks.into_iter().filter(|(track, _)| track.spans > 0).unzip();
         let name = |process: &clscope_model::Process| ProcessName {
             rank: process.rank,
             pid: process.pid,
@@ -157,7 +157,7 @@ impl<'a> Indexer<'a> {
         };
         let processes = run.processes.iter().map(name).collect();
         let catalog = Catalog { end_ns: run.end_ns, processes, tracks, labels: labels.all };
-        Ok(Indexed { catalog, lanes, lookup: lookup.finish(), inventory: inventory.finish(trace, run)? })
+        Ok(Indexed { catalog, rows, lookup: lookup.finish(), inventory: inventory.finish(trace, run)? })
     }
 
     #[inline]

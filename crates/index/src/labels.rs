@@ -10,7 +10,7 @@ use crate::catalog::Label;
 #[derive(Default)]
 pub struct Labels {
     pub all: Vec<Label>,
-    /// By function, and then by whether it blocks.
+    /// The labels of calls, by function and then by whether it blocks.
     calls: Vec<[Option<usize>; 2]>,
     commands: FxHashMap<(Work, Option<KernelId>, DeviceId), usize>,
     ranges: FxHashMap<RangeId, usize>,

@@ -1,6 +1,6 @@
 //! A zoom index: a trace's calls, commands and counters, laid out so that drawing them costs what the pixels do.
 //!
-//! Each thread, queue and counter is a [`Track`] of lanes. A lane holds spans that do not overlap, in order, under a
+//! Each thread, queue and counter is a [`Track`] of rows. A row holds spans that do not overlap, in order, under a
 //! tree of sums. All of it lives in one mapped file, with the report, and tables
 //! for looking up calls and memory objects, so a trace is read only when it is first opened.
 
@@ -11,9 +11,9 @@ mod deprecated;
 mod durations;
 mod indexer;
 mod labels;
-mod lane;
 mod names;
 mod queries;
+mod row;
 mod span;
 mod stack;
 
@@ -28,9 +28,9 @@ use clscope_store::cache::{Cache, Kind, Mapped};
 use clscope_store::{Extent, Lookup, LookupLayout, Sink};
 pub use durations::Durations;
 use indexer::Indexed;
-use lane::{Lane, Layout};
 use names::{Names, StoredSource};
 pub use queries::{Found, RangeRow, Search};
+use row::{Layout, Row};
 use serde::{Deserialize, Serialize};
 pub use span::{Slice, State};
 use zerocopy::FromBytes;
@@ -39,7 +39,7 @@ pub struct Index {
     bytes: Mapped,
     directory: Directory,
     run: Run,
-    /// Only for [`Index::sources`].
+    /// The sources that [`Index::sources`] returns, once it has been called.
     all_sources: OnceLock<Vec<Source>>,
 }
 
@@ -49,8 +49,8 @@ struct Directory {
     report: serde_json::Value,
     catalog: Catalog,
     sources: Vec<StoredSource>,
-    /// For each track.
-    lanes: Vec<Vec<Layout>>,
+    /// Each track's rows.
+    rows: Vec<Vec<Layout>>,
     names: Extent,
     lookup: LookupLayout,
     inventory: Inventory,
@@ -68,10 +68,10 @@ impl Index {
         let sink = Sink::new(file)?;
         let (report, run, indexed) = indexer::index(trace, &sink, progress);
         report.store_in(trace);
-        let Indexed { catalog, lanes, lookup, inventory } = indexed?;
+        let Indexed { catalog, rows, lookup, inventory } = indexed?;
         let (sources, names) = (StoredSource::write_all(&run, &sink), sink.append(&borsh::to_vec(&Names::of(&run))?));
         let directory =
-            Directory { report: serde_json::to_value(report)?, catalog, sources, lanes, names, lookup, inventory };
+            Directory { report: serde_json::to_value(report)?, catalog, sources, rows, names, lookup, inventory };
         let Extent(offset, length) = sink.append(&serde_json::to_vec(&directory)?);
         sink.append(&[offset, length as u64]);
         sink.finish()
@@ -82,7 +82,7 @@ impl Index {
         let [offset, length] = <[u64; 2]>::read_from_suffix(&bytes).map_err(|_| damaged())?.1;
         let directory: Directory = serde_json::from_slice(Extent(offset, length as usize).rows(&bytes))?;
         let run = borsh::from_slice::<Names>(directory.names.rows(&bytes))?.into_run();
-        let spans = directory.lanes.iter().flatten().fold(0, |sum: usize, lane| sum.saturating_add(lane.len()));
+        let spans = directory.rows.iter().flatten().fold(0, |sum: usize, row| sum.saturating_add(row.len()));
         if spans > bytes.len() {
             Err(damaged())
         } else {
@@ -90,7 +90,7 @@ impl Index {
         }
     }
 
-    /// As `clscope report --json` has it.
+    /// The report, as `clscope report --json` has it.
     pub fn report(&self) -> &serde_json::Value {
         &self.directory.report
     }
@@ -113,19 +113,19 @@ impl Index {
         (Lookup { trace, layout: &self.directory.lookup, file: &self.bytes }, &self.run)
     }
 
-    /// As [`Listing::of`].
+    /// The memory objects of a selection, as [`Listing::of`] gives them.
     pub fn memory(&self, selection: Selection, limit: usize) -> io::Result<Listing> {
         self.directory.inventory.list(selection, limit, &self.run, &self.bytes)
     }
 
-    fn lanes(&self, track: usize) -> impl Iterator<Item = Lane<'_>> {
-        self.directory.lanes.get(track).into_iter().flatten().map(|layout| layout.open(&self.bytes))
+    fn rows(&self, track: usize) -> impl Iterator<Item = Row<'_>> {
+        self.directory.rows.get(track).into_iter().flatten().map(|layout| layout.open(&self.bytes))
     }
 
-    /// The lanes of threads and queues, each with its track.
-    fn event_lanes(&self) -> impl Iterator<Item = (usize, Lane<'_>)> {
+    /// The rows of threads and queues, each with its track.
+    fn event_rows(&self) -> impl Iterator<Item = (usize, Row<'_>)> {
         let tracks = self.catalog().tracks.iter().enumerate();
         let tracks = tracks.filter(|(_, track)| !matches!(track.subject, Subject::Counter { .. }));
-        tracks.flat_map(|(track, _)| self.lanes(track).map(move |lane| (track, lane)))
+        tracks.flat_map(|(track, _)| self.rows(track).map(move |row| (track, row)))
     }
 }

@@ -14,10 +14,10 @@ use crate::Source;
 #[derive(BorshSerialize, BorshDeserialize)]
 pub struct Names {
     is_imported: bool,
-    /// Each one's rank and id.
+    /// Each process's rank and id.
     processes: Vec<(Option<u32>, u64)>,
     devices: Vec<Device>,
-    /// Each one's process and number.
+    /// Each queue's process and number.
     queues: Vec<(usize, u64)>,
     builds: Vec<String>,
     kernels: Vec<String>,

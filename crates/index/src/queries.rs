@@ -34,14 +34,14 @@ pub struct Found {
 pub struct RangeRow {
     pub label: usize,
     pub count: u64,
-    /// Of the parts that lie in the range.
+    /// The time of the parts of spans that lie in the range.
     pub total_ns: u64,
 }
 
 impl Index {
-    /// For each of the track's lanes. There are at most two slices to a pixel.
+    /// The slices of each of the track's rows. There are at most two to a pixel.
     pub fn slices(&self, track: usize, times: &Range<u64>, pixel_ns: u64) -> Vec<Vec<Slice>> {
-        self.lanes(track).map(|lane| lane.slices(times, pixel_ns)).collect()
+        self.rows(track).map(|row| row.slices(times, pixel_ns)).collect()
     }
 
     pub fn find(&self, search: &Search) -> Option<Found> {
@@ -49,13 +49,13 @@ impl Index {
         let marks = search.labels.iter().fold(trouble, |marks, &label| marks | label_mark(label));
         let order = |span: Span| (span.start, span.call());
         let is_wanted = |span: &Span| span.marks() & trouble != 0 || search.labels.contains(&span.label());
-        let candidates = self.event_lanes().filter_map(|(track, lane)| {
+        let candidates = self.event_rows().filter_map(|(track, row)| {
             let positions = match search.past {
-                None => 0..lane.len(),
-                Some(past) if search.backwards => 0..lane.seek(0, |span| order(span) < past),
-                Some(past) => lane.seek(0, |span| order(span) <= past)..lane.len(),
+                None => 0..row.len(),
+                Some(past) if search.backwards => 0..row.seek(0, |span| order(span) < past),
+                Some(past) => row.seek(0, |span| order(span) <= past)..row.len(),
             };
-            Some((track, lane.marked(positions, marks, search.backwards).find(is_wanted)?))
+            Some((track, row.marked(positions, marks, search.backwards).find(is_wanted)?))
         });
         let key = |&(_, span): &(usize, Span)| order(span);
         let (track, span) = if search.backwards { candidates.max_by_key(key) } else { candidates.min_by_key(key) }?;
@@ -65,16 +65,15 @@ impl Index {
     /// Each label's spans in these times, the longest first.
     pub fn summarise(&self, times: &Range<u64>) -> Vec<RangeRow> {
         let labels = 0..self.catalog().labels.len();
-        let mut rows: Vec<_> = labels.map(|label| RangeRow { label, ..RangeRow::default() }).collect();
-        for (_, lane) in self.event_lanes() {
-            lane.sum_by_label(times, |sum| {
-                let Some(row) = rows.get_mut(sum.label as usize) else { return };
-                (row.count, row.total_ns) =
-                    (row.count + u64::from(sum.count), row.total_ns.saturating_add(sum.total_ns));
+        let mut totals: Vec<_> = labels.map(|label| RangeRow { label, ..RangeRow::default() }).collect();
+        for (_, row) in self.event_rows() {
+            row.sum_by_label(times, |sum| {
+                let Some(RangeRow { count, total_ns, .. }) = totals.get_mut(sum.label as usize) else { return };
+                (*count, *total_ns) = (*count + u64::from(sum.count), total_ns.saturating_add(sum.total_ns));
             });
         }
-        rows.retain(|row| row.count > 0);
-        rows.sort_by_key(|row| Reverse(row.total_ns));
-        rows
+        totals.retain(|total| total.count > 0);
+        totals.sort_by_key(|total| Reverse(total.total_ns));
+        totals
     }
 }

@@ -5,10 +5,10 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 const STATE_BITS: u32 = 2;
 const LABEL_BITS: u32 = 22;
-/// What a marked range has in place of a call's index.
+/// The value that a marked range has in place of a call's index.
 pub const NO_CALL: u64 = u64::MAX >> (LABEL_BITS + STATE_BITS);
 
-/// In the order in which they hide each other when spans are merged.
+/// How a call or a command ended. Later states hide earlier ones when spans are merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Done,

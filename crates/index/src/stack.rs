@@ -1,44 +1,44 @@
-//! Stacks a track's overlapping spans into lanes.
+//! Stacks a track's overlapping spans into rows.
 
-use clscope_analysis::Soonest;
+use clscope_analysis::MinHeap;
 use clscope_store::Sink;
 
 use crate::catalog::{Subject, Track};
-use crate::lane::{LaneWriter, Layout};
+use crate::row::{Layout, RowWriter};
 use crate::span::Span;
 
-const MAX_LANES: usize = 256;
-/// Beyond this, spans are placed without waiting for stragglers, which then take another lane.
+const MAX_ROWS: usize = 256;
+/// The most spans that wait for the watermark. Past it they are placed at once, and late ones take another row.
 const MAX_HELD: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Stack {
-    lanes: Vec<LaneWriter>,
-    held: Soonest<Span>,
+    rows: Vec<RowWriter>,
+    held: MinHeap<Span>,
     displaced: u64,
 }
 
 impl Stack {
-    /// In the first lane, from `depth` down, that is free by then.
+    /// Puts a span in the first row, from `depth` down, that is free by its start.
     #[inline(always)]
     pub fn place(&mut self, span: Span, depth: usize, sink: &Sink) {
-        match self.lanes.get_mut(depth) {
-            Some(lane) if lane.fits(span) => lane.push(span, sink),
+        match self.rows.get_mut(depth) {
+            Some(row) if row.fits(span) => row.push(span, sink),
             _ => self.place_lower(span, depth, sink),
         }
     }
 
     fn place_lower(&mut self, span: Span, depth: usize, sink: &Sink) {
-        let is_free = |lane: &usize| self.lanes.get(*lane).is_none_or(|lane| lane.fits(span));
-        let lane = (depth..MAX_LANES).find(is_free).unwrap_or(MAX_LANES - 1);
-        if lane >= self.lanes.len() {
-            self.lanes.resize_with(lane + 1, LaneWriter::default);
+        let is_free = |row: &usize| self.rows.get(*row).is_none_or(|row| row.fits(span));
+        let row = (depth..MAX_ROWS).find(is_free).unwrap_or(MAX_ROWS - 1);
+        if row >= self.rows.len() {
+            self.rows.resize_with(row + 1, RowWriter::default);
         }
-        self.displaced += u64::from(!self.lanes[lane].fits(span));
-        self.lanes[lane].push(span, sink);
+        self.displaced += u64::from(!self.rows[row].fits(span));
+        self.rows[row].push(span, sink);
     }
 
-    /// For spans that come out of order.
+    /// Keeps a span that may be out of order, until [`Stack::release`] places it.
     #[inline]
     pub fn hold(&mut self, span: Span, sink: &Sink) {
         self.held.push(span);
@@ -60,9 +60,9 @@ impl Stack {
 
     pub fn finish(mut self, subject: Subject, sink: &Sink) -> (Track, Vec<Layout>) {
         self.release(u64::MAX, sink);
-        let lanes: Vec<_> = self.lanes.into_iter().map(|lane| lane.finish(sink)).collect();
-        let spans = lanes.iter().map(|lane| lane.len() as u64).sum();
-        (Track { subject, lanes: lanes.len(), spans, displaced: self.displaced }, lanes)
+        let rows: Vec<_> = self.rows.into_iter().map(|row| row.finish(sink)).collect();
+        let spans = rows.iter().map(|row| row.len() as u64).sum();
+        (Track { subject, lanes: rows.len(), spans, displaced: self.displaced }, rows)
     }
 }
 
@@ -71,24 +71,24 @@ mod tests {
     use super::*;
     use crate::span::State;
 
-    /// The number of spans in each lane, and of those displaced.
+    /// The number of spans in each row, and of those displaced.
     fn stacked(times: impl IntoIterator<Item = (u64, u64)>) -> (Vec<usize>, u64) {
         let file = tempfile::tempfile().unwrap();
         let (sink, mut stack) = (Sink::new(&file).unwrap(), Stack::default());
         times.into_iter().for_each(|(start, end)| stack.hold(Span::event(start, end, 0, 0, State::Done), &sink));
-        let (track, lanes) = stack.finish(Subject::Thread { process: 0, thread: 0 }, &sink);
-        (lanes.iter().map(Layout::len).collect(), track.displaced)
+        let (track, rows) = stack.finish(Subject::Thread { process: 0, thread: 0 }, &sink);
+        (rows.iter().map(Layout::len).collect(), track.displaced)
     }
 
     #[test]
-    fn only_overlap_takes_another_lane() {
+    fn only_overlap_takes_another_row() {
         assert_eq!(stacked([(20, 30), (0, 10), (10, 20)]), (vec![3], 0));
         assert_eq!(stacked([(0, 25), (5, 10), (10, 20), (25, 30)]), (vec![2, 2], 0));
     }
 
     #[test]
-    fn spans_beyond_the_last_lane_are_kept_and_counted() {
-        let (lanes, displaced) = stacked([(0, 10); MAX_LANES + 5]);
-        assert_eq!((lanes.len(), lanes.iter().sum::<usize>(), displaced), (MAX_LANES, MAX_LANES + 5, 5));
+    fn spans_beyond_the_last_row_are_kept_and_counted() {
+        let (rows, displaced) = stacked([(0, 10); MAX_ROWS + 5]);
+        assert_eq!((rows.len(), rows.iter().sum::<usize>(), displaced), (MAX_ROWS, MAX_ROWS + 5, 5));
     }
 }

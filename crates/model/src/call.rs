@@ -15,16 +15,16 @@ pub struct Call<'a> {
     pub start_ns: u64,
     /// `None` until it returns.
     pub finish: Option<Finish>,
-    /// It lies outside the recording, and is there only so that objects keep their names.
+    /// Whether the call lies outside the recording, and is there only so that objects keep their names.
     pub hidden: bool,
     /// How many calls it stands for. An imported file may have one row for a run of equal queries.
     pub repeats: u64,
-    /// False where an imported file gives only its place in the order of calls.
+    /// Whether the call has times. An imported file may give only its place in the order of calls.
     pub is_timed: bool,
     pub site: Option<SiteId>,
-    /// Its thread's innermost.
+    /// The innermost range of the call's thread.
     pub range: Option<RangeId>,
-    /// What it builds, if it is a build.
+    /// The build that the call makes, if it is a build.
     pub build: Option<BuildId>,
     pub arguments: &'a Arguments,
     /// The process's objects, as they are at this moment.
@@ -84,7 +84,7 @@ impl<'a> Call<'a> {
         self.finish.map(|finish| finish.status).filter(|&status| status != 0)
     }
 
-    /// Whether it is a wait, or a blocking enqueue.
+    /// Whether the call is a wait, or a blocking enqueue.
     #[inline(always)]
     pub fn blocks(&self) -> bool {
         let spec = self.function.spec();

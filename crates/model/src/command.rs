@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::{DeviceId, KernelId, QueueId, RangeId, SiteId};
 
-/// What a successful enqueue put on a queue.
+/// The work that a successful enqueue put on a queue.
 #[derive(Clone, Copy, Debug)]
 pub struct Command {
     /// The enqueue's [`crate::Call::index`].
@@ -17,7 +17,7 @@ pub struct Command {
     pub device: DeviceId,
     pub kernel: Option<KernelId>,
     pub shape: Option<Shape>,
-    /// What a dispatch's `__local` arguments add to each group.
+    /// The bytes that a dispatch's `__local` arguments add to each group.
     pub local_argument_bytes: u64,
     pub bytes: Option<u64>,
     pub site: Option<SiteId>,
@@ -37,7 +37,7 @@ impl Command {
         if let Outcome::Timed(times) = self.outcome { Some(times.duration_ns()) } else { None }
     }
 
-    /// What it adds to a total: its duration, or an estimate if it was skipped.
+    /// The time that the command adds to a total: its duration, or an estimate if it was skipped.
     #[inline]
     pub fn cost_ns(&self) -> Option<u64> {
         if let Outcome::Skipped(estimate) = self.outcome { estimate } else { self.duration_ns() }
@@ -47,13 +47,13 @@ impl Command {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Timed(Times),
-    /// It ended with this error.
+    /// The command ended with this error.
     Failed(i32),
     /// The driver gave this error when asked for the times.
     Refused(i32),
     /// The driver's times are not the command's own. [`crate::Doubt::of`] says why.
     Implausible(DeviceTimes),
-    /// Its function returns no event.
+    /// The command's function returns no event.
     NoEvent,
     /// `--time-every` passed it over. With the mean of its kernel's launches that were timed, if any were.
     Skipped(Option<u64>),
@@ -63,16 +63,16 @@ pub enum Outcome {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Times {
-    /// On the trace's clock.
+    /// The times on the trace's clock.
     pub host: DeviceTimes,
-    /// As the driver gave them.
+    /// The times as the driver gave them.
     pub raw: DeviceTimes,
     /// The device's clock fitted so badly here that the command had to be moved to stay causal.
     pub adjusted: bool,
 }
 
 impl Times {
-    /// By the driver's own clock, so it is what the program would measure for itself.
+    /// The command's duration by the driver's own clock, which is what the program would measure for itself.
     #[inline]
     pub fn duration_ns(&self) -> u64 {
         self.raw.end - self.raw.start

@@ -20,3 +20,10 @@ const fn keys<const N: usize>(metrics: [Metric; N]) -> [&'static str; N] {
     }
     keys
 }
+
+impl crate::Trace {
+    #[deprecated(note = "renamed to `prepass_to_keep`")]
+    pub fn survey_to_keep(&self) -> Option<(std::path::PathBuf, Vec<u8>)> {
+        self.prepass_to_keep()
+    }
+}

@@ -27,7 +27,7 @@ pub struct Run {
     pub builds: Vec<Build>,
     pub kernels: Vec<Kernel>,
     pub kernel_facts: BTreeMap<(KernelId, DeviceId), KernelFacts>,
-    /// With `--time-every`, once the walk has ended.
+    /// The launches that `--time-every` timed. They are filled in once the walk has ended.
     pub samples: BTreeMap<(KernelId, DeviceId), crate::Sample>,
     pub sites: Vec<Site>,
     /// A parent comes before its children.
@@ -36,7 +36,7 @@ pub struct Run {
     pub return_addresses: BTreeSet<(usize, Arc<str>, u64)>,
     /// Times count from the first launcher's start. This is the last one's end.
     pub end_ns: u64,
-    /// It comes from another profiler's files.
+    /// Whether the run comes from another profiler's files.
     pub is_imported: bool,
     /// Damage, and gaps that the agents reported.
     pub problems: Vec<Problem>,
@@ -53,10 +53,10 @@ pub struct Process {
     pub loaders: Vec<(String, Injection)>,
     /// Including those outside the recording's window.
     pub calls: u64,
-    /// It was still running when the trace was opened.
+    /// Whether the process was still running when the trace was opened.
     pub live: bool,
     pub last_ns: u64,
-    /// Its timers, for `--lines`, could not start or had to stop.
+    /// Whether the process's timers, for `--lines`, could not start or had to stop.
     pub lacks_timers: bool,
 }
 
@@ -82,13 +82,13 @@ pub struct Device {
     pub max_allocation_bytes: Option<u64>,
     pub global_memory_bytes: Option<u64>,
     pub local_memory_bytes: Option<u64>,
-    /// Whether it shares the host's memory, so that no transfer crosses a bus.
+    /// Whether the device shares the host's memory, so that no transfer crosses a bus.
     pub unified_memory: Option<bool>,
     /// How many floats its vector instructions take.
     pub vector_width: Option<u64>,
     /// The work-items in a warp or a wavefront. Only NVIDIA and AMD say.
     pub wave_size: Option<u64>,
-    /// Whether it can transfer while it runs a kernel. Only NVIDIA says.
+    /// Whether the device can transfer while it runs a kernel. Only NVIDIA says.
     pub overlaps_transfers: Option<bool>,
     /// NVIDIA's, major and minor.
     pub compute_capability: Option<[u64; 2]>,
@@ -130,7 +130,7 @@ impl Device {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RangeName {
     pub name: String,
-    /// Only AMD's marker functions give one.
+    /// The range's group. Only AMD's marker functions give one.
     pub group: Option<String>,
     pub parent: Option<RangeId>,
     /// How many it lies within.
@@ -144,7 +144,7 @@ pub struct MarkedRange {
     pub process: usize,
     pub thread: u64,
     pub start_ns: u64,
-    /// If it never ended, the last that is known of its process.
+    /// The range's end; or if it never ended, the last that is known of its process.
     pub end_ns: u64,
     pub has_ended: bool,
 }
@@ -157,7 +157,7 @@ pub struct Queue {
     pub out_of_order: bool,
 }
 
-/// What a program was made from.
+/// The kind of input that a program was made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
@@ -167,7 +167,7 @@ pub enum Origin {
     Il,
     BuiltIn,
     Linked,
-    /// It was made before the process was forked, or in a part of the trace that is lost.
+    /// The program was made before the process was forked, or in a part of the trace that is lost.
     Unknown,
 }
 
@@ -179,18 +179,18 @@ pub struct Build {
     pub origin: Origin,
     /// The strings of a program from source, joined.
     pub source: Option<Arc<str>>,
-    /// What a program from binaries or IL was given, one for each device.
+    /// The binaries or IL that the program was made from, one for each device.
     pub binaries: Arc<[Vec<u8>]>,
-    /// What a compile was given as headers, by name.
+    /// The headers that a compile was given, by name.
     pub headers: Vec<(String, Arc<str>)>,
-    /// What a link was given.
+    /// The builds that a link was given.
     pub inputs: Vec<BuildId>,
     pub options: String,
     /// The compiler's latest words, for each device by name.
     pub logs: Vec<(String, String)>,
     /// Whether the latest attempt failed.
     pub failed: bool,
-    /// What came of asking for line tables, if `--lines` did.
+    /// The result of asking for line tables, if `--lines` did.
     pub line_tables: Option<LineTables>,
 }
 
@@ -200,7 +200,7 @@ pub struct Kernel {
     pub build: Option<BuildId>,
 }
 
-/// What `clGetKernelWorkGroupInfo` says of a kernel on one device, before any argument is set.
+/// The answers of `clGetKernelWorkGroupInfo` for a kernel on one device, before any argument is set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct KernelFacts {
@@ -210,7 +210,7 @@ pub struct KernelFacts {
     pub required_group_size: Option<u64>,
     pub local_bytes: Option<u64>,
     pub private_bytes: Option<u64>,
-    /// Only Intel's GPUs say.
+    /// The bytes of spilled registers. Only Intel's GPUs say.
     pub spill_bytes: Option<u64>,
 }
 
@@ -218,7 +218,7 @@ pub struct KernelFacts {
 #[derive(Clone, Copy, Debug)]
 pub struct CodeChange<'a> {
     pub process: usize,
-    /// When it was noticed, which is after it happened.
+    /// When the change was noticed, which is after it happened.
     pub ns: u64,
     /// Names the code for as long as it is loaded.
     pub key: u64,

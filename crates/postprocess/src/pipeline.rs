@@ -89,7 +89,7 @@ impl Pipeline<'_> {
         profile.into_iter().for_each(|profile| self.store_result(layout::PROFILE, profile));
 
         let report = self.read(|progress| (self.summarize)(&trace, progress))?;
-        if let Some((path, bytes)) = trace.survey_to_keep() {
+        if let Some((path, bytes)) = trace.prepass_to_keep() {
             write_whole(&path, &bytes).unwrap_or_else(|error| log::warn!("cannot keep the pre-pass: {error}"));
         }
         Ok(Processed { trace, report, problems })

@@ -23,7 +23,7 @@ pub struct Sink {
 
 struct OpenBlock {
     bytes: Vec<u8>,
-    /// Of the whole file, with this block.
+    /// The length of the whole file, with this block.
     length: u64,
     emptied: Receiver<Vec<u8>>,
 }
@@ -33,7 +33,7 @@ struct OpenBlock {
 pub struct Extent(pub u64, pub usize);
 
 impl Extent {
-    /// Empty if the file lacks them, so a damaged file gives wrong answers but no panic.
+    /// The rows that lie here. There are none if the file lacks them, so damage gives wrong answers but no panic.
     #[inline]
     pub fn rows<T: FromBytes + Immutable>(self, file: &[u8]) -> &[T] {
         let bytes = usize::try_from(self.0).ok().and_then(|offset| file.get(offset..)?.get(..self.1));

@@ -28,7 +28,7 @@ pub struct Viewed {
 }
 
 impl Viewed {
-    /// Each trace comes with the name to show for it. Fails if an index can be written nowhere.
+    /// Indexes a trace. Each trace comes with the name to show for it. Fails if an index can be written nowhere.
     pub fn new(
         (name, trace): (String, Trace),
         baseline: Option<(String, Trace)>,
@@ -38,7 +38,7 @@ impl Viewed {
         Ok(Self { name, trace, index, baseline, comparison: OnceLock::new(), counters: OnceLock::new() })
     }
 
-    /// As `clscope diff` has it. It takes passes over both traces, so it waits until it is asked for.
+    /// The comparison that `clscope diff` makes. It takes passes over both traces, so it waits until it is asked for.
     fn comparison(&self) -> Option<&Comparison> {
         let (old_name, old) = self.baseline.as_ref()?;
         let measure = |name: &String, trace| Measured::cached(name.clone(), trace, &|_| {});

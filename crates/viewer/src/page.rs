@@ -6,7 +6,8 @@ use sha2::{Digest, Sha256};
 
 use super::Viewed;
 
-/// What `web/` is built into. The binary embeds it, since a package cannot hold files from outside its folder.
+/// The script and the style that `web/` is built into. The binary embeds them, since a package cannot hold files from
+/// outside its folder.
 #[derive(Clone, Copy)]
 pub struct Bundle {
     pub script: &'static str,
@@ -14,7 +15,7 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    /// For a page that asks the server.
+    /// The page that asks the server.
     pub(crate) fn served(self) -> String {
         self.html(&self.policy("'self'"), "")
     }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use clscope_analysis::calls::{self, DispatchCounters, PageFilter};
 use clscope_analysis::memory::Selection;
-use clscope_analysis::path::{Part, Route};
+use clscope_analysis::path::{Part, PathSegments};
 use clscope_analysis::profile;
 use clscope_format::api::Function;
 use clscope_index::Search;
@@ -15,7 +15,7 @@ use super::Viewed;
 const MAX_PIXELS: u64 = 1 << 15;
 const MAX_TRACKS: usize = 512;
 const MAX_OBJECTS: usize = 2000;
-const MAX_LEGS: usize = 100_000;
+const MAX_SEGMENTS: usize = 100_000;
 const CALLS_PER_PAGE: usize = 100;
 
 #[derive(Deserialize)]
@@ -54,7 +54,7 @@ impl Question {
 }
 
 impl Viewed {
-    /// In JSON.
+    /// The answer to a question, in JSON.
     pub fn answer(&self, question: Question) -> Result<String> {
         use serde_json::to_string as json;
         let (trace, index) = (&self.trace, &self.index);
@@ -87,7 +87,7 @@ impl Viewed {
             Question::Route { .. } if trace.time_every().is_some() => {
                 anyhow::bail!("There is no critical path, since --time-every timed only some launches.")
             }
-            Question::Route { from_ns } => json(&Route::of(trace, from_ns, MAX_LEGS, &|_| {})),
+            Question::Route { from_ns } => json(&PathSegments::of(trace, from_ns, MAX_SEGMENTS, &|_| {})),
             Question::Comparison => json(&self.comparison()),
         }?)
     }

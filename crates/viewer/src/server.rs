@@ -47,7 +47,7 @@ impl Server {
         format!("http://{}:{}/{}/", Ipv4Addr::LOCALHOST, self.port, self.token)
     }
 
-    /// Until the process is ended.
+    /// Serves until the process is ended.
     pub fn serve(self, viewed: Viewed, bundle: Bundle) -> Result<()> {
         let router = Router::new()
             .route("/{token}/", get(Html(Bytes::from(bundle.served()))))

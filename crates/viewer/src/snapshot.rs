@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::{Question, Viewed};
 
-/// Past this many spans, neighbours are merged.
+/// The most spans that a page holds. Past it, neighbours are merged.
 const MAX_SLICES: u64 = 200_000;
-/// Only so many calls keep their arguments.
+/// The most calls that keep their arguments in a page.
 const MAX_CALLS: u64 = 20_000;
 
 impl Viewed {

@@ -10,7 +10,7 @@ import type {
   MemoryListing,
   Profile,
   RangeRow,
-  Route,
+  PathSegments,
   Source,
   Summary,
 } from "./generated";
@@ -22,7 +22,7 @@ export interface Snapshot {
   summary: Summary;
   profile: Profile;
   comparison: Comparison | null;
-  route: Route;
+  route: PathSegments;
   sources: Source[];
   durations: Record<number, Durations>;
   tracks: TrackRow[][];

@@ -31,7 +31,7 @@ export type Answers = {
   call: Inspection | null;
   calls: CallsPage;
   memory: MemoryListing;
-  route: Route;
+  route: PathSegments;
   comparison: Comparison | null;
 };
 
@@ -373,7 +373,7 @@ export type Label = { name: string; kind: string; build: string | null; device: 
 
 export type LeakRow = { kind: string; count: number; bytes: number | null; places: Array<Place> };
 
-export type Leg = { start_ns: number; end_ns: number; part: string };
+export type Segment = { start_ns: number; end_ns: number; part: string };
 
 export type Limiter = "group-size" | "vector-registers" | "scalar-registers" | "local-memory";
 
@@ -651,7 +651,7 @@ export type Roofline = {
   memory_share: number;
 };
 
-export type Route = { legs: Array<Leg>; complete: boolean };
+export type PathSegments = { legs: Array<Segment>; complete: boolean };
 
 export type RowFigures = { typical: OldAndNew; total: OldAndNew };
 

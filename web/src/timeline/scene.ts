@@ -1,6 +1,6 @@
 // All that one picture of the timeline is made from, and what lies at a point of it.
 
-import type { Catalog, Inspection, Route } from "../data/generated";
+import type { Catalog, Inspection, PathSegments } from "../data/generated";
 import { isSlice, type Level, type Slice, type TrackRow } from "../data/slices";
 import { type Band, ROW, rowTop } from "./bands";
 import { length, type Times } from "./times";
@@ -21,7 +21,7 @@ export interface Scene {
   range: Times | null;
   /** While there is a search, whatever it does not match is faded. */
   matches: ((slice: Slice) => boolean) | undefined;
-  criticalPath: Route | undefined;
+  criticalPath: PathSegments | undefined;
 }
 
 export const xOf = ({ view, width }: Scene, ns: number) => ((ns - view.from) / length(view)) * width;
@@ -33,7 +33,7 @@ export const isVisible = ({ scroll, height }: Pick<Scene, "scroll" | "height">, 
 /** How near a click must be, in pixels: slivers would otherwise be hard to hit. */
 const REACH = 4;
 
-export type Hit = { slice: Slice } | { level: Level; track: number } | { segment: Route["legs"][number] };
+export type Hit = { slice: Slice } | { level: Level; track: number } | { segment: PathSegments["legs"][number] };
 
 export function hit(scene: Scene, x: number, canvasY: number): Hit | undefined {
   const y = canvasY + scene.scroll;

@@ -8,14 +8,14 @@ use clscope_model::{BuildId, Call, Run, count_of};
 use rustc_hash::FxBuildHasher;
 
 use super::{Confidence, Figure, Finding, Rule, Scale};
-use crate::place::{Spot, Tally};
-use crate::recent::Recent;
+use crate::lru_map::LruMap;
+use crate::place::{CallLocation, Tally};
 use crate::{Place, Report};
 
 #[derive(Default)]
 pub struct Builds {
     /// A hash of the devices of each context and program, by process and handle.
-    devices: Recent<(usize, u64), u64, 4096>,
+    devices: LruMap<(usize, u64), u64, 4096>,
     seen: BTreeSet<(usize, BuildId, u64)>,
     repeats: BTreeMap<BuildId, Tally>,
 }
@@ -46,7 +46,7 @@ impl Builds {
         if let Some(build) =
             call.build.filter(|&build| !self.seen.insert((call.process, build, devices)) && !call.hidden)
         {
-            self.repeats.entry(build).or_default().add(Spot::of(call), call.duration_ns().unwrap_or(0));
+            self.repeats.entry(build).or_default().add(CallLocation::of(call), call.duration_ns().unwrap_or(0));
         }
     }
 

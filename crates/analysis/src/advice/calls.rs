@@ -7,7 +7,7 @@ use clscope_format::api::{cl, names};
 use clscope_model::{Call, Run};
 
 use super::{Figure, Finding, Rule};
-use crate::place::{Spot, Tally};
+use crate::place::{CallLocation, Tally};
 
 type Version = (u32, u32);
 
@@ -51,10 +51,10 @@ impl Calls {
         self.needs_version_2 |= call.function.spec().slot >= Some(FIRST_SLOT_OF_VERSION_2);
         // A loader's own functions belong to no platform, so there is no other way to get them.
         if deprecation(call.function).is_some() && !call.argument(0).bytes().starts_with(b"clGetICDLoaderInfo") {
-            self.deprecated.entry(call.function).or_default().add(Spot::of(call), 0);
+            self.deprecated.entry(call.function).or_default().add(CallLocation::of(call), 0);
         }
         if let Some(error) = call.error().filter(|&error| !is_an_answer(call.function, error)) {
-            self.failed.entry((call.function, error)).or_default().add(Spot::of(call), 0);
+            self.failed.entry((call.function, error)).or_default().add(CallLocation::of(call), 0);
         }
     }
 
@@ -81,7 +81,7 @@ impl Calls {
     }
 }
 
-/// From `OpenCL 3.0 CUDA 13.0`.
+/// The major and minor version in text such as `OpenCL 3.0 CUDA 13.0`.
 fn version(text: &str) -> Option<Version> {
     let (major, minor) = text.split_whitespace().nth(1)?.split_once('.')?;
     major.parse().ok().zip(minor.parse().ok())

@@ -3,7 +3,7 @@
 use clscope_model::{DeviceId, KernelId, Run, count_of};
 use rustc_hash::FxHashMap;
 
-use super::pacing::Turn;
+use super::pacing::CommandTiming;
 use super::{Confidence, Figure, Finding, Rule, Scale};
 use crate::Place;
 use crate::path::Step;
@@ -23,25 +23,25 @@ struct Sums {
 #[derive(Default)]
 pub struct Launches {
     kernels: FxHashMap<(KernelId, DeviceId), Sums>,
-    /// By device. Even an empty kernel takes some time.
+    /// Each device's shortest dispatch. Even an empty kernel takes some time.
     shortest_ns: Vec<Option<u64>>,
 }
 
 impl Launches {
     #[inline]
-    pub fn turn(&mut self, step: &Step, turn: &Turn<'_>) {
-        let Some((kernel, overhead_ns)) = turn.command.kernel.zip(turn.overhead_ns) else { return };
+    pub fn command(&mut self, step: &Step, timed: &CommandTiming<'_>) {
+        let Some((kernel, overhead_ns)) = timed.command.kernel.zip(timed.overhead_ns) else { return };
         // A program that times each launch is measuring it.
         if step.before.read_times {
             return;
         }
-        let sums = self.kernels.entry((kernel, turn.command.device)).or_default();
-        sums.overheads.add(step.spot, overhead_ns);
-        sums.durations_ns = sums.durations_ns.saturating_add(turn.duration_ns);
+        let sums = self.kernels.entry((kernel, timed.command.device)).or_default();
+        sums.overheads.add(step.location, overhead_ns);
+        sums.durations_ns = sums.durations_ns.saturating_add(timed.duration_ns);
         // An enqueue that takes longer is waiting for room in the queue.
         sums.enqueues_ns = sums.enqueues_ns.saturating_add(step.duration_ns().min(overhead_ns.saturating_mul(4)));
-        let shortest_ns = entry(&mut self.shortest_ns, turn.command.device).get_or_insert(u64::MAX);
-        *shortest_ns = turn.duration_ns.min(*shortest_ns);
+        let shortest_ns = entry(&mut self.shortest_ns, timed.command.device).get_or_insert(u64::MAX);
+        *shortest_ns = timed.duration_ns.min(*shortest_ns);
     }
 
     /// The least that any kernel's launches cost on average, on the host and between commands.

@@ -50,13 +50,13 @@ impl Advisor {
 
     #[inline]
     pub fn step(&mut self, step: &Step, awaited: Option<Awaited>, run: &Run) {
-        let beat = self.pacing.beat(step, awaited);
-        self.waits.beat(&beat, run);
-        self.polling.beat(&beat);
-        if let Some(turn) = &beat.turn {
-            self.transfers.turn(step, turn, run);
-            self.placement.turn(step, turn, run);
-            self.launches.turn(step, turn);
+        let timing = self.pacing.time_step(step, awaited);
+        self.waits.step(&timing, run);
+        self.polling.step(&timing);
+        if let Some(timed) = &timing.command {
+            self.transfers.command(step, timed, run);
+            self.placement.command(step, timed, run);
+            self.launches.command(step, timed);
         }
     }
 
@@ -82,21 +82,21 @@ impl Advisor {
 enum Confidence {
     /// The trace shows it.
     Shown,
-    /// It depends on the data, or takes a new design.
+    /// The saving depends on the data, or takes a new design.
     Possible,
 }
 
 /// Decides what is worth a reader's attention.
 #[derive(Clone, Copy)]
 struct Scale {
-    /// From the first command to the last, without compiling, capturing or pauses.
+    /// The time from the first command to the last, without compiling, capturing or pauses.
     working_ns: u64,
 }
 
 impl Scale {
-    /// Less than this is lost in the noise of any run.
+    /// The smallest saving worth giving. Less is lost in the noise of any run.
     const LEAST_NS: u64 = 200_000;
-    /// What makes a habit.
+    /// How many occurrences make a habit.
     const TIMES: u64 = 8;
 
     fn matters(self, saving_ns: u64, confidence: Confidence) -> bool {
@@ -107,7 +107,8 @@ impl Scale {
         saving_ns >= Self::LEAST_NS.max(self.working_ns / one_part_in)
     }
 
-    /// What happened only a few times, or mostly once, may have been bad luck with the scheduler, unless it was huge.
+    /// Whether a cost recurs. One that came only a few times, or mostly once, may be the scheduler's doing, unless it
+    /// is huge.
     fn is_habit(self, tally: &Tally, confidence: Confidence) -> bool {
         const HUGE_NS: u64 = 50_000_000;
         tally.count >= Self::TIMES && self.matters(tally.amount - tally.largest, confidence)

@@ -4,22 +4,22 @@
 use clscope_format::api::Work;
 use clscope_model::{Command, DeviceId, KernelId, QueueId};
 
+use crate::lru_map::LruMap;
 use crate::path::{Action, Awaited, Enqueue, Part, Step};
-use crate::recent::Recent;
 use crate::summary::entry;
 
 pub const QUEUES_KEPT: usize = 1 << 10;
 
-pub struct Beat<'a> {
+pub struct StepTiming<'a> {
     pub step: &'a Step,
     pub awaited: Option<Awaited>,
     /// A capture or a pause may have lengthened it.
     pub is_disturbed: bool,
-    pub turn: Option<Turn<'a>>,
+    pub command: Option<CommandTiming<'a>>,
 }
 
 /// An enqueue whose command was timed.
-pub struct Turn<'a> {
+pub struct CommandTiming<'a> {
     pub enqueue: &'a Enqueue,
     pub command: &'a Command,
     pub duration_ns: u64,
@@ -37,7 +37,7 @@ pub struct Previous {
 }
 
 #[derive(Default)]
-struct Lane {
+struct QueueState {
     last: Option<Previous>,
     least_gap_ns: Option<u64>,
 }
@@ -53,13 +53,13 @@ enum Disturbance {
 
 #[derive(Default)]
 pub struct Pacing {
-    lanes: Recent<QueueId, Lane, QUEUES_KEPT>,
+    queues: LruMap<QueueId, QueueState, QUEUES_KEPT>,
     /// Some drivers compile a kernel at its first launch with each group size.
-    launched: Recent<(KernelId, DeviceId, Option<u64>), bool, 4096>,
-    disturbances: Recent<usize, Disturbance, 1024>,
+    launched: LruMap<(KernelId, DeviceId, Option<u64>), bool, 4096>,
+    disturbances: LruMap<usize, Disturbance, 1024>,
     /// By device, the latest end of the commands so far.
     busy_until_ns: Vec<u64>,
-    /// Since the last command was enqueued.
+    /// The host's time in its own code since the last command was enqueued.
     own_work_ns: u64,
     span: Option<(u64, u64)>,
     /// Compiling, capturing and pauses within `span`, and since its end.
@@ -69,11 +69,11 @@ pub struct Pacing {
 
 impl Pacing {
     #[inline]
-    pub fn beat<'a>(&mut self, step: &'a Step, awaited: Option<Awaited>) -> Beat<'a> {
+    pub fn time_step<'a>(&mut self, step: &'a Step, awaited: Option<Awaited>) -> StepTiming<'a> {
         let before = &step.before;
         let calls_ns = before.known.get(Part::Calls).saturating_add(before.known.get(Part::Polling));
         let build_ns = if step.part() == Part::Builds { step.duration_ns() } else { 0 };
-        let own_ns = step.spot.ns.saturating_sub(before.since_ns).saturating_sub(calls_ns);
+        let own_ns = step.location.ns.saturating_sub(before.since_ns).saturating_sub(calls_ns);
         self.own_work_ns = self.own_work_ns.saturating_add(own_ns).saturating_add(build_ns);
         self.unworked_since_ns = [Part::Paused, Part::Capture]
             .map(|part| before.known.get(part))
@@ -81,11 +81,11 @@ impl Pacing {
             .fold(self.unworked_since_ns.saturating_add(build_ns), u64::saturating_add);
 
         let is_disturbed = self.is_disturbed(step);
-        let turn = step
+        let command = step
             .enqueued()
             .zip(step.ran())
-            .map(|((enqueue, command), times)| self.turn(step, enqueue, command, times, is_disturbed));
-        Beat { step, awaited, is_disturbed, turn }
+            .map(|((enqueue, command), times)| self.time_command(step, enqueue, command, times, is_disturbed));
+        StepTiming { step, awaited, is_disturbed, command }
     }
 
     #[inline]
@@ -105,22 +105,22 @@ impl Pacing {
     }
 
     #[inline]
-    fn turn<'a>(
+    fn time_command<'a>(
         &mut self,
         step: &Step,
         enqueue: &'a Enqueue,
         command: &'a Command,
         (start_ns, end_ns): (u64, u64),
         is_disturbed: bool,
-    ) -> Turn<'a> {
+    ) -> CommandTiming<'a> {
         let key = |kernel| (kernel, command.device, command.shape.and_then(|shape| shape.group_size()));
         let is_first = command.kernel.is_some_and(|kernel| !std::mem::replace(self.launched.entry(key(kernel)), true));
-        let lane = self.lanes.entry(command.queue);
-        let previous = lane.last.replace(Previous { work: command.work, end_ns });
+        let state = self.queues.entry(command.queue);
+        let previous = state.last.replace(Previous { work: command.work, end_ns });
         let own_work_ns = std::mem::take(&mut self.own_work_ns);
 
         let unworked_ns = std::mem::take(&mut self.unworked_since_ns);
-        let ready_ns = step.spot.ns.max(previous.map_or(0, |previous| previous.end_ns));
+        let ready_ns = step.location.ns.max(previous.map_or(0, |previous| previous.end_ns));
         let lost_ns = if is_first || command.capture.is_some() { start_ns.saturating_sub(ready_ns) } else { 0 };
         self.span = Some(match self.span {
             None => (start_ns, end_ns),
@@ -136,18 +136,18 @@ impl Pacing {
         let gap_ns = measured.map(|previous| start_ns.saturating_sub(previous.end_ns));
         let was_ready = measured.is_some_and(|previous| step.end_ns <= previous.end_ns);
         if was_ready {
-            lane.least_gap_ns = gap_ns.into_iter().chain(lane.least_gap_ns).min();
+            state.least_gap_ns = gap_ns.into_iter().chain(state.least_gap_ns).min();
         }
         // A gap on one queue is not lost while another keeps the device busy, and two queues cannot both lose it.
         let busy_until_ns = entry(&mut self.busy_until_ns, command.device);
         let device_gap_ns = start_ns.saturating_sub(std::mem::replace(busy_until_ns, end_ns.max(*busy_until_ns)));
         let shared_gap_ns = gap_ns.map(|ns| ns.min(device_gap_ns));
-        Turn {
+        CommandTiming {
             enqueue,
             command,
             duration_ns: end_ns - start_ns,
             previous,
-            idle_ns: gap_ns.map(|ns| if was_ready { 0 } else { ns.saturating_sub(lane.least_gap_ns.unwrap_or(0)) }),
+            idle_ns: gap_ns.map(|ns| if was_ready { 0 } else { ns.saturating_sub(state.least_gap_ns.unwrap_or(0)) }),
             overhead_ns: shared_gap_ns.map(|ns| if was_ready { ns } else { ns.saturating_sub(own_work_ns) }),
         }
     }

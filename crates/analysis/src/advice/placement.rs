@@ -4,7 +4,7 @@
 use clscope_format::api::{Work, cl};
 use clscope_model::{Run, count_of};
 
-use super::pacing::Turn;
+use super::pacing::CommandTiming;
 use super::{Confidence, Figure, Finding, Rule, Scale};
 use crate::path::Step;
 use crate::place::Tally;
@@ -17,15 +17,15 @@ pub struct Placement {
 
 impl Placement {
     #[inline]
-    pub fn turn(&mut self, step: &Step, turn: &Turn<'_>, run: &Run) {
-        let (touch, device) = (turn.enqueue.touch, &run.devices[turn.command.device]);
-        let tally = match turn.command.work {
+    pub fn command(&mut self, step: &Step, timed: &CommandTiming<'_>, run: &Run) {
+        let (touch, device) = (timed.enqueue.touch, &run.devices[timed.command.device]);
+        let tally = match timed.command.work {
             _ if device.gfx_generation.is_none() || !device.has_own_memory() => return,
             Work::Kernel if touch.flags & cl::MEM_ALLOC_HOST_PTR != 0 => &mut self.dispatches,
             Work::Map if touch.maps_for_reading && touch.flags & cl::MEM_USE_PERSISTENT_MEM_AMD != 0 => &mut self.maps,
             _ => return,
         };
-        tally.add(step.spot, turn.duration_ns);
+        tally.add(step.location, timed.duration_ns);
     }
 
     pub fn findings(self, scale: Scale, run: &Run) -> impl Iterator<Item = Finding> {

@@ -2,19 +2,19 @@
 
 use clscope_model::{Run, count_of};
 
-use super::pacing::Beat;
+use super::pacing::StepTiming;
 use super::{Confidence, Figure, Finding, Rule, Scale};
 use crate::path::{Action, Part};
 use crate::place::Tally;
 
-/// With fewer queries for each command, the host is checking between pieces of its own work.
+/// The fewest queries for a command that make a polling loop. With fewer, the host is checking between its own tasks.
 const QUERIES_IN_A_LOOP: u64 = 3;
 /// No sleep, and little work, fits between queries that are closer than this.
 const SPIN_INTERVAL_NS: u64 = 20_000;
 
 #[derive(Default)]
 pub struct Polling {
-    /// From each command's end to the query that saw it.
+    /// The time from each command's end to the query that saw it.
     lateness: Tally,
     queries: u64,
     polled_ns: u64,
@@ -24,15 +24,15 @@ pub struct Polling {
 
 impl Polling {
     #[inline]
-    pub fn beat(&mut self, &Beat { step, awaited, is_disturbed, .. }: &Beat<'_>) {
+    pub fn step(&mut self, &StepTiming { step, awaited, is_disturbed, .. }: &StepTiming<'_>) {
         let Some(awaited) = awaited.filter(|_| !is_disturbed) else { return };
         let late_ns = step.end_ns.saturating_sub(awaited.end_ns);
         if !matches!(step.action, Action::Poll) {
-            if awaited.end_ns > step.spot.ns {
+            if awaited.end_ns > step.location.ns {
                 self.waking_ns = Some(late_ns.min(self.waking_ns.unwrap_or(u64::MAX)));
             }
         } else if step.before.polls + 1 >= QUERIES_IN_A_LOOP {
-            self.lateness.add(step.spot, late_ns);
+            self.lateness.add(step.location, late_ns);
             self.queries += step.before.polls + 1;
             self.polled_ns = self.polled_ns.saturating_add(step.before.known.get(Part::Polling));
         }

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use clscope_format::api::Work;
 use clscope_model::{QueueId, Run, count_of};
 
-use super::pacing::{QUEUES_KEPT, Turn};
+use super::pacing::{CommandTiming, QUEUES_KEPT};
 use super::{Confidence, Figure, Finding, Rule, Scale};
 use crate::Report;
+use crate::lru_map::LruMap;
 use crate::path::Step;
 use crate::place::Tally;
-use crate::recent::Recent;
 use crate::summary::entry;
 
 /// Drivers send less than this by way of their own pinned buffers, at no loss.
@@ -26,7 +26,7 @@ struct Moved {
 
 impl Moved {
     fn add(&mut self, step: &Step, ns: u64, bytes: u64) {
-        self.time.add(step.spot, ns);
+        self.time.add(step.location, ns);
         self.bytes = self.bytes.saturating_add(bytes);
     }
 
@@ -39,7 +39,8 @@ impl Moved {
 #[derive(Default)]
 struct Traffic {
     best_rate: f64,
-    /// Those that could have been joined to the one before, with their overheads, by the logarithm of their size.
+    /// The transfers that could have been joined to the one before, with their overheads, by the logarithm of their
+    /// size.
     joinable: BTreeMap<(Work, u32), Moved>,
     pageable: Moved,
     pinned: Moved,
@@ -47,56 +48,57 @@ struct Traffic {
     serial: Tally,
     serial_kernels_ns: u64,
     rounds: u64,
-    /// Of all the device's commands.
+    /// The summed time of all the device's commands.
     sum_ns: u64,
 }
 
 #[derive(Default)]
-struct Lane {
+struct QueueState {
     has_kernels: bool,
-    /// Since its last bulk transfer.
+    /// The queue's kernel time since its last bulk transfer.
     kernels_ns: u64,
     last_transfer: Option<(Work, Option<(u64, u64)>)>,
 }
 
 #[derive(Default)]
 pub struct Transfers {
-    /// By device.
+    /// Each device's traffic.
     devices: Vec<Traffic>,
-    lanes: Recent<QueueId, Lane, QUEUES_KEPT>,
+    queues: LruMap<QueueId, QueueState, QUEUES_KEPT>,
 }
 
 impl Transfers {
     #[inline]
-    pub fn turn(&mut self, step: &Step, turn: &Turn<'_>, run: &Run) {
-        let (command, ns) = (turn.command, turn.duration_ns);
-        let (traffic, lane) = (entry(&mut self.devices, command.device), self.lanes.entry(command.queue));
+    pub fn command(&mut self, step: &Step, timed: &CommandTiming<'_>, run: &Run) {
+        let (command, ns) = (timed.command, timed.duration_ns);
+        let (traffic, state) = (entry(&mut self.devices, command.device), self.queues.entry(command.queue));
         traffic.sum_ns = traffic.sum_ns.saturating_add(ns);
         let bytes = match (command.work, command.bytes) {
             (Work::Kernel, _) => {
-                return (lane.has_kernels, lane.kernels_ns) = (true, lane.kernels_ns.saturating_add(ns));
+                return (state.has_kernels, state.kernels_ns) = (true, state.kernels_ns.saturating_add(ns));
             }
             (Work::Read | Work::Write | Work::Copy, Some(bytes @ 1..)) => bytes,
             _ => return,
         };
         if bytes >= BULK_BYTES && command.work != Work::Copy {
             traffic.best_rate = traffic.best_rate.max(bytes as f64 / ns.max(1) as f64);
-            if turn.enqueue.touch.is_pinned { &mut traffic.pinned } else { &mut traffic.pageable }.add(step, ns, bytes);
-            if lane.has_kernels && !run.queues[command.queue].out_of_order {
-                traffic.serial.add(step.spot, ns);
-                traffic.rounds += u64::from(lane.kernels_ns > 0);
+            if timed.enqueue.touch.is_pinned { &mut traffic.pinned } else { &mut traffic.pageable }
+                .add(step, ns, bytes);
+            if state.has_kernels && !run.queues[command.queue].out_of_order {
+                traffic.serial.add(step.location, ns);
+                traffic.rounds += u64::from(state.kernels_ns > 0);
                 traffic.serial_kernels_ns =
-                    traffic.serial_kernels_ns.saturating_add(std::mem::take(&mut lane.kernels_ns));
+                    traffic.serial_kernels_ns.saturating_add(std::mem::take(&mut state.kernels_ns));
             }
         }
 
-        let target = turn.enqueue.target;
+        let target = timed.enqueue.target;
         let is_next_part = |(work, last): (Work, Option<(u64, u64)>)| {
             work == command.work && last.zip(target).is_some_and(|(last, this)| last.0 == this.0 && last.1 != this.1)
         };
-        let is_adjacent = turn.previous.is_some_and(|previous| previous.work == command.work);
-        if (lane.last_transfer.replace((command.work, target)).is_some_and(is_next_part) || is_adjacent)
-            && let Some(overhead_ns) = turn.overhead_ns
+        let is_adjacent = timed.previous.is_some_and(|previous| previous.work == command.work);
+        if (state.last_transfer.replace((command.work, target)).is_some_and(is_next_part) || is_adjacent)
+            && let Some(overhead_ns) = timed.overhead_ns
         {
             traffic.joinable.entry((command.work, bytes.ilog2())).or_default().add(
                 step,

@@ -6,11 +6,11 @@
 use clscope_format::api::{Function, Work};
 use clscope_model::{QueueId, Run, count_of};
 
-use super::pacing::{Beat, QUEUES_KEPT, Turn};
+use super::pacing::{CommandTiming, QUEUES_KEPT, StepTiming};
 use super::{Confidence, Figure, Finding, Rule, Scale};
+use crate::lru_map::LruMap;
 use crate::path::{Action, Awaited, Step};
-use crate::place::{Spot, Tally};
-use crate::recent::Recent;
+use crate::place::{CallLocation, Tally};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -25,19 +25,19 @@ enum Kind {
 #[derive(Clone, Copy)]
 struct Stall {
     kind: Kind,
-    spot: Spot,
+    location: CallLocation,
     blocked_ns: u64,
     /// `None` until a command follows.
     idle_ns: Option<u64>,
 }
 
 #[derive(Default)]
-struct Lane {
+struct QueueState {
     /// The latest command that has not been waited for.
     unwaited: Option<u64>,
-    /// One of those gives the host something to wait for.
+    /// Whether a command that has not been waited for gives the host something to wait for.
     concerns_host: bool,
-    /// One of those brings it data.
+    /// Whether a command that has not been waited for brings the host data.
     has_results: bool,
     stall: Option<Stall>,
 }
@@ -55,9 +55,9 @@ struct ByKind([Sums; 4]);
 impl ByKind {
     #[inline]
     fn add(&mut self, stall: Option<Stall>) {
-        if let Some(Stall { kind, spot, blocked_ns, idle_ns: Some(idle_ns) }) = stall {
+        if let Some(Stall { kind, location, blocked_ns, idle_ns: Some(idle_ns) }) = stall {
             let sums = &mut self.0[kind as usize];
-            sums.savings.add(spot, blocked_ns.min(idle_ns));
+            sums.savings.add(location, blocked_ns.min(idle_ns));
             sums.blocked_ns = sums.blocked_ns.saturating_add(blocked_ns);
             sums.idle_ns = sums.idle_ns.saturating_add(idle_ns);
         }
@@ -66,70 +66,70 @@ impl ByKind {
 
 #[derive(Default)]
 pub struct Waits {
-    lanes: Recent<QueueId, Lane, QUEUES_KEPT>,
+    queues: LruMap<QueueId, QueueState, QUEUES_KEPT>,
     /// The queue of each process's latest stall.
-    stalled: Recent<usize, Option<QueueId>, 1024>,
+    stalled: LruMap<usize, Option<QueueId>, 1024>,
     sums: ByKind,
 }
 
 impl Waits {
     #[inline]
-    pub fn beat(&mut self, beat: &Beat<'_>, run: &Run) {
-        let step = beat.step;
+    pub fn step(&mut self, timing: &StepTiming<'_>, run: &Run) {
+        let step = timing.step;
         if let Some(&Some(queue)) = self.stalled.get(step.thread.0) {
             // The wait may have been for a command's times, or to order one queue after another.
             let uses_another_queue = step.enqueued().is_some_and(|(_, command)| command.queue != queue);
-            if step.before.read_times || uses_another_queue || beat.is_disturbed {
-                self.lanes.entry(queue).stall = None;
+            if step.before.read_times || uses_another_queue || timing.is_disturbed {
+                self.queues.entry(queue).stall = None;
             }
         }
-        if let Some(turn) = &beat.turn {
-            self.enqueued(turn);
+        if let Some(timed) = &timing.command {
+            self.enqueued(timed);
         }
-        if let Some(awaited) = beat.awaited.filter(|awaited| !run.queues[awaited.queue].out_of_order) {
-            self.waited(step, awaited, beat.is_disturbed);
+        if let Some(awaited) = timing.awaited.filter(|awaited| !run.queues[awaited.queue].out_of_order) {
+            self.waited(step, awaited, timing.is_disturbed);
         }
     }
 
     #[inline]
-    fn enqueued(&mut self, turn: &Turn<'_>) {
-        let (lane, work) = (self.lanes.entry(turn.command.queue), turn.command.work);
-        lane.unwaited = Some(turn.command.call);
-        lane.has_results |= matches!(work, Work::Read | Work::Map);
+    fn enqueued(&mut self, timed: &CommandTiming<'_>) {
+        let (state, work) = (self.queues.entry(timed.command.queue), timed.command.work);
+        state.unwaited = Some(timed.command.call);
+        state.has_results |= matches!(work, Work::Read | Work::Map);
         // Such as a release to OpenGL.
         let only_orders = matches!(
-            turn.command.function,
+            timed.command.function,
             Function::clEnqueueMarkerWithWaitList | Function::clEnqueueBarrierWithWaitList
         );
         let hands_over = work == Work::Other && !only_orders;
-        lane.concerns_host |= matches!(work, Work::Read | Work::Write | Work::Map | Work::CommandBuffer)
+        state.concerns_host |= matches!(work, Work::Read | Work::Write | Work::Map | Work::CommandBuffer)
             || hands_over
-            || turn.enqueue.touch.is_shared_with_host;
-        let Some(stall) = &mut lane.stall else { return };
+            || timed.enqueue.touch.is_shared_with_host;
+        let Some(stall) = &mut state.stall else { return };
         match (stall.kind, stall.idle_ns, work) {
             (Kind::Read, None, Work::Read) => stall.kind = Kind::ReadBeforeRead,
             // What is written was probably worked out from what was read.
-            (Kind::Read, None, Work::Write | Work::Map) => return lane.stall = None,
+            (Kind::Read, None, Work::Write | Work::Map) => return state.stall = None,
             _ => {}
         }
-        stall.idle_ns = Some(stall.idle_ns.unwrap_or(0).saturating_add(turn.idle_ns.unwrap_or(0)));
+        stall.idle_ns = Some(stall.idle_ns.unwrap_or(0).saturating_add(timed.idle_ns.unwrap_or(0)));
     }
 
     #[inline]
     fn waited(&mut self, step: &Step, awaited: Awaited, is_disturbed: bool) {
-        let lane = self.lanes.entry(awaited.queue);
-        let stall = |kind| Stall { kind, spot: step.spot, blocked_ns: step.duration_ns(), idle_ns: None };
-        match lane.unwaited {
+        let state = self.queues.entry(awaited.queue);
+        let stall = |kind| Stall { kind, location: step.location, blocked_ns: step.duration_ns(), idle_ns: None };
+        match state.unwaited {
             // With later commands still queued, it only keeps the host from running too far ahead.
             Some(last) if last != awaited.call => return,
             None if matches!(step.action, Action::Finish(_)) && !is_disturbed => {
                 return self.sums.add(Some(Stall { idle_ns: Some(step.duration_ns()), ..stall(Kind::Wait) }));
             }
             None => return,
-            Some(_) => lane.unwaited = None,
+            Some(_) => state.unwaited = None,
         }
         let (concerned_host, had_results) =
-            (std::mem::take(&mut lane.concerns_host), std::mem::take(&mut lane.has_results));
+            (std::mem::take(&mut state.concerns_host), std::mem::take(&mut state.has_results));
         let kind = match (&step.action, step.enqueued().map(|(_, command)| command.work)) {
             _ if is_disturbed => None,
             (_, Some(Work::Write)) if !had_results => Some(Kind::Write),
@@ -137,16 +137,16 @@ impl Waits {
             (Action::Finish(_) | Action::Wait | Action::Poll, _) if !concerned_host => Some(Kind::Wait),
             _ => None,
         };
-        self.sums.add(std::mem::replace(&mut lane.stall, kind.map(stall)));
+        self.sums.add(std::mem::replace(&mut state.stall, kind.map(stall)));
         if let Some(other) =
             self.stalled.entry(step.thread.0).replace(awaited.queue).filter(|&other| other != awaited.queue)
         {
-            self.lanes.entry(other).stall = None;
+            self.queues.entry(other).stall = None;
         }
     }
 
     pub fn findings(mut self, scale: Scale, run: &Run) -> Vec<Finding> {
-        self.lanes.iter().for_each(|(_, lane)| self.sums.add(lane.stall));
+        self.queues.iter().for_each(|(_, state)| self.sums.add(state.stall));
         let finding = |kind: Kind| {
             let Sums { savings, blocked_ns, idle_ns } = &self.sums.0[kind as usize];
             let (rule, confidence, message, fix) = words(kind, savings.count);

@@ -7,7 +7,7 @@ use clscope_format::arguments::Value;
 use clscope_model::{Call, Objects, count_of};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-/// In text, anything longer is cut short. JSON has it whole.
+/// The most characters of an argument that are shown as text. JSON has it whole.
 const TEXT_SHOWN: usize = 72;
 const ITEMS_SHOWN: usize = 12;
 

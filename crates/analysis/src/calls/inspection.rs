@@ -66,7 +66,7 @@ struct Inspector {
     wanted: Range<u64>,
     returned: u64,
     found: BTreeMap<u64, (Inspection, Vec<Promise>)>,
-    /// By process and handle. Drivers reuse handles, which keeps this small.
+    /// Each event's command, by process and handle. Drivers reuse handles, which keeps this small.
     events: FxHashMap<(usize, u64), Promise>,
     /// By call: the commands still to come that have an event, or are wanted.
     pending: FxHashMap<u64, Promise>,
@@ -103,7 +103,7 @@ impl Visitor for Inspector {
         }
     }
 
-    fn horizon(&mut self, _: u64) -> ControlFlow<()> {
+    fn watermark(&mut self, _: u64) -> ControlFlow<()> {
         let is_done = self.returned >= self.wanted.end.saturating_sub(self.wanted.start) && self.pending.is_empty();
         if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }

@@ -18,7 +18,7 @@ const MAX_QUEUED: usize = 1 << 16;
 /// A call is listed if it meets every condition.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// Any, if empty.
+    /// The functions to list; all of them, if this is empty.
     pub functions: Vec<Function>,
     pub kernel: Option<String>,
     pub process: Option<u64>,
@@ -77,7 +77,7 @@ pub fn list(
 enum Slot {
     Running,
     AwaitsCommand(Box<CallRecord>),
-    /// With nothing, if the filter left it out.
+    /// The call's record, or `None` if the filter left it out.
     Complete(Option<Box<CallRecord>>),
 }
 
@@ -155,7 +155,7 @@ impl<F: FnMut(CallRecord) -> ControlFlow<()>> Visitor for Listing<'_, F> {
         });
     }
 
-    fn horizon(&mut self, _: u64) -> ControlFlow<()> {
+    fn watermark(&mut self, _: u64) -> ControlFlow<()> {
         let has_listed_all = self.is_past_end && self.queue.is_empty() && self.set_aside.is_empty();
         if has_listed_all { ControlFlow::Break(()) } else { self.flow }
     }

@@ -61,7 +61,7 @@ pub struct CallRecord {
     pub command: Option<CommandRecord>,
 }
 
-/// What became of an enqueued command.
+/// An enqueued command's outcome and times.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct CommandRecord {
@@ -73,12 +73,12 @@ pub struct CommandRecord {
     /// `timed`, or why not: `failed`, `refused`, `implausible`, `no-event`, `unfinished` or `not-in-file`.
     pub status: &'static str,
     pub error: Option<String>,
-    /// On the same clock as the calls.
+    /// The command's times on the same clock as the calls.
     #[serde(flatten)]
     pub times: TimesRecord,
-    /// As the driver gave them.
+    /// The command's times as the driver gave them.
     pub raw: TimesRecord,
-    /// With `--counters`, for a dispatch that could be told apart from the rest.
+    /// The counters of a dispatch that `--counters` could tell apart from the rest.
     pub counters: Option<Values>,
 }
 

@@ -10,8 +10,8 @@ use clscope_store::{Decoder, Encoder};
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use super::sight::Blindness;
-use crate::place::{Place, Spot};
+use super::coverage::Coverage;
+use crate::place::{CallLocation, Place};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename_all = "kebab-case"))]
@@ -22,7 +22,7 @@ pub enum BlockKind {
     Image,
     Pipe,
     Svm,
-    /// It belongs to OpenGL or the like.
+    /// An object that belongs to OpenGL or another API.
     Foreign,
 }
 
@@ -43,7 +43,7 @@ impl From<BlockKind> for &'static str {
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct BlockRow {
     pub process: u64,
-    /// As `clscope calls` has it: `mem#3`, or an address.
+    /// The object's name as `clscope calls` has it: `mem#3`, or an address.
     pub name: String,
     pub kind: BlockKind,
     pub context: Option<u64>,
@@ -65,7 +65,7 @@ pub struct BlockRow {
 #[derive(Clone, Debug)]
 pub struct Block {
     process: u32,
-    /// Among the process's memory objects; for SVM, its address.
+    /// The object's number among the process's memory objects; for SVM, its address.
     pub number: u64,
     pub kind: BlockKind,
     /// Numbers the process's contexts.
@@ -74,7 +74,7 @@ pub struct Block {
     /// The handle and the number of the object that it is a view of.
     pub parent: Option<Box<(u64, u64)>>,
     pub flags: Option<u64>,
-    pub creator: Spot,
+    pub creator: CallLocation,
     pub created_ns: u64,
     pub released_ns: Option<u64>,
     /// The program's references, and the views of it.
@@ -138,7 +138,7 @@ impl Block {
                 .filter(|&parent| parent != handle)
                 .and_then(|parent| Some(Box::new((parent, numbered(Object::Memory, parent)?)))),
             flags: named("flags"),
-            creator: Spot::of(call),
+            creator: CallLocation::of(call),
             created_ns: end_ns,
             released_ns: None,
             holders: 1,
@@ -177,7 +177,7 @@ impl Block {
 
     /// At the first use of a churned block, puts its creator in `fresh`, unless that has one.
     #[inline]
-    pub fn note_use(&mut self, kernel: Option<KernelId>, fresh: &mut Option<Spot>) {
+    pub fn note_use(&mut self, kernel: Option<KernelId>, fresh: &mut Option<CallLocation>) {
         self.uses += 1;
         if let Some(kernel) = kernel.map(|kernel| kernel as u32)
             && let Err(at) = self.kernels.binary_search(&kernel)
@@ -194,7 +194,7 @@ impl Block {
         self.uses == 0 && !matches!(self.kind, BlockKind::Svm | BlockKind::Foreign)
     }
 
-    pub fn row(&self, run: &Run, blind: Blindness) -> BlockRow {
+    pub fn row(&self, run: &Run, coverage: Coverage) -> BlockRow {
         let name = |number| format!("{}#{number}", Object::Memory.name());
         let is_released = self.released_ns.is_some();
         BlockRow {
@@ -208,15 +208,16 @@ impl Block {
             creator: self.creator.place(run),
             created_ns: self.created_ns,
             released_ns: self.released_ns,
-            leaked: (is_released || blind.to_releases.or(blind.to_ending).is_none()).then_some(!is_released),
-            uses: blind.to_uses.is_none().then_some(self.uses),
+            leaked: (is_released || coverage.releases_unknown.or(coverage.leaks_unknown).is_none())
+                .then_some(!is_released),
+            uses: coverage.uses_unknown.is_none().then_some(self.uses),
             kernels: self.kernels.iter().map(|&kernel| run.kernels[kernel as usize].name.clone()).collect(),
         }
     }
 
     /// Writes what [`Block::row`] needs.
     pub fn write(&self, out: &mut Encoder) {
-        let Spot { function, site, ns } = self.creator;
+        let CallLocation { function, site, ns } = self.creator;
         let (context, parent) = (self.context.map_or(0, u64::from), self.parent.as_ref().map(|parent| parent.1));
         let numbers = [
             self.process.into(),
@@ -248,7 +249,7 @@ impl Block {
             size: bytes.map_or(Size::Unknown, Size::Bytes),
             parent: parent.map(|number| Box::new((0, number))),
             flags,
-            creator: Spot { function: Function::from_id(function)?, site: site.map(|site| site as usize), ns },
+            creator: CallLocation { function: Function::from_id(function)?, site: site.map(|site| site as usize), ns },
             created_ns,
             released_ns,
             holders: 0,
@@ -260,7 +261,7 @@ impl Block {
     }
 }
 
-/// Its pixels, and the object that it is a view of.
+/// The count of a new image's pixels, and the object that it is a view of.
 fn image(call: &Call<'_>) -> (Option<u64>, Option<u64>) {
     let product = |sizes: &[u64]| sizes.iter().copied().fold(1, u64::saturating_mul);
     let &[kind, width, height, depth, layers, .., parent] = call.named("image_desc").numbers() else {

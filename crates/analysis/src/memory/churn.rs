@@ -5,18 +5,18 @@ use clscope_model::Call;
 use rustc_hash::FxHashMap;
 
 use super::block::Block;
-use crate::place::{Spot, Tally};
-use crate::recent::Recent;
+use crate::lru_map::LruMap;
+use crate::place::{CallLocation, Tally};
 
 #[derive(Default)]
 pub struct Churn {
     pub bytes: Tally,
-    /// In creating them, in their first enqueues, and in releasing them.
+    /// The time spent in creating churned blocks, in their first enqueues, and in releasing them.
     pub time: Tally,
     /// Released blocks, by process and the logarithm of their size.
     pool: FxHashMap<(usize, u32), u64>,
     /// By process and thread, the creator of a churned block that the call in progress frees.
-    freeing: Recent<(usize, u64), Option<Spot>, 256>,
+    freeing: LruMap<(usize, u64), Option<CallLocation>, 256>,
     quickest: FxHashMap<Function, u64>,
 }
 
@@ -35,7 +35,7 @@ impl Churn {
     }
 
     /// Drivers put off the real allocation until the first use, which makes that enqueue slower than the others.
-    pub fn first_used(&mut self, creator: Spot, call: &Call<'_>) {
+    pub fn first_used(&mut self, creator: CallLocation, call: &Call<'_>) {
         let Some(ns) = call.duration_ns().filter(|_| !call.blocks()) else { return };
         let quickest = self.quickest.entry(call.function).or_insert(ns);
         *quickest = ns.min(*quickest);

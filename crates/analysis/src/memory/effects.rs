@@ -7,13 +7,13 @@ use clscope_format::api::{Function, Kind, Object, Returns, Role, Scalar};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Life {
     Unchanged,
-    /// It returns the object.
+    /// The function returns a new object.
     Creates(Object),
-    /// It writes the objects to the parameter at this position.
+    /// The function writes new objects to the parameter at this position.
     CreatesInto(Object, usize),
     Retains(Object),
     Releases(Object),
-    /// It frees the addresses at this position.
+    /// The function frees the addresses at this position.
     Frees(usize),
 }
 

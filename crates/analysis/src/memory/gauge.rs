@@ -21,7 +21,7 @@ impl Gauge {
 
     /// The levels mean nothing where releases were left out of the recording.
     pub fn saw_releases(&self, trace: &Trace, run: &Run) -> bool {
-        self.ledger.blindness(trace, run).to_releases.is_none()
+        self.ledger.coverage(trace, run).releases_unknown.is_none()
     }
 }
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::block::Block;
 use super::effects::Effects;
 use super::references::References;
-use crate::place::Spot;
+use crate::place::CallLocation;
 
 /// What kinds of memory a command involves.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,7 +19,7 @@ pub struct Touch {
     pub is_shared_with_host: bool,
     /// The flags of its memory objects, joined.
     pub flags: u64,
-    /// Its host memory came from the driver, which can then transfer it directly.
+    /// Whether the command's host memory came from the driver, which can then transfer it directly.
     pub is_pinned: bool,
     pub maps_for_reading: bool,
 }
@@ -42,7 +42,13 @@ pub fn all_of<'a>(value: Value<'a>) -> impl Iterator<Item = u64> + 'a {
 impl Holdings {
     /// Sets `fresh` as [`Block::note_use`] does.
     #[inline(always)]
-    pub fn note_uses(&mut self, call: &Call<'_>, effects: &Effects, returned: u64, fresh: &mut Option<Spot>) -> Touch {
+    pub fn note_uses(
+        &mut self,
+        call: &Call<'_>,
+        effects: &Effects,
+        returned: u64,
+        fresh: &mut Option<CallLocation>,
+    ) -> Touch {
         let kernel = call.kernel().filter(|_| effects.launches);
         let mut uses =
             Uses { holdings: self, kernel: kernel.and_then(|kernel| kernel.id), touch: Touch::default(), fresh };
@@ -78,12 +84,12 @@ impl Holdings {
     }
 }
 
-/// Those of one command.
+/// The uses that one command makes of memory.
 struct Uses<'a> {
     holdings: &'a mut Holdings,
     kernel: Option<KernelId>,
     touch: Touch,
-    fresh: &'a mut Option<Spot>,
+    fresh: &'a mut Option<CallLocation>,
 }
 
 impl Uses<'_> {

@@ -21,7 +21,7 @@ const CHUNK_ROWS: usize = 4096;
 struct Row {
     created_ns: u64,
     gone_ns: u64,
-    /// One higher than [`Block::bytes`], with 0 for unknown.
+    /// The block's size plus one, or 0 if that is unknown.
     size: u64,
     own_bytes: u64,
     /// Where the rest of the block is among its chunk's details. Those are in the order in which the blocks went.

@@ -7,12 +7,12 @@ use clscope_model::{Call, Run, Trace};
 
 use super::block::{Block, BlockKind, Size};
 use super::churn::Churn;
+use super::coverage::Coverage;
 use super::effects::{Effects, Life};
 use super::holdings::{Holdings, Touch, all_of};
 use super::levels::Levels;
-use super::sight::Blindness;
 use super::{Amount, LeakRow, Memory};
-use crate::place::{Spot, Tally};
+use crate::place::{CallLocation, Tally};
 use crate::summary::entry;
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub struct Ledger {
     allocations: Tally,
     unsized_count: u64,
     never_used: Tally,
-    /// With whether they are memory.
+    /// The objects that were never released, by their kind and whether they are memory.
     unreleased: BTreeMap<(&'static str, bool), Tally>,
     has_unfinished_calls: bool,
     has_updated_commands: bool,
@@ -61,11 +61,12 @@ impl Ledger {
                 self.create(Box::new(Block::created_by(call, finish.returned, finish.end_ns)), finish.returned);
             }
             // A link that fails still gives a program.
-            Life::Creates(object) => holdings.references.create(object, finish.returned, Spot::of(call)),
+            Life::Creates(object) => holdings.references.create(object, finish.returned, CallLocation::of(call)),
             _ if finish.status != cl::SUCCESS => return Touch::default(),
             Life::CreatesInto(_, at) if call.number(at).is_none() => {}
             Life::CreatesInto(object, at) => {
-                all_of(call.argument(at)).for_each(|handle| holdings.references.create(object, handle, Spot::of(call)));
+                all_of(call.argument(at))
+                    .for_each(|handle| holdings.references.create(object, handle, CallLocation::of(call)));
             }
             Life::Retains(Object::Memory) => {
                 holdings
@@ -77,7 +78,7 @@ impl Ledger {
             Life::Releases(Object::Memory) | Life::Frees(_) => {
                 if let Some(at) = call.function.spec().event {
                     let event = all_of(call.argument(at));
-                    event.for_each(|event| holdings.references.create(Object::Event, event, Spot::of(call)));
+                    event.for_each(|event| holdings.references.create(Object::Event, event, CallLocation::of(call)));
                 }
                 self.churn.ended_freeing(call);
             }
@@ -169,10 +170,10 @@ impl Ledger {
         }
     }
 
-    pub(super) fn blindness(&self, trace: &Trace, run: &Run) -> Blindness {
-        let blind = Blindness::of(trace, run, self.has_unfinished_calls);
+    pub(super) fn coverage(&self, trace: &Trace, run: &Run) -> Coverage {
+        let coverage = Coverage::of(trace, run, self.has_unfinished_calls);
         let updates = "The arguments that clUpdateMutableCommandsKHR gave to kernels are not recorded.";
-        Blindness { to_uses: blind.to_uses.or(self.has_updated_commands.then_some(updates)), ..blind }
+        Coverage { uses_unknown: coverage.uses_unknown.or(self.has_updated_commands.then_some(updates)), ..coverage }
     }
 
     /// The time that [`Memory::churn`] took.
@@ -181,7 +182,7 @@ impl Ledger {
     }
 
     pub fn summary(&self, trace: &Trace, run: &Run) -> Memory {
-        let blind = self.blindness(trace, run);
+        let coverage = self.coverage(trace, run);
         let amount = |tally: &Tally, is_memory: bool| Amount {
             count: tally.count,
             bytes: is_memory.then_some(tally.amount),
@@ -191,11 +192,11 @@ impl Ledger {
             allocations: self.allocations.count,
             allocated_bytes: self.allocations.amount,
             unsized_count: self.unsized_count,
-            never_used: blind.to_uses.is_none().then(|| amount(&self.never_used, true)),
-            reasons: blind.reasons(),
+            never_used: coverage.uses_unknown.is_none().then(|| amount(&self.never_used, true)),
+            reasons: coverage.reasons(),
             ..Memory::default()
         };
-        if blind.to_releases.is_some() {
+        if coverage.releases_unknown.is_some() {
             return memory;
         }
         let held = self.unreleased.values().map(|tally| tally.amount).fold(0, u64::saturating_add);
@@ -206,9 +207,9 @@ impl Ledger {
             peak_bytes: Some(self.levels.all.peak),
             peak_ns: (self.levels.all.peak > 0).then_some(self.levels.all.peak_ns),
             at_peak: self.levels.at_peak(run),
-            leaked_bytes: blind.to_ending.is_none().then_some(held),
+            leaked_bytes: coverage.leaks_unknown.is_none().then_some(held),
             held_at_end_bytes: Some(held),
-            leaks: blind.to_ending.is_none().then_some(leaks),
+            leaks: coverage.leaks_unknown.is_none().then_some(leaks),
             churn: Some(amount(&self.churn.bytes, true)),
             contexts: self.levels.contexts(run, false),
             ..memory

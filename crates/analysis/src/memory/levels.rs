@@ -9,10 +9,10 @@ use clscope_model::{Run, SiteId};
 use serde::Serialize;
 
 use super::block::{Block, BlockKind};
-use crate::place::{Place, Spot};
+use crate::place::{CallLocation, Place};
 
 const MAX_POINTS: usize = 512;
-/// Beyond this, those that are empty and had the lowest peaks are forgotten.
+/// The most contexts that have a row. Past it, the empty ones with the lowest peaks are forgotten.
 const MAX_CONTEXTS: usize = 256;
 
 /// The level from `ns` on. Where changes were merged, `peak_bytes` is the highest among them.
@@ -32,7 +32,7 @@ pub struct ContextRow {
     pub context: Option<u64>,
     pub peak_bytes: u64,
     pub peak_ns: u64,
-    /// Only `clscope memory` has it.
+    /// The context's live bytes over time. Only `clscope memory` fills it in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub curve: Vec<Point>,
 }
@@ -43,7 +43,7 @@ pub struct ContextRow {
 pub struct ShareRow {
     pub kind: BlockKind,
     pub count: u64,
-    /// Of them all.
+    /// The bytes of all these blocks.
     pub bytes: u64,
     pub creator: Place,
 }
@@ -91,8 +91,9 @@ pub struct Levels {
     contexts: BTreeMap<(usize, Option<u64>), Level>,
     /// The allocation that made the peak. It was made of the blocks up to this one that are live or in `gone`.
     peak_serial: u64,
-    /// By kind, size and place of creation: how many, and the first one's creator.
-    gone: BTreeMap<(BlockKind, u64, Function, Option<SiteId>), (u64, Spot)>,
+    /// The blocks of the peak that have gone, by kind, size and place of creation: their count, and the first one's
+    /// creator.
+    gone: BTreeMap<(BlockKind, u64, Function, Option<SiteId>), (u64, CallLocation)>,
 }
 
 impl Levels {
@@ -126,7 +127,7 @@ impl Levels {
         self.all.change(ns, added, removed)
     }
 
-    /// Once every block has been removed.
+    /// The blocks that made up the peak. It is complete only once every block has been removed.
     pub fn at_peak(&self, run: &Run) -> Vec<ShareRow> {
         let rows = self.gone.iter().map(|(&(kind, each, ..), &(count, first))| ShareRow {
             kind,

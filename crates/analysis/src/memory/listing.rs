@@ -8,7 +8,7 @@ use clscope_model::{Call, Progress, Run, Trace, Visitor};
 use serde::Serialize;
 
 use super::block::Block;
-use super::sight::Blindness;
+use super::coverage::Coverage;
 use super::{BlockRow, Ledger, Memory, Point};
 
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +16,7 @@ pub enum Selection {
     All,
     /// The objects that were live at this time.
     At(u64),
-    /// Those that were live at only one of two times.
+    /// The objects that were live at only one of two times.
     Between(u64, u64),
 }
 
@@ -27,7 +27,7 @@ pub struct Listing {
     #[serde(flatten)]
     pub memory: Memory,
     pub end_ns: u64,
-    /// Of all contexts together.
+    /// The live bytes of all contexts together, over time.
     pub curve: Vec<Point>,
     /// How many objects were selected, and their bytes.
     pub selected: u64,
@@ -66,14 +66,14 @@ pub(super) struct Overview {
     memory: Memory,
     end_ns: u64,
     curve: Vec<Point>,
-    blind: Blindness,
+    coverage: Coverage,
 }
 
 impl Overview {
     pub fn of(ledger: Ledger, trace: &Trace, run: &Run) -> Self {
-        let (memory, blind) = (ledger.summary(trace, run), ledger.blindness(trace, run));
-        let mut overview = Self { memory, end_ns: run.end_ns, curve: Vec::new(), blind };
-        if blind.to_releases.is_none() {
+        let (memory, coverage) = (ledger.summary(trace, run), ledger.coverage(trace, run));
+        let mut overview = Self { memory, end_ns: run.end_ns, curve: Vec::new(), coverage };
+        if coverage.releases_unknown.is_none() {
             overview.memory.contexts = ledger.levels.contexts(run, true);
             overview.curve = ledger.levels.all.curve;
         }
@@ -81,9 +81,9 @@ impl Overview {
     }
 
     pub fn listing(self, selector: Selector, blocks: &[Block], run: &Run) -> Listing {
-        let Self { memory, end_ns, curve, blind } = self;
+        let Self { memory, end_ns, curve, coverage } = self;
         let (sees_releases, is_change) =
-            (blind.to_releases.is_none(), matches!(selector.selection, Selection::Between(..)));
+            (coverage.releases_unknown.is_none(), matches!(selector.selection, Selection::Between(..)));
         Listing {
             schema: crate::SCHEMA,
             memory,
@@ -92,7 +92,7 @@ impl Overview {
             selected: selector.count,
             selected_bytes: sees_releases.then_some(selector.bytes),
             change: (sees_releases && is_change).then_some(selector.change),
-            objects: blocks.iter().map(|block| block.row(run, blind)).collect(),
+            objects: blocks.iter().map(|block| block.row(run, coverage)).collect(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod block;
 mod churn;
+mod coverage;
 mod effects;
 mod gauge;
 mod holdings;
@@ -10,7 +11,6 @@ mod ledger;
 mod levels;
 mod listing;
 mod references;
-mod sight;
 
 pub use block::{BlockKind, BlockRow};
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -31,23 +31,23 @@ use crate::Place;
 pub struct Memory {
     pub peak_bytes: Option<u64>,
     pub peak_ns: Option<u64>,
-    /// What made up the peak, the greatest first.
+    /// The blocks that made up the peak, the greatest first.
     pub at_peak: Vec<ShareRow>,
     pub leaked_bytes: Option<u64>,
-    /// What processes held as they ended, whether or not they had had the chance to release it.
+    /// The bytes that processes held as they ended, whether or not they had had the chance to release them.
     pub held_at_end_bytes: Option<u64>,
-    /// Of every type of object.
+    /// The leaked objects of every type.
     pub leaks: Option<Vec<LeakRow>>,
     /// Memory objects and SVM blocks, and the bytes of them all.
     pub allocations: u64,
     pub allocated_bytes: u64,
-    /// Those of the allocations that no byte count includes, such as OpenGL's textures.
+    /// The allocations that no byte count includes, such as OpenGL's textures.
     pub unsized_count: u64,
     /// Buffers, images and pipes that no command or kernel touched.
     pub never_used: Option<Amount>,
     /// Allocations for which a released one of about the same size could have served.
     pub churn: Option<Amount>,
-    /// Those with the highest peaks first.
+    /// The contexts, the highest peak first.
     pub contexts: Vec<ContextRow>,
     /// Why whatever is null is.
     #[borsh(deserialize_with = "stored::interned")]
@@ -70,6 +70,6 @@ pub struct Amount {
     pub count: u64,
     /// `None` for objects that are not memory.
     pub bytes: Option<u64>,
-    /// Where they were created, the greatest first.
+    /// The places where the objects were created, the greatest first.
     pub places: Vec<Place>,
 }

@@ -3,15 +3,15 @@
 use clscope_format::api::Object;
 use rustc_hash::FxHashMap;
 
-use crate::place::Spot;
+use crate::place::CallLocation;
 
-/// One process's. Handles that it did not create, such as root devices, are not counted.
+/// One process's reference counts. Handles that it did not create, such as root devices, are not counted.
 #[derive(Default)]
-pub struct References(FxHashMap<(Object, u64), (u64, Spot)>);
+pub struct References(FxHashMap<(Object, u64), (u64, CallLocation)>);
 
 impl References {
     #[inline]
-    pub fn create(&mut self, object: Object, handle: u64, creator: Spot) {
+    pub fn create(&mut self, object: Object, handle: u64, creator: CallLocation) {
         self.0.insert((object, handle), (1, creator));
     }
 
@@ -28,7 +28,7 @@ impl References {
         }
     }
 
-    pub fn into_unreleased(self) -> impl Iterator<Item = (Object, Spot)> {
+    pub fn into_unreleased(self) -> impl Iterator<Item = (Object, CallLocation)> {
         self.0.into_iter().map(|((object, _), (_, creator))| (object, creator))
     }
 }

@@ -8,10 +8,10 @@ use clscope_model::{Command, KernelId, QueueId, Run};
 
 use super::kernel_sums::KernelSums;
 use super::schedule::{Hosts, THREADS_KEPT};
-use super::step::{Action, Enqueue, Interlude, Step, Thread};
+use super::step::{Action, Enqueue, HostInterval, Step, Thread};
 use super::trail::Trail;
 use super::{CriticalPath, Part, Parts, PathKernelRow};
-use crate::recent::Recent;
+use crate::lru_map::LruMap;
 use crate::summary::entry;
 
 const EVENTS_KEPT: usize = 1 << 13;
@@ -22,7 +22,7 @@ struct Chain {
     /// The sum of its parts.
     end_ns: u64,
     parts: Parts,
-    /// By [`Chains::slots`].
+    /// Each kernel's time on the chain, by its place in [`Chains::launched`].
     kernels: KernelSums,
     trail: Option<Trail>,
 }
@@ -38,9 +38,9 @@ impl Chain {
     }
 
     #[inline]
-    fn pass(&mut self, to_ns: u64, interlude: &Interlude) {
-        self.leave_trail(to_ns, interlude.rest);
-        self.parts.fill(to_ns.saturating_sub(self.end_ns), &interlude.known, interlude.rest);
+    fn pass(&mut self, to_ns: u64, interval: &HostInterval) {
+        self.leave_trail(to_ns, interval.rest);
+        self.parts.fill(to_ns.saturating_sub(self.end_ns), &interval.known, interval.rest);
         self.end_ns = self.end_ns.max(to_ns);
     }
 
@@ -67,19 +67,19 @@ type Link = Option<(Awaited, Chain)>;
 pub struct Chains {
     /// The thread that made the latest step is kept out of `threads`.
     current: (Thread, Chain),
-    threads: Recent<Thread, Chain, THREADS_KEPT>,
+    threads: LruMap<Thread, Chain, THREADS_KEPT>,
     /// The command that ends last on each.
-    queues: Recent<QueueId, Link, QUEUES_KEPT>,
-    events: Recent<(usize, u64), Link, EVENTS_KEPT>,
+    queues: LruMap<QueueId, Link, QUEUES_KEPT>,
+    events: LruMap<(usize, u64), Link, EVENTS_KEPT>,
     /// The latest command that a call blocked on.
     blocking: Link,
     /// The queue that each device's last command is from.
     devices: Vec<Option<QueueId>>,
-    /// By kernel, its place in `launched`.
+    /// Each kernel's place in `launched`.
     slots: Vec<Option<usize>>,
-    /// In the order of their first launches, which keeps the sums of a few kernels in few nodes.
+    /// The kernels in the order of their first launches, which keeps the sums of a few kernels in few nodes.
     launched: Vec<KernelId>,
-    /// What a new thread's chain starts with.
+    /// The trail that a new thread's chain starts with.
     empty_trail: Option<Trail>,
 }
 
@@ -94,7 +94,7 @@ impl Chains {
         if step.thread != self.current.0 {
             self.switch_to(step);
         }
-        self.current.1.pass(step.spot.ns, &step.before);
+        self.current.1.pass(step.location.ns, &step.before);
         let is_timed = step.enqueued().is_some_and(|(enqueue, command)| {
             match step.ran() {
                 Some(times) => self.enqueue(step, enqueue, command, times),
@@ -104,8 +104,8 @@ impl Chains {
         });
         let (awaited, since_ns) = match step.action {
             Action::Enqueue(enqueue) if enqueue.blocks && is_timed => (self.blocking.as_ref(), 0),
-            Action::Finish(queue) => (self.queues.get(queue).and_then(Option::as_ref), step.spot.ns),
-            Action::Wait => (latest(of_events(&self.events, step), u64::MAX), step.spot.ns),
+            Action::Finish(queue) => (self.queues.get(queue).and_then(Option::as_ref), step.location.ns),
+            Action::Wait => (latest(of_events(&self.events, step), u64::MAX), step.location.ns),
             Action::Poll => (latest(of_events(&self.events, step), u64::MAX), step.before.polling_since_ns),
             Action::Enqueue(_) | Action::Other(_) => (None, 0),
         };
@@ -127,7 +127,7 @@ impl Chains {
             .threads
             .iter()
             .map(|(_, other)| other)
-            .filter(|other| (own.end_ns..=step.spot.ns).contains(&other.end_ns));
+            .filter(|other| (own.end_ns..=step.location.ns).contains(&other.end_ns));
         self.current = (step.thread, others.max_by_key(|other| other.end_ns).cloned().unwrap_or(own));
         self.current.1.trail = self.current.1.trail.take().or_else(|| self.empty_trail.clone());
     }
@@ -140,7 +140,7 @@ impl Chains {
         let other =
             last_on_device.filter(|&queue| queue != command.queue).and_then(|queue| self.queues.get(queue)?.as_ref());
         let earlier = latest(own.into_iter().chain(other).chain(of_events(&self.events, step)), start_ns);
-        let earlier = earlier.filter(|(_, chain)| chain.end_ns > step.spot.ns);
+        let earlier = earlier.filter(|(_, chain)| chain.end_ns > step.location.ns);
         let ends_last = own.is_none_or(|(last, _)| last.end_ns <= end_ns);
         // Most commands only lengthen their queue's chain, which then needs no copy.
         let lengthens_own = ends_last && earlier.zip(own).is_some_and(|(earlier, own)| std::ptr::eq(earlier, own));
@@ -191,11 +191,11 @@ impl Chains {
         }
     }
 
-    fn longest(&mut self, hosts: &mut Hosts, run: &Run) -> (Chain, Thread, Interlude) {
+    fn longest(&mut self, hosts: &mut Hosts, run: &Run) -> (Chain, Thread, HostInterval) {
         *self.threads.entry(self.current.0) = std::mem::take(&mut self.current.1);
         let last = self.threads.iter().max_by_key(|(_, chain)| chain.end_ns);
         let (thread, mut chain) = last.map(|(thread, chain)| (thread, chain.clone())).unwrap_or_default();
-        let (thread, ending) = hosts.last_interlude(thread, run.end_ns);
+        let (thread, ending) = hosts.last_interval(thread, run.end_ns);
         chain.pass(run.end_ns, &ending);
         (chain, thread, ending)
     }
@@ -205,7 +205,7 @@ impl Chains {
     }
 
     /// Also returns the thread that made the last step, and what it did afterwards.
-    pub fn finish(mut self, hosts: &mut Hosts, left_out: u64, run: &Run) -> (CriticalPath, Thread, Interlude) {
+    pub fn finish(mut self, hosts: &mut Hosts, left_out: u64, run: &Run) -> (CriticalPath, Thread, HostInterval) {
         let (chain, thread, ending) = self.longest(hosts, run);
         let row = |(slot, &kernel): (usize, &KernelId)| {
             let (kernel, total_ns) = (&run.kernels[kernel], chain.kernels.get(slot));
@@ -220,7 +220,7 @@ impl Chains {
 
 #[inline]
 fn of_events<'a>(
-    events: &'a Recent<(usize, u64), Link, EVENTS_KEPT>,
+    events: &'a LruMap<(usize, u64), Link, EVENTS_KEPT>,
     step: &'a Step,
 ) -> impl Iterator<Item = &'a (Awaited, Chain)> {
     step.events.iter().filter_map(|&event| events.get((step.thread.0, event))?.as_ref())

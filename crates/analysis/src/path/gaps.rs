@@ -9,11 +9,11 @@ use clscope_model::{KernelId, Run};
 use serde::Serialize;
 
 use super::schedule::THREADS_KEPT;
-use super::step::{Interlude, Step, Thread};
+use super::step::{HostInterval, Step, Thread};
 use super::{Idle, Part, Parts};
-use crate::place::{Place, Spot};
-use crate::recent::Recent;
-use crate::soonest::Soonest;
+use crate::lru_map::LruMap;
+use crate::min_heap::MinHeap;
+use crate::place::{CallLocation, Place};
 
 const LONGEST_KEPT: usize = 10;
 
@@ -30,7 +30,7 @@ pub struct GapRow {
     pub ended_by: Option<Place>,
 }
 
-/// What a thread has done since the devices ran out of work.
+/// A thread's time since the devices ran out of work, by what it went on.
 #[derive(Clone, Copy, Default)]
 struct Doings {
     parts: Parts,
@@ -42,15 +42,15 @@ struct ThreadState {
     /// When the gap that `doings` is about began.
     idle_since_ns: u64,
     doings: Doings,
-    /// Its last step is counted only at its next, when it is known which commands ran meanwhile.
-    last: Option<(Spot, u64, Part)>,
+    /// The thread's last step. It is counted only at the next, when it is known which commands ran meanwhile.
+    last: Option<(CallLocation, u64, Part)>,
 }
 
 /// A command that starts after the latest step.
 struct Upcoming {
     start_ns: u64,
     end_ns: u64,
-    enqueue: Spot,
+    enqueue: CallLocation,
     kernel: Option<KernelId>,
     copying_ns: u64,
     doings: Doings,
@@ -80,13 +80,13 @@ struct Gap {
     start_ns: u64,
     duration_ns: u64,
     doings: Doings,
-    ended_by: Option<(Spot, Option<KernelId>)>,
+    ended_by: Option<(CallLocation, Option<KernelId>)>,
 }
 
 #[derive(Default)]
 pub struct Gaps {
-    threads: Recent<Thread, ThreadState, THREADS_KEPT>,
-    upcoming: Soonest<Upcoming>,
+    threads: LruMap<Thread, ThreadState, THREADS_KEPT>,
+    upcoming: MinHeap<Upcoming>,
     busy_until_ns: u64,
     count: u64,
     parts: Parts,
@@ -96,16 +96,16 @@ pub struct Gaps {
 impl Gaps {
     #[inline]
     pub fn step(&mut self, step: &Step) {
-        self.sweep(step.spot.ns);
-        let is_idle = self.busy_until_ns < step.spot.ns;
-        let thread = self.catch_up(step.thread, &step.before, step.spot.ns);
-        thread.last = Some((step.spot, step.end_ns, step.part()));
+        self.sweep(step.location.ns);
+        let is_idle = self.busy_until_ns < step.location.ns;
+        let thread = self.catch_up(step.thread, &step.before, step.location.ns);
+        thread.last = Some((step.location, step.end_ns, step.part()));
         if let Some(((enqueue, command), (start_ns, end_ns))) = step.enqueued().zip(step.ran()) {
             let doings = if is_idle { thread.doings } else { Doings::default() };
             self.upcoming.push(Upcoming {
                 start_ns,
                 end_ns,
-                enqueue: step.spot,
+                enqueue: step.location,
                 kernel: command.kernel,
                 copying_ns: enqueue.copying_ns,
                 doings,
@@ -114,7 +114,7 @@ impl Gaps {
     }
 
     #[inline(always)]
-    fn catch_up(&mut self, thread: Thread, interlude: &Interlude, now_ns: u64) -> &mut ThreadState {
+    fn catch_up(&mut self, thread: Thread, interval: &HostInterval, now_ns: u64) -> &mut ThreadState {
         let (thread, idle_since_ns) = (self.threads.entry(thread), self.busy_until_ns);
         if idle_since_ns >= now_ns {
             return thread;
@@ -123,13 +123,13 @@ impl Gaps {
             thread.doings = Doings::default();
         }
         let (doings, idle) = (&mut thread.doings, |start: u64, end: u64| end.saturating_sub(start.max(idle_since_ns)));
-        if let Some((spot, end_ns, part)) = thread.last {
-            doings.parts.add(part, idle(spot.ns, end_ns));
-            doings.longest = doings.longest.max(Some((idle(spot.ns, end_ns), spot.function)));
+        if let Some((location, end_ns, part)) = thread.last {
+            doings.parts.add(part, idle(location.ns, end_ns));
+            doings.longest = doings.longest.max(Some((idle(location.ns, end_ns), location.function)));
         }
-        let ns = idle(interlude.since_ns, now_ns);
-        doings.parts.fill(ns, &interlude.known, interlude.rest);
-        doings.longest = doings.longest.max(interlude.longest.map(|(longest, function)| (longest.min(ns), function)));
+        let ns = idle(interval.since_ns, now_ns);
+        doings.parts.fill(ns, &interval.known, interval.rest);
+        doings.longest = doings.longest.max(interval.longest.map(|(longest, function)| (longest.min(ns), function)));
         thread
     }
 
@@ -154,7 +154,7 @@ impl Gaps {
     }
 
     #[inline]
-    fn record(&mut self, end_ns: u64, doings: Doings, ended_by: Option<(Spot, Option<KernelId>)>) {
+    fn record(&mut self, end_ns: u64, doings: Doings, ended_by: Option<(CallLocation, Option<KernelId>)>) {
         let (start_ns, duration_ns) = (self.busy_until_ns, end_ns - self.busy_until_ns);
         self.count += 1;
         self.parts.add_all(&doings.parts);
@@ -166,7 +166,7 @@ impl Gaps {
     }
 
     /// `thread` made the last step, and `ending` is what it did afterwards.
-    pub fn finish(mut self, thread: Thread, ending: &Interlude, run: &Run) -> Idle {
+    pub fn finish(mut self, thread: Thread, ending: &HostInterval, run: &Run) -> Idle {
         self.sweep(run.end_ns);
         if let Some(ns @ 1..) = run.end_ns.checked_sub(self.busy_until_ns) {
             let known = self.catch_up(thread, ending, run.end_ns).doings;
@@ -179,9 +179,9 @@ impl Gaps {
             duration_ns,
             parts: doings.parts,
             longest_call: doings.longest.filter(|(ns, _)| *ns >= duration_ns / 10).map(|(_, function)| function.name()),
-            ended_by: ended_by.map(|(spot, kernel)| Place {
+            ended_by: ended_by.map(|(location, kernel)| Place {
                 kernel: kernel.map(|kernel| run.kernels[kernel].name.clone()),
-                ..spot.place(run)
+                ..location.place(run)
             }),
         };
         Idle {

@@ -12,7 +12,7 @@ use super::activities::HostActivities;
 use super::schedule::{Hosts, Schedule, Steps};
 use super::step::{Action, Enqueue, Thread};
 use crate::memory::Touch;
-use crate::place::Spot;
+use crate::place::CallLocation;
 
 const BATCH_EVENTS: usize = 2048;
 
@@ -21,7 +21,7 @@ const BATCH_EVENTS: usize = 2048;
 pub enum HostEvent {
     /// An enqueue, a wait or a build began.
     Began { index: u64, thread: Thread, function: Function, start_ns: u64, blocks: bool },
-    /// It returned. It has an action if it is an enqueue or a wait, and succeeded.
+    /// An enqueue, a wait or a build returned. Only an enqueue or a wait that succeeded has an action.
     Returned {
         index: u64,
         thread: Thread,
@@ -36,7 +36,15 @@ pub enum HostEvent {
     /// A call of any kind never returned. It is taken to have lasted until `end_ns`.
     Abandoned { index: u64, thread: Thread, function: Function, end_ns: u64, blocks: bool },
     /// A query of an event's status was answered.
-    Queried { index: u64, thread: Thread, spot: Spot, end_ns: u64, repeats: u64, event: Option<u64>, is_over: bool },
+    Queried {
+        index: u64,
+        thread: Thread,
+        location: CallLocation,
+        end_ns: u64,
+        repeats: u64,
+        event: Option<u64>,
+        is_over: bool,
+    },
     /// Calls of any other function returned.
     Called { thread: Thread, function: Function, total_ns: u64, longest_ns: u64 },
     /// Capturing took so much of the thread's time between two calls.
@@ -49,7 +57,7 @@ pub fn is_step(function: Function) -> bool {
     matches!(function.spec().role, Role::Enqueue(_) | Role::Wait | Role::Build)
 }
 
-/// What the host did in a whole scan.
+/// The tables of what the host did in a whole scan.
 pub struct HostTables<'a> {
     pub steps: Steps<'a>,
     pub hosts: Hosts,
@@ -110,8 +118,8 @@ impl<'scope, 'a: 'scope> HostRecorder<'scope, 'a> {
             }
             self.push(HostEvent::Returned { index, thread, function, end_ns, blocks, site, action });
         } else if let Some(status) = execution_status(call) {
-            let (spot, event, is_over) = (Spot::of(call), call.number(0), status <= cl::COMPLETE);
-            self.push(HostEvent::Queried { index, thread, spot, end_ns, repeats, event, is_over });
+            let (location, event, is_over) = (CallLocation::of(call), call.number(0), status <= cl::COMPLETE);
+            self.push(HostEvent::Queried { index, thread, location, end_ns, repeats, event, is_over });
         } else {
             let ns = end_ns.saturating_sub(call.start_ns);
             self.push(HostEvent::Called { thread, function, total_ns: ns, longest_ns: ns });

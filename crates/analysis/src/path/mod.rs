@@ -14,6 +14,8 @@ mod step;
 mod step_table;
 mod trail;
 
+#[allow(deprecated)]
+pub use crate::deprecated::{Leg, Route};
 pub(crate) use activities::stretches;
 use borsh::{BorshDeserialize, BorshSerialize};
 pub(crate) use chains::{Awaited, Chains};
@@ -24,12 +26,12 @@ pub use parts::{Part, Parts};
 use serde::Serialize;
 pub(crate) use step::{Action, Enqueue, Step};
 pub(crate) use step_table::StepReader;
-pub use trail::{Leg, Route};
+pub use trail::{PathSegments, Segment};
 
 #[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct CriticalPath {
-    /// They add up to the run's wall time.
+    /// The path's time by what it went on. The parts add up to the run's wall time.
     pub parts: Parts,
     /// The longest first.
     pub kernels: Vec<PathKernelRow>,

@@ -38,7 +38,7 @@ parts! {
     Paused "paused" "not recorded",
 }
 
-/// In JSON, `host_ns` and so on.
+/// A time for each [`Part`]. In JSON the keys are `host_ns` and so on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(type = "Record<string, number>"))]
 pub struct Parts([u64; Part::ALL.len()]);
@@ -74,7 +74,7 @@ impl Parts {
         parts
     }
 
-    /// Those that have any time, the greatest first.
+    /// The parts that have any time, the greatest first.
     pub fn ranked(&self) -> Vec<(Part, u64)> {
         let mut parts: Vec<_> = Part::ALL.into_iter().zip(self.0).filter(|&(_, ns)| ns > 0).collect();
         parts.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
@@ -86,7 +86,7 @@ impl Parts {
         self.0[part as usize] = self.0[part as usize].saturating_add(ns);
     }
 
-    /// Both are parts of stretches of the run that do not overlap, so their sums cannot overflow.
+    /// Adds the parts of a stretch of the run that does not overlap this one, so the sums cannot overflow.
     #[inline(always)]
     pub(crate) fn add_all(&mut self, other: &Self) {
         self.0.iter_mut().zip(other.0).for_each(|(sum, ns)| *sum = sum.wrapping_add(ns));

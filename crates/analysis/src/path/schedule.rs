@@ -9,10 +9,10 @@ use clscope_store::{Spool, Table};
 
 use super::Part;
 use super::host_events::HostEvent;
-use super::step::{Action, Interlude, Step, Thread};
+use super::step::{Action, HostInterval, Step, Thread};
 use super::step_table::StepWriter;
-use crate::place::Spot;
-use crate::recent::Recent;
+use crate::lru_map::LruMap;
+use crate::place::CallLocation;
 
 /// A step that has not returned holds up all later ones, but no more than this many.
 const MAX_HELD: usize = 1 << 16;
@@ -31,14 +31,14 @@ pub struct Schedule<'a> {
     awaited: Vec<u64>,
     writer: StepWriter<'a>,
     hosts: Hosts,
-    /// What the time in each function is.
+    /// The part that each function's time counts as.
     parts: Vec<Part>,
     left_out: u64,
 }
 
-/// What each thread has done since its latest step.
+/// Each thread's interval since its latest step.
 pub struct Hosts {
-    interludes: Recent<Thread, Interlude, THREADS_KEPT>,
+    intervals: LruMap<Thread, HostInterval, THREADS_KEPT>,
     /// The start and the end of each pause.
     pauses: Vec<(u64, u64)>,
 }
@@ -72,7 +72,7 @@ impl<'a> Schedule<'a> {
             held: VecDeque::new(),
             awaited: Vec::new(),
             writer: StepWriter::new(spool),
-            hosts: Hosts { interludes: Recent::default(), pauses: trace.pauses() },
+            hosts: Hosts { intervals: LruMap::default(), pauses: trace.pauses() },
             parts: Function::ALL.iter().map(part_of).collect(),
             left_out: 0,
         }
@@ -82,48 +82,48 @@ impl<'a> Schedule<'a> {
     pub fn follow(&mut self, event: &HostEvent) {
         match *event {
             HostEvent::Began { index, thread, function, start_ns, .. } => {
-                let spot = Spot { function, site: None, ns: start_ns };
-                self.hold(index, thread, spot, Action::Other(self.parts[function as usize]));
+                let location = CallLocation { function, site: None, ns: start_ns };
+                self.hold(index, thread, location, Action::Other(self.parts[function as usize]));
             }
             HostEvent::Awaits(event) => self.awaited.push(event),
             HostEvent::Returned { index, thread, end_ns, site, action, .. } => {
                 // Calls by callbacks, inside this one, took none of the thread's own time.
-                *self.hosts.interludes.entry(thread) = Interlude { since_ns: end_ns, ..Interlude::default() };
+                *self.hosts.intervals.entry(thread) = HostInterval { since_ns: end_ns, ..HostInterval::default() };
                 let events = std::mem::take(&mut self.awaited);
                 if let Some(Held { step, has_returned, .. }) = self.find(index) {
-                    (step.end_ns, step.spot.site, step.events, *has_returned) = (end_ns, site, events, true);
+                    (step.end_ns, step.location.site, step.events, *has_returned) = (end_ns, site, events, true);
                     action.into_iter().for_each(|action| step.action = action);
                 }
                 self.write_returned();
             }
             HostEvent::Abandoned { index, thread, function, blocks, .. } => {
-                self.hosts.interludes.entry(thread).rest =
+                self.hosts.intervals.entry(thread).rest =
                     if blocks { Part::Waiting } else { self.parts[function as usize] };
                 self.find(index).into_iter().for_each(|held| held.has_returned = true);
                 self.write_returned();
             }
-            HostEvent::Queried { thread, spot, end_ns, repeats, is_over: false, .. } => {
-                let interlude = self.hosts.interludes.entry(thread);
-                if interlude.polls == 0 {
-                    interlude.polling_since_ns = spot.ns;
+            HostEvent::Queried { thread, location, end_ns, repeats, is_over: false, .. } => {
+                let interval = self.hosts.intervals.entry(thread);
+                if interval.polls == 0 {
+                    interval.polling_since_ns = location.ns;
                 }
-                interlude.polls += repeats;
-                interlude.known.add(Part::Polling, end_ns.saturating_sub(spot.ns));
+                interval.polls += repeats;
+                interval.known.add(Part::Polling, end_ns.saturating_sub(location.ns));
             }
-            HostEvent::Queried { index, thread, spot, end_ns, event, .. } => {
-                self.found_over(index, thread, spot, end_ns, event)
+            HostEvent::Queried { index, thread, location, end_ns, event, .. } => {
+                self.found_over(index, thread, location, end_ns, event)
             }
             HostEvent::Called { thread, function, total_ns, longest_ns } => {
                 self.called(thread, function, total_ns, longest_ns)
             }
-            HostEvent::HeldUp { thread, ns } => self.hosts.interludes.entry(thread).known.add(Part::Capture, ns),
+            HostEvent::HeldUp { thread, ns } => self.hosts.intervals.entry(thread).known.add(Part::Capture, ns),
         }
     }
 
     #[inline(always)]
-    fn hold(&mut self, index: u64, thread: Thread, spot: Spot, action: Action) -> &mut Held {
-        let before = self.hosts.end_interlude(thread, spot.ns);
-        let step = Step { thread, spot, end_ns: spot.ns, before, action, events: Vec::new(), command: () };
+    fn hold(&mut self, index: u64, thread: Thread, location: CallLocation, action: Action) -> &mut Held {
+        let before = self.hosts.end_interval(thread, location.ns);
+        let step = Step { thread, location, end_ns: location.ns, before, action, events: Vec::new(), command: () };
         // A poll becomes a step only as it returns, by when another thread may have begun one.
         let index = index.max(self.held.back().map_or(0, |last| last.index));
         self.held.push_back_mut(Held { index, has_returned: false, step })
@@ -131,23 +131,23 @@ impl<'a> Schedule<'a> {
 
     #[inline(always)]
     fn called(&mut self, thread: Thread, function: Function, total_ns: u64, longest_ns: u64) {
-        let interlude = self.hosts.interludes.entry(thread);
-        interlude.read_times |= function == clGetEventProfilingInfo;
-        interlude.known.add(self.parts[function as usize], total_ns);
-        interlude.longest = interlude.longest.max(Some((longest_ns, function)));
+        let interval = self.hosts.intervals.entry(thread);
+        interval.read_times |= function == clGetEventProfilingInfo;
+        interval.known.add(self.parts[function as usize], total_ns);
+        interval.longest = interval.longest.max(Some((longest_ns, function)));
     }
 
     /// A query found that an event was over. It is a step if others before it did not.
-    fn found_over(&mut self, index: u64, thread: Thread, spot: Spot, end_ns: u64, event: Option<u64>) {
-        if self.hosts.interludes.entry(thread).polls == 0 {
-            let ns = end_ns.saturating_sub(spot.ns);
-            return self.called(thread, spot.function, ns, ns);
+    fn found_over(&mut self, index: u64, thread: Thread, location: CallLocation, end_ns: u64, event: Option<u64>) {
+        if self.hosts.intervals.entry(thread).polls == 0 {
+            let ns = end_ns.saturating_sub(location.ns);
+            return self.called(thread, location.function, ns, ns);
         }
-        let Held { step, has_returned, .. } = self.hold(index, thread, spot, Action::Poll);
-        let polled = spot.ns.saturating_sub(step.before.polling_since_ns);
+        let Held { step, has_returned, .. } = self.hold(index, thread, location, Action::Poll);
+        let polled = location.ns.saturating_sub(step.before.polling_since_ns);
         step.before.known.add(Part::Polling, polled.saturating_sub(step.before.known.get(Part::Polling)));
         (step.end_ns, step.events, *has_returned) = (end_ns, Vec::from_iter(event), true);
-        self.hosts.interludes.entry(thread).since_ns = end_ns;
+        self.hosts.intervals.entry(thread).since_ns = end_ns;
         self.write_returned();
     }
 
@@ -178,28 +178,27 @@ impl<'a> Schedule<'a> {
 impl Hosts {
     /// Returns what the thread did up to `ns`.
     #[inline(always)]
-    fn end_interlude(&mut self, thread: Thread, ns: u64) -> Interlude {
-        let next = Interlude { since_ns: ns, ..Interlude::default() };
-        let mut interlude = std::mem::replace(self.interludes.entry(thread), next);
+    fn end_interval(&mut self, thread: Thread, ns: u64) -> HostInterval {
+        let next = HostInterval { since_ns: ns, ..HostInterval::default() };
+        let mut interval = std::mem::replace(self.intervals.entry(thread), next);
         if self.pauses.is_empty() {
-            return interlude;
+            return interval;
         }
-        let overlap = |&(start, end): &(u64, u64)| end.min(ns).saturating_sub(start.max(interlude.since_ns));
-        let later = &self.pauses[self.pauses.partition_point(|&(_, end)| end <= interlude.since_ns)..];
+        let overlap = |&(start, end): &(u64, u64)| end.min(ns).saturating_sub(start.max(interval.since_ns));
+        let later = &self.pauses[self.pauses.partition_point(|&(_, end)| end <= interval.since_ns)..];
         if let paused @ 1.. =
             later.iter().take_while(|&&(start, _)| start < ns).map(overlap).fold(0, u64::saturating_add)
         {
-            let unknown = ns.saturating_sub(interlude.since_ns).saturating_sub(interlude.known.total());
-            interlude.known.add(Part::Paused, paused.min(unknown));
+            let unknown = ns.saturating_sub(interval.since_ns).saturating_sub(interval.known.total());
+            interval.known.add(Part::Paused, paused.min(unknown));
         }
-        interlude
+        interval
     }
 
-    /// What `thread` did after its last step; or in a run with no step, what the busiest thread did.
-    pub fn last_interlude(&mut self, thread: Thread, end_ns: u64) -> (Thread, Interlude) {
-        let busiest =
-            self.interludes.iter().max_by_key(|&(other, interlude)| (other == thread, interlude.known.total()));
+    /// The interval after the last step of `thread`; or in a run with no step, the busiest thread's.
+    pub fn last_interval(&mut self, thread: Thread, end_ns: u64) -> (Thread, HostInterval) {
+        let busiest = self.intervals.iter().max_by_key(|&(other, interval)| (other == thread, interval.known.total()));
         let thread = busiest.map_or(thread, |(thread, _)| thread);
-        (thread, self.end_interlude(thread, end_ns))
+        (thread, self.end_interval(thread, end_ns))
     }
 }

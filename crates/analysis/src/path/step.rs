@@ -1,11 +1,11 @@
-//! The calls that order the host and the devices. All others are only summed, in the interludes between these.
+//! The calls that order the host and the devices. All others are only summed, in the intervals between these.
 
 use clscope_format::api::Function;
 use clscope_model::{Command, Outcome, QueueId};
 
 use super::{Part, Parts};
 use crate::memory::Touch;
-use crate::place::Spot;
+use crate::place::CallLocation;
 
 /// A process, and the id of one of its threads.
 pub type Thread = (usize, u64);
@@ -13,11 +13,11 @@ pub type Thread = (usize, u64);
 /// During a scan, when commands have no times yet, `C` is `()`.
 pub struct Step<C = Option<Command>> {
     pub thread: Thread,
-    pub spot: Spot,
+    pub location: CallLocation,
     pub end_ns: u64,
-    pub before: Interlude,
+    pub before: HostInterval,
     pub action: Action,
-    /// Those that it, or its command, waits for.
+    /// The events that the call, or its command, waits for.
     pub events: Vec<u64>,
     /// An enqueue's command. After any other action it is stale.
     pub command: C,
@@ -39,22 +39,22 @@ pub struct Enqueue {
     /// How much of its command's wait to start went on a capture's copies.
     pub copying_ns: u64,
     pub blocks: bool,
-    /// If the program asked for it.
+    /// The command's event, if the program asked for it.
     pub event: Option<u64>,
     pub touch: Touch,
     /// For a plain read or write, the buffer and the offset in it.
     pub target: Option<(u64, u64)>,
 }
 
-/// What a thread did since its last step.
+/// A thread's time between two of its steps.
 #[derive(Clone, Copy, Default)]
-pub struct Interlude {
+pub struct HostInterval {
     pub since_ns: u64,
     /// The time that is accounted for. The rest is the program's own, unless a call never returned.
     pub known: Parts,
     pub rest: Part,
     pub longest: Option<(u64, Function)>,
-    /// It asked for a command's times.
+    /// Whether the thread asked for a command's times.
     pub read_times: bool,
     /// Queries that found an event incomplete, and when the first began.
     pub polls: u64,
@@ -64,10 +64,10 @@ pub struct Interlude {
 impl Step {
     #[inline(always)]
     pub fn duration_ns(&self) -> u64 {
-        self.end_ns.saturating_sub(self.spot.ns)
+        self.end_ns.saturating_sub(self.location.ns)
     }
 
-    /// What the time in the call itself is, where it does not cover a command.
+    /// The part that the call's own time counts as, where it does not cover a command.
     #[inline(always)]
     pub fn part(&self) -> Part {
         match self.action {

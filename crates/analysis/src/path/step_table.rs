@@ -6,10 +6,10 @@ use clscope_model::{Command, Outcome};
 use clscope_store::{CommandReader, Commands, Decoder, Encoder, Spool, Table, TableReader, TableWriter};
 use rustc_hash::FxHashMap;
 
-use super::step::{Action, Enqueue, Interlude, Step, Thread};
+use super::step::{Action, Enqueue, HostInterval, Step, Thread};
 use super::{Part, Parts};
 use crate::memory::Touch;
-use crate::place::Spot;
+use crate::place::CallLocation;
 
 /// A step whose command comes more than this many commands later is left out.
 const MAX_EARLY: usize = 1 << 16;
@@ -26,7 +26,7 @@ mod head {
     pub const HAS_SITE: u64 = 1 << 4;
     pub const HAS_EVENTS: u64 = 1 << 5;
     pub const MADE_CALLS: u64 = 1 << 6;
-    /// It polled, or a call before it never returned.
+    /// The thread polled, or a call before the step never returned.
     pub const IS_UNUSUAL: u64 = 1 << 7;
     pub const READ_TIMES: u64 = 1 << 8;
     pub const BLOCKS: u64 = 1 << 9;
@@ -68,9 +68,9 @@ impl<'a> StepWriter<'a> {
             out.index(step.thread.0);
             out.number(step.thread.1);
         }
-        step.spot.site.into_iter().for_each(|site| out.index(site));
+        step.location.site.into_iter().for_each(|site| out.index(site));
         out.next(&mut last.ns, before.since_ns);
-        out.next(&mut last.ns, step.spot.ns);
+        out.next(&mut last.ns, step.location.ns);
         out.next(&mut last.ns, step.end_ns);
         if head & head::MADE_CALLS != 0 {
             before.known.write(out);
@@ -116,9 +116,9 @@ fn head_of(step: &Step<()>, last_thread: Thread) -> u64 {
         Action::Other(_) => head::OTHER,
     };
     action
-        | (step.spot.function as u64) << head::FUNCTION_SHIFT
+        | (step.location.function as u64) << head::FUNCTION_SHIFT
         | flag(step.thread != last_thread, head::NEW_THREAD)
-        | flag(step.spot.site.is_some(), head::HAS_SITE)
+        | flag(step.location.site.is_some(), head::HAS_SITE)
         | flag(!step.events.is_empty(), head::HAS_EVENTS)
         | flag(before.longest.is_some() || !before.known.is_empty(), head::MADE_CALLS)
         | flag(before.rest != Part::Host || before.polls > 0, head::IS_UNUSUAL)
@@ -146,12 +146,12 @@ pub struct StepReader<'a> {
 
 impl<'a> StepReader<'a> {
     pub fn new(steps: &'a Table<'a>, commands: &'a Commands<'a>) -> Self {
-        let spot = Spot { function: Function::clFinish, site: None, ns: 0 };
+        let location = CallLocation { function: Function::clFinish, site: None, ns: 0 };
         let step = Step {
             thread: (0, 0),
-            spot,
+            location,
             end_ns: 0,
-            before: Interlude::default(),
+            before: HostInterval::default(),
             action: Action::Wait,
             events: Vec::new(),
             command: None,
@@ -175,11 +175,14 @@ impl<'a> StepReader<'a> {
         if has(head::NEW_THREAD) {
             step.thread = (input.index(), input.number());
         }
-        step.spot.function = Function::from_id(head >> head::FUNCTION_SHIFT)?;
-        step.spot.site = has(head::HAS_SITE).then(|| input.index());
-        step.before =
-            Interlude { since_ns: input.next(&mut last.ns), read_times: has(head::READ_TIMES), ..Interlude::default() };
-        (step.spot.ns, step.end_ns) = (input.next(&mut last.ns), input.next(&mut last.ns));
+        step.location.function = Function::from_id(head >> head::FUNCTION_SHIFT)?;
+        step.location.site = has(head::HAS_SITE).then(|| input.index());
+        step.before = HostInterval {
+            since_ns: input.next(&mut last.ns),
+            read_times: has(head::READ_TIMES),
+            ..HostInterval::default()
+        };
+        (step.location.ns, step.end_ns) = (input.next(&mut last.ns), input.next(&mut last.ns));
         if has(head::MADE_CALLS) {
             step.before.known = Parts::read(input);
             let function = input.optional_index().and_then(|function| Function::from_id(function as u64));
@@ -217,7 +220,7 @@ impl<'a> StepReader<'a> {
         Some(step)
     }
 
-    /// About how much has been read, from 0 to 1.
+    /// The share of the steps that has been read, roughly.
     pub fn done(&self) -> f64 {
         self.rows.done()
     }

@@ -1,4 +1,4 @@
-//! The critical path leg by leg, for drawing. The report needs only its sums.
+//! The critical path segment by segment, for drawing. The report needs only its sums.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -10,10 +10,10 @@ use serde::Serialize;
 use super::{Chains, HostRecorder, HostTables, Part, StepReader};
 use crate::memory::Touch;
 
-/// A stretch of the path. What a thread does between two enqueues or waits is one leg.
+/// A stretch of the path. What a thread does between two enqueues or waits is one segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
-pub struct Leg {
+pub struct Segment {
     pub start_ns: u64,
     pub end_ns: u64,
     /// A [`Part`]'s name.
@@ -22,15 +22,15 @@ pub struct Leg {
 
 #[derive(Debug, Default, Serialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
-pub struct Route {
-    /// In order, each starting where the one before ends.
-    pub legs: Vec<Leg>,
-    /// False if the limit was reached before the end of the run.
+pub struct PathSegments {
+    /// The segments in order, each starting where the one before ends.
+    pub legs: Vec<Segment>,
+    /// Whether the segments reach the end of the run, and were not cut off by the limit.
     pub complete: bool,
 }
 
-impl Route {
-    /// At most `limit` legs, from the one that is under way at `from_ns`.
+impl PathSegments {
+    /// At most `limit` segments, from the one that is under way at `from_ns`.
     pub fn of(trace: &Trace, from_ns: u64, limit: usize, progress: Progress<'_>) -> Self {
         let spool = Spool::default();
         let (HostTables { steps, mut hosts, .. }, run, commands) = std::thread::scope(|scope| {
@@ -45,13 +45,13 @@ impl Route {
         }
         let last = chains.into_trail(&mut hosts, &run).and_then(|trail| trail.last);
         let backwards = std::iter::successors(last.as_deref(), |link| link.before.as_deref());
-        let mut legs: Vec<_> = backwards.map(|link| link.leg).collect();
-        legs.reverse();
-        Self { complete: legs.last().is_none_or(|leg| leg.end_ns >= run.end_ns), legs }
+        let mut segments: Vec<_> = backwards.map(|link| link.segment).collect();
+        segments.reverse();
+        Self { complete: segments.last().is_none_or(|segment| segment.end_ns >= run.end_ns), legs: segments }
     }
 }
 
-/// Chains are copied often, so they share the legs that they have in common.
+/// Chains are copied often, so they share the segments that they have in common.
 #[derive(Clone)]
 pub(super) struct Trail {
     from_ns: u64,
@@ -60,22 +60,22 @@ pub(super) struct Trail {
 }
 
 struct Link {
-    leg: Leg,
+    segment: Segment,
     before: Option<Rc<Link>>,
 }
 
 impl Trail {
     pub fn extend(&mut self, span: Range<u64>, part: Part) {
         if !span.is_empty() && span.end > self.from_ns && self.room > 0 {
-            let leg = Leg { start_ns: span.start, end_ns: span.end, part: part.name() };
-            self.last = Some(Rc::new(Link { leg, before: self.last.take() }));
+            let segment = Segment { start_ns: span.start, end_ns: span.end, part: part.name() };
+            self.last = Some(Rc::new(Link { segment, before: self.last.take() }));
             self.room -= 1;
         }
     }
 }
 
 impl Drop for Link {
-    /// By a loop, since recursion through a long trail would overflow the stack.
+    /// Frees the trail by a loop, since recursion through a long one would overflow the stack.
     fn drop(&mut self) {
         while let Some(mut before) = self.before.take().and_then(Rc::into_inner) {
             self.before = before.before.take();

@@ -163,11 +163,11 @@ impl<'a> Sums<'a> {
     }
 }
 
-fn loader_row((path, entrance): &(String, Injection)) -> LoaderRow {
-    let entrance = match entrance {
+fn loader_row((path, injection): &(String, Injection)) -> LoaderRow {
+    let injection = match injection {
         Injection::Layer => "layer",
         Injection::Injector => "injector",
         Injection::Exports => "exports",
     };
-    LoaderRow { path: path.clone(), entrance }
+    LoaderRow { path: path.clone(), entrance: injection }
 }

@@ -23,11 +23,11 @@ struct Paid {
     capture_ns: u64,
 }
 
-/// By process.
+/// The work that recording did in each process.
 #[derive(Default)]
 pub struct Costs(Vec<Paid>);
 
-/// Of an event, and of reading its times and releasing it.
+/// The price of an event, and that of reading its times and releasing it.
 fn timing_prices_ns(device: Option<&Device>) -> (u64, u64) {
     if device.is_some_and(Device::is_nvidia) { (8500, 1800) } else { (100, 400) }
 }
@@ -55,7 +55,7 @@ impl Costs {
         paid.capture_ns = paid.capture_ns.saturating_add(ns);
     }
 
-    /// With a note, if it is large and there is a way to cut it.
+    /// The overhead, with a note if it is large and there is a way to cut it.
     pub fn finish(mut self, run: &Run, wall_ns: u64) -> (Overhead, Option<Problem>) {
         let (mut all, mut launches_ns) = (Overhead { estimated: true, ..Overhead::default() }, 0);
         let mut most_ns = 0;

@@ -59,7 +59,7 @@ impl Ranges {
         }
     }
 
-    /// Each is followed by those within it, the longest first.
+    /// The ranges' rows. Each is followed by those within it, the longest first.
     pub fn rows(mut self, run: &Run) -> Vec<RangeRow> {
         self.0.resize_with(run.ranges.len(), Sums::default);
         let mut children = BTreeMap::<Option<RangeId>, Vec<RangeId>>::new();

@@ -10,7 +10,7 @@ use crate::report::rows::{Cluster, Load, RankRow};
 /// Between reading the wall clock and the trace's own.
 const READING_NS: u64 = 10_000;
 
-/// By launcher. It stays empty for a process that is no rank.
+/// Each launcher's load. It stays empty for a process that is no rank.
 #[derive(Default)]
 pub struct Ranks(Vec<Load>);
 
@@ -72,7 +72,8 @@ impl Ranks {
     }
 }
 
-/// Each rank is placed by the wall clock at its start, and then runs by its own counter, which drifts.
+/// The most by which two ranks' times may be out. Each is placed by the wall clock at its start, and then runs by its
+/// own counter, which drifts.
 fn alignment_error(manifests: &[&Manifest], has_several_hosts: bool) -> Option<u64> {
     let error = |manifest: &&Manifest| {
         let drift = || {

@@ -8,11 +8,11 @@ use clscope_model::{Command, Outcome, Run, Trace};
 use clscope_store::Table;
 
 use super::entry;
+use crate::min_heap::MinHeap;
 use crate::path::stretches;
 use crate::report::rows::{DeviceRow, Wall};
-use crate::soonest::Soonest;
 
-/// In order of their claim to a moment.
+/// The things that may be under way at a moment, in order of their claim to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Activity {
     Paused,
@@ -94,7 +94,7 @@ pub struct Timeline<'a> {
     /// None of the host's spans that are still to be passed starts before then.
     next_host_ns: u64,
     /// Commands' spans, until the watermark passes their starts.
-    held: Soonest<Span>,
+    held: MinHeap<Span>,
     commands: Vec<u64>,
 }
 
@@ -114,7 +114,7 @@ impl<'a> Timeline<'a> {
                 spans(Activity::Waiting, waits),
             ],
             next_host_ns: 0,
-            held: Soonest::default(),
+            held: MinHeap::default(),
             commands: Vec::new(),
         }
     }

@@ -288,7 +288,7 @@ impl Visitor for Rows<'_> {
         self.threads[place].ranges.push(*range);
     }
 
-    fn horizon(&mut self, _: u64) -> ControlFlow<()> {
+    fn watermark(&mut self, _: u64) -> ControlFlow<()> {
         if self.error.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }

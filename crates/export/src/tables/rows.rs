@@ -176,7 +176,7 @@ impl<S: Sink> Visitor for Rows<'_, S> {
         });
     }
 
-    fn horizon(&mut self, _: u64) -> ControlFlow<()> {
+    fn watermark(&mut self, _: u64) -> ControlFlow<()> {
         if self.written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 }

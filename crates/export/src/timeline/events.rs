@@ -179,7 +179,7 @@ impl<S: Sink> Visitor for Events<'_, S> {
         self.gauge(run, |gauge| gauge.process_ended(process, run));
     }
 
-    fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
+    fn watermark(&mut self, ns: u64) -> ControlFlow<()> {
         self.watermark_ns = ns;
         if self.written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }

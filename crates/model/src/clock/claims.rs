@@ -34,7 +34,7 @@ impl Interval {
         Self { low: self.low.saturating_sub(by), high: self.high.saturating_add(by) }
     }
 
-    /// Zero if they meet.
+    /// The gap between two intervals, which is zero if they meet.
     #[inline]
     pub fn distance(self, other: Self) -> i64 {
         self.low.saturating_sub(other.high).max(other.low.saturating_sub(self.high)).max(0)

@@ -99,7 +99,7 @@ impl DeviceClock {
         Self { epochs }
     }
 
-    /// One that keeps the host's pace, and reads `origin` as the trace begins.
+    /// A clock that keeps the host's pace, and reads `origin` as the trace begins.
     pub fn starting_at(origin: u64) -> Self {
         let origin = origin.min(MAX_NS) as i64;
         Self::of(vec![Path::through(vec![(origin, 0), (origin + 1, 1)])])
@@ -141,7 +141,7 @@ impl DeviceClock {
         Times { host: DeviceTimes { queued, submit: submit.clamp(queued, start), start, end }, raw, adjusted }
     }
 
-    /// Of those that the command could belong to, the one whose commands lie nearest.
+    /// The epoch whose commands lie nearest, of those that the command could belong to.
     #[inline(always)]
     fn epoch_of(&mut self, raw: DeviceTimes, host: Bracket) -> Option<&mut Path> {
         if self.epochs.len() <= 1 { self.epochs.first_mut() } else { self.nearest_epoch(raw, host) }
@@ -163,7 +163,7 @@ impl DeviceClock {
 #[derive(Clone, Default)]
 pub struct QueueOrder {
     call: u64,
-    /// By the driver's clock, and by the host's.
+    /// The command's end by the driver's clock, and by the host's.
     end: Option<(u64, u64)>,
 }
 

@@ -29,7 +29,7 @@ struct Epoch {
     hearing: Hearing,
     windows: Windows,
     commands: u64,
-    /// What the commands so far allow. It is no single offset: a call that returned late allows a wide range.
+    /// The offsets that the commands so far allow. A call that returned late allows a wide range.
     latest_offsets: Interval,
     latest_host: u64,
 }

@@ -1,7 +1,7 @@
 use super::MAX_NS;
 use crate::manifest::Moment;
 
-/// Of the rate, after its point. A float's conversions took a fifth of a walk's time.
+/// The bits of the clock's rate after its point. A float's conversions took a fifth of a walk's time.
 const FRACTION_BITS: u32 = 52;
 
 /// Turns one launcher's ticks into the trace's nanoseconds.

@@ -17,13 +17,13 @@ pub use fit::ClockFit;
 pub use host::HostClock;
 pub use stamps::{Doubt, Reading, Stamps};
 
-/// Over a century. Times are kept below it, so sums and differences of a few cannot overflow.
+/// The bound on all times, over a century. Sums and differences of a few times cannot overflow.
 pub const MAX_NS: u64 = 1 << 62;
 
 /// An offset that moves by more than this, beyond any drift, has jumped.
 const JUMP_NS: i64 = 5_000_000;
 
-/// What the host saw of one command.
+/// The host's times around one command: its enqueue, and the moment at which it was seen to be complete.
 #[derive(Clone, Copy, Debug)]
 pub struct Bracket {
     pub enqueue_start: u64,

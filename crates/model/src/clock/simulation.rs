@@ -18,7 +18,7 @@ enum Driver {
     Nvidia,
     /// A barrier starts and ends as the command before it ended.
     Rocm,
-    /// As ROCm, and each batch is shifted so that it ends when it is collected.
+    /// AMD's Windows driver: like ROCm, and each batch is shifted so that it ends when it is collected.
     Pal,
     /// A barrier starts as it is enqueued, and ends when it is first asked about.
     IntelGpu,
@@ -124,7 +124,7 @@ fn simulate(driver: Driver, steps: &[Step], clock: impl Fn(u64) -> u64) -> Vec<S
     all
 }
 
-/// As a walk does it. `None` for a command whose times are left out.
+/// Places the commands as a walk does. A command whose times are left out gets `None`.
 fn place_all(driver: Driver, commands: &[Simulated]) -> Vec<Option<Times>> {
     let platform = match driver {
         Driver::Nvidia => Device::NVIDIAS_PLATFORM,

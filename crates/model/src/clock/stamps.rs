@@ -6,7 +6,7 @@ use clscope_format::record::DeviceTimes;
 use super::{Bracket, JUMP_NS, MAX_NS};
 use crate::{Command, Device};
 
-/// What rusticl 22 answers for every command.
+/// The times that rusticl 22 gives for every command.
 const MADE_UP: DeviceTimes = DeviceTimes { queued: 0, submit: 1, start: 2, end: 3 };
 /// How long the agent may take, after an enqueue, to ask for the command's end.
 const ASKING_NS: u64 = 50_000;
@@ -15,14 +15,14 @@ const ASKING_NS: u64 = 50_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
     Impossible,
-    /// It gave the device nothing to do, and the driver has no times for it, or repeats another command's.
+    /// The command gave the device nothing to do, and the driver has no times for it, or repeats another command's.
     NothingRan,
     /// The driver stamped it on the host, and its times span a wait.
     SpansWait,
 }
 
 impl Doubt {
-    /// For a command whose outcome is [`Implausible`](crate::Outcome::Implausible), with these times.
+    /// Why the times of a command whose outcome is [`Implausible`](crate::Outcome::Implausible) were left out.
     pub fn of(command: &Command, device: &Device, raw: DeviceTimes) -> Self {
         match Stamps::of(command.function, command.work, device) {
             stamps if stamps.ran_nothing(raw) => Self::NothingRan,
@@ -32,12 +32,12 @@ impl Doubt {
     }
 }
 
-/// What a command's times are good for.
+/// How far a command's times can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reading {
-    /// They are the command's own, and bound the clock.
+    /// The times are the command's own, and bound the clock.
     Own,
-    /// It did no work, and may have been given a neighbour's moment. That is placed, and bounds nothing.
+    /// The command did no work, and may have been given a neighbour's moment. That is placed, and bounds nothing.
     Moment,
     LeftOut,
 }
@@ -48,7 +48,7 @@ pub struct Stamps {
     is_kernel: bool,
     /// A marker, a barrier or the like.
     is_marker: bool,
-    /// It may need nothing of the device.
+    /// The command may need nothing of the device.
     may_be_idle: bool,
     /// Intel's GPU driver stamps a command that needs no kernel as it is enqueued, and as its end is first asked for.
     is_on_host: bool,

@@ -1,4 +1,4 @@
-//! Finds the frames of one process, in its log's lanes and in its tail.
+//! Finds the frames of one process, in its log's shards and in its tail.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -29,7 +29,7 @@ pub struct Frame {
 enum Place {
     /// The checksum of one that is cut short is of no use.
     Stored {
-        lane: u8,
+        shard: u8,
         offset: u64,
         is_cut: bool,
     },
@@ -78,12 +78,12 @@ impl Log {
                 frames.push(Frame { log, header, start_ns: 0, place });
             }
         };
-        for lane in 0..SHARDS {
-            let path = layout::shard_file(&self.path, lane);
+        for shard in 0..SHARDS {
+            let path = layout::shard_file(&self.path, shard);
             let (name, mut own_faults) = (name_of(&path), Vec::new());
             // Once the launcher has measured the log, it has brought the tail in.
-            let size = sizes.get(&name).copied().or(tail.as_ref().map(|tail| tail.committed[lane]));
-            let mut add = |header, offset, is_cut| add(header, Place::Stored { lane: lane as u8, offset, is_cut });
+            let size = sizes.get(&name).copied().or(tail.as_ref().map(|tail| tail.committed[shard]));
+            let mut add = |header, offset, is_cut| add(header, Place::Stored { shard: shard as u8, offset, is_cut });
             match scan(&path, size, &mut add, &mut own_faults) {
                 // Either it was never used, or the manifest's list shows its loss.
                 Err(error) if is_missing(&error) && (size.unwrap_or(0) == 0 || sizes.contains_key(&name)) => {}
@@ -184,7 +184,7 @@ impl Frame {
     }
 
     fn path(&self, log: &Log) -> PathBuf {
-        layout::shard_file(&log.path, if let Place::Stored { lane, .. } = self.place { lane.into() } else { 0 })
+        layout::shard_file(&log.path, if let Place::Stored { shard, .. } = self.place { shard.into() } else { 0 })
     }
 
     pub fn file_name(&self, log: &Log) -> String {

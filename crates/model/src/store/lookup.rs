@@ -12,7 +12,7 @@ use crate::Finish;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FrameId(pub usize);
 
-/// What a call's own records say. The rest of a [`Call`](crate::Call) depends on what came before it.
+/// The part of a [`Call`](crate::Call) that its own records give. The rest depends on what came before it.
 pub struct StoredCall {
     /// How many calls began in the frame before this one.
     pub ordinal: u32,

@@ -23,13 +23,13 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    /// One thread's frames are numbered in order, so its records stay in order on a tie.
+    /// The order of records. One thread's frames are numbered in order, so its records stay in order on a tie.
     fn key(&self) -> (u64, usize) {
         (self.ns, self.frame)
     }
 }
 
-/// A frame that waits its turn, with its key. The soonest is the greatest.
+/// A frame that waits its turn, with its key. The earliest is the greatest.
 struct Parked((u64, usize), Box<Cursor>);
 
 impl Ord for Parked {
@@ -106,10 +106,10 @@ impl<'a> Merge<'a> {
     fn switch(&mut self) -> Option<Next<'_>> {
         let unopened = self.unopened_key();
         if let Some(current) = &mut self.current
-            && let Some(mut soonest) = self.parked.peek_mut().filter(|soonest| soonest.0 < unopened)
+            && let Some(mut earliest) = self.parked.peek_mut().filter(|earliest| earliest.0 < unopened)
         {
-            soonest.0 = current.key();
-            std::mem::swap(current, &mut soonest.1);
+            earliest.0 = current.key();
+            std::mem::swap(current, &mut earliest.1);
         } else {
             self.parked.extend(self.current.take().map(|cursor| Parked(cursor.key(), cursor)));
             while self.unopened_key() < self.parked_key() {
@@ -129,7 +129,7 @@ impl<'a> Merge<'a> {
     }
 
     fn parked_key(&self) -> (u64, usize) {
-        self.parked.peek().map_or((u64::MAX, 0), |soonest| soonest.0)
+        self.parked.peek().map_or((u64::MAX, 0), |earliest| earliest.0)
     }
 
     fn open(&mut self, index: usize) -> Option<Cursor> {

@@ -31,7 +31,7 @@ use crate::manifest::{Manifest, Site};
 use crate::profile::Profile;
 use crate::{Limit, Problem};
 
-/// Far above any real manifest, list of call sites or profile.
+/// The size of the largest JSON file that is read, far above any real manifest, list of call sites or profile.
 const MAX_JSON_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -51,10 +51,10 @@ pub enum OpenError {
 
 /// One run of `clscope record`, and the processes under it.
 pub struct Launcher {
-    /// Empty for an imported trace, which has no files of its own.
+    /// The launcher's folder. It is empty for an imported trace, which has no files of its own.
     pub folder: PathBuf,
     pub manifest: Manifest,
-    /// It is still running.
+    /// Whether the launcher is still running.
     pub live: bool,
     pub(crate) clock: HostClock,
     pub(crate) sites: Vec<Site>,
@@ -72,17 +72,17 @@ impl Launcher {
         ns.saturating_sub(start.ns) + self.ns(start.ticks)
     }
 
-    /// What `--lines` found, if it was given and the launcher got as far as storing it.
+    /// The line costs that `--lines` found, if it was given and the launcher got as far as storing them.
     pub fn profile(&self) -> Result<Option<Profile>, Problem> {
         self.stored(layout::PROFILE)
     }
 
-    /// What `--capture` kept, likewise.
+    /// The captures that `--capture` kept, if the launcher got as far as storing their list.
     pub fn captures(&self) -> Result<Option<Captures>, Problem> {
         self.stored(layout::CAPTURES)
     }
 
-    /// What `--counters` found, likewise.
+    /// The counters that `--counters` found, if the launcher got as far as storing them.
     pub fn counters(&self) -> Result<Option<Counters>, Problem> {
         self.stored(layout::COUNTERS)
     }
@@ -102,7 +102,7 @@ impl Launcher {
 #[derive(Default)]
 pub struct Trace {
     pub launchers: Vec<Launcher>,
-    /// For one that was made from another profiler's files.
+    /// The details of a trace that was made from another profiler's files.
     pub import: Option<Import>,
     pub limit: Option<Limit>,
     /// Whether only some of the launchers were opened.
@@ -111,11 +111,11 @@ pub struct Trace {
     pub earlier_folders: Vec<String>,
     /// Whether the launchers, opened or not, ran on more than one host.
     has_several_hosts: bool,
-    /// One for each process.
+    /// The log of each process.
     pub(crate) logs: Vec<Log>,
-    /// In order of their start.
+    /// The frames of all logs, in order of their start.
     pub(crate) frames: Vec<Frame>,
-    /// What is wrong with the files, a line for each fault.
+    /// The faults in the trace's files, a line for each.
     pub(crate) damage: Vec<String>,
     pub(crate) prepass: crate::walk::Prepass,
 }
@@ -125,7 +125,7 @@ impl Trace {
         Self::open_rank(path, None)
     }
 
-    /// Only that rank, if one is given. Times still count from the first rank's start.
+    /// Opens only one rank, if one is given. Times still count from the first rank's start.
     pub fn open_rank(path: &Path, rank: Option<u32>) -> Result<Self, OpenError> {
         let folders = match Folders::of(path) {
             Ok(folders) if !folders.newest_run.is_empty() => folders,
@@ -141,7 +141,7 @@ impl Trace {
         }
     }
 
-    /// One launcher's folder, as if it were the whole trace.
+    /// Opens one launcher's folder, as if it were the whole trace.
     pub fn open_launcher(folder: &Path) -> Result<Self, OpenError> {
         Ok(Self { is_selection: true, ..Self::read(folder, vec![folder.to_owned()], None)? })
     }
@@ -188,7 +188,7 @@ impl Trace {
         }
     }
 
-    /// What follows the labels of a launcher's devices here. What it stored has them without.
+    /// The text that follows the labels of a launcher's devices in this trace. The launcher's own files lack it.
     pub fn device_suffix(&self, launcher: &Launcher) -> String {
         if self.has_several_hosts { format!(" on {}", launcher.manifest.host) } else { String::new() }
     }
@@ -209,7 +209,7 @@ impl Trace {
     }
 
     fn read_manifest(&mut self, path: &Path, folder: &Path) -> Result<Manifest, OpenError> {
-        /// All that a later format promises to keep.
+        /// The part of the manifest that every later format promises to keep.
         #[derive(Deserialize)]
         struct Stamp {
             format: u64,
@@ -231,8 +231,8 @@ impl Trace {
     fn add_launcher(&mut self, folder: PathBuf, mut manifest: Manifest, is_kept: bool, start_ns: u64) {
         let live = is_being_written(&folder.join(layout::LAUNCHER_LOCK));
         let is_tended = is_kept || live && manifest.end.is_none();
-        let turns = pauses::add_turns(&mut manifest.pauses, &folder.join(layout::PAUSE_EVENTS));
-        self.damage.extend(turns.err().map(|error| format!("{}: {error}", layout::PAUSE_EVENTS)));
+        let events = pauses::add_pause_events(&mut manifest.pauses, &folder.join(layout::PAUSE_EVENTS));
+        self.damage.extend(events.err().map(|error| format!("{}: {error}", layout::PAUSE_EVENTS)));
         let first_frame = self.frames.len();
         let mut names = names_in(&folder).unwrap_or_else(|error| {
             self.damage.push(format!("{}: {error}", folder.display()));

@@ -11,7 +11,7 @@ use crate::manifest::Pause;
 /// Starts and ends.
 pub type Stretches = Vec<(u64, u64)>;
 
-/// In order, with those that touch made one.
+/// The stretches in order, with those that touch made one.
 pub fn union(mut stretches: Stretches) -> Stretches {
     stretches.sort_unstable();
     stretches.dedup_by(|next, last| {
@@ -22,14 +22,14 @@ pub fn union(mut stretches: Stretches) -> Stretches {
     stretches
 }
 
-pub(super) fn add_turns(pauses: &mut Vec<Pause>, file: &Path) -> io::Result<()> {
+pub(super) fn add_pause_events(pauses: &mut Vec<Pause>, file: &Path) -> io::Result<()> {
     let bytes = match read_whole(file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         read => read?,
     };
-    let mut turns: Vec<_> = bytes.as_chunks().0.iter().copied().map(PauseEvent::from_bytes).collect();
-    turns.sort_unstable();
-    for PauseEvent { ticks, paused } in turns {
+    let mut events: Vec<_> = bytes.as_chunks().0.iter().copied().map(PauseEvent::from_bytes).collect();
+    events.sort_unstable();
+    for PauseEvent { ticks, paused } in events {
         match pauses.last_mut().filter(|pause| pause.end_ticks.is_none()) {
             Some(open) if !paused => open.end_ticks = Some(ticks),
             None if paused => pauses.push(Pause { start_ticks: ticks, end_ticks: None }),
@@ -43,7 +43,7 @@ impl Trace {
     /// Stands for the end of the run, which is not known until a walk is over.
     pub const END: u64 = u64::MAX - 1;
 
-    /// In order: the times at which any launcher was paused, or that lie outside the limit.
+    /// The times at which any launcher was paused, or that lie outside the limit, in order.
     pub fn pauses(&self) -> Stretches {
         let of_launcher = |launcher: &Launcher| {
             let in_ns = |pause: &Pause| {

@@ -14,14 +14,14 @@ pub struct Catalog {
     pub run: Run,
     pub opaque_programs: u64,
     pub templates: Templates,
-    /// For each launcher, what follows its devices' labels.
+    /// For each launcher, the text that follows its devices' labels.
     hosts: Vec<String>,
     devices: FxHashMap<DeviceKey, DeviceId>,
     label_uses: FxHashMap<String, usize>,
     builds: FxHashMap<Digest, BuildId>,
     sources: FxHashMap<Digest, Arc<str>>,
     kernels: FxHashMap<Kernel, KernelId>,
-    /// By launcher, module and return address.
+    /// The call sites, by launcher, module and return address.
     sites: FxHashMap<(usize, Arc<str>, u64), SiteId>,
     clocks: usize,
 }

@@ -180,7 +180,7 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
         self.1.process_ended(process, run);
     }
 
-    fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
-        self.1.horizon(ns)
+    fn watermark(&mut self, ns: u64) -> ControlFlow<()> {
+        self.1.watermark(ns)
     }
 }

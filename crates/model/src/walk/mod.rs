@@ -5,9 +5,9 @@
 
 mod catalog;
 mod commands;
-mod facts;
 pub mod kernels;
 pub mod limit;
+mod metadata;
 pub mod objects;
 pub mod prepass;
 mod prepass_cache;
@@ -28,8 +28,8 @@ use clscope_format::capture::Wire;
 use clscope_format::record::{Tag, Topic};
 use clscope_format::wire::Malformed;
 use commands::{Commands, Retired};
-use facts::Gaps;
 use limit::Limited;
+use metadata::Gaps;
 use objects::Objects;
 use prepass::{Calibrator, Findings, Placer, Scan};
 use ranges::{Nest, Ranges, Renamings};
@@ -42,13 +42,13 @@ use crate::{
     ArgumentCalls, BuildId, Call, CodeChange, Finish, MarkedRange, Process, RangeId, RawOutcome, Run, SiteId, Trace,
 };
 
-/// Records between one [`Visitor::horizon`] and the next.
+/// Records between one [`Visitor::watermark`] and the next.
 const BLOCK: u64 = 1 << 14;
 
 /// Told how much of a walk is done, from 0 to 1.
 pub type Progress<'a> = &'a dyn Fn(f64);
 
-/// What the first pass found. It is made once, however many walks follow.
+/// The findings of the first pass, which is made once however many walks follow.
 #[derive(Default)]
 pub(crate) struct Prepass(OnceLock<Findings>);
 
@@ -67,7 +67,7 @@ impl Trace {
     }
 
     /// One pass, which needs no clock. In place of [`Visitor::command`] it calls [`Visitor::raw_command`], and it has no
-    /// [`Visitor::horizon`] or [`Visitor::copies_ran`].
+    /// [`Visitor::watermark`] or [`Visitor::copies_ran`].
     pub fn scan(&self, visitor: &mut impl Visitor, progress: Progress<'_>) -> (Run, Scan) {
         let known = self.findings().map(|findings| &findings.renamings);
         let (mut scan, mut renamings) = (Scan::default(), known.cloned().unwrap_or_default());
@@ -96,7 +96,7 @@ enum Pass<'a> {
     Walk { placer: Placer<'a>, watermarks: &'a [u64] },
 }
 
-/// What is known of one process while its log is being read.
+/// The state of one process while its log is being read.
 #[derive(Default)]
 struct ProcessState {
     objects: Objects,
@@ -324,35 +324,39 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 }
             }
             Tag::Fact => {
-                let fact = decoder.metadata()?;
-                match fact.topic {
-                    Topic::PixelSize => self.visitor.pixel_size(process_index, fact.subject, fact.key),
+                let record = decoder.metadata()?;
+                match record.topic {
+                    Topic::PixelSize => self.visitor.pixel_size(process_index, record.subject, record.key),
                     Topic::Code | Topic::CodeGone => {
-                        let loaded = (fact.topic == Topic::Code).then_some((fact.value, fact.key));
-                        self.visitor.code(&CodeChange { process: process_index, ns, key: fact.subject, loaded });
+                        let loaded = (record.topic == Topic::Code).then_some((record.value, record.key));
+                        self.visitor.code(&CodeChange { process: process_index, ns, key: record.subject, loaded });
                     }
                     Topic::Capture => {
-                        process.commands.note_capture(fact.subject, fact.key as u32);
-                        self.visitor.capture_began(process_index, fact.key as u32, Wire::from_bytes(fact.value)?);
+                        process.commands.note_capture(record.subject, record.key as u32);
+                        self.visitor.capture_began(process_index, record.key as u32, Wire::from_bytes(record.value)?);
                         if let Pass::Walk { placer, .. } = &self.pass
-                            && let Some(ran) = placer.copies_ran(process_index, fact.key as u32)
+                            && let Some(ran) = placer.copies_ran(process_index, record.key as u32)
                         {
-                            self.visitor.copies_ran(process_index, fact.key as u32, ran);
+                            self.visitor.copies_ran(process_index, record.key as u32, ran);
                         }
                     }
                     Topic::Copied => {
                         if let Pass::Scan(scan) = &mut self.pass {
-                            let ran = fact.key..facts::little_endian(fact.value);
-                            scan.copies.insert((process_index, fact.subject as u32), ran);
+                            let ran = record.key..metadata::little_endian(record.value);
+                            scan.copies.insert((process_index, record.subject as u32), ran);
                         }
                     }
                     Topic::CaptureEnded => {
-                        self.visitor.capture_ended(process_index, fact.subject as u32, Wire::from_bytes(fact.value)?);
+                        self.visitor.capture_ended(
+                            process_index,
+                            record.subject as u32,
+                            Wire::from_bytes(record.value)?,
+                        );
                     }
-                    Topic::HeldUp => self.visitor.held_up(process_index, thread.id, fact.key),
-                    Topic::RangeBegan => self.ranges.begin(&mut thread.ranges, fact.value, ns, &mut self.catalog.run),
+                    Topic::HeldUp => self.visitor.held_up(process_index, thread.id, record.key),
+                    Topic::RangeBegan => self.ranges.begin(&mut thread.ranges, record.value, ns, &mut self.catalog.run),
                     Topic::RangeEnded => {
-                        if let Some((name, start_ns)) = self.ranges.end(&mut thread.ranges, fact.value) {
+                        if let Some((name, start_ns)) = self.ranges.end(&mut thread.ranges, record.value) {
                             let (process, thread) = (process_index, thread.id);
                             let range = MarkedRange { name, process, thread, start_ns, end_ns: ns, has_ended: true };
                             self.visitor.range(&range, &self.catalog.run);
@@ -360,7 +364,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
                     }
                     _ => {}
                 }
-                facts::apply(fact, ns, process_index, process, &mut self.catalog, &mut self.gaps);
+                metadata::apply(record, ns, process_index, process, &mut self.catalog, &mut self.gaps);
                 process.objects.show_bindings(self.visitor, process_index, (ns, self.calls));
             }
             Tag::Hidden => innermost.into_iter().for_each(|innermost| thread.stack[innermost].hidden = true),
@@ -394,7 +398,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 scan.earliest.push(ns);
                 ControlFlow::Continue(())
             }
-            Pass::Walk { watermarks, .. } => self.visitor.horizon(watermarks.split_off_last().copied().unwrap_or(0)),
+            Pass::Walk { watermarks, .. } => self.visitor.watermark(watermarks.split_off_last().copied().unwrap_or(0)),
         }
     }
 

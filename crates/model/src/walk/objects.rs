@@ -40,7 +40,7 @@ pub enum Detail {
 
 #[derive(Debug, Default)]
 pub(crate) struct LocalDevice {
-    pub facts: Device,
+    pub description: Device,
     position: usize,
     /// The parent, and this one's number among the process's sub-devices.
     part_of: Option<(usize, usize)>,
@@ -48,7 +48,7 @@ pub(crate) struct LocalDevice {
     clock: Option<usize>,
 }
 
-/// What a handle stands for from one moment of a walk on: all that naming it in a call's arguments takes.
+/// The object that a handle stands for from one moment of a walk on, as far as naming it takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Binding {
     pub process: usize,
@@ -57,7 +57,7 @@ pub struct Binding {
     /// [`Entry::number`].
     pub number: u64,
     pub kernel: Option<KernelId>,
-    /// It holds for a call whose end and [index](crate::Call::index) are this or later. For an event, they are its
+    /// The binding holds for a call whose end and [index](crate::Call::index) are these or later. An event's are its
     /// creator's.
     pub since: (u64, u64),
 }
@@ -123,7 +123,7 @@ impl Objects {
 
     pub fn device_of_queue(&self, queue: u64) -> Option<&Device> {
         match self.get(Object::Queue, queue)?.detail {
-            Detail::Queue { device, .. } => Some(&self.devices[device].facts),
+            Detail::Queue { device, .. } => Some(&self.devices[device].description),
             _ => None,
         }
     }
@@ -205,7 +205,7 @@ impl Objects {
     }
 
     pub(crate) fn catalog_devices(&mut self, process: usize, catalog: &mut Catalog) {
-        for device in self.devices.iter_mut().filter(|device| device.facts.name.is_some()) {
+        for device in self.devices.iter_mut().filter(|device| device.description.name.is_some()) {
             device.id(process, catalog);
         }
     }
@@ -327,9 +327,9 @@ impl LocalDevice {
     #[inline]
     pub(super) fn id(&mut self, process: usize, catalog: &mut Catalog) -> DeviceId {
         *self.id.get_or_insert_with(|| {
-            let name = self.facts.name.as_deref().unwrap_or("unknown device");
+            let name = self.description.name.as_deref().unwrap_or("unknown device");
             let label = self.part_of.map_or_else(|| name.to_owned(), |(_, part)| format!("{name} (sub-device {part})"));
-            catalog.device(process, &self.facts, label, self.position)
+            catalog.device(process, &self.description, label, self.position)
         })
     }
 }

@@ -9,7 +9,7 @@ use super::ranges::Renamings;
 use crate::clock::{ClockFit, DeviceClock, QueueOrder, Reading};
 use crate::{DeviceId, KernelId, Outcome, RawCommand, RawOutcome, Run, Sample, Template, TemplateId, Trace, Visitor};
 
-/// What [`Trace::scan`] gathers for itself, beside what its visitor does.
+/// The findings that [`Trace::scan`] gathers for itself, beside what its visitor does.
 #[derive(Default)]
 pub struct Scan {
     /// For each block of records, the earliest time at which anything in it begins.
@@ -67,14 +67,14 @@ impl Visitor for Calibrator {
     }
 }
 
-/// All that a second pass needs of the first.
+/// The findings of the first pass that a second one needs.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Findings {
     clocks: Vec<DeviceClock>,
     /// For each block of records, a time before which nothing in it, or after it, begins. The last block comes first.
     #[serde(rename = "horizons")]
     pub(super) watermarks: Vec<u64>,
-    /// Sorted by key.
+    /// The launches that `--time-every` timed, sorted by kernel and device.
     samples: Vec<((KernelId, DeviceId), Sample)>,
     /// When each capture's copies ran, by the device's clock. Sorted by process and capture.
     copies: Vec<((usize, u32), Range<u64>)>,
@@ -109,7 +109,7 @@ impl Findings {
 #[derive(Clone)]
 pub struct Placer<'a> {
     findings: &'a Findings,
-    /// Copies, since each remembers where it was last used.
+    /// Copies of the clocks, since each remembers where it was last used.
     clocks: Vec<DeviceClock>,
     queues: Vec<QueueOrder>,
 }

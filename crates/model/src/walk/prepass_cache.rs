@@ -8,7 +8,7 @@ use super::prepass::Findings;
 use crate::Trace;
 use crate::store::read_whole;
 
-/// In the first launcher's folder: a [`Trace::cache_key`], and then JSON.
+/// The cache's file, in the first launcher's folder. It holds a [`Trace::cache_key`], and then JSON.
 const NAME: &str = "survey.cache";
 /// A shorter trace is scanned in a moment.
 const LEAST_TRACE_BYTES: u64 = 4 << 20;
@@ -16,8 +16,8 @@ const LEAST_TRACE_BYTES: u64 = 4 << 20;
 const LEAST_SAVING: u64 = 16;
 
 impl Trace {
-    /// Where to keep what a walk has found, and the file's contents; if that is worth it.
-    pub fn survey_to_keep(&self) -> Option<(PathBuf, Vec<u8>)> {
+    /// The path and the contents of a cache of the first pass's findings, if they are worth keeping.
+    pub fn prepass_to_keep(&self) -> Option<(PathBuf, Vec<u8>)> {
         let findings = self.prepass.0.get().filter(|findings| findings.renamings.is_empty())?;
         let (path, json) = (self.cache_path()?, serde_json::to_vec(findings).ok()?);
         (json.len() as u64 <= self.size() / LEAST_SAVING).then(|| (path, [&self.cache_key(&json)[..], &json].concat()))

@@ -20,9 +20,9 @@ pub struct Program {
     digest: Digest,
     source: Option<Arc<str>>,
     binaries: Option<Arc<[Vec<u8>]>>,
-    /// Its latest.
+    /// The program's latest build.
     pub build: Option<BuildId>,
-    /// Its text is not on record, so its builds' hashes say nothing about its kernels.
+    /// Whether the program's text is not on record, so that its builds' hashes say nothing about its kernels.
     pub is_opaque: bool,
 }
 

@@ -10,7 +10,7 @@ use crate::{MarkedRange, Problem, RangeId, RangeName, Run, count_of};
 
 const MOST_NAMES: usize = 100_000;
 const DEEPEST: usize = 128;
-/// What those past the limit on names go by.
+/// The name of every range past the limit on names.
 const OTHERS: &str = "(other ranges)";
 
 /// The names that ranges were given as they ended, by their number. The first pass finds them for the second.
@@ -19,7 +19,7 @@ pub type Renamings = FxHashMap<u64, Box<[u8]>>;
 /// One thread's open ranges.
 #[derive(Default)]
 pub struct Nest {
-    /// Each with its number and its start.
+    /// The open ranges, each with its number and its start.
     open: Vec<(RangeId, u64, u64)>,
     too_deep: u64,
 }
@@ -72,7 +72,7 @@ impl<'a> Ranges<'a> {
         Some((id, start_ns))
     }
 
-    /// Those that are still open, innermost first.
+    /// Ends the ranges that are still open, and returns them innermost first.
     pub fn abandon(&mut self, nest: &mut Nest, process: usize, thread: u64, end_ns: u64) -> Vec<MarkedRange> {
         let open = std::mem::take(nest).open;
         self.unended.extend(open.iter().map(|open| open.0));

@@ -6,7 +6,7 @@ use crate::{
     ArgumentCalls, Binding, Call, CodeChange, Command, FrameId, MarkedRange, RawCommand, Run, Template, TemplateId,
 };
 
-/// What an analysis implements. `run` holds everything that has been seen so far.
+/// An analysis, which a walk shows each thing in turn. `run` holds everything that has been seen so far.
 #[allow(unused_variables)]
 pub trait Visitor {
     /// False lets a walk leave out [`Visitor::call_began`] for `clSetKernelArg`, which most calls are.
@@ -42,7 +42,7 @@ pub trait Visitor {
     /// A range has ended, or its thread has. It may have begun before the watermark.
     fn range(&mut self, range: &MarkedRange, run: &Run) {}
 
-    /// Follows the call that created the image.
+    /// The size of an image's pixel has become known. This follows the call that created the image.
     fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {}
 
     fn code(&mut self, change: &CodeChange<'_>) {}
@@ -58,10 +58,16 @@ pub trait Visitor {
     /// Capturing has just taken so much of a thread's time between two calls.
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {}
 
-    /// Its log has ended, and all its calls and commands have come.
+    /// A process's log has ended, and all its calls and commands have come.
     fn process_ended(&mut self, process: usize, run: &Run) {}
 
     /// The watermark has advanced: no call or command that is still to come begins before `ns`.
+    fn watermark(&mut self, ns: u64) -> ControlFlow<()> {
+        #[allow(deprecated, reason = "a visitor may implement either name")]
+        self.horizon(ns)
+    }
+
+    #[deprecated(note = "renamed to `watermark`")]
     fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
         ControlFlow::Continue(())
     }
@@ -110,9 +116,9 @@ macro_rules! visit_with_both {
                 process_ended(process: usize, run: &Run);
             }
 
-            fn horizon(&mut self, ns: u64) -> ControlFlow<()> {
-                self.0.horizon(ns)?;
-                self.1.horizon(ns)
+            fn watermark(&mut self, ns: u64) -> ControlFlow<()> {
+                self.0.watermark(ns)?;
+                self.1.watermark(ns)
             }
         }
     };

@@ -48,7 +48,7 @@ pub fn ingest<'a, V: Visitor>(
 #[derive(Default)]
 struct Batch {
     templates: Vec<(TemplateId, Template)>,
-    /// Each with its template's place.
+    /// The commands, each with its template's place.
     rows: Vec<(usize, RawCommand)>,
 }
 

@@ -24,7 +24,7 @@ struct StoredBlock {
     block: Block,
     /// No command in this block or a later one was enqueued before then, stragglers aside.
     watermark: u64,
-    /// Their calls, sorted.
+    /// The calls of the block's stragglers, sorted.
     stragglers: Vec<u64>,
 }
 
@@ -49,7 +49,7 @@ impl<'a> Commands<'a> {
         &self.stragglers
     }
 
-    /// Any number of threads may each have a reader.
+    /// A reader from the first command on. Any number of threads may each have one.
     pub fn reader(&self) -> CommandReader<'_> {
         let (spool, limit, blocks, placer) = (self.spool, self.limit, &self.blocks[..], self.placer.clone());
         CommandReader {

@@ -14,7 +14,7 @@ const BLOCK_ROWS: usize = 16384;
 struct Row {
     handle: u64,
     process: u32,
-    /// One higher than the id, with 0 for none.
+    /// The kernel's id plus one, or 0 for none.
     kernel: u32,
     since_ns: u64,
     since_call: u64,
@@ -30,7 +30,7 @@ struct Block {
     rows: Extent,
 }
 
-/// By kind of object, so that a search for a long-lived one does not go through the blocks of events.
+/// The blocks of each kind of object, kept apart so that a search for a long-lived one skips those of events.
 #[derive(Default, Serialize, Deserialize)]
 pub struct BindingTable([Vec<Block>; Object::COUNT]);
 

@@ -17,7 +17,8 @@ const HIDDEN: u16 = 1;
 const FAILED: u16 = 2;
 const UNFINISHED: u16 = 4;
 
-/// What a call's own records do not say, and what calls are filtered by. Ids are stored one higher, with 0 for none.
+/// The facts about a call that its own records lack, and those that calls are filtered by. Ids are stored one higher,
+/// with 0 for none.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct CallClass {
@@ -54,7 +55,7 @@ impl CallClass {
         self.flags & HIDDEN != 0
     }
 
-    /// Whether it returned an error, or never returned.
+    /// Whether the call returned an error, or never returned.
     pub fn went_wrong(&self) -> bool {
         self.flags & (FAILED | UNFINISHED) != 0
     }

@@ -13,7 +13,7 @@ use crate::{Device, Kernel, KernelFacts, KernelState, Problem, Run, count_of};
 
 #[derive(Default)]
 pub struct Gaps {
-    /// With the process that each is of.
+    /// A line for each gap in a thread's frames, with its process.
     pub missing_frames: Vec<(usize, String)>,
     interrupted: BTreeSet<usize>,
     unknown_functions: BTreeSet<String>,
@@ -23,14 +23,14 @@ pub struct Gaps {
 }
 
 pub(super) fn apply(
-    fact: MetadataRecord<'_>,
+    record: MetadataRecord<'_>,
     ns: u64,
     index: usize,
     state: &mut ProcessState,
     catalog: &mut Catalog,
     gaps: &mut Gaps,
 ) {
-    let MetadataRecord { topic, subject, key, value } = fact;
+    let MetadataRecord { topic, subject, key, value } = record;
     let (objects, process) = (&mut state.objects, &mut catalog.run.processes[index]);
     match topic {
         Topic::Process => {
@@ -38,13 +38,14 @@ pub(super) fn apply(
             process.command = value.split_inclusive(|&byte| byte == 0).map(text).collect();
         }
         Topic::Attached => {
-            let entrance = [Injection::Layer, Injection::Exports].into_iter().find(|&entrance| entrance as u64 == key);
-            let entrance = entrance.unwrap_or(Injection::Injector);
-            process.loaders.push((text(value), entrance));
+            let injection =
+                [Injection::Layer, Injection::Exports].into_iter().find(|&injection| injection as u64 == key);
+            let injection = injection.unwrap_or(Injection::Injector);
+            process.loaders.push((text(value), injection));
         }
         Topic::Device => {
             let device = objects.local_device(subject);
-            describe_device(&mut objects.devices[device].facts, key as u32, value);
+            describe_device(&mut objects.devices[device].description, key as u32, value);
         }
         Topic::Kernel => {
             if let Some(Detail::Kernel(kernel)) = objects.detail(Object::Kernel, subject) {
@@ -75,7 +76,7 @@ pub(super) fn apply(
         Topic::BuildLog | Topic::BuildStatus => {
             let Some(build) = programs::get(objects, subject).and_then(|program| program.build) else { return };
             let (build, device) = (&mut catalog.run.builds[build], objects.local_device(key));
-            let device = objects.devices[device].facts.name.clone().unwrap_or_default();
+            let device = objects.devices[device].description.name.clone().unwrap_or_default();
             if topic == Topic::BuildStatus {
                 build.failed |= value == cl::BUILD_ERROR.to_le_bytes();
             } else if !text(value).trim().is_empty() {
@@ -235,7 +236,8 @@ impl Gaps {
             )
         }));
         let loaders = run.processes.iter().flat_map(|process| &process.loaders);
-        let layerless = loaders.filter(|(_, entrance)| *entrance == Injection::Injector).map(|(path, _)| path.clone());
+        let layerless =
+            loaders.filter(|(_, injection)| *injection == Injection::Injector).map(|(path, _)| path.clone());
         problems.extend(list(layerless.collect()).map(|paths| {
             Problem::note(
                 Code::LayerlessLoader,

@@ -14,18 +14,18 @@ const FAN_BITS: usize = if cfg!(test) { 2 } else { 4 };
 const FAN: usize = 1 << FAN_BITS;
 
 #[derive(Default)]
-pub struct LaneWriter {
+pub struct RowWriter {
     ranking: Ranking,
     spans: ColumnWriter<Span>,
-    /// Of the spans that no sum covers yet.
+    /// The sum of the spans that no stored sum covers yet.
     open: Sum,
-    /// From the lowest, each with the sum of those in it that none above covers yet.
+    /// The levels of sums from the lowest, each with the sum of those in it that none above covers yet.
     levels: Vec<(ColumnWriter<Sum>, Sum)>,
     end: u64,
     by_label: Vec<Extent>,
 }
 
-impl LaneWriter {
+impl RowWriter {
     pub fn ranked_by(ranking: Ranking) -> Self {
         Self { ranking, ..Self::default() }
     }
@@ -35,7 +35,7 @@ impl LaneWriter {
         self.end <= span.start
     }
 
-    /// One that does not fit loses its beginning.
+    /// Appends a span. One that overlaps the last loses its beginning.
     #[inline(always)]
     pub fn push(&mut self, mut span: Span, sink: &Sink) {
         (span.start, span.end) = (span.start.max(self.end), span.end.max(self.end));
@@ -72,7 +72,7 @@ impl LaneWriter {
     }
 }
 
-/// Where a lane is in the file.
+/// Where a row is in the file.
 #[derive(Serialize, Deserialize)]
 pub struct Layout {
     ranking: Ranking,
@@ -87,18 +87,18 @@ impl Layout {
         self.spans.len
     }
 
-    pub fn open<'a>(&'a self, file: &'a [u8]) -> Lane<'a> {
-        Lane { layout: self, file }
+    pub fn open<'a>(&'a self, file: &'a [u8]) -> Row<'a> {
+        Row { layout: self, file }
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Lane<'a> {
+pub struct Row<'a> {
     layout: &'a Layout,
     file: &'a [u8],
 }
 
-impl Lane<'_> {
+impl Row<'_> {
     pub fn len(self) -> usize {
         self.layout.len()
     }
@@ -232,9 +232,9 @@ mod tests {
 
     fn written(spans: &[Span]) -> (Layout, memmap2::Mmap) {
         let file = tempfile::tempfile().unwrap();
-        let (sink, mut lane) = (Sink::new(&file).unwrap(), LaneWriter::default());
-        spans.iter().for_each(|&span| lane.push(span, &sink));
-        let layout = lane.finish(&sink);
+        let (sink, mut row) = (Sink::new(&file).unwrap(), RowWriter::default());
+        spans.iter().for_each(|&span| row.push(span, &sink));
+        let layout = row.finish(&sink);
         sink.finish().unwrap();
         // SAFETY: nothing else has the file.
         (layout, unsafe { memmap2::Mmap::map(&file) }.unwrap())
@@ -290,7 +290,7 @@ mod tests {
         }
 
         #[test]
-        fn a_lane_of_noise_is_read_to_its_end(spans in spans(), noise in prop::collection::vec(any::<u8>(), 0..9000)) {
+        fn a_row_of_noise_is_read_to_its_end(spans in spans(), noise in prop::collection::vec(any::<u8>(), 0..9000)) {
             let (layout, _) = written(&spans);
             let slices = layout.open(&noise).slices(&(0..u64::MAX), 1 << 60);
             prop_assert!(slices.iter().map(|slice| slice.count).sum::<usize>() <= spans.len());

@@ -3,7 +3,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 /// A map that keeps at least the `KEPT` keys that were written last, and at most twice as many.
-pub struct Recent<K, V, const KEPT: usize> {
+pub struct LruMap<K, V, const KEPT: usize> {
     entries: Vec<Entry<K, V>>,
     places: FxHashMap<K, usize>,
     /// The place of the latest key, which is nearly always the next one wanted.
@@ -18,13 +18,13 @@ struct Entry<K, V> {
     value: V,
 }
 
-impl<K, V, const KEPT: usize> Default for Recent<K, V, KEPT> {
+impl<K, V, const KEPT: usize> Default for LruMap<K, V, KEPT> {
     fn default() -> Self {
         Self { entries: Vec::new(), places: FxHashMap::default(), last: 0, young: 0 }
     }
 }
 
-impl<K: Copy + Eq + Hash, V: Default, const KEPT: usize> Recent<K, V, KEPT> {
+impl<K: Copy + Eq + Hash, V: Default, const KEPT: usize> LruMap<K, V, KEPT> {
     #[inline(always)]
     fn is_last(&self, key: K) -> bool {
         self.entries.get(self.last).is_some_and(|last| last.key == key)
@@ -39,12 +39,12 @@ impl<K: Copy + Eq + Hash, V: Default, const KEPT: usize> Recent<K, V, KEPT> {
     #[inline(always)]
     pub fn entry(&mut self, key: K) -> &mut V {
         if !self.is_last(key) {
-            self.turn_to(key);
+            self.switch_to(key);
         }
         &mut self.entries[self.last].value
     }
 
-    fn turn_to(&mut self, key: K) {
+    fn switch_to(&mut self, key: K) {
         if self.young >= KEPT {
             self.evict();
         }
@@ -75,12 +75,12 @@ mod tests {
 
     #[test]
     fn a_key_in_use_outlives_any_number_of_others() {
-        let mut recent = Recent::<u32, u32, 4>::default();
+        let mut map = LruMap::<u32, u32, 4>::default();
         for other in 1..100 {
-            *recent.entry(0) += 1;
-            *recent.entry(other) = other;
+            *map.entry(0) += 1;
+            *map.entry(other) = other;
         }
-        assert_eq!([0, 1, 99].map(|key| recent.get(key).copied()), [Some(99), None, Some(99)]);
-        assert!(recent.iter().count() <= 8);
+        assert_eq!([0, 1, 99].map(|key| map.get(key).copied()), [Some(99), None, Some(99)]);
+        assert!(map.iter().count() <= 8);
     }
 }

@@ -2,18 +2,18 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 /// A priority queue, least first, for items that mostly arrive in order. Those cost no sifting.
-pub struct Soonest<T> {
+pub struct MinHeap<T> {
     in_order: VecDeque<T>,
     strays: BinaryHeap<Reverse<T>>,
 }
 
-impl<T: Ord> Default for Soonest<T> {
+impl<T: Ord> Default for MinHeap<T> {
     fn default() -> Self {
         Self { in_order: VecDeque::new(), strays: BinaryHeap::new() }
     }
 }
 
-impl<T: Ord> Soonest<T> {
+impl<T: Ord> MinHeap<T> {
     #[inline]
     pub fn push(&mut self, item: T) {
         while let Some(later) = self.in_order.pop_back_if(|last| *last > item) {

@@ -7,19 +7,19 @@ use clscope_model::{Run, Trace, stored};
 
 use super::effects::{Effects, Life};
 
-/// Each is the reason that something is unknown.
+/// The figures about memory that a recording cannot give, each with the reason.
 #[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
-pub struct Blindness {
+pub struct Coverage {
     #[borsh(deserialize_with = "stored::interned")]
-    pub to_releases: Option<&'static str>,
+    pub releases_unknown: Option<&'static str>,
     #[borsh(deserialize_with = "stored::interned")]
-    pub to_uses: Option<&'static str>,
+    pub uses_unknown: Option<&'static str>,
     /// The program did not get to clean up.
     #[borsh(deserialize_with = "stored::interned")]
-    pub to_ending: Option<&'static str>,
+    pub leaks_unknown: Option<&'static str>,
 }
 
-impl Blindness {
+impl Coverage {
     pub fn of(trace: &Trace, run: &Run, has_unfinished_calls: bool) -> Self {
         let manifests = || trace.launchers.iter().map(|launcher| &launcher.manifest);
         let excluded = || manifests().flat_map(|manifest| &manifest.excluded).flat_map(|name| Function::named(name));
@@ -39,22 +39,24 @@ impl Blindness {
                 manifest.signal.is_some() || manifest.exit_code.is_none_or(|code| !(0..=128).contains(&code))
             });
 
-        let to_all = (lacks_calls.then_some("Only an .atp file has the calls that create and release objects."))
+        let all_unknown = (lacks_calls.then_some("Only an .atp file has the calls that create and release objects."))
             .or(is_cut.then_some("Part of the trace is lost, with whatever was released or used there."))
             .or(trace.limit.as_ref().map(|_| "Releases and uses outside the range are left out."))
             .or(is_paused.then_some("Releases and uses went unseen while the recording was paused."));
         Self {
-            to_releases: to_all
+            releases_unknown: all_unknown
                 .or(excluded().any(counts_references).then_some("Retains or releases were left out by --exclude.")),
-            to_uses: to_all.or(excluded().any(names_uses).then_some("Kernels' arguments were left out by --exclude.")),
-            to_ending: (is_live.then_some("The program is still running, so nothing counts as leaked yet."))
+            uses_unknown: all_unknown
+                .or(excluded().any(names_uses).then_some("Kernels' arguments were left out by --exclude.")),
+            leaks_unknown: (is_live.then_some("The program is still running, so nothing counts as leaked yet."))
                 .or((was_killed || has_unfinished_calls)
                     .then_some("The program was cut short, so what it still held does not count as leaked.")),
         }
     }
 
     pub fn reasons(self) -> Vec<&'static str> {
-        let mut reasons: Vec<_> = [self.to_releases, self.to_uses, self.to_ending].into_iter().flatten().collect();
+        let mut reasons: Vec<_> =
+            [self.releases_unknown, self.uses_unknown, self.leaks_unknown].into_iter().flatten().collect();
         reasons.dedup();
         reasons
     }
