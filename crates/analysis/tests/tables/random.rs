@@ -29,6 +29,8 @@ struct Process {
     made_events: u64,
     /// Events that the program was given, which it may wait for.
     known_events: Vec<u64>,
+    /// Events in the wait lists of calls that may still be in progress. A driver does not reuse their handles.
+    awaited_events: Vec<u64>,
 }
 
 /// Stores a trace of two processes. The first command of each retires last.
@@ -73,6 +75,7 @@ impl Process {
             free_events: Vec::new(),
             made_events: 0,
             known_events: Vec::new(),
+            awaited_events: Vec::new(),
         }
     }
 
@@ -82,6 +85,9 @@ impl Process {
         }
         if self.rng.u16(..500) == 0 {
             self.threads[self.thread].0.start_frame(ns);
+        }
+        if self.threads.iter().all(|(_, open)| open.is_empty()) {
+            self.awaited_events.clear();
         }
         match (self.threads[self.thread].1.len(), self.rng.u8(..100)) {
             (_, ..20) if self.pending.len() > 1 => {
@@ -123,6 +129,7 @@ impl Process {
                     ("event_wait_list", List(&awaited)),
                     ("event", List(&[])),
                 ];
+                self.awaited_events.extend(&awaited);
                 let is_given_event = rng.bool();
                 enter(clEnqueueNDRangeKernel, &arguments[..5 + usize::from(is_given_event)], is_given_event.into());
             }
@@ -139,7 +146,8 @@ impl Process {
             (function, _) if self.rng.u8(..100) == 0 => log.leave(ns, function, &[], Err(-5)),
             (clEnqueueNDRangeKernel, is_given_event) => {
                 self.made_events += 1;
-                let event = self.free_events.pop().unwrap_or(self.made_events);
+                let event =
+                    self.free_events.pop_if(|event| !self.awaited_events.contains(event)).unwrap_or(self.made_events);
                 log.leave(ns, clEnqueueNDRangeKernel, &[("event", List(&[event]))], Ok(0));
                 self.pending.push((event, ns));
                 self.known_events.retain(|&known| known != event);
