@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { resolve } from "node:path";
 import type { Page } from "playwright-core";
-import type { Route } from "../src/data/generated";
+import type { PathSegments } from "../src/data/generated";
 import * as format from "../src/format";
 import {
   browse,
@@ -174,8 +174,8 @@ browse("the critical path that is drawn is the one that the report sums", async 
   const answer = page.waitForResponse((response) => response.request().postDataJSON()?.ask === "route");
   await page.getByRole("button", { name: "Critical path" }).click();
   await shows(page.getByLabel("Tracks"), "Critical path");
-  const { legs, complete }: Route = await (await answer).json();
-  const total = (some: Route["legs"]) => some.reduce((sum, leg) => sum + leg.end_ns - leg.start_ns, 0);
+  const { legs, complete }: PathSegments = await (await answer).json();
+  const total = (some: PathSegments["legs"]) => some.reduce((sum, leg) => sum + leg.end_ns - leg.start_ns, 0);
   assert(complete);
   assert.equal(total(legs), wall.figures.total_ns.value);
   assert.equal(total(legs.filter(({ part }) => part === "kernels")), critical_path.parts.kernels_ns);

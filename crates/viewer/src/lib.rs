@@ -1,5 +1,6 @@
 //! The viewer's back end. `web/` has the page, which asks [`Question`]s of a server, or of answers embedded in it.
 
+mod answers;
 mod page;
 mod questions;
 mod server;
@@ -8,6 +9,8 @@ mod snapshot;
 use std::io;
 use std::sync::OnceLock;
 
+#[cfg(feature = "ts")]
+pub use answers::{CallsPage, Summary};
 use clscope_analysis::calls::DispatchCounters;
 use clscope_analysis::diff::{Comparison, Measured};
 use clscope_index::Index;

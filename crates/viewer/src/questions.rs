@@ -1,4 +1,4 @@
-//! All that the page can ask. `web/src/data/questions.ts` has the same list, with the answers' types.
+//! All that the page can ask. `examples/typescript.rs` lists the answers' types, and generates the page's.
 
 use anyhow::{Result, ensure};
 use clscope_analysis::calls::{self, DispatchCounters, PageFilter};
@@ -8,9 +8,9 @@ use clscope_analysis::profile;
 use clscope_format::api::Function;
 use clscope_index::Search;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::Viewed;
+use crate::answers::{CallsPage, CallsPageRow, Summary};
 
 const MAX_PIXELS: u64 = 1 << 15;
 const MAX_TRACKS: usize = 512;
@@ -19,6 +19,7 @@ const MAX_SEGMENTS: usize = 100_000;
 const CALLS_PER_PAGE: usize = 100;
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(tag = "ask", rename_all = "snake_case")]
 pub enum Question {
     Summary,
@@ -36,6 +37,7 @@ pub enum Question {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct CallsWanted {
     /// Part of the function's name, in any case.
     name: String,
@@ -92,16 +94,12 @@ impl Viewed {
         }?)
     }
 
-    fn summary(&self) -> Value {
-        json!({
-            "name": self.name,
-            "report": self.index.report(),
-            "catalog": self.index.catalog(),
-            "meanings": Value::from_iter(Part::ALL.map(|part| (part.name(), part.meaning()))),
-        })
+    fn summary(&self) -> Summary<'_> {
+        let meanings = Part::ALL.map(|part| (part.name(), part.meaning())).into();
+        Summary { name: &self.name, report: self.index.report(), catalog: self.index.catalog(), meanings }
     }
 
-    fn calls(&self, wanted: CallsWanted) -> Value {
+    fn calls(&self, wanted: CallsWanted) -> CallsPage {
         let name = wanted.name.to_lowercase();
         let functions = Function::ALL.iter().copied().filter(|function| function.name().to_lowercase().contains(&name));
         let filter = PageFilter {
@@ -114,7 +112,8 @@ impl Viewed {
         let counters = self.counters.get_or_init(|| DispatchCounters::of(&self.trace));
         let first = wanted.page.saturating_mul(CALLS_PER_PAGE);
         let records = calls::page(lookup, run, counters, &filter, first..first.saturating_add(CALLS_PER_PAGE + 1));
-        let rows = records.iter().take(CALLS_PER_PAGE).map(|record| json!({ "call": record.index, "record": record }));
-        json!({ "rows": Vec::from_iter(rows), "more": records.len() > CALLS_PER_PAGE })
+        let more = records.len() > CALLS_PER_PAGE;
+        let rows = records.into_iter().take(CALLS_PER_PAGE).map(|record| CallsPageRow { call: record.index, record });
+        CallsPage { rows: rows.collect(), more }
     }
 }

@@ -8,9 +8,9 @@ import type {
   Found,
   Inspection,
   MemoryListing,
+  PathSegments,
   Profile,
   RangeRow,
-  PathSegments,
   Source,
   Summary,
 } from "./generated";

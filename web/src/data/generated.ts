@@ -373,8 +373,6 @@ export type Label = { name: string; kind: string; build: string | null; device: 
 
 export type LeakRow = { kind: string; count: number; bytes: number | null; places: Array<Place> };
 
-export type Segment = { start_ns: number; end_ns: number; part: string };
-
 export type Limiter = "group-size" | "vector-registers" | "scalar-registers" | "local-memory";
 
 export type Line = {
@@ -526,6 +524,8 @@ export type Parts = Record<string, number>;
 
 export type PathKernelRow = { name: string; build: string | null; total_ns: number };
 
+export type PathSegments = { legs: Array<Segment>; complete: boolean };
+
 export type Peers = { dispatches: number; min_ns: number; mean_ns: number; max_ns: number; share: number };
 
 export type Place = {
@@ -651,8 +651,6 @@ export type Roofline = {
   memory_share: number;
 };
 
-export type PathSegments = { legs: Array<Segment>; complete: boolean };
-
 export type RowFigures = { typical: OldAndNew; total: OldAndNew };
 
 export type RowSide = {
@@ -701,6 +699,8 @@ export type RunRow = {
 export type Search = { labels: Array<number>; troubled: boolean; past: [number, number] | null; backwards: boolean };
 
 export type SectionBases = { wall: Basis; critical_path: Basis; idle: Basis };
+
+export type Segment = { start_ns: number; end_ns: number; part: string };
 
 export type Severity = "error" | "warning" | "note";
 
