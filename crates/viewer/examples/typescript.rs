@@ -8,6 +8,7 @@ use clscope_analysis::diff::Comparison;
 use clscope_analysis::memory::Listing;
 use clscope_analysis::path::PathSegments;
 use clscope_index::{Durations, Found, RangeRow, Slice, Source};
+use clscope_model::counters::Metric;
 use clscope_model::profile::Profile;
 use clscope_viewer::{CallsPage, Question, Summary};
 use ts_rs::{Config, TS, TypeVisitor};
@@ -72,7 +73,8 @@ fn without_comments(declaration: &str) -> String {
 fn main() {
     let config = Config::new().with_large_int("number");
     let mut declarations = Declarations { config, seen: HashSet::new(), by_name: BTreeMap::new() };
-    declarations.visit::<(Question, Answers)>();
+    declarations.visit::<(Question, Answers, Metric)>();
     println!("{HEADER}");
     declarations.by_name.values().for_each(|declaration| println!("export {declaration}\n"));
+    println!("export const METRICS: Array<Metric> = {};", serde_json::json!(Metric::ALL));
 }

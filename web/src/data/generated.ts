@@ -480,6 +480,10 @@ export type MemoryListing = {
   reasons: Array<string>;
 };
 
+export type Metric = { key: string; name: string; heading: string; unit: MetricUnit; meaning: string };
+
+export type MetricUnit = "count" | "bytes" | "bytes_per_second" | "nanoseconds" | "share" | "ratio";
+
 export type Moment = { count: number; min_ns: number; max_ns: number; start_ns: number; call: number };
 
 export type Occupancy = {
@@ -833,3 +837,118 @@ export type Work = {
   peak_bytes_per_second: number;
   launch_ns: number;
 };
+
+export const METRICS: Array<Metric> = [
+  {
+    key: "dram_bytes_per_second",
+    name: "DRAM bandwidth",
+    heading: "DRAM",
+    unit: "bytes_per_second",
+    meaning: "The rate at which the device's memory was read and written.",
+  },
+  {
+    key: "dram_read_bytes",
+    name: "DRAM read",
+    heading: "read",
+    unit: "bytes",
+    meaning: "The bytes read from the device's memory.",
+  },
+  {
+    key: "dram_write_bytes",
+    name: "DRAM written",
+    heading: "written",
+    unit: "bytes",
+    meaning: "The bytes written to the device's memory.",
+  },
+  {
+    key: "cpu_ns",
+    name: "CPU time",
+    heading: "CPU time",
+    unit: "nanoseconds",
+    meaning: "The CPU time of all of the program's threads.",
+  },
+  {
+    key: "cores_busy",
+    name: "Cores busy",
+    heading: "cores busy",
+    unit: "ratio",
+    meaning: "The CPU time divided by the dispatch's duration.",
+  },
+  {
+    key: "instructions",
+    name: "Instructions",
+    heading: "instructions",
+    unit: "count",
+    meaning: "The instructions executed in the whole dispatch.",
+  },
+  {
+    key: "busy_share",
+    name: "Busy",
+    heading: "busy",
+    unit: "share",
+    meaning: "The share of the time in which compute units had work.",
+  },
+  {
+    key: "achieved_occupancy",
+    name: "Achieved occupancy",
+    heading: "occupied",
+    unit: "share",
+    meaning: "The share of the wave slots that were in use while compute units had work.",
+  },
+  {
+    key: "l1_hit_rate",
+    name: "L1 hit rate",
+    heading: "L1 hits",
+    unit: "share",
+    meaning: "The share of look-ups that hit in the L1 cache.",
+  },
+  {
+    key: "l2_hit_rate",
+    name: "L2 hit rate",
+    heading: "L2 hits",
+    unit: "share",
+    meaning: "The share of look-ups that hit in the L2 cache.",
+  },
+  {
+    key: "cycles",
+    name: "Cycles",
+    heading: "cycles",
+    unit: "count",
+    meaning: "The CPU cycles of all of the program's threads.",
+  },
+  {
+    key: "cache_misses",
+    name: "Cache misses",
+    heading: "cache misses",
+    unit: "count",
+    meaning: "The misses in the CPU's last-level cache.",
+  },
+  {
+    key: "page_faults",
+    name: "Page faults",
+    heading: "faults",
+    unit: "count",
+    meaning: "The page faults of all of the program's threads.",
+  },
+  {
+    key: "operations",
+    name: "Operations",
+    heading: "operations",
+    unit: "count",
+    meaning: "The operations in the source, less those that a compiler would fold or hoist.",
+  },
+  {
+    key: "float_operations",
+    name: "Float operations",
+    heading: "float operations",
+    unit: "count",
+    meaning: "The floating-point operations of either precision. A multiply-add is two.",
+  },
+  {
+    key: "global_bytes",
+    name: "Global memory accessed",
+    heading: "global",
+    unit: "bytes",
+    meaning: "The bytes of global memory that the source reads and writes.",
+  },
+];

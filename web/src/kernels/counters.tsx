@@ -1,26 +1,17 @@
+import { METRICS, type MetricUnit } from "../data/generated";
 import type { Kernel } from "../data/kernels";
 import * as format from "../format";
 import { Card, Figure, Missing, Prose } from "../parts/blocks";
 
 export const RECORD_COUNTERS = "clscope record --counters -- PROGRAM";
 
-const COUNTERS: Record<string, [name: string, format: format.Format]> = {
-  dram_read_bytes: ["DRAM read", format.bytes],
-  dram_write_bytes: ["DRAM written", format.bytes],
-  dram_bytes_per_second: ["DRAM throughput", format.rate],
-  l1_hit_rate: ["L1 hit rate", format.share],
-  l2_hit_rate: ["L2 hit rate", format.share],
-  instructions: ["Instructions", format.large],
-  busy_share: ["Busy", format.share],
-  achieved_occupancy: ["Achieved occupancy", format.share],
-  cycles: ["Cycles", format.large],
-  cache_misses: ["Cache misses", format.large],
-  cpu_ns: ["CPU time", format.time],
-  page_faults: ["Page faults", format.large],
-  cores_busy: ["Cores busy", format.large],
-  operations: ["Operations", format.large],
-  float_operations: ["Float operations", format.large],
-  global_bytes: ["Global memory accessed", format.bytes],
+const FORMATS: Record<MetricUnit, format.Format> = {
+  count: format.large,
+  bytes: format.bytes,
+  bytes_per_second: format.rate,
+  nanoseconds: format.time,
+  share: format.share,
+  ratio: format.large,
 };
 
 const SOURCES: Record<string, string> = {
@@ -31,7 +22,8 @@ const SOURCES: Record<string, string> = {
 
 export function Counters({ kernel: { counters, counter_reasons, counter_sources } }: { kernel: Kernel }) {
   const rows = Object.entries(counters).map(([key, value]) => {
-    const [name, show] = COUNTERS[key] ?? [key, format.large];
+    const metric = METRICS.find((known) => known.key === key);
+    const [name, show] = [metric?.name ?? key, FORMATS[metric?.unit ?? "count"]];
     return { name, value, show, source: SOURCES[counter_sources[key] ?? ""], reason: counter_reasons[key] ?? "" };
   });
   const unknown = rows.filter(({ value }) => value === null);
