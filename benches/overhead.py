@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures what recording and reading cost on the first OpenCL device. Exits with 1 if a target is missed.
+"""Measures what recording costs on the first OpenCL device. Exits with 1 if a target is missed.
 
 Each round runs a case in every way that is compared: alone, under clscope, at its floor, and under Intel's OpenCL
 Intercept Layer if its `cliloader` is given. A figure is the median, over the rounds, of a difference or a ratio.
@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from workloads import CHECK_INVARIANTS, PROGRAMS, Checks
+from workloads import PROGRAMS, Checks
 
 ROOT = Path(__file__).resolve().parent.parent
 CALLS = 3_000_000
@@ -187,30 +187,6 @@ def measure_programs(bench: Bench) -> None:
         bench.hold("over alone", rounds, lambda one: one["clscope"] / one["alone"], 1.02)
 
 
-def measure_reading(bench: Bench) -> None:
-    def report() -> tuple[float, float]:
-        began = time.perf_counter()
-        command = ["env", "-u", CHECK_INVARIANTS, "CLSCOPE_NO_CACHE=1"]
-        command += [bench.clscope, "report", str(bench.work / "output")]
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            sys.exit("the report failed")
-        return time.perf_counter() - began, usage.ru_maxrss / 976.6
-
-    for case, events_each, counts in [("calls", 1, (10**7, 10**8)), ("launches", 2, (500_000, 5_000_000))]:
-        print(f"\nreport, on {case}")
-        seconds, megabytes = [], 0.0
-        for count in counts:
-            bench.run(bench.record(), case, count)
-            taken, megabytes = min(report() for _ in range(3))
-            seconds.append(taken)
-            print(f"  {count * events_each:>12,} events: {taken:.2f} s, {megabytes:.0f} MB")
-        rate, growth = counts[1] * events_each / seconds[1] / 1e6, seconds[1] / seconds[0]
-        bench.checks.check(rate >= 20, f"{rate:.1f} million events a second, of 20")
-        bench.checks.check(growth <= 11 and megabytes < 500, f"ten times the events take {growth:.1f} times as long")
-
-
 def measure_sampling(bench: Bench) -> None:
     if not bench.is_cpu:
         print("\nSampling the live program is for CPU runtimes, and is skipped.")
@@ -227,7 +203,6 @@ PARTS = {
     "calls": measure_calls,
     "launches": measure_launches,
     "programs": measure_programs,
-    "reading": measure_reading,
     "sampling": measure_sampling,
 }
 

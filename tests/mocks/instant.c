@@ -10,6 +10,7 @@ struct object {
     struct object *queue;
     // A queue's properties, or an event's time.
     cl_ulong number;
+    char kernel_name[32];
 };
 
 static cl_icd_dispatch table;
@@ -45,7 +46,7 @@ static cl_int info(struct object *asked, cl_uint name, size_t room, void *value,
         case CL_PLATFORM_EXTENSIONS: return SAY("cl_khr_icd");
         case CL_PLATFORM_VERSION: return SAY("OpenCL 1.2 mock");
         case CL_PLATFORM_NAME: case CL_PLATFORM_ICD_SUFFIX_KHR: case CL_DEVICE_NAME: return SAY("instant");
-        case CL_KERNEL_FUNCTION_NAME: return SAY("add");
+        case CL_KERNEL_FUNCTION_NAME: return answer(asked->kernel_name, strlen(asked->kernel_name) + 1, value, size);
         case CL_QUEUE_PROPERTIES: return ANSWER(cl_ulong, asked->number);
         case CL_EVENT_COMMAND_QUEUE: return ANSWER(struct object *, asked->queue);
         case CL_EVENT_COMMAND_EXECUTION_STATUS: return ANSWER(cl_int, CL_COMPLETE);
@@ -66,8 +67,16 @@ static void *new_context(void *properties, cl_uint count, void *devices, void *n
 
 static void *new_queue(void *owner, void *target, cl_ulong properties, cl_int *status) { return create(properties, NULL, status); }
 static void *new_program(void *owner, cl_uint count, void *texts, void *lengths, cl_int *status) { return create(0, NULL, status); }
-static void *new_kernel(void *owner, const char *name, cl_int *status) { return create(0, NULL, status); }
+static void *new_buffer(void *owner, cl_ulong flags, size_t size, void *host, cl_int *status) { return create(0, NULL, status); }
+static void *new_sampler(void *owner, cl_bool normal, cl_uint edges, cl_uint filter, cl_int *status) { return create(0, NULL, status); }
+static void *new_svm(void *owner, cl_ulong flags, size_t size, cl_uint alignment) { return malloc(size); }
 static cl_int succeed(void) { return CL_SUCCESS; }
+
+static void *new_kernel(void *owner, const char *name, cl_int *status) {
+    struct object *made = create(0, NULL, status);
+    snprintf(made->kernel_name, sizeof made->kernel_name, "%s", name);
+    return made;
+}
 
 static cl_int enqueue(struct object *target, void *launched, cl_uint dimensions, void *offset, void *global, void *local, cl_uint waits,
                       void *wait_list, void **event) {
@@ -93,6 +102,8 @@ __attribute__((constructor)) static void fill_table(void) {
     table.clEnqueueNDRangeKernel = (void *)enqueue, table.clRetainEvent = (void *)retain, table.clReleaseEvent = (void *)release;
     table.clReleaseContext = (void *)release, table.clReleaseCommandQueue = (void *)release;
     table.clReleaseProgram = (void *)release, table.clReleaseKernel = (void *)release;
+    table.clCreateBuffer = (void *)new_buffer, table.clCreateSubBuffer = (void *)new_buffer, table.clSVMAlloc = (void *)new_svm;
+    table.clCreateSampler = (void *)new_sampler, table.clSetKernelArg = (void *)succeed, table.clSetKernelArgSVMPointer = (void *)succeed;
 }
 
 void *clGetExtensionFunctionAddress(const char *name) {

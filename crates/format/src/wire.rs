@@ -153,6 +153,10 @@ impl Decoder {
                 self.position += 1;
                 Ok(byte.into())
             }
+            Some(&low) if let Some(&high @ ..0x80) = self.buffer.get(self.position + 1) => {
+                self.position += 2;
+                Ok(u64::from(low & 0x7f) | u64::from(high) << 7)
+            }
             _ => {
                 cold_path();
                 self.long_number()

@@ -2,12 +2,17 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
+use std::sync::mpsc;
+use std::thread::Scope;
+use std::{io, iter};
 
 use clscope_format::record::Tag;
 use clscope_format::wire::Decoder;
 
 use super::{Frame, Trace};
 use crate::clock::HostClock;
+
+const FRAMES_READ_AHEAD: usize = 32;
 
 /// A frame that is being read. Its next record's tag and time have been decoded.
 pub struct Cursor {
@@ -64,6 +69,8 @@ pub enum Next<'a> {
 
 pub struct Merge<'a> {
     trace: &'a Trace,
+    /// The records of each frame from `unopened` on.
+    contents: Box<dyn Iterator<Item = io::Result<Vec<u8>>> + 'a>,
     unopened: usize,
     current: Option<Box<Cursor>>,
     /// `current` goes on until its key reaches this.
@@ -73,8 +80,32 @@ pub struct Merge<'a> {
 }
 
 impl<'a> Merge<'a> {
-    pub fn new(trace: &'a Trace) -> Self {
-        Self { trace, unopened: 0, current: None, limit: (0, 0), parked: BinaryHeap::new(), faults: Vec::new() }
+    /// A long trace's frames are read and checked ahead, by a thread that ends when the merge is dropped.
+    pub fn new<'scope>(trace: &'a Trace, scope: &'scope Scope<'scope, '_>) -> Self
+    where
+        'a: 'scope,
+    {
+        let mut reads = trace.frames.iter().map(|frame| frame.read(&trace.logs[frame.log]));
+        let contents: Box<dyn Iterator<Item = _>> = if trace.frames.len() > FRAMES_READ_AHEAD {
+            // In groups, since waking a thread for each frame would take as long as reading it.
+            let (sender, groups) = mpsc::sync_channel(1);
+            let next_group = move || {
+                Some(Vec::from_iter(reads.by_ref().take(FRAMES_READ_AHEAD / 4))).filter(|group| !group.is_empty())
+            };
+            scope.spawn(move || iter::from_fn(next_group).try_for_each(|group| sender.send(group).map_err(drop)));
+            Box::new(groups.into_iter().flatten())
+        } else {
+            Box::new(reads)
+        };
+        Self {
+            trace,
+            contents,
+            unopened: 0,
+            current: None,
+            limit: (0, 0),
+            parked: BinaryHeap::new(),
+            faults: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -135,7 +166,7 @@ impl<'a> Merge<'a> {
     fn open(&mut self, index: usize) -> Option<Cursor> {
         let frame = &self.trace.frames[index];
         let log = &self.trace.logs[frame.log];
-        let records = frame.read(log).inspect_err(|error| self.fault(frame, error.to_string())).ok()?;
+        let records = self.contents.next()?.inspect_err(|error| self.fault(frame, error.to_string())).ok()?;
         let mut decoder = Decoder::new(records, frame.header.start_ticks);
         let Ok((tag, ticks)) = decoder.begin() else {
             if !frame.is_cut() {

@@ -218,8 +218,12 @@ impl<'a, V: Visitor> Walk<'a, V> {
         }
     }
 
-    fn run(mut self, progress: Progress<'_>) -> Run {
-        let mut merge = Merge::new(self.trace);
+    fn run(self, progress: Progress<'_>) -> Run {
+        let trace = self.trace;
+        std::thread::scope(|scope| self.follow(Merge::new(trace, scope), progress))
+    }
+
+    fn follow(mut self, mut merge: Merge<'_>, progress: Progress<'_>) -> Run {
         let (size, mut read, mut records) = (self.trace.size().max(1), 0, 0_u64);
         let folds_arguments = V::FOLDS_ARGUMENTS && self.trace.limit.is_none() && self.trace.import.is_none();
         while let Some(mut next) = merge.next() {

@@ -243,7 +243,10 @@ impl Objects {
                 if let Some(event) = spec.event.and_then(|event| arguments.number(event)) {
                     self.create(Object::Event, event, Detail::None);
                 }
-                if spec.role == Role::Lifetime || matches!(call.function, clGetPlatformIDs | clGetDeviceIDs) {
+                let may_create = spec.has_outputs || matches!(spec.returns, Returns::Handle(_));
+                if spec.role == Role::Lifetime && may_create
+                    || matches!(call.function, clGetPlatformIDs | clGetDeviceIDs)
+                {
                     self.apply_creation(call, finish.returned, process, catalog);
                 }
             }
