@@ -18,6 +18,14 @@ from workloads import CHECK_INVARIANTS, Json
 WIDTH = 1920
 VISIBLE_TRACKS = 64
 KIB_PER_MB = 976.6
+# A child's peak memory starts from its parent's, so a small process of its own starts each command.
+MEASURE = """
+import os, sys, time
+began, quiet = time.perf_counter(), [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(time.perf_counter() - began, usage.ru_maxrss)
+sys.exit(status != 0)
+"""
 
 
 def environment() -> dict[str, str]:
@@ -32,12 +40,9 @@ def drop_caches(trace: Path) -> None:
 
 def timed(command: list[str]) -> tuple[float, float]:
     """The seconds that a command takes, and its peak memory in MB."""
-    began = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment())
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - began, usage.ru_maxrss / KIB_PER_MB
+    measured = subprocess.check_output([sys.executable, "-S", "-c", MEASURE, *command], env=environment())
+    seconds, kibibytes = map(float, measured.split())
+    return seconds, kibibytes / KIB_PER_MB
 
 
 class Server:

@@ -7,8 +7,8 @@ use clscope_analysis::Report;
 use clscope_analysis::memory::{Inventory, InventoryWriter};
 use clscope_format::api::Function;
 use clscope_model::{
-    Binding, Call, Command, DeviceId, FrameId, MarkedRange, Outcome, Progress, RawCommand, Run, Template, TemplateId,
-    Trace, Visitor,
+    ArgumentCalls, Binding, Call, Command, DeviceId, FrameId, MarkedRange, Outcome, Progress, RawCommand, Run,
+    Template, TemplateId, Trace, Visitor,
 };
 use clscope_store::{Commands, LookupLayout, LookupWriter, Sink};
 use rustc_hash::FxHashMap;
@@ -61,8 +61,7 @@ struct Threads {
 
 impl Threads {
     #[inline(always)]
-    fn of(&mut self, call: &Call<'_>) -> &mut Thread {
-        let key = (call.process, call.thread);
+    fn of(&mut self, key: (usize, u64)) -> &mut Thread {
         if self.all.get(self.last).is_none_or(|last| last.0 != key) {
             self.last = *self.positions.entry(key).or_insert_with(|| {
                 self.all.push((key, Thread::default()));
@@ -171,6 +170,20 @@ impl<'a> Indexer<'a> {
 
 impl Visitor for Indexer<'_> {
     const SEES_BINDINGS: bool = true;
+    const FOLDS_ARGUMENTS: bool = true;
+
+    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {
+        self.lookup.argument_calls(calls, run);
+        let (thread, label) =
+            (self.threads.of((calls.process, calls.thread)), self.labels.of_call(Function::clSetKernelArg, false));
+        for (call, index) in calls.each.iter().zip(calls.first_index..) {
+            thread.stack.place(
+                Span::event(call.start_ns, call.end_ns, index, label, State::Done),
+                thread.open_calls,
+                self.sink,
+            );
+        }
+    }
 
     #[inline(always)]
     fn call_stored_in(&mut self, frame: FrameId) {
@@ -184,7 +197,7 @@ impl Visitor for Indexer<'_> {
 
     #[inline(always)]
     fn call_began(&mut self, call: &Call<'_>) {
-        self.threads.of(call).open_calls += 1;
+        self.threads.of((call.process, call.thread)).open_calls += 1;
         if call.function != Function::clSetKernelArg {
             self.inventory.call_began(call);
             self.read_gauge();
@@ -198,14 +211,15 @@ impl Visitor for Indexer<'_> {
             self.inventory.call(call, run);
             self.read_gauge();
         }
-        let thread = self.threads.of(call);
+        let thread = self.threads.of((call.process, call.thread));
         thread.open_calls = thread.open_calls.saturating_sub(1);
         let (end_ns, state) = match call.finish {
             _ if call.hidden => return,
             Some(finish) => (finish.end_ns, if finish.status == 0 { State::Done } else { State::Failed }),
             None => (run.processes[call.process].last_ns, State::Unfinished),
         };
-        let span = Span::event(call.start_ns, end_ns, call.index, self.labels.of_call(call), state);
+        let span =
+            Span::event(call.start_ns, end_ns, call.index, self.labels.of_call(call.function, call.blocks()), state);
         thread.stack.place(span, thread.open_calls, self.sink);
     }
 

@@ -1,7 +1,7 @@
 //! Gives each function, kernel and range that has a span a number.
 
 use clscope_format::api::{Function, Role, Work};
-use clscope_model::{Call, DeviceId, KernelId, RangeId, Run};
+use clscope_model::{DeviceId, KernelId, RangeId, Run};
 use rustc_hash::FxHashMap;
 
 use crate::catalog::Label;
@@ -18,18 +18,18 @@ pub struct Labels {
 
 impl Labels {
     #[inline(always)]
-    pub fn of_call(&mut self, call: &Call<'_>) -> usize {
+    pub fn of_call(&mut self, function: Function, blocks: bool) -> usize {
         if self.calls.is_empty() {
             self.calls = vec![[None; 2]; Function::COUNT];
         }
-        *self.calls[call.function as usize][usize::from(call.blocks())].get_or_insert_with(|| {
-            let kind = match call.function.spec().role {
-                _ if call.blocks() => "wait",
+        *self.calls[function as usize][usize::from(blocks)].get_or_insert_with(|| {
+            let kind = match function.spec().role {
+                _ if blocks => "wait",
                 Role::Enqueue(_) => "enqueue",
                 Role::Build => "build",
                 _ => "call",
             };
-            self.all.push(Label { name: call.function.name().into(), kind: kind.into(), build: None, device: None });
+            self.all.push(Label { name: function.name().into(), kind: kind.into(), build: None, device: None });
             self.all.len() - 1
         })
     }

@@ -32,6 +32,7 @@ use names::{Names, StoredSource};
 pub use queries::{Found, RangeRow, Search};
 use row::{Layout, Row};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 pub use span::{Slice, State};
 use zerocopy::FromBytes;
 
@@ -41,12 +42,14 @@ pub struct Index {
     run: Run,
     /// The sources that [`Index::sources`] returns, once it has been called.
     all_sources: OnceLock<Vec<Source>>,
+    parsed_report: OnceLock<serde_json::Value>,
 }
 
 /// The end of the file: JSON, and then its offset and its length.
 #[derive(Serialize, Deserialize)]
 struct Directory {
-    report: serde_json::Value,
+    /// As JSON text. Parsed, it would take ten times the room.
+    report: Extent,
     catalog: Catalog,
     sources: Vec<StoredSource>,
     /// Each track's rows.
@@ -70,8 +73,15 @@ impl Index {
         report.store_in(trace);
         let Indexed { catalog, rows, lookup, inventory } = indexed?;
         let (sources, names) = (StoredSource::write_all(&run, &sink), sink.append(&borsh::to_vec(&Names::of(&run))?));
-        let directory =
-            Directory { report: serde_json::to_value(report)?, catalog, sources, rows, names, lookup, inventory };
+        let directory = Directory {
+            report: sink.append(&serde_json::to_vec(&report)?),
+            catalog,
+            sources,
+            rows,
+            names,
+            lookup,
+            inventory,
+        };
         let Extent(offset, length) = sink.append(&serde_json::to_vec(&directory)?);
         sink.append(&[offset, length as u64]);
         sink.finish()
@@ -82,17 +92,24 @@ impl Index {
         let [offset, length] = <[u64; 2]>::read_from_suffix(&bytes).map_err(|_| damaged())?.1;
         let directory: Directory = serde_json::from_slice(Extent(offset, length as usize).rows(&bytes))?;
         let run = borsh::from_slice::<Names>(directory.names.rows(&bytes))?.into_run();
+        serde_json::from_slice::<&RawValue>(directory.report.rows(&bytes))?;
         let spans = directory.rows.iter().flatten().fold(0, |sum: usize, row| sum.saturating_add(row.len()));
         if spans > bytes.len() {
             Err(damaged())
         } else {
-            Ok(Self { bytes, directory, run, all_sources: OnceLock::new() })
+            Ok(Self { bytes, directory, run, all_sources: OnceLock::new(), parsed_report: OnceLock::new() })
         }
     }
 
     /// The report, as `clscope report --json` has it.
     pub fn report(&self) -> &serde_json::Value {
-        &self.directory.report
+        self.parsed_report
+            .get_or_init(|| serde_json::from_slice(self.directory.report.rows(&self.bytes)).unwrap_or_default())
+    }
+
+    /// The report's JSON, unparsed. Fails only if the file is damaged.
+    pub fn report_json(&self) -> serde_json::Result<&RawValue> {
+        serde_json::from_slice(self.directory.report.rows(&self.bytes))
     }
 
     pub fn catalog(&self) -> &Catalog {

@@ -1,7 +1,7 @@
 use clscope_format::api::{Function, Object};
 use clscope_format::arguments::{Arguments, Value};
 
-use crate::{BuildId, Detail, KernelState, Objects, RangeId, SiteId};
+use crate::{BuildId, Detail, FrameId, KernelId, KernelState, Objects, RangeId, SiteId};
 
 /// One call by the program.
 #[derive(Clone, Copy)]
@@ -34,13 +34,31 @@ pub struct Call<'a> {
 /// Successful calls of `clSetKernelArg` that one thread made with no other record between them. None is hidden, or has
 /// a site.
 #[derive(Clone, Copy, Debug)]
-pub struct ArgumentCalls {
+pub struct ArgumentCalls<'a> {
+    /// The first one's [`Call::index`]. The others follow it.
+    pub first_index: u64,
+    pub frame: FrameId,
     pub process: usize,
     pub thread: u64,
     pub range: Option<RangeId>,
-    pub count: u64,
     pub total_ns: u64,
     pub longest_ns: u64,
+    /// There is at least one.
+    pub each: &'a [ArgumentCall],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ArgumentCall {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub kernel: Option<KernelId>,
+}
+
+impl ArgumentCalls<'_> {
+    #[inline]
+    pub fn count(&self) -> u64 {
+        self.each.len() as u64
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -26,7 +26,7 @@ pub mod stored;
 pub mod units;
 mod walk;
 
-pub use call::{ArgumentCalls, Call, Finish};
+pub use call::{ArgumentCall, ArgumentCalls, Call, Finish};
 pub use clock::{Bracket, Doubt, Reading};
 pub use command::{Command, Outcome, Shape, Times};
 pub use figure::{Basis, Marked};

@@ -1,44 +1,26 @@
-//! Numbers in as few bytes as they need. The length is in the first byte's low bits, so that neither writing nor reading
-//! branches on it: the log's own varints are quick only for numbers of one byte, and differences of times take three.
+//! Numbers as words of 32 bits, which nearly all differences of times fit. Varints would take less room, and three
+//! times the instructions.
 
-const LENGTH_BITS: u32 = 3;
-/// This number and greater ones are written as eight bytes of ones, and then whole.
-const ESCAPED: u64 = u64::MAX >> LENGTH_BITS;
-/// Every number is read as a whole word, so a block ends with this much padding.
-const WORD: usize = 8;
-
-/// For each count of bytes after the first, the bits of a word that belong to the number.
-const MASKS: [u64; WORD] =
-    [0xff, 0xffff, 0xff_ffff, 0xffff_ffff, u64::MAX >> 24, u64::MAX >> 16, u64::MAX >> 8, u64::MAX];
+const WORD: usize = 4;
+/// This word is followed by a number that no word can hold, in two more.
+const ESCAPE: u32 = 1 << 31;
 
 #[derive(Default)]
-pub struct Encoder {
-    /// Only the first `length` have been written.
-    bytes: Vec<u8>,
-    length: usize,
-}
+pub struct Encoder(Vec<[u8; WORD]>);
 
 impl Encoder {
     #[inline(always)]
     pub fn number(&mut self, value: u64) {
-        match self.bytes.get_mut(self.length..self.length.wrapping_add(WORD)) {
-            Some(room) if value < ESCAPED => {
-                let extra = (value << LENGTH_BITS | 1).ilog2() / 8;
-                room.copy_from_slice(&(value << LENGTH_BITS | u64::from(extra)).to_le_bytes());
-                self.length += 1 + extra as usize;
-            }
-            _ => self.grow_and_write(value),
+        // Small negative numbers fit too, as words with their sign.
+        match i32::try_from(value as i64) {
+            Ok(word) if word as u32 != ESCAPE => self.0.push(word.to_le_bytes()),
+            _ => self.escaped(value),
         }
     }
 
     #[cold]
-    fn grow_and_write(&mut self, value: u64) {
-        self.bytes.resize(self.bytes.len().max(2 * (self.length + WORD)), 0);
-        if value < ESCAPED {
-            return self.number(value);
-        }
-        self.bytes[self.length..][..2 * WORD].copy_from_slice([u64::MAX, value].map(u64::to_le_bytes).as_flattened());
-        self.length += 2 * WORD;
+    fn escaped(&mut self, value: u64) {
+        self.0.extend([ESCAPE, value as u32, (value >> 32) as u32].map(u32::to_le_bytes));
     }
 
     #[inline(always)]
@@ -51,32 +33,28 @@ impl Encoder {
         self.number(index.map_or(0, |index| index as u64 + 1));
     }
 
-    /// `value`, as its distance either way from `base`.
+    /// Writes `value` as its distance either way from `base`.
     #[inline(always)]
     pub fn near(&mut self, base: u64, value: u64) {
-        let difference = value.wrapping_sub(base) as i64;
-        self.number((difference << 1 ^ difference >> 63) as u64);
+        self.number(value.wrapping_sub(base));
     }
 
-    /// `value`, as its distance from `last`, whose place it then takes.
+    /// Writes `value` as its distance from `last`, whose place it then takes.
     #[inline(always)]
     pub fn next(&mut self, last: &mut u64, value: u64) {
         self.near(std::mem::replace(last, value), value);
     }
 
     #[inline]
-    pub fn len(&self) -> usize {
-        self.length
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.length == 0
+    pub fn bytes_written(&self) -> usize {
+        self.0.len() * WORD
     }
 
     /// Returns the block, and starts another.
     pub fn take(&mut self) -> Vec<u8> {
-        [&self.bytes[..std::mem::take(&mut self.length)], &[0; WORD]].concat()
+        let block = self.0.as_flattened().to_vec();
+        self.0.clear();
+        block
     }
 }
 
@@ -84,6 +62,7 @@ impl Encoder {
 #[derive(Default)]
 pub struct Decoder {
     block: Vec<u8>,
+    /// The count of words that have been read.
     position: usize,
 }
 
@@ -100,34 +79,28 @@ impl Decoder {
 
     #[inline(always)]
     pub fn is_at_end(&self) -> bool {
-        self.position + WORD >= self.block.len()
+        self.position >= self.block.len() / WORD
     }
 
     #[inline(always)]
-    fn word(&self) -> u64 {
-        // As a narrower number, the position is seen not to overflow.
-        let start = self.position as u32 as usize;
-        match self.block.get(start..start + WORD).and_then(|bytes| bytes.try_into().ok()) {
-            Some(bytes) => u64::from_le_bytes(bytes),
-            None => {
-                std::hint::cold_path();
-                0
-            }
-        }
+    fn word(&mut self) -> u32 {
+        let Some(&word) = self.block.as_chunks().0.get(self.position) else {
+            std::hint::cold_path();
+            return 0;
+        };
+        self.position += 1;
+        u32::from_le_bytes(word)
     }
 
     #[inline(always)]
     pub fn number(&mut self) -> u64 {
-        let word = self.word();
-        let extra = word as u32 & 7;
-        self.position += 1 + extra as usize;
-        if word == u64::MAX {
-            std::hint::cold_path();
-            let value = self.word();
-            self.position += WORD;
-            return value;
+        match self.word() {
+            ESCAPE => {
+                std::hint::cold_path();
+                u64::from(self.word()) | u64::from(self.word()) << 32
+            }
+            word => word as i32 as u64,
         }
-        (word & MASKS[extra as usize]) >> LENGTH_BITS
     }
 
     #[inline(always)]
@@ -142,8 +115,7 @@ impl Decoder {
 
     #[inline(always)]
     pub fn near(&mut self, base: u64) -> u64 {
-        let folded = self.number();
-        base.wrapping_add(folded >> 1 ^ (folded & 1).wrapping_neg())
+        base.wrapping_add(self.number())
     }
 
     #[inline(always)]

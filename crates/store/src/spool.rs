@@ -79,7 +79,7 @@ impl<'a> TableWriter<'a> {
     /// Starts a row, whose numbers the caller then writes.
     #[inline(always)]
     pub fn row(&mut self) -> &mut Encoder {
-        if self.encoder.len() >= BLOCK_BYTES {
+        if self.encoder.bytes_written() >= BLOCK_BYTES {
             self.end_block();
         }
         &mut self.encoder

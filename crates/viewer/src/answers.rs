@@ -12,7 +12,7 @@ use serde::Serialize;
 pub struct Summary<'a> {
     pub name: &'a str,
     #[cfg_attr(feature = "ts", ts(as = "clscope_analysis::Report"))]
-    pub report: &'a serde_json::Value,
+    pub report: &'a serde_json::value::RawValue,
     pub catalog: &'a Catalog,
     /// The meaning of each part of the critical path, by name.
     pub meanings: BTreeMap<&'static str, &'static str>,

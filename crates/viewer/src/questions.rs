@@ -61,7 +61,7 @@ impl Viewed {
         use serde_json::to_string as json;
         let (trace, index) = (&self.trace, &self.index);
         Ok(match question {
-            Question::Summary => json(&self.summary()),
+            Question::Summary => json(&self.summary()?),
             Question::Profile => json(&profile::of(trace)),
             Question::Source { build } => json(&index.source(&build)),
             Question::Slices { tracks, from_ns, to_ns, pixel_ns } => {
@@ -94,9 +94,9 @@ impl Viewed {
         }?)
     }
 
-    fn summary(&self) -> Summary<'_> {
+    fn summary(&self) -> Result<Summary<'_>> {
         let meanings = Part::ALL.map(|part| (part.name(), part.meaning())).into();
-        Summary { name: &self.name, report: self.index.report(), catalog: self.index.catalog(), meanings }
+        Ok(Summary { name: &self.name, report: self.index.report_json()?, catalog: self.index.catalog(), meanings })
     }
 
     fn calls(&self, wanted: CallsWanted) -> CallsPage {

@@ -6,6 +6,7 @@ use clscope_model::{Run, count_of};
 
 use super::pacing::CommandTiming;
 use super::{Confidence, Figure, Finding, Rule, Scale};
+use crate::memory::Touch;
 use crate::path::Step;
 use crate::place::Tally;
 
@@ -22,7 +23,9 @@ impl Placement {
         let tally = match timed.command.work {
             _ if device.gfx_generation.is_none() || !device.has_own_memory() => return,
             Work::Kernel if touch.flags & cl::MEM_ALLOC_HOST_PTR != 0 => &mut self.dispatches,
-            Work::Map if touch.maps_for_reading && touch.flags & cl::MEM_USE_PERSISTENT_MEM_AMD != 0 => &mut self.maps,
+            Work::Map if touch.has(Touch::MAPS_FOR_READING) && touch.flags & cl::MEM_USE_PERSISTENT_MEM_AMD != 0 => {
+                &mut self.maps
+            }
             _ => return,
         };
         tally.add(step.location, timed.duration_ns);

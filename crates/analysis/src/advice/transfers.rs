@@ -9,6 +9,7 @@ use super::pacing::{CommandTiming, QUEUES_KEPT};
 use super::{Confidence, Figure, Finding, Rule, Scale};
 use crate::Report;
 use crate::lru_map::LruMap;
+use crate::memory::Touch;
 use crate::path::Step;
 use crate::place::Tally;
 use crate::summary::entry;
@@ -82,7 +83,7 @@ impl Transfers {
         };
         if bytes >= BULK_BYTES && command.work != Work::Copy {
             traffic.best_rate = traffic.best_rate.max(bytes as f64 / ns.max(1) as f64);
-            if timed.enqueue.touch.is_pinned { &mut traffic.pinned } else { &mut traffic.pageable }
+            if timed.enqueue.touch.has(Touch::PINNED) { &mut traffic.pinned } else { &mut traffic.pageable }
                 .add(step, ns, bytes);
             if state.has_kernels && !run.queues[command.queue].out_of_order {
                 traffic.serial.add(step.location, ns);

@@ -9,6 +9,7 @@ use clscope_model::{QueueId, Run, count_of};
 use super::pacing::{CommandTiming, QUEUES_KEPT, StepTiming};
 use super::{Confidence, Figure, Finding, Rule, Scale};
 use crate::lru_map::LruMap;
+use crate::memory::Touch;
 use crate::path::{Action, Awaited, Step};
 use crate::place::{CallLocation, Tally};
 
@@ -104,7 +105,7 @@ impl Waits {
         let hands_over = work == Work::Other && !only_orders;
         state.concerns_host |= matches!(work, Work::Read | Work::Write | Work::Map | Work::CommandBuffer)
             || hands_over
-            || timed.enqueue.touch.is_shared_with_host;
+            || timed.enqueue.touch.has(Touch::SHARED_WITH_HOST);
         let Some(stall) = &mut state.stall else { return };
         match (stall.kind, stall.idle_ns, work) {
             (Kind::Read, None, Work::Read) => stall.kind = Kind::ReadBeforeRead,

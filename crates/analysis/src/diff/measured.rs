@@ -6,7 +6,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::Function;
 use clscope_model::profile::KernelLines;
 use clscope_model::stored;
-use clscope_model::{Call, Command, DeviceId, KernelId, Progress, Run, Trace, Visitor};
+use clscope_model::{ArgumentCalls, Call, Command, DeviceId, KernelId, Progress, Run, Trace, Visitor};
 use clscope_store::Commands;
 use clscope_store::cache::{Cache, Kind};
 use rustc_hash::FxHashMap;
@@ -205,6 +205,12 @@ struct Gatherer {
 
 impl Visitor for Gatherer {
     const SEES_ARGUMENTS_BEGIN: bool = false;
+    const FOLDS_ARGUMENTS: bool = true;
+
+    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, _: &Run) {
+        let tally = self.calls.entry(Function::clSetKernelArg).or_default();
+        calls.each.iter().for_each(|call| tally.add(None, Some(call.end_ns - call.start_ns)));
+    }
 
     #[inline]
     fn call(&mut self, call: &Call<'_>, _: &Run) {

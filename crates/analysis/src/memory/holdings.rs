@@ -15,13 +15,28 @@ use crate::place::CallLocation;
 /// What kinds of memory a command involves.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Touch {
-    /// Some of it, the host can read or write with no call.
-    pub is_shared_with_host: bool,
     /// The flags of its memory objects, joined.
     pub flags: u64,
-    /// Whether the command's host memory came from the driver, which can then transfer it directly.
-    pub is_pinned: bool,
-    pub maps_for_reading: bool,
+    /// Any of the constants below. As fields of their own, copying them would stall the processor at every launch.
+    pub traits: u8,
+}
+
+impl Touch {
+    /// The host can read or write some of the memory with no call.
+    pub const SHARED_WITH_HOST: u8 = 1;
+    /// The command's host memory came from the driver, which can then transfer it directly.
+    pub const PINNED: u8 = 2;
+    pub const MAPS_FOR_READING: u8 = 4;
+
+    #[inline(always)]
+    pub fn has(self, wanted: u8) -> bool {
+        self.traits & wanted != 0
+    }
+
+    #[inline(always)]
+    fn add_if(&mut self, holds: bool, traits: u8) {
+        self.traits |= u8::from(holds) * traits;
+    }
 }
 
 #[derive(Default)]
@@ -62,15 +77,16 @@ impl Holdings {
             match *argument {
                 KernelArgument::Memory(handle) => uses.object(handle),
                 KernelArgument::Pointer(address) => {
-                    uses.touch.is_shared_with_host = true;
+                    uses.touch.traits |= Touch::SHARED_WITH_HOST;
                     uses.address(address);
                 }
                 _ => {}
             }
         }
         let Uses { holdings, mut touch, .. } = uses;
-        touch.maps_for_reading = call.function == Function::clEnqueueMapBuffer
+        let maps_for_reading = call.function == Function::clEnqueueMapBuffer
             && call.number(param::clEnqueueMapBuffer::map_flags).is_some_and(|flags| flags & cl::MAP_READ != 0);
+        touch.add_if(maps_for_reading, Touch::MAPS_FOR_READING);
         match call.function {
             Function::clEnqueueMapBuffer if touch.flags & cl::MEM_ALLOC_HOST_PTR != 0 => {
                 holdings.pinned.insert(returned, call.number(param::clEnqueueMapBuffer::size).unwrap_or(0));
@@ -101,7 +117,7 @@ impl Uses<'_> {
         for _ in 0..DEEPEST {
             let Some(block) = next.and_then(|handle| self.holdings.objects.get_mut(&handle)) else { return };
             self.touch.flags |= block.flags.unwrap_or(0);
-            self.touch.is_shared_with_host |= block.has(cl::MEM_USE_HOST_PTR);
+            self.touch.add_if(block.has(cl::MEM_USE_HOST_PTR), Touch::SHARED_WITH_HOST);
             block.note_use(self.kernel, self.fresh);
             next = block.parent_handle();
         }
@@ -109,12 +125,12 @@ impl Uses<'_> {
 
     fn address(&mut self, address: u64) {
         let Holdings { svm, pinned, .. } = self.holdings;
-        self.touch.is_pinned |=
-            pinned.range(..=address).next_back().is_some_and(|(start, size)| address - start < *size);
+        let is_pinned = pinned.range(..=address).next_back().is_some_and(|(start, size)| address - start < *size);
+        self.touch.add_if(is_pinned, Touch::PINNED);
         if let Some((start, block)) = svm.range_mut(..=address).next_back()
             && address - start < block.own_bytes()
         {
-            (self.touch.is_shared_with_host, self.touch.is_pinned) = (true, true);
+            self.touch.traits |= Touch::SHARED_WITH_HOST | Touch::PINNED;
             block.note_use(self.kernel, self.fresh);
         }
     }

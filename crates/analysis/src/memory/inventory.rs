@@ -105,6 +105,7 @@ impl<'a> InventoryWriter<'a> {
 
 impl Visitor for InventoryWriter<'_> {
     const SEES_ARGUMENTS_BEGIN: bool = false;
+    const FOLDS_ARGUMENTS: bool = true;
 
     #[inline]
     fn call_began(&mut self, call: &Call<'_>) {

@@ -1,7 +1,7 @@
 //! Live bytes over time, in each context and in all.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::Function;
@@ -85,15 +85,22 @@ impl Level {
     }
 }
 
+/// A process, and the number of one of its contexts.
+type Context = (usize, Option<u64>);
+/// The kind, the size and the place of creation that the blocks of a [`ShareRow`] have in common.
+type Share = (BlockKind, u64, Function, Option<SiteId>);
+
 #[derive(Default)]
 pub struct Levels {
     pub all: Level,
-    contexts: BTreeMap<(usize, Option<u64>), Level>,
+    contexts: BTreeMap<Context, Level>,
+    /// The contexts that hold nothing, by their peaks.
+    empty: BTreeSet<(u64, Context)>,
     /// The allocation that made the peak. It was made of the blocks up to this one that are live or in `gone`.
     peak_serial: u64,
     /// The blocks of the peak that have gone, by kind, size and place of creation: their count, and the first one's
     /// creator.
-    gone: BTreeMap<(BlockKind, u64, Function, Option<SiteId>), (u64, CallLocation)>,
+    gone: BTreeMap<Share, (u64, CallLocation)>,
 }
 
 impl Levels {
@@ -118,11 +125,18 @@ impl Levels {
         if added == removed {
             return false;
         }
-        self.contexts.entry((block.process(), block.context.map(u64::from))).or_default().change(ns, added, removed);
-        if self.contexts.len() > MAX_CONTEXTS && added == 0 {
-            let empty = self.contexts.iter().filter(|(_, level)| level.live == 0);
-            let least = empty.min_by_key(|(_, level)| level.peak).map(|(key, _)| *key);
-            least.into_iter().for_each(|key| drop(self.contexts.remove(&key)));
+        let key = (block.process(), block.context.map(u64::from));
+        let level = self.contexts.entry(key).or_default();
+        if level.live == 0 {
+            self.empty.remove(&(level.peak, key));
+        }
+        level.change(ns, added, removed);
+        self.empty.extend((level.live == 0).then_some((level.peak, key)));
+        if self.contexts.len() > MAX_CONTEXTS
+            && added == 0
+            && let Some((_, least)) = self.empty.pop_first()
+        {
+            self.contexts.remove(&least);
         }
         self.all.change(ns, added, removed)
     }

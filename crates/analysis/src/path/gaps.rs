@@ -53,7 +53,8 @@ struct Upcoming {
     enqueue: CallLocation,
     kernel: Option<KernelId>,
     copying_ns: u64,
-    doings: Doings,
+    /// Its thread's doings, if the devices were idle at the enqueue.
+    doings: Option<Box<Doings>>,
 }
 
 impl Ord for Upcoming {
@@ -87,6 +88,8 @@ struct Gap {
 pub struct Gaps {
     threads: LruMap<Thread, ThreadState, THREADS_KEPT>,
     upcoming: MinHeap<Upcoming>,
+    #[allow(clippy::vec_box, reason = "they are kept to be used again")]
+    spare: Vec<Box<Doings>>,
     busy_until_ns: u64,
     count: u64,
     parts: Parts,
@@ -101,7 +104,11 @@ impl Gaps {
         let thread = self.catch_up(step.thread, &step.before, step.location.ns);
         thread.last = Some((step.location, step.end_ns, step.part()));
         if let Some(((enqueue, command), (start_ns, end_ns))) = step.enqueued().zip(step.ran()) {
-            let doings = if is_idle { thread.doings } else { Doings::default() };
+            let doings = is_idle.then_some(&thread.doings).copied().map(|doings| {
+                let mut boxed = self.spare.pop().unwrap_or_default();
+                *boxed = doings;
+                boxed
+            });
             self.upcoming.push(Upcoming {
                 start_ns,
                 end_ns,
@@ -140,7 +147,7 @@ impl Gaps {
                 let (mut doings, enqueued_ns) =
                     (Doings::default(), next.enqueue.ns.clamp(self.busy_until_ns, next.start_ns));
                 if enqueued_ns > self.busy_until_ns {
-                    let known = &next.doings;
+                    let known = next.doings.as_deref().copied().unwrap_or_default();
                     doings.parts.fill(enqueued_ns - self.busy_until_ns, &known.parts, Part::Host);
                     doings.longest = known.longest;
                 }
@@ -150,6 +157,7 @@ impl Gaps {
                 self.record(next.start_ns, doings, Some((next.enqueue, next.kernel)));
             }
             self.busy_until_ns = self.busy_until_ns.max(next.end_ns);
+            self.spare.extend(next.doings);
         }
     }
 

@@ -137,7 +137,7 @@ impl<'scope, 'a: 'scope> HostRecorder<'scope, 'a> {
     }
 
     #[inline]
-    pub fn argument_calls(&mut self, &ArgumentCalls { process, thread, total_ns, longest_ns, .. }: &ArgumentCalls) {
+    pub fn argument_calls(&mut self, &ArgumentCalls { process, thread, total_ns, longest_ns, .. }: &ArgumentCalls<'_>) {
         self.push(HostEvent::Called { thread: (process, thread), function: clSetKernelArg, total_ns, longest_ns });
     }
 

@@ -32,9 +32,8 @@ mod head {
     pub const BLOCKS: u64 = 1 << 9;
     pub const HAS_EVENT: u64 = 1 << 10;
     pub const HAS_TARGET: u64 = 1 << 11;
-    pub const IS_SHARED_WITH_HOST: u64 = 1 << 12;
-    pub const IS_PINNED: u64 = 1 << 13;
-    pub const MAPS_FOR_READING: u64 = 1 << 14;
+    /// Three bits of [`Touch::traits`](super::Touch::traits) lie here.
+    pub const TRAITS_SHIFT: u32 = 12;
     pub const FUNCTION_SHIFT: u32 = 15;
 }
 
@@ -106,9 +105,7 @@ fn head_of(step: &Step<()>, last_thread: Thread) -> u64 {
                 | flag(blocks, head::BLOCKS)
                 | flag(event.is_some(), head::HAS_EVENT)
                 | flag(target.is_some(), head::HAS_TARGET)
-                | flag(touch.is_shared_with_host, head::IS_SHARED_WITH_HOST)
-                | flag(touch.is_pinned, head::IS_PINNED)
-                | flag(touch.maps_for_reading, head::MAPS_FOR_READING)
+                | u64::from(touch.traits) << head::TRAITS_SHIFT
         }
         Action::Finish(_) => head::FINISH,
         Action::Wait => head::WAIT,
@@ -199,12 +196,7 @@ impl<'a> StepReader<'a> {
         step.action = match head & head::ACTION {
             head::ENQUEUE => {
                 let call = input.next(&mut last.call);
-                let touch = Touch {
-                    flags: input.number(),
-                    is_shared_with_host: has(head::IS_SHARED_WITH_HOST),
-                    is_pinned: has(head::IS_PINNED),
-                    maps_for_reading: has(head::MAPS_FOR_READING),
-                };
+                let touch = Touch { flags: input.number(), traits: (head >> head::TRAITS_SHIFT & 7) as u8 };
                 let event = has(head::HAS_EVENT).then(|| input.next(&mut last.event));
                 let target = has(head::HAS_TARGET).then(|| (input.number(), input.number()));
                 self.join.find(call, &mut step.command, retired);

@@ -87,7 +87,7 @@ impl<'scope, 'a: 'scope> Visitor for HostRecorder<'scope, 'a> {
     const SEES_ARGUMENTS_BEGIN: bool = false;
     const FOLDS_ARGUMENTS: bool = true;
 
-    fn argument_calls(&mut self, calls: &ArgumentCalls, _: &Run) {
+    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, _: &Run) {
         self.argument_calls(calls);
     }
 

@@ -51,7 +51,7 @@ impl<'scope, 'a: 'scope> Visitor for Scanner<'scope, 'a> {
     const FOLDS_ARGUMENTS: bool = true;
 
     #[inline]
-    fn argument_calls(&mut self, calls: &ArgumentCalls, run: &Run) {
+    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {
         self.host.argument_calls(calls);
         self.sums.argument_calls(calls, run);
     }

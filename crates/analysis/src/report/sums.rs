@@ -70,8 +70,8 @@ impl<'a> Sums<'a> {
     }
 
     #[inline]
-    pub fn argument_calls(&mut self, calls: &ArgumentCalls, run: &Run) {
-        self.totals.calls += calls.count;
+    pub fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {
+        self.totals.calls += calls.count();
         self.calls.argument_calls(calls);
         self.ranges.argument_calls(calls);
         self.ranks.argument_calls(calls, run);
@@ -131,7 +131,7 @@ impl<'a> Sums<'a> {
             hotspots: Vec::new(),
             memory: self.ledger.summary(trace, run),
             critical_path,
-            idle: idle,
+            idle,
             advice: Vec::new(),
             problems: Vec::new(),
         };

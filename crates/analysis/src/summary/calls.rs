@@ -29,10 +29,10 @@ impl Calls {
     }
 
     #[inline]
-    pub fn argument_calls(&mut self, calls: &ArgumentCalls) {
-        *entry(&mut self.by_process, calls.process) += calls.count;
+    pub fn argument_calls(&mut self, calls: &ArgumentCalls<'_>) {
+        *entry(&mut self.by_process, calls.process) += calls.count();
         let row = entry(&mut self.by_function, Function::clSetKernelArg as usize);
-        (row.count, row.max_ns) = (row.count + calls.count, row.max_ns.max(Some(calls.longest_ns)));
+        (row.count, row.max_ns) = (row.count + calls.count(), row.max_ns.max(Some(calls.longest_ns)));
         add(&mut row.total_ns, Some(calls.total_ns));
     }
 

@@ -44,8 +44,8 @@ impl Ranges {
     }
 
     #[inline]
-    pub fn argument_calls(&mut self, calls: &ArgumentCalls) {
-        calls.range.into_iter().for_each(|range| entry(&mut self.0, range).calls += calls.count);
+    pub fn argument_calls(&mut self, calls: &ArgumentCalls<'_>) {
+        calls.range.into_iter().for_each(|range| entry(&mut self.0, range).calls += calls.count());
     }
 
     #[inline]

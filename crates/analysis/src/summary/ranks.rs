@@ -30,8 +30,8 @@ impl Ranks {
     }
 
     #[inline]
-    pub fn argument_calls(&mut self, calls: &ArgumentCalls, run: &Run) {
-        self.load(calls.process, run).into_iter().for_each(|load| load.calls += calls.count);
+    pub fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {
+        self.load(calls.process, run).into_iter().for_each(|load| load.calls += calls.count());
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use clscope_analysis::calls::{self, DispatchCounters, Filter, PageFilter};
 use clscope_analysis::memory::{Inventory, InventoryWriter, Listing, Selection};
 use clscope_analysis::{Report, invariants};
 use clscope_format::api::Function::{self, *};
-use clscope_model::{Both, Run, Trace};
+use clscope_model::{Both, Run, Trace, Visitor};
 use clscope_store::{Commands, Lookup, LookupLayout, LookupWriter, Sink, Spool};
 use fastrand::Rng;
 use serde::Serialize;
@@ -135,12 +135,15 @@ fn the_objects_alive_at_a_moment_are_those_of_a_walk() {
     }
 }
 
-/// The lookup tables need each call, so a scan that fills them folds none.
 #[test]
 fn folding_calls_of_set_kernel_arg_changes_no_figure() {
+    struct WantsEachCall;
+    impl Visitor for WantsEachCall {}
+
     for seed in SEEDS {
         let (_folder, trace) = random_trace(seed, STEPS);
-        assert_eq!(json(&Report::of(&trace, &|_| {})), json(&Ingested::of(&trace).report));
+        let (unfolded, ..) = Report::beside(&trace, || WantsEachCall, |_, _, _| (), &|_| {});
+        assert_eq!(json(&Report::of(&trace, &|_| {})), json(&unfolded));
     }
 }
 

@@ -6,7 +6,7 @@ use clscope_format::arguments::Value;
 use super::OpenCall;
 use super::objects::{Detail, Objects, number};
 use crate::store::Cursor;
-use crate::{BuildId, KernelId};
+use crate::{ArgumentCall, BuildId, KernelId};
 
 /// Later arguments are not followed.
 const MAX_ARGUMENTS: usize = 256;
@@ -87,32 +87,39 @@ pub(super) fn set_argument(call: &OpenCall, objects: &mut Objects) {
     }
 }
 
-/// Follows the calls of `clSetKernelArg` that come next, up to `room` of them that return before `until_ns`. Returns
-/// their count, their total and longest times, and the last one's end.
+/// Follows the calls of `clSetKernelArg` that come next, up to `room` of them that return before `until_ns`. Puts them
+/// in `calls`, and returns their total and longest times.
 #[inline(never)]
-pub(super) fn set_arguments(cursor: &mut Cursor, until_ns: u64, room: u64, objects: &mut Objects) -> [u64; 4] {
-    let (clock, [mut count, mut total_ns, mut longest_ns, mut last_ns]) = (cursor.clock, [0, 0, 0, cursor.ns]);
-    let mut latest_kernel = None;
+pub(super) fn set_arguments(
+    cursor: &mut Cursor,
+    (until_ns, room): (u64, usize),
+    objects: &mut Objects,
+    calls: &mut Vec<ArgumentCall>,
+) -> (u64, u64) {
+    let (clock, mut total_ns, mut longest_ns, mut latest_kernel) = (cursor.clock, 0, 0, None);
+    calls.clear();
     cursor.decoder.set_arguments(
         #[inline(always)]
         |call| {
-            let end_ns = clock.ns(call.end_ticks);
-            if end_ns >= until_ns || count == room {
+            let (start_ns, end_ns) = (clock.ns(call.start_ticks), clock.ns(call.end_ticks));
+            if end_ns >= until_ns || calls.len() == room {
                 return false;
             }
-            let ns = end_ns - clock.ns(call.start_ticks);
-            (count, total_ns, longest_ns, last_ns) = (count + 1, total_ns + ns, longest_ns.max(ns), end_ns);
+            (total_ns, longest_ns) = (total_ns + (end_ns - start_ns), longest_ns.max(end_ns - start_ns));
             let argument =
                 call.value.map_or(KernelArgument::Local(call.size), |bytes| KernelArgument::of(bytes, objects));
             let place = match latest_kernel {
                 Some((handle, place)) if handle == call.kernel => place,
                 _ => latest_kernel.insert((call.kernel, objects.place(Object::Kernel, call.kernel))).1,
             };
+            let mut kernel = None;
             if let Some(Detail::Kernel(state)) = place.map(|place| objects.detail_at(place)) {
                 state.set(call.index, argument);
+                kernel = state.id;
             }
+            calls.push(ArgumentCall { start_ns, end_ns, kernel });
             true
         },
     );
-    [count, total_ns, longest_ns, last_ns]
+    (total_ns, longest_ns)
 }

@@ -105,7 +105,7 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
 
     /// A walk folds no calls of a trace that has a limit.
     #[inline(always)]
-    fn argument_calls(&mut self, calls: &ArgumentCalls, run: &Run) {
+    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {
         self.1.argument_calls(calls, run);
     }
 

@@ -39,7 +39,8 @@ pub use visitor::{Both, Visitor};
 
 use crate::store::{self, Cursor, FrameId, Merge, Next};
 use crate::{
-    ArgumentCalls, BuildId, Call, CodeChange, Finish, MarkedRange, Process, RangeId, RawOutcome, Run, SiteId, Trace,
+    ArgumentCall, ArgumentCalls, BuildId, Call, CodeChange, Finish, MarkedRange, Process, RangeId, RawOutcome, Run,
+    SiteId, Trace,
 };
 
 /// Records between one [`Visitor::watermark`] and the next.
@@ -180,6 +181,8 @@ struct Walk<'a, V> {
     /// The index in `threads` for each frame.
     thread_of_frame: Vec<usize>,
     calls: u64,
+    /// Storage for [`ArgumentCalls::each`].
+    folded: Vec<ArgumentCall>,
 }
 
 impl<'a, V: Visitor> Walk<'a, V> {
@@ -215,6 +218,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             threads,
             thread_of_frame,
             calls: 0,
+            folded: Vec::new(),
         }
     }
 
@@ -384,15 +388,15 @@ impl<'a, V: Visitor> Walk<'a, V> {
     #[inline]
     fn fold_arguments(&mut self, cursor: &mut Cursor, until_ns: u64, room: u64) -> u64 {
         let ThreadState { process, id: thread, ref ranges, .. } = self.threads[self.thread_of_frame[cursor.frame]];
-        let [count, total_ns, longest_ns, last_ns] =
-            kernels::set_arguments(cursor, until_ns, room, &mut self.processes[process].objects);
-        if count > 0 {
-            let own = &mut self.catalog.run.processes[process];
-            (self.calls, own.calls, own.last_ns) = (self.calls + count, own.calls + count, last_ns);
-            let calls = ArgumentCalls { process, thread, range: ranges.innermost(), count, total_ns, longest_ns };
-            self.visitor.argument_calls(&calls, &self.catalog.run);
-        }
-        count
+        let (objects, each) = (&mut self.processes[process].objects, &mut self.folded);
+        let (total_ns, longest_ns) = kernels::set_arguments(cursor, (until_ns, room as usize), objects, each);
+        let Some(last) = each.last() else { return 0 };
+        let (first_index, frame, range) = (self.calls, FrameId(cursor.frame), ranges.innermost());
+        let calls = ArgumentCalls { first_index, frame, process, thread, range, total_ns, longest_ns, each };
+        let own = &mut self.catalog.run.processes[process];
+        (self.calls, own.calls, own.last_ns) = (self.calls + calls.count(), own.calls + calls.count(), last.end_ns);
+        self.visitor.argument_calls(&calls, &self.catalog.run);
+        calls.count()
     }
 
     /// Starts a block of records at `ns`.

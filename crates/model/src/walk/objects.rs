@@ -72,8 +72,8 @@ pub struct Objects {
     sub_devices: usize,
     /// The lowest handle that any memory object has had.
     lowest_memory: Option<u64>,
-    /// The latest answer of [`Objects::locate_queue`], with its handle.
-    latest_queue: Option<(u64, (QueueId, DeviceId, usize))>,
+    /// The latest handle that [`Objects::locate_queue`] was given, and its answer.
+    latest_queue: (Option<u64>, (QueueId, DeviceId, usize)),
     /// The handles whose bindings the visitor has yet to be shown, if it wants them.
     rebound: Option<Vec<(Object, u64)>>,
 }
@@ -184,14 +184,10 @@ impl Objects {
         process: usize,
         catalog: &mut Catalog,
     ) -> (QueueId, DeviceId, usize) {
-        match self.latest_queue {
-            Some((latest, location)) if latest == handle => location,
-            _ => {
-                let location = self.find_queue(handle, process, catalog);
-                self.latest_queue = Some((handle, location));
-                location
-            }
+        if self.latest_queue.0 != Some(handle) {
+            self.latest_queue = (Some(handle), self.find_queue(handle, process, catalog));
         }
+        self.latest_queue.1
     }
 
     fn find_queue(&mut self, handle: u64, process: usize, catalog: &mut Catalog) -> (QueueId, DeviceId, usize) {
@@ -218,7 +214,7 @@ impl Objects {
         process: usize,
         catalog: &mut Catalog,
     ) -> (QueueId, usize) {
-        self.latest_queue = None;
+        self.latest_queue.0 = None;
         let out_of_order = flags & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
         let number = self.created[Object::Queue as usize] + 1;
         let (id, device) =

@@ -18,7 +18,7 @@ pub trait Visitor {
     /// True lets a walk show calls to [`Visitor::argument_calls`], in place of showing each to the methods for one.
     const FOLDS_ARGUMENTS: bool = false;
 
-    fn argument_calls(&mut self, calls: &ArgumentCalls, run: &Run) {}
+    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {}
 
     /// The next call to begin lies in this frame.
     fn call_stored_in(&mut self, frame: FrameId) {}
@@ -101,7 +101,7 @@ macro_rules! visit_with_both {
             tell_both! {
                 call_stored_in(frame: FrameId);
                 binding(binding: &Binding);
-                argument_calls(calls: &ArgumentCalls, run: &Run);
+                argument_calls(calls: &ArgumentCalls<'_>, run: &Run);
                 raw_command(id: TemplateId, template: &Template, command: &RawCommand, run: &Run);
                 call_began(call: &Call<'_>);
                 call(call: &Call<'_>, run: &Run);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use clscope_format::api::Function;
-use clscope_model::{BuildId, Call, FrameId, KernelId, RangeId, SiteId, StoredCall, Trace};
+use clscope_model::{ArgumentCalls, BuildId, Call, FrameId, KernelId, RangeId, SiteId, StoredCall, Trace};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -31,10 +31,14 @@ pub struct CallClass {
     build: u32,
 }
 
+#[inline(always)]
+fn id(id: Option<usize>) -> u32 {
+    id.map_or(0, |id| id as u32 + 1)
+}
+
 impl CallClass {
     #[inline(always)]
     fn of(call: &Call<'_>, frame: u32) -> Self {
-        let id = |id: Option<usize>| id.map_or(0, |id| id as u32 + 1);
         let outcome = call.finish.map_or(UNFINISHED, |finish| if finish.status == 0 { 0 } else { FAILED });
         Self {
             frame,
@@ -153,10 +157,19 @@ impl CallWriter {
     pub fn call(&mut self, call: &Call<'_>, sink: &Sink) {
         let (number, row) = (call.index as usize / BLOCK_CALLS, call.index as usize % BLOCK_CALLS);
         if number == self.blocks.len() {
-            self.newest.end(row, call);
+            self.newest.end(row, CallClass::of(call, self.newest.frames[row]), call.start_ns);
         } else if let Some(mut open) = self.waiting.remove(&number) {
-            open.end(row, call);
+            open.end(row, CallClass::of(call, open.frames[row]), call.start_ns);
             self.write_or_hold(number, open, sink);
+        }
+    }
+
+    pub fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, sink: &Sink) {
+        let (frame, function, range) = (calls.frame.0 as u32, Function::clSetKernelArg as u16, id(calls.range));
+        for call in calls.each {
+            self.call_stored_in(calls.frame, sink);
+            let class = CallClass { frame, function, range, kernel: id(call.kernel), ..CallClass::default() };
+            self.newest.end(self.newest.rows.len() - 1, class, call.start_ns);
         }
     }
 
@@ -168,8 +181,7 @@ impl CallWriter {
 
 impl OpenBlock {
     #[inline(always)]
-    fn end(&mut self, row: usize, call: &Call<'_>) {
-        let class = CallClass::of(call, self.frames[row]);
+    fn end(&mut self, row: usize, class: CallClass, start_ns: u64) {
         if self.classes.get(usize::from(self.last_place)).is_none_or(|last| last.class != class) {
             self.last_place = *self.places.entry(class).or_insert_with(|| {
                 self.classes.push(ClassRow { class, count: 0, earlier_in_frame: self.earlier_in_frame[&class.frame] });
@@ -178,9 +190,9 @@ impl OpenBlock {
         }
         self.classes[usize::from(self.last_place)].count += 1;
         (self.rows[row], self.ended) = (self.last_place, self.ended + 1);
-        self.block.last_ns = call.start_ns.max(self.block.last_ns);
+        self.block.last_ns = start_ns.max(self.block.last_ns);
         if row == 0 {
-            self.block.first_ns = call.start_ns;
+            self.block.first_ns = start_ns;
         }
     }
 }

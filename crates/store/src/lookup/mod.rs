@@ -12,7 +12,7 @@ pub use calls::CallClass;
 use calls::{CallTable, CallWriter, Located};
 use clscope_format::api::{Function, Kind, Length, Object, Returns, Scalar};
 use clscope_format::arguments::Value;
-use clscope_model::{Binding, Call, Command, FrameId, Objects, Run, StoredCall, Trace, Visitor};
+use clscope_model::{ArgumentCalls, Binding, Call, Command, FrameId, Objects, Run, StoredCall, Trace, Visitor};
 use commands::{CommandTable, CommandWriter};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,12 @@ pub struct LookupWriter<'a> {
 impl Visitor for LookupWriter<'_> {
     const SEES_ARGUMENTS_BEGIN: bool = false;
     const SEES_BINDINGS: bool = true;
+    const FOLDS_ARGUMENTS: bool = true;
+
+    #[inline]
+    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, _: &Run) {
+        self.calls.argument_calls(calls, self.sink);
+    }
 
     #[inline(always)]
     fn call_stored_in(&mut self, frame: FrameId) {
