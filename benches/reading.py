@@ -21,7 +21,7 @@ from workloads import Bench, Checks
 LAUNCHES = 5_000_000
 CALLS = 100_000_000
 # About five million commands.
-OPENMM_STEPS = 150_000
+OPENMM_STEPS = 190_000
 QUESTIONS = 200
 CORES = len(os.sched_getaffinity(0))
 
