@@ -54,6 +54,9 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<i32> {
     use commands::*;
+    if matches!(command, Command::Report(_) | Command::Diff(_) | Command::View(_) | Command::Export(_)) {
+        clscope_os::survive_file_size_limit();
+    }
     let status = match command {
         Command::Record(args) => return record::run(args),
         Command::Report(args) => report::run(args),

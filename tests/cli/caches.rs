@@ -198,3 +198,11 @@ fn results_with_lines_counters_and_call_sites_are_stored_whole() {
     assert!(!original.lines.is_empty());
     assert_eq!(format!("{stored:?}"), format!("{original:?}"));
 }
+
+#[test]
+fn a_reader_that_may_write_only_small_files_gives_the_same_report() {
+    let lab = Lab::new();
+    record(&lab, &[UNCACHED], LAUNCHES);
+    let limited = answer(&lab, &["sh", "-c", "(ulimit -f 1; \"$@\") | cat", "sh"], REPORT);
+    assert_eq!(limited, answer(&lab, &[UNCACHED], REPORT));
+}

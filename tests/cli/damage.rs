@@ -81,7 +81,7 @@ fn a_version_2_trace_opens_whole() {
 fn a_version_3_trace_opens_whole_and_replays() {
     let lab = copy_of("v3");
     assert_figures(&lab.clscope(&["report", TRACE, "--json"]).json(), "tests/traces/v3.json");
-    let replay = lab.clscope(&["replay", TRACE, "--json", "--trust", "--repeats", "1"]);
+    let replay = lab.clscope(&["replay", TRACE, "--json", "--trust", "--repeats", "1", "--device", "0"]);
     assert_eq!(replay.json()["output_matches"], true);
 }
 

@@ -61,7 +61,7 @@ fn launch_sampling_marks_totals_as_estimates_and_medians_as_sampled() {
     assert_eq!(["total_ns", "share", "median_ns"].map(|key| basis(busy, key)), ["estimated", "estimated", "sampled"]);
     let error = number(&busy["error_ns"]) as f64 / number(&busy["total_ns"]) as f64;
     assert!((busy["figures"]["total_ns"]["error"].as_f64().unwrap() - error).abs() < 1e-9);
-    assert_eq!(["kernels_ns", "builds_ns"].map(|key| basis(&report["wall"], key)), ["estimated", "measured"]);
+    assert_eq!(["kernels_ns", "builds_ns"].map(|key| &report["wall_figures"][key]["basis"]), ["estimated", "measured"]);
     assert_eq!([basis(&report["totals"], "busy_ns"), basis(&report, "critical_path")], ["estimated", "unknown"]);
 
     let shown = text(&["report", trace]);

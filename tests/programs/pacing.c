@@ -1,5 +1,6 @@
 // Programs that leave commands pending while they do something else.
 #include "common.h"
+#include <pthread.h>
 #include <sys/stat.h>
 
 // The host takes the first of two results while the second is still to come.
@@ -82,13 +83,20 @@ static void held_back_unmap(void) {
     CHECK(clFinish(queue));
 }
 
+static void *open_gate_later(void *gate) {
+    usleep(400000);
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    return NULL;
+}
+
 static void held_back_launch(void) {
     set_up(0);
     cl_event gate = clCreateUserEvent(context, NULL);
     launch_on(queue, gate, NULL);
-    usleep(400000);
-    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    pthread_t opener;
+    CHECK(pthread_create(&opener, NULL, open_gate_later, gate));
     CHECK(clFinish(queue));
+    CHECK(pthread_join(opener, NULL));
 }
 
 // Ten launches on a large buffer are pending at once. With AGAIN set, one more follows when they have finished.

@@ -3,15 +3,15 @@ import * as format from "../src/format";
 import { browse, demo, go, program, recorded, region, reportOf, scenario, serve, shows } from "./support";
 
 browse("the overview has the report's figures, and advice leads to its evidence", async (page) => {
-  const { wall, advice } = reportOf(demo());
+  const { wall_figures: wall, advice } = reportOf(demo());
   await page.goto(await serve(demo()));
   await shows(
     page.locator("main"),
     "2,016 dispatches",
-    `Wall time ${format.time(wall.figures.total_ns.value)}`,
+    `Wall time ${format.time(wall.total_ns.value)}`,
     "exit status 0",
   );
-  await shows(region(page, "Where the time went"), `Kernels ${format.time(wall.figures.kernels_ns.value)}`);
+  await shows(region(page, "Where the time went"), `Kernels ${format.time(wall.kernels_ns.value)}`);
 
   const finding = advice.slice(0, 5).find(({ place }) => place.call && !place.kernel);
   assert(finding?.place.call);

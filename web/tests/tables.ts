@@ -43,7 +43,7 @@ for (const [origin, open] of Object.entries(origins)) {
 browse("two traces are compared side by side", async (page) => {
   const old = scenario("paths", "across_queues");
   await page.goto(`${await serve(demo(), "--against", old)}#compare`);
-  const walls = [old, demo()].map((trace) => format.time(reportOf(trace).wall.figures.total_ns.value));
+  const walls = [old, demo()].map((trace) => format.time(reportOf(trace).wall_figures.total_ns.value));
   await shows(region(page, "Totals"), `Wall time ${walls.join(" ")}`, "Dispatches 2 2,016 ▲ 1.01k×");
   await shows(region(page, "Kernels"), /spin [\d.]+ \S+ – only in old/, "only in new");
   const { calls }: Comparison = JSON.parse(clscope("diff", old, demo(), "--json").stdout);

@@ -100,7 +100,7 @@ browse("a dispatch's counters are plotted", async (page) => {
 });
 
 browse("the wheel, keys, a drag and the minimap move the view", async (page) => {
-  const wall = reportOf(demo()).wall.figures.total_ns.value ?? 0;
+  const wall = reportOf(demo()).wall_figures.total_ns.value ?? 0;
   await page.goto(`${await serve(demo())}#timeline`);
   const isInView = (from: number, to: number) =>
     eventually(() => {
@@ -169,7 +169,7 @@ browse("unfinished commands stand out, and can be searched for", async (page) =>
 });
 
 browse("the critical path that is drawn is the one that the report sums", async (page) => {
-  const { wall, critical_path } = reportOf(demo());
+  const { wall_figures: wall, critical_path } = reportOf(demo());
   await page.goto(`${await serve(demo())}#timeline`);
   const answer = page.waitForResponse((response) => response.request().postDataJSON()?.ask === "route");
   await page.getByRole("button", { name: "Critical path" }).click();
@@ -177,6 +177,6 @@ browse("the critical path that is drawn is the one that the report sums", async 
   const { legs, complete }: PathSegments = await (await answer).json();
   const total = (some: PathSegments["legs"]) => some.reduce((sum, leg) => sum + leg.end_ns - leg.start_ns, 0);
   assert(complete);
-  assert.equal(total(legs), wall.figures.total_ns.value);
+  assert.equal(total(legs), wall.total_ns.value);
   assert.equal(total(legs.filter(({ part }) => part === "kernels")), critical_path.parts.kernels_ns);
 });

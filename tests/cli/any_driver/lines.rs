@@ -221,7 +221,8 @@ fn builds_that_follow_one_another_keep_their_own_lines() {
 
 #[test]
 fn the_program_sees_its_own_options_log_binaries_and_failures() {
-    let lab = Lab::new();
+    // NVIDIA's driver logs a warning only while its cache lacks the program.
+    let lab = Lab::new().set("CUDA_CACHE_DISABLE", "1");
     for command in [
         ["builds", "introspection"],
         ["builds", "from_binary"],

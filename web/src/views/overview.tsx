@@ -17,7 +17,7 @@ type Finding = Report["advice"][number];
 
 export function Overview({ summary }: ViewProps) {
   const { report } = summary;
-  const { run, totals, wall, memory } = report;
+  const { run, totals, wall_figures: wall, memory } = report;
   const ending =
     run.killed_by !== null
       ? `killed by ${run.killed_by}`
@@ -45,13 +45,13 @@ export function Overview({ summary }: ViewProps) {
       <div class="figures">
         <Figure
           name="Wall time"
-          value={<Value of={wall.figures.total_ns} format={format.time} />}
+          value={<Value of={wall.total_ns} format={format.time} />}
           note="from start to exit"
           href={link("timeline")}
         />
         <Figure
           name="Devices busy"
-          value={<Value of={shareOf(totals.figures.busy_ns, wall.figures.total_ns)} format={format.share} />}
+          value={<Value of={shareOf(totals.figures.busy_ns, wall.total_ns)} format={format.share} />}
           note={format.counted(totals.commands, "command")}
           href={link("timeline")}
         />
@@ -103,7 +103,7 @@ function LinkedProblem({ problem, report }: { problem: Problem; report: Report }
   );
 }
 
-function WallTime({ wall }: { wall: Report["wall"] }) {
+function WallTime({ wall }: { wall: Report["wall_figures"] }) {
   const parts = (
     [
       ["kernels", "Kernels", link("kernels")],
@@ -114,7 +114,7 @@ function WallTime({ wall }: { wall: Report["wall"] }) {
       ["paused", "Paused", link("timeline")],
     ] as const
   )
-    .map(([part, name, href]) => ({ name, href, colour: colourOfPart(part), ns: wall.figures[`${part}_ns`] }))
+    .map(([part, name, href]) => ({ name, href, colour: colourOfPart(part), ns: wall[`${part}_ns`] }))
     .filter(({ ns }) => unmarked(ns) > 0);
   return (
     <Card title="Where the time went">
@@ -132,7 +132,7 @@ function WallTime({ wall }: { wall: Report["wall"] }) {
               <Value of={ns} format={format.time} />
             </b>{" "}
             <span class="soft">
-              <Value of={shareOf(ns, wall.figures.total_ns)} format={format.share} />
+              <Value of={shareOf(ns, wall.total_ns)} format={format.share} />
             </span>
           </a>
         ))}
@@ -215,7 +215,7 @@ function CriticalPath({ summary: { report, meanings } }: { summary: Summary }) {
             title: "Share",
             isNumber: true,
             show: ({ part, ns }) => (
-              <Meter share={ns / unmarked(report.wall.figures.total_ns)} colour={colourOfPart(part)} />
+              <Meter share={ns / unmarked(report.wall_figures.total_ns)} colour={colourOfPart(part)} />
             ),
           },
         ]}

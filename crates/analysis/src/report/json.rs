@@ -18,7 +18,10 @@ pub struct ReportJson<'a> {
     schema: u32,
     run: &'a RunRow,
     totals: WithFigures<'a, Totals, TotalsFigures>,
-    wall: WithFigures<'a, Wall, WallFigures>,
+    #[cfg_attr(feature = "ts", ts(skip))]
+    wall: &'a Wall,
+    /// Kept out of `wall`, whose values scripts add up.
+    wall_figures: WallFigures,
     overhead: Option<WithFigures<'a, Overhead, OverheadFigures>>,
     processes: Vec<WithFigures<'a, ProcessRow, ProcessFigures>>,
     cluster: Option<ClusterJson<'a>>,
@@ -79,7 +82,8 @@ impl Serialize for Report {
             schema: *schema,
             run,
             totals: with_figures(totals, self.totals_figures()),
-            wall: with_figures(wall, self.wall_figures()),
+            wall,
+            wall_figures: self.wall_figures(),
             overhead: overhead.as_ref().map(|overhead| with_figures(overhead, overhead.figures())),
             processes: each_with_figures(processes, |row| self.process_figures(row)),
             cluster: cluster.as_ref().map(|cluster| self.cluster_json(cluster)),

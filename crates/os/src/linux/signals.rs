@@ -130,3 +130,10 @@ pub fn die_with_parent() {
     // SAFETY: takes no pointer.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
 }
+
+/// Makes passing `ulimit -f` an error like any other, for a reader, which can do without its caches and its spool.
+pub fn survive_file_size_limit() {
+    extern "C" fn do_nothing(_: i32) {}
+    // SAFETY: the handler does nothing. Unlike ignoring the signal, it is not inherited.
+    unsafe { libc::signal(libc::SIGXFSZ, do_nothing as extern "C" fn(i32) as libc::sighandler_t) };
+}

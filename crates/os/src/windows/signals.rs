@@ -70,3 +70,6 @@ pub fn die_with_parent() {
         });
     }
 }
+
+/// Windows has no limit on the size of a process's files.
+pub fn survive_file_size_limit() {}
