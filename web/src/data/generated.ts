@@ -623,7 +623,7 @@ export type Report = {
   schema: number;
   run: RunRow;
   totals: WithFigures<Totals, TotalsFigures>;
-  wall: WithFigures<Wall, WallFigures>;
+  wall_figures: WallFigures;
   overhead: WithFigures<Overhead, OverheadFigures> | null;
   processes: Array<WithFigures<ProcessRow, ProcessFigures>>;
   cluster: Cluster | null;
@@ -805,16 +805,6 @@ export type Unit = "bytes" | "bytes_per_second" | "count" | "ns" | "ratio" | "sh
 export type Unplaced = { symbol: string; share: BareCost; time_ns: BareCost; cycles: BareCost; samples: number };
 
 export type Verdict = "worse" | "better" | "same" | "added" | "removed" | "unknown";
-
-export type Wall = {
-  total_ns: number;
-  kernels_ns: number;
-  transfers_ns: number;
-  builds_ns: number;
-  waiting_ns: number;
-  idle_ns: number;
-  paused_ns: number;
-};
 
 export type WallFigures = {
   total_ns: Marked<number>;
