@@ -29,7 +29,7 @@ fn a_failed_export_leaves_nothing_and_harms_nothing() {
             let script = format!("ulimit -f 16; exec {} export {TRACE} --to {format} -o out/{output}", clscope());
             let failed = lab.run(&["sh", "-c", &script]);
             assert_eq!(failed.status, 2, "{format}: {failed:?}");
-            let unwritten = if format == "html" { "an index".to_owned() } else { format!("out/{output}: ") };
+            let unwritten = if *format == "html" { "an index".to_owned() } else { format!("out/{output}: ") };
             assert_contains(&failed.stderr, &[&format!("cannot write {unwritten}")]);
             assert_eq!(contents(&lab), before);
         }
