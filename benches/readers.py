@@ -18,6 +18,8 @@ from workloads import CHECK_INVARIANTS, Json
 WIDTH = 1920
 VISIBLE_TRACKS = 64
 KIB_PER_MB = 976.6
+# Made once, since making one can take longer than an answer does.
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 # A child's peak memory starts from its parent's, so a small process of its own starts each command.
 MEASURE = """
 import os, sys, time
@@ -81,8 +83,7 @@ class Server:
                 time.sleep(0.02)
 
     def fetch(self, question: Json) -> bytes:
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"{self.url}ask", json.dumps(question).encode()) as answer:
+        with DIRECT.open(f"{self.url}ask", json.dumps(question).encode()) as answer:
             return bytes(answer.read())
 
     def ask(self, question: Json) -> Any:
