@@ -23,7 +23,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let run = {
         let bar = ProgressBar::new("reading the trace");
-        crate::traces::open(&args.trace)?.scan(&mut (), &|done| bar.show(done)).0
+        crate::traces::open(&args.trace)?.scan(&mut (), &|done| bar.show(done))
     };
     let mut builds: Vec<_> = run.builds.iter().map(|build| (build, Vec::new())).collect();
     for kernel in &run.kernels {

@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 use clscope_format::api::Function::*;
 use clscope_format::api::{Role, cl, param};
 use clscope_model::{Call, Command, Outcome, Progress, QueueId, Run, Times, Trace, Visitor};
-use clscope_store::Commands;
+use clscope_store::CommandReader;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::Report;
@@ -20,9 +20,9 @@ type Handle = (usize, u64);
 
 /// The report on a whole trace, and the first few ways in which it breaks an invariant.
 pub fn check(trace: &Trace, progress: Progress<'_>) -> (Report, Vec<String>) {
-    let sum_table = |(), commands: &Commands<'_>, _: &Run| {
+    let sum_table = |(), [commands]: [CommandReader<'_>; 1], _: &Run| {
         let mut sum = 0_u64;
-        commands.for_each(|command| sum = sum.wrapping_add(hash_of(command)));
+        commands.for_each(|command, _| sum = sum.wrapping_add(hash_of(command)));
         sum
     };
     let (report, _, table_sum) = Report::beside(trace, || (), sum_table, &|done| progress(done / 2.0));

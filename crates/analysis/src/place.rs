@@ -7,7 +7,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::Function;
 use clscope_model::manifest::Site;
 use clscope_model::stored;
-use clscope_model::{Call, Run, SiteId};
+use clscope_model::{Call, RoutineCall, Run, SiteId};
 use serde::Serialize;
 
 /// A call, a kernel, or a line of a kernel.
@@ -39,6 +39,11 @@ pub(crate) struct CallLocation {
 impl CallLocation {
     #[inline]
     pub fn of(call: &Call<'_>) -> Self {
+        Self { function: call.function, site: call.site, ns: call.start_ns }
+    }
+
+    #[inline(always)]
+    pub fn of_routine(call: &RoutineCall) -> Self {
         Self { function: call.function, site: call.site, ns: call.start_ns }
     }
 

@@ -14,6 +14,7 @@ pub mod layout;
 mod os;
 pub mod problem;
 pub mod record;
+pub mod routine;
 pub mod samples;
 pub mod tail;
 pub mod wire;

@@ -5,13 +5,14 @@
 use crate::api::{Function, Object};
 #[allow(deprecated)]
 pub use crate::deprecated::{Entrance, Fact};
-use crate::wire::{Decoder, Encoder, Extent, Malformed, take_number};
+use crate::wire::{Decoder, Encoder, Extent, Malformed};
 
 /// Tags from here up are [`Tag::Enter`], by function.
-const FIRST_FUNCTION_TAG: u64 = 16;
-const SUCCEED_TAG: u64 = 1;
-const SET_ARGUMENT_TAG: u8 = (FIRST_FUNCTION_TAG + Function::clSetKernelArg as u64) as u8;
-const _: () = assert!(SET_ARGUMENT_TAG < 0x80);
+pub(crate) const FIRST_FUNCTION_TAG: u64 = 16;
+pub(crate) const SUCCEED_TAG: u64 = 1;
+pub(crate) const RETURN_TAG: u64 = 2;
+pub(crate) const TIMED_TAG: u64 = 3;
+pub(crate) const CALLERS_TAG: u64 = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tag {
@@ -165,46 +166,18 @@ pub enum Injection {
     Exports = 2,
 }
 
-/// Both records of a `clSetKernelArg` that succeeded. Most calls are these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SetArgument<'a> {
-    pub start_ticks: u64,
-    pub end_ticks: u64,
-    pub kernel: u64,
-    pub index: u64,
-    pub size: u64,
-    /// `None` for a null pointer.
-    pub value: Option<&'a [u8]>,
-}
-
-impl<'a> SetArgument<'a> {
-    /// Takes one from the front of `bytes`, whose times and kernel are relative to these.
-    #[inline(always)]
-    fn take(bytes: &mut &'a [u8], ticks: u64, kernel: u64) -> Option<Self> {
-        bytes.split_off_first().filter(|&&tag| tag == SET_ARGUMENT_TAG)?;
-        let start_ticks = ticks.checked_add(take_number(bytes)?)?;
-        let (kernel, index, size) = (kernel ^ take_number(bytes)?, take_number(bytes)?, take_number(bytes)?);
-        let value = match take_number(bytes)? {
-            0 => None,
-            extent => Some(bytes.split_off(..usize::try_from(extent.checked_sub(2)?).ok()?)?),
-        };
-        bytes.split_off_first().filter(|&&tag| u64::from(tag) == SUCCEED_TAG)?;
-        Some(Self { start_ticks, end_ticks: start_ticks.checked_add(take_number(bytes)?)?, kernel, index, size, value })
-    }
-}
-
 impl Encoder<'_> {
     /// Starts a record. A clock that steps back is held still, since readers need each thread's records in order.
     #[inline(always)]
     pub fn begin(&mut self, tag: Tag, ticks: u64) {
         self.number(match tag {
             Tag::Succeed => SUCCEED_TAG,
-            Tag::Return => 2,
-            Tag::Timed => 3,
+            Tag::Return => RETURN_TAG,
+            Tag::Timed => TIMED_TAG,
             Tag::Untimed => 4,
             Tag::Fact => 5,
             Tag::Hidden => 6,
-            Tag::Callers => 7,
+            Tag::Callers => CALLERS_TAG,
             Tag::Enter(function) => FIRST_FUNCTION_TAG + function as u64,
         });
         let elapsed = ticks.saturating_sub(self.history.ticks);
@@ -246,38 +219,17 @@ impl Encoder<'_> {
 }
 
 impl Decoder {
-    #[inline(always)]
-    pub fn is_at_set_argument(&mut self) -> bool {
-        self.rest().0.first() == Some(&SET_ARGUMENT_TAG)
-    }
-
-    /// Reads [`SetArgument`]s for as long as they follow one another and `accept` takes them. It is several times as
-    /// quick as reading their records one by one.
-    #[inline(always)]
-    pub fn set_arguments(&mut self, mut accept: impl FnMut(SetArgument<'_>) -> bool) {
-        let (mut rest, history) = self.rest();
-        let (mut ticks, mut kernel, mut remaining) =
-            (history.ticks, history.handles[Object::Kernel as usize], rest.len());
-        while let Some(call) = SetArgument::take(&mut rest, ticks, kernel)
-            && accept(call)
-        {
-            (ticks, kernel, remaining) = (call.end_ticks, call.kernel, rest.len());
-        }
-        (history.ticks, history.handles[Object::Kernel as usize]) = (ticks, kernel);
-        self.leave(remaining);
-    }
-
     /// The next record's tag and ticks. Its body must be read before this is called again.
     #[inline(always)]
     pub fn begin(&mut self) -> Result<(Tag, u64), Malformed> {
         let tag = match self.number()? {
             SUCCEED_TAG => Tag::Succeed,
-            2 => Tag::Return,
-            3 => Tag::Timed,
+            RETURN_TAG => Tag::Return,
+            TIMED_TAG => Tag::Timed,
             4 => Tag::Untimed,
             5 => Tag::Fact,
             6 => Tag::Hidden,
-            7 => Tag::Callers,
+            CALLERS_TAG => Tag::Callers,
             code => Tag::Enter(code.checked_sub(FIRST_FUNCTION_TAG).and_then(Function::from_id).ok_or(Malformed)?),
         };
         self.history.ticks = self.number()?.checked_add(self.history.ticks).ok_or(Malformed)?;

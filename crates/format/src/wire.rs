@@ -11,7 +11,7 @@ const MAX_VARINT: usize = 10;
 #[derive(Clone, Default)]
 pub struct History {
     pub ticks: u64,
-    device_time: u64,
+    pub(crate) device_time: u64,
     pub(crate) handles: [u64; Object::COUNT],
 }
 
@@ -216,6 +216,12 @@ impl Decoder {
         self.position += length;
         Ok(bytes)
     }
+}
+
+/// A number of up to eight bytes, as the recorded process stored it.
+#[inline]
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
 /// Takes a number from the front of `bytes`.

@@ -7,10 +7,10 @@ use clscope_analysis::Report;
 use clscope_analysis::memory::{Inventory, InventoryWriter};
 use clscope_format::api::Function;
 use clscope_model::{
-    ArgumentCalls, Binding, Call, Command, DeviceId, FrameId, MarkedRange, Outcome, Progress, RawCommand, Run,
+    Binding, Call, Command, DeviceId, FrameId, Launch, MarkedRange, Outcome, Progress, RawCommand, RoutineCall, Run,
     Template, TemplateId, Trace, Visitor,
 };
-use clscope_store::{Commands, LookupLayout, LookupWriter, Sink};
+use clscope_store::{CommandReader, LookupLayout, LookupWriter, Sink};
 use rustc_hash::FxHashMap;
 
 use crate::catalog::{Catalog, ProcessName, Subject, Unit};
@@ -96,34 +96,17 @@ impl<'a> Indexer<'a> {
         }
     }
 
-    /// By queue, its device and its spans, if it had a command.
-    fn stack_commands(&mut self, commands: &Commands<'_>, run: &Run) -> Vec<Option<(DeviceId, Stack)>> {
-        let (mut queues, sink) = (Vec::from_iter(run.queues.iter().map(|_| None)), self.sink);
-        let mut place = |command: &Command, label, watermark| {
-            let (_, stack) = queues[command.queue].get_or_insert_with(|| (command.device, Stack::default()));
-            stack.hold(span_of(command, label), sink);
-            stack.release(watermark, sink);
-        };
-        for command in commands.stragglers() {
-            place(command, self.labels.of_command(command.work, command.kernel, command.device, run), 0);
-        }
-        let mut reader = commands.reader();
-        while let Some(row) = reader.row() {
-            self.lookup.add_command(&row);
-            if !row.is_straggler {
-                let command = row.command();
-                place(
-                    &command,
-                    self.labels.of_command(command.work, command.kernel, command.device, run),
-                    reader.watermark(),
-                );
-            }
-        }
-        queues
-    }
-
-    fn finish(mut self, trace: &Trace, commands: &Commands<'_>, run: &Run) -> io::Result<Indexed> {
-        let queues = self.stack_commands(commands, run).into_iter().enumerate().filter_map(|(queue, spans)| {
+    fn finish(
+        mut self,
+        trace: &Trace,
+        [for_spans, for_lookup]: [CommandReader<'_>; 2],
+        run: &Run,
+    ) -> io::Result<Indexed> {
+        let queues = std::thread::scope(|scope| {
+            scope.spawn(|| self.lookup.add_commands(for_lookup));
+            stack_commands(for_spans, &mut self.labels, run, self.sink)
+        });
+        let queues = queues.into_iter().enumerate().filter_map(|(queue, spans)| {
             let ((device, stack), clscope_model::Queue { process, number, out_of_order }) =
                 (spans?, &run.queues[queue]);
             let device = run.devices[device].label.clone();
@@ -159,6 +142,13 @@ impl<'a> Indexer<'a> {
         Ok(Indexed { catalog, rows, lookup: lookup.finish(), inventory: inventory.finish(trace, run)? })
     }
 
+    #[inline(always)]
+    fn place_routine(&mut self, call: &RoutineCall) {
+        let (thread, label) = (self.threads.of((call.process, call.thread)), self.labels.of_call(call.function, false));
+        let span = Span::event(call.start_ns, call.end_ns, call.index, label, State::Done);
+        thread.stack.place(span, thread.open_calls, self.sink);
+    }
+
     #[inline]
     fn read_gauge(&mut self) {
         if let Some(change) = self.inventory.gauge.take_change() {
@@ -170,19 +160,21 @@ impl<'a> Indexer<'a> {
 
 impl Visitor for Indexer<'_> {
     const SEES_BINDINGS: bool = true;
-    const FOLDS_ARGUMENTS: bool = true;
+    const SEES_RAW_COMMANDS: bool = true;
+    const TAKES_ROUTINE_CALLS: bool = true;
 
-    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {
-        self.lookup.argument_calls(calls, run);
-        let (thread, label) =
-            (self.threads.of((calls.process, calls.thread)), self.labels.of_call(Function::clSetKernelArg, false));
-        for (call, index) in calls.each.iter().zip(calls.first_index..) {
-            thread.stack.place(
-                Span::event(call.start_ns, call.end_ns, index, label, State::Done),
-                thread.open_calls,
-                self.sink,
-            );
-        }
+    #[inline(always)]
+    fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>, run: &Run) {
+        self.lookup.routine_call(call, handle, run);
+        self.inventory.routine_call(call, handle, run);
+        self.place_routine(call);
+    }
+
+    #[inline(always)]
+    fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, run: &Run) {
+        self.lookup.routine_launch(call, launch, run);
+        self.inventory.routine_launch(call, launch, run);
+        self.place_routine(call);
     }
 
     #[inline(always)]
@@ -247,6 +239,22 @@ impl Visitor for Indexer<'_> {
         self.inventory.process_ended(process, run);
         self.read_gauge();
     }
+}
+
+/// By queue, its device and its spans, if it had a command.
+fn stack_commands(
+    commands: CommandReader<'_>,
+    labels: &mut Labels,
+    run: &Run,
+    sink: &Sink,
+) -> Vec<Option<(DeviceId, Stack)>> {
+    let mut queues = Vec::from_iter(run.queues.iter().map(|_| None));
+    commands.for_each(|command, watermark| {
+        let (_, stack) = queues[command.queue].get_or_insert_with(|| (command.device, Stack::default()));
+        stack.hold(span_of(command, labels.of_command(command.work, command.kernel, command.device, run)), sink);
+        stack.release(watermark, sink);
+    });
+    queues
 }
 
 #[inline(always)]

@@ -1,7 +1,7 @@
-use clscope_format::api::{Function, Object};
+use clscope_format::api::Function;
 use clscope_format::arguments::{Arguments, Value};
 
-use crate::{BuildId, Detail, FrameId, KernelId, KernelState, Objects, RangeId, SiteId};
+use crate::{BuildId, FrameId, KernelArgument, KernelId, KernelState, Objects, RangeId, SiteId};
 
 /// One call by the program.
 #[derive(Clone, Copy)]
@@ -31,33 +31,36 @@ pub struct Call<'a> {
     pub objects: &'a Objects,
 }
 
-/// Successful calls of `clSetKernelArg` that one thread made with no other record between them. None is hidden, or has
-/// a site.
+/// A [routine](clscope_format::routine) call, which no other thread's record interrupted. It succeeded, and is not
+/// hidden. The fields are those of a [`Call`].
 #[derive(Clone, Copy, Debug)]
-pub struct ArgumentCalls<'a> {
-    /// The first one's [`Call::index`]. The others follow it.
-    pub first_index: u64,
+pub struct RoutineCall {
+    pub index: u64,
     pub frame: FrameId,
     pub process: usize,
     pub thread: u64,
-    pub range: Option<RangeId>,
-    pub total_ns: u64,
-    pub longest_ns: u64,
-    /// There is at least one.
-    pub each: &'a [ArgumentCall],
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct ArgumentCall {
+    pub function: Function,
     pub start_ns: u64,
     pub end_ns: u64,
+    pub range: Option<RangeId>,
+    pub site: Option<SiteId>,
+    /// The kernel that it takes.
     pub kernel: Option<KernelId>,
 }
 
-impl ArgumentCalls<'_> {
-    #[inline]
-    pub fn count(&self) -> u64 {
-        self.each.len() as u64
+/// The rest of a routine call of `clEnqueueNDRangeKernel`.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    /// The command's event, if the program asked for it.
+    pub event: Option<u64>,
+    pub awaited: &'a [u64],
+    pub arguments: &'a [KernelArgument],
+}
+
+impl RoutineCall {
+    #[inline(always)]
+    pub fn duration_ns(&self) -> u64 {
+        self.end_ns - self.start_ns
     }
 }
 
@@ -113,11 +116,7 @@ impl<'a> Call<'a> {
     /// The kernel that it takes.
     #[inline(always)]
     pub fn kernel(&self) -> Option<&'a KernelState> {
-        let handle = self.arguments.recorded_number(self.function.spec().kernel?)?;
-        match &self.objects.get(Object::Kernel, handle)?.detail {
-            Detail::Kernel(kernel) => Some(kernel),
-            _ => None,
-        }
+        self.objects.kernel(self.arguments.recorded_number(self.function.spec().kernel?)?)
     }
 
     /// The device of the queue that it takes.

@@ -132,6 +132,13 @@ impl Shape {
         self.global.into_iter().fold(1, u64::saturating_mul)
     }
 
+    /// A number that few shapes share, for hashing.
+    #[inline(always)]
+    pub(crate) fn digest(&self) -> u64 {
+        let ([a, b, c], [x, y, _]) = (self.global, self.local.unwrap_or_default());
+        a ^ b << 21 ^ c << 42 ^ x << 31 ^ y << 52
+    }
+
     /// The work-items in a group.
     #[inline]
     pub fn group_size(&self) -> Option<u64> {

@@ -73,7 +73,7 @@ impl Pipeline<'_> {
         let mut problems = Vec::new();
         if self.request.call_sites {
             let (trace, layers) = (self.open()?, self.environment.list(layout::env::LAYERS));
-            let run = self.read(|progress| trace.walk(&mut (), progress))?;
+            let run = self.read(|progress| trace.scan(&mut (), progress))?;
             problems.extend(call_sites::resolve(&run, &layers, self.launcher));
         }
         let trace = self.open()?;

@@ -1,6 +1,7 @@
 //! How two runs' outputs differ.
 
 use clscope_format::capture::{Argument, Dispatch, Form};
+use clscope_format::wire::little_endian;
 use clscope_model::count_of;
 use serde::{Deserialize, Serialize};
 
@@ -86,8 +87,7 @@ impl Element {
     }
 
     fn differing(self, before: &[u8], after: &[u8]) -> impl Iterator<Item = (u64, f64, f64)> {
-        let value =
-            move |bytes: &[u8]| (self.read)(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+        let value = move |bytes: &[u8]| (self.read)(little_endian(bytes));
         let pairs = (0..).zip(before.chunks(self.size).zip(after.chunks(self.size)));
         pairs
             .filter(|(_, (before, after))| before != after)

@@ -7,6 +7,7 @@ use std::ptr::{null, null_mut};
 use cl3::{command_queue, context, device, memory, platform};
 use clscope_format::api::{cl, names};
 use clscope_format::problem::Code;
+use clscope_format::wire::little_endian;
 use clscope_model::Problem;
 use clscope_model::capture::DeviceName;
 use serde::{Deserialize, Serialize};
@@ -85,7 +86,7 @@ fn text(answer: Result<Vec<u8>, i32>) -> String {
 }
 
 fn number(answer: Result<Vec<u8>, i32>) -> Option<u64> {
-    Some(answer.ok()?.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+    Some(little_endian(&answer.ok()?))
 }
 
 fn list_devices() -> Vec<Listed> {

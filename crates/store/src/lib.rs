@@ -8,20 +8,11 @@ pub mod cache;
 mod codec;
 mod commands;
 mod lookup;
-mod pipe;
 mod sink;
 mod spool;
-
-use std::thread::ScopedJoinHandle;
 
 pub use codec::{Decoder, Encoder};
 pub use commands::{CommandReader, CommandRow, Commands, ingest};
 pub use lookup::{CallClass, FoundCall, Lookup, LookupLayout, LookupWriter};
-pub use pipe::{Inlet, Outlet, pipe};
 pub use sink::{Extent, Sink};
 pub use spool::{Spool, Table, TableReader, TableWriter};
-
-/// A thread's result. Its panic becomes the caller's.
-pub fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}

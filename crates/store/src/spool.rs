@@ -1,68 +1,81 @@
 //! Scratch storage for tables, which lasts as long as one reading of a trace.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::sync::{Mutex, PoisonError};
+use std::io;
+use std::sync::mpsc::{self, SyncSender};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use positioned_io::{ReadAt, WriteAt};
 
 use crate::codec::{Decoder, Encoder};
 
 /// A short trace's tables never touch the disk.
 const KEPT_IN_MEMORY: usize = 1 << 20;
-const BLOCK_BYTES: usize = 64 << 10;
+const BLOCK_BYTES: usize = 128 << 10;
+const BLOCKS_IN_FLIGHT: usize = 16;
 
-/// An unnamed temporary file. Blocks that it cannot take stay in memory, so reading a trace never needs a disk.
+/// An unnamed temporary file, which a thread of its own writes. Blocks that it cannot take stay in memory, so reading a
+/// trace never needs a disk.
 #[derive(Default)]
 pub struct Spool(Mutex<Storage>);
 
 #[derive(Default)]
 struct Storage {
     in_memory: usize,
-    file: Option<File>,
-    file_length: u64,
+    writer: Option<SyncSender<(Vec<u8>, Block)>>,
 }
 
-pub(crate) enum Block {
+/// A block, whose place is known once it has been written.
+#[derive(Clone, Default)]
+pub(crate) struct Block(Arc<OnceLock<Place>>);
+
+enum Place {
     Memory(Vec<u8>),
-    File { offset: u64, length: usize },
+    File { file: Arc<File>, offset: u64, length: usize },
 }
 
 impl Spool {
     pub(crate) fn put(&self, bytes: Vec<u8>) -> Block {
         let mut storage = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if storage.in_memory + bytes.len() > KEPT_IN_MEMORY
-            && let Ok(offset) = storage.append(&bytes)
-        {
-            return Block::File { offset, length: bytes.len() };
+        if storage.in_memory + bytes.len() <= KEPT_IN_MEMORY {
+            storage.in_memory += bytes.len();
+            return Block(Arc::new(Place::Memory(bytes).into()));
         }
-        storage.in_memory += bytes.len();
-        Block::Memory(bytes)
+        let block = Block::default();
+        storage
+            .writer
+            .get_or_insert_with(start_writer)
+            .send((bytes, block.clone()))
+            .expect("the writer outlives the spool");
+        block
     }
 
     pub(crate) fn get(&self, block: &Block, bytes: &mut Vec<u8>) {
-        match *block {
-            Block::Memory(ref kept) => bytes.clone_from(kept),
-            Block::File { offset, length } => {
+        match *block.0.wait() {
+            Place::Memory(ref kept) => bytes.clone_from(kept),
+            Place::File { ref file, offset, length } => {
                 bytes.resize(length, 0);
-                let storage = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-                let mut file = storage.file.as_ref().expect("a block in the file was written to it");
-                let read = file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(bytes));
-                read.expect("the temporary file can be read back");
+                file.read_exact_at(offset, bytes).expect("the temporary file can be read back");
             }
         }
     }
 }
 
-impl Storage {
-    fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
-        };
-        let offset = file.seek(SeekFrom::Start(self.file_length))?;
-        file.write_all(bytes)?;
-        self.file_length += bytes.len() as u64;
-        Ok(offset)
-    }
+fn start_writer() -> SyncSender<(Vec<u8>, Block)> {
+    let (sender, blocks) = mpsc::sync_channel::<(Vec<u8>, Block)>(BLOCKS_IN_FLIGHT);
+    std::thread::spawn(move || {
+        let open = || tempfile::tempfile().and_then(|file| io::Result::Ok((file.try_clone()?, Arc::new(file))));
+        let (mut files, mut end) = (open().ok(), 0);
+        for (bytes, block) in blocks {
+            let written = files
+                .as_mut()
+                .and_then(|(writing, file)| writing.write_all_at(end, &bytes).ok().map(|()| file.clone()));
+            let (offset, length) = (end, bytes.len());
+            end += written.as_ref().map_or(0, |_| length as u64);
+            _ = block.0.set(written.map_or(Place::Memory(bytes), |file| Place::File { file, offset, length }));
+        }
+    });
+    sender
 }
 
 /// Writes rows that are later read from the first to the last.
@@ -150,7 +163,8 @@ mod tests {
         let mut writers = [TableWriter::new(&spool), TableWriter::new(&spool)];
         (0..2 * ROWS).for_each(|row| writers[row as usize % 2].row().number(row << 32));
         for (table, first) in writers.map(TableWriter::finish).iter().zip(0..) {
-            assert!(matches!(table.blocks[..], [Block::Memory(_), .., Block::File { .. }, _]));
+            let places = Vec::from_iter(table.blocks.iter().map(|block| block.0.wait()));
+            assert!(matches!(places[..], [Place::Memory(_), .., Place::File { .. }, _]));
             let mut reader = table.reader();
             let read = std::iter::from_fn(|| reader.row().map(Decoder::number));
             assert!(read.eq((0..ROWS).map(|row| (2 * row + first) << 32)));

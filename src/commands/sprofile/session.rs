@@ -252,7 +252,7 @@ impl Files<'_> {
         if !self.args.table.kerneloutput.iter().any(|kind| ["cl", "all"].contains(&&*kind.to_lowercase())) {
             return Ok(());
         }
-        let (run, mut written) = (self.trace.walk(&mut (), &|_| ()), BTreeSet::new());
+        let (run, mut written) = (self.trace.scan(&mut (), &|_| ()), BTreeSet::new());
         for kernel in &run.kernels {
             let name = kernel.name.replace(|c: char| !c.is_alphanumeric(), "_");
             let Some((build, source)) =

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use clscope_format::api::{Function, Kind, Length, Object, Scalar, names};
 use clscope_format::arguments::Value;
+use clscope_format::wire::little_endian;
 use clscope_model::{Call, Objects, count_of};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
@@ -51,7 +52,7 @@ impl Argument {
             (Kind::Answer { .. }, Value::Bytes(bytes)) => Self::answer(bytes),
             (_, Value::Bytes(bytes)) if takes_code(call.function) => Self::Code(bytes.len()),
             (Kind::Bytes { .. }, Value::Bytes(bytes)) => {
-                let handle = little_endian(bytes).filter(|_| call.function == Function::clSetKernelArg);
+                let handle = as_word(bytes).filter(|_| call.function == Function::clSetKernelArg);
                 let kinds = [Object::Memory, Object::Sampler, Object::Queue];
                 let object =
                     handle.and_then(|handle| kinds.into_iter().find_map(|kind| label(call.objects, kind, handle)));
@@ -95,7 +96,7 @@ impl Argument {
     fn answer(bytes: &[u8]) -> Self {
         let text = bytes.strip_suffix(b"\0").unwrap_or(bytes);
         let is_text = text.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
-        match little_endian(bytes) {
+        match as_word(bytes) {
             Some(number) if !is_text || text.len() == bytes.len() => Self::Integer(number.into()),
             _ if is_text => Self::Text(String::from_utf8_lossy(text).into_owned()),
             _ => Self::Untyped(bytes.to_vec(), None),
@@ -112,8 +113,8 @@ fn label(objects: &Objects, object: Object, handle: u64) -> Option<String> {
     Some(format!("{}#{}", object.name(), objects.get(object, handle)?.number))
 }
 
-fn little_endian(bytes: &[u8]) -> Option<u64> {
-    matches!(bytes.len(), 4 | 8).then(|| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+fn as_word(bytes: &[u8]) -> Option<u64> {
+    matches!(bytes.len(), 4 | 8).then(|| little_endian(bytes))
 }
 
 /// Untyped bytes, read as a signed integer and as a float, where they have the size of one.

@@ -6,8 +6,8 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::Function;
 use clscope_model::profile::KernelLines;
 use clscope_model::stored;
-use clscope_model::{ArgumentCalls, Call, Command, DeviceId, KernelId, Progress, Run, Trace, Visitor};
-use clscope_store::Commands;
+use clscope_model::{Call, Command, DeviceId, KernelId, Launch, Progress, RoutineCall, Run, Trace, Visitor};
+use clscope_store::CommandReader;
 use clscope_store::cache::{Cache, Kind};
 use rustc_hash::FxHashMap;
 
@@ -115,8 +115,8 @@ impl Measured {
     }
 
     pub fn of(name: String, trace: &Trace, progress: Progress<'_>) -> Self {
-        let add_commands = |mut gatherer: Gatherer, commands: &Commands<'_>, run: &Run| {
-            commands.for_each(|command| gatherer.command(command, run));
+        let add_commands = |mut gatherer: Gatherer, [commands]: [CommandReader<'_>; 1], run: &Run| {
+            commands.for_each(|command, _| gatherer.command(command, run));
             gatherer
         };
         let (report, run, gatherer) = Report::beside(trace, Gatherer::default, add_commands, progress);
@@ -205,11 +205,16 @@ struct Gatherer {
 
 impl Visitor for Gatherer {
     const SEES_ARGUMENTS_BEGIN: bool = false;
-    const FOLDS_ARGUMENTS: bool = true;
+    const TAKES_ROUTINE_CALLS: bool = true;
 
-    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, _: &Run) {
-        let tally = self.calls.entry(Function::clSetKernelArg).or_default();
-        calls.each.iter().for_each(|call| tally.add(None, Some(call.end_ns - call.start_ns)));
+    #[inline]
+    fn routine_call(&mut self, call: &RoutineCall, _: Option<u64>, _: &Run) {
+        self.calls.entry(call.function).or_default().add(None, Some(call.duration_ns()));
+    }
+
+    #[inline]
+    fn routine_launch(&mut self, call: &RoutineCall, _: &Launch<'_>, run: &Run) {
+        self.routine_call(call, None, run);
     }
 
     #[inline]

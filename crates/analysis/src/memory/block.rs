@@ -177,8 +177,8 @@ impl Block {
 
     /// At the first use of a churned block, puts its creator in `fresh`, unless that has one.
     #[inline]
-    pub fn note_use(&mut self, kernel: Option<KernelId>, fresh: &mut Option<CallLocation>) {
-        self.uses += 1;
+    pub fn note_use(&mut self, kernel: Option<KernelId>, count: u64, fresh: &mut Option<CallLocation>) {
+        self.uses += count;
         if let Some(kernel) = kernel.map(|kernel| kernel as u32)
             && let Err(at) = self.kernels.binary_search(&kernel)
         {

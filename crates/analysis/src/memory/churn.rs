@@ -35,9 +35,8 @@ impl Churn {
     }
 
     /// Drivers put off the real allocation until the first use, which makes that enqueue slower than the others.
-    pub fn first_used(&mut self, creator: CallLocation, call: &Call<'_>) {
-        let Some(ns) = call.duration_ns().filter(|_| !call.blocks()) else { return };
-        let quickest = self.quickest.entry(call.function).or_insert(ns);
+    pub fn first_used(&mut self, creator: CallLocation, function: Function, ns: u64) {
+        let quickest = self.quickest.entry(function).or_insert(ns);
         *quickest = ns.min(*quickest);
         self.time.add_many(creator, 0, ns - *quickest);
     }

@@ -46,6 +46,17 @@ pub struct Holdings {
     pub svm: BTreeMap<u64, Box<Block>>,
     /// The size of each mapping of a `CL_MEM_ALLOC_HOST_PTR` buffer, by address.
     pinned: BTreeMap<u64, u64>,
+    /// By kernel, its latest launch since a block last came or went.
+    launches: FxHashMap<KernelId, RepeatedLaunch>,
+}
+
+/// A launch that a loop repeats. The repeats are counted here, which spares each a look-up of every argument.
+#[derive(Default)]
+struct RepeatedLaunch {
+    arguments: Vec<KernelArgument>,
+    touch: Touch,
+    /// The launches that the blocks have yet to be told of.
+    repeats: u64,
 }
 
 /// The handles in an argument that is one or a list.
@@ -65,25 +76,14 @@ impl Holdings {
         fresh: &mut Option<CallLocation>,
     ) -> Touch {
         let kernel = call.kernel().filter(|_| effects.launches);
-        let mut uses =
-            Uses { holdings: self, kernel: kernel.and_then(|kernel| kernel.id), touch: Touch::default(), fresh };
+        let mut uses = Uses::new(self, kernel.and_then(|kernel| kernel.id), 1, fresh);
         for &at in &effects.objects {
             all_of(call.argument(at)).for_each(|handle| uses.object(handle));
         }
         for &at in &effects.addresses {
             all_of(call.argument(at)).for_each(|address| uses.address(address));
         }
-        for argument in kernel.map_or(&[][..], |kernel| &kernel.arguments) {
-            match *argument {
-                KernelArgument::Memory(handle) => uses.object(handle),
-                KernelArgument::Pointer(address) => {
-                    uses.touch.traits |= Touch::SHARED_WITH_HOST;
-                    uses.address(address);
-                }
-                _ => {}
-            }
-        }
-        let Uses { holdings, mut touch, .. } = uses;
+        let Uses { holdings, mut touch, .. } = uses.of_arguments(kernel.map_or(&[], |kernel| &kernel.arguments));
         let maps_for_reading = call.function == Function::clEnqueueMapBuffer
             && call.number(param::clEnqueueMapBuffer::map_flags).is_some_and(|flags| flags & cl::MAP_READ != 0);
         touch.add_if(maps_for_reading, Touch::MAPS_FOR_READING);
@@ -98,17 +98,97 @@ impl Holdings {
         }
         touch
     }
+
+    /// As [`Holdings::note_uses`], for a launch.
+    #[inline(always)]
+    pub fn note_launch(
+        &mut self,
+        kernel: Option<KernelId>,
+        arguments: &[KernelArgument],
+        fresh: &mut Option<CallLocation>,
+    ) -> Touch {
+        match kernel.and_then(|kernel| self.launches.get_mut(&kernel)) {
+            Some(launch) if launch.arguments == arguments => {
+                launch.repeats += 1;
+                launch.touch
+            }
+            _ => self.note_new_launch(kernel, arguments, fresh),
+        }
+    }
+
+    fn note_new_launch(
+        &mut self,
+        kernel: Option<KernelId>,
+        arguments: &[KernelArgument],
+        fresh: &mut Option<CallLocation>,
+    ) -> Touch {
+        const LAUNCHES_KEPT: usize = 1024;
+        let touch = Uses::new(self, kernel, 1, fresh).of_arguments(arguments).touch;
+        // What an address touches also changes as buffers are mapped.
+        let has_addresses = arguments.iter().any(|argument| matches!(argument, KernelArgument::Pointer(_)));
+        if let Some(kernel) = kernel.filter(|_| !has_addresses) {
+            if self.launches.len() == LAUNCHES_KEPT {
+                self.settle_uses();
+            }
+            let mut launch = self.launches.remove(&kernel).unwrap_or_default();
+            self.settle(kernel, &launch);
+            arguments.clone_into(&mut launch.arguments);
+            self.launches.insert(kernel, RepeatedLaunch { touch, repeats: 0, ..launch });
+        }
+        touch
+    }
+
+    /// Brings the blocks' counts of uses up to date. It must be called before a block comes or goes.
+    #[inline]
+    pub fn settle_uses(&mut self) {
+        if !self.launches.is_empty() {
+            std::mem::take(&mut self.launches).iter().for_each(|(&kernel, launch)| self.settle(kernel, launch));
+        }
+    }
+
+    fn settle(&mut self, kernel: KernelId, launch: &RepeatedLaunch) {
+        if launch.repeats > 0 {
+            Uses::new(self, Some(kernel), launch.repeats, &mut None).of_arguments(&launch.arguments);
+        }
+    }
 }
 
 /// The uses that one command makes of memory.
 struct Uses<'a> {
     holdings: &'a mut Holdings,
     kernel: Option<KernelId>,
+    /// How many times the command was enqueued.
+    count: u64,
     touch: Touch,
     fresh: &'a mut Option<CallLocation>,
 }
 
-impl Uses<'_> {
+impl<'a> Uses<'a> {
+    #[inline(always)]
+    fn new(
+        holdings: &'a mut Holdings,
+        kernel: Option<KernelId>,
+        count: u64,
+        fresh: &'a mut Option<CallLocation>,
+    ) -> Self {
+        Self { holdings, kernel, count, touch: Touch::default(), fresh }
+    }
+
+    #[inline(always)]
+    fn of_arguments(mut self, arguments: &[KernelArgument]) -> Self {
+        for argument in arguments {
+            match *argument {
+                KernelArgument::Memory(handle) => self.object(handle),
+                KernelArgument::Pointer(address) => {
+                    self.touch.traits |= Touch::SHARED_WITH_HOST;
+                    self.address(address);
+                }
+                _ => {}
+            }
+        }
+        self
+    }
+
     #[inline(always)]
     fn object(&mut self, handle: u64) {
         /// An image over an image over a sub-buffer over a buffer.
@@ -118,7 +198,7 @@ impl Uses<'_> {
             let Some(block) = next.and_then(|handle| self.holdings.objects.get_mut(&handle)) else { return };
             self.touch.flags |= block.flags.unwrap_or(0);
             self.touch.add_if(block.has(cl::MEM_USE_HOST_PTR), Touch::SHARED_WITH_HOST);
-            block.note_use(self.kernel, self.fresh);
+            block.note_use(self.kernel, self.count, self.fresh);
             next = block.parent_handle();
         }
     }
@@ -131,7 +211,7 @@ impl Uses<'_> {
             && address - start < block.own_bytes()
         {
             self.touch.traits |= Touch::SHARED_WITH_HOST | Touch::PINNED;
-            block.note_use(self.kernel, self.fresh);
+            block.note_use(self.kernel, self.count, self.fresh);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io;
 
-use clscope_model::{Call, Run, Trace, Visitor};
+use clscope_model::{Call, Launch, RoutineCall, Run, Trace, Visitor};
 use clscope_store::{Decoder, Encoder, Extent, Sink};
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -105,7 +105,17 @@ impl<'a> InventoryWriter<'a> {
 
 impl Visitor for InventoryWriter<'_> {
     const SEES_ARGUMENTS_BEGIN: bool = false;
-    const FOLDS_ARGUMENTS: bool = true;
+    const TAKES_ROUTINE_CALLS: bool = true;
+
+    #[inline(always)]
+    fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>, _: &Run) {
+        self.gauge.ledger.routine_call(call, handle);
+    }
+
+    #[inline(always)]
+    fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, _: &Run) {
+        self.gauge.ledger.routine_launch(call, launch);
+    }
 
     #[inline]
     fn call_began(&mut self, call: &Call<'_>) {

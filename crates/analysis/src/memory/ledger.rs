@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clscope_format::api::{Function, Object, cl};
-use clscope_model::{Call, Run, Trace};
+use clscope_model::{Call, Launch, RoutineCall, Run, Trace};
 
 use super::block::{Block, BlockKind, Size};
 use super::churn::Churn;
@@ -41,6 +41,7 @@ impl Ledger {
                 entry(&mut self.processes, call.process).references.release(object, call.number(0).unwrap_or(0));
             }
             Life::Frees(at) => {
+                entry(&mut self.processes, call.process).settle_uses();
                 for address in all_of(call.argument(at)) {
                     let block = entry(&mut self.processes, call.process).svm.remove(&address);
                     block.into_iter().for_each(|block| self.free(block, call));
@@ -95,13 +96,38 @@ impl Ledger {
         }
         let mut fresh = None;
         let touch = self.processes[call.process].note_uses(call, effects, finish.returned, &mut fresh);
-        fresh.into_iter().for_each(|creator| self.churn.first_used(creator, call));
+        if let Some((creator, ns)) = fresh.zip(call.duration_ns().filter(|_| !call.blocks())) {
+            self.churn.first_used(creator, call.function, ns);
+        }
+        touch
+    }
+
+    #[inline(always)]
+    pub fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>) {
+        let Some(handle) = handle else { return };
+        let references = &mut entry(&mut self.processes, call.process).references;
+        match Effects::of(call.function).life {
+            Life::Retains(object) => references.retain(object, handle),
+            Life::Releases(object) => references.release(object, handle),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    pub fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>) -> Touch {
+        let (holdings, mut fresh) = (entry(&mut self.processes, call.process), None);
+        if let Some(event) = launch.event {
+            holdings.references.create(Object::Event, event, CallLocation::of_routine(call));
+        }
+        let touch = holdings.note_launch(call.kernel, launch.arguments, &mut fresh);
+        fresh.into_iter().for_each(|creator| self.churn.first_used(creator, call.function, call.duration_ns()));
         touch
     }
 
     fn create(&mut self, mut block: Box<Block>, handle: u64) {
         let holdings = &mut self.processes[block.process()];
         let is_svm = block.kind == BlockKind::Svm;
+        holdings.settle_uses();
         // A handle is reused only after a release, which then went unseen.
         if let Some(earlier) = if is_svm { holdings.svm.remove(&handle) } else { holdings.objects.remove(&handle) } {
             self.retire(earlier, block.created_ns);
@@ -131,6 +157,7 @@ impl Ledger {
 
     /// The last view of an object that has been released takes that object with it.
     fn release(&mut self, call: &Call<'_>, mut next: Option<u64>) {
+        entry(&mut self.processes, call.process).settle_uses();
         while let Some(handle) = next.take() {
             let objects = &mut entry(&mut self.processes, call.process).objects;
             if let Some(Block { holders: holders @ 2.., .. }) = objects.get_mut(&handle).map(Box::as_mut) {
@@ -160,6 +187,7 @@ impl Ledger {
     }
 
     pub fn process_ended(&mut self, process: usize, run: &Run) {
+        entry(&mut self.processes, process).settle_uses();
         let Holdings { references, objects, svm, .. } = std::mem::take(entry(&mut self.processes, process));
         for (object, creator) in references.into_unreleased() {
             self.unreleased.entry((object.name(), false)).or_default().add(creator, 0);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use clscope_model::{Call, Progress, Run, Trace, Visitor};
+use clscope_model::{Call, Launch, Progress, RoutineCall, Run, Trace, Visitor};
 use serde::Serialize;
 
 use super::block::Block;
@@ -54,7 +54,7 @@ impl Listing {
         let mut lister =
             Lister { ledger: Ledger::default(), selector: Selector::new(selection), limit, blocks: Vec::new() };
         lister.ledger.gone = Some(Vec::new());
-        let (run, _) = trace.scan(&mut lister, progress);
+        let run = trace.scan(&mut lister, progress);
         lister.keep_largest();
         Overview::of(lister.ledger, trace, &run).listing(lister.selector, &lister.blocks, &run)
     }
@@ -176,7 +176,17 @@ impl Lister {
 
 impl Visitor for Lister {
     const SEES_ARGUMENTS_BEGIN: bool = false;
-    const FOLDS_ARGUMENTS: bool = true;
+    const TAKES_ROUTINE_CALLS: bool = true;
+
+    #[inline(always)]
+    fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>, _: &Run) {
+        self.ledger.routine_call(call, handle);
+    }
+
+    #[inline(always)]
+    fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, _: &Run) {
+        self.ledger.routine_launch(call, launch);
+    }
 
     fn call_began(&mut self, call: &Call<'_>) {
         self.ledger.call_began(call);

@@ -3,8 +3,6 @@
 use clscope_format::api::{Function, Role};
 use clscope_store::{Spool, Table, TableWriter};
 
-use super::host_events::HostEvent;
-
 pub struct HostActivities<'a> {
     builds: Stretches<'a>,
     waits: Stretches<'a>,
@@ -35,17 +33,13 @@ impl<'a> HostActivities<'a> {
     }
 
     #[inline(always)]
-    pub fn follow(&mut self, event: &HostEvent) {
-        match *event {
-            HostEvent::Began { function, blocks, start_ns, .. } => {
-                self.stretches_of(function, blocks).into_iter().for_each(|stretches| stretches.begin(start_ns));
-            }
-            HostEvent::Returned { function, blocks, end_ns, .. }
-            | HostEvent::Abandoned { function, blocks, end_ns, .. } => {
-                self.stretches_of(function, blocks).into_iter().for_each(|stretches| stretches.end(end_ns));
-            }
-            _ => {}
-        }
+    pub fn begin(&mut self, function: Function, blocks: bool, ns: u64) {
+        self.stretches_of(function, blocks).into_iter().for_each(|stretches| stretches.begin(ns));
+    }
+
+    #[inline(always)]
+    pub fn end(&mut self, function: Function, blocks: bool, ns: u64) {
+        self.stretches_of(function, blocks).into_iter().for_each(|stretches| stretches.end(ns));
     }
 
     pub fn finish(self) -> [Table<'a>; 2] {

@@ -57,6 +57,22 @@ struct Upcoming {
     doings: Option<Box<Doings>>,
 }
 
+impl Upcoming {
+    /// Adds to `parts` the gap from `since_ns` to the command's start.
+    #[inline(always)]
+    fn divide_gap(&self, since_ns: u64, parts: &mut Parts) {
+        let enqueued_ns = self.enqueue.ns.clamp(since_ns, self.start_ns);
+        match &self.doings {
+            _ if enqueued_ns == since_ns => {}
+            Some(known) => parts.fill(enqueued_ns - since_ns, &known.parts, Part::Host),
+            None => parts.add(Part::Host, enqueued_ns - since_ns),
+        }
+        let copying_ns = self.copying_ns.min(self.start_ns - enqueued_ns);
+        parts.add(Part::Capture, copying_ns);
+        parts.add(Part::Latency, self.start_ns - enqueued_ns - copying_ns);
+    }
+}
+
 impl Ord for Upcoming {
     fn cmp(&self, other: &Self) -> Ordering {
         self.start_ns.cmp(&other.start_ns)
@@ -100,13 +116,15 @@ impl Gaps {
     #[inline]
     pub fn step(&mut self, step: &Step) {
         self.sweep(step.location.ns);
-        let is_idle = self.busy_until_ns < step.location.ns;
+        let ends_idling = self.busy_until_ns < step.location.ns && step.ran().is_some();
+        let spare = ends_idling.then(|| self.spare.pop().unwrap_or_default());
         let thread = self.catch_up(step.thread, &step.before, step.location.ns);
         thread.last = Some((step.location, step.end_ns, step.part()));
         if let Some(((enqueue, command), (start_ns, end_ns))) = step.enqueued().zip(step.ran()) {
-            let doings = is_idle.then_some(&thread.doings).copied().map(|doings| {
-                let mut boxed = self.spare.pop().unwrap_or_default();
-                *boxed = doings;
+            let doings = spare.map(|mut boxed| {
+                boxed.parts.clear();
+                boxed.parts.add_all(&thread.doings.parts);
+                boxed.longest = thread.doings.longest;
                 boxed
             });
             self.upcoming.push(Upcoming {
@@ -127,7 +145,8 @@ impl Gaps {
             return thread;
         }
         if std::mem::replace(&mut thread.idle_since_ns, idle_since_ns) != idle_since_ns {
-            thread.doings = Doings::default();
+            thread.doings.parts.clear();
+            thread.doings.longest = None;
         }
         let (doings, idle) = (&mut thread.doings, |start: u64, end: u64| end.saturating_sub(start.max(idle_since_ns)));
         if let Some((location, end_ns, part)) = thread.last {
@@ -144,29 +163,27 @@ impl Gaps {
     fn sweep(&mut self, now_ns: u64) {
         while let Some(next) = self.upcoming.pop_if(|next| next.start_ns <= now_ns) {
             if next.start_ns > self.busy_until_ns {
-                let (mut doings, enqueued_ns) =
-                    (Doings::default(), next.enqueue.ns.clamp(self.busy_until_ns, next.start_ns));
-                if enqueued_ns > self.busy_until_ns {
-                    let known = next.doings.as_deref().copied().unwrap_or_default();
-                    doings.parts.fill(enqueued_ns - self.busy_until_ns, &known.parts, Part::Host);
-                    doings.longest = known.longest;
-                }
-                let copying_ns = next.copying_ns.min(next.start_ns - enqueued_ns);
-                doings.parts.add(Part::Capture, copying_ns);
-                doings.parts.add(Part::Latency, next.start_ns - enqueued_ns - copying_ns);
-                self.record(next.start_ns, doings, Some((next.enqueue, next.kernel)));
+                let since_ns = self.busy_until_ns;
+                next.divide_gap(since_ns, &mut self.parts);
+                self.count(next.start_ns, || {
+                    let longest = next.doings.as_ref().filter(|_| next.enqueue.ns > since_ns).and_then(|known| known.longest);
+                    let mut doings = Doings { longest, ..Doings::default() };
+                    next.divide_gap(since_ns, &mut doings.parts);
+                    (doings, Some((next.enqueue, next.kernel)))
+                });
             }
             self.busy_until_ns = self.busy_until_ns.max(next.end_ns);
             self.spare.extend(next.doings);
         }
     }
 
-    #[inline]
-    fn record(&mut self, end_ns: u64, doings: Doings, ended_by: Option<(CallLocation, Option<KernelId>)>) {
+    /// Counts a gap. Few are among the longest, so only those are described.
+    #[inline(always)]
+    fn count(&mut self, end_ns: u64, describe: impl FnOnce() -> (Doings, Option<(CallLocation, Option<KernelId>)>)) {
         let (start_ns, duration_ns) = (self.busy_until_ns, end_ns - self.busy_until_ns);
         self.count += 1;
-        self.parts.add_all(&doings.parts);
         if self.longest.get(LONGEST_KEPT - 1).is_none_or(|shortest| shortest.duration_ns < duration_ns) {
+            let (doings, ended_by) = describe();
             self.longest.push(Gap { start_ns, duration_ns, doings, ended_by });
             self.longest.sort_by_key(|gap| Reverse(gap.duration_ns));
             self.longest.truncate(LONGEST_KEPT);
@@ -180,7 +197,8 @@ impl Gaps {
             let known = self.catch_up(thread, ending, run.end_ns).doings;
             let mut doings = Doings { longest: known.longest, ..Doings::default() };
             doings.parts.fill(ns, &known.parts, Part::Host);
-            self.record(run.end_ns, doings, None);
+            self.parts.add_all(&doings.parts);
+            self.count(run.end_ns, || (doings, None));
         }
         let row = |Gap { start_ns, duration_ns, doings, ended_by }| GapRow {
             start_ns,

@@ -41,82 +41,95 @@ parts! {
 /// A time for each [`Part`]. In JSON the keys are `host_ns` and so on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(type = "Record<string, number>"))]
-pub struct Parts([u64; Part::ALL.len()]);
+pub struct Parts {
+    times: [u64; Part::ALL.len()],
+    /// A bit for each part that has any time. Most have none, and a step is too brief to look at them all.
+    mask: u16,
+}
 
 impl Parts {
     #[inline]
     pub fn get(&self, part: Part) -> u64 {
-        self.0[part as usize]
+        self.times[part as usize]
     }
 
     #[inline]
     pub fn total(&self) -> u64 {
-        self.0.into_iter().fold(0, u64::saturating_add)
+        set_bits(self.mask).map(|part| self.times[part]).fold(0, u64::saturating_add)
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.into_iter().fold(0, |any, ns| any | ns) == 0
+        self.mask == 0
     }
 
-    /// Writes a mask of the parts that have any time, and then their times.
-    #[inline]
+    #[inline(always)]
+    pub(crate) fn clear(&mut self) {
+        set_bits(std::mem::take(&mut self.mask)).for_each(|part| self.times[part] = 0);
+    }
+
+    #[inline(always)]
     pub(crate) fn write(&self, out: &mut Encoder) {
-        let mask = self.0.iter().rev().fold(0, |mask, &ns| mask << 1 | u64::from(ns > 0));
-        out.number(mask);
-        set_bits(mask).for_each(|part| out.number(self.0[part]));
+        out.number(self.mask.into());
+        set_bits(self.mask).for_each(|part| out.number(self.times[part]));
     }
 
-    #[inline]
-    pub(crate) fn read(input: &mut Decoder) -> Self {
-        let mut parts = Self::default();
-        set_bits(input.number()).for_each(|part| parts.0[part] = input.number());
-        parts
+    /// Reads into parts that are empty.
+    #[inline(always)]
+    pub(crate) fn read(&mut self, input: &mut Decoder) {
+        self.mask = input.number() as u16;
+        set_bits(self.mask).for_each(|part| self.times[part] = input.number());
     }
 
     /// The parts that have any time, the greatest first.
     pub fn ranked(&self) -> Vec<(Part, u64)> {
-        let mut parts: Vec<_> = Part::ALL.into_iter().zip(self.0).filter(|&(_, ns)| ns > 0).collect();
+        let mut parts: Vec<_> = Part::ALL.into_iter().zip(self.times).filter(|&(_, ns)| ns > 0).collect();
         parts.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
         parts
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, part: Part, ns: u64) {
-        self.0[part as usize] = self.0[part as usize].saturating_add(ns);
+        self.add_at(part as usize, ns);
     }
 
-    /// Adds the parts of a stretch of the run that does not overlap this one, so the sums cannot overflow.
+    #[inline(always)]
+    fn add_at(&mut self, part: usize, ns: u64) {
+        self.times[part] = self.times[part].saturating_add(ns);
+        self.mask |= u16::from(ns > 0) << part;
+    }
+
     #[inline(always)]
     pub(crate) fn add_all(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(sum, ns)| *sum = sum.wrapping_add(ns));
+        set_bits(other.mask).for_each(|part| self.add_at(part, other.times[part]));
     }
 
     /// Adds exactly `ns`: the `known` parts, shrunk if they are more, and what is left over as `rest`.
     #[inline(always)]
     pub(crate) fn fill(&mut self, ns: u64, known: &Self, rest: Part) {
-        if known.is_empty() { self.add(rest, ns) } else { self.fill_with_known(ns, known, rest) }
+        let total = known.total();
+        if total > ns {
+            return self.fill_shrunk(ns, known, rest);
+        }
+        self.add_all(known);
+        self.add(rest, ns - total);
     }
 
-    fn fill_with_known(&mut self, ns: u64, known: &Self, rest: Part) {
-        let total = known.total();
-        if total <= ns {
-            self.add_all(known);
-            return self.add(rest, ns - total);
-        }
-        let mut left = ns;
-        for (sum, part) in self.0.iter_mut().zip(known.0) {
-            let part = ((part as f64 * ns as f64 / total as f64) as u64).min(left);
-            (*sum, left) = (sum.saturating_add(part), left - part);
+    fn fill_shrunk(&mut self, ns: u64, known: &Self, rest: Part) {
+        let (total, mut left) = (known.total(), ns);
+        for part in set_bits(known.mask) {
+            let share = ((known.times[part] as f64 * ns as f64 / total as f64) as u64).min(left);
+            self.add_at(part, share);
+            left -= share;
         }
         self.add(rest, left);
     }
 }
 
-#[inline]
-fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
+#[inline(always)]
+fn set_bits(mut mask: u16) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        let lowest = Some(mask.trailing_zeros() as usize).filter(|&lowest| lowest < Part::ALL.len());
         mask &= mask.wrapping_sub(1);
         lowest
     })

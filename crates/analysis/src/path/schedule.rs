@@ -1,16 +1,16 @@
 //! Writes a scan's steps to a table, in the order in which they began, each once its call has returned.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Object, Returns, Role};
-use clscope_model::Trace;
+use clscope_model::{RoutineCall, SiteId, Trace};
 use clscope_store::{Spool, Table};
 
 use super::Part;
-use super::host_events::HostEvent;
 use super::step::{Action, HostInterval, Step, Thread};
-use super::step_table::StepWriter;
+use super::step_table::{StepRow, StepWriter};
 use crate::lru_map::LruMap;
 use crate::place::CallLocation;
 
@@ -27,8 +27,6 @@ struct Held {
 
 pub struct Schedule<'a> {
     held: VecDeque<Held>,
-    /// The events that the next step to return waits for.
-    awaited: Vec<u64>,
     writer: StepWriter<'a>,
     hosts: Hosts,
     /// The part that each function's time counts as.
@@ -70,7 +68,6 @@ impl<'a> Schedule<'a> {
     pub fn new(trace: &Trace, spool: &'a Spool) -> Self {
         Self {
             held: VecDeque::new(),
-            awaited: Vec::new(),
             writer: StepWriter::new(spool),
             hosts: Hosts { intervals: LruMap::default(), pauses: trace.pauses() },
             parts: Function::ALL.iter().map(part_of).collect(),
@@ -78,46 +75,73 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    #[inline(always)]
-    pub fn follow(&mut self, event: &HostEvent) {
-        match *event {
-            HostEvent::Began { index, thread, function, start_ns, .. } => {
-                let location = CallLocation { function, site: None, ns: start_ns };
-                self.hold(index, thread, location, Action::Other(self.parts[function as usize]));
-            }
-            HostEvent::Awaits(event) => self.awaited.push(event),
-            HostEvent::Returned { index, thread, end_ns, site, action, .. } => {
-                // Calls by callbacks, inside this one, took none of the thread's own time.
-                *self.hosts.intervals.entry(thread) = HostInterval { since_ns: end_ns, ..HostInterval::default() };
-                let events = std::mem::take(&mut self.awaited);
-                if let Some(Held { step, has_returned, .. }) = self.find(index) {
-                    (step.end_ns, step.location.site, step.events, *has_returned) = (end_ns, site, events, true);
-                    action.into_iter().for_each(|action| step.action = action);
-                }
-                self.write_returned();
-            }
-            HostEvent::Abandoned { index, thread, function, blocks, .. } => {
-                self.hosts.intervals.entry(thread).rest =
-                    if blocks { Part::Waiting } else { self.parts[function as usize] };
-                self.find(index).into_iter().for_each(|held| held.has_returned = true);
-                self.write_returned();
-            }
-            HostEvent::Queried { thread, location, end_ns, repeats, is_over: false, .. } => {
-                let interval = self.hosts.intervals.entry(thread);
-                if interval.polls == 0 {
-                    interval.polling_since_ns = location.ns;
-                }
-                interval.polls += repeats;
-                interval.known.add(Part::Polling, end_ns.saturating_sub(location.ns));
-            }
-            HostEvent::Queried { index, thread, location, end_ns, event, .. } => {
-                self.found_over(index, thread, location, end_ns, event)
-            }
-            HostEvent::Called { thread, function, total_ns, longest_ns } => {
-                self.called(thread, function, total_ns, longest_ns)
-            }
-            HostEvent::HeldUp { thread, ns } => self.hosts.intervals.entry(thread).known.add(Part::Capture, ns),
+    /// An enqueue, a wait or a build began. `index` is its [`Call::index`](clscope_model::Call::index).
+    #[inline]
+    pub fn began(&mut self, index: u64, thread: Thread, function: Function, ns: u64) {
+        self.hold(
+            index,
+            thread,
+            CallLocation { function, site: None, ns },
+            Action::Other(self.parts[function as usize]),
+        );
+    }
+
+    /// A step returned. Only an enqueue or a wait that succeeded has an action, or events that it waits for.
+    #[inline]
+    pub fn returned(
+        &mut self,
+        index: u64,
+        thread: Thread,
+        (end_ns, site): (u64, Option<SiteId>),
+        action: Option<Action>,
+        events: &[u64],
+    ) {
+        // Calls by callbacks, inside this one, took none of the thread's own time.
+        self.hosts.intervals.entry(thread).restart(end_ns);
+        if let Some(Held { step, has_returned, .. }) = self.find(index) {
+            (step.end_ns, step.location.site, step.events, *has_returned) = (end_ns, site, events.to_vec(), true);
+            action.into_iter().for_each(|action| step.action = action);
         }
+        self.write_returned();
+    }
+
+    /// A step began and returned, with nothing in between.
+    #[inline(always)]
+    pub fn whole_step(&mut self, call: &RoutineCall, action: Action, events: &[u64]) {
+        let (RoutineCall { index, function, start_ns, end_ns, site, .. }, thread) =
+            (*call, (call.process, call.thread));
+        if self.held.is_empty() {
+            let (before, location) = (self.hosts.interval_until(thread, start_ns), CallLocation::of_routine(call));
+            self.writer.push(index, StepRow { thread, location, end_ns, before, action: &action, events });
+            before.restart(end_ns);
+        } else {
+            std::hint::cold_path();
+            self.began(index, thread, function, start_ns);
+            self.returned(index, thread, (end_ns, site), Some(action), events);
+        }
+    }
+
+    /// A call of any kind never returned.
+    pub fn abandoned(&mut self, index: u64, thread: Thread, function: Function, blocks: bool) {
+        self.hosts.intervals.entry(thread).rest = if blocks { Part::Waiting } else { self.parts[function as usize] };
+        self.find(index).into_iter().for_each(|held| held.has_returned = true);
+        self.write_returned();
+    }
+
+    /// Queries of an event's status found that it was not over.
+    #[inline]
+    pub fn polled(&mut self, thread: Thread, times: Range<u64>, count: u64) {
+        let interval = self.hosts.intervals.entry(thread);
+        if interval.polls == 0 {
+            interval.polling_since_ns = times.start;
+        }
+        interval.polls += count;
+        interval.known.add(Part::Polling, times.end.saturating_sub(times.start));
+    }
+
+    /// Capturing took so much of the thread's time between two calls.
+    pub fn held_up(&mut self, thread: Thread, ns: u64) {
+        self.hosts.intervals.entry(thread).known.add(Part::Capture, ns);
     }
 
     #[inline(always)]
@@ -129,19 +153,19 @@ impl<'a> Schedule<'a> {
         self.held.push_back_mut(Held { index, has_returned: false, step })
     }
 
+    /// A call that is no step returned.
     #[inline(always)]
-    fn called(&mut self, thread: Thread, function: Function, total_ns: u64, longest_ns: u64) {
+    pub fn called(&mut self, thread: Thread, function: Function, ns: u64) {
         let interval = self.hosts.intervals.entry(thread);
         interval.read_times |= function == clGetEventProfilingInfo;
-        interval.known.add(self.parts[function as usize], total_ns);
-        interval.longest = interval.longest.max(Some((longest_ns, function)));
+        interval.known.add(self.parts[function as usize], ns);
+        interval.longest = interval.longest.max(Some((ns, function)));
     }
 
     /// A query found that an event was over. It is a step if others before it did not.
-    fn found_over(&mut self, index: u64, thread: Thread, location: CallLocation, end_ns: u64, event: Option<u64>) {
+    pub fn found_over(&mut self, index: u64, thread: Thread, location: CallLocation, end_ns: u64, event: Option<u64>) {
         if self.hosts.intervals.entry(thread).polls == 0 {
-            let ns = end_ns.saturating_sub(location.ns);
-            return self.called(thread, location.function, ns, ns);
+            return self.called(thread, location.function, end_ns.saturating_sub(location.ns));
         }
         let Held { step, has_returned, .. } = self.hold(index, thread, location, Action::Poll);
         let polled = location.ns.saturating_sub(step.before.polling_since_ns);
@@ -154,7 +178,8 @@ impl<'a> Schedule<'a> {
     fn write_returned(&mut self) {
         while let Some(first) = self.held.front().filter(|first| first.has_returned || self.held.len() > MAX_HELD) {
             self.left_out += u64::from(!first.has_returned);
-            self.writer.push(first.index, &first.step);
+            let Step { thread, location, end_ns, ref before, ref action, ref events, .. } = first.step;
+            self.writer.push(first.index, StepRow { thread, location, end_ns, before, action, events });
             self.held.pop_front();
         }
     }
@@ -179,8 +204,16 @@ impl Hosts {
     /// Returns what the thread did up to `ns`.
     #[inline(always)]
     fn end_interval(&mut self, thread: Thread, ns: u64) -> HostInterval {
-        let next = HostInterval { since_ns: ns, ..HostInterval::default() };
-        let mut interval = std::mem::replace(self.intervals.entry(thread), next);
+        let interval = self.interval_until(thread, ns);
+        let ended = *interval;
+        interval.restart(ns);
+        ended
+    }
+
+    /// The thread's interval, with the pauses up to `ns`. The caller then restarts it.
+    #[inline(always)]
+    fn interval_until(&mut self, thread: Thread, ns: u64) -> &mut HostInterval {
+        let interval = self.intervals.entry(thread);
         if self.pauses.is_empty() {
             return interval;
         }

@@ -61,6 +61,15 @@ pub struct HostInterval {
     pub polling_since_ns: u64,
 }
 
+impl HostInterval {
+    #[inline(always)]
+    pub fn restart(&mut self, since_ns: u64) {
+        self.known.clear();
+        (self.since_ns, self.rest, self.longest, self.read_times) = (since_ns, Part::Host, None, false);
+        (self.polls, self.polling_since_ns) = (0, 0);
+    }
+}
+
 impl Step {
     #[inline(always)]
     pub fn duration_ns(&self) -> u64 {
@@ -76,6 +85,12 @@ impl Step {
             Action::Poll => Part::Polling,
             Action::Other(part) => part,
         }
+    }
+
+    /// Whether the call succeeded in waiting for commands.
+    #[inline(always)]
+    pub fn waits(&self) -> bool {
+        !matches!(self.action, Action::Enqueue(Enqueue { blocks: false, .. }) | Action::Other(_))
     }
 
     #[inline(always)]

@@ -3,11 +3,11 @@
 
 use clscope_format::api::Function;
 use clscope_model::{Command, Outcome};
-use clscope_store::{CommandReader, Commands, Decoder, Encoder, Spool, Table, TableReader, TableWriter};
+use clscope_store::{CommandReader, Decoder, Encoder, Spool, Table, TableReader, TableWriter};
 use rustc_hash::FxHashMap;
 
+use super::Part;
 use super::step::{Action, Enqueue, HostInterval, Step, Thread};
-use super::{Part, Parts};
 use crate::memory::Touch;
 use crate::place::CallLocation;
 
@@ -46,6 +46,17 @@ struct Last {
     event: u64,
 }
 
+/// A [`Step`] without its command, which need not lie in one place.
+#[derive(Clone, Copy)]
+pub struct StepRow<'a> {
+    pub thread: Thread,
+    pub location: CallLocation,
+    pub end_ns: u64,
+    pub before: &'a HostInterval,
+    pub action: &'a Action,
+    pub events: &'a [u64],
+}
+
 pub struct StepWriter<'a> {
     table: TableWriter<'a>,
     last: Last,
@@ -57,9 +68,9 @@ impl<'a> StepWriter<'a> {
     }
 
     /// `call` is the step's [`Call::index`](clscope_model::Call::index).
-    #[inline]
-    pub fn push(&mut self, call: u64, step: &Step<()>) {
-        let (out, last, before) = (self.table.row(), &mut self.last, &step.before);
+    #[inline(always)]
+    pub fn push(&mut self, call: u64, step: StepRow<'_>) {
+        let (out, last, before) = (self.table.row(), &mut self.last, step.before);
         let head = head_of(step, last.thread);
         out.number(head);
         if head & head::NEW_THREAD != 0 {
@@ -83,7 +94,7 @@ impl<'a> StepWriter<'a> {
             out.index(step.events.len());
             step.events.iter().for_each(|&event| out.next(&mut last.event, event));
         }
-        match step.action {
+        match *step.action {
             Action::Enqueue(ref enqueue) => write_enqueue(out, last, call, enqueue),
             Action::Finish(queue) => out.index(queue),
             Action::Other(part) => out.index(part as usize),
@@ -97,9 +108,9 @@ impl<'a> StepWriter<'a> {
 }
 
 #[inline(always)]
-fn head_of(step: &Step<()>, last_thread: Thread) -> u64 {
-    let (before, flag) = (&step.before, |is_set: bool, bit: u64| u64::from(is_set) * bit);
-    let action = match step.action {
+fn head_of(step: StepRow<'_>, last_thread: Thread) -> u64 {
+    let (before, flag) = (step.before, |is_set: bool, bit: u64| u64::from(is_set) * bit);
+    let action = match *step.action {
         Action::Enqueue(Enqueue { blocks, event, touch, target, .. }) => {
             head::ENQUEUE
                 | flag(blocks, head::BLOCKS)
@@ -142,7 +153,7 @@ pub struct StepReader<'a> {
 }
 
 impl<'a> StepReader<'a> {
-    pub fn new(steps: &'a Table<'a>, commands: &'a Commands<'a>) -> Self {
+    pub fn new(steps: &'a Table<'a>, commands: CommandReader<'a>) -> Self {
         let location = CallLocation { function: Function::clFinish, site: None, ns: 0 };
         let step = Step {
             thread: (0, 0),
@@ -153,19 +164,13 @@ impl<'a> StepReader<'a> {
             events: Vec::new(),
             command: None,
         };
-        let join = Join {
-            commands,
-            reader: commands.reader(),
-            stragglers: commands.stragglers(),
-            early: FxHashMap::default(),
-            left_out: 0,
-        };
+        let join =
+            Join { stragglers: commands.stragglers(), reader: commands, early: FxHashMap::default(), left_out: 0 };
         Self { rows: steps.reader(), last: Last::default(), step, join }
     }
 
-    /// `retired` is shown each command that has to be read meanwhile, with the watermark.
     #[inline(always)]
-    pub fn step(&mut self, retired: &mut impl FnMut(&Command, u64)) -> Option<&Step> {
+    pub fn step(&mut self) -> Option<&Step> {
         let (input, last, step) = (self.rows.row()?, &mut self.last, &mut self.step);
         let head = input.number();
         let has = |bit: u64| head & bit != 0;
@@ -174,14 +179,11 @@ impl<'a> StepReader<'a> {
         }
         step.location.function = Function::from_id(head >> head::FUNCTION_SHIFT)?;
         step.location.site = has(head::HAS_SITE).then(|| input.index());
-        step.before = HostInterval {
-            since_ns: input.next(&mut last.ns),
-            read_times: has(head::READ_TIMES),
-            ..HostInterval::default()
-        };
+        step.before.restart(input.next(&mut last.ns));
+        step.before.read_times = has(head::READ_TIMES);
         (step.location.ns, step.end_ns) = (input.next(&mut last.ns), input.next(&mut last.ns));
         if has(head::MADE_CALLS) {
-            step.before.known = Parts::read(input);
+            step.before.known.read(input);
             let function = input.optional_index().and_then(|function| Function::from_id(function as u64));
             step.before.longest = function.map(|function| (input.number(), function));
         }
@@ -199,9 +201,9 @@ impl<'a> StepReader<'a> {
                 let touch = Touch { flags: input.number(), traits: (head >> head::TRAITS_SHIFT & 7) as u8 };
                 let event = has(head::HAS_EVENT).then(|| input.next(&mut last.event));
                 let target = has(head::HAS_TARGET).then(|| (input.number(), input.number()));
-                self.join.find(call, &mut step.command, retired);
+                self.join.find(call, &mut step.command);
                 let captured = step.command.as_ref().filter(|command| command.capture.is_some());
-                let copying_ns = captured.and_then(|command| copying_ns_of(command, self.join.commands)).unwrap_or(0);
+                let copying_ns = captured.and_then(|command| copying_ns_of(command, &self.join.reader)).unwrap_or(0);
                 Action::Enqueue(Enqueue { copying_ns, blocks: has(head::BLOCKS), event, touch, target })
             }
             head::FINISH => Action::Finish(input.index()),
@@ -221,13 +223,6 @@ impl<'a> StepReader<'a> {
     pub fn left_out(&self) -> u64 {
         self.join.left_out
     }
-
-    /// Shows `retired` the rest of the commands.
-    pub fn finish(mut self, retired: &mut impl FnMut(&Command, u64)) {
-        while let Some(command) = self.join.reader.next_into(&mut self.step.command) {
-            retired(command, self.join.reader.watermark());
-        }
-    }
 }
 
 fn read_part(input: &mut Decoder) -> Part {
@@ -236,7 +231,7 @@ fn read_part(input: &mut Decoder) -> Part {
 
 /// How much of a command's wait to start went on its capture's copies.
 #[cold]
-fn copying_ns_of(command: &Command, commands: &Commands<'_>) -> Option<u64> {
+fn copying_ns_of(command: &Command, commands: &CommandReader<'_>) -> Option<u64> {
     let Outcome::Timed(times) = command.outcome else { return None };
     let copies = commands.copies_ran(command.process, command.capture?)?;
     Some(copies.end.min(times.raw.start).saturating_sub(copies.start.max(times.raw.queued)))
@@ -244,7 +239,6 @@ fn copying_ns_of(command: &Command, commands: &Commands<'_>) -> Option<u64> {
 
 /// Finds commands by call, for calls that only rise, among commands that come nearly in that order.
 struct Join<'a> {
-    commands: &'a Commands<'a>,
     reader: CommandReader<'a>,
     stragglers: &'a [Command],
     /// By call: the commands that retired before one that was enqueued earlier.
@@ -255,19 +249,18 @@ struct Join<'a> {
 impl Join<'_> {
     /// Puts the command of a call in `slot`.
     #[inline(always)]
-    fn find(&mut self, call: u64, slot: &mut Option<Command>, retired: &mut impl FnMut(&Command, u64)) {
+    fn find(&mut self, call: u64, slot: &mut Option<Command>) {
         let may_be_held = !self.early.is_empty() || self.stragglers.first().is_some_and(|first| first.call <= call);
         if may_be_held && self.find_held(call, slot) {
             return;
         }
         while self.early.len() < MAX_EARLY
-            && let Some(command) = self.reader.next_into(slot)
+            && let Some(row) = self.reader.row()
         {
-            retired(command, self.reader.watermark());
-            if command.call == call {
-                return;
-            } else if command.call > call {
-                self.early.insert(command.call, *command);
+            if row.is_in_turn() && row.call() == call {
+                return *slot = Some(row.command());
+            } else if row.is_in_turn() && row.call() > call {
+                self.early.insert(row.call(), row.command());
             }
         }
         (*slot, self.left_out) = (None, self.left_out + 1);

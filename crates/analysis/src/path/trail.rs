@@ -3,12 +3,11 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use clscope_model::{ArgumentCalls, Call, Progress, Run, Trace, Visitor};
+use clscope_model::{Progress, Trace};
 use clscope_store::Spool;
 use serde::Serialize;
 
 use super::{Chains, HostRecorder, HostTables, Part, StepReader};
-use crate::memory::Touch;
 
 /// A stretch of the path. What a thread does between two enqueues or waits is one segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -33,14 +32,12 @@ impl PathSegments {
     /// At most `limit` segments, from the one that is under way at `from_ns`.
     pub fn of(trace: &Trace, from_ns: u64, limit: usize, progress: Progress<'_>) -> Self {
         let spool = Spool::default();
-        let (HostTables { steps, mut hosts, .. }, run, commands) = std::thread::scope(|scope| {
-            let (recorder, run, commands) =
-                clscope_store::ingest(trace, &spool, || HostRecorder::new(trace, &spool, scope), progress);
-            (recorder.finish(), run, commands)
-        });
+        let (recorder, run, commands) =
+            clscope_store::ingest(trace, &spool, || HostRecorder::new(trace, &spool), progress);
+        let HostTables { steps, mut hosts, .. } = recorder.finish();
         let mut chains = Chains::leaving(Trail { from_ns, room: limit, last: None });
-        let mut reader = StepReader::new(&steps.table, &commands);
-        while let Some(step) = reader.step(&mut |_, _| {}) {
+        let mut reader = StepReader::new(&steps.table, commands.reader());
+        while let Some(step) = reader.step() {
             chains.step(step);
         }
         let last = chains.into_trail(&mut hosts, &run).and_then(|trail| trail.last);
@@ -80,26 +77,5 @@ impl Drop for Link {
         while let Some(mut before) = self.before.take().and_then(Rc::into_inner) {
             self.before = before.before.take();
         }
-    }
-}
-
-impl<'scope, 'a: 'scope> Visitor for HostRecorder<'scope, 'a> {
-    const SEES_ARGUMENTS_BEGIN: bool = false;
-    const FOLDS_ARGUMENTS: bool = true;
-
-    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, _: &Run) {
-        self.argument_calls(calls);
-    }
-
-    fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
-        self.held_up((process, thread), ns);
-    }
-
-    fn call_began(&mut self, call: &Call<'_>) {
-        self.call_began(call);
-    }
-
-    fn call(&mut self, call: &Call<'_>, run: &Run) {
-        self.call(call, Touch::default(), run);
     }
 }

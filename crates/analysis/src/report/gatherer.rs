@@ -1,59 +1,83 @@
 //! Gathers a report in two stages. A scan sums the calls, and writes tables of steps and commands. Once the devices'
 //! clocks have been fitted, threads read those side by side.
 
+use std::sync::mpsc::{self, Receiver, Sender};
+
 use clscope_format::api::Function;
-use clscope_model::{ArgumentCalls, Both, Call, Command, MarkedRange, Progress, Run, Trace, Visitor};
-use clscope_store::{Commands, Spool, Table, joined};
+use clscope_model::threads::joined;
+use clscope_model::{Both, Call, Launch, MarkedRange, Progress, RoutineCall, Run, Trace, Visitor};
+use clscope_store::{CommandReader, Spool};
 
 use super::Report;
 use super::sums::{Ordered, Sums};
 use crate::advice::Advisor;
 use crate::memory::Touch;
-use crate::path::{Chains, Gaps, HostRecorder, HostTables, StepReader};
-use crate::summary::{DeviceRow, Timeline, Wall};
+use crate::path::{Awaited, Chains, Gaps, HostRecorder, HostTables, StepReader};
+use crate::summary::Timeline;
 
 /// About how much of the time the first stage takes.
 const SCAN_SHARE: f64 = 0.6;
 const STEPS_BETWEEN_PROGRESS: u64 = 1 << 14;
+/// One for each thread of the second stage.
+const READERS: usize = 5;
 
 impl Report {
+    pub fn of(trace: &Trace, progress: Progress<'_>) -> Self {
+        Self::beside(trace, || (), |(), [], _| (), progress).0
+    }
+
     /// Lets another analysis share the one pass over the log. Its visitor is shown the scan, and is then given to
-    /// `read_commands`, which runs on a thread of its own. See [`clscope_store::ingest`] for `new_visitor`.
-    pub fn beside<V: Visitor + Send, T: Send>(
+    /// `read_commands` on another thread, with some [shared readers](clscope_store::Commands::readers). See
+    /// [`clscope_store::ingest`] for `new_visitor`.
+    pub fn beside<V: Visitor + Send, T: Send, const N: usize>(
         trace: &Trace,
         mut new_visitor: impl FnMut() -> V,
-        read_commands: impl FnOnce(V, &Commands<'_>, &Run) -> T + Send,
+        read_commands: impl FnOnce(V, [CommandReader<'_>; N], &Run) -> T + Send,
         progress: Progress<'_>,
     ) -> (Self, Run, T) {
         let spool = Spool::default();
-        std::thread::scope(|scope| {
-            let new_pair = || Both(Scanner::new(trace, HostRecorder::new(trace, &spool, scope)), new_visitor());
-            let (Both(scanner, other), run, commands) =
-                clscope_store::ingest(trace, &spool, new_pair, &|done| progress(done * SCAN_SHARE));
-            let (report, result) = std::thread::scope(|scope| {
-                let other = scope.spawn(|| read_commands(other, &commands, &run));
-                let progress = |done| progress(SCAN_SHARE + done * (1.0 - SCAN_SHARE));
-                (scanner.into_report(trace, &commands, &run, &progress), joined(other))
-            });
-            (report, run, result)
-        })
+        let new_pair = || Both(Scanner::new(trace, &spool), new_visitor());
+        let (Both(scanner, other), run, commands) =
+            clscope_store::ingest(trace, &spool, new_pair, &|done| progress(done * SCAN_SHARE));
+        let (report, result) = std::thread::scope(|scope| {
+            let (mut readers, run) = (commands.readers(READERS + N, scope).into_iter(), &run);
+            let mut next = |_| readers.next().expect("there are enough readers");
+            let (own, others) = (std::array::from_fn(&mut next), std::array::from_fn(next));
+            let into_report =
+                || scanner.into_report(trace, own, run, &|done| progress(SCAN_SHARE + done * (1.0 - SCAN_SHARE)));
+            let read_commands = move || read_commands(other, others, run);
+            if N == 0 {
+                return (into_report(), read_commands());
+            }
+            let other = scope.spawn(read_commands);
+            (into_report(), joined(other))
+        });
+        (report, run, result)
     }
 }
 
-struct Scanner<'scope, 'a> {
+struct Scanner<'a> {
     sums: Sums<'a>,
-    host: HostRecorder<'scope, 'a>,
+    host: HostRecorder<'a>,
     advisor: Advisor,
 }
 
-impl<'scope, 'a: 'scope> Visitor for Scanner<'scope, 'a> {
+impl Visitor for Scanner<'_> {
     const SEES_ARGUMENTS_BEGIN: bool = false;
-    const FOLDS_ARGUMENTS: bool = true;
+    const TAKES_ROUTINE_CALLS: bool = true;
 
-    #[inline]
-    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {
-        self.host.argument_calls(calls);
-        self.sums.argument_calls(calls, run);
+    #[inline(always)]
+    fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>, run: &Run) {
+        self.sums.ledger.routine_call(call, handle);
+        self.host.routine_call(call, handle, run);
+        self.sums.count_routine(call, run);
+    }
+
+    #[inline(always)]
+    fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, run: &Run) {
+        self.host.launch(call, launch, self.sums.ledger.routine_launch(call, launch));
+        self.sums.costs.launch(call, launch);
+        self.sums.count_routine(call, run);
     }
 
     #[inline(always)]
@@ -70,7 +94,7 @@ impl<'scope, 'a: 'scope> Visitor for Scanner<'scope, 'a> {
         // Most calls are these, which only take time.
         if call.function == Function::clSetKernelArg && call.succeeded() {
             self.sums.watch.call(call, run);
-            self.host.call(call, Touch::default(), run);
+            self.host.returned(call, Touch::default(), run);
             self.sums.count(call, run);
         } else {
             self.follow(call, run);
@@ -87,7 +111,7 @@ impl<'scope, 'a: 'scope> Visitor for Scanner<'scope, 'a> {
 
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
         self.sums.costs.held_up(process, ns);
-        self.host.held_up((process, thread), ns);
+        self.host.held_up(process, thread, ns);
     }
 
     fn process_ended(&mut self, process: usize, run: &Run) {
@@ -95,28 +119,39 @@ impl<'scope, 'a: 'scope> Visitor for Scanner<'scope, 'a> {
     }
 }
 
-impl<'scope, 'a: 'scope> Scanner<'scope, 'a> {
-    fn new(trace: &'a Trace, host: HostRecorder<'scope, 'a>) -> Self {
-        Self { sums: Sums::new(trace), host, advisor: Advisor::default() }
+impl<'a> Scanner<'a> {
+    fn new(trace: &'a Trace, spool: &'a Spool) -> Self {
+        Self { sums: Sums::new(trace), host: HostRecorder::new(trace, spool), advisor: Advisor::default() }
     }
 
     #[inline(never)]
     fn follow(&mut self, call: &Call<'_>, run: &Run) {
         self.sums.watch.call(call, run);
         self.sums.builds.call(call);
-        self.host.call(call, self.sums.ledger.call(call), run);
+        self.host.returned(call, self.sums.ledger.call(call), run);
         self.advisor.call(call);
         self.sums.costs.call(call);
         self.sums.count(call, run);
     }
 
-    fn into_report(self, trace: &Trace, commands: &Commands<'_>, run: &Run, progress: Progress<'_>) -> Report {
-        let Self { mut sums, host, mut advisor } = self;
+    fn into_report(
+        self,
+        trace: &Trace,
+        readers: [CommandReader<'_>; READERS],
+        run: &Run,
+        progress: Progress<'_>,
+    ) -> Report {
+        let (Self { mut sums, host, mut advisor }, [for_sums, for_wall, for_gaps, for_advice, for_path]) = (self, readers);
         let HostTables { steps, mut hosts, activities } = host.finish();
-        let new_reader = || StepReader::new(&steps.table, commands);
-        let ((chains, unjoined), ((wall, busy_ns, devices), gaps)) = std::thread::scope(|scope| {
-            let devices = scope.spawn(|| follow_devices(new_reader(), &mut sums, (trace, &activities), commands, run));
-            (follow_host(new_reader(), &mut advisor, run, progress), joined(devices))
+        let ((chains, unjoined), gaps, (wall, busy_ns, devices)) = std::thread::scope(|scope| {
+            let summing = scope.spawn(|| for_sums.for_each(|command, _| sums.command(command, run)));
+            let wall = scope.spawn(|| Timeline::divide(trace, &activities, for_wall, run));
+            let gaps = scope.spawn(|| find_gaps(StepReader::new(&steps.table, for_gaps)));
+            let (found, awaited) = mpsc::channel();
+            let advising = scope.spawn(|| advise(StepReader::new(&steps.table, for_advice), awaited, &mut advisor, run));
+            let path = find_path(StepReader::new(&steps.table, for_path), found, progress);
+            [summing, advising].into_iter().for_each(joined);
+            (path, joined(gaps), joined(wall))
         });
         let (critical_path, last_thread, ending) = chains.finish(&mut hosts, steps.left_out + unjoined, run);
         let idle = gaps.finish(last_thread, &ending, run);
@@ -124,11 +159,15 @@ impl<'scope, 'a: 'scope> Scanner<'scope, 'a> {
     }
 }
 
-/// Finds the critical path, and the advice about waiting. Also returns how many steps lacked their commands.
-fn follow_host(mut steps: StepReader<'_>, advisor: &mut Advisor, run: &Run, progress: Progress<'_>) -> (Chains, u64) {
+/// Finds the critical path, and sends on what each wait was for. Also returns how many steps lacked their commands.
+#[inline(never)]
+fn find_path(mut steps: StepReader<'_>, found: Sender<Option<Awaited>>, progress: Progress<'_>) -> (Chains, u64) {
     let (mut chains, mut count) = (Chains::default(), 0_u64);
-    while let Some(step) = steps.step(&mut |_, _| {}) {
-        advisor.step(step, chains.step(step), run);
+    while let Some(step) = steps.step() {
+        let awaited = chains.step(step);
+        if step.waits() {
+            _ = found.send(awaited);
+        }
         count += 1;
         if count % STEPS_BETWEEN_PROGRESS == 0 {
             progress(steps.done());
@@ -137,23 +176,18 @@ fn follow_host(mut steps: StepReader<'_>, advisor: &mut Advisor, run: &Run, prog
     (chains, steps.left_out())
 }
 
-/// Sums the commands, divides the wall time, and finds the gaps in which the devices idled.
-fn follow_devices(
-    mut steps: StepReader<'_>,
-    sums: &mut Sums<'_>,
-    (trace, activities): (&Trace, &[Table<'_>; 2]),
-    commands: &Commands<'_>,
-    run: &Run,
-) -> ((Wall, u64, Vec<DeviceRow>), Gaps) {
-    let (mut timeline, mut gaps) = (Timeline::new(trace, activities, run), Gaps::default());
-    let mut retired = |command: &Command, watermark| {
-        sums.command(command, run);
-        timeline.command(command, watermark);
-    };
-    commands.stragglers().iter().for_each(|command| retired(command, 0));
-    while let Some(step) = steps.step(&mut retired) {
+#[inline(never)]
+fn advise(mut steps: StepReader<'_>, awaited: Receiver<Option<Awaited>>, advisor: &mut Advisor, run: &Run) {
+    while let Some(step) = steps.step() {
+        advisor.step(step, if step.waits() { awaited.recv().ok().flatten() } else { None }, run);
+    }
+}
+
+#[inline(never)]
+fn find_gaps(mut steps: StepReader<'_>) -> Gaps {
+    let mut gaps = Gaps::default();
+    while let Some(step) = steps.step() {
         gaps.step(step);
     }
-    steps.finish(&mut retired);
-    (timeline.finish(run), gaps)
+    gaps
 }

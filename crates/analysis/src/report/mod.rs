@@ -115,10 +115,6 @@ pub struct LoaderRow {
 }
 
 impl Report {
-    pub fn of(trace: &Trace, progress: Progress<'_>) -> Self {
-        Self::beside(trace, || (), |(), _, _| (), progress).0
-    }
-
     /// Also shows a whole walk to another visitor. [`Report::beside`] takes one pass fewer.
     pub fn along_with(other: &mut impl Visitor, trace: &Trace, progress: Progress<'_>) -> (Self, Run) {
         let report = Self::of(trace, &|done| progress(done / 2.0));

@@ -3,7 +3,7 @@
 use clscope_format::api::Work;
 use clscope_format::problem::Code;
 use clscope_format::record::Injection;
-use clscope_model::{ArgumentCalls, Call, Command, Outcome, Run, Trace};
+use clscope_model::{Call, Command, Outcome, RoutineCall, Run, Trace};
 
 use super::{LoaderRow, ProcessRow, Report, RunRow, SCHEMA, Totals};
 use crate::advice::Advisor;
@@ -69,15 +69,16 @@ impl<'a> Sums<'a> {
         }
     }
 
-    #[inline]
-    pub fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {
-        self.totals.calls += calls.count();
-        self.calls.argument_calls(calls);
-        self.ranges.argument_calls(calls);
-        self.ranks.argument_calls(calls, run);
+    #[inline(always)]
+    pub fn count_routine(&mut self, call: &RoutineCall, run: &Run) {
+        self.totals.calls += 1;
+        self.calls.routine_call(call);
+        self.sites.routine_call(call);
+        self.ranges.routine_call(call);
+        self.ranks.routine_call(call, run);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn command(&mut self, command: &Command, run: &Run) {
         let is_dispatch = command.work == Work::Kernel;
         self.totals.commands += 1;

@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use clscope_format::api::{Function, names};
-use clscope_model::{ArgumentCalls, Call};
+use clscope_model::{Call, RoutineCall};
 
 use super::{add, entry};
 use crate::report::rows::{CallRow, FailedCallRow};
@@ -28,12 +28,12 @@ impl Calls {
         }
     }
 
-    #[inline]
-    pub fn argument_calls(&mut self, calls: &ArgumentCalls<'_>) {
-        *entry(&mut self.by_process, calls.process) += calls.count();
-        let row = entry(&mut self.by_function, Function::clSetKernelArg as usize);
-        (row.count, row.max_ns) = (row.count + calls.count(), row.max_ns.max(Some(calls.longest_ns)));
-        add(&mut row.total_ns, Some(calls.total_ns));
+    #[inline(always)]
+    pub fn routine_call(&mut self, call: &RoutineCall) {
+        *entry(&mut self.by_process, call.process) += 1;
+        let (row, ns) = (entry(&mut self.by_function, call.function as usize), call.duration_ns());
+        (row.count, row.max_ns) = (row.count + 1, Some(ns.max(row.max_ns.unwrap_or(0))));
+        add(&mut row.total_ns, Some(ns));
     }
 
     pub fn of_process(&self, process: usize) -> u64 {

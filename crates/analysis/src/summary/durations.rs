@@ -12,7 +12,36 @@ pub struct Durations {
     pub count: u64,
     pub total: Option<u64>,
     exact: Vec<u64>,
-    sketch: Option<Box<DDSketch>>,
+    sketch: Option<Box<Sketch>>,
+}
+
+/// A logarithm takes longer than all else that is done for a command, so equal values are counted first.
+struct Sketch {
+    bins: DDSketch,
+    /// Values with their counts, by a hash of the value.
+    recent: [(u32, u32); 512],
+}
+
+impl Sketch {
+    #[inline(always)]
+    fn add(&mut self, ns: u64) {
+        let Ok(short) = u32::try_from(ns) else { return self.bins.add(ns as f64) };
+        match &mut self.recent[(short.wrapping_mul(0x9e37_79b9) >> 23) as usize] {
+            (value, count @ ..u32::MAX) if *value == short => *count += 1,
+            slot => Self::put(&mut self.bins, std::mem::replace(slot, (short, 1))),
+        }
+    }
+
+    fn put(bins: &mut DDSketch, (value, count): (u32, u32)) {
+        if count > 0 {
+            bins.add_with_count(value.into(), count.into());
+        }
+    }
+
+    fn settled(&mut self) -> &DDSketch {
+        self.recent.iter_mut().for_each(|slot| Self::put(&mut self.bins, std::mem::take(slot)));
+        &self.bins
+    }
 }
 
 impl Durations {
@@ -21,17 +50,18 @@ impl Durations {
         self.count += 1;
         super::add(&mut self.total, Some(ns));
         match &mut self.sketch {
-            Some(sketch) => sketch.add(ns as f64),
+            Some(sketch) => sketch.add(ns),
             None if self.exact.len() < EXACT_LIMIT => self.exact.push(ns),
             None => {
-                let sketch = self.sketch.insert(Box::new(DDSketch::new(Config::new(ACCURACY, BINS, 0.5))));
-                std::mem::take(&mut self.exact).into_iter().chain([ns]).for_each(|ns| sketch.add(ns as f64));
+                let bins = DDSketch::new(Config::new(ACCURACY, BINS, 0.5));
+                let sketch = self.sketch.insert(Box::new(Sketch { bins, recent: [(0, 0); _] }));
+                std::mem::take(&mut self.exact).into_iter().chain([ns]).for_each(|ns| sketch.add(ns));
             }
         }
     }
 
     pub fn quantile(&mut self, quantile: f64) -> Option<u64> {
-        if let Some(sketch) = &self.sketch {
+        if let Some(sketch) = self.sketch.as_deref_mut().map(Sketch::settled) {
             let estimate = sketch.quantile(quantile).ok()??;
             return Some(estimate.clamp(sketch.min()?, sketch.max()?).round() as u64);
         }

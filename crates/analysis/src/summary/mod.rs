@@ -13,6 +13,7 @@ mod transfers;
 
 pub(crate) use builds::Builds;
 pub(crate) use calls::Calls;
+pub(crate) use clscope_model::entry;
 pub(crate) use durations::Durations;
 pub(crate) use kernels::Kernels;
 pub(crate) use overhead::Costs;
@@ -26,19 +27,6 @@ pub use crate::report::rows::{
     BuildRow, CallRow, Cluster, Cost, DeviceRow, FailedCallRow, KernelRow, Load, Overhead, RangeKernel, RangeRow,
     RankRow, SiteRow, SizeRow, TransferRow, Wall,
 };
-
-/// Entry `index` of a list that grows as ids turn up.
-#[inline(always)]
-pub(crate) fn entry<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
-    #[cold]
-    fn grow<T: Default>(list: &mut Vec<T>, length: usize) {
-        list.resize_with(length, T::default);
-    }
-    if index >= list.len() {
-        grow(list, index + 1);
-    }
-    &mut list[index]
-}
 
 /// Adds to a sum that is unknown until it has a term. A damaged trace can hold any number.
 #[inline]

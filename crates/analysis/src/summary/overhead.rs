@@ -2,7 +2,7 @@
 
 use clscope_format::api::{Role, Work};
 use clscope_format::problem::Code;
-use clscope_model::{Call, Command, Device, Outcome, Problem, Run, count_of};
+use clscope_model::{Call, Command, Device, Launch, Outcome, Problem, RoutineCall, Run, count_of};
 
 use super::entry;
 use crate::report::rows::Overhead;
@@ -39,6 +39,11 @@ impl Costs {
         if matches!(spec.role, Role::Enqueue(_)) && call.number(spec.event).is_some() {
             entry(&mut self.0, call.process).own_events += 1;
         }
+    }
+
+    #[inline(always)]
+    pub fn launch(&mut self, call: &RoutineCall, launch: &Launch<'_>) {
+        launch.event.into_iter().for_each(|_| entry(&mut self.0, call.process).own_events += 1);
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use clscope_format::api::Work;
-use clscope_model::{ArgumentCalls, Call, Command, KernelId, MarkedRange, RangeId, Run};
+use clscope_model::{Call, Command, KernelId, MarkedRange, RangeId, RoutineCall, Run};
 
 use super::entry;
 use crate::report::rows::{RangeKernel, RangeRow};
@@ -43,9 +43,9 @@ impl Ranges {
         call.range.into_iter().for_each(|range| entry(&mut self.0, range).calls += call.repeats);
     }
 
-    #[inline]
-    pub fn argument_calls(&mut self, calls: &ArgumentCalls<'_>) {
-        calls.range.into_iter().for_each(|range| entry(&mut self.0, range).calls += calls.count());
+    #[inline(always)]
+    pub fn routine_call(&mut self, call: &RoutineCall) {
+        call.range.into_iter().for_each(|range| entry(&mut self.0, range).calls += 1);
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use clscope_format::api::Work;
 use clscope_model::manifest::Manifest;
-use clscope_model::{ArgumentCalls, Call, Command, Run, Trace};
+use clscope_model::{Call, Command, RoutineCall, Run, Trace};
 
 use super::entry;
 use crate::report::rows::{Cluster, Load, RankRow};
@@ -29,9 +29,9 @@ impl Ranks {
         }
     }
 
-    #[inline]
-    pub fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {
-        self.load(calls.process, run).into_iter().for_each(|load| load.calls += calls.count());
+    #[inline(always)]
+    pub fn routine_call(&mut self, call: &RoutineCall, run: &Run) {
+        self.load(call.process, run).into_iter().for_each(|load| load.calls += 1);
     }
 
     #[inline]

@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use clscope_format::api::{Function, Role, Work};
-use clscope_model::{Call, Command, KernelId, Run, SiteId};
+use clscope_model::{Call, Command, KernelId, RoutineCall, Run, SiteId};
 
 use super::add;
 use crate::report::rows::{Cost, SiteRow};
@@ -20,6 +20,14 @@ impl Sites {
         cost.count += call.repeats;
         cost.errors += u64::from(call.error().is_some());
         add(&mut cost.total_ns, call.duration_ns());
+    }
+
+    #[inline(always)]
+    pub fn routine_call(&mut self, call: &RoutineCall) {
+        let Some(site) = call.site else { return };
+        let cost = self.0.entry((site, call.function, call.kernel)).or_default();
+        cost.count += 1;
+        add(&mut cost.total_ns, Some(call.duration_ns()));
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::iter::Peekable;
 
 use clscope_format::api::Work;
 use clscope_model::{Command, Outcome, Run, Trace};
-use clscope_store::Table;
+use clscope_store::{CommandReader, Table};
 
 use super::entry;
 use crate::min_heap::MinHeap;
@@ -99,8 +99,21 @@ pub struct Timeline<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    /// `activities` are the tables of the host's builds and waits.
-    pub fn new(trace: &Trace, activities: &'a [Table<'_>; 2], run: &Run) -> Self {
+    /// Returns the wall time's parts, the time in which any device was busy, and each device's. `activities` are the
+    /// tables of the host's builds and waits.
+    #[inline(never)]
+    pub fn divide(
+        trace: &Trace,
+        activities: &'a [Table<'_>; 2],
+        commands: CommandReader<'_>,
+        run: &Run,
+    ) -> (Wall, u64, Vec<DeviceRow>) {
+        let mut timeline = Self::new(trace, activities, run);
+        commands.for_each(|command, watermark| timeline.command(command, watermark));
+        timeline.finish(run)
+    }
+
+    fn new(trace: &Trace, activities: &'a [Table<'_>; 2], run: &Run) -> Self {
         fn spans<'a>(activity: Activity, times: impl Iterator<Item = (u64, u64)> + 'a) -> HostSpans<'a> {
             let spans = times.map(move |(start, end)| Span { start, end, activity, device: None });
             (Box::new(spans) as Box<dyn Iterator<Item = _>>).peekable()
@@ -120,8 +133,8 @@ impl<'a> Timeline<'a> {
     }
 
     /// No command that is still to come starts before `watermark`.
-    #[inline]
-    pub fn command(&mut self, command: &Command, watermark: u64) {
+    #[inline(always)]
+    fn command(&mut self, command: &Command, watermark: u64) {
         *entry(&mut self.commands, command.device) += 1;
         if let Outcome::Timed(times) = command.outcome {
             let activity = match command.work {
@@ -157,8 +170,7 @@ impl<'a> Timeline<'a> {
         };
     }
 
-    /// Also returns the time in which any device was busy.
-    pub fn finish(mut self, run: &Run) -> (Wall, u64, Vec<DeviceRow>) {
+    fn finish(mut self, run: &Run) -> (Wall, u64, Vec<DeviceRow>) {
         self.advance(u64::MAX);
         self.pass_host_spans(u64::MAX);
         let devices = run.devices.iter().enumerate().map(|(id, device)| DeviceRow {

@@ -12,7 +12,7 @@ use clscope_analysis::memory::{Inventory, InventoryWriter, Listing, Selection};
 use clscope_analysis::{Report, invariants};
 use clscope_format::api::Function::{self, *};
 use clscope_model::{Both, Run, Trace, Visitor};
-use clscope_store::{Commands, Lookup, LookupLayout, LookupWriter, Sink, Spool};
+use clscope_store::{CommandReader, Lookup, LookupLayout, LookupWriter, Sink, Spool};
 use fastrand::Rng;
 use serde::Serialize;
 use tempfile::TempDir;
@@ -44,12 +44,9 @@ impl Ingested {
         let mut stored = tempfile::tempfile().unwrap();
         let sink = Sink::new(&stored).unwrap();
         let finish = |Both(mut lookup, inventory): Both<LookupWriter<'_>, InventoryWriter<'_>>,
-                      commands: &Commands<'_>,
+                      [commands]: [CommandReader<'_>; 1],
                       run: &Run| {
-            let mut reader = commands.reader();
-            while let Some(row) = reader.row() {
-                lookup.add_command(&row);
-            }
+            lookup.add_commands(commands);
             (lookup.finish(), inventory.finish(trace, run).unwrap())
         };
         let (report, run, (layout, inventory)) =
@@ -142,7 +139,7 @@ fn folding_calls_of_set_kernel_arg_changes_no_figure() {
 
     for seed in SEEDS {
         let (_folder, trace) = random_trace(seed, STEPS);
-        let (unfolded, ..) = Report::beside(&trace, || WantsEachCall, |_, _, _| (), &|_| {});
+        let (unfolded, ..) = Report::beside(&trace, || WantsEachCall, |_, [], _| (), &|_| {});
         assert_eq!(json(&Report::of(&trace, &|_| {})), json(&unfolded));
     }
 }
@@ -152,10 +149,10 @@ fn a_command_that_is_pending_throughout_holds_nothing_back() {
     let (_folder, trace) = random_trace(4, 4 * STEPS);
     let spool = Spool::default();
     let ((), run, commands) = clscope_store::ingest(&trace, &spool, || (), &|_| {});
-    assert_eq!(commands.stragglers().len(), run.processes.len());
-    let mut reader = commands.reader();
-    while reader.row().is_some() {}
-    assert!(reader.watermark() > run.end_ns * 9 / 10);
+    assert_eq!(commands.reader().stragglers().len(), run.processes.len());
+    let mut last_watermark = 0;
+    commands.reader().for_each(|_, watermark| last_watermark = watermark);
+    assert!(last_watermark > run.end_ns * 9 / 10);
 
     let (report, breaches) = invariants::check(&trace, &|_| {});
     assert_eq!((breaches, report.critical_path.left_out), (vec![], 0));

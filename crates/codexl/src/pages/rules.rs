@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Kind, Object, Returns, Role, Scalar, Work, cl, names};
+use clscope_format::wire::little_endian;
 use rustc_hash::FxHashMap;
 
 use super::{Event, Page, html, index_cell};
@@ -170,10 +171,7 @@ impl Process {
             }
             _ if function == clSetKernelArg => {
                 let bytes = if let Argument::Bytes(bytes) = call.named("arg_value") { &bytes[..] } else { &[] };
-                let is_in_host = self.has_flag(
-                    bytes.iter().rev().fold(0, |handle, &byte| handle << 8 | u64::from(byte)),
-                    cl::MEM_ALLOC_HOST_PTR,
-                );
+                let is_in_host = self.has_flag(little_endian(bytes), cl::MEM_ALLOC_HOST_PTR);
                 set_member(
                     self.host_arguments.entry(subject).or_default(),
                     call.named("arg_index").number().unwrap_or(0),

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use clscope_format::api::{Function, Kind, Returns, Scalar, cl, names, param};
 use clscope_format::arguments::Value;
+use clscope_format::wire::little_endian;
 use clscope_model::Call;
 
 use crate::symbols::EXECUTION_STATUSES;
@@ -49,7 +50,6 @@ fn scalar(scalar: Scalar, value: u64) -> String {
 fn argument(call: &Call<'_>, kind: Kind, value: Value<'_>) -> String {
     let item = |(position, &number): (usize, &u64)| scalar(kind.item(position).unwrap_or(Scalar::Ulong), number);
     let items = |numbers: &[u64]| Vec::from_iter(numbers.iter().enumerate().map(item)).join(",");
-    let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
     match (kind, value) {
         (_, Value::Null) => "NULL".to_owned(),
         (_, Value::Number(number)) => items(&[number]),
@@ -58,11 +58,11 @@ fn argument(call: &Call<'_>, kind: Kind, value: Value<'_>) -> String {
         (Kind::Text, Value::Bytes(bytes)) => string(bytes),
         (Kind::Answer { .. }, Value::Bytes([text @ .., 0])) if is_text(text) => format!("[{}]", string(text)),
         (Kind::Answer { .. }, Value::Bytes(bytes)) if matches!(bytes.len(), 4 | 8) => {
-            let name = EXECUTION_STATUSES.get(number(bytes) as usize).filter(|_| asks_for_status(call));
-            name.map_or_else(|| format!("[{}]", number(bytes)), |name| format!("[{name}]"))
+            let name = EXECUTION_STATUSES.get(little_endian(bytes) as usize).filter(|_| asks_for_status(call));
+            name.map_or_else(|| format!("[{}]", little_endian(bytes)), |name| format!("[{name}]"))
         }
         (Kind::Bytes { .. }, Value::Bytes(bytes)) if (1..=8).contains(&bytes.len()) => {
-            format!("[{:#X}]", number(bytes))
+            format!("[{:#X}]", little_endian(bytes))
         }
         _ => UNKNOWN.to_owned(),
     }

@@ -1,5 +1,7 @@
 //! Places a device's commands on the host's clock.
 
+use std::sync::Arc;
+
 use clscope_format::record::DeviceTimes;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +16,7 @@ const TOLERANCE_NS: u64 = 5_000;
 /// Device time to host time, by straight lines between knots. There are at least two.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Path {
-    knots: Vec<(i64, i64)>,
+    knots: Arc<[(i64, i64)]>,
     /// The segments last used for the times at which commands were queued, and at which they ran. Each is nearly always
     /// the next one wanted, and behind a deep queue they lie far apart.
     #[serde(skip)]
@@ -44,7 +46,7 @@ const RUNNING: usize = 1;
 
 impl Path {
     pub fn through(knots: Vec<(i64, i64)>) -> Self {
-        Self { knots, latest: Default::default() }
+        Self { knots: knots.into(), latest: Default::default() }
     }
 
     /// How far a device time lies outside those that the path was fitted to.
@@ -170,16 +172,15 @@ pub struct QueueOrder {
 impl QueueOrder {
     /// Starts a command no earlier than the one that it followed, by the driver's times.
     #[inline(always)]
-    pub fn keep(&mut self, call: u64, mut times: Times, host: Bracket, reading: Reading) -> Times {
+    pub fn keep(&mut self, call: u64, times: &mut Times, seen_complete_ns: u64, reading: Reading) {
         if call < self.call {
-            return times;
+            return;
         }
         if let Some((_, end)) = self.end.filter(|&(raw, end)| raw <= times.raw.start && end > times.host.start) {
-            let start = end.min(host.seen_complete).max(times.host.start);
+            let start = end.min(seen_complete_ns).max(times.host.start);
             times.adjusted |= reading == Reading::Own && start - times.host.start > TOLERANCE_NS;
             times.host = DeviceTimes { start, end: times.host.end.max(start), ..times.host };
         }
         *self = Self { call, end: Some((times.raw.end, times.host.end)) };
-        times
     }
 }

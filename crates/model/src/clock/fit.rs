@@ -61,7 +61,7 @@ impl ClockFit {
         }
         self.epochs.push(Epoch {
             hearing: Hearing::default(),
-            windows: Windows { bits: FIRST_WINDOW_BITS, bounds: FxHashMap::default() },
+            windows: Windows { bits: FIRST_WINDOW_BITS, bounds: FxHashMap::default(), open: [None; 2] },
             commands: 0,
             latest_offsets: Interval::ANY,
             latest_host: 0,
@@ -113,14 +113,39 @@ impl Bounds {
 struct Windows {
     bits: u32,
     bounds: FxHashMap<u64, Bounds>,
+    /// The windows of the latest weak claim and the latest firm one, with bounds that the map does not have yet.
+    open: [Option<(u64, Bounds)>; 2],
 }
 
 impl Windows {
-    #[inline]
+    #[inline(always)]
     fn narrow(&mut self, claim: Claim) {
-        let bounds = self.bounds.entry(claim.device_time >> self.bits).or_insert(Bounds::ANY);
+        let bounds = match &mut self.open[usize::from(claim.is_firm)] {
+            Some((window, bounds)) if *window == claim.device_time >> self.bits => bounds,
+            _ => self.reopen(claim),
+        };
         let offsets = if claim.is_firm { &mut bounds.firm } else { &mut bounds.weak };
         *offsets = offsets.and(claim.offsets);
+    }
+
+    fn reopen(&mut self, claim: Claim) -> &mut Bounds {
+        let which = usize::from(claim.is_firm);
+        self.close(which);
+        if self.bounds.len() > MAX_WINDOWS {
+            self.close_all();
+        }
+        &mut self.open[which].insert((claim.device_time >> self.bits, Bounds::ANY)).1
+    }
+
+    fn close(&mut self, which: usize) {
+        if let Some((window, bounds)) = self.open[which].take() {
+            self.bounds.entry(window).or_insert(Bounds::ANY).narrow(bounds);
+        }
+    }
+
+    /// Puts all bounds in the map, and doubles the windows until there are few enough.
+    fn close_all(&mut self) {
+        (0..self.open.len()).for_each(|which| self.close(which));
         while self.bounds.len() > MAX_WINDOWS {
             self.bits += 1;
             for (window, bounds) in std::mem::take(&mut self.bounds) {
@@ -130,7 +155,8 @@ impl Windows {
     }
 
     /// A window's bounds hold all through it if they hold at both of its edges.
-    fn fit(self, likely_offset: i64) -> Option<Path> {
+    fn fit(mut self, likely_offset: i64) -> Option<Path> {
+        self.close_all();
         let mut windows: Vec<_> = self.bounds.into_iter().collect();
         windows.sort_unstable_by_key(|&(window, _)| window);
         let mut edges: Vec<(i64, Bounds)> = Vec::new();

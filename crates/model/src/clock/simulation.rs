@@ -147,7 +147,9 @@ fn place_all(driver: Driver, commands: &[Simulated]) -> Vec<Option<Times>> {
     let place = |(command, call): (&Simulated, u64)| {
         let reading = Some(judge(command, previous_end)).filter(|&reading| reading != Reading::LeftOut)?;
         previous_end = Some(command.raw.end);
-        Some(order.keep(call, clock.place(command.raw, command.host, reading), command.host, reading))
+        let mut times = clock.place(command.raw, command.host, reading);
+        order.keep(call, &mut times, command.host.seen_complete, reading);
+        Some(times)
     };
     commands.iter().zip(0..).map(place).collect()
 }

@@ -2,37 +2,20 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
-use std::sync::mpsc;
+use std::io;
+use std::ops::Range;
 use std::thread::Scope;
-use std::{io, iter};
 
-use clscope_format::record::Tag;
 use clscope_format::wire::Decoder;
 
-use super::{Frame, Trace};
-use crate::clock::HostClock;
+use super::{Cursor, Frame, Routines, Trace};
+use crate::threads::{Pool, Pooled, map_ahead};
 
-const FRAMES_READ_AHEAD: usize = 32;
-
-/// A frame that is being read. Its next record's tag and time have been decoded.
-pub struct Cursor {
-    /// Indexes [`Trace::frames`].
-    pub frame: usize,
-    pub tag: Tag,
-    pub ns: u64,
-    /// Stands at the record's body.
-    pub decoder: Decoder,
-    /// No record of this frame has been handed out before.
-    pub is_first: bool,
-    pub clock: HostClock,
-}
-
-impl Cursor {
-    /// The order of records. One thread's frames are numbered in order, so its records stay in order on a tie.
-    fn key(&self) -> (u64, usize) {
-        (self.ns, self.frame)
-    }
-}
+/// Frames are read ahead in groups of at least this many bytes, since waking a thread for each small one would take
+/// longer than reading it.
+const GROUP_BYTES: usize = 96 << 10;
+/// Rows take several times the room of their records. While more frames than this are open, the next goes without.
+const MAX_OPEN_WITH_ROWS: usize = 32;
 
 /// A frame that waits its turn, with its key. The earliest is the greatest.
 struct Parked((u64, usize), Box<Cursor>);
@@ -60,8 +43,8 @@ impl PartialEq for Parked {
 impl Eq for Parked {}
 
 pub enum Next<'a> {
-    /// The caller must read the record's body, or else call [`Merge::abandon_frame`]. It may read on in the frame, up to
-    /// the time that is given.
+    /// The caller must read the record's body or the row, or else call [`Merge::abandon_frame`]. It may read more rows,
+    /// up to the time that is given.
     Record(&'a mut Cursor, u64),
     /// This frame has no more records.
     FrameEnd { frame: usize, intact: bool },
@@ -69,8 +52,8 @@ pub enum Next<'a> {
 
 pub struct Merge<'a> {
     trace: &'a Trace,
-    /// The records of each frame from `unopened` on.
-    contents: Box<dyn Iterator<Item = io::Result<Vec<u8>>> + 'a>,
+    /// The contents of each frame from `unopened` on.
+    contents: Box<dyn Iterator<Item = io::Result<Box<Cursor>>> + 'a>,
     unopened: usize,
     current: Option<Box<Cursor>>,
     /// `current` goes on until its key reaches this.
@@ -80,22 +63,16 @@ pub struct Merge<'a> {
 }
 
 impl<'a> Merge<'a> {
-    /// A long trace's frames are read and checked ahead, by a thread that ends when the merge is dropped.
-    pub fn new<'scope>(trace: &'a Trace, scope: &'scope Scope<'scope, '_>) -> Self
-    where
-        'a: 'scope,
-    {
-        let mut reads = trace.frames.iter().map(|frame| frame.read(&trace.logs[frame.log]));
-        let contents: Box<dyn Iterator<Item = _>> = if trace.frames.len() > FRAMES_READ_AHEAD {
-            // In groups, since waking a thread for each frame would take as long as reading it.
-            let (sender, groups) = mpsc::sync_channel(1);
-            let next_group = move || {
-                Some(Vec::from_iter(reads.by_ref().take(FRAMES_READ_AHEAD / 4))).filter(|group| !group.is_empty())
-            };
-            scope.spawn(move || iter::from_fn(next_group).try_for_each(|group| sender.send(group).map_err(drop)));
-            Box::new(groups.into_iter().flatten())
+    /// A long trace's frames are read ahead, by threads that end when the merge is dropped. Only if `has_rows` are their
+    /// routine records decoded to rows.
+    pub fn new(trace: &'a Trace, has_rows: bool, scope: &'a Scope<'a, '_>) -> Self {
+        let pool = has_rows.then(Pool::default);
+        let read_one = move |frame| read(trace, frame, pool.as_ref());
+        let contents: Box<dyn Iterator<Item = _>> = if trace.is_long() {
+            let read_group = move |group: &Range<usize>| Vec::from_iter(group.clone().map(&read_one));
+            Box::new(map_ahead(scope, groups(&trace.frames), read_group).flatten())
         } else {
-            Box::new(reads)
+            Box::new((0..trace.frames.len()).map(read_one))
         };
         Self {
             trace,
@@ -111,13 +88,15 @@ impl<'a> Merge<'a> {
     #[inline(always)]
     pub fn next(&mut self) -> Option<Next<'_>> {
         if let Some(cursor) = &mut self.current {
-            if cursor.decoder.remaining() == 0 {
-                return self.current.take().map(|cursor| Next::FrameEnd { frame: cursor.frame, intact: true });
+            match cursor.advance() {
+                Ok(true) => cursor.is_first = false,
+                Ok(false) => {
+                    return self.current.take().map(|cursor| Next::FrameEnd { frame: cursor.frame, intact: true });
+                }
+                Err(_) => return self.abandon_frame(),
             }
-            let Ok((tag, ticks)) = cursor.decoder.begin() else { return self.abandon_frame() };
-            (cursor.tag, cursor.ns, cursor.is_first) = (tag, cursor.clock.ns(ticks), false);
             if cursor.key() < self.limit {
-                return self.current.as_deref_mut().map(|cursor| Next::Record(cursor, self.limit.0));
+                return self.current.as_deref_mut().map(|cursor| { let until_ns = until_ns(cursor.frame, self.limit); Next::Record(cursor, until_ns) });
             }
         }
         self.switch()
@@ -147,12 +126,12 @@ impl<'a> Merge<'a> {
                 let frame = self.unopened;
                 self.unopened += 1;
                 let Some(cursor) = self.open(frame) else { return Some(Next::FrameEnd { frame, intact: false }) };
-                self.parked.push(Parked(cursor.key(), Box::new(cursor)));
+                self.parked.push(Parked(cursor.key(), cursor));
             }
             self.current = Some(self.parked.pop()?.1);
         }
         self.limit = self.unopened_key().min(self.parked_key());
-        self.current.as_deref_mut().map(|cursor| Next::Record(cursor, self.limit.0))
+        self.current.as_deref_mut().map(|cursor| { let until_ns = until_ns(cursor.frame, self.limit); Next::Record(cursor, until_ns) })
     }
 
     fn unopened_key(&self) -> (u64, usize) {
@@ -163,22 +142,53 @@ impl<'a> Merge<'a> {
         self.parked.peek().map_or((u64::MAX, 0), |earliest| earliest.0)
     }
 
-    fn open(&mut self, index: usize) -> Option<Cursor> {
+    fn open(&mut self, index: usize) -> Option<Box<Cursor>> {
         let frame = &self.trace.frames[index];
-        let log = &self.trace.logs[frame.log];
-        let records = self.contents.next()?.inspect_err(|error| self.fault(frame, error.to_string())).ok()?;
-        let mut decoder = Decoder::new(records, frame.header.start_ticks);
-        let Ok((tag, ticks)) = decoder.begin() else {
+        let mut cursor = self.contents.next()?.inspect_err(|error| self.fault(frame, error.to_string())).ok()?;
+        if self.parked.len() >= MAX_OPEN_WITH_ROWS {
+            cursor.routines = Pooled::default();
+        }
+        if cursor.advance() != Ok(true) {
             if !frame.is_cut() {
                 self.fault(frame, format!("{} bytes of records make no sense", frame.header.length));
             }
             return None;
-        };
-        let clock = self.trace.launchers[log.launcher].clock;
-        Some(Cursor { frame: index, tag, ns: clock.ns(ticks), decoder, is_first: true, clock })
+        }
+        Some(cursor)
     }
 
     fn fault(&mut self, frame: &Frame, fault: String) {
         self.faults.push(format!("{}: {fault}", frame.file_name(&self.trace.logs[frame.log])));
     }
+}
+
+/// A frame's records come before the `limit` while they are earlier than this.
+#[inline(always)]
+fn until_ns(frame: usize, (ns, other): (u64, usize)) -> u64 {
+    ns.saturating_add(u64::from(frame < other))
+}
+
+fn groups(frames: &[Frame]) -> Vec<Range<usize>> {
+    /// Each frame of a group has storage for rows, however small it is.
+    const LEAST_FRAME_BYTES: usize = GROUP_BYTES / 16;
+    let (mut groups, mut first, mut bytes) = (Vec::new(), 0, 0);
+    for (frame, end) in frames.iter().zip(1..) {
+        bytes += LEAST_FRAME_BYTES.max(frame.header.length as usize);
+        if bytes >= GROUP_BYTES || end == frames.len() {
+            groups.push(first..end);
+            (first, bytes) = (end, 0);
+        }
+    }
+    groups
+}
+
+fn read(trace: &Trace, index: usize, pool: Option<&Pool<Routines>>) -> io::Result<Box<Cursor>> {
+    let (frame, mut routines) = (&trace.frames[index], pool.map(Pool::take).unwrap_or_default());
+    let log = &trace.logs[frame.log];
+    let (mut decoder, clock) =
+        (Decoder::new(frame.read(log)?, frame.header.start_ticks), trace.launchers[log.launcher].clock);
+    if pool.is_some() {
+        routines.decode(&mut decoder, clock);
+    }
+    Ok(Box::new(Cursor::new(index, decoder, routines, clock)))
 }

@@ -1,10 +1,12 @@
 //! The trace folder. It may come from a stranger, so only plain files inside it are ever opened.
 
+mod cursor;
 mod log;
 mod lookup;
 mod merge;
 mod pauses;
 mod ranks;
+mod routines;
 mod runs;
 
 use std::fs::{self, File};
@@ -14,10 +16,12 @@ use std::path::{Path, PathBuf};
 use clscope_format::frame::Header;
 use clscope_format::problem::Code;
 use clscope_format::{VERSION, layout};
+pub(crate) use cursor::Cursor;
 pub(crate) use log::{Frame, Log};
 pub use lookup::{FrameId, StoredCall};
-pub(crate) use merge::{Cursor, Merge, Next};
+pub(crate) use merge::{Merge, Next};
 pub(crate) use pauses::{Stretches, union};
+pub(crate) use routines::{LaunchRow, Routines, Row};
 use runs::Folders;
 pub use runs::launcher_folders;
 use serde::Deserialize;
@@ -201,6 +205,12 @@ impl Trace {
     /// Whether nothing was still writing to the trace when it was opened.
     pub fn is_finished(&self) -> bool {
         self.launchers.iter().all(|launcher| !launcher.live) && self.logs.iter().all(|log| !log.live)
+    }
+
+    /// Whether the trace takes long enough to read for more threads to pay.
+    pub fn is_long(&self) -> bool {
+        const LONG_BYTES: u64 = 512 << 10;
+        self.size() >= LONG_BYTES
     }
 
     /// The bytes of records in all logs.

@@ -1,255 +1,199 @@
-//! Follows each command from its enqueue to its times.
-//!
-//! A command is known by its event's handle. The agent holds the event until the times are in the
-//! log, so the driver cannot reuse the handle in between.
-
-use std::collections::VecDeque;
+//! Turns enqueues and waits into [`Note`]s, and takes those to whatever follows the commands in this pass.
 
 use clscope_format::api::Function::*;
 use clscope_format::api::{Object, Role, Work, cl, param};
-use clscope_format::record::{DeviceTimes, Untimed};
-use rustc_hash::FxHashMap;
 
-use super::OpenCall;
-use super::catalog::Catalog;
+use super::join::{Joiner, Note};
 use super::objects::{Detail, Objects, number};
-use super::templates::Shared;
-use super::transfers::Transfers;
-use crate::clock::{Bracket, Reading, Stamps};
-use crate::{Finish, Kernel, Outcome, QueueId, RawCommand, RawOutcome, Run, Shape, Template};
+use super::templates::{Key, Slot};
+use super::{OpenCall, Pass, Walk};
+use crate::{Entry, Finish, Kernel, KernelId, KernelState, RawCommand, Shape, Template, TemplateId, Visitor};
 
-/// The times follow their wait closely, so few waits need to be remembered.
-const WAITS_KEPT: usize = 32;
-
-/// A command whose fate is known.
-pub type Retired = (Shared, RawCommand);
-
-struct Pending {
-    template: Shared,
-    call: u64,
-    bytes: Option<u64>,
-    capture: Option<u32>,
-    host: Bracket,
+/// Is shown each command of a scan, in the order in which their fates become known.
+pub trait CommandSink: Send {
+    fn command(&mut self, id: TemplateId, template: &Template, command: &RawCommand);
 }
 
-impl Pending {
+impl<V: Visitor> Walk<'_, V> {
+    /// The note is made where it will lie, since copying one that has just been written stalls the processor.
     #[inline(always)]
-    fn retired(self, outcome: RawOutcome) -> Retired {
-        let Self { template, call, bytes, capture, host } = self;
-        (template, RawCommand { call, bytes, capture, enqueued_ns: host.enqueue_start, outcome })
-    }
-}
-
-#[derive(Default)]
-struct QueueState {
-    /// The latest waits, newest first: each saw complete, at its second time, all that was enqueued by its first.
-    waits: VecDeque<(u64, u64)>,
-    /// The call of the latest command that was timed, and the driver's time for its end.
-    last_timed: Option<(u64, u64)>,
-}
-
-impl QueueState {
-    fn note_wait(&mut self, enqueued_by: u64, ns: u64) {
-        match self.waits.front_mut() {
-            Some((latest, end)) if *end == ns => *latest = enqueued_by.max(*latest),
-            _ => {
-                self.waits.truncate(WAITS_KEPT - 1);
-                self.waits.push_front((enqueued_by, ns));
-            }
+    pub(super) fn note(&mut self, process: usize, note: impl Fn() -> Note) {
+        match &mut self.pass {
+            Pass::Piped(notes) if process == self.noted_process => notes.push(note),
+            _ => self.note_rare(process, note()),
         }
     }
 
-    /// When a command whose enqueue ended then was first seen complete, by a wait that covered it.
-    #[inline]
-    fn seen_complete(&self, enqueue_end: u64) -> u64 {
-        let later = self.waits.iter().take_while(|(_, end)| *end >= enqueue_end);
-        later.filter(|(enqueued_by, _)| *enqueued_by >= enqueue_end).map(|&(_, end)| end).min().unwrap_or(u64::MAX)
+    #[inline(never)]
+    pub(super) fn note_rare(&mut self, process: usize, note: Note) {
+        if std::mem::replace(&mut self.noted_process, process) != process {
+            self.pass_on(Note::Process(process));
+        }
+        self.pass_on(note);
     }
-}
 
-#[derive(Default)]
-pub struct Commands {
-    pending: FxHashMap<u64, Pending>,
-    queues: FxHashMap<QueueId, QueueState>,
-    transfers: Transfers,
-}
-
-impl Commands {
-    /// Takes note of a successful call. Returns a command whose times will never come.
     #[inline(always)]
-    pub(super) fn apply(
-        &mut self,
-        call: &OpenCall,
-        finish: Finish,
-        process: usize,
-        objects: &mut Objects,
-        catalog: &mut Catalog,
-    ) -> Option<Retired> {
-        let arguments = &call.arguments;
-        match (call.function, call.function.spec().role) {
-            (_, Role::Enqueue(work)) => return self.enqueue(call, work, finish, process, objects, catalog),
-            (clFinish, _) if !self.pending.is_empty() => {
-                let (queue, ..) = objects.locate_queue(number(arguments, 0), process, catalog);
-                self.queues.entry(queue).or_default().note_wait(call.start_ns, finish.end_ns);
+    pub(super) fn pass_on(&mut self, note: Note) {
+        match &mut self.pass {
+            Pass::Piped(notes) => notes.push(|| note),
+            _ => self.join(&note),
+        }
+    }
+
+    #[inline(never)]
+    fn join(&mut self, note: &Note) {
+        let (visitor, run) = (&mut *self.visitor, &self.catalog.run);
+        match &mut self.pass {
+            Pass::Calls | Pass::Piped(_) => {}
+            Pass::Joining(joiner, sink) => joiner.follow(note, &mut |definition, command| {
+                visitor.raw_command(definition.id, &definition.template, command, run);
+                sink.command(definition.id, &definition.template, command);
+            }),
+            Pass::Walk { joiner, placer, .. } => joiner.follow(note, &mut |definition, command| {
+                let template = &definition.template;
+                visitor.command(&template.command(command, placer.outcome(template, command)), run);
+            }),
+        }
+    }
+
+    /// The slot of a command's template. `key.queue` is ignored, in favour of the queue's handle.
+    #[inline(always)]
+    pub(super) fn slot_of(&mut self, process: usize, queue: u64, work: Work, key: Key<'_>) -> Slot {
+        let (queue, device, clock) = self.processes[process].objects.locate_queue(queue, process, &mut self.catalog);
+        let (slot, is_known) = self.catalog.templates.find(Key { queue, ..key });
+        if !is_known {
+            let Key { function, kernel, shape, local_argument_bytes, site, range, .. } = key;
+            let shape = shape.copied();
+            let template = Template {
+                kernel,
+                queue,
+                function,
+                work,
+                process,
+                device,
+                clock,
+                shape,
+                local_argument_bytes,
+                site,
+                range,
+            };
+            let definition = self.catalog.templates.define(slot, template, &self.catalog.run);
+            self.pass_on(Note::Defined(slot, definition));
+        }
+        slot
+    }
+
+    /// Takes note of the call that a thread has just left, which succeeded.
+    #[inline(always)]
+    pub(super) fn follow_commands(&mut self, thread: usize, finish: Finish) {
+        let (process, depth) = (self.threads[thread].process, self.threads[thread].depth);
+        let OpenCall { function, start_ns, ref arguments, .. } = self.threads[thread].stack[depth];
+        match (function, function.spec().role) {
+            (_, Role::Enqueue(work)) => self.enqueue(thread, work, finish),
+            (clFinish, _) => {
+                let queue = self.processes[process].objects.get(Object::Queue, number(arguments, 0));
+                if let Some(&Entry { detail: Detail::Queue { id: queue, .. }, .. }) = queue {
+                    self.note_rare(process, Note::Finished { queue, start_ns, end_ns: finish.end_ns });
+                }
             }
             (clWaitForEvents, _) => {
-                let events = arguments.recorded(param::clWaitForEvents::event_list).numbers();
-                events.iter().for_each(|&event| self.seen_complete(event, finish.end_ns, &catalog.run));
+                let event = |walk: &Self, at: usize| {
+                    let arguments = &walk.threads[thread].stack[depth].arguments;
+                    arguments.recorded(param::clWaitForEvents::event_list).numbers().get(at).copied()
+                };
+                for at in 0.. {
+                    let Some(event) = event(self, at) else { break };
+                    self.note_rare(process, Note::SeenComplete { event, ns: finish.end_ns });
+                }
             }
             (clGetEventInfo, _) => {
                 use param::clGetEventInfo::*;
                 if number(arguments, param_name) == u64::from(cl::EVENT_COMMAND_EXECUTION_STATUS)
                     && arguments.recorded(param_value).bytes() == cl::COMPLETE.to_le_bytes()
                 {
-                    self.seen_complete(number(arguments, event), finish.end_ns, &catalog.run);
+                    self.note_rare(process, Note::SeenComplete { event: number(arguments, event), ns: finish.end_ns });
                 }
             }
             _ => {}
         }
-        None
     }
 
-    pub fn note_capture(&mut self, event: u64, capture: u32) {
-        if let Some(pending) = self.pending.get_mut(&event) {
-            pending.capture = Some(capture);
-        }
-    }
-
-    fn seen_complete(&mut self, event: u64, ns: u64, run: &Run) {
-        let Some(Pending { template, host, .. }) = self.pending.get_mut(&event) else { return };
-        if ns < host.seen_complete {
-            host.seen_complete = ns;
-            if !run.queues[template.1.queue].out_of_order {
-                self.queues.entry(template.1.queue).or_default().note_wait(host.enqueue_start, ns);
+    fn enqueue(&mut self, thread: usize, work: Work, finish: Finish) {
+        let thread = &self.threads[thread];
+        let (process, call) = (thread.process, &thread.stack[thread.depth]);
+        let OpenCall { index, function, start_ns, site, range, ref arguments, .. } = *call;
+        let (spec, state) = (function.spec(), &mut self.processes[process]);
+        let queue = spec.queue.map_or_else(|| command_buffers_queue(call, &state.objects), |at| number(arguments, at));
+        let (kernel, local_argument_bytes) = match work {
+            Work::Kernel => {
+                let known = spec.kernel.and_then(|at| state.objects.kernel(number(arguments, at)));
+                let name = if function == clEnqueueNativeKernel { "(native kernel)" } else { UNKNOWN_KERNEL };
+                let (kernel, bytes) = launched(known, name, &mut self.catalog);
+                (Some(kernel), bytes)
             }
-        }
-    }
-
-    fn enqueue(
-        &mut self,
-        call: &OpenCall,
-        work: Work,
-        finish: Finish,
-        process: usize,
-        objects: &mut Objects,
-        catalog: &mut Catalog,
-    ) -> Option<Retired> {
-        let (function, spec, arguments) = (call.function, call.function.spec(), &call.arguments);
-        let queue = spec.queue.map_or_else(|| command_buffers_queue(call, objects), |queue| number(arguments, queue));
-        let (queue, device, clock) = objects.locate_queue(queue, process, catalog);
-        let mut local_argument_bytes = 0;
-        let kernel = (work == Work::Kernel).then(|| {
-            let state = spec.kernel.and_then(|kernel| objects.get(Object::Kernel, number(arguments, kernel)));
-            match state.map(|entry| &entry.detail) {
-                Some(Detail::Kernel(state @ crate::KernelState { id: Some(id), .. })) => {
-                    local_argument_bytes = state.local_argument_bytes();
-                    *id
-                }
-                _ if function == clEnqueueNativeKernel => {
-                    catalog.kernel(Kernel { name: "(native kernel)".into(), build: None })
-                }
-                _ => catalog.kernel(Kernel { name: "(unknown kernel)".into(), build: None }),
-            }
-        });
-        let shape = match function {
-            clEnqueueNDRangeKernel => {
-                use param::clEnqueueNDRangeKernel::{global_work_size, local_work_size};
-                Some(Shape::new(
-                    arguments.recorded(global_work_size).numbers(),
-                    arguments.recorded(local_work_size).numbers(),
-                ))
-            }
-            clEnqueueNDCountKernelINTEL => {
-                use param::clEnqueueNDCountKernelINTEL::{local_work_size, workgroup_count};
-                let local = arguments.recorded(local_work_size).numbers();
-                let groups = arguments.recorded(workgroup_count).numbers().iter().zip(local);
-                Some(Shape::new(&Vec::from_iter(groups.map(|(count, size)| count.saturating_mul(*size))), local))
-            }
-            clEnqueueTask => Some(Shape::new(&[1], &[1])),
-            _ => None,
+            _ => (None, 0),
         };
         let bytes = work
             .is_transfer()
-            .then(|| self.transfers.bytes(function, work, arguments, finish.returned, objects))
+            .then(|| state.transfers.bytes(function, work, arguments, finish.returned, &state.objects))
             .flatten();
-        let (site, range) = (call.site, call.range);
-        let template = Template {
-            kernel,
-            queue,
-            function,
-            work,
-            process,
-            device,
-            clock,
-            shape,
-            local_argument_bytes,
-            site,
-            range,
-        };
-        let host = Bracket { enqueue_start: call.start_ns, enqueue_end: finish.end_ns, seen_complete: u64::MAX };
-        let pending =
-            Pending { template: catalog.templates.share(template), call: call.index, bytes, capture: None, host };
+        let event = spec.event.and_then(|event| arguments.recorded_number(event)).unwrap_or(0);
+        let (blocks, shape) = (spec.blocking.is_some_and(|blocking| number(arguments, blocking) != 0), shape_of(call));
 
-        let Some(event @ 1..) = spec.event.and_then(|event| arguments.recorded_number(event)) else {
-            // The agent lends an event to every launch that it means to time.
-            let is_skipped = kernel.is_some() && !catalog.run.is_imported;
-            let outcome = if is_skipped { Outcome::Skipped(None) } else { Outcome::NoEvent };
-            return Some(pending.retired(RawOutcome::Settled(outcome)));
-        };
-        // One that is pushed out had its times in a part of the log that is lost.
-        let pushed_out = self.pending.insert(event, pending);
-        if spec.blocking.is_some_and(|blocking| number(arguments, blocking) != 0) {
-            self.seen_complete(event, finish.end_ns, &catalog.run);
-        }
-        pushed_out.map(|pending| pending.retired(RawOutcome::Settled(Outcome::Unfinished)))
+        let key = Key { function, queue: 0, kernel, shape: shape.as_ref(), local_argument_bytes, site, range };
+        let (slot, has_bytes, bytes) = (self.slot_of(process, queue, work, key), bytes.is_some(), bytes.unwrap_or(0));
+        let end_ns = finish.end_ns;
+        self.note(process, || Note::Enqueued { slot, blocks, has_bytes, bytes, event, call: index, start_ns, end_ns });
     }
+}
 
-    /// `None` for the second copy of a command's times.
-    #[inline(always)]
-    pub fn retire(&mut self, event: u64, times: Result<DeviceTimes, Untimed>, ns: u64, run: &Run) -> Option<Retired> {
-        let pending = self.pending.remove(&event)?;
-        let outcome = match times {
-            Ok(raw) => self.judge(&pending, raw, ns, run),
-            Err(Untimed::SKIPPED) => RawOutcome::Settled(Outcome::Skipped(None)),
-            Err(Untimed { execution_status: 0, query_status }) => RawOutcome::Settled(Outcome::Refused(query_status)),
-            Err(Untimed { execution_status, .. }) => RawOutcome::Settled(Outcome::Failed(execution_status)),
-        };
-        Some(pending.retired(outcome))
-    }
-
-    /// Decides whether to believe the times that the agent read at `ns`.
-    #[inline(always)]
-    fn judge(&mut self, pending: &Pending, raw: DeviceTimes, ns: u64, run: &Run) -> RawOutcome {
-        let template = &pending.template.1;
-        let queue = self.queues.entry(template.queue).or_default();
-        let seen_complete = pending.host.seen_complete.min(ns).min(queue.seen_complete(pending.host.enqueue_end));
-        let host = Bracket { seen_complete, ..pending.host };
-        let is_latest = queue.last_timed.is_none_or(|(call, _)| call < pending.call);
-        let previous = queue.last_timed.filter(|_| is_latest && !run.queues[template.queue].out_of_order);
-        let stamps = Stamps::of(template.function, template.work, &run.devices[template.device]);
-        match stamps.judge(raw, host, previous.map(|(_, end)| end)) {
-            Reading::LeftOut => RawOutcome::Settled(Outcome::Implausible(raw)),
-            reading => {
-                if is_latest {
-                    queue.last_timed = Some((pending.call, raw.end));
-                }
-                RawOutcome::Stamped { raw, host, reading }
-            }
+/// Follows the notes that a scan sends from another thread. Returns [`Joiner::earliest`].
+pub(super) fn join_all<B: std::ops::Deref<Target = Vec<Note>>>(
+    batches: impl IntoIterator<Item = B>,
+    sink: &mut impl CommandSink,
+) -> Vec<u64> {
+    let mut joiner = Joiner::default();
+    for batch in batches {
+        for note in batch.iter() {
+            joiner.follow(note, &mut |definition, command| sink.command(definition.id, &definition.template, command));
         }
     }
+    joiner.earliest
+}
 
-    /// The commands that are still pending, oldest first.
-    pub fn into_unfinished(self) -> impl Iterator<Item = Retired> {
-        let mut commands = Vec::from_iter(self.pending.into_values());
-        commands.sort_unstable_by_key(|pending| pending.call);
-        commands.into_iter().map(|pending| pending.retired(RawOutcome::Settled(Outcome::Unfinished)))
+pub(super) const UNKNOWN_KERNEL: &str = "(unknown kernel)";
+
+/// A launch's kernel, and the bytes of its `__local` arguments. A kernel that is not known gets the name given.
+#[inline(always)]
+pub(super) fn launched(state: Option<&KernelState>, name: &str, catalog: &mut super::Catalog) -> (KernelId, u64) {
+    match state {
+        Some(state @ KernelState { id: Some(id), .. }) => (*id, state.local_argument_bytes()),
+        _ => (catalog.kernel(Kernel { name: name.into(), build: None }), 0),
+    }
+}
+
+fn shape_of(OpenCall { function, arguments, .. }: &OpenCall) -> Option<Shape> {
+    let list = |position| arguments.recorded(position).numbers();
+    match function {
+        clEnqueueNDRangeKernel => {
+            use param::clEnqueueNDRangeKernel::{global_work_size, local_work_size};
+            Some(Shape::new(list(global_work_size), list(local_work_size)))
+        }
+        clEnqueueNDCountKernelINTEL => {
+            use param::clEnqueueNDCountKernelINTEL::{local_work_size, workgroup_count};
+            let groups = list(workgroup_count).iter().zip(list(local_work_size));
+            let global = Vec::from_iter(groups.map(|(count, size)| count.saturating_mul(*size)));
+            Some(Shape::new(&global, list(local_work_size)))
+        }
+        clEnqueueTask => Some(Shape::new(&[1], &[1])),
+        _ => None,
     }
 }
 
 fn command_buffers_queue(call: &OpenCall, objects: &Objects) -> u64 {
     use param::clEnqueueCommandBufferKHR::{command_buffer, queues};
     let own = match objects.get(Object::CommandBuffer, number(&call.arguments, command_buffer)) {
-        Some(crate::Entry { detail: Detail::CommandBuffer { queue }, .. }) => *queue,
+        Some(Entry { detail: Detail::CommandBuffer { queue }, .. }) => *queue,
         _ => 0,
     };
     call.arguments.recorded(queues).number().unwrap_or(own)

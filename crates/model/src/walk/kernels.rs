@@ -1,12 +1,11 @@
 //! A kernel object, and what its arguments are at this moment.
 
-use clscope_format::api::{Function, Object, param};
+use clscope_format::api::{Function, param};
 use clscope_format::arguments::Value;
 
 use super::OpenCall;
-use super::objects::{Detail, Objects, number};
-use crate::store::Cursor;
-use crate::{ArgumentCall, BuildId, KernelId};
+use super::objects::{Objects, number};
+use crate::{BuildId, KernelId};
 
 /// Later arguments are not followed.
 const MAX_ARGUMENTS: usize = 256;
@@ -33,20 +32,20 @@ pub enum KernelArgument {
 }
 
 impl KernelArgument {
+    /// The argument that a value is, provided that any which could be a memory object's handle is one.
     #[inline(always)]
-    fn of(value: &[u8], objects: &Objects) -> Self {
-        let word = match *value {
-            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
-            [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
-            _ => return Self::Plain,
-        };
-        if objects.is_memory(word) { Self::Memory(word) } else { Self::Plain }
+    pub(crate) fn if_handle(value: &[u8]) -> Self {
+        match *value {
+            [a, b, c, d] => Self::Memory(u32::from_le_bytes([a, b, c, d]).into()),
+            [a, b, c, d, e, f, g, h] => Self::Memory(u64::from_le_bytes([a, b, c, d, e, f, g, h])),
+            _ => Self::Plain,
+        }
     }
 }
 
 impl KernelState {
     #[inline(always)]
-    fn set(&mut self, index: u64, argument: KernelArgument) {
+    pub(super) fn set(&mut self, index: u64, argument: KernelArgument) {
         if let Ok(index @ ..MAX_ARGUMENTS) = usize::try_from(index) {
             if index >= self.arguments.len() {
                 self.arguments.resize(index + 1, KernelArgument::Unset);
@@ -80,46 +79,7 @@ pub(super) fn set_argument(call: &OpenCall, objects: &mut Objects) {
             KernelArgument::Pointer(number(arguments, param::clSetKernelArgSVMPointer::arg_value))
         }
         Value::Null => KernelArgument::Local(number(arguments, arg_size)),
-        value => KernelArgument::of(value.bytes(), objects),
+        value => KernelArgument::if_handle(value.bytes()),
     };
-    if let Some(Detail::Kernel(state)) = objects.detail(Object::Kernel, number(arguments, kernel)) {
-        state.set(number(arguments, arg_index), argument);
-    }
-}
-
-/// Follows the calls of `clSetKernelArg` that come next, up to `room` of them that return before `until_ns`. Puts them
-/// in `calls`, and returns their total and longest times.
-#[inline(never)]
-pub(super) fn set_arguments(
-    cursor: &mut Cursor,
-    (until_ns, room): (u64, usize),
-    objects: &mut Objects,
-    calls: &mut Vec<ArgumentCall>,
-) -> (u64, u64) {
-    let (clock, mut total_ns, mut longest_ns, mut latest_kernel) = (cursor.clock, 0, 0, None);
-    calls.clear();
-    cursor.decoder.set_arguments(
-        #[inline(always)]
-        |call| {
-            let (start_ns, end_ns) = (clock.ns(call.start_ticks), clock.ns(call.end_ticks));
-            if end_ns >= until_ns || calls.len() == room {
-                return false;
-            }
-            (total_ns, longest_ns) = (total_ns + (end_ns - start_ns), longest_ns.max(end_ns - start_ns));
-            let argument =
-                call.value.map_or(KernelArgument::Local(call.size), |bytes| KernelArgument::of(bytes, objects));
-            let place = match latest_kernel {
-                Some((handle, place)) if handle == call.kernel => place,
-                _ => latest_kernel.insert((call.kernel, objects.place(Object::Kernel, call.kernel))).1,
-            };
-            let mut kernel = None;
-            if let Some(Detail::Kernel(state)) = place.map(|place| objects.detail_at(place)) {
-                state.set(call.index, argument);
-                kernel = state.id;
-            }
-            calls.push(ArgumentCall { start_ns, end_ns, kernel });
-            true
-        },
-    );
-    (total_ns, longest_ns)
+    objects.set_argument(number(arguments, kernel), number(arguments, arg_index), argument);
 }

@@ -7,7 +7,7 @@ use clscope_format::capture::{Dispatch, Ending};
 use super::{Progress, Visitor};
 use crate::store::{Stretches, union};
 use crate::{
-    ArgumentCalls, Binding, Call, CodeChange, Command, FrameId, MarkedRange, Outcome, RawCommand, Run, Template,
+    Binding, Call, CodeChange, Command, FrameId, Launch, MarkedRange, Outcome, RawCommand, RoutineCall, Run, Template,
     TemplateId, Trace,
 };
 
@@ -42,6 +42,8 @@ struct Finder<'a> {
 }
 
 impl Visitor for Finder<'_> {
+    const TAKES_ROUTINE_CALLS: bool = true;
+
     fn range(&mut self, range: &MarkedRange, run: &Run) {
         if self.name == Some(&run.ranges[range.name].name) {
             self.by_process[range.process].push((range.start_ns, range.end_ns));
@@ -101,12 +103,21 @@ impl<V> Limited<'_, V> {
 impl<V: Visitor> Visitor for Limited<'_, V> {
     const SEES_ARGUMENTS_BEGIN: bool = V::SEES_ARGUMENTS_BEGIN;
     const SEES_BINDINGS: bool = V::SEES_BINDINGS;
-    const FOLDS_ARGUMENTS: bool = V::FOLDS_ARGUMENTS;
+    const SEES_RAW_COMMANDS: bool = V::SEES_RAW_COMMANDS;
+    const TAKES_ROUTINE_CALLS: bool = V::TAKES_ROUTINE_CALLS;
 
-    /// A walk folds no calls of a trace that has a limit.
     #[inline(always)]
-    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {
-        self.1.argument_calls(calls, run);
+    fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>, run: &Run) {
+        if self.holds(call.process, call.start_ns) {
+            self.1.routine_call(call, handle, run);
+        }
+    }
+
+    #[inline(always)]
+    fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, run: &Run) {
+        if self.holds(call.process, call.start_ns) {
+            self.1.routine_launch(call, launch, run);
+        }
     }
 
     #[inline(always)]

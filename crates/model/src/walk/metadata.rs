@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use clscope_format::api::{Object, cl};
 use clscope_format::problem::Code;
 use clscope_format::record::{Injection, LineTables, MetadataRecord, Topic};
+use clscope_format::wire::little_endian;
 
 use super::catalog::Catalog;
 use super::objects::Detail;
@@ -136,10 +137,6 @@ pub(super) fn apply(
 /// Up to the terminator, if there is one.
 fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
-}
-
-pub(super) fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
 /// Three `size_t`s of the recorded process, whatever their width.

@@ -1,47 +1,46 @@
 //! Turns the merged records into calls and commands.
-//!
-//! The first pass over a log, a scan, shows calls and raw commands. From those, each device's clock is fitted. A walk
-//! is a second pass with the same code, which can then show each command on the trace's clock.
 
 mod catalog;
 mod commands;
+mod join;
 pub mod kernels;
 pub mod limit;
 mod metadata;
 pub mod objects;
+mod passes;
 pub mod prepass;
 mod prepass_cache;
 mod programs;
 mod ranges;
+mod routine;
 mod sites;
 mod templates;
 mod transfers;
 mod visitor;
 
 use std::ops::ControlFlow;
-use std::sync::OnceLock;
 
 use catalog::Catalog;
 use clscope_format::api::Function;
 use clscope_format::arguments::{self, Arguments};
 use clscope_format::capture::Wire;
 use clscope_format::record::{Tag, Topic};
-use clscope_format::wire::Malformed;
-use commands::{Commands, Retired};
-use limit::Limited;
+use clscope_format::wire::{Malformed, little_endian};
+pub use commands::CommandSink;
+use join::Note;
 use metadata::Gaps;
 use objects::Objects;
-use prepass::{Calibrator, Findings, Placer, Scan};
-use ranges::{Nest, Ranges, Renamings};
+use passes::Pass;
+pub(crate) use passes::Prepass;
+use prepass::Scan;
+use ranges::{Nest, Ranges};
 use rustc_hash::FxHashMap;
 use sites::Sites;
+use transfers::Transfers;
 pub use visitor::{Both, Visitor};
 
 use crate::store::{self, Cursor, FrameId, Merge, Next};
-use crate::{
-    ArgumentCall, ArgumentCalls, BuildId, Call, CodeChange, Finish, MarkedRange, Process, RangeId, RawOutcome, Run,
-    SiteId, Trace,
-};
+use crate::{BuildId, Call, CodeChange, Finish, MarkedRange, Process, RangeId, Run, SiteId, Trace};
 
 /// Records between one [`Visitor::watermark`] and the next.
 const BLOCK: u64 = 1 << 14;
@@ -49,59 +48,11 @@ const BLOCK: u64 = 1 << 14;
 /// Told how much of a walk is done, from 0 to 1.
 pub type Progress<'a> = &'a dyn Fn(f64);
 
-/// The findings of the first pass, which is made once however many walks follow.
-#[derive(Default)]
-pub(crate) struct Prepass(OnceLock<Findings>);
-
-impl Trace {
-    pub fn walk(&self, visitor: &mut impl Visitor, progress: Progress<'_>) -> Run {
-        let mut scanned = 0.0;
-        let findings = self.findings().unwrap_or_else(|| {
-            let mut calibrator = Calibrator::new(self);
-            let (_, scan) = self.scan(&mut calibrator, &|done| progress(done / 2.0));
-            scanned = 0.5;
-            self.prepass.0.get_or_init(|| Findings::new(scan, calibrator))
-        });
-        let (visitor, renamings) = (&mut Limited(self.limit.as_ref(), visitor), &mut findings.renamings.clone());
-        let pass = Pass::Walk { placer: Placer::new(findings), watermarks: &findings.watermarks };
-        Walk::new(self, pass, renamings, visitor).run(&|done| progress(scanned + done * (1.0 - scanned)))
-    }
-
-    /// One pass, which needs no clock. In place of [`Visitor::command`] it calls [`Visitor::raw_command`], and it has no
-    /// [`Visitor::watermark`] or [`Visitor::copies_ran`].
-    pub fn scan(&self, visitor: &mut impl Visitor, progress: Progress<'_>) -> (Run, Scan) {
-        let known = self.findings().map(|findings| &findings.renamings);
-        let (mut scan, mut renamings) = (Scan::default(), known.cloned().unwrap_or_default());
-        let visitor = &mut Limited(self.limit.as_ref(), visitor);
-        let run = Walk::new(self, Pass::Scan(&mut scan), &mut renamings, visitor).run(progress);
-        (run, Scan { is_provisional: known.is_none() && !renamings.is_empty(), renamings, ..scan })
-    }
-
-    /// `None` until the clocks have been fitted, in this process or by `record`.
-    pub fn placer(&self) -> Option<Placer<'_>> {
-        self.findings().map(Placer::new)
-    }
-
-    /// Fits the clocks, unless they have been fitted. `calibrator` has been given every raw command of the `scan`.
-    pub fn calibrate(&self, scan: Scan, calibrator: Calibrator) -> Placer<'_> {
-        Placer::new(self.prepass.0.get_or_init(|| Findings::new(scan, calibrator)))
-    }
-
-    fn findings(&self) -> Option<&Findings> {
-        self.prepass.0.get().or_else(|| self.cached_findings().map(|cached| self.prepass.0.get_or_init(|| cached)))
-    }
-}
-
-enum Pass<'a> {
-    Scan(&'a mut Scan),
-    Walk { placer: Placer<'a>, watermarks: &'a [u64] },
-}
-
 /// The state of one process while its log is being read.
 #[derive(Default)]
 struct ProcessState {
     objects: Objects,
-    commands: Commands,
+    transfers: Transfers,
     sites: Sites,
     frames_left: usize,
 }
@@ -173,6 +124,8 @@ struct Walk<'a, V> {
     trace: &'a Trace,
     visitor: &'a mut V,
     pass: Pass<'a>,
+    /// When each capture's copies ran.
+    copies: &'a mut prepass::Copies,
     catalog: Catalog,
     gaps: Gaps,
     ranges: Ranges<'a>,
@@ -181,12 +134,17 @@ struct Walk<'a, V> {
     /// The index in `threads` for each frame.
     thread_of_frame: Vec<usize>,
     calls: u64,
-    /// Storage for [`ArgumentCalls::each`].
-    folded: Vec<ArgumentCall>,
+    records: u64,
+    /// The count of records at which the next block begins.
+    block_end: u64,
+    /// The process that the latest [`Note`] was about.
+    noted_process: usize,
+    /// Storage for records that are only passed over.
+    scratch: Arguments,
 }
 
 impl<'a, V: Visitor> Walk<'a, V> {
-    fn new(trace: &'a Trace, pass: Pass<'a>, renamings: &'a mut Renamings, visitor: &'a mut V) -> Self {
+    fn new(trace: &'a Trace, pass: Pass<'a>, scan: &'a mut Scan, visitor: &'a mut V) -> Self {
         let process = |_| ProcessState { objects: Objects::new(V::SEES_BINDINGS), ..ProcessState::default() };
         let mut processes: Vec<_> = trace.logs.iter().map(process).collect();
         let (mut threads, mut known) = (Vec::new(), FxHashMap::default());
@@ -213,34 +171,32 @@ impl<'a, V: Visitor> Walk<'a, V> {
             pass,
             catalog,
             gaps: Gaps::default(),
-            ranges: Ranges::new(renamings),
+            copies: &mut scan.copies,
+            ranges: Ranges::new(&mut scan.renamings),
             processes,
             threads,
             thread_of_frame,
             calls: 0,
-            folded: Vec::new(),
+            records: 0,
+            block_end: 0,
+            noted_process: 0,
+            scratch: Arguments::default(),
         }
     }
 
     fn run(self, progress: Progress<'_>) -> Run {
-        let trace = self.trace;
-        std::thread::scope(|scope| self.follow(Merge::new(trace, scope), progress))
+        let (trace, has_rows) = (self.trace, V::TAKES_ROUTINE_CALLS && self.trace.import.is_none());
+        std::thread::scope(|scope| self.follow(Merge::new(trace, has_rows, scope), progress))
     }
 
     fn follow(mut self, mut merge: Merge<'_>, progress: Progress<'_>) -> Run {
-        let (size, mut read, mut records) = (self.trace.size().max(1), 0, 0_u64);
-        let folds_arguments = V::FOLDS_ARGUMENTS && self.trace.limit.is_none() && self.trace.import.is_none();
+        let (size, mut read) = (self.trace.size().max(1), 0);
         while let Some(mut next) = merge.next() {
             if let Next::Record(cursor, until_ns) = next {
-                if records % BLOCK == 0 && self.next_block(cursor.ns).is_break() {
+                if self.records >= self.block_end && self.next_block(cursor.ns).is_break() {
                     break;
                 }
-                records += 1;
-                if self.record(cursor).is_ok() {
-                    if folds_arguments && cursor.decoder.is_at_set_argument() {
-                        // Every pass must start its blocks at the same records.
-                        records += 2 * self.fold_arguments(cursor, until_ns, records.wrapping_neg() % BLOCK / 2);
-                    }
+                if self.advance(cursor, until_ns).is_ok() {
                     continue;
                 }
                 let Some(end) = merge.abandon_frame() else { continue };
@@ -268,16 +224,26 @@ impl<'a, V: Visitor> Walk<'a, V> {
     }
 
     #[inline(always)]
-    fn record(&mut self, cursor: &mut Cursor) -> Result<(), Malformed> {
-        let index = self.thread_of_frame[cursor.frame];
+    fn advance(&mut self, cursor: &mut Cursor, until_ns: u64) -> Result<(), Malformed> {
         if cursor.is_first {
             self.begin_frame(cursor.frame);
         }
+        if V::TAKES_ROUTINE_CALLS && cursor.tag.is_none() && self.follow_rows(cursor, until_ns) {
+            return Ok(());
+        }
+        let tag = cursor.tag.map_or_else(|| cursor.unfold(&mut self.scratch), Ok)?;
+        self.records += 1;
+        self.record(tag, cursor)
+    }
+
+    #[inline(always)]
+    fn record(&mut self, tag: Tag, cursor: &mut Cursor) -> Result<(), Malformed> {
+        let index = self.thread_of_frame[cursor.frame];
         let (thread, ns, decoder) = (&mut self.threads[index], cursor.ns, &mut cursor.decoder);
         let (process_index, process) = (thread.process, &mut self.processes[thread.process]);
         self.catalog.run.processes[process_index].last_ns = ns;
         let innermost = thread.depth.checked_sub(1);
-        match cursor.tag {
+        match tag {
             Tag::Enter(function) => {
                 if thread.depth == thread.stack.len() {
                     thread.stack.push(OpenCall::new(0, function, 0, Arguments::default()));
@@ -322,14 +288,13 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 let finish = (call.function == function).then_some(Finish { end_ns: ns, status, returned });
                 self.end_call(index, finish);
             }
-            Tag::Timed | Tag::Untimed => {
-                let (event, times) = match cursor.tag {
-                    Tag::Timed => decoder.timed().map(|(event, times)| (event, Ok(times)))?,
-                    _ => decoder.untimed().map(|(event, untimed)| (event, Err(untimed)))?,
-                };
-                if let Some(retired) = process.commands.retire(event, times, ns, &self.catalog.run) {
-                    self.show_command(retired);
-                }
+            Tag::Timed => {
+                let (event, times) = decoder.timed()?;
+                self.note_rare(process_index, Note::Timed { event, times, ns });
+            }
+            Tag::Untimed => {
+                let (event, untimed) = decoder.untimed()?;
+                self.note_rare(process_index, Note::Untimed { event, untimed });
             }
             Tag::Fact => {
                 let record = decoder.metadata()?;
@@ -340,7 +305,6 @@ impl<'a, V: Visitor> Walk<'a, V> {
                         self.visitor.code(&CodeChange { process: process_index, ns, key: record.subject, loaded });
                     }
                     Topic::Capture => {
-                        process.commands.note_capture(record.subject, record.key as u32);
                         self.visitor.capture_began(process_index, record.key as u32, Wire::from_bytes(record.value)?);
                         if let Pass::Walk { placer, .. } = &self.pass
                             && let Some(ran) = placer.copies_ran(process_index, record.key as u32)
@@ -349,10 +313,8 @@ impl<'a, V: Visitor> Walk<'a, V> {
                         }
                     }
                     Topic::Copied => {
-                        if let Pass::Scan(scan) = &mut self.pass {
-                            let ran = record.key..metadata::little_endian(record.value);
-                            scan.copies.insert((process_index, record.subject as u32), ran);
-                        }
+                        let ran = record.key..little_endian(record.value);
+                        self.copies.insert((process_index, record.subject as u32), ran);
                     }
                     Topic::CaptureEnded => {
                         self.visitor.capture_ended(
@@ -374,6 +336,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 }
                 metadata::apply(record, ns, process_index, process, &mut self.catalog, &mut self.gaps);
                 process.objects.show_bindings(self.visitor, process_index, (ns, self.calls));
+                if record.topic == Topic::Capture {
+                    self.note_rare(process_index, Note::Captured { event: record.subject, capture: record.key as u32 });
+                }
             }
             Tag::Hidden => innermost.into_iter().for_each(|innermost| thread.stack[innermost].hidden = true),
             Tag::Callers => {
@@ -384,63 +349,30 @@ impl<'a, V: Visitor> Walk<'a, V> {
         Ok(())
     }
 
-    /// Returns how many calls it showed the visitor as one.
-    #[inline]
-    fn fold_arguments(&mut self, cursor: &mut Cursor, until_ns: u64, room: u64) -> u64 {
-        let ThreadState { process, id: thread, ref ranges, .. } = self.threads[self.thread_of_frame[cursor.frame]];
-        let (objects, each) = (&mut self.processes[process].objects, &mut self.folded);
-        let (total_ns, longest_ns) = kernels::set_arguments(cursor, (until_ns, room as usize), objects, each);
-        let Some(last) = each.last() else { return 0 };
-        let (first_index, frame, range) = (self.calls, FrameId(cursor.frame), ranges.innermost());
-        let calls = ArgumentCalls { first_index, frame, process, thread, range, total_ns, longest_ns, each };
-        let own = &mut self.catalog.run.processes[process];
-        (self.calls, own.calls, own.last_ns) = (self.calls + calls.count(), own.calls + calls.count(), last.end_ns);
-        self.visitor.argument_calls(&calls, &self.catalog.run);
-        calls.count()
-    }
-
-    /// Starts a block of records at `ns`.
+    /// Starts a block of records at `ns`. A row may reach a record or two into a block. Nothing begins there, so passes
+    /// with rows and passes without can share their watermarks.
     fn next_block(&mut self, ns: u64) -> ControlFlow<()> {
-        match &mut self.pass {
-            Pass::Scan(scan) => {
-                scan.earliest.push(ns);
-                ControlFlow::Continue(())
-            }
-            Pass::Walk { watermarks, .. } => self.visitor.watermark(watermarks.split_off_last().copied().unwrap_or(0)),
+        self.block_end += BLOCK;
+        if let Pass::Walk { watermarks, .. } = &mut self.pass {
+            return self.visitor.watermark(watermarks.split_off_last().copied().unwrap_or(0));
         }
+        self.pass_on(Note::Block(ns));
+        ControlFlow::Continue(())
     }
 
-    #[inline(always)]
-    fn show_command(&mut self, (shared, command): Retired) {
-        let (&(id, ref template), run) = (&*shared, &self.catalog.run);
-        match &mut self.pass {
-            Pass::Scan(scan) => {
-                if let (RawOutcome::Stamped { .. }, Some(earliest)) = (command.outcome, scan.earliest.last_mut()) {
-                    *earliest = command.enqueued_ns.min(*earliest);
-                }
-                self.visitor.raw_command(id, template, &command, run);
-            }
-            Pass::Walk { placer, .. } => {
-                self.visitor.command(&template.command(&command, placer.outcome(template, &command)), run);
-            }
-        }
-    }
-
-    fn end_call(&mut self, thread: usize, finish: Option<Finish>) {
-        let thread = &mut self.threads[thread];
+    fn end_call(&mut self, index: usize, finish: Option<Finish>) {
+        let thread = &mut self.threads[index];
         thread.depth -= 1;
-        let (call, process) = (&mut thread.stack[thread.depth], &mut self.processes[thread.process]);
+        let (call, process) = (&mut thread.stack[thread.depth], thread.process);
+        let objects = &mut self.processes[process].objects;
         if let Some(finish) = finish {
-            process.objects.apply(call, finish, thread.process, &mut self.catalog);
-            process.objects.show_bindings(self.visitor, thread.process, (finish.end_ns, call.index));
+            objects.apply(call, finish, process, &mut self.catalog);
+            objects.show_bindings(self.visitor, process, (finish.end_ns, call.index));
         }
-        self.visitor.call(&call.view(thread.process, thread.id, &process.objects, finish), &self.catalog.run);
+        self.visitor.call(&call.view(process, thread.id, objects, finish), &self.catalog.run);
         if let Some(finish) = finish.filter(|finish| finish.status == 0) {
-            let retired = process.commands.apply(call, finish, thread.process, &mut process.objects, &mut self.catalog);
-            process.objects.show_bindings(self.visitor, thread.process, (finish.end_ns, self.calls));
-            if let Some(retired) = retired {
-                self.show_command(retired);
-            }
+            self.follow_commands(index, finish);
+            self.processes[process].objects.show_bindings(self.visitor, process, (finish.end_ns, self.calls));
         }
     }
 
@@ -478,9 +410,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
 
         self.processes[process].frames_left -= 1;
         if self.processes[process].frames_left == 0 {
-            let ProcessState { mut objects, commands, .. } = std::mem::take(&mut self.processes[process]);
+            let ProcessState { mut objects, .. } = std::mem::take(&mut self.processes[process]);
             objects.catalog_devices(process, &mut self.catalog);
-            commands.into_unfinished().for_each(|retired| self.show_command(retired));
+            self.note_rare(process, Note::ProcessEnded);
             self.visitor.process_ended(process, &self.catalog.run);
         }
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::OpenCall;
 use super::catalog::{Catalog, push};
-use super::kernels::{self, KernelState};
+use super::kernels::{self, KernelArgument, KernelState};
 use super::programs::{self, Program};
 use crate::{Device, DeviceId, Finish, Kernel, KernelId, Queue, QueueId, Visitor};
 
@@ -74,6 +74,8 @@ pub struct Objects {
     lowest_memory: Option<u64>,
     /// The latest handle that [`Objects::locate_queue`] was given, and its answer.
     latest_queue: (Option<u64>, (QueueId, DeviceId, usize)),
+    /// The handle and the place of the kernel whose argument was set last. A handle never changes its place.
+    latest_kernel: Option<(u64, usize)>,
     /// The handles whose bindings the visitor has yet to be shown, if it wants them.
     rebound: Option<Vec<(Object, u64)>>,
 }
@@ -117,7 +119,7 @@ impl Objects {
 
     /// Most of the numbers that kernels are given are too small to be handles, and need no look-up.
     #[inline(always)]
-    pub(super) fn is_memory(&self, word: u64) -> bool {
+    fn is_memory(&self, word: u64) -> bool {
         self.lowest_memory.is_some_and(|lowest| word >= lowest) && self.get(Object::Memory, word).is_some()
     }
 
@@ -130,18 +132,34 @@ impl Objects {
 
     #[inline]
     pub(crate) fn detail(&mut self, object: Object, handle: u64) -> Option<&mut Detail> {
-        self.place(object, handle).map(|place| self.detail_at(place))
-    }
-
-    /// Where a handle's entry is kept, for [`Objects::detail_at`].
-    #[inline(always)]
-    pub(super) fn place(&self, object: Object, handle: u64) -> Option<usize> {
-        self.places[object as usize].get(&handle).copied()
+        self.places[object as usize].get(&handle).map(|&place| &mut self.entries[place].detail)
     }
 
     #[inline(always)]
-    pub(super) fn detail_at(&mut self, place: usize) -> &mut Detail {
-        &mut self.entries[place].detail
+    pub(crate) fn kernel(&self, handle: u64) -> Option<&KernelState> {
+        match &self.entries[self.kernel_place(handle)?].detail {
+            Detail::Kernel(state) => Some(state),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn kernel_place(&self, handle: u64) -> Option<usize> {
+        match self.latest_kernel {
+            Some((latest, place)) if latest == handle => Some(place),
+            _ => self.places[Object::Kernel as usize].get(&handle).copied(),
+        }
+    }
+
+    /// Sets an argument, and returns the kernel's id. A [`KernelArgument::Memory`] that is no object's handle is plain.
+    #[inline(always)]
+    pub(super) fn set_argument(&mut self, kernel: u64, index: u64, argument: KernelArgument) -> Option<KernelId> {
+        let is_plain = matches!(argument, KernelArgument::Memory(word) if !self.is_memory(word));
+        let place = self.kernel_place(kernel)?;
+        self.latest_kernel = Some((kernel, place));
+        let Detail::Kernel(state) = &mut self.entries[place].detail else { return None };
+        state.set(index, if is_plain { KernelArgument::Plain } else { argument });
+        state.id
     }
 
     pub(crate) fn create(&mut self, object: Object, handle: u64, detail: Detail) {

@@ -5,17 +5,24 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::CommandSink;
 use super::ranges::Renamings;
 use crate::clock::{ClockFit, DeviceClock, QueueOrder, Reading};
-use crate::{DeviceId, KernelId, Outcome, RawCommand, RawOutcome, Run, Sample, Template, TemplateId, Trace, Visitor};
+use crate::{
+    DeviceId, KernelId, Outcome, QueueId, RawCommand, RawOutcome, Run, Sample, Template, TemplateId, Times, Trace,
+    entry,
+};
 
-/// The findings that [`Trace::scan`] gathers for itself, beside what its visitor does.
+/// When each capture's copies ran, by process and capture. The agent may learn that only long after the captured launch
+/// has been timed.
+pub(super) type Copies = BTreeMap<(usize, u32), Range<u64>>;
+
+/// The findings that [`Trace::scan_commands`] gathers for itself, beside what its visitor does.
 #[derive(Default)]
 pub struct Scan {
     /// For each block of records, the earliest time at which anything in it begins.
     pub(super) earliest: Vec<u64>,
-    /// The agent may learn when a capture's copies ran only long after the captured launch has been timed.
-    pub(super) copies: BTreeMap<(usize, u32), Range<u64>>,
+    pub(super) copies: Copies,
     pub(super) renamings: Renamings,
     pub(super) is_provisional: bool,
 }
@@ -43,27 +50,19 @@ impl Calibrator {
         let samples = trace.time_every().map(|_| BTreeMap::new());
         Self { fits: Vec::new(), shared_origin: start.map(|start| start.ticks), samples }
     }
+}
 
+impl CommandSink for Calibrator {
     #[inline]
-    pub fn add(&mut self, template: &Template, command: &RawCommand) {
+    fn command(&mut self, _: TemplateId, template: &Template, command: &RawCommand) {
         let RawOutcome::Stamped { raw, host, reading } = command.outcome else { return };
         if let Some((samples, kernel)) = self.samples.as_mut().zip(template.kernel) {
             samples.entry((kernel, template.device)).or_default().add(raw.end - raw.start);
         }
-        let fit = grown_to(&mut self.fits, template.clock);
+        let fit = entry(&mut self.fits, template.clock);
         if reading == Reading::Own {
             fit.add(raw, host);
         }
-    }
-}
-
-impl Visitor for Calibrator {
-    const SEES_ARGUMENTS_BEGIN: bool = false;
-    const FOLDS_ARGUMENTS: bool = true;
-
-    #[inline]
-    fn raw_command(&mut self, _: TemplateId, template: &Template, command: &RawCommand, _: &Run) {
-        self.add(template, command);
     }
 }
 
@@ -121,14 +120,30 @@ impl<'a> Placer<'a> {
 
     #[inline(always)]
     pub fn outcome(&mut self, template: &Template, command: &RawCommand) -> Outcome {
+        let mut outcome = self.place(template, command);
+        if let (Outcome::Timed(times), RawOutcome::Stamped { host, reading, .. }) = (&mut outcome, command.outcome) {
+            self.keep_order(template.queue, command.call, times, (host.seen_complete, reading));
+        }
+        outcome
+    }
+
+    /// The first half of [`Placer::outcome`], for which commands may come in any order.
+    #[inline(always)]
+    pub fn place(&mut self, template: &Template, command: &RawCommand) -> Outcome {
         match command.outcome {
             RawOutcome::Stamped { raw, host, reading } => {
-                let times = grown_to(&mut self.clocks, template.clock).place(raw, host, reading);
-                Outcome::Timed(grown_to(&mut self.queues, template.queue).keep(command.call, times, host, reading))
+                Outcome::Timed(entry(&mut self.clocks, template.clock).place(raw, host, reading))
             }
             RawOutcome::Settled(Outcome::Skipped(_)) => Outcome::Skipped(self.mean_ns(template)),
             RawOutcome::Settled(outcome) => outcome,
         }
+    }
+
+    /// The second half of [`Placer::outcome`], for a command that was stamped: when it was seen complete, and how its
+    /// times were read.
+    #[inline(always)]
+    pub fn keep_order(&mut self, queue: QueueId, call: u64, times: &mut Times, (seen_ns, reading): (u64, Reading)) {
+        entry(&mut self.queues, queue).keep(call, times, seen_ns, reading);
     }
 
     fn mean_ns(&self, template: &Template) -> Option<u64> {
@@ -148,16 +163,4 @@ impl<'a> Placer<'a> {
     pub fn complete(&self, run: &mut Run) {
         run.samples.extend(self.findings.samples.iter().cloned());
     }
-}
-
-#[inline(always)]
-pub(super) fn grown_to<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
-    #[cold]
-    fn grow<T: Default>(list: &mut Vec<T>, length: usize) {
-        list.resize_with(length, T::default);
-    }
-    if index >= list.len() {
-        grow(list, index + 1);
-    }
-    &mut list[index]
 }

@@ -18,21 +18,28 @@ pub struct Sites {
 }
 
 impl Sites {
-    /// The launcher resolved only the addresses in the program's own code, so the nearest that has
-    /// a site is the one.
     pub fn read(
         &mut self,
         decoder: &mut Decoder,
         launcher: usize,
         catalog: &mut Catalog,
     ) -> Result<Option<SiteId>, Malformed> {
-        self.addresses.clear();
-        decoder.callers(&mut self.addresses)?;
-        Ok(self.addresses.iter().find_map(|&address| {
+        let mut addresses = std::mem::take(&mut self.addresses);
+        addresses.clear();
+        decoder.callers(&mut addresses)?;
+        let site = self.find(&addresses, launcher, catalog);
+        self.addresses = addresses;
+        Ok(site)
+    }
+
+    /// The launcher resolved only the addresses in the program's own code, so the nearest that has
+    /// a site is the one.
+    pub fn find(&mut self, addresses: &[u64], launcher: usize, catalog: &mut Catalog) -> Option<SiteId> {
+        addresses.iter().find_map(|&address| {
             *self.by_address.entry(address).or_insert_with(|| {
                 let (base, (size, module)) = self.modules.range(..=address).next_back()?;
                 (address - base < *size).then(|| catalog.site(launcher, module, address - base))?
             })
-        }))
+        })
     }
 }

@@ -3,7 +3,8 @@ use std::ops::{ControlFlow, Range};
 use clscope_format::capture::{Dispatch, Ending};
 
 use crate::{
-    ArgumentCalls, Binding, Call, CodeChange, Command, FrameId, MarkedRange, RawCommand, Run, Template, TemplateId,
+    Binding, Call, CodeChange, Command, FrameId, Launch, MarkedRange, RawCommand, RoutineCall, Run, Template,
+    TemplateId,
 };
 
 /// An analysis, which a walk shows each thing in turn. `run` holds everything that has been seen so far.
@@ -15,10 +16,17 @@ pub trait Visitor {
     /// True has a walk call [`Visitor::binding`].
     const SEES_BINDINGS: bool = false;
 
-    /// True lets a walk show calls to [`Visitor::argument_calls`], in place of showing each to the methods for one.
-    const FOLDS_ARGUMENTS: bool = false;
+    /// True has a scan call [`Visitor::raw_command`], which keeps the joining of commands on the scan's own thread.
+    const SEES_RAW_COMMANDS: bool = false;
 
-    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, run: &Run) {}
+    /// True lets a walk show most calls to [`Visitor::routine_call`] or [`Visitor::routine_launch`], in place of
+    /// [`Visitor::call_stored_in`], [`Visitor::call_began`] and [`Visitor::call`]. That is several times as quick.
+    const TAKES_ROUTINE_CALLS: bool = false;
+
+    /// A call of `clSetKernelArg`, or one that only flushes, retains or releases a `handle`.
+    fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>, run: &Run) {}
+
+    fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, run: &Run) {}
 
     /// The next call to begin lies in this frame.
     fn call_stored_in(&mut self, frame: FrameId) {}
@@ -35,7 +43,7 @@ pub trait Visitor {
     /// A command's fate is known. Each successful enqueue comes here once, after its call.
     fn command(&mut self, command: &Command, run: &Run) {}
 
-    /// What [`Trace::scan`](crate::Trace::scan) has in place of [`Visitor::command`]. Clocks are fitted to all commands,
+    /// What [`Trace::scan_commands`](crate::Trace::scan_commands) has in place of [`Visitor::command`]. Clocks are fitted to all commands,
     /// so these include those outside the trace's [`Limit`](crate::Limit).
     fn raw_command(&mut self, id: TemplateId, template: &Template, command: &RawCommand, run: &Run) {}
 
@@ -74,7 +82,7 @@ pub trait Visitor {
 }
 
 impl Visitor for () {
-    const FOLDS_ARGUMENTS: bool = true;
+    const TAKES_ROUTINE_CALLS: bool = true;
     const SEES_ARGUMENTS_BEGIN: bool = false;
 }
 
@@ -96,12 +104,14 @@ macro_rules! visit_with_both {
         impl<A: Visitor, B: Visitor> Visitor for $pair {
             const SEES_ARGUMENTS_BEGIN: bool = A::SEES_ARGUMENTS_BEGIN || B::SEES_ARGUMENTS_BEGIN;
             const SEES_BINDINGS: bool = A::SEES_BINDINGS || B::SEES_BINDINGS;
-            const FOLDS_ARGUMENTS: bool = A::FOLDS_ARGUMENTS && B::FOLDS_ARGUMENTS;
+            const SEES_RAW_COMMANDS: bool = A::SEES_RAW_COMMANDS || B::SEES_RAW_COMMANDS;
+            const TAKES_ROUTINE_CALLS: bool = A::TAKES_ROUTINE_CALLS && B::TAKES_ROUTINE_CALLS;
 
             tell_both! {
                 call_stored_in(frame: FrameId);
                 binding(binding: &Binding);
-                argument_calls(calls: &ArgumentCalls<'_>, run: &Run);
+                routine_call(call: &RoutineCall, handle: Option<u64>, run: &Run);
+                routine_launch(call: &RoutineCall, launch: &Launch<'_>, run: &Run);
                 raw_command(id: TemplateId, template: &Template, command: &RawCommand, run: &Run);
                 call_began(call: &Call<'_>);
                 call(call: &Call<'_>, run: &Run);

@@ -35,7 +35,7 @@ pub fn explain(scene: &Scene<'_>, report: &Report, trace: &Trace) -> Problem {
         return problem;
     }
 
-    let entered = trace.scan(&mut (), &|_| ()).0.processes.into_iter().flat_map(|process| process.loaders).next();
+    let entered = trace.scan(&mut (), &|_| ()).processes.into_iter().flat_map(|process| process.loaders).next();
     let entered = entered.map(|(path, _)| PathBuf::from(path));
     let loaded = entered.clone().or_else(|| observations.iter().find_map(|observation| observation.loader.clone()));
     let names_loader = |suspect: &Suspect| os::LOADER_MENTIONS.iter().any(|name| mentions(&suspect.path, name));

@@ -44,6 +44,8 @@ struct Last {
 pub struct BlockWriter {
     encoder: Encoder,
     places: FxHashMap<TemplateId, u64>,
+    /// The latest row's entry in `places`.
+    latest: Option<(TemplateId, u64)>,
     last: Last,
     rows: usize,
     calls: Option<(u64, u64)>,
@@ -51,10 +53,13 @@ pub struct BlockWriter {
 
 impl BlockWriter {
     /// Returns whether the block is now full.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, id: TemplateId, template: &Template, command: &RawCommand) -> bool {
         let (out, last, known) = (&mut self.encoder, &mut self.last, self.places.len() as u64);
-        let place = *self.places.entry(id).or_insert(known);
+        let place = match self.latest {
+            Some((latest, place)) if latest == id => place,
+            _ => self.latest.insert((id, *self.places.entry(id).or_insert(known))).1,
+        };
         let flags = command.bytes.map_or(0, |_| HAS_BYTES) | command.capture.map_or(0, |_| HAS_CAPTURE);
         out.number(place << TEMPLATE_SHIFT | flags | form_of(&command.outcome));
         if place == known {
@@ -89,7 +94,7 @@ impl BlockWriter {
     pub fn take(&mut self) -> Option<(Vec<u8>, RangeInclusive<u64>)> {
         let (lowest, highest) = self.calls.take()?;
         self.places.clear();
-        (self.last, self.rows) = Default::default();
+        (self.last, self.rows, self.latest) = Default::default();
         Some((self.encoder.take(), lowest..=highest))
     }
 }
@@ -163,9 +168,10 @@ impl BlockReader {
         self.last = Last::default();
     }
 
+    /// The templates of the rows that have been read.
     #[inline(always)]
-    pub fn is_at_end(&self) -> bool {
-        self.decoder.is_at_end()
+    pub fn templates(&self) -> &[Template] {
+        &self.templates
     }
 
     /// The next row, and its template's place among the block's. `None` at the end, or at damage.

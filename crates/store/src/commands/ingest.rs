@@ -1,13 +1,14 @@
-//! Makes the table of commands. One thread scans the log while another fits the clocks.
+//! Makes the table of commands. One thread scans the log, one joins and encodes the commands, and one fits the clocks.
 
 use std::collections::VecDeque;
+use std::sync::mpsc::{self, Receiver, SyncSender};
 
-use clscope_model::{Calibrator, Progress, RawCommand, Run, Template, TemplateId, Trace, Visitor};
-use rustc_hash::FxHashMap;
+use clscope_model::threads::{BATCHES_IN_FLIGHT, joined};
+use clscope_model::{Calibrator, CommandSink, Progress, RawCommand, Run, Template, TemplateId, Trace, Visitor};
 
-use super::block::{BlockWriter, ROWS};
+use super::block::{BlockReader, BlockWriter};
 use super::{Commands, StoredBlock};
-use crate::{Inlet, Outlet, Spool, pipe};
+use crate::Spool;
 
 /// A command is a straggler if one that was enqueued after it retired this many blocks before it.
 const OVERTAKEN_BY_BLOCKS: usize = 8;
@@ -24,16 +25,17 @@ pub fn ingest<'a, V: Visitor>(
 ) -> (V, Run, Commands<'a>) {
     loop {
         let (mut visitor, is_calibrated) = (new_visitor(), trace.placer().is_some());
-        let (batches, outlet) = pipe();
+        let (full, blocks) = mpsc::sync_channel(BATCHES_IN_FLIGHT);
         let ((mut run, scan), (blocks, calibrator)) = std::thread::scope(|scope| {
             let storing = scope.spawn(move || {
                 let mut calibrator = Calibrator::new(trace);
-                (store(outlet, spool, (!is_calibrated).then_some(&mut calibrator)), calibrator)
+                (store(blocks, spool, (!is_calibrated).then_some(&mut calibrator)), calibrator)
             });
-            let mut writer = Writer { batches, places: FxHashMap::default() };
-            let scanned = trace.scan(&mut (&mut visitor, &mut writer), progress);
-            writer.batches.close();
-            (scanned, crate::joined(storing))
+            let mut writer = Writer { block: BlockWriter::default(), full };
+            let scanned = trace.scan_commands(&mut visitor, &mut writer, progress);
+            writer.send();
+            drop(writer);
+            (scanned, joined(storing))
         });
         let is_provisional = scan.is_provisional();
         let placer = trace.calibrate(scan, calibrator);
@@ -44,53 +46,39 @@ pub fn ingest<'a, V: Visitor>(
     }
 }
 
-/// A block's commands, on their way to the thread that encodes them.
-#[derive(Default)]
-struct Batch {
-    templates: Vec<(TemplateId, Template)>,
-    /// The commands, each with its template's place.
-    rows: Vec<(usize, RawCommand)>,
-}
-
 struct Writer {
-    batches: Inlet<Batch>,
-    places: FxHashMap<TemplateId, usize>,
+    block: BlockWriter,
+    full: SyncSender<Vec<u8>>,
 }
 
-impl Visitor for Writer {
-    const SEES_ARGUMENTS_BEGIN: bool = false;
-    const FOLDS_ARGUMENTS: bool = true;
+impl Writer {
+    #[cold]
+    fn send(&mut self) {
+        // The other thread ends early only by a panic, which joining it passes on.
+        self.block.take().into_iter().for_each(|(bytes, _)| _ = self.full.send(bytes));
+    }
+}
 
+impl CommandSink for Writer {
     #[inline(always)]
-    fn raw_command(&mut self, id: TemplateId, template: &Template, command: &RawCommand, _: &Run) {
-        let Batch { templates, rows } = &mut self.batches.batch;
-        let place = match rows.last() {
-            Some(&(place, _)) if templates[place].0 == id => place,
-            _ => *self.places.entry(id).or_insert_with(|| {
-                templates.push((id, *template));
-                templates.len() - 1
-            }),
-        };
-        rows.push((place, *command));
-        if rows.len() == ROWS {
-            self.places.clear();
-            self.batches.send();
+    fn command(&mut self, id: TemplateId, template: &Template, command: &RawCommand) {
+        if self.block.push(id, template, command) {
+            self.send();
         }
     }
 }
 
-fn store(batches: Outlet<Batch>, spool: &Spool, mut calibrator: Option<&mut Calibrator>) -> Vec<StoredBlock> {
-    let (mut stored, mut block) = (Vec::new(), BlockWriter::default());
+fn store(blocks: Receiver<Vec<u8>>, spool: &Spool, mut calibrator: Option<&mut Calibrator>) -> Vec<StoredBlock> {
+    let (mut stored, mut reader) = (Vec::new(), BlockReader::default());
     // The highest call that had retired at the end of each of the latest blocks, oldest first.
     let mut highest_calls = VecDeque::from([0; OVERTAKEN_BY_BLOCKS]);
     let (mut highest_call, mut room) = (0, MAX_STRAGGLERS);
-    batches.drain(|batch| {
+    for block in blocks {
         let overtaker = highest_calls.pop_front().unwrap_or(0);
         let (mut watermark, mut stragglers) = (u64::MAX, Vec::new());
-        for (place, command) in &batch.rows {
-            let (id, template) = &batch.templates[*place];
-            calibrator.iter_mut().for_each(|calibrator| calibrator.add(template, command));
-            block.push(*id, template, command);
+        reader.refill(|bytes| *bytes = block);
+        while let Some((place, template, command)) = reader.row() {
+            calibrator.iter_mut().for_each(|it| it.command(TemplateId(place as u64), template, &command));
             highest_call = command.call.max(highest_call);
             if command.call < overtaker && room > 0 {
                 room -= 1;
@@ -101,10 +89,10 @@ fn store(batches: Outlet<Batch>, spool: &Spool, mut calibrator: Option<&mut Cali
         }
         highest_calls.push_back(highest_call);
         stragglers.sort_unstable();
-        stored.extend(block.take().map(|(bytes, _)| StoredBlock { block: spool.put(bytes), watermark, stragglers }));
-        batch.rows.clear();
-        batch.templates.clear();
-    });
+        reader.refill(|bytes| {
+            stored.push(StoredBlock { block: spool.put(std::mem::take(bytes)), watermark, stragglers })
+        });
+    }
     let mut earliest_later = u64::MAX;
     for block in stored.iter_mut().rev() {
         earliest_later = block.watermark.min(earliest_later);

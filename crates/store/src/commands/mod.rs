@@ -2,22 +2,28 @@
 
 pub(crate) mod block;
 mod ingest;
+mod reader;
 
-use std::ops::Range;
+use std::sync::{Arc, mpsc};
+use std::thread::Scope;
 
 use block::BlockReader;
-use clscope_model::{Command, Limit, Placer, RawCommand, RawOutcome, Template, TemplateId, Trace};
+use clscope_model::threads::{BATCHES_IN_FLIGHT, Pool, Pooled, map_ahead};
+use clscope_model::{Command, Outcome, Placer, RawOutcome, Trace};
 pub use ingest::ingest;
+pub use reader::{CommandReader, CommandRow};
+use reader::{Placed, PlacedRow, SharedBlock};
 
 use crate::Spool;
 use crate::spool::Block;
 
 pub struct Commands<'a> {
+    trace: &'a Trace,
     spool: &'a Spool,
-    limit: Option<&'a Limit>,
     blocks: Vec<StoredBlock>,
     placer: Placer<'a>,
     stragglers: Vec<Command>,
+    pool: Pool<Placed>,
 }
 
 struct StoredBlock {
@@ -30,129 +36,89 @@ struct StoredBlock {
 
 impl<'a> Commands<'a> {
     fn new(trace: &'a Trace, spool: &'a Spool, blocks: Vec<StoredBlock>, placer: Placer<'a>) -> Self {
-        let mut commands = Self { spool, limit: trace.limit.as_ref(), blocks, placer, stragglers: Vec::new() };
+        let mut commands = Self { trace, spool, blocks, placer, stragglers: Vec::new(), pool: Pool::default() };
         // A command's place depends on those before it, so stragglers can only be placed in their turn.
-        let needed = commands.blocks.iter().rposition(|block| !block.stragglers.is_empty()).map_or(0, |last| last + 1);
-        let mut reader = CommandReader { blocks: &commands.blocks[..needed], ..commands.reader() };
-        let mut stragglers = Vec::new();
-        while let Some(row) = reader.row() {
-            stragglers.extend((row.is_straggler && row.is_within_limit).then(|| row.command()));
+        if let Some(last) = commands.blocks.iter().rposition(|block| !block.stragglers.is_empty()) {
+            let mut stragglers = Vec::new();
+            std::thread::scope(|scope| {
+                let placed = map_ahead(scope, Vec::from_iter(0..=last), |&number| commands.place(number));
+                let mut reader = CommandReader::new(&commands, commands.keep_order(placed));
+                while let Some(row) = reader.row() {
+                    stragglers.extend((row.is_straggler() && row.is_within_limit()).then(|| row.command()));
+                }
+            });
+            stragglers.sort_unstable_by_key(|command| command.call);
+            commands.stragglers = stragglers;
         }
-        stragglers.sort_unstable_by_key(|command| command.call);
-        commands.stragglers = stragglers;
         commands
     }
 
-    /// The commands that retired long after those around them, in the order of their calls. Readers leave them out, or
-    /// one command that stays pending would hold the watermark back, and all later ones in memory.
-    pub fn stragglers(&self) -> &[Command] {
-        &self.stragglers
-    }
-
-    /// A reader from the first command on. Any number of threads may each have one.
+    /// A reader that decodes the table for itself.
     pub fn reader(&self) -> CommandReader<'_> {
-        let (spool, limit, blocks, placer) = (self.spool, self.limit, &self.blocks[..], self.placer.clone());
-        CommandReader {
-            spool,
-            limit,
-            blocks,
-            placer,
-            begun: 0,
-            block: BlockReader::default(),
-            stragglers: &[],
-            watermark: 0,
+        CommandReader::new(self, self.keep_order((0..self.blocks.len()).map(|number| self.place(number))))
+    }
+
+    /// Readers that share one decoding of the table. None can run far ahead of another, so each must have a thread to
+    /// itself, or be dropped.
+    pub fn readers<'s>(&'s self, count: usize, scope: &'s Scope<'s, '_>) -> Vec<CommandReader<'s>> {
+        if self.blocks.len() <= 1 {
+            return Vec::from_iter((0..count).map(|_| self.reader()));
         }
-    }
-
-    /// Shows `visit` every command within the trace's limit, the stragglers first.
-    pub fn for_each(&self, mut visit: impl FnMut(&Command)) {
-        self.stragglers.iter().for_each(&mut visit);
-        let (mut reader, mut slot) = (self.reader(), None);
-        while let Some(command) = reader.next_into(&mut slot) {
-            visit(command);
-        }
-    }
-
-    /// When a capture's copies ran, by the device's clock.
-    pub fn copies_ran(&self, process: usize, capture: u32) -> Option<Range<u64>> {
-        self.placer.copies_ran(process, capture)
-    }
-}
-
-pub struct CommandReader<'a> {
-    spool: &'a Spool,
-    limit: Option<&'a Limit>,
-    blocks: &'a [StoredBlock],
-    placer: Placer<'a>,
-    begun: usize,
-    block: BlockReader,
-    stragglers: &'a [u64],
-    watermark: u64,
-}
-
-/// A command on the trace's clock, in the form in which it is stored.
-pub struct CommandRow<'a> {
-    pub id: TemplateId,
-    pub template: &'a Template,
-    raw: RawCommand,
-    outcome: clscope_model::Outcome,
-    pub is_straggler: bool,
-    is_within_limit: bool,
-}
-
-impl CommandRow<'_> {
-    #[inline(always)]
-    pub fn command(&self) -> Command {
-        self.template.command(&self.raw, self.outcome)
-    }
-
-    #[inline(always)]
-    pub(crate) fn settled(&self) -> RawCommand {
-        RawCommand { outcome: RawOutcome::Settled(self.outcome), ..self.raw }
-    }
-}
-
-impl CommandReader<'_> {
-    /// Puts the next command that is within the trace's limit, and is no straggler, in `slot`. Commands are large, and
-    /// returning one would copy it.
-    #[inline(always)]
-    pub fn next_into<'s>(&mut self, slot: &'s mut Option<Command>) -> Option<&'s Command> {
-        loop {
-            let row = self.row()?;
-            if row.is_within_limit && !row.is_straggler {
-                return Some(slot.insert(row.command()));
+        let (mut senders, receivers): (Vec<_>, Vec<_>) =
+            (0..count).map(|_| mpsc::sync_channel(BATCHES_IN_FLIGHT)).unzip();
+        let placed = map_ahead(scope, Vec::from_iter(0..self.blocks.len()), |&number| self.place(number));
+        scope.spawn(move || {
+            for block in self.keep_order(placed) {
+                senders.retain(|sender| sender.send(block.clone()).is_ok());
             }
-        }
+        });
+        Vec::from_iter(receivers.into_iter().map(|blocks| CommandReader::new(self, blocks.into_iter())))
     }
 
-    /// The next command, whichever it is.
-    #[inline(always)]
-    pub fn row(&mut self) -> Option<CommandRow<'_>> {
-        if self.block.is_at_end() {
-            self.next_block()?;
+    /// Decodes a block, and puts its commands on the trace's clock.
+    fn place(&self, number: usize) -> Pooled<Placed> {
+        let (stored, mut pooled, limit) = (&self.blocks[number], self.pool.take(), self.trace.limit.as_ref());
+        let (placed, mut placer) = (&mut *pooled, self.placer.clone());
+        (placed.number, placed.watermark) = (number, stored.watermark);
+        placed.rows.clear();
+        let block: &mut BlockReader = &mut placed.block;
+        block.refill(|bytes| self.spool.get(&stored.block, bytes));
+        while let Some((place, template, raw)) = block.row() {
+            let (seen_complete_ns, reading) = match raw.outcome {
+                RawOutcome::Stamped { host, reading, .. } => (host.seen_complete, Some(reading)),
+                RawOutcome::Settled(_) => (0, None),
+            };
+            placed.rows.push(PlacedRow {
+                outcome: placer.place(template, &raw),
+                call: raw.call,
+                enqueued_ns: raw.enqueued_ns,
+                bytes: raw.bytes,
+                capture: raw.capture,
+                template: place as u32,
+                seen_complete_ns,
+                reading,
+                is_straggler: !stored.stragglers.is_empty() && stored.stragglers.binary_search(&raw.call).is_ok(),
+                is_within_limit: limit.is_none_or(|limit| limit.holds(template.process, raw.enqueued_ns)),
+            });
         }
-        let (place, template, raw) = self.block.row()?;
-        Some(CommandRow {
-            id: TemplateId((self.begun * block::ROWS + place) as u64),
-            outcome: self.placer.outcome(template, &raw),
-            is_straggler: !self.stragglers.is_empty() && self.stragglers.binary_search(&raw.call).is_ok(),
-            is_within_limit: self.limit.is_none_or(|limit| limit.holds(template.process, raw.enqueued_ns)),
-            template,
-            raw,
+        pooled
+    }
+
+    /// The part of placing that takes the blocks in order.
+    fn keep_order(
+        &self,
+        blocks: impl Iterator<Item = Pooled<Placed>> + Send,
+    ) -> impl Iterator<Item = SharedBlock> + Send {
+        let mut placer = self.placer.clone();
+        blocks.map(move |mut pooled| {
+            let Placed { rows, block, .. } = &mut *pooled;
+            for row in rows {
+                if let (Outcome::Timed(times), Some(reading)) = (&mut row.outcome, row.reading) {
+                    let queue = block.templates()[row.template as usize].queue;
+                    placer.keep_order(queue, row.call, times, (row.seen_complete_ns, reading));
+                }
+            }
+            Arc::new(pooled)
         })
-    }
-
-    /// Neither the latest command nor any that is still to come was enqueued before then, stragglers aside.
-    #[inline(always)]
-    pub fn watermark(&self) -> u64 {
-        self.watermark
-    }
-
-    #[cold]
-    fn next_block(&mut self) -> Option<()> {
-        let stored = self.blocks.get(self.begun)?;
-        self.block.refill(|bytes| self.spool.get(&stored.block, bytes));
-        (self.begun, self.stragglers, self.watermark) = (self.begun + 1, &stored.stragglers, stored.watermark);
-        Some(())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use clscope_format::api::Function;
-use clscope_model::{ArgumentCalls, BuildId, Call, FrameId, KernelId, RangeId, SiteId, StoredCall, Trace};
+use clscope_model::{BuildId, Call, FrameId, KernelId, RangeId, RoutineCall, SiteId, StoredCall, Trace};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -164,13 +164,13 @@ impl CallWriter {
         }
     }
 
-    pub fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, sink: &Sink) {
-        let (frame, function, range) = (calls.frame.0 as u32, Function::clSetKernelArg as u16, id(calls.range));
-        for call in calls.each {
-            self.call_stored_in(calls.frame, sink);
-            let class = CallClass { frame, function, range, kernel: id(call.kernel), ..CallClass::default() };
-            self.newest.end(self.newest.rows.len() - 1, class, call.start_ns);
-        }
+    #[inline(always)]
+    pub fn routine_call(&mut self, call: &RoutineCall, sink: &Sink) {
+        self.call_stored_in(call.frame, sink);
+        let (frame, function, [kernel, site, range]) =
+            (call.frame.0 as u32, call.function as u16, [call.kernel, call.site, call.range].map(id));
+        let class = CallClass { frame, function, flags: 0, kernel, site, range, build: 0 };
+        self.newest.end(self.newest.rows.len() - 1, class, call.start_ns);
     }
 
     pub fn finish(mut self, sink: &Sink) -> CallTable {

@@ -29,8 +29,8 @@ pub struct CommandWriter {
 impl CommandWriter {
     #[inline(always)]
     pub fn push(&mut self, row: &CommandRow<'_>, sink: &Sink) {
-        let writer = usize::from(row.is_straggler);
-        if self.open[writer].push(row.id, row.template, &row.settled()) {
+        let writer = usize::from(row.is_straggler());
+        if self.open[writer].push(row.id(), row.template, &row.settled()) {
             self.end_block(writer, sink);
         }
     }

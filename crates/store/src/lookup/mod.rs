@@ -12,12 +12,13 @@ pub use calls::CallClass;
 use calls::{CallTable, CallWriter, Located};
 use clscope_format::api::{Function, Kind, Length, Object, Returns, Scalar};
 use clscope_format::arguments::Value;
-use clscope_model::{ArgumentCalls, Binding, Call, Command, FrameId, Objects, Run, StoredCall, Trace, Visitor};
+use clscope_format::wire::little_endian;
+use clscope_model::{Binding, Call, Command, FrameId, Launch, Objects, RoutineCall, Run, StoredCall, Trace, Visitor};
 use commands::{CommandTable, CommandWriter};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{CommandRow, Sink};
+use crate::{CommandReader, Sink};
 
 /// Visits a scan of a whole trace, and is then given the commands.
 pub struct LookupWriter<'a> {
@@ -30,11 +31,16 @@ pub struct LookupWriter<'a> {
 impl Visitor for LookupWriter<'_> {
     const SEES_ARGUMENTS_BEGIN: bool = false;
     const SEES_BINDINGS: bool = true;
-    const FOLDS_ARGUMENTS: bool = true;
+    const TAKES_ROUTINE_CALLS: bool = true;
 
-    #[inline]
-    fn argument_calls(&mut self, calls: &ArgumentCalls<'_>, _: &Run) {
-        self.calls.argument_calls(calls, self.sink);
+    #[inline(always)]
+    fn routine_call(&mut self, call: &RoutineCall, _: Option<u64>, _: &Run) {
+        self.calls.routine_call(call, self.sink);
+    }
+
+    #[inline(always)]
+    fn routine_launch(&mut self, call: &RoutineCall, _: &Launch<'_>, _: &Run) {
+        self.calls.routine_call(call, self.sink);
     }
 
     #[inline(always)]
@@ -63,9 +69,10 @@ impl<'a> LookupWriter<'a> {
         }
     }
 
-    #[inline(always)]
-    pub fn add_command(&mut self, row: &CommandRow<'_>) {
-        self.commands.push(row, self.sink);
+    pub fn add_commands(&mut self, mut commands: CommandReader<'_>) {
+        while let Some(row) = commands.row() {
+            self.commands.push(&row, self.sink);
+        }
     }
 
     pub fn finish(self) -> LookupLayout {
@@ -190,7 +197,7 @@ fn possible_handles(call: &Call<'_>) -> Vec<(Object, u64)> {
             Value::Number(number) => handles.extend(item((0, &number))),
             Value::Numbers(numbers) => handles.extend(numbers.iter().enumerate().filter_map(item)),
             Value::Bytes(bytes) if call.function == Function::clSetKernelArg && bytes.len() <= 8 => {
-                let word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+                let word = little_endian(bytes);
                 handles.extend([Object::Memory, Object::Sampler, Object::Queue].map(|object| (object, word)));
             }
             _ => {}

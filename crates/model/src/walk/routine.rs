@@ -1,0 +1,95 @@
+//! Follows routine calls from their decoded rows. Each has the same effect as its records would have had.
+
+use clscope_format::api::{Function, Object, Work};
+
+use super::commands::{UNKNOWN_KERNEL, launched};
+use super::join::Note;
+use super::objects::Detail;
+use super::templates::Key;
+use super::{Cursor, Walk};
+use crate::store::{LaunchRow, Routines, Row};
+use crate::{FrameId, Launch, RoutineCall, Visitor};
+
+impl<V: Visitor> Walk<'_, V> {
+    /// Follows the rows that come next, as long as they end before `until_ns` and the block of records has room. Returns
+    /// whether there was any.
+    #[inline(never)]
+    pub(super) fn follow_rows(&mut self, cursor: &mut Cursor, until_ns: u64) -> bool {
+        let (routines, first, thread) =
+            (&*cursor.routines, cursor.row, &self.threads[self.thread_of_frame[cursor.frame]]);
+        let (process, frame, first_index) = (thread.process, FrameId(cursor.frame), self.calls);
+        let (thread, range) = (thread.id, thread.ranges.innermost());
+        let call = |index, function, start_ns, end_ns| RoutineCall {
+            index,
+            frame,
+            process,
+            thread,
+            function,
+            start_ns,
+            end_ns,
+            range,
+            site: None,
+            kernel: None,
+        };
+        let (mut count, mut last_ns) = (0, 0);
+        for row in &routines.rows[first..] {
+            match *row {
+                Row::SetArgument { start_ns, end_ns, kernel, index, argument } if end_ns < until_ns => {
+                    let kernel = self.processes[process].objects.set_argument(kernel, index.into(), argument);
+                    let call = RoutineCall { kernel, ..call(self.calls, Function::clSetKernelArg, start_ns, end_ns) };
+                    self.visitor.routine_call(&call, None, &self.catalog.run);
+                    (self.calls, self.records, last_ns) = (self.calls + 1, self.records + 2, end_ns);
+                }
+                Row::OnHandle { start_ns, end_ns, function, handle } if end_ns < until_ns => {
+                    let call = call(self.calls, function, start_ns, end_ns);
+                    self.visitor.routine_call(&call, Some(handle), &self.catalog.run);
+                    (self.calls, self.records, last_ns) = (self.calls + 1, self.records + 2, end_ns);
+                }
+                Row::Launch(ref launch @ LaunchRow { start_ns, end_ns, .. }) if end_ns < until_ns => {
+                    self.launch(call(self.calls, Function::clEnqueueNDRangeKernel, start_ns, end_ns), launch, routines);
+                    last_ns = end_ns;
+                }
+                Row::Timed { ns, event, times } if ns < until_ns => {
+                    self.note(process, || Note::Timed { event, times, ns });
+                    (self.records, last_ns) = (self.records + 1, ns);
+                }
+                _ => break,
+            }
+            count += 1;
+            if self.records >= self.block_end {
+                break;
+            }
+        }
+        if count > 0 {
+            let own = &mut self.catalog.run.processes[process];
+            (own.calls, own.last_ns, cursor.row) = (own.calls + (self.calls - first_index), last_ns, first + count);
+        }
+        count > 0
+    }
+
+    #[inline(always)]
+    fn launch(&mut self, mut call: RoutineCall, row: &LaunchRow, routines: &Routines) {
+        let RoutineCall { index, process, function, start_ns, end_ns, range, .. } = call;
+        let (state, (awaited, callers)) = (&mut self.processes[process], routines.lists_of(row));
+        if !callers.is_empty() {
+            call.site = state.sites.find(callers, self.trace.logs[process].launcher, &mut self.catalog);
+        }
+        (self.calls, self.records) = (self.calls + 1, self.records + 2 + u64::from(!callers.is_empty()));
+        let event = row.is_event_wanted.then_some(row.event);
+        if let Some(event) = event {
+            state.objects.create(Object::Event, event, Detail::None);
+            state.objects.show_bindings(self.visitor, process, (end_ns, index));
+        }
+        let known = state.objects.kernel(row.kernel);
+        call.kernel = known.and_then(|known| known.id);
+        let arguments = known.map_or(&[][..], |known| &known.arguments);
+        self.visitor.routine_launch(&call, &Launch { event, awaited, arguments }, &self.catalog.run);
+
+        let (kernel, local_argument_bytes) = launched(known, UNKNOWN_KERNEL, &mut self.catalog);
+        let (kernel, shape) = (Some(kernel), Some(&routines.shapes[row.shape as usize]));
+        let key = Key { function, queue: 0, kernel, shape, local_argument_bytes, site: call.site, range };
+        let (slot, event) = (self.slot_of(process, row.queue, Work::Kernel, key), row.event);
+        self.processes[process].objects.show_bindings(self.visitor, process, (end_ns, self.calls));
+        self.note(process, || Note::Enqueued { slot, blocks: false, has_bytes: false, bytes: 0, event, call: index, start_ns, end_ns });
+    }
+}
