@@ -55,6 +55,8 @@ pub struct Launch<'a> {
     pub event: Option<u64>,
     pub awaited: &'a [u64],
     pub arguments: &'a [KernelArgument],
+    /// Two launches of one process that have the same version have the same arguments.
+    pub version: (u64, u64),
 }
 
 impl RoutineCall {

@@ -12,6 +12,12 @@ pub const BATCHES_IN_FLIGHT: usize = 3;
 /// More would outrun the one thread that takes their results.
 const MAX_WORKERS: usize = 4;
 
+/// How many cores to read a trace with: `CLSCOPE_CORES`, or as many as this process may use.
+pub fn cores() -> usize {
+    let asked = std::env::var("CLSCOPE_CORES").ok().and_then(|cores| cores.parse().ok());
+    asked.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
+}
+
 /// A thread's result. Its panic becomes the caller's.
 pub fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -66,7 +72,7 @@ pub fn map_ahead<'scope, T: Send + Sync + 'scope, R: Send + 'scope>(
     items: Vec<T>,
     make: impl Fn(&T) -> R + Send + Sync + 'scope,
 ) -> impl Iterator<Item = R> + Send + 'scope {
-    let count = (std::thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, MAX_WORKERS);
+    let count = (cores() / 2).clamp(1, MAX_WORKERS);
     let shared = Arc::new((items, make));
     let results = Vec::from_iter((0..count).map(|worker| {
         let (shared, (sender, receiver)) = (shared.clone(), mpsc::sync_channel(BATCHES_IN_FLIGHT));

@@ -2,10 +2,10 @@
 //! or a compiler caused are left unmeasured.
 
 use clscope_format::api::Work;
-use clscope_model::{Command, DeviceId, KernelId, QueueId};
+use clscope_model::{DeviceId, KernelId, QueueId};
 
 use crate::lru_map::LruMap;
-use crate::path::{Action, Awaited, Enqueue, Part, Step};
+use crate::path::{Action, Awaited, Enqueue, Part, Step, StepCommand};
 use crate::summary::entry;
 
 pub const QUEUES_KEPT: usize = 1 << 10;
@@ -21,7 +21,7 @@ pub struct StepTiming<'a> {
 /// An enqueue whose command was timed.
 pub struct CommandTiming<'a> {
     pub enqueue: &'a Enqueue,
-    pub command: &'a Command,
+    pub command: &'a StepCommand,
     pub duration_ns: u64,
     pub previous: Option<Previous>,
     /// How much longer the queue stood still than it does between commands that are ready.
@@ -55,7 +55,7 @@ enum Disturbance {
 pub struct Pacing {
     queues: LruMap<QueueId, QueueState, QUEUES_KEPT>,
     /// Some drivers compile a kernel at its first launch with each group size.
-    launched: LruMap<(KernelId, DeviceId, Option<u64>), bool, 4096>,
+    launched: LruMap<(KernelId, DeviceId, u64), bool, 4096>,
     disturbances: LruMap<usize, Disturbance, 1024>,
     /// By device, the latest end of the commands so far.
     busy_until_ns: Vec<u64>,
@@ -92,7 +92,7 @@ impl Pacing {
     fn is_disturbed(&mut self, step: &Step) -> bool {
         let state = self.disturbances.entry(step.thread.0);
         let (was, waits) = (*state, matches!(step.part(), Part::Waiting | Part::Polling));
-        let is_captured = step.enqueued().is_some_and(|(_, command)| command.capture.is_some());
+        let is_captured = step.enqueued().is_some_and(|(_, command)| command.is_captured);
         let was_paused = step.before.known.get(Part::Paused) > 0;
         *state = match was {
             _ if is_captured => Disturbance::NextWait,
@@ -109,11 +109,11 @@ impl Pacing {
         &mut self,
         step: &Step,
         enqueue: &'a Enqueue,
-        command: &'a Command,
+        command: &'a StepCommand,
         (start_ns, end_ns): (u64, u64),
         is_disturbed: bool,
     ) -> CommandTiming<'a> {
-        let key = |kernel| (kernel, command.device, command.shape.and_then(|shape| shape.group_size()));
+        let key = |kernel| (kernel, command.device, command.group_size);
         let is_first = command.kernel.is_some_and(|kernel| !std::mem::replace(self.launched.entry(key(kernel)), true));
         let state = self.queues.entry(command.queue);
         let previous = state.last.replace(Previous { work: command.work, end_ns });
@@ -121,7 +121,7 @@ impl Pacing {
 
         let unworked_ns = std::mem::take(&mut self.unworked_since_ns);
         let ready_ns = step.location.ns.max(previous.map_or(0, |previous| previous.end_ns));
-        let lost_ns = if is_first || command.capture.is_some() { start_ns.saturating_sub(ready_ns) } else { 0 };
+        let lost_ns = if is_first || command.is_captured { start_ns.saturating_sub(ready_ns) } else { 0 };
         self.span = Some(match self.span {
             None => (start_ns, end_ns),
             Some((first, last)) => {

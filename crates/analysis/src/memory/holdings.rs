@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clscope_format::api::{Function, cl, param};
 use clscope_format::arguments::Value;
-use clscope_model::{Call, KernelArgument, KernelId};
+use clscope_model::{Call, KernelArgument, KernelId, Launch};
 use rustc_hash::FxHashMap;
 
 use super::block::Block;
@@ -54,6 +54,7 @@ pub struct Holdings {
 #[derive(Default)]
 struct RepeatedLaunch {
     arguments: Vec<KernelArgument>,
+    version: (u64, u64),
     touch: Touch,
     /// The launches that the blocks have yet to be told of.
     repeats: u64,
@@ -104,22 +105,22 @@ impl Holdings {
     pub fn note_launch(
         &mut self,
         kernel: Option<KernelId>,
-        arguments: &[KernelArgument],
+        launch: &Launch<'_>,
         fresh: &mut Option<CallLocation>,
     ) -> Touch {
         match kernel.and_then(|kernel| self.launches.get_mut(&kernel)) {
-            Some(launch) if launch.arguments == arguments => {
-                launch.repeats += 1;
-                launch.touch
+            Some(known) if known.version == launch.version || known.arguments == launch.arguments => {
+                (known.repeats, known.version) = (known.repeats + 1, launch.version);
+                known.touch
             }
-            _ => self.note_new_launch(kernel, arguments, fresh),
+            _ => self.note_new_launch(kernel, launch, fresh),
         }
     }
 
     fn note_new_launch(
         &mut self,
         kernel: Option<KernelId>,
-        arguments: &[KernelArgument],
+        &Launch { arguments, version, .. }: &Launch<'_>,
         fresh: &mut Option<CallLocation>,
     ) -> Touch {
         const LAUNCHES_KEPT: usize = 1024;
@@ -133,7 +134,7 @@ impl Holdings {
             let mut launch = self.launches.remove(&kernel).unwrap_or_default();
             self.settle(kernel, &launch);
             arguments.clone_into(&mut launch.arguments);
-            self.launches.insert(kernel, RepeatedLaunch { touch, repeats: 0, ..launch });
+            self.launches.insert(kernel, RepeatedLaunch { version, touch, repeats: 0, ..launch });
         }
         touch
     }

@@ -119,7 +119,7 @@ impl Ledger {
         if let Some(event) = launch.event {
             holdings.references.create(Object::Event, event, CallLocation::of_routine(call));
         }
-        let touch = holdings.note_launch(call.kernel, launch.arguments, &mut fresh);
+        let touch = holdings.note_launch(call.kernel, launch, &mut fresh);
         fresh.into_iter().for_each(|creator| self.churn.first_used(creator, call.function, call.duration_ns()));
         touch
     }

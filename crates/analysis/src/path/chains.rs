@@ -4,11 +4,11 @@
 use std::cmp::Reverse;
 
 use clscope_format::api::Work;
-use clscope_model::{Command, KernelId, QueueId, Run};
+use clscope_model::{KernelId, QueueId, Run};
 
 use super::kernel_sums::KernelSums;
 use super::schedule::{Hosts, THREADS_KEPT};
-use super::step::{Action, Enqueue, HostInterval, Step, Thread};
+use super::step::{Action, Enqueue, HostInterval, Step, StepCommand, Thread};
 use super::trail::Trail;
 use super::{CriticalPath, Part, Parts, PathKernelRow};
 use crate::lru_map::LruMap;
@@ -56,7 +56,7 @@ impl Chain {
 #[derive(Clone, Copy, Default)]
 pub struct Awaited {
     pub queue: QueueId,
-    /// [`Command::call`].
+    /// [`StepCommand::call`].
     pub call: u64,
     pub end_ns: u64,
 }
@@ -133,7 +133,7 @@ impl Chains {
     }
 
     #[inline(always)]
-    fn enqueue(&mut self, step: &Step, enqueue: &Enqueue, command: &Command, (start_ns, end_ns): (u64, u64)) {
+    fn enqueue(&mut self, step: &Step, enqueue: &Enqueue, command: &StepCommand, (start_ns, end_ns): (u64, u64)) {
         // A command that had to wait for the device, and not for its own queue, follows another queue's.
         let last_on_device = entry(&mut self.devices, command.device).replace(command.queue);
         let own = self.queues.get(command.queue).and_then(Option::as_ref);
@@ -159,8 +159,8 @@ impl Chains {
         if !enqueue.blocks {
             chain.extend(step.end_ns.min(start_ns), Part::Calls);
         }
-        if enqueue.copying_ns > 0 {
-            chain.extend(start_ns.min(chain.end_ns.saturating_add(enqueue.copying_ns)), Part::Capture);
+        if command.copying_ns > 0 {
+            chain.extend(start_ns.min(chain.end_ns.saturating_add(command.copying_ns)), Part::Capture);
         }
         chain.extend(start_ns, Part::Latency);
         let ns = chain.extend(end_ns, part_of(command));
@@ -180,7 +180,7 @@ impl Chains {
     }
 
     /// A barrier that has no times still makes what follows it wait for all that it waits for.
-    fn pass_on(&mut self, step: &Step, enqueue: &Enqueue, command: &Command) {
+    fn pass_on(&mut self, step: &Step, enqueue: &Enqueue, command: &StepCommand) {
         if command.work == Work::Other {
             let own = self.queues.get(command.queue).and_then(Option::as_ref);
             let link = latest(own.into_iter().chain(of_events(&self.events, step)), u64::MAX).cloned();
@@ -232,7 +232,7 @@ fn latest<'a>(links: impl Iterator<Item = &'a (Awaited, Chain)>, by_ns: u64) -> 
 }
 
 #[inline]
-fn part_of(command: &Command) -> Part {
+fn part_of(command: &StepCommand) -> Part {
     match command.work {
         Work::Kernel | Work::CommandBuffer => Part::Kernels,
         Work::Other => Part::Latency,

@@ -120,7 +120,7 @@ impl Gaps {
         let spare = ends_idling.then(|| self.spare.pop().unwrap_or_default());
         let thread = self.catch_up(step.thread, &step.before, step.location.ns);
         thread.last = Some((step.location, step.end_ns, step.part()));
-        if let Some(((enqueue, command), (start_ns, end_ns))) = step.enqueued().zip(step.ran()) {
+        if let Some(((_, command), (start_ns, end_ns))) = step.enqueued().zip(step.ran()) {
             let doings = spare.map(|mut boxed| {
                 boxed.parts.clear();
                 boxed.parts.add_all(&thread.doings.parts);
@@ -132,7 +132,7 @@ impl Gaps {
                 end_ns,
                 enqueue: step.location,
                 kernel: command.kernel,
-                copying_ns: enqueue.copying_ns,
+                copying_ns: command.copying_ns,
                 doings,
             });
         }
@@ -166,7 +166,8 @@ impl Gaps {
                 let since_ns = self.busy_until_ns;
                 next.divide_gap(since_ns, &mut self.parts);
                 self.count(next.start_ns, || {
-                    let longest = next.doings.as_ref().filter(|_| next.enqueue.ns > since_ns).and_then(|known| known.longest);
+                    let longest =
+                        next.doings.as_ref().filter(|_| next.enqueue.ns > since_ns).and_then(|known| known.longest);
                     let mut doings = Doings { longest, ..Doings::default() };
                     next.divide_gap(since_ns, &mut doings.parts);
                     (doings, Some((next.enqueue, next.kernel)))

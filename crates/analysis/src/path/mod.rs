@@ -24,7 +24,7 @@ pub(crate) use gaps::Gaps;
 pub use parts::{Part, Parts};
 pub(crate) use recorder::{HostRecorder, HostTables};
 use serde::Serialize;
-pub(crate) use step::{Action, Enqueue, Step};
+pub(crate) use step::{Action, Enqueue, Step, StepCommand};
 pub(crate) use step_table::StepReader;
 pub use trail::{PathSegments, Segment};
 

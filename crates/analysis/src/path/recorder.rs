@@ -71,8 +71,7 @@ impl<'a> HostRecorder<'a> {
 
     #[inline(always)]
     pub fn launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, touch: Touch) {
-        let action =
-            Action::Enqueue(Enqueue { copying_ns: 0, blocks: false, event: launch.event, touch, target: None });
+        let action = Action::Enqueue(Enqueue { blocks: false, event: launch.event, touch, target: None });
         self.schedule.whole_step(call, action, launch.awaited);
     }
 
@@ -125,7 +124,7 @@ fn action_of(call: &Call<'_>, blocks: bool, touch: Touch) -> Option<Action> {
         Role::Enqueue(_) => {
             let is_plain = matches!(call.function, clEnqueueReadBuffer | clEnqueueWriteBuffer);
             let target = if is_plain { call.number(buffer).zip(call.number(offset)) } else { None };
-            Some(Action::Enqueue(Enqueue { copying_ns: 0, blocks, event: call.number(spec.event), touch, target }))
+            Some(Action::Enqueue(Enqueue { blocks, event: call.number(spec.event), touch, target }))
         }
         Role::Wait => match call.number(spec.queue).and_then(|queue| call.objects.get(Object::Queue, queue)) {
             Some(&Entry { detail: Detail::Queue { id, .. }, .. }) => Some(Action::Finish(id)),

@@ -1,7 +1,8 @@
 //! The calls that order the host and the devices. All others are only summed, in the intervals between these.
 
-use clscope_format::api::Function;
-use clscope_model::{Command, Outcome, QueueId};
+use clscope_format::api::{Function, Work};
+use clscope_model::{Command, DeviceId, KernelId, Outcome, QueueId, Times};
+use clscope_store::Commands;
 
 use super::{Part, Parts};
 use crate::memory::Touch;
@@ -11,7 +12,7 @@ use crate::place::CallLocation;
 pub type Thread = (usize, u64);
 
 /// During a scan, when commands have no times yet, `C` is `()`.
-pub struct Step<C = Option<Command>> {
+pub struct Step<C = Option<StepCommand>> {
     pub thread: Thread,
     pub location: CallLocation,
     pub end_ns: u64,
@@ -21,6 +22,54 @@ pub struct Step<C = Option<Command>> {
     pub events: Vec<u64>,
     /// An enqueue's command. After any other action it is stale.
     pub command: C,
+}
+
+/// The part of a [`Command`] that bears on the order of things.
+#[derive(Clone, Copy)]
+pub struct StepCommand {
+    pub call: u64,
+    pub process: usize,
+    pub function: Function,
+    pub work: Work,
+    pub queue: QueueId,
+    pub device: DeviceId,
+    pub kernel: Option<KernelId>,
+    /// The work-items in a group, or 0 if the driver chose.
+    pub group_size: u64,
+    pub bytes: Option<u64>,
+    pub is_captured: bool,
+    /// How much of its wait to start went on a capture's copies.
+    pub copying_ns: u64,
+    /// When it started and ended.
+    pub ran: Option<(u64, u64)>,
+}
+
+impl StepCommand {
+    #[inline(always)]
+    pub fn of(command: &Command, commands: &Commands<'_>) -> Self {
+        let Command { call, process, function, work, queue, device, kernel, shape, bytes, capture, outcome, .. } =
+            *command;
+        let times = if let Outcome::Timed(times) = outcome { Some(times) } else { None };
+        // A capture's copies are timed by the device's own clock.
+        let copying_ns = capture.zip(times).and_then(|(capture, Times { raw, .. })| {
+            let copies = commands.copies_ran(process, capture)?;
+            Some(copies.end.min(raw.start).saturating_sub(copies.start.max(raw.queued)))
+        });
+        Self {
+            call,
+            process,
+            function,
+            work,
+            queue,
+            device,
+            kernel,
+            group_size: shape.and_then(|shape| shape.group_size()).unwrap_or(0),
+            bytes,
+            is_captured: capture.is_some(),
+            copying_ns: copying_ns.unwrap_or(0),
+            ran: times.map(|Times { host, .. }| (host.start, host.end.max(host.start))),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -36,8 +85,6 @@ pub enum Action {
 
 #[derive(Clone, Copy)]
 pub struct Enqueue {
-    /// How much of its command's wait to start went on a capture's copies.
-    pub copying_ns: u64,
     pub blocks: bool,
     /// The command's event, if the program asked for it.
     pub event: Option<u64>,
@@ -94,7 +141,7 @@ impl Step {
     }
 
     #[inline(always)]
-    pub fn enqueued(&self) -> Option<(&Enqueue, &Command)> {
+    pub fn enqueued(&self) -> Option<(&Enqueue, &StepCommand)> {
         let Action::Enqueue(enqueue) = &self.action else { return None };
         Some((enqueue, self.command.as_ref()?))
     }
@@ -102,7 +149,6 @@ impl Step {
     /// When its command started and ended.
     #[inline(always)]
     pub fn ran(&self) -> Option<(u64, u64)> {
-        let Outcome::Timed(times) = self.enqueued()?.1.outcome else { return None };
-        Some((times.host.start, times.host.end.max(times.host.start)))
+        self.enqueued()?.1.ran
     }
 }

@@ -2,12 +2,12 @@
 //! clocks have been fitted.
 
 use clscope_format::api::Function;
-use clscope_model::{Command, Outcome};
-use clscope_store::{CommandReader, Decoder, Encoder, Spool, Table, TableReader, TableWriter};
+use clscope_model::Command;
+use clscope_store::{CommandReader, Commands, Decoder, Encoder, Spool, Table, TableReader, TableWriter};
 use rustc_hash::FxHashMap;
 
 use super::Part;
-use super::step::{Action, Enqueue, HostInterval, Step, Thread};
+use super::step::{Action, Enqueue, HostInterval, Step, StepCommand, Thread};
 use crate::memory::Touch;
 use crate::place::CallLocation;
 
@@ -164,8 +164,13 @@ impl<'a> StepReader<'a> {
             events: Vec::new(),
             command: None,
         };
-        let join =
-            Join { stragglers: commands.stragglers(), reader: commands, early: FxHashMap::default(), left_out: 0 };
+        let join = Join {
+            commands: commands.table(),
+            stragglers: commands.stragglers(),
+            reader: commands,
+            early: FxHashMap::default(),
+            left_out: 0,
+        };
         Self { rows: steps.reader(), last: Last::default(), step, join }
     }
 
@@ -202,9 +207,7 @@ impl<'a> StepReader<'a> {
                 let event = has(head::HAS_EVENT).then(|| input.next(&mut last.event));
                 let target = has(head::HAS_TARGET).then(|| (input.number(), input.number()));
                 self.join.find(call, &mut step.command);
-                let captured = step.command.as_ref().filter(|command| command.capture.is_some());
-                let copying_ns = captured.and_then(|command| copying_ns_of(command, &self.join.reader)).unwrap_or(0);
-                Action::Enqueue(Enqueue { copying_ns, blocks: has(head::BLOCKS), event, touch, target })
+                Action::Enqueue(Enqueue { blocks: has(head::BLOCKS), event, touch, target })
             }
             head::FINISH => Action::Finish(input.index()),
             head::WAIT => Action::Wait,
@@ -229,27 +232,20 @@ fn read_part(input: &mut Decoder) -> Part {
     Part::ALL.get(input.index()).copied().unwrap_or_default()
 }
 
-/// How much of a command's wait to start went on its capture's copies.
-#[cold]
-fn copying_ns_of(command: &Command, commands: &CommandReader<'_>) -> Option<u64> {
-    let Outcome::Timed(times) = command.outcome else { return None };
-    let copies = commands.copies_ran(command.process, command.capture?)?;
-    Some(copies.end.min(times.raw.start).saturating_sub(copies.start.max(times.raw.queued)))
-}
-
 /// Finds commands by call, for calls that only rise, among commands that come nearly in that order.
 struct Join<'a> {
+    commands: &'a Commands<'a>,
     reader: CommandReader<'a>,
     stragglers: &'a [Command],
     /// By call: the commands that retired before one that was enqueued earlier.
-    early: FxHashMap<u64, Command>,
+    early: FxHashMap<u64, StepCommand>,
     left_out: u64,
 }
 
 impl Join<'_> {
     /// Puts the command of a call in `slot`.
     #[inline(always)]
-    fn find(&mut self, call: u64, slot: &mut Option<Command>) {
+    fn find(&mut self, call: u64, slot: &mut Option<StepCommand>) {
         let may_be_held = !self.early.is_empty() || self.stragglers.first().is_some_and(|first| first.call <= call);
         if may_be_held && self.find_held(call, slot) {
             return;
@@ -258,18 +254,20 @@ impl Join<'_> {
             && let Some(row) = self.reader.row()
         {
             if row.is_in_turn() && row.call() == call {
-                return *slot = Some(row.command());
+                return *slot = Some(StepCommand::of(&row.command(), self.commands));
             } else if row.is_in_turn() && row.call() > call {
-                self.early.insert(row.call(), row.command());
+                self.early.insert(row.call(), StepCommand::of(&row.command(), self.commands));
             }
         }
         (*slot, self.left_out) = (None, self.left_out + 1);
     }
 
-    fn find_held(&mut self, call: u64, slot: &mut Option<Command>) -> bool {
+    fn find_held(&mut self, call: u64, slot: &mut Option<StepCommand>) -> bool {
         self.stragglers = &self.stragglers[self.stragglers.partition_point(|straggler| straggler.call < call)..];
         *slot = match self.stragglers.first() {
-            Some(straggler) if straggler.call == call => self.stragglers.split_off_first().copied(),
+            Some(straggler) if straggler.call == call => {
+                self.stragglers.split_off_first().map(|command| StepCommand::of(command, self.commands))
+            }
             _ => self.early.remove(&call),
         };
         slot.is_some()

@@ -141,14 +141,16 @@ impl<'a> Scanner<'a> {
         run: &Run,
         progress: Progress<'_>,
     ) -> Report {
-        let (Self { mut sums, host, mut advisor }, [for_sums, for_wall, for_gaps, for_advice, for_path]) = (self, readers);
+        let (Self { mut sums, host, mut advisor }, [for_sums, for_wall, for_gaps, for_advice, for_path]) =
+            (self, readers);
         let HostTables { steps, mut hosts, activities } = host.finish();
         let ((chains, unjoined), gaps, (wall, busy_ns, devices)) = std::thread::scope(|scope| {
             let summing = scope.spawn(|| for_sums.for_each(|command, _| sums.command(command, run)));
             let wall = scope.spawn(|| Timeline::divide(trace, &activities, for_wall, run));
             let gaps = scope.spawn(|| find_gaps(StepReader::new(&steps.table, for_gaps)));
             let (found, awaited) = mpsc::channel();
-            let advising = scope.spawn(|| advise(StepReader::new(&steps.table, for_advice), awaited, &mut advisor, run));
+            let advising =
+                scope.spawn(|| advise(StepReader::new(&steps.table, for_advice), awaited, &mut advisor, run));
             let path = find_path(StepReader::new(&steps.table, for_path), found, progress);
             [summing, advising].into_iter().for_each(joined);
             (path, joined(gaps), joined(wall))

@@ -27,7 +27,7 @@ impl Sketch {
     fn add(&mut self, ns: u64) {
         let Ok(short) = u32::try_from(ns) else { return self.bins.add(ns as f64) };
         match &mut self.recent[(short.wrapping_mul(0x9e37_79b9) >> 23) as usize] {
-            (value, count @ ..u32::MAX) if *value == short => *count += 1,
+            (value, count) if *value == short && *count < u32::MAX => *count += 1,
             slot => Self::put(&mut self.bins, std::mem::replace(slot, (short, 1))),
         }
     }

@@ -96,7 +96,10 @@ impl<'a> Merge<'a> {
                 Err(_) => return self.abandon_frame(),
             }
             if cursor.key() < self.limit {
-                return self.current.as_deref_mut().map(|cursor| { let until_ns = until_ns(cursor.frame, self.limit); Next::Record(cursor, until_ns) });
+                return self.current.as_deref_mut().map(|cursor| {
+                    let until_ns = until_ns(cursor.frame, self.limit);
+                    Next::Record(cursor, until_ns)
+                });
             }
         }
         self.switch()
@@ -131,7 +134,10 @@ impl<'a> Merge<'a> {
             self.current = Some(self.parked.pop()?.1);
         }
         self.limit = self.unopened_key().min(self.parked_key());
-        self.current.as_deref_mut().map(|cursor| { let until_ns = until_ns(cursor.frame, self.limit); Next::Record(cursor, until_ns) })
+        self.current.as_deref_mut().map(|cursor| {
+            let until_ns = until_ns(cursor.frame, self.limit);
+            Next::Record(cursor, until_ns)
+        })
     }
 
     fn unopened_key(&self) -> (u64, usize) {

@@ -131,7 +131,8 @@ impl Routines {
 
     #[inline(always)]
     fn place_of(&mut self, global: &[u64], local: &[u64]) -> u32 {
-        let hash = global.iter().chain(local).fold(0, |hash: u64, &size| (hash ^ size).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let hash =
+            global.iter().chain(local).fold(0, |hash: u64, &size| (hash ^ size).wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let place = &mut self.shape_places[(hash >> 59) as usize];
         let is_same = |shape: &Shape| shape.global().iter().eq(global) && shape.local().unwrap_or(&[]).iter().eq(local);
         if !self.shapes.get(*place as usize).is_some_and(is_same) {

@@ -20,6 +20,7 @@ impl<V: Visitor> Walk<'_, V> {
     pub(super) fn note(&mut self, process: usize, note: impl Fn() -> Note) {
         match &mut self.pass {
             Pass::Piped(notes) if process == self.noted_process => notes.push(note),
+            Pass::Calls => {}
             _ => self.note_rare(process, note()),
         }
     }
@@ -45,11 +46,11 @@ impl<V: Visitor> Walk<'_, V> {
         let (visitor, run) = (&mut *self.visitor, &self.catalog.run);
         match &mut self.pass {
             Pass::Calls | Pass::Piped(_) => {}
-            Pass::Joining(joiner, sink) => joiner.follow(note, &mut |definition, command| {
+            Pass::Joining(joiner, sink) => joiner.follow(note, |definition, command| {
                 visitor.raw_command(definition.id, &definition.template, command, run);
                 sink.command(definition.id, &definition.template, command);
             }),
-            Pass::Walk { joiner, placer, .. } => joiner.follow(note, &mut |definition, command| {
+            Pass::Walk { joiner, placer, .. } => joiner.follow(note, |definition, command| {
                 let template = &definition.template;
                 visitor.command(&template.command(command, placer.outcome(template, command)), run);
             }),
@@ -128,8 +129,7 @@ impl<V: Visitor> Walk<'_, V> {
             Work::Kernel => {
                 let known = spec.kernel.and_then(|at| state.objects.kernel(number(arguments, at)));
                 let name = if function == clEnqueueNativeKernel { "(native kernel)" } else { UNKNOWN_KERNEL };
-                let (kernel, bytes) = launched(known, name, &mut self.catalog);
-                (Some(kernel), bytes)
+                (Some(launched(known, name, &mut self.catalog)), local_argument_bytes(known))
             }
             _ => (None, 0),
         };
@@ -155,7 +155,11 @@ pub(super) fn join_all<B: std::ops::Deref<Target = Vec<Note>>>(
     let mut joiner = Joiner::default();
     for batch in batches {
         for note in batch.iter() {
-            joiner.follow(note, &mut |definition, command| sink.command(definition.id, &definition.template, command));
+            joiner.follow(
+                note,
+                #[inline(always)]
+                |definition, command| sink.command(definition.id, &definition.template, command),
+            );
         }
     }
     joiner.earliest
@@ -163,13 +167,15 @@ pub(super) fn join_all<B: std::ops::Deref<Target = Vec<Note>>>(
 
 pub(super) const UNKNOWN_KERNEL: &str = "(unknown kernel)";
 
-/// A launch's kernel, and the bytes of its `__local` arguments. A kernel that is not known gets the name given.
+/// A launch's kernel. One that is not known gets the name given.
 #[inline(always)]
-pub(super) fn launched(state: Option<&KernelState>, name: &str, catalog: &mut super::Catalog) -> (KernelId, u64) {
-    match state {
-        Some(state @ KernelState { id: Some(id), .. }) => (*id, state.local_argument_bytes()),
-        _ => (catalog.kernel(Kernel { name: name.into(), build: None }), 0),
-    }
+pub(super) fn launched(state: Option<&KernelState>, name: &str, catalog: &mut super::Catalog) -> KernelId {
+    state.and_then(|state| state.id).unwrap_or_else(|| catalog.kernel(Kernel { name: name.into(), build: None }))
+}
+
+#[inline(always)]
+pub(super) fn local_argument_bytes(state: Option<&KernelState>) -> u64 {
+    state.filter(|state| state.id.is_some()).map_or(0, KernelState::local_argument_bytes)
 }
 
 fn shape_of(OpenCall { function, arguments, .. }: &OpenCall) -> Option<Shape> {

@@ -81,6 +81,43 @@ impl Pending {
     }
 }
 
+/// Drivers reuse events' handles, so an event keeps its entry, which is quicker than removing and inserting it.
+#[derive(Default)]
+struct PendingByEvent {
+    by_event: FxHashMap<u64, Option<Pending>>,
+    count: usize,
+}
+
+impl PendingByEvent {
+    #[inline(always)]
+    fn insert(&mut self, event: u64, pending: Pending) -> Option<Pending> {
+        let earlier = match self.by_event.get_mut(&event) {
+            Some(entry) => entry.replace(pending),
+            None => self.insert_new(event, pending),
+        };
+        self.count += usize::from(earlier.is_none());
+        earlier
+    }
+
+    fn insert_new(&mut self, event: u64, pending: Pending) -> Option<Pending> {
+        const SPARE_ENTRIES: usize = 3000;
+        if self.by_event.len() > 2 * self.count + SPARE_ENTRIES {
+            self.by_event =
+                std::mem::take(&mut self.by_event).into_iter().filter(|(_, entry)| entry.is_some()).collect();
+        }
+        self.by_event.insert(event, Some(pending)).flatten()
+    }
+
+    #[inline(always)]
+    fn remove(&mut self, event: u64) -> Option<Pending> {
+        self.by_event.get_mut(&event)?.take().inspect(|_| self.count -= 1)
+    }
+
+    fn get_mut(&mut self, event: u64) -> Option<&mut Pending> {
+        self.by_event.get_mut(&event)?.as_mut()
+    }
+}
+
 #[derive(Default)]
 struct QueueState {
     /// The latest waits, newest first: each saw complete, at its second time, all that was enqueued by its first.
@@ -130,9 +167,9 @@ pub struct Joiner {
     definitions: Vec<Option<Rc<Definition>>>,
     process: usize,
     /// The current process's commands, by event.
-    pending: FxHashMap<u64, Pending>,
+    pending: PendingByEvent,
     /// Those of the others, by process.
-    other_pending: Vec<FxHashMap<u64, Pending>>,
+    other_pending: Vec<PendingByEvent>,
     queues: Vec<QueueState>,
     /// For each block of records, the earliest time at which anything in it begins.
     pub earliest: Vec<u64>,
@@ -148,7 +185,8 @@ impl Default for Joiner {
 impl Joiner {
     /// Shows `retired` each command whose fate the note settles.
     #[inline(always)]
-    pub fn follow(&mut self, note: &Note, retired: &mut impl FnMut(&Definition, &RawCommand)) {
+    pub fn follow(&mut self, note: &Note, mut retired: impl FnMut(&Definition, &RawCommand)) {
+        let retired = &mut retired;
         match *note {
             Note::Enqueued { slot, blocks, has_bytes, bytes, event, call, start_ns, end_ns } => {
                 let definition = self.definitions[usize::from(slot)].clone().expect("a slot is defined before its use");
@@ -167,7 +205,7 @@ impl Joiner {
             }
             Note::Timed { event, times, ns } => {
                 // The agent may write a command's times twice.
-                let Some(pending) = self.pending.remove(&event) else { return };
+                let Some(pending) = self.pending.remove(event) else { return };
                 let outcome = entry(&mut self.queues, pending.definition.template.queue).judge(&pending, times, ns);
                 if let (RawOutcome::Stamped { .. }, Some(earliest)) = (outcome, self.earliest.last_mut()) {
                     *earliest = pending.host.enqueue_start.min(*earliest);
@@ -188,13 +226,13 @@ impl Joiner {
                 self.process = process;
             }
             Note::Defined(slot, ref definition) => self.definitions[usize::from(slot)] = Some(Rc::new(**definition)),
-            Note::Finished { queue, start_ns, end_ns } if !self.pending.is_empty() => {
+            Note::Finished { queue, start_ns, end_ns } if self.pending.count > 0 => {
                 entry(&mut self.queues, queue).note_wait(start_ns, end_ns);
             }
             Note::Finished { .. } => {}
             Note::SeenComplete { event, ns } => self.seen_complete(event, ns),
             Note::Captured { event, capture } => {
-                self.pending.get_mut(&event).into_iter().for_each(|pending| pending.capture = Some(capture));
+                self.pending.get_mut(event).into_iter().for_each(|pending| pending.capture = Some(capture));
             }
             Note::Untimed { event, untimed } => {
                 let outcome = match untimed {
@@ -202,10 +240,10 @@ impl Joiner {
                     Untimed { execution_status: 0, query_status } => Outcome::Refused(query_status),
                     Untimed { execution_status, .. } => Outcome::Failed(execution_status),
                 };
-                self.pending.remove(&event).into_iter().for_each(|pending| pending.settle(outcome, retired));
+                self.pending.remove(event).into_iter().for_each(|pending| pending.settle(outcome, retired));
             }
             Note::ProcessEnded => {
-                let mut unfinished = Vec::from_iter(std::mem::take(&mut self.pending).into_values());
+                let mut unfinished = Vec::from_iter(std::mem::take(&mut self.pending).by_event.into_values().flatten());
                 unfinished.sort_unstable_by_key(|pending| pending.call);
                 unfinished.iter().for_each(|pending| pending.settle(Outcome::Unfinished, retired));
             }
@@ -214,7 +252,7 @@ impl Joiner {
     }
 
     fn seen_complete(&mut self, event: u64, ns: u64) {
-        let Some(Pending { definition, host, .. }) = self.pending.get_mut(&event) else { return };
+        let Some(Pending { definition, host, .. }) = self.pending.get_mut(event) else { return };
         if ns < host.seen_complete {
             host.seen_complete = ns;
             if definition.is_in_order {

@@ -76,6 +76,7 @@ pub struct Objects {
     latest_queue: (Option<u64>, (QueueId, DeviceId, usize)),
     /// The handle and the place of the kernel whose argument was set last. A handle never changes its place.
     latest_kernel: Option<(u64, usize)>,
+    revision: u64,
     /// The handles whose bindings the visitor has yet to be shown, if it wants them.
     rebound: Option<Vec<(Object, u64)>>,
 }
@@ -154,12 +155,27 @@ impl Objects {
     /// Sets an argument, and returns the kernel's id. A [`KernelArgument::Memory`] that is no object's handle is plain.
     #[inline(always)]
     pub(super) fn set_argument(&mut self, kernel: u64, index: u64, argument: KernelArgument) -> Option<KernelId> {
-        let is_plain = matches!(argument, KernelArgument::Memory(word) if !self.is_memory(word));
         let place = self.kernel_place(kernel)?;
         self.latest_kernel = Some((kernel, place));
-        let Detail::Kernel(state) = &mut self.entries[place].detail else { return None };
-        state.set(index, if is_plain { KernelArgument::Plain } else { argument });
-        state.id
+        let Detail::Kernel(state) = &self.entries[place].detail else { return None };
+        let (id, known) = (state.id, usize::try_from(index).ok().and_then(|index| state.arguments.get(index)).copied());
+        if known != Some(argument) {
+            let is_plain = matches!(argument, KernelArgument::Memory(word) if !self.is_memory(word));
+            let argument = if is_plain { KernelArgument::Plain } else { argument };
+            if let Detail::Kernel(state) = &mut self.entries[place].detail
+                && known != Some(argument)
+            {
+                state.set(index, argument);
+                self.revision += 1;
+            }
+        }
+        id
+    }
+
+    /// A number that stays the same for as long as every kernel's arguments do.
+    #[inline(always)]
+    pub(super) fn revision(&self) -> u64 {
+        self.revision
     }
 
     pub(crate) fn create(&mut self, object: Object, handle: u64, detail: Detail) {
@@ -167,6 +183,7 @@ impl Objects {
             self.lowest_memory = Some(self.lowest_memory.map_or(handle, |lowest| lowest.min(handle)));
         }
         self.created[object as usize] += 1;
+        self.revision += u64::from(object == Object::Kernel);
         self.insert(object, handle, Entry { number: self.created[object as usize], detail });
         self.note_rebound(object, handle);
     }

@@ -2,11 +2,11 @@
 
 use clscope_format::api::{Function, Object, Work};
 
-use super::commands::{UNKNOWN_KERNEL, launched};
+use super::commands::{UNKNOWN_KERNEL, launched, local_argument_bytes};
 use super::join::Note;
 use super::objects::Detail;
 use super::templates::Key;
-use super::{Cursor, Walk};
+use super::{Cursor, Pass, Walk};
 use crate::store::{LaunchRow, Routines, Row};
 use crate::{FrameId, Launch, RoutineCall, Visitor};
 
@@ -83,13 +83,31 @@ impl<V: Visitor> Walk<'_, V> {
         let known = state.objects.kernel(row.kernel);
         call.kernel = known.and_then(|known| known.id);
         let arguments = known.map_or(&[][..], |known| &known.arguments);
-        self.visitor.routine_launch(&call, &Launch { event, awaited, arguments }, &self.catalog.run);
+        self.visitor.routine_launch(
+            &call,
+            &Launch { event, awaited, arguments, version: (row.kernel, state.objects.revision()) },
+            &self.catalog.run,
+        );
 
-        let (kernel, local_argument_bytes) = launched(known, UNKNOWN_KERNEL, &mut self.catalog);
-        let (kernel, shape) = (Some(kernel), Some(&routines.shapes[row.shape as usize]));
+        let kernel = Some(launched(known, UNKNOWN_KERNEL, &mut self.catalog));
+        if matches!(self.pass, Pass::Calls) {
+            // Ids must be given in the same order in every pass.
+            state.objects.locate_queue(row.queue, process, &mut self.catalog);
+            return state.objects.show_bindings(self.visitor, process, (end_ns, self.calls));
+        }
+        let (shape, local_argument_bytes) = (Some(&routines.shapes[row.shape as usize]), local_argument_bytes(known));
         let key = Key { function, queue: 0, kernel, shape, local_argument_bytes, site: call.site, range };
         let (slot, event) = (self.slot_of(process, row.queue, Work::Kernel, key), row.event);
         self.processes[process].objects.show_bindings(self.visitor, process, (end_ns, self.calls));
-        self.note(process, || Note::Enqueued { slot, blocks: false, has_bytes: false, bytes: 0, event, call: index, start_ns, end_ns });
+        self.note(process, || Note::Enqueued {
+            slot,
+            blocks: false,
+            has_bytes: false,
+            bytes: 0,
+            event,
+            call: index,
+            start_ns,
+            end_ns,
+        });
     }
 }

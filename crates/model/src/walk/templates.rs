@@ -60,11 +60,10 @@ impl Templates {
             ^ or_zero(site) << 42
             ^ or_zero(range) << 52;
         let slot = FxBuildHasher.hash_one((ids, shape.map_or(0, Shape::digest))) as usize % SLOTS;
-        let is_known = self.slots[slot].as_ref().is_some_and(|known| {
-            (known.kernel, known.queue, known.function, known.local_argument_bytes, known.site, known.range)
+        let is_known = matches!(&self.slots[slot], Some(known)
+            if (known.kernel, known.queue, known.function, known.local_argument_bytes, known.site, known.range)
                 == (kernel, queue, function, local_argument_bytes, site, range)
-                && known.shape.as_ref() == shape
-        });
+                && known.shape.as_ref() == shape);
         (slot as Slot, is_known)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
-use clscope_model::threads::{BATCHES_IN_FLIGHT, joined};
+use clscope_model::threads::{BATCHES_IN_FLIGHT, cores, joined};
 use clscope_model::{Calibrator, CommandSink, Progress, RawCommand, Run, Template, TemplateId, Trace, Visitor};
 
 use super::block::{BlockReader, BlockWriter};
@@ -32,7 +32,15 @@ pub fn ingest<'a, V: Visitor>(
                 (store(blocks, spool, (!is_calibrated).then_some(&mut calibrator)), calibrator)
             });
             let mut writer = Writer { block: BlockWriter::default(), full };
-            let scanned = trace.scan_commands(&mut visitor, &mut writer, progress);
+            let scanned = if scans_twice(trace) && !V::SEES_RAW_COMMANDS {
+                std::thread::scope(|scope| {
+                    let commands = scope.spawn(|| trace.scan_commands(&mut (), &mut writer, &|_| {}));
+                    trace.scan(&mut visitor, progress);
+                    joined(commands)
+                })
+            } else {
+                trace.scan_commands(&mut visitor, &mut writer, progress)
+            };
             writer.send();
             drop(writer);
             (scanned, joined(storing))
@@ -44,6 +52,12 @@ pub fn ingest<'a, V: Visitor>(
             return (visitor, run, Commands::new(trace, spool, blocks, placer));
         }
     }
+}
+
+/// Whether the calls and the commands should each have a scan to themselves. That takes more cores, and less time.
+fn scans_twice(trace: &Trace) -> bool {
+    const LEAST_CORES: usize = 12;
+    trace.is_long() && cores() >= LEAST_CORES
 }
 
 struct Writer {

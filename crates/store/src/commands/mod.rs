@@ -4,6 +4,7 @@ pub(crate) mod block;
 mod ingest;
 mod reader;
 
+use std::ops::Range;
 use std::sync::{Arc, mpsc};
 use std::thread::Scope;
 
@@ -73,6 +74,12 @@ impl<'a> Commands<'a> {
             }
         });
         Vec::from_iter(receivers.into_iter().map(|blocks| CommandReader::new(self, blocks.into_iter())))
+    }
+
+    /// When a capture's copies ran, by the device's clock.
+    #[cold]
+    pub fn copies_ran(&self, process: usize, capture: u32) -> Option<Range<u64>> {
+        self.placer.copies_ran(process, capture)
     }
 
     /// Decodes a block, and puts its commands on the trace's clock.

@@ -1,6 +1,5 @@
 //! Reads the table of commands, from blocks that have been decoded and placed.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use clscope_model::threads::Pooled;
@@ -102,9 +101,8 @@ impl<'a> CommandReader<'a> {
         &self.commands.stragglers
     }
 
-    /// When a capture's copies ran, by the device's clock.
-    pub fn copies_ran(&self, process: usize, capture: u32) -> Option<Range<u64>> {
-        self.commands.placer.copies_ran(process, capture)
+    pub fn table(&self) -> &'a Commands<'a> {
+        self.commands
     }
 
     /// Shows `visit` every command within the trace's limit, the stragglers first. It is also given the watermark:
