@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod advice;
+mod by_kernel;
 pub mod calls;
 pub mod counters;
 mod deprecated;

@@ -28,6 +28,11 @@ impl<T: Ord> MinHeap<T> {
     }
 
     #[inline(always)]
+    pub fn first(&self) -> Option<&T> {
+        self.in_order.front().into_iter().chain(self.strays.peek().map(|Reverse(stray)| stray)).min()
+    }
+
+    #[inline(always)]
     pub fn pop_if(&mut self, is_due: impl FnOnce(&T) -> bool) -> Option<T> {
         match self.strays.peek() {
             Some(Reverse(stray)) if self.in_order.front().is_none_or(|first| stray < first) => {

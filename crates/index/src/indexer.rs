@@ -249,11 +249,14 @@ fn stack_commands(
     sink: &Sink,
 ) -> Vec<Option<(DeviceId, Stack)>> {
     let mut queues = Vec::from_iter(run.queues.iter().map(|_| None));
-    commands.for_each(|command, watermark| {
-        let (_, stack) = queues[command.queue].get_or_insert_with(|| (command.device, Stack::default()));
-        stack.hold(span_of(command, labels.of_command(command.work, command.kernel, command.device, run)), sink);
-        stack.release(watermark, sink);
-    });
+    commands.for_each(
+        #[inline(always)]
+        |command, watermark| {
+            let (_, stack) = queues[command.queue].get_or_insert_with(|| (command.device, Stack::default()));
+            stack.hold(span_of(command, labels.of_command(command.work, command.kernel, command.device, run)), sink);
+            stack.release(watermark, sink);
+        },
+    );
     queues
 }
 

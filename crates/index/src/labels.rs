@@ -46,8 +46,16 @@ impl Labels {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_command(&mut self, work: Work, kernel: Option<KernelId>, device: DeviceId, run: &Run) -> usize {
+        match self.commands.get(&(work, kernel, device)) {
+            Some(&label) => label,
+            None => self.of_new_command(work, kernel, device, run),
+        }
+    }
+
+    #[cold]
+    fn of_new_command(&mut self, work: Work, kernel: Option<KernelId>, device: DeviceId, run: &Run) -> usize {
         *self.commands.entry((work, kernel, device)).or_insert_with(|| {
             let kernel = kernel.map(|kernel| &run.kernels[kernel]);
             let kind = match work {

@@ -1,11 +1,11 @@
 //! `launch-bound`: kernels that are over about as soon as they are launched.
 
-use clscope_model::{DeviceId, KernelId, Run, count_of};
-use rustc_hash::FxHashMap;
+use clscope_model::{Run, count_of};
 
 use super::pacing::CommandTiming;
 use super::{Confidence, Figure, Finding, Rule, Scale};
 use crate::Place;
+use crate::by_kernel::ByKernel;
 use crate::path::Step;
 use crate::place::Tally;
 use crate::summary::entry;
@@ -22,7 +22,7 @@ struct Sums {
 
 #[derive(Default)]
 pub struct Launches {
-    kernels: FxHashMap<(KernelId, DeviceId), Sums>,
+    kernels: ByKernel<Sums>,
     /// Each device's shortest dispatch. Even an empty kernel takes some time.
     shortest_ns: Vec<Option<u64>>,
 }
@@ -35,7 +35,7 @@ impl Launches {
         if step.before.read_times {
             return;
         }
-        let sums = self.kernels.entry((kernel, timed.command.device)).or_default();
+        let sums = self.kernels.entry(kernel, timed.command.device);
         sums.overheads.add(step.location, overhead_ns);
         sums.durations_ns = sums.durations_ns.saturating_add(timed.duration_ns);
         // An enqueue that takes longer is waiting for room in the queue.
@@ -46,12 +46,12 @@ impl Launches {
 
     /// The least that any kernel's launches cost on average, on the host and between commands.
     pub fn usual_cost_ns(&self) -> Option<u64> {
-        self.kernels.values().map(|sums| sums.cost_ns() / sums.overheads.count).min()
+        self.kernels.iter().map(|(_, sums)| sums.cost_ns() / sums.overheads.count).min()
     }
 
     pub fn findings(self, scale: Scale, run: &Run) -> Vec<Finding> {
         let mut bound = Vec::new();
-        for (&(kernel, device), sums) in &self.kernels {
+        for &((kernel, device), ref sums) in self.kernels.iter() {
             let count = sums.overheads.count;
             if count >= MANY && sums.durations_ns / 2 <= sums.cost_ns() {
                 let fixed_ns = self.shortest_ns[device].unwrap_or(0).saturating_mul(count).min(sums.cost_ns());

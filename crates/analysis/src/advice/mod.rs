@@ -48,7 +48,7 @@ impl Advisor {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn step(&mut self, step: &Step, awaited: Option<Awaited>, run: &Run) {
         let timing = self.pacing.time_step(step, awaited);
         self.waits.step(&timing, run);

@@ -89,7 +89,7 @@ impl Chains {
         Self { current: (Thread::default(), first), empty_trail: Some(trail), ..Self::default() }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn step(&mut self, step: &Step) -> Option<Awaited> {
         if step.thread != self.current.0 {
             self.switch_to(step);

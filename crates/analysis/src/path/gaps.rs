@@ -53,7 +53,7 @@ struct Upcoming {
     enqueue: CallLocation,
     kernel: Option<KernelId>,
     copying_ns: u64,
-    /// Its thread's doings, if the devices were idle at the enqueue.
+    /// Its thread's doings, if the devices were idle at the enqueue, and may be so until it starts.
     doings: Option<Box<Doings>>,
 }
 
@@ -113,10 +113,11 @@ pub struct Gaps {
 }
 
 impl Gaps {
-    #[inline]
+    #[inline(never)]
     pub fn step(&mut self, step: &Step) {
         self.sweep(step.location.ns);
-        let ends_idling = self.busy_until_ns < step.location.ns && step.ran().is_some();
+        let is_next = |(start_ns, _)| self.upcoming.first().is_none_or(|other| start_ns <= other.start_ns);
+        let ends_idling = self.busy_until_ns < step.location.ns && step.ran().is_some_and(is_next);
         let spare = ends_idling.then(|| self.spare.pop().unwrap_or_default());
         let thread = self.catch_up(step.thread, &step.before, step.location.ns);
         thread.last = Some((step.location, step.end_ns, step.part()));

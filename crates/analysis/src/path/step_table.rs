@@ -174,7 +174,7 @@ impl<'a> StepReader<'a> {
         Self { rows: steps.reader(), last: Last::default(), step, join }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn step(&mut self) -> Option<&Step> {
         let (input, last, step) = (self.rows.row()?, &mut self.last, &mut self.step);
         let head = input.number();

@@ -1,23 +1,21 @@
 //! Gathers a report in two stages. A scan sums the calls, and writes tables of steps and commands. Once the devices'
 //! clocks have been fitted, threads read those side by side.
 
-use std::sync::mpsc::{self, Receiver, Sender};
-
 use clscope_format::api::Function;
 use clscope_model::threads::joined;
 use clscope_model::{Both, Call, Launch, MarkedRange, Progress, RoutineCall, Run, Trace, Visitor};
 use clscope_store::{CommandReader, Spool};
 
 use super::Report;
+use super::steps::follow_steps;
 use super::sums::{Ordered, Sums};
 use crate::advice::Advisor;
 use crate::memory::Touch;
-use crate::path::{Awaited, Chains, Gaps, HostRecorder, HostTables, StepReader};
+use crate::path::{HostRecorder, HostTables, StepReader};
 use crate::summary::Timeline;
 
 /// About how much of the time the first stage takes.
 const SCAN_SHARE: f64 = 0.6;
-const STEPS_BETWEEN_PROGRESS: u64 = 1 << 14;
 /// One for each thread of the second stage.
 const READERS: usize = 5;
 
@@ -141,55 +139,23 @@ impl<'a> Scanner<'a> {
         run: &Run,
         progress: Progress<'_>,
     ) -> Report {
-        let (Self { mut sums, host, mut advisor }, [for_sums, for_wall, for_gaps, for_advice, for_path]) =
-            (self, readers);
+        let (Self { mut sums, host, mut advisor }, [for_sums, for_wall, for_steps @ ..]) = (self, readers);
         let HostTables { steps, mut hosts, activities } = host.finish();
-        let ((chains, unjoined), gaps, (wall, busy_ns, devices)) = std::thread::scope(|scope| {
-            let summing = scope.spawn(|| for_sums.for_each(|command, _| sums.command(command, run)));
+        let ((chains, gaps, unjoined), (wall, busy_ns, devices)) = std::thread::scope(|scope| {
+            let summing = scope.spawn(|| {
+                for_sums.for_each(
+                    #[inline(always)]
+                    |command, _| sums.command(command, run),
+                )
+            });
             let wall = scope.spawn(|| Timeline::divide(trace, &activities, for_wall, run));
-            let gaps = scope.spawn(|| find_gaps(StepReader::new(&steps.table, for_gaps)));
-            let (found, awaited) = mpsc::channel();
-            let advising =
-                scope.spawn(|| advise(StepReader::new(&steps.table, for_advice), awaited, &mut advisor, run));
-            let path = find_path(StepReader::new(&steps.table, for_path), found, progress);
-            [summing, advising].into_iter().for_each(joined);
-            (path, joined(gaps), joined(wall))
+            let readers = for_steps.map(|commands| StepReader::new(&steps.table, commands));
+            let followed = follow_steps(readers, &mut advisor, run, progress);
+            joined(summing);
+            (followed, joined(wall))
         });
         let (critical_path, last_thread, ending) = chains.finish(&mut hosts, steps.left_out + unjoined, run);
         let idle = gaps.finish(last_thread, &ending, run);
         sums.into_report(Ordered { wall, busy_ns, devices, critical_path, idle, advisor }, trace, run)
     }
-}
-
-/// Finds the critical path, and sends on what each wait was for. Also returns how many steps lacked their commands.
-#[inline(never)]
-fn find_path(mut steps: StepReader<'_>, found: Sender<Option<Awaited>>, progress: Progress<'_>) -> (Chains, u64) {
-    let (mut chains, mut count) = (Chains::default(), 0_u64);
-    while let Some(step) = steps.step() {
-        let awaited = chains.step(step);
-        if step.waits() {
-            _ = found.send(awaited);
-        }
-        count += 1;
-        if count % STEPS_BETWEEN_PROGRESS == 0 {
-            progress(steps.done());
-        }
-    }
-    (chains, steps.left_out())
-}
-
-#[inline(never)]
-fn advise(mut steps: StepReader<'_>, awaited: Receiver<Option<Awaited>>, advisor: &mut Advisor, run: &Run) {
-    while let Some(step) = steps.step() {
-        advisor.step(step, if step.waits() { awaited.recv().ok().flatten() } else { None }, run);
-    }
-}
-
-#[inline(never)]
-fn find_gaps(mut steps: StepReader<'_>) -> Gaps {
-    let mut gaps = Gaps::default();
-    while let Some(step) = steps.step() {
-        gaps.step(step);
-    }
-    gaps
 }

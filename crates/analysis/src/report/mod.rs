@@ -7,6 +7,7 @@ mod gatherer;
 mod imported;
 mod json;
 pub(crate) mod rows;
+mod steps;
 mod sums;
 
 use borsh::{BorshDeserialize, BorshSerialize};

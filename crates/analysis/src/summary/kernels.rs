@@ -1,10 +1,10 @@
 use std::cmp::Reverse;
 
 use clscope_model::{Command, DeviceId, KernelId, Outcome, Run};
-use rustc_hash::FxHashMap;
 
 use super::add;
 use super::durations::Durations;
+use crate::by_kernel::ByKernel;
 use crate::counters::CounterColumns;
 use crate::occupancy::{Occupancy, Resources};
 use crate::report::rows::{KernelRow, SizeRow};
@@ -24,13 +24,13 @@ struct Tally {
 }
 
 #[derive(Default)]
-pub struct Kernels(FxHashMap<(KernelId, DeviceId), Tally>);
+pub struct Kernels(ByKernel<Tally>);
 
 impl Kernels {
     #[inline]
     pub fn command(&mut self, command: &Command) {
         let Some(kernel) = command.kernel else { return };
-        let tally = self.0.entry((kernel, command.device)).or_default();
+        let tally = self.0.entry(kernel, command.device);
         tally.count += 1;
         tally.skipped += u64::from(matches!(command.outcome, Outcome::Skipped(_)));
         add(&mut tally.total_ns, command.cost_ns());
@@ -52,8 +52,8 @@ impl Kernels {
     }
 
     pub fn rows(self, run: &Run) -> Vec<KernelRow> {
-        let all_ns: f64 = self.0.values().filter_map(|tally| tally.total_ns).map(|ns| ns as f64).sum();
-        let mut tallies = Vec::from_iter(self.0);
+        let all_ns: f64 = self.0.iter().filter_map(|(_, tally)| tally.total_ns).map(|ns| ns as f64).sum();
+        let mut tallies = self.0.into_vec();
         tallies.sort_by_key(|(key, tally)| (Reverse(tally.total_ns), *key));
         let row = |((kernel, device), mut tally): ((KernelId, DeviceId), Tally)| {
             let mut sizes = tally.sizes;

@@ -109,7 +109,10 @@ impl<'a> Timeline<'a> {
         run: &Run,
     ) -> (Wall, u64, Vec<DeviceRow>) {
         let mut timeline = Self::new(trace, activities, run);
-        commands.for_each(|command, watermark| timeline.command(command, watermark));
+        commands.for_each(
+            #[inline(always)]
+            |command, watermark| timeline.command(command, watermark),
+        );
         timeline.finish(run)
     }
 

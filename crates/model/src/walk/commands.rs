@@ -20,6 +20,16 @@ impl<V: Visitor> Walk<'_, V> {
     pub(super) fn note(&mut self, process: usize, note: impl Fn() -> Note) {
         match &mut self.pass {
             Pass::Piped(notes) if process == self.noted_process => notes.push(note),
+            Pass::Joining(joiner, sink) if V::SEES_RAW_COMMANDS && process == self.noted_process => {
+                joiner.follow(
+                    &note(),
+                    #[inline(always)]
+                    |definition, command| {
+                        self.visitor.raw_command(definition.id, &definition.template, command, &self.catalog.run);
+                        sink.command(definition.id, &definition.template, command);
+                    },
+                );
+            }
             Pass::Calls => {}
             _ => self.note_rare(process, note()),
         }

@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use clscope_format::record::{DeviceTimes, Untimed};
-use rustc_hash::FxHashMap;
 
+use super::by_event::ByEvent;
 use super::templates::{Definition, SLOTS, Slot};
 use crate::clock::{Bracket, Reading};
 use crate::{Outcome, QueueId, RawCommand, RawOutcome, entry};
@@ -81,43 +81,6 @@ impl Pending {
     }
 }
 
-/// Drivers reuse events' handles, so an event keeps its entry, which is quicker than removing and inserting it.
-#[derive(Default)]
-struct PendingByEvent {
-    by_event: FxHashMap<u64, Option<Pending>>,
-    count: usize,
-}
-
-impl PendingByEvent {
-    #[inline(always)]
-    fn insert(&mut self, event: u64, pending: Pending) -> Option<Pending> {
-        let earlier = match self.by_event.get_mut(&event) {
-            Some(entry) => entry.replace(pending),
-            None => self.insert_new(event, pending),
-        };
-        self.count += usize::from(earlier.is_none());
-        earlier
-    }
-
-    fn insert_new(&mut self, event: u64, pending: Pending) -> Option<Pending> {
-        const SPARE_ENTRIES: usize = 3000;
-        if self.by_event.len() > 2 * self.count + SPARE_ENTRIES {
-            self.by_event =
-                std::mem::take(&mut self.by_event).into_iter().filter(|(_, entry)| entry.is_some()).collect();
-        }
-        self.by_event.insert(event, Some(pending)).flatten()
-    }
-
-    #[inline(always)]
-    fn remove(&mut self, event: u64) -> Option<Pending> {
-        self.by_event.get_mut(&event)?.take().inspect(|_| self.count -= 1)
-    }
-
-    fn get_mut(&mut self, event: u64) -> Option<&mut Pending> {
-        self.by_event.get_mut(&event)?.as_mut()
-    }
-}
-
 #[derive(Default)]
 struct QueueState {
     /// The latest waits, newest first: each saw complete, at its second time, all that was enqueued by its first.
@@ -167,9 +130,9 @@ pub struct Joiner {
     definitions: Vec<Option<Rc<Definition>>>,
     process: usize,
     /// The current process's commands, by event.
-    pending: PendingByEvent,
+    pending: ByEvent<Pending>,
     /// Those of the others, by process.
-    other_pending: Vec<PendingByEvent>,
+    other_pending: Vec<ByEvent<Pending>>,
     queues: Vec<QueueState>,
     /// For each block of records, the earliest time at which anything in it begins.
     pub earliest: Vec<u64>,
@@ -226,7 +189,7 @@ impl Joiner {
                 self.process = process;
             }
             Note::Defined(slot, ref definition) => self.definitions[usize::from(slot)] = Some(Rc::new(**definition)),
-            Note::Finished { queue, start_ns, end_ns } if self.pending.count > 0 => {
+            Note::Finished { queue, start_ns, end_ns } if !self.pending.is_empty() => {
                 entry(&mut self.queues, queue).note_wait(start_ns, end_ns);
             }
             Note::Finished { .. } => {}
@@ -243,7 +206,7 @@ impl Joiner {
                 self.pending.remove(event).into_iter().for_each(|pending| pending.settle(outcome, retired));
             }
             Note::ProcessEnded => {
-                let mut unfinished = Vec::from_iter(std::mem::take(&mut self.pending).by_event.into_values().flatten());
+                let mut unfinished = Vec::from_iter(std::mem::take(&mut self.pending).into_values());
                 unfinished.sort_unstable_by_key(|pending| pending.call);
                 unfinished.iter().for_each(|pending| pending.settle(Outcome::Unfinished, retired));
             }

@@ -1,5 +1,6 @@
 //! Turns the merged records into calls and commands.
 
+mod by_event;
 mod catalog;
 mod commands;
 mod join;
