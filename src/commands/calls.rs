@@ -1,3 +1,4 @@
+use std::cell::OnceCell;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -5,6 +6,7 @@ use std::time::Duration;
 
 use clscope_analysis::calls::{self, CallRecord, Filter};
 use clscope_format::problem::Code;
+use clscope_index::Index;
 use clscope_model::Severity;
 
 use super::options::{Functions, parse_duration};
@@ -67,22 +69,26 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 
     let is_coloured = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
     let (mut out, mut listed, mut written) = (BufWriter::new(io::stdout().lock()), 0, Ok(()));
-    let run = {
-        // On a terminal, the calls themselves show the progress.
-        let (bar, shows_bar) = (ProgressBar::new("reading the trace"), !io::stdout().is_terminal());
-        calls::list(&trace, &filter, &|done| _ = shows_bar.then(|| bar.show(done)), |call| {
-            written = if args.json {
-                text::write_json_line(&mut out, &call)
-            } else {
-                write_text(&mut out, &call, listed == 0, is_coloured)
-            };
-            listed += 1;
-            if written.is_ok() && Some(listed) != args.limit {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            }
-        })
+    let each = |call| {
+        written = match args.json {
+            true => text::write_json_line(&mut out, &call),
+            false => write_text(&mut out, &call, listed == 0, is_coloured),
+        };
+        listed += 1;
+        if written.is_ok() && Some(listed) != args.limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    let (index, walked) =
+        (args.from.filter(|_| trace.limit.is_none()).and_then(|_| Index::cached(&trace)), OnceCell::new());
+    let run = match index.as_ref().map(|index| index.lookup(&trace)) {
+        Some((lookup, run)) => {
+            calls::list_from_tables(lookup, run, &filter, each);
+            run
+        }
+        None => walked.get_or_init(|| {
+            // On a terminal, the calls themselves show the progress.
+            let (bar, shows_bar) = (ProgressBar::new("reading the trace"), !io::stdout().is_terminal());
+            calls::list(&trace, &filter, &|done| _ = shows_bar.then(|| bar.show(done)), each)
+        }),
     };
     written.and_then(|()| out.flush())?;
 

@@ -7,8 +7,7 @@ use clscope_model::Problem;
 use serde_json::json;
 
 use crate::status;
-use crate::text::units::{share, time};
-use crate::text::{self, Page, Table, safe};
+use crate::text::{self, Page, safe};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clscope hotspots app.clscope --folded | flamegraph.pl --countname us > app.svg")]
@@ -43,7 +42,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         let parts = profile::parts(&profile.hotspots, usize::MAX);
         text::write_json(
             &mut io::stdout(),
-            &json!({ "schema": SCHEMA, "problems": profile.problems, "parts": parts }),
+            &json!({ "schema": SCHEMA, "problems": profile.problems, "parts": profile::marked(&parts) }),
         )?;
     } else if args.folded || profile.hotspots.is_empty() {
         let mut out = BufWriter::new(io::stdout());
@@ -56,19 +55,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         profile.problems.iter().for_each(text::tell_problem);
     } else {
         let (mut page, parts) = (Page::for_stdout(), profile::parts(&profile.hotspots, args.top));
-        text::report::cpu_time(&mut page, &parts);
-        for part in parts.iter().filter(|part| !part.functions.is_empty()) {
-            let mut table = Table::new(&[
-                Table::number("time"),
-                Table::number("share"),
-                Table::text("function"),
-                Table::text("in").optional(),
-            ]);
-            part.functions.iter().for_each(|row| {
-                table.row([time(row.cpu_ns), share(row.share), text::shortened(&row.name), row.within.clone()])
-            });
-            page.heading(&format!("Top functions: {}", part.part.name())).table(&table);
-        }
+        text::hotspots::cpu_time(&mut page, &parts);
+        text::hotspots::top_functions(&mut page, &parts);
         profile.problems.iter().for_each(|problem| _ = page.gap().problem(problem));
         page.print()?;
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use clscope_analysis::memory::{Listing, Selection};
+use clscope_index::Index;
 
 use super::options::parse_duration;
 use super::report::Rows;
@@ -38,10 +39,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         _ => Selection::All,
     };
     let top = if args.json { usize::MAX } else { args.rows.top() };
-    let listing = {
+    let trace = crate::traces::open(&args.trace)?;
+    let listing = Index::cached(&trace).and_then(|index| index.memory(selection, top).ok()).unwrap_or_else(|| {
         let bar = ProgressBar::new("reading the trace");
-        Listing::of(&crate::traces::open(&args.trace)?, selection, top, &|done| bar.show(done))
-    };
+        Listing::of(&trace, selection, top, &|done| bar.show(done))
+    });
     if args.json {
         text::write_json(&mut io::stdout(), &listing)?;
     } else {

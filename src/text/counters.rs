@@ -6,13 +6,14 @@ use clscope_analysis::Report;
 use clscope_analysis::summary::KernelRow;
 use clscope_model::counters::{Metric, Source, Unit};
 
+use super::marked::{Cell, cell, cells};
 use super::sections::{Sections, more};
 use super::units::{UNKNOWN, bytes, large_count, rate, share, time};
 use super::{Table, style};
 
 impl Sections<'_> {
     pub fn counters(&mut self, report: &Report) {
-        let rows: Vec<_> = report.kernels.iter().filter(|row| !row.measured.counters.is_empty()).collect();
+        let rows: Vec<_> = report.kernels.iter().filter(|row| row.measured.keys().next().is_some()).collect();
         if rows.is_empty() {
             return;
         }
@@ -25,12 +26,14 @@ impl Sections<'_> {
         let mut table = Table::new(&Vec::from_iter(columns));
         for row in rows.iter().take(self.top) {
             // A counter that no kernel has gets no column, only its reason.
-            let cell = |metric: &Metric| match row.measured.counters.get(metric.key) {
-                Some(Some(value)) => in_unit(value.as_f64(), metric.unit),
-                _ if rows.iter().any(|row| row.measured.counter_sources.contains_key(metric.key)) => UNKNOWN.to_owned(),
-                _ => String::new(),
+            let counter = |metric: &Metric| match row.measured.figure(metric.key) {
+                figure if figure.basis().is_known() => cell(&figure, |value| in_unit(value, metric.unit)),
+                _ if rows.iter().any(|row| row.measured.counter_sources.contains_key(metric.key)) => {
+                    UNKNOWN.to_owned().into()
+                }
+                _ => Cell::default(),
             };
-            table.row([row.name.clone(), source(row).to_owned()].into_iter().chain(metrics().map(cell)));
+            table.row(cells![row.name.clone(), source(row).to_owned()].into_iter().chain(metrics().map(counter)));
         }
         more(self.page.heading("Counters, for a dispatch").table(&table), rows.len().saturating_sub(self.top));
         self.reasons(&rows);
@@ -39,11 +42,12 @@ impl Sections<'_> {
 
     /// Shows imported counters by the names and in the units of their file.
     pub fn imported_counters(&mut self, report: &Report) {
-        let kernels: Vec<_> = report.kernels.iter().filter(|row| !row.measured.counters.is_empty()).collect();
+        let kernels: Vec<_> = report.kernels.iter().filter(|row| row.measured.keys().next().is_some()).collect();
         for row in kernels.iter().take(self.top) {
             let mut table = Table::new(&[Table::text("counter"), Table::number("mean")]);
-            for (name, value) in &row.measured.counters {
-                table.row([name.clone(), value.map_or(UNKNOWN.to_owned(), |value| format!("{:.2}", value.as_f64()))]);
+            for name in row.measured.keys() {
+                let mean = cell(&row.measured.figure(name), |value| format!("{value:.2}"));
+                table.row(cells![name.to_owned(), mean.named(name.to_owned())]);
             }
             self.page.heading(&format!("Counters of {}, for a dispatch", row.name)).table(&table);
         }
@@ -73,22 +77,18 @@ impl Sections<'_> {
             number("bandwidth").optional(),
             number("operations/B").optional(),
         ];
-        self.section(
-            "Roofline, by estimate, with shares of the device's measured peaks",
-            columns,
-            &rows,
-            |(name, roofline)| {
-                [
-                    (*name).clone(),
-                    roofline.bound.name().to_owned(),
-                    share(roofline.compute_share),
-                    share(roofline.memory_share),
-                    large_count(roofline.operations_per_second as u64),
-                    rate(Some(roofline.bytes_per_second)),
-                    roofline.operations_per_byte.map_or(UNKNOWN.to_owned(), |ratio| format!("{ratio:.2}")),
-                ]
-            },
-        );
+        self.section("Roofline, with shares of the device's measured peaks", columns, &rows, |(name, roofline)| {
+            let figures = roofline.figures();
+            cells![
+                (*name).clone(),
+                roofline.bound.name().to_owned(),
+                cell(&figures.compute_share, share),
+                cell(&figures.memory_share, share),
+                cell(&figures.operations_per_second, |rate| large_count(rate as u64)),
+                cell(&figures.bytes_per_second, |bytes| rate(Some(bytes))),
+                cell(&figures.operations_per_byte, |ratio| format!("{ratio:.2}")),
+            ]
+        });
     }
 }
 

@@ -11,6 +11,7 @@ mod counters;
 pub mod diff;
 pub mod doctor;
 mod groups;
+pub mod hotspots;
 mod json;
 pub mod lines;
 mod marked;

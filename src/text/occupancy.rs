@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use clscope_analysis::Report;
 use clscope_analysis::summary::KernelRow;
 
+use super::marked::{cell, cells};
 use super::sections::Sections;
 use super::units::{UNKNOWN, bytes, count, share};
 use super::{Table, style};
@@ -32,10 +33,12 @@ impl Sections<'_> {
         };
         self.section("Occupancy", columns, &rows, |row| {
             let (found, uses) = (&row.resources, &row.resources.resources);
-            [
+            let occupancy = report.kernel_figures(row).occupancy;
+            cells![
                 row.name.clone(),
                 found.group_size.map_or("auto".to_owned(), count),
-                figure(found.occupancy, found.at_most),
+                // The reasons follow the table.
+                if occupancy.basis().is_known() { cell(&occupancy, share) } else { figure(None, found.at_most).into() },
                 found.limited_by.map(|limiter| limiter.words().to_owned()).unwrap_or_default(),
                 uses.vector_registers.map_or(UNKNOWN.to_owned(), count),
                 bytes(uses.local_bytes),

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use clscope_analysis::Report;
-use clscope_analysis::profile::PartRow;
 use clscope_analysis::summary::KernelRow;
 use clscope_model::{Marked, Origin, Severity, Shape, count_of};
 
@@ -12,7 +11,7 @@ use super::sections::Sections;
 use super::units::{bar, bytes, count, rate, share, time};
 use super::{Page, Table, advice, command_line, memory, replay, shortened, style};
 
-const BAR_WIDTH: usize = 20;
+pub(super) const BAR_WIDTH: usize = 20;
 
 /// Shows at most `top` rows of each table.
 pub fn render(page: &mut Page, report: &Report, top: usize) {
@@ -48,7 +47,7 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
     sections.call_sites(report);
     sections.processes(report);
     if !report.hotspots.is_empty() {
-        cpu_time(page, &report.hotspots);
+        super::hotspots::cpu_time(page, &report.hotspots);
     }
     notes.into_iter().for_each(|problem| _ = page.gap().problem(problem));
 }
@@ -157,25 +156,6 @@ fn wall_time(page: &mut Page, report: &Report) {
     }
     let is_estimated = report.section_bases().wall.is_estimated();
     page.heading(if is_estimated { "Where the time went, by estimate" } else { "Where the time went" }).table(&table);
-}
-
-pub fn cpu_time(page: &mut Page, parts: &[PartRow]) {
-    let mut table = Table::new(&[
-        Table::text(""),
-        Table::number(""),
-        Table::number(""),
-        Table::text(""),
-        Table::text("").optional(),
-    ]);
-    for row in parts {
-        let detail = match row.functions.first() {
-            Some(top) if top.name.starts_with('(') => format!("most in {}", top.within),
-            Some(top) => format!("most in {}", shortened(&top.name)),
-            None => "in the system, or out of the sampler's reach".to_owned(),
-        };
-        table.row([row.part.name().to_owned(), time(row.cpu_ns), share(row.share), bar(row.share, BAR_WIDTH), detail]);
-    }
-    page.heading("CPU time, sampled").table(&table);
 }
 
 impl Sections<'_> {

@@ -206,3 +206,28 @@ fn a_reader_that_may_write_only_small_files_gives_the_same_report() {
     let limited = answer(&lab, &["sh", "-c", "(ulimit -f 1; \"$@\") | cat", "sh"], REPORT);
     assert_eq!(limited, answer(&lab, &[UNCACHED], REPORT));
 }
+
+#[test]
+fn no_answer_depends_on_the_number_of_cores() {
+    let lab = long_trace();
+    for question in [REPORT, DIFF] {
+        let [few, many] =
+            ["CLSCOPE_CORES=1", "CLSCOPE_CORES=16"].map(|cores| answer(&lab, &[UNCACHED, cores], question));
+        assert_eq!(few, many);
+    }
+}
+
+#[test]
+fn the_viewers_index_answers_for_a_late_call_and_for_memory() {
+    let lab = long_trace();
+    let late = format!("{}ns", number(&json(&answer(&lab, &[], REPORT))["wall"]["total_ns"]) * 9 / 10);
+    let questions = [&["calls", TRACE, "--json", "--from", &late][..], &["memory", TRACE, "--json", "--at", &late]];
+    let walked = questions.map(|question| answer(&lab, &[], question));
+    assert!(walked[0].contains("clEnqueueNDRangeKernel"));
+    answer(&lab, &[], EXPORT);
+    assert_eq!(questions.map(|question| answer(&lab, &[], question)), walked);
+    // A pass over the log would meet the damage, and lose launches or their uses of the buffer.
+    damage_unnoticeably(&lab);
+    assert_eq!(answer(&lab, &[], questions[1]), walked[1]);
+    assert_ne!(answer(&lab, &[UNCACHED], questions[1]), walked[1]);
+}

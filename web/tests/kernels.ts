@@ -28,6 +28,8 @@ browse("kernels are sorted on request, and each has its durations", async (page)
   await shows(region(page, "Command"), commonest.name);
 });
 
+const estimated = (value: number) => ({ basis: "estimated", error: null, value }) as const;
+
 const ON_A_GPU: Partial<Kernel> = {
   counters: {
     dram_read_bytes: 64e6,
@@ -45,15 +47,16 @@ const ON_A_GPU: Partial<Kernel> = {
   },
   roofline: {
     bound: "memory",
-    operations_per_byte: 0.5,
-    operations_per_second: 1.05e12,
-    bytes_per_second: 2.1e12,
     peak_operations_per_second: 60e12,
     peak_bytes_per_second: 3e12,
-    compute_share: 0.0175,
-    memory_share: 0.7,
+    figures: {
+      operations_per_byte: estimated(0.5),
+      operations_per_second: estimated(1.05e12),
+      bytes_per_second: estimated(2.1e12),
+      compute_share: estimated(0.0175),
+      memory_share: estimated(0.7),
+    },
   },
-  occupancy: 0.5,
   resources: {
     group_size: 32,
     occupancy: 0.5,
@@ -83,7 +86,7 @@ browse("counters, occupancy and the roofline are shown where a kernel has them",
     "L2 hit rate 42.0%",
     "Page faults: unknown. Only CPUs count these.",
   );
-  await shows(region(page, "Roofline"), "bound by memory", "70% of peak bandwidth", "3.00 TB/s");
+  await shows(region(page, "Roofline"), "bound by memory", "~70% of peak bandwidth", "3.00 TB/s");
   await shows(region(page, "Occupancy"), "50% in theory · limited by group size · 32 registers");
   assert.equal(await page.getByLabel("Occupancy by group size").locator("circle").count(), 5);
   await region(page, "Counters").scrollIntoViewIfNeeded();

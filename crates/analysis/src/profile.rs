@@ -31,6 +31,11 @@ pub struct FunctionRow {
     pub share: f64,
 }
 
+/// The parts as JSON has them, each with its `figures`. Their functions' have the same basis.
+pub fn marked(parts: &[PartRow]) -> impl Serialize {
+    crate::json::each_with_figures(parts, PartRow::figures)
+}
+
 pub fn of(trace: &Trace) -> Profile {
     let (mut whole, mut by_rank) = (Profile::default(), Vec::new());
     for launcher in &trace.launchers {

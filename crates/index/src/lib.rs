@@ -66,6 +66,11 @@ impl Index {
         Cache::new(trace, Kind::Index).map_or_write(Self::read, |file| Self::write(trace, file, progress))
     }
 
+    /// The trace's cached index, if that is fresh.
+    pub fn cached(trace: &Trace) -> Option<Self> {
+        Self::read(Cache::new(trace, Kind::Index).mapped()?).ok()
+    }
+
     /// Reads the trace, and writes its index to an empty file.
     fn write(trace: &Trace, file: &File, progress: Progress<'_>) -> io::Result<()> {
         let sink = Sink::new(file)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::manifest::Site;
-use clscope_model::{Build, Device, Kernel, Origin, Process, Queue, RangeName, Run};
+use clscope_model::{Build, Device, Kernel, Origin, Problem, Process, Queue, RangeName, Run};
 use clscope_store::{Extent, Sink};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -14,8 +14,8 @@ use crate::Source;
 #[derive(BorshSerialize, BorshDeserialize)]
 pub struct Names {
     is_imported: bool,
-    /// Each process's rank and id.
-    processes: Vec<(Option<u32>, u64)>,
+    /// Each process's rank, id and count of calls.
+    processes: Vec<(Option<u32>, u64, u64)>,
     devices: Vec<Device>,
     /// Each queue's process and number.
     queues: Vec<(usize, u64)>,
@@ -23,23 +23,25 @@ pub struct Names {
     kernels: Vec<String>,
     sites: Vec<Site>,
     ranges: Vec<String>,
+    problems: Vec<Problem>,
 }
 
 impl Names {
     pub fn of(run: &Run) -> Self {
         Self {
             is_imported: run.is_imported,
-            processes: run.processes.iter().map(|process| (process.rank, process.pid)).collect(),
+            processes: run.processes.iter().map(|process| (process.rank, process.pid, process.calls)).collect(),
             devices: run.devices.clone(),
             queues: run.queues.iter().map(|queue| (queue.process, queue.number)).collect(),
             builds: run.builds.iter().map(|build| build.id.clone()).collect(),
             kernels: run.kernels.iter().map(|kernel| kernel.name.clone()).collect(),
             sites: run.sites.clone(),
             ranges: run.ranges.iter().map(|range| range.name.clone()).collect(),
+            problems: run.problems.clone(),
         }
     }
 
-    /// A run that has these names, and nothing else.
+    /// A run that has these names and problems, and nothing else.
     pub fn into_run(self) -> Run {
         let build = |id| {
             let (source, binaries, headers, inputs, options, logs, failed, line_tables) = Default::default();
@@ -50,7 +52,7 @@ impl Names {
             processes: self
                 .processes
                 .into_iter()
-                .map(|(rank, pid)| Process { rank, pid, ..Process::default() })
+                .map(|(rank, pid, calls)| Process { rank, pid, calls, ..Process::default() })
                 .collect(),
             devices: self.devices,
             queues: self
@@ -61,6 +63,7 @@ impl Names {
             builds: self.builds.into_iter().map(build).collect(),
             kernels: self.kernels.into_iter().map(|name| Kernel { name, build: None }).collect(),
             sites: self.sites,
+            problems: self.problems,
             ranges: self
                 .ranges
                 .into_iter()

@@ -184,6 +184,8 @@ export type CounterValue = number | number;
 
 export type Coverage = { files: Array<string>; has_calls: boolean; has_timeline: boolean };
 
+export type CpuFigures = { cpu_ns: Marked<number>; share: Marked<number> };
+
 export type CpuPart = "program" | "runtime" | "compiler" | "kernels" | "clscope" | "unsampled";
 
 export type CriticalPath = { parts: Parts; kernels: Array<PathKernelRow>; left_out: number };
@@ -318,6 +320,7 @@ export type KernelFigures = {
   median_ns: Marked<number>;
   p95_ns: Marked<number>;
   max_ns: Marked<number>;
+  occupancy: Marked<number>;
 };
 
 export type KernelLines = {
@@ -366,7 +369,7 @@ export type KernelRow = {
   counters: { [key in string]: CounterValue | null };
   counter_sources: { [key in string]: CounterSource };
   counter_reasons: { [key in string]: string };
-  roofline: Roofline | null;
+  roofline: WithFigures<Roofline, RooflineFigures> | null;
 };
 
 export type Label = { name: string; kind: string; build: string | null; device: string | null };
@@ -635,7 +638,7 @@ export type Report = {
   calls: Array<CallRow>;
   failed_calls: Array<FailedCallRow>;
   call_sites: Array<WithFigures<SiteRow, SiteFigures>>;
-  hotspots: Array<PartRow>;
+  hotspots: Array<WithFigures<PartRow, CpuFigures>>;
   memory: WithFigures<Memory, MemoryFigures>;
   critical_path: CriticalPath;
   idle: Idle;
@@ -653,6 +656,14 @@ export type Roofline = {
   peak_bytes_per_second: number;
   compute_share: number;
   memory_share: number;
+};
+
+export type RooflineFigures = {
+  compute_share: Marked<number>;
+  memory_share: Marked<number>;
+  operations_per_second: Marked<number>;
+  bytes_per_second: Marked<number>;
+  operations_per_byte: Marked<number>;
 };
 
 export type RowFigures = { typical: OldAndNew; total: OldAndNew };

@@ -1,5 +1,6 @@
 import { link, naming } from "../address";
 import type { ViewProps } from "../app";
+import { isKnown } from "../data/figures";
 import { isSameKernel, type Kernel } from "../data/kernels";
 import * as format from "../format";
 import { Card, MarkedMeter, Missing } from "../parts/blocks";
@@ -19,7 +20,8 @@ export function Kernels({ summary: { report, catalog }, address }: ViewProps) {
   if (!kernel) return <NoKernels />;
   const varies = (key: (row: Kernel) => unknown) => new Set(kernels.map(key)).size > 1;
   const optional: (Column<Kernel> | false)[] = [
-    kernels.some((row) => row.occupancy !== null) && number("Occupancy", (row) => row.occupancy, format.percent),
+    kernels.some((row) => isKnown(row.figures.occupancy)) &&
+      marked("Occupancy", (row) => row.figures.occupancy, format.percent),
     kernels.some((row) => row.roofline) && text("Bound by", (row) => row.roofline?.bound ?? "–"),
     kernels.some((row) => row.untimed) && number("Not timed", (row) => row.untimed, format.count),
     varies((row) => row.device) && text("Device", (row) => row.device),

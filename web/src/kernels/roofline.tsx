@@ -1,8 +1,10 @@
 import { link, naming } from "../address";
+import { unmarked } from "../data/figures";
 import type { Kernel } from "../data/kernels";
 import * as format from "../format";
 import { Card, Missing } from "../parts/blocks";
 import { Plot } from "../parts/plot";
+import { Value } from "../parts/value";
 import { RECORD_COUNTERS } from "./counters";
 
 const BOUNDS = {
@@ -26,10 +28,18 @@ export function Roofline({ kernel, kernels }: { kernel: Kernel; kernels: Kernel[
   }
   const { peak_operations_per_second: peak, peak_bytes_per_second: bandwidth } = roofline;
   const points = kernels.flatMap((row) => {
-    const [intensity, speed] = [row.roofline?.operations_per_byte, row.roofline?.operations_per_second];
+    const figures = row.roofline?.figures;
+    const [intensity, speed] = figures
+      ? [figures.operations_per_byte, figures.operations_per_second].map(unmarked)
+      : [];
     return row.device === kernel.device && intensity && speed ? [{ row, intensity, speed }] : [];
   });
-  const aside = `${BOUNDS[roofline.bound]} · ${format.percent(roofline.compute_share)} of peak arithmetic · ${format.percent(roofline.memory_share)} of peak bandwidth`;
+  const aside = (
+    <>
+      {BOUNDS[roofline.bound]} · <Value of={roofline.figures.compute_share} format={format.percent} /> of peak
+      arithmetic · <Value of={roofline.figures.memory_share} format={format.percent} /> of peak bandwidth
+    </>
+  );
   if (!peak || !bandwidth || !points.some(({ row }) => row === kernel)) {
     return (
       <Card title="Roofline" aside={aside}>

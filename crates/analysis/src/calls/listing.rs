@@ -39,6 +39,13 @@ impl Filter {
             && call.duration_ns().is_none_or(|ns| ns >= self.min_duration_ns)
             && self.kernel.as_deref().is_none_or(|name| kernel_name(call, run) == Some(name))
     }
+
+    /// The conditions that the lookup tables cannot test.
+    pub(super) fn admits_record(&self, call: &CallRecord) -> bool {
+        self.process.is_none_or(|pid| pid == call.process)
+            && self.thread.is_none_or(|thread| thread == call.thread)
+            && call.end_ns.is_none_or(|end_ns| end_ns.saturating_sub(call.start_ns) >= self.min_duration_ns)
+    }
 }
 
 /// What `--counters` found for single dispatches, by process id and the driver's time for the start.

@@ -2,13 +2,13 @@
 //! which walk the trace.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use clscope_format::api::Function;
 use clscope_model::Run;
 use clscope_store::{CallClass, FoundCall, Lookup};
 
-use super::listing::DispatchCounters;
+use super::listing::{DispatchCounters, Filter};
 use super::{Anchor, CallRecord, CommandRecord, Inspection};
 
 /// A call is on a page if it meets every condition.
@@ -41,6 +41,34 @@ pub fn look_up(lookup: Lookup<'_>, run: &Run, wanted: Range<u64>) -> Vec<Inspect
         }
     });
     inspections.collect()
+}
+
+/// As [`list`](super::list), in a time that does not depend on where the filter's times begin.
+pub fn list_from_tables(
+    lookup: Lookup<'_>,
+    run: &Run,
+    filter: &Filter,
+    mut each: impl FnMut(CallRecord) -> ControlFlow<()>,
+) {
+    /// Pages grow to this size, so that neither a short list nor a long one wastes much.
+    const MOST_IN_A_PAGE: usize = 1 << 15;
+    let page_filter = PageFilter {
+        functions: if filter.functions.is_empty() { Function::ALL } else { &filter.functions },
+        kernel: filter.kernel.as_deref(),
+        failed: filter.failed,
+        began_ns: filter.began_ns.clone().unwrap_or(0..u64::MAX),
+    };
+    let (counters, mut positions) = (DispatchCounters::of(lookup.trace), 0..256);
+    loop {
+        let records = page(lookup, run, &counters, &page_filter, positions.clone());
+        let is_last = records.len() < positions.len();
+        if records.into_iter().filter(|record| filter.admits_record(record)).try_for_each(&mut each).is_break()
+            || is_last
+        {
+            return;
+        }
+        positions = positions.end..positions.end + (positions.len() * 2).min(MOST_IN_A_PAGE);
+    }
 }
 
 /// The calls at these positions among those that the filter admits.

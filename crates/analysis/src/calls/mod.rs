@@ -17,7 +17,7 @@ use clscope_model::manifest::Site;
 use clscope_model::{Call, Command, Outcome, Run};
 pub use inspection::{Anchor, Inspection, inspect};
 pub use listing::{DispatchCounters, Filter, list};
-pub use lookup::{PageFilter, look_up, page};
+pub use lookup::{PageFilter, list_from_tables, look_up, page};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]

@@ -14,6 +14,8 @@ use serde::Serialize;
 
 #[allow(deprecated)]
 pub use crate::deprecated::Meter;
+use crate::json::{WithFigures, with_figures};
+use crate::report::figures::RooflineFigures;
 
 /// A kernel's counters, as the report has them. All are empty without `--counters`.
 #[derive(Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
@@ -23,10 +25,23 @@ pub struct CounterColumns {
     pub counters: BTreeMap<String, Option<Value>>,
     pub counter_sources: BTreeMap<String, Source>,
     pub counter_reasons: BTreeMap<String, String>,
+    #[serde(serialize_with = "roofline_with_figures")]
+    #[cfg_attr(feature = "ts", ts(as = "Option<WithFigures<'static, Roofline, RooflineFigures>>"))]
     pub roofline: Option<Roofline>,
 }
 
+fn roofline_with_figures<S: serde::Serializer>(roofline: &Option<Roofline>, serializer: S) -> Result<S::Ok, S::Error> {
+    let marked: Option<WithFigures<'_, _, RooflineFigures>> =
+        roofline.as_ref().map(|it| with_figures(it, it.figures()));
+    marked.serialize(serializer)
+}
+
 impl CounterColumns {
+    /// The keys of the counters, known or not.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.counters.keys().map(String::as_str)
+    }
+
     pub fn of(kernel: &KernelCounters) -> Self {
         let known = kernel.values.iter().map(|(name, &(value, _))| (name.clone(), Some(value)));
         Self {

@@ -2,19 +2,23 @@
 //!
 //! Presenters take them from here. `clippy.toml` lists the bare fields that they stand for, which `src/text` may not use.
 
+use clscope_model::counters::{Source, Value};
 use clscope_model::{Basis, Marked};
 use serde::Serialize;
 
 use super::rows::{Cluster, DeviceRow, KernelRow, Overhead, RangeRow, RankRow, SiteRow};
 use super::{ProcessRow, Report};
 use crate::advice::Finding;
+use crate::counters::{CounterColumns, Roofline};
 use crate::memory::Memory;
 use crate::path::{CriticalPath, Idle};
+use crate::profile::{FunctionRow, PartRow};
 
 const NO_CALLS: &str = "The imported file has no calls.";
 const NO_TIMELINE: &str = "The imported file has no start times.";
 const NO_KERNEL_TIMES: &str = "The imported file has no kernel times.";
 const NO_PATH_WHEN_SAMPLED: &str = "With --time-every, most launches have no times.";
+const NO_OCCUPANCY: &str = "The device has no such measure.";
 const NONE_TIMED: &str = "None of the kernel's dispatches was timed.";
 
 macro_rules! figures {
@@ -40,7 +44,7 @@ figures! {
     /// The figures of a [`DeviceRow`].
     DeviceFigures { busy_ns: u64 }
     /// The figures of a [`KernelRow`]. Its sizes' totals have the basis of its own.
-    KernelFigures { total_ns: u64, share: f64, min_ns: u64, median_ns: u64, p95_ns: u64, max_ns: u64 }
+    KernelFigures { total_ns: u64, share: f64, min_ns: u64, median_ns: u64, p95_ns: u64, max_ns: u64, occupancy: f64 }
     /// The figures of a [`RangeRow`] or a [`RankRow`].
     GroupFigures { kernel_ns: u64 }
     /// The figures of a [`Cluster`].
@@ -49,6 +53,12 @@ figures! {
     SiteFigures { device_ns: u64 }
     /// The figures of a [`Finding`].
     FindingFigures { saving_ns: u64 }
+    /// The figures of a [`Roofline`].
+    RooflineFigures {
+        compute_share: f64, memory_share: f64, operations_per_second: f64, bytes_per_second: f64, operations_per_byte: f64
+    }
+    /// The figures of a [`PartRow`] or a [`FunctionRow`].
+    CpuFigures { cpu_ns: u64, share: f64 }
     /// The figures of [`Memory`].
     MemoryFigures { peak_bytes: u64, leaked_bytes: u64, held_at_end_bytes: u64, allocations: u64, allocated_bytes: u64 }
 }
@@ -131,6 +141,9 @@ impl Report {
             median_ns: quantile(row.median_ns),
             p95_ns: quantile(row.p95_ns),
             max_ns: quantile(row.max_ns),
+            // It follows from the kernel's resources, which are counted.
+            occupancy: Basis::Measured
+                .of_optional(row.occupancy, row.resources.reasons.first().unwrap_or(&NO_OCCUPANCY)),
         }
     }
 
@@ -184,6 +197,42 @@ impl Overhead {
             capture_ns: Basis::Measured.of(self.capture_ns),
             share: Basis::ESTIMATED.of(self.share),
         }
+    }
+}
+
+impl Roofline {
+    pub fn figures(&self) -> RooflineFigures {
+        RooflineFigures {
+            compute_share: Basis::ESTIMATED.of(self.compute_share),
+            memory_share: Basis::ESTIMATED.of(self.memory_share),
+            operations_per_second: Basis::ESTIMATED.of(self.operations_per_second),
+            bytes_per_second: Basis::ESTIMATED.of(self.bytes_per_second),
+            operations_per_byte: Basis::ESTIMATED.of_optional(self.operations_per_byte, "The kernel moves no bytes."),
+        }
+    }
+}
+
+impl CounterColumns {
+    /// A counter's mean for a dispatch. Only another profiler's file has every dispatch's.
+    pub fn figure(&self, key: &str) -> Marked<f64> {
+        let basis = match (self.counter_sources.get(key), self.counter_reasons.get(key)) {
+            (Some(Source::File), _) => Basis::Measured,
+            (None, Some(reason)) => Basis::Unknown { reason: reason.clone().into() },
+            _ => Basis::Sampled,
+        };
+        basis.of_optional(self.counters.get(key).copied().flatten().map(Value::as_f64), "It was not counted.")
+    }
+}
+
+impl PartRow {
+    pub fn figures(&self) -> CpuFigures {
+        CpuFigures { cpu_ns: Basis::Sampled.of(self.cpu_ns), share: Basis::Sampled.of(self.share) }
+    }
+}
+
+impl FunctionRow {
+    pub fn figures(&self) -> CpuFigures {
+        CpuFigures { cpu_ns: Basis::Sampled.of(self.cpu_ns), share: Basis::Sampled.of(self.share) }
     }
 }
 

@@ -41,16 +41,24 @@ struct Ingested {
 
 impl Ingested {
     fn of(trace: &Trace) -> Self {
+        Self::beside(trace, || ())
+    }
+
+    fn beside<V: Visitor + Send>(trace: &Trace, other: fn() -> V) -> Self {
         let mut stored = tempfile::tempfile().unwrap();
         let sink = Sink::new(&stored).unwrap();
-        let finish = |Both(mut lookup, inventory): Both<LookupWriter<'_>, InventoryWriter<'_>>,
+        let finish = |Both(Both(mut lookup, inventory), _): Both<Both<LookupWriter<'_>, InventoryWriter<'_>>, V>,
                       [commands]: [CommandReader<'_>; 1],
                       run: &Run| {
             lookup.add_commands(commands);
             (lookup.finish(), inventory.finish(trace, run).unwrap())
         };
-        let (report, run, (layout, inventory)) =
-            Report::beside(trace, || Both(LookupWriter::new(&sink), InventoryWriter::new(&sink)), finish, &|_| {});
+        let (report, run, (layout, inventory)) = Report::beside(
+            trace,
+            || Both(Both(LookupWriter::new(&sink), InventoryWriter::new(&sink)), other()),
+            finish,
+            &|_| {},
+        );
         sink.finish().unwrap();
         let mut file = Vec::new();
         stored.rewind().and_then(|()| stored.read_to_end(&mut file)).unwrap();
@@ -110,6 +118,13 @@ fn pages_of_calls_are_those_of_a_walk() {
             walked.sort_by_key(|record| record.index);
             assert!(walked.len() > most_skipped, "{filter:?}");
 
+            let mut listed = Vec::new();
+            calls::list_from_tables(ingested.lookup(&trace), &ingested.run, &filter, |record| {
+                listed.push(record.index);
+                ControlFlow::Continue(())
+            });
+            assert!(listed.into_iter().eq(walked.iter().map(|record| record.index)), "{filter:?}");
+
             let filter = PageFilter { functions, kernel, failed, began_ns };
             for first in [0, rng.usize(..most_skipped), walked.len() - 10] {
                 let page = calls::page(ingested.lookup(&trace), &ingested.run, &counters, &filter, first..first + 100);
@@ -133,14 +148,17 @@ fn the_objects_alive_at_a_moment_are_those_of_a_walk() {
 }
 
 #[test]
-fn folding_calls_of_set_kernel_arg_changes_no_figure() {
+fn routine_calls_have_the_effect_of_their_records() {
     struct WantsEachCall;
     impl Visitor for WantsEachCall {}
 
     for seed in SEEDS {
         let (_folder, trace) = random_trace(seed, STEPS);
-        let (unfolded, ..) = Report::beside(&trace, || WantsEachCall, |_, [], _| (), &|_| {});
-        assert_eq!(json(&Report::of(&trace, &|_| {})), json(&unfolded));
+        let (quick, plain) = (Ingested::of(&trace), Ingested::beside(&trace, || WantsEachCall));
+        assert_eq!(json(&quick.report), json(&plain.report));
+        assert_eq!(quick.report.memory.leaks.iter().flatten().any(|leak| leak.kind == "event"), seed % 2 == 1);
+        let objects = |it: &Ingested| json(&it.inventory.list(Selection::All, usize::MAX, &it.run, &it.file).unwrap());
+        assert_eq!(objects(&quick), objects(&plain));
     }
 }
 

@@ -33,7 +33,7 @@ struct Process {
     awaited_events: Vec<u64>,
 }
 
-/// Stores a trace of two processes. The first command of each retires last.
+/// Stores a trace of two processes. The first command of each retires last. With an odd seed, every call returns.
 pub fn store(trace: &Path, seed: u64, steps: usize) {
     let mut rng = Rng::with_seed(seed);
     let mut processes = [(); 2].map(|()| Process::new(rng.fork()));
@@ -44,6 +44,13 @@ pub fn store(trace: &Path, seed: u64, steps: usize) {
         processes[current].step(ns);
     }
     for process in &mut processes {
+        for thread in (0..THREADS).filter(|_| seed % 2 == 1) {
+            process.thread = thread;
+            while !process.threads[thread].1.is_empty() {
+                ns += 100;
+                process.leave(ns);
+            }
+        }
         ns += 10;
         process.retire(0, ns);
     }
@@ -102,8 +109,10 @@ impl Process {
 
     fn enter(&mut self, ns: u64) {
         let (rng, (log, open)) = (&mut self.rng, &mut self.threads[self.thread]);
+        // A few kernels are launched again and again, as in a loop.
+        let most_kernels = if rng.bool() { 2 } else { KERNELS };
         let (queue, kernel, buffer) =
-            (Number(rng.u64(1..=QUEUES)), Number(rng.u64(1..=KERNELS)), 0x1000 * rng.u64(1..200));
+            (Number(rng.u64(1..=QUEUES)), Number(rng.u64(1..=most_kernels)), 0x1000 * rng.u64(1..200));
         let mut enter = |function, arguments: &[_], returns| {
             log.enter(ns, function, arguments);
             open.push((function, returns));
@@ -118,6 +127,11 @@ impl Process {
                     ("arg_value", Bytes(&value[..size as usize])),
                 ];
                 enter(clSetKernelArg, &arguments[..if rng.u8(..10) == 0 { 3 } else { 4 }], 0);
+            }
+            74..80 if !self.known_events.is_empty() => {
+                let event =
+                    self.known_events[self.known_events.len() - 1 - rng.usize(..self.known_events.len().min(2))];
+                enter([clRetainEvent, clReleaseEvent][rng.usize(..2)], &[("event", Number(event))], 0);
             }
             40..80 => {
                 let awaited = Vec::from_iter(rng.choice(&self.known_events).copied().filter(|_| rng.bool()));

@@ -108,6 +108,11 @@ impl Cache {
         }
     }
 
+    /// The cache's contents, if it is fresh. They have no checksum.
+    pub fn mapped(&self) -> Option<Mapped> {
+        self.slot.as_ref()?.open().and_then(|(file, length)| Mapped::new(&file, length)).ok()
+    }
+
     /// Maps the cache and gives it to `read`. If it is missing or stale, or `read` refuses it, `write` first fills an
     /// empty file. Where the trace cannot keep that file, it lasts only as long as the mapping.
     ///
