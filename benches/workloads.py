@@ -85,7 +85,7 @@ class Bench:
         numbers = map(str, (items, first, second, launches))
         return [self.compiled("lines"), str(PROGRAMS / "known-split.cl"), kernel, *numbers]
 
-    def script(self, name: str, *arguments: int) -> list[str]:
+    def script(self, name: str, *arguments: float) -> list[str]:
         return [self.python, str(PROGRAMS / f"{name}.py"), *map(str, arguments)]
 
     def spread(self, device: Json) -> dict[str, list[str]]:

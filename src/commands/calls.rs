@@ -10,7 +10,7 @@ use clscope_index::Index;
 use clscope_model::Severity;
 
 use super::options::{Functions, parse_duration};
-use super::selection::Selection;
+use super::selection::{Selection, Times};
 use crate::status;
 use crate::text::{self, ProgressBar, safe, style, units};
 
@@ -54,7 +54,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let trace = args.selection.open(&args.trace)?;
+    let trace = args.selection.open(&args.trace, &Times::default())?;
     let ns =
         |time: Option<Duration>, default| time.map_or(default, |time| time.as_nanos().try_into().unwrap_or(u64::MAX));
     let filter = Filter {

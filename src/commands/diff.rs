@@ -1,17 +1,20 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use clscope_analysis::diff::{Comparison, Gate, Measured};
+use anyhow::{Result, ensure};
+use clscope_analysis::diff::{Comparison, Criterion, Gate, Measured};
 use serde::Serialize;
 
+use super::options::parse_percent;
 use super::report::Rows;
-use super::selection::Selection;
+use super::selection::{Selection, Times};
 use crate::status;
 use crate::text::{self, Page};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  clscope diff main.clscope branch.clscope --fail-over 10 --markdown")]
+#[command(
+    after_help = "Example:\n  clscope diff main.clscope branch.clscope --fail-over 10 --gate iteration,calls --markdown"
+)]
 pub struct Args {
     /// The trace to compare with
     old: PathBuf,
@@ -20,6 +23,9 @@ pub struct Args {
     /// Exit with 1 if kernel time, bytes transferred or memory grew by more than this, and by more than the noise
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_negative_numbers = true)]
     fail_over: Option<f64>,
+    /// Have --fail-over also judge these
+    #[arg(long, value_name = "WHAT,...", value_delimiter = ',', requires = "fail_over")]
+    gate: Vec<Judged>,
     /// Another trace of the old program; the best of each time is taken
     #[arg(long, value_name = "TRACE")]
     old_rerun: Vec<PathBuf>,
@@ -35,14 +41,29 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
+    times: Times,
+    #[command(flatten)]
     rows: Rows,
 }
 
-/// As a share.
-fn parse_percent(text: &str) -> Result<f64> {
-    let percent =
-        text.trim().trim_end_matches('%').parse().ok().filter(|percent| (0.0..f64::INFINITY).contains(percent));
-    percent.map(|percent: f64| percent / 100.0).context("expected a percentage from 0 up, such as 10 or 2.5")
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Judged {
+    /// The time of an iteration of the program's loop
+    Iteration,
+    /// The time of each range that the program marked
+    Ranges,
+    /// The counts of calls and of transfers
+    Calls,
+}
+
+impl From<Judged> for Criterion {
+    fn from(judged: Judged) -> Self {
+        match judged {
+            Judged::Iteration => Self::Iteration,
+            Judged::Ranges => Self::Ranges,
+            Judged::Calls => Self::Calls,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -53,9 +74,10 @@ struct Answer<'a> {
 }
 
 pub fn run(args: Args) -> Result<u8> {
-    let old = best_of(&args.old, &args.old_rerun, &args.selection)?;
-    let comparison = Comparison::of(&old, &best_of(&args.new, &args.new_rerun, &args.selection)?);
-    let gate = args.fail_over.map(|limit| comparison.gate(limit));
+    let old = best_of(&args.old, &args.old_rerun, &args)?;
+    let comparison = Comparison::of(&old, &best_of(&args.new, &args.new_rerun, &args)?);
+    let criteria = Vec::from_iter(args.gate.iter().map(|&judged| judged.into()));
+    let gate = args.fail_over.map(|limit| comparison.gate_with(limit, &criteria));
     let (gate, top) = (gate.as_ref(), args.rows.top());
     let printed = if args.json {
         text::write_json(&mut io::stdout(), &Answer { comparison: &comparison, gate })
@@ -73,10 +95,10 @@ pub fn run(args: Args) -> Result<u8> {
     Ok(printed.map(|()| status::SUCCESS)?)
 }
 
-fn best_of(path: &Path, reruns: &[PathBuf], selection: &Selection) -> Result<Measured> {
-    let mut best = selection.measure(path)?;
+fn best_of(path: &Path, reruns: &[PathBuf], Args { selection, times, .. }: &Args) -> Result<Measured> {
+    let mut best = selection.measure(path, times)?;
     for rerun in reruns {
-        let is_alike = best.add_rerun(&selection.measure(rerun)?);
+        let is_alike = best.add_rerun(&selection.measure(rerun, times)?);
         ensure!(
             is_alike,
             "{} is not a rerun of {}: its kernels, builds or devices differ",

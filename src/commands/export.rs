@@ -1,23 +1,28 @@
 use std::cell::RefCell;
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::ValueEnum;
+use clap::builder::{EnumValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clscope_analysis::Report;
 use clscope_export::tables::{self, Table};
 use clscope_export::{Draft, timeline};
 use clscope_model::{Progress, Trace};
 use clscope_os::Signals;
 
-use super::selection::Selection;
+use super::options::parse_duration;
+use super::selection::{Selection, Times};
 use crate::text::ProgressBar;
 use crate::{status, text, viewing};
 
 const EXAMPLES: &str = "\
 Examples:
   clscope export app.clscope --to perfetto -o app.pftrace
+  clscope export app.clscope --to perfetto --from 2s --to 2.5s -o part.pftrace
   clscope export app.clscope --to csv --table commands -o commands.csv
   clscope export app.clscope --to html -o app.html";
 
@@ -29,9 +34,15 @@ const INTERRUPTED: i32 = 130;
 pub struct Args {
     /// A folder that `clscope record` wrote, or a file of AMD's profiler
     trace: PathBuf,
-    /// The format to write
-    #[arg(long, value_name = "FORMAT")]
-    to: Format,
+    /// The format to write. Given again with a TIME: only what began before then
+    #[arg(long, value_name = "FORMAT", required = true, value_parser = ToParser)]
+    to: Vec<To>,
+    /// Only what began this long into the run, or later: 2.5 (seconds), 250ms
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    from: Option<Duration>,
+    /// Only the program's loop, without start-up and warm-up
+    #[arg(long)]
+    steady: bool,
     /// Where to write it
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
@@ -64,15 +75,41 @@ enum Format {
     Html,
 }
 
+/// `--to` names the format here, and a time in the other commands. It takes both.
+#[derive(Clone, Copy)]
+enum To {
+    Format(Format),
+    Time(Duration),
+}
+
+#[derive(Clone)]
+struct ToParser;
+
+impl TypedValueParser for ToParser {
+    type Value = To;
+
+    fn parse_ref(&self, command: &clap::Command, arg: Option<&clap::Arg>, value: &OsStr) -> Result<To, clap::Error> {
+        match value.to_str().map(parse_duration) {
+            Some(Ok(time)) => Ok(To::Time(time)),
+            _ => EnumValueParser::new().parse_ref(command, arg, value).map(To::Format),
+        }
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(Format::value_variants().iter().filter_map(Format::to_possible_value)))
+    }
+}
+
 fn table_parser() -> impl TypedValueParser<Value = Table> {
     PossibleValuesParser::new(Table::ALL.iter().map(|table| table.name()))
         .try_map(|name| Table::ALL.iter().copied().find(|table| table.name() == name).ok_or("no such table"))
 }
 
 pub fn run(args: Args) -> Result<u8> {
-    args.check()?;
+    let format = args.format()?;
+    args.check(format)?;
     let output = &args.output;
-    match args.to {
+    match format {
         Format::Perfetto => streamed(&args, |trace, report, draft, progress| {
             timeline::perfetto(&trace, report, draft.create(output)?, progress)
         }),
@@ -101,10 +138,26 @@ pub fn run(args: Args) -> Result<u8> {
 }
 
 impl Args {
-    fn check(&self) -> Result<()> {
-        ensure!(self.table.is_none() || self.to == Format::Csv, "--table goes with --to csv");
-        ensure!(self.against.is_none() || self.to == Format::Html, "--against goes with --to html");
-        ensure!(self.rank.is_none() || self.to != Format::Html, "--rank does not go with --to html");
+    fn format(&self) -> Result<Format> {
+        match self.to[..] {
+            [To::Format(format)] | [To::Format(format), To::Time(_)] | [To::Time(_), To::Format(format)] => Ok(format),
+            _ => bail!("--to takes one format, and perhaps one time, as in: --to perfetto --to 2.5s"),
+        }
+    }
+
+    fn times(&self) -> Times {
+        let to = self.to.iter().find_map(|to| if let To::Time(time) = *to { Some(time) } else { None });
+        Times { steady: self.steady, from: self.from, to }
+    }
+
+    fn check(&self, format: Format) -> Result<()> {
+        ensure!(
+            !self.times().are_given() || format != Format::Html,
+            "a page has the whole run, so --to html takes no --steady, --from or time"
+        );
+        ensure!(self.table.is_none() || format == Format::Csv, "--table goes with --to csv");
+        ensure!(self.against.is_none() || format == Format::Html, "--against goes with --to html");
+        ensure!(self.rank.is_none() || format != Format::Html, "--rank does not go with --to html");
         let existing = fs::canonicalize(&self.output).ok().filter(|output| output.is_file());
         for trace in self.against.iter().chain([&self.trace]).flat_map(fs::canonicalize) {
             let is_own = |file: &PathBuf| *file == trace || file.starts_with(&trace) && file.parent() != Some(&trace);
@@ -141,7 +194,7 @@ fn drafted<T>(output: &Path, write: impl FnOnce(&mut Draft, Progress<'_>) -> io:
 /// Makes a report first, so that the export can say what the trace lacks.
 fn streamed(args: &Args, write: impl FnOnce(Trace, &Report, &mut Draft, Progress<'_>) -> io::Result<()>) -> Result<()> {
     const REPORT_SHARE: f64 = 0.2;
-    let trace = Selection::of_rank(args.rank).open(&args.trace)?;
+    let trace = Selection::of_rank(args.rank).open(&args.trace, &args.times())?;
     let report = drafted(&args.output, |draft, progress| {
         let report = Report::cached(&trace, &|done| progress(done * REPORT_SHARE));
         write(trace, &report, draft, &|done| progress(REPORT_SHARE + done * (1.0 - REPORT_SHARE))).map(|()| report)

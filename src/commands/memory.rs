@@ -8,7 +8,9 @@ use clscope_index::Index;
 
 use super::options::parse_duration;
 use super::report::Rows;
+use super::selection::Times;
 use crate::status;
+use crate::text::units::time;
 use crate::text::{self, Page, ProgressBar};
 
 #[derive(clap::Args)]
@@ -25,6 +27,8 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    times: Times,
+    #[command(flatten)]
     rows: Rows,
 }
 
@@ -38,16 +42,27 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         }
         _ => Selection::All,
     };
+    ensure!(
+        matches!(selection, Selection::All) || !args.times.are_given(),
+        "--at and --between do not go with --steady, --from or --to"
+    );
     let top = if args.json { usize::MAX } else { args.rows.top() };
     let trace = crate::traces::open(&args.trace)?;
-    let listing = Index::cached(&trace).and_then(|index| index.memory(selection, top).ok()).unwrap_or_else(|| {
-        let bar = ProgressBar::new("reading the trace");
-        Listing::of(&trace, selection, top, &|done| bar.show(done))
-    });
+    let window = args.times.window(&trace, &args.trace)?.map(|window| window.times);
+    let listing = Index::cached(&trace)
+        .filter(|_| window.is_none())
+        .and_then(|index| index.memory(selection, top).ok())
+        .unwrap_or_else(|| {
+            let bar = ProgressBar::new("reading the trace");
+            Listing::during(&trace, window.clone(), selection, top, &|done| bar.show(done))
+        });
     if args.json {
         text::write_json(&mut io::stdout(), &listing)?;
     } else {
         let mut page = Page::for_stdout();
+        if let Some(window) = window {
+            page.line(&format!("Only the time from {} to {} is counted.", time(window.start), time(listing.end_ns)));
+        }
         text::memory::render(&mut page, &listing, selection, top);
         page.print()?;
     }

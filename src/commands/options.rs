@@ -111,3 +111,10 @@ impl Functions {
         sets.into_iter().flat_map(|set| set.0).collect()
     }
 }
+
+/// As a share.
+pub fn parse_percent(text: &str) -> anyhow::Result<f64> {
+    let percent =
+        text.trim().trim_end_matches('%').parse().ok().filter(|percent| (0.0..f64::INFINITY).contains(percent));
+    percent.map(|percent: f64| percent / 100.0).context("expected a percentage from 0 up, such as 10 or 2.5")
+}

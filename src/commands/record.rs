@@ -6,12 +6,13 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use clscope_format::capture::Wanted;
+use clscope_format::problem::Code;
 use clscope_model::{Problem, Severity};
 use clscope_os::Signals;
 use clscope_postprocess::{LineChoice, LineMethod, ReplayLimits, Request};
 use clscope_record::{Outcome, Scope};
 
-use super::options::{Functions, Surroundings, parse_duration};
+use super::options::{Functions, Surroundings, parse_duration, parse_percent};
 use crate::text::{self, Page};
 use crate::{recording, status};
 
@@ -22,6 +23,7 @@ program cannot be run, and 127 that it was not found.
 Examples:
   clscope record -- ./app --size 4
   clscope record --lines -- ./app
+  clscope record --overhead 10 -- python simulate.py
   clscope record --capture blur -- ./app
   mpirun -n 8 clscope record -o job.clscope -- ./app
   clscope record -o run.clscope --cwd build --env THREADS=4 -- ./app
@@ -92,6 +94,9 @@ struct ScopeArgs {
     /// Record every call, but time only one launch in N of each kernel, which costs less. Totals are then estimates
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), conflicts_with_all = ["lines", "counters", "capture"])]
     time_every: Option<u32>,
+    /// Slow the program's loop by at most this much, by timing commands only in bursts. Totals are then estimates
+    #[arg(long, value_name = "PERCENT", value_parser = parse_budget, allow_negative_numbers = true, conflicts_with_all = ["lines", "counters", "capture", "time_every"])]
+    overhead: Option<f64>,
 }
 
 #[derive(clap::Args)]
@@ -137,6 +142,10 @@ impl From<Method> for LineChoice {
     }
 }
 
+fn parse_budget(text: &str) -> anyhow::Result<f64> {
+    parse_percent(text).ok().filter(|&share| share >= 0.001).context("expected a percentage from 0.1 up, such as 10")
+}
+
 fn parse_wanted(text: &str) -> anyhow::Result<Wanted> {
     const MOST_NUMBERS: usize = 10_000;
     let (pattern, ranges) = text.split_once(':').map_or((text, None), |(pattern, ranges)| (pattern, Some(ranges)));
@@ -166,6 +175,7 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
         paused,
         exclude,
         time_every,
+        overhead,
     } = args.scope;
     let CaptureArgs { capture, capture_budget, replay_kernels, replay_timeout, cupti } = args.captures;
     let mut plan = match &args.vs_project {
@@ -179,6 +189,7 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
         duration,
         excluded: Functions::union(exclude),
         time_every,
+        overhead_budget: overhead,
         amd_markers,
         measure: Request {
             call_sites,
@@ -205,9 +216,10 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
     let is_quiet = args.quiet || report.cluster.iter().flat_map(|cluster| &cluster.ranks).any(|own| own.rank > 0);
     let is_shown =
         |problem: &&Problem| if is_quiet { problem.severity != Severity::Note } else { !problem.is_report_only() };
-    for problem in report.problems.iter().filter(is_shown) {
-        page.problem(problem);
-    }
+    let mut problems = Vec::from_iter(report.problems.iter().filter(is_shown));
+    // A distorted run changes how all else is to be read.
+    problems.sort_by_key(|problem| (problem.severity, !problem.is(Code::Overhead)));
+    problems.into_iter().for_each(|problem| _ = page.problem(problem));
     if !is_quiet {
         text::summary::render(&mut page, &report, &trace);
     }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use clscope_analysis::advice::Rule;
 
-use super::selection::Selection;
+use super::selection::{Selection, Times};
 use crate::status;
 use crate::text::{self, Page};
 
@@ -21,6 +21,8 @@ pub struct Args {
     no_advice: Vec<Rule>,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    times: Times,
     #[command(flatten)]
     rows: Rows,
 }
@@ -47,7 +49,7 @@ fn parse_rule(name: &str) -> Result<Rule, String> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let mut report = args.selection.report(&args.trace)?;
+    let mut report = args.selection.report(&args.trace, &args.times)?;
     report.advice.retain(|finding| !args.no_advice.contains(&finding.rule));
     if args.json {
         text::write_json(&mut io::stdout(), &report.to_json()?)?;

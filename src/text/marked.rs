@@ -86,6 +86,7 @@ pub fn footnotes<'a>(cells: impl Iterator<Item = (&'a Column, &'a Cell)>) -> Vec
     let footnote = |(basis, titles): (&Basis, Vec<&str>)| match (basis, titles.join(", ")) {
         (Basis::Unknown { reason }, titles) if titles.is_empty() => reason.to_string(),
         (Basis::Unknown { reason }, titles) => format!("Unknown ({titles}): {reason}"),
+        (_, titles) if titles.is_empty() => "Sampled.".to_owned(),
         (_, titles) => format!("Sampled: {titles}."),
     };
     groups.into_iter().map(footnote).collect()

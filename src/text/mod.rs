@@ -12,6 +12,7 @@ pub mod diff;
 pub mod doctor;
 mod groups;
 pub mod hotspots;
+mod iterations;
 mod json;
 pub mod lines;
 mod marked;

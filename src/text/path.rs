@@ -12,7 +12,10 @@ const KERNELS_NAMED: usize = 3;
 const GAPS_SHOWN: usize = 5;
 
 impl Sections<'_> {
-    pub fn critical_path(&mut self, path: &CriticalPath, idle: &Idle) {
+    /// `outside_ns` of the paused time lies outside the report's limit, and is left out.
+    pub fn critical_path(&mut self, path: &CriticalPath, idle: &Idle, outside_ns: u64) {
+        let counted =
+            |parts: &Parts, part| parts.get(part).saturating_sub(if part == Part::Paused { outside_ns } else { 0 });
         let (text, number) = (Table::text, Table::number);
         let mut table = Table::new(&[
             text(""),
@@ -21,10 +24,10 @@ impl Sections<'_> {
             number("device idle").optional(),
             text("").optional(),
         ]);
-        let total_ns = path.parts.total();
+        let total_ns = Part::ALL.map(|part| counted(&path.parts, part)).iter().sum::<u64>();
         let mut parts = Part::ALL.to_vec();
-        parts.retain(|&part| path.parts.get(part).max(idle.parts.get(part)) > total_ns / 2000);
-        parts.sort_by_key(|&part| std::cmp::Reverse(path.parts.get(part)));
+        parts.retain(|&part| counted(&path.parts, part).max(counted(&idle.parts, part)) > total_ns / 2000);
+        parts.sort_by_key(|&part| std::cmp::Reverse(counted(&path.parts, part)));
         let kernels = path
             .kernels
             .iter()
@@ -32,7 +35,7 @@ impl Sections<'_> {
             .map(|row| format!("{} {}", shortened(&row.name), time(row.total_ns)));
         let kernels = kernels.collect::<Vec<_>>().join(", ");
         for part in parts {
-            let (ns, idle_ns) = (path.parts.get(part), idle.parts.get(part));
+            let (ns, idle_ns) = (counted(&path.parts, part), counted(&idle.parts, part));
             table.row([
                 part.name().to_owned(),
                 time(ns),

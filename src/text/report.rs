@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use clscope_analysis::Report;
 use clscope_analysis::summary::KernelRow;
-use clscope_model::{Marked, Origin, Severity, Shape, count_of};
+use clscope_model::{Basis, Marked, Origin, Severity, Shape, count_of};
 
 use super::marked::{cell, cell_if_known, cells, phrase};
 use super::sections::Sections;
@@ -19,13 +19,14 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
         report.problems.iter().partition(|problem| problem.severity == Severity::Note);
     headline(page, report);
     alarms.into_iter().for_each(|problem| _ = page.gap().problem(problem));
+    Sections { page, top }.iterations(report);
     if report.run.processes > 0 && report.has_timeline() {
         wall_time(page, report);
     }
     advice::render(page, &report.advice, top);
     let mut sections = Sections { page, top };
     if let Some((path, idle)) = report.known_path().filter(|_| report.totals.commands > 0) {
-        sections.critical_path(path, idle);
+        sections.critical_path(path, idle, report.limit.as_ref().map_or(0, |limit| limit.outside_ns));
         sections.idle_gaps(idle);
     }
     report.cluster.iter().for_each(|cluster| sections.ranks(cluster, report));
@@ -42,7 +43,9 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
     if report.has_calls() {
         memory::summary(sections.page, &report.memory);
     }
-    sections.builds(report);
+    if report.limit.is_none() || report.wall.builds_ns > 0 {
+        sections.builds(report);
+    }
     sections.calls(report);
     sections.call_sites(report);
     sections.processes(report);
@@ -76,26 +79,36 @@ pub fn lines_hint(report: &Report) -> Option<String> {
     let hottest = report
         .kernels
         .first()
-        .filter(|_| report.wall_figures().kernels_ns.unmarked() > Some(report.wall.total_ns / 3))?;
+        .filter(|_| report.wall_figures().kernels_ns.unmarked() > Some(report.counted_ns() / 3))?;
     (is_unexplained && is_untried).then(|| format!("record with --lines for the cost of each line of {}", hottest.name))
 }
 
 /// The name, time and meaning of each part of the wall time.
 pub fn wall_parts(report: &Report) -> impl Iterator<Item = (&'static str, Marked<u64>, &'static str)> {
     let wall = report.wall_figures();
+    // Recording's time is taken from idleness first, since the agent runs while the host is busy.
+    let added_ns = report.overhead.as_ref().map_or(0, |overhead| overhead.added_ns);
+    let from_idle = added_ns.min(wall.idle_ns.unmarked().unwrap_or(0));
+    let from_waiting = (added_ns - from_idle).min(wall.waiting_ns.unmarked().unwrap_or(0));
+    let less =
+        |whole: Marked<u64>, ns| if ns > 0 { Basis::ESTIMATED.of(whole.unmarked().unwrap_or(0) - ns) } else { whole };
     let parts = [
         ("kernels", wall.kernels_ns, "a kernel was running"),
         ("transfers", wall.transfers_ns, "data was being moved"),
         ("builds", wall.builds_ns, "a program was being compiled"),
-        ("waiting", wall.waiting_ns, "the host was blocked, with nothing running"),
-        ("device idle", wall.idle_ns, "the host was busy, with nothing running"),
+        ("waiting", less(wall.waiting_ns, from_waiting), "the host was blocked, with nothing running"),
+        ("device idle", less(wall.idle_ns, from_idle), "the host was busy, with nothing running"),
     ];
-    let was_paused = wall.paused_ns.unmarked() > Some(0);
-    parts.into_iter().chain(was_paused.then_some(("paused", wall.paused_ns, "not recorded")))
+    let outside_ns = report.limit.as_ref().map_or(0, |limit| limit.outside_ns);
+    let rare = [
+        ("recording", Basis::ESTIMATED.of(from_idle + from_waiting), "what clscope added to the loop"),
+        ("paused", wall.paused_ns.map(|ns| ns - outside_ns), "not recorded"),
+    ];
+    parts.into_iter().chain(rare.into_iter().filter(|(_, ns, _)| ns.unmarked() > Some(0)))
 }
 
 pub fn share_of_wall(ns: &Marked<u64>, report: &Report) -> Marked<f64> {
-    ns.map(|ns| ns as f64 / report.wall.total_ns as f64)
+    ns.map(|ns| ns as f64 / report.counted_ns().max(1) as f64)
 }
 
 fn headline(page: &mut Page, report: &Report) {
@@ -111,7 +124,16 @@ fn headline(page: &mut Page, report: &Report) {
         page.line(&format!("{}, on {}.", totals(report), shortened(&devices.join(", "))));
         return;
     }
-    page.line(&format!("{end} {}, with {}.", time(report.wall.total_ns), totals(report)));
+    let (whole, wall) = (if report.limit.is_some() { "that" } else { "the run" }, time(report.wall.total_ns));
+    page.line(&match &report.limit {
+        Some(limit) => format!(
+            "{end} {wall}. Only {} is counted: {}, with {}.",
+            limit.name,
+            time(limit.counted_ns),
+            totals(report)
+        ),
+        None => format!("{end} {wall}, with {}.", totals(report)),
+    });
     let used = report.devices.iter().filter(|row| row.commands > 0);
     let are_many = used.clone().count() > 1;
     for row in used {
@@ -121,7 +143,7 @@ fn headline(page: &mut Page, report: &Report) {
         let busy = phrase(&share_of_wall(&busy_ns, report), share);
         let platform = row.device.platform.as_deref().unwrap_or("unknown platform");
         page.line(&format!(
-            "{tag}{} ({platform}){} was busy for {}, {busy} of the run.",
+            "{tag}{} ({platform}){} was busy for {}, {busy} of {whole}.",
             row.device.label,
             if are_many { "," } else { "" },
             phrase(&busy_ns, time)
@@ -130,7 +152,19 @@ fn headline(page: &mut Page, report: &Report) {
     if let Some(overhead) = report.overhead.as_ref().filter(|_| report.run.processes > 0) {
         let cost = overhead.figures();
         let (ns, part) = (phrase(&cost.total_ns, time), phrase(&cost.share, share));
-        page.styled(style::DIM, &format!("clscope's own cost is estimated at {ns}, {part} of the run."));
+        let slower = phrase(&cost.slowdown, |slowdown| share(slowdown - 1.0));
+        page.styled(
+            style::DIM,
+            &match (cost.slowdown.basis().is_known(), &report.limit) {
+                // The stretches that it is measured against still ran on queues with profiling on.
+                (true, _) if overhead.slowdown_measured => {
+                    format!("clscope made the steady state slower by {slower}, and by what profiling its queues costs.")
+                }
+                (true, _) => format!("clscope made the steady state slower by {slower}."),
+                (false, None) => format!("clscope's own cost is estimated at {ns}, {part} of the run."),
+                (false, Some(_)) => format!("clscope's own cost is estimated at {ns}."),
+            },
+        );
     }
 }
 
@@ -204,11 +238,11 @@ impl Sections<'_> {
         let columns = [Table::text("kind"), number("count"), number("bytes"), number("total"), number("rate")];
         self.section("Transfers", columns, &report.transfers, |row| {
             let at_least = if row.unsized_count > 0 && row.bytes.is_some() { "over " } else { "" };
-            [
+            cells![
                 row.kind.to_owned(),
                 count(row.count),
                 format!("{at_least}{}", bytes(row.bytes)),
-                time(row.total_ns),
+                cell(&row.figures().total_ns, time),
                 rate(row.bytes_per_second),
             ]
         });

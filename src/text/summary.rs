@@ -9,7 +9,7 @@ use super::advice::headline;
 use super::marked::phrase;
 use super::report::{lines_hint, share_of_wall, totals, wall_parts};
 use super::units::{share, time};
-use super::{Page, quoted, style};
+use super::{Page, iterations, quoted, style};
 
 const KERNELS_SHOWN: usize = 3;
 
@@ -21,9 +21,19 @@ pub fn render(page: &mut Page, report: &Report, trace: &Path) {
     }
     let (wall, whose) = (&report.wall, if report.cluster.is_some() { "rank 0 " } else { "" });
     page.styled(style::BOLD, &format!("{whose}recorded {} over {}", totals(report), time(wall.total_ns)));
+    iterations::headline(report).into_iter().for_each(|headline| _ = page.line(&headline));
+    if let Some(found) = &report.iterations {
+        let parts = iterations::typical_parts(report, found)
+            .into_iter()
+            .map(|(name, _, part)| format!("{name} {}", phrase(&part, share)));
+        let parts = Some(Vec::from_iter(parts).join(", ")).filter(|parts| !parts.is_empty());
+        let lines =
+            parts.map(|parts| format!("a typical one: {parts}")).into_iter().chain(iterations::phases(report, found));
+        lines.for_each(|line| _ = page.line(&format!("  {line}")));
+    }
     let parts =
         wall_parts(report).map(|(name, ns, _)| format!("{name} {}", phrase(&share_of_wall(&ns, report), share)));
-    page.line(&parts.collect::<Vec<_>>().join(", "));
+    page.line(&format!("the whole run: {}", Vec::from_iter(parts).join(", ")));
     for row in report.kernels.iter().take(KERNELS_SHOWN) {
         let total = phrase(&report.kernel_figures(row).total_ns, time);
         page.line(&format!("  {}: {total} in {}", row.name, count_of(row.count, "dispatch")));

@@ -13,7 +13,7 @@ use crate::lines::Lines;
 use crate::log::Log;
 use crate::os;
 use crate::thread::Thread;
-use crate::timing::{Queues, Sweeper};
+use crate::timing::{Bursts, Queues, Sweeper};
 
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
 
@@ -22,6 +22,7 @@ pub struct Process {
     log: OnceLock<Option<Log>>,
     pub queues: Queues,
     pub sweeper: Sweeper,
+    pub bursts: Bursts,
     pub described: Described,
     pub modules: KnownModules,
     pub lines: Lines,

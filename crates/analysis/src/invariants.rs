@@ -193,7 +193,7 @@ impl Checker {
         idle.longest.iter().for_each(|gap| adds_up("an idle gap", &[gap.parts.total()], gap.duration_ns));
         if report.has_critical_path() && report.critical_path.left_out == 0 {
             adds_up("the critical path", &[report.critical_path.parts.total()], wall.total_ns);
-            adds_up("the devices' time", &[idle.total_ns, report.totals.busy_ns], wall.total_ns);
+            adds_up("the devices' time", &[idle.total_ns, idle.recording_ns, report.totals.busy_ns], wall.total_ns);
         }
         for finding in &report.advice {
             self.require(finding.saving_ns.unwrap_or(0) <= wall.total_ns - wall.paused_ns, || {

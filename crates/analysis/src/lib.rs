@@ -9,6 +9,7 @@ pub mod counters;
 mod deprecated;
 pub mod diff;
 pub mod invariants;
+pub mod iterations;
 mod json;
 mod lru_map;
 pub mod memory;

@@ -64,6 +64,8 @@ pub struct Control {
     /// What all captures take up on disk.
     pub captured_bytes: AtomicU64,
     time_every: AtomicU32,
+    /// The bits of an `f32`.
+    overhead_budget: AtomicU32,
     clock: AtomicU8,
     capturing: AtomicU8,
     sampling: AtomicU8,
@@ -78,6 +80,7 @@ const _: () = assert!(size_of::<Control>() <= SIZE);
 impl Control {
     pub const CLOCK_OFFSET: u64 = offset_of!(Self, clock) as u64;
     pub const TIME_EVERY_OFFSET: u64 = offset_of!(Self, time_every) as u64;
+    pub const OVERHEAD_BUDGET_OFFSET: u64 = offset_of!(Self, overhead_budget) as u64;
     pub const SAMPLING_OFFSET: u64 = offset_of!(Self, sampling) as u64;
     pub const CAPTURING_OFFSET: u64 = offset_of!(Self, capturing) as u64;
     /// The offset of the paused flag. The modes and their two plans follow it.
@@ -115,6 +118,12 @@ impl Control {
     #[inline(always)]
     pub fn time_every(&self) -> u32 {
         self.time_every.load(Relaxed)
+    }
+
+    /// The slowdown that `--overhead` allows, as a share.
+    #[inline(always)]
+    pub fn overhead_budget(&self) -> Option<f32> {
+        Some(self.overhead_budget.load(Relaxed)).filter(|&bits| bits != 0).map(f32::from_bits)
     }
 
     /// Whether the launcher has left a [`crate::capture::Request`].

@@ -32,6 +32,8 @@ pub const SAMPLE_RING: &str = "samples";
 pub const PROFILE: &str = "profile.json";
 /// The file of what `--counters` found.
 pub const COUNTERS: &str = "counters.json";
+/// The file of what timing a command costs on the host's drivers.
+pub const CALIBRATION: &str = "calibration.json";
 /// The file that holds a [`crate::capture::Request`].
 pub const CAPTURE_REQUEST: &str = "capture-request";
 /// The file that lists the captures that were kept, with all that it takes to build their kernels.

@@ -122,6 +122,7 @@ codes! {
     DriverSerialises = "driver-serialises",
     DriverShiftsTimes = "driver-shifts-times",
     UnrecordedProcess = "unrecorded-process",
+    MachineDisturbed = "machine-disturbed",
 }
 
 /// Codes whose notes ask nothing of the user, and do not change how the figures in `record`'s summary are read.

@@ -55,7 +55,7 @@ pub enum Outcome {
     Implausible(DeviceTimes),
     /// The command's function returns no event.
     NoEvent,
-    /// `--time-every` passed it over. With the mean of its kernel's launches that were timed, if any were.
+    /// `--time-every` or `--overhead` passed it over. With the mean of those like it that were timed, if any were.
     Skipped(Option<u64>),
     /// The log ends first.
     Unfinished,

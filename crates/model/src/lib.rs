@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod calibration;
 mod call;
 pub mod capture;
 mod clock;
@@ -39,7 +40,7 @@ pub use run::*;
 pub use sample::Sample;
 pub use store::{FrameId, Launcher, OpenError, StoredCall, Trace, is_being_written, launcher_folders, open_plain};
 pub use walk::kernels::{KernelArgument, KernelState};
-pub use walk::limit::{Limit, NoSuchRange};
+pub use walk::limit::{Limit, NoSuchRange, Window};
 pub use walk::objects::{Binding, Detail, Entry, Objects};
 pub use walk::prepass::{Calibrator, Placer, Scan};
 pub use walk::{Both, CommandSink, Progress, Visitor};

@@ -49,6 +49,10 @@ pub struct Manifest {
     pub excluded: Vec<String>,
     /// Only one launch in this many was timed.
     pub time_every: Option<u32>,
+    /// Commands were timed in bursts, to keep the slowdown within this share.
+    pub overhead_budget: Option<f64>,
+    /// The CPU time of the program and all that it started.
+    pub cpu_ns: Option<u64>,
     /// The size of each file of a finished log, so that a cut one is noticed.
     pub logs: BTreeMap<String, u64>,
     /// What only the launcher could find out.

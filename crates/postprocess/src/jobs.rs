@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::backends::Listed;
+use crate::calibration::Calibrate;
 use crate::counters::CollectCounters;
 
 pub const JOBS: &[Handler] = &[
@@ -24,6 +25,7 @@ pub const JOBS: &[Handler] = &[
     Handler::of::<Replay<ReadCounters>>(),
     Handler::of::<Replay<FindResources>>(),
     Handler::of::<CollectCounters>(),
+    Handler::of::<Calibrate>(),
 ];
 
 /// Work that builds and runs a capture.

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod backends;
+mod calibration;
 mod call_sites;
 mod captures;
 mod counters;

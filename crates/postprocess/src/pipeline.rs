@@ -17,7 +17,7 @@ use crate::captures::keep;
 use crate::counters::{self, Spool};
 use crate::replayer::Replayer;
 use crate::replays::Replays;
-use crate::{Collected, LineChoice, LineMethod, Request, call_sites, lines};
+use crate::{Collected, LineChoice, LineMethod, Request, calibration, call_sites, lines};
 
 /// Makes the report on a trace, as [`Report::of`] does.
 pub type Summarize = fn(&Trace, Progress<'_>) -> Report;
@@ -88,7 +88,16 @@ impl Pipeline<'_> {
         }
         profile.into_iter().for_each(|profile| self.store_result(layout::PROFILE, profile));
 
-        let report = self.read(|progress| (self.summarize)(&trace, progress))?;
+        let known = calibration::known();
+        if !known.is_empty() {
+            self.store_result(layout::CALIBRATION, Ok(known));
+        }
+        let mut report = self.read(|progress| (self.summarize)(&trace, progress))?;
+        let uncalibrated = report.busiest_device().filter(|_| report.needs_calibration());
+        if let Some(calibration) = uncalibrated.and_then(|device| self.calibrate(device)) {
+            self.store_result(layout::CALIBRATION, Ok([calibration]));
+            report = self.read(|progress| (self.summarize)(&trace, progress))?;
+        }
         if let Some((path, bytes)) = trace.prepass_to_keep() {
             write_whole(&path, &bytes).unwrap_or_else(|error| log::warn!("cannot keep the pre-pass: {error}"));
         }

@@ -7,6 +7,7 @@
 
 mod buffers;
 mod cache_control;
+mod calibration;
 mod compare;
 mod deprecated;
 mod device;

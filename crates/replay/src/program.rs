@@ -170,6 +170,28 @@ impl Kernel<'_> {
         ask(kernel::CL_KERNEL_ARG_TYPE_NAME).zip(ask(kernel::CL_KERNEL_ARG_NAME))
     }
 
+    /// Enqueues one work-item. `cl3`'s own function always asks for an event, which is the cost to be measured.
+    pub(crate) fn enqueue_one_item(&self, event: Option<&mut Handle>) -> Result<(), i32> {
+        let (runtime, event) = (
+            cl3::load_library().as_ref().map_err(|_| cl::PLATFORM_NOT_FOUND_KHR)?,
+            event.map_or(null_mut(), std::ptr::from_mut),
+        );
+        match runtime.clEnqueueNDRangeKernel(
+            self.device.queue.0,
+            self.handle.0,
+            1,
+            null(),
+            &1,
+            null(),
+            0,
+            null(),
+            event,
+        ) {
+            Some(cl::SUCCESS) => Ok(()),
+            status => Err(status.unwrap_or(cl::PLATFORM_NOT_FOUND_KHR)),
+        }
+    }
+
     /// Launches the kernel, waits for it, and returns when it ran, by the device's clock.
     pub fn launch(&self, offset: [u64; 3], global: &[u64], local: Option<&[u64]>) -> Result<Range<u64>, i32> {
         let words = |sizes: &[u64]| sizes.iter().map(|&size| size as usize).collect::<Vec<_>>();

@@ -86,8 +86,8 @@ impl Viewed {
                 };
                 json(&index.memory(selection, MAX_OBJECTS)?)
             }
-            Question::Route { .. } if trace.time_every().is_some() => {
-                anyhow::bail!("There is no critical path, since --time-every timed only some launches.")
+            Question::Route { .. } if trace.is_sampled() => {
+                anyhow::bail!("There is no critical path, since --time-every or --overhead timed only some launches.")
             }
             Question::Route { from_ns } => json(&PathSegments::of(trace, from_ns, MAX_SEGMENTS, &|_| {})),
             Question::Comparison => json(&self.comparison()),

@@ -4,7 +4,8 @@ pub mod markdown;
 pub mod terminal;
 
 use clscope_analysis::diff::{
-    Change, Comparison, Excess, Figure, Gate, LineRow, OldAndNew, Row, RowFigures, RowSide, Side, Unit, Verdict,
+    Change, CommandChange, Comparison, Excess, Figure, Gate, IterationsRow, LineRow, OldAndNew, Row, RowFigures,
+    RowSide, Side, Unit, Verdict,
 };
 
 use super::marked::{Cell, cell, cells};
@@ -21,10 +22,13 @@ struct Section {
 
 fn sections(comparison: &Comparison, top: usize) -> impl Iterator<Item = Section> {
     let all = [
+        iterations(comparison.iterations.as_ref()),
+        changed_commands(comparison.iterations.as_ref().map_or(&[], |row| &row.commands), top),
+        timings("Ranges", &comparison.ranges, Row::figures, top),
         figures("Totals", &comparison.totals, comparison),
         timings("Kernels", &comparison.kernels, |row| comparison.kernel_figures(row), top),
         lines(&comparison.lines, top),
-        timings("Transfers", &comparison.transfers, Row::figures, top),
+        timings("Transfers", &comparison.transfers, |row| comparison.transfer_figures(row), top),
         timings("Calls", &comparison.calls, Row::figures, top),
         figures("Memory", &comparison.memory, comparison),
     ];
@@ -87,6 +91,38 @@ fn figures(title: &'static str, figures: &[Figure], comparison: &Comparison) -> 
     };
     let columns = [[Table::text("figure"), Table::number("old"), Table::number("new")], JUDGEMENT].concat();
     Section { title, columns, rows: figures.iter().map(row).collect(), left_out: 0 }
+}
+
+fn iterations(row: Option<&IterationsRow>) -> Section {
+    let figures = row.into_iter().flat_map(|row| {
+        [
+            ("Pace (first decile)", Unit::Ns, &row.pace_ns),
+            ("Median", Unit::Ns, &row.median_ns),
+            ("p95", Unit::Ns, &row.p95_ns),
+            ("Device idle in each", Unit::Ns, &row.idle_ns),
+            ("Count", Unit::Count, &row.count),
+        ]
+    });
+    let cells = |(name, unit, value): (&str, Unit, &Change)| {
+        let [old, new] = sides(&value.measured(), unit, value.verdict);
+        (value.verdict, [cells![name.to_owned(), old, new], judgement(value)].concat())
+    };
+    let columns = [[Table::text("figure"), Table::number("old"), Table::number("new")], JUDGEMENT].concat();
+    Section { title: "Iterations", columns, rows: figures.map(cells).collect(), left_out: 0 }
+}
+
+fn changed_commands(rows: &[CommandChange], top: usize) -> Section {
+    let cells = |&CommandChange { ref name, old_count, new_count, old_ns, new_ns }: &CommandChange| {
+        let (counts, times) =
+            (transition([old_count, new_count].map(Some), Unit::Count), transition([old_ns, new_ns], Unit::Ns));
+        (Verdict::Unknown, cells![shortened(name), counts, times].into())
+    };
+    Section {
+        title: "What is different in an iteration",
+        columns: vec![Table::text("command"), Table::number("count"), Table::number("time")],
+        rows: rows.iter().take(top).map(cells).collect(),
+        left_out: rows.len().saturating_sub(top),
+    }
 }
 
 fn timings(title: &'static str, rows: &[Row], figures: impl Fn(&Row) -> RowFigures, top: usize) -> Section {
@@ -158,7 +194,13 @@ fn outcome(gate: &Gate) -> String {
 /// A sentence for each thing behind the outcome.
 fn findings(gate: &Gate) -> impl Iterator<Item = String> {
     let describe = |Excess { section, name, unit, value }: &Excess| {
-        let subject = if *section == "kernels" { format!("Kernel {}", shortened(name)) } else { name.clone() };
+        let subject = match *section {
+            "kernels" => format!("Kernel {}", shortened(name)),
+            "ranges" => format!("Range {}", shortened(name)),
+            "calls" => format!("Calls of {name}"),
+            "transfers" => format!("Transfers of the kind {name}"),
+            _ => name.clone(),
+        };
         let growth = value.change.map(|change| format!(", {}", growth(Some(change)))).unwrap_or_default();
         #[expect(clippy::disallowed_fields, reason = "a gate judges only medians and sizes, which are never estimates")]
         let [old, new] = [value.old, value.new].map(|value| amount(value, *unit));
@@ -167,7 +209,21 @@ fn findings(gate: &Gate) -> impl Iterator<Item = String> {
     let doubts = gate.inconclusive.iter().map(move |excess| {
         format!("{}, is over the limit but within its noise of ±{}", describe(excess), units::share(excess.value.noise))
     });
-    gate.obstacles.iter().cloned().chain(gate.regressions.iter().map(describe)).chain(doubts)
+    let reruns = gate.reruns_needed.map(|count| {
+        let more = clscope_model::count_of(count.into(), "more run");
+        format!("The runs are too noisy to tell. About {more} of each side would settle it: give them as --old-rerun and --new-rerun.")
+    });
+    let negligible = gate
+        .negligible
+        .iter()
+        .map(move |excess| format!("{}, is too small a part of the run to count", describe(excess)));
+    gate.obstacles
+        .iter()
+        .cloned()
+        .chain(gate.regressions.iter().map(describe))
+        .chain(doubts)
+        .chain(reruns)
+        .chain(negligible)
 }
 
 fn notes(comparison: &Comparison) -> impl Iterator<Item = String> {

@@ -1,5 +1,5 @@
 //! What only a real run can show of advice: that the agent records what the rules need. The rules themselves, with
-//! their savings, are tested on simulated programs in `crates/analysis/tests/advice`.
+//! their savings, are tested on simulated programs in `crates/analysis/tests/simulated`.
 
 use serde_json::Value;
 

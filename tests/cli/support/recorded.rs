@@ -49,10 +49,11 @@ impl<'a> Recorded<'a> {
         self.rows("problems").iter().find(|problem| problem["code"] == code)
     }
 
-    /// The codes of the errors and warnings.
+    /// The codes of the errors and warnings, but for those that depend on how fast or busy the machine is.
     pub fn alarms(&self) -> Vec<&str> {
         let alarms = self.rows("problems").iter().filter(|problem| problem["severity"] != "note");
-        alarms.map(|problem| problem["code"].as_str().unwrap()).collect()
+        let codes = alarms.map(|problem| problem["code"].as_str().unwrap());
+        codes.filter(|code| !["overhead", "machine-disturbed"].contains(code)).collect()
     }
 
     /// Checks that the program succeeded, that all was timed, and that nothing is amiss.

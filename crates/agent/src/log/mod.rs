@@ -129,6 +129,11 @@ impl Log {
     }
 
     #[inline(always)]
+    pub fn overhead_budget(&self) -> Option<f32> {
+        self.control.overhead_budget()
+    }
+
+    #[inline(always)]
     pub fn is_capturing(&self) -> bool {
         self.control.is_capturing()
     }

@@ -6,7 +6,13 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
 
+use clscope_format::api::Function;
+
 const BITS: u32 = 12;
+
+/// A kind of command: a hash of a kernel's name, or of a function and the magnitude of its size.
+pub type Kind = u16;
+pub const KINDS: usize = 1 << BITS;
 
 /// Each kernel object's place in [`LAUNCHES`]. That goes by name, since some libraries create an object for every launch.
 static PLACES: [AtomicU16; 1 << BITS] = [const { AtomicU16::new(0) }; _];
@@ -19,8 +25,17 @@ pub fn note_kernel(handle: u64, name: &[u8]) {
 }
 
 #[inline]
+pub fn kind_of_kernel(handle: u64) -> Kind {
+    PLACES[bucket(handle)].load(Relaxed)
+}
+
+pub fn kind_of_other(function: Function, bytes: u64) -> Kind {
+    bucket((function as u64) << 8 | u64::from(bytes.leading_zeros())) as Kind
+}
+
+#[inline]
 pub fn is_chosen(handle: u64, every: u32) -> bool {
-    let place = PLACES[bucket(handle)].load(Relaxed);
+    let place = kind_of_kernel(handle);
     is_drawn(LAUNCHES[usize::from(place)].fetch_add(1, Relaxed), place.into(), every.into())
 }
 

@@ -4,6 +4,7 @@
 //! the log, so they survive whatever the program does next. The [`sweeper`] collects the rest.
 
 mod backlog;
+mod bursts;
 pub mod forced_profiling;
 mod harvest;
 pub mod launch_sampling;
@@ -14,6 +15,7 @@ mod unprofiled_queue;
 
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use bursts::Bursts;
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Kind, Length, Role, cl, param};
 use clscope_format::record::Untimed;
@@ -53,6 +55,9 @@ impl Plan {
                 Self::Finish(contain(|| Queue::of(call.thread, queue).backlog().positions().end).unwrap_or(0))
             }
             _ if !is_recorded => Self::Nothing,
+            (_, Role::Enqueue(_)) if let Some(budget) = log.overhead_budget() => {
+                if contain(|| is_in_burst(call, budget)) == Some(false) { Self::Skip } else { Self::Time }
+            }
             (clEnqueueNDRangeKernel | clEnqueueTask | clEnqueueNDCountKernelINTEL, _) => match log.time_every() {
                 every @ 2.. if !launch_sampling::is_chosen(kernel(), every) => Self::Skip,
                 _ => Self::Time,
@@ -61,6 +66,18 @@ impl Plan {
             _ => Self::Nothing,
         }
     }
+}
+
+#[inline(never)]
+fn is_in_burst(call: &Call<'_>, budget: f32) -> bool {
+    let size = match call.function {
+        clEnqueueReadBuffer | clEnqueueWriteBuffer => call.args[param::clEnqueueReadBuffer::size],
+        clEnqueueCopyBuffer => call.args[param::clEnqueueCopyBuffer::size],
+        _ => 0,
+    };
+    let kernel = call.function.spec().kernel.map(|kernel| launch_sampling::kind_of_kernel(call.args[kernel]));
+    let kind = kernel.unwrap_or_else(|| launch_sampling::kind_of_other(call.function, size));
+    Process::current().bursts.is_timed(kind, kernel.is_some(), budget)
 }
 
 #[inline(always)]

@@ -47,6 +47,12 @@ impl Rule {
         Self::ALL.iter().copied().find(|rule| rule.name() == name)
     }
 
+    /// Whether the rule's saving is made of the gaps between commands, which recording lengthens.
+    pub(crate) fn saves_gaps(self) -> bool {
+        use Rule::*;
+        matches!(self, RedundantSync | BlockingTransfer | Polling | LaunchBound | SmallTransfers)
+    }
+
     /// Whether the rule goes by when commands ran, and not only by how long they took.
     pub(crate) fn reads_gaps(self) -> bool {
         use Rule::*;

@@ -51,9 +51,10 @@ impl Change {
         Self { old, new, change, noise: None, verdict: Verdict::Unknown }
     }
 
-    /// The change in a count or a size, which has no noise.
-    pub(super) fn exact(old: Option<u64>, new: Option<u64>) -> Self {
-        Self::beyond(old, new, 0.0)
+    /// The change in a count or a size. Its noise is how far it has been seen to vary within a side.
+    pub(super) fn counted(old: Option<Count>, new: Option<Count>) -> Self {
+        let noise = old.iter().chain(&new).map(|count| count.most - count.least).fold(0, u64::saturating_add);
+        Self::beyond(old.map(|count| count.least), new.map(|count| count.least), noise as f64)
     }
 
     pub(super) fn estimated(old: Option<Estimate>, new: Option<Estimate>) -> Self {
@@ -67,7 +68,7 @@ impl Change {
         Self::beyond(old, new, noise_ns)
     }
 
-    fn beyond(old: Option<u64>, new: Option<u64>, noise: f64) -> Self {
+    pub(super) fn beyond(old: Option<u64>, new: Option<u64>, noise: f64) -> Self {
         let unjudged = Self::unjudged(old, new);
         let Some((old, new)) = old.zip(new) else { return unjudged };
         let verdict = match () {
@@ -98,6 +99,23 @@ impl Change {
 
     pub fn stands_out(&self) -> bool {
         !matches!(self.verdict, Verdict::Same | Verdict::Unknown)
+    }
+}
+
+/// A count or a size, over one side's runs.
+#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
+pub(super) struct Count {
+    least: u64,
+    most: u64,
+}
+
+impl Count {
+    pub fn of(value: u64) -> Self {
+        Self { least: value, most: value }
+    }
+
+    pub fn with_rerun(self, rerun: Self) -> Self {
+        Self { least: self.least.min(rerun.least), most: self.most.max(rerun.most) }
     }
 }
 
@@ -152,10 +170,14 @@ impl Spread {
 
     /// The total time, had each taken the median.
     pub fn total(&self) -> Estimate {
+        self.each().times(self.count as f64)
+    }
+
+    pub fn each(&self) -> Estimate {
         let [low, ns, high] = self.quartiles.map(|ns| ns as f64);
         let least = if self.count < FEW { ns * ASSUMED_SPREAD } else { 0.0 };
         let (below, above) = ((ns - low).max(least), (high - ns).max(least));
-        Estimate { ns, below, above, resolution: LEAST_NOISE_NS }.times(self.count as f64)
+        Estimate { ns, below, above, resolution: LEAST_NOISE_NS }
     }
 }
 
@@ -205,8 +227,15 @@ mod tests {
 
     #[test]
     fn growth_from_nothing_has_no_share_and_exceeds_any_limit() {
-        let leak = Change::exact(Some(0), Some(4));
+        let leak = Change::counted(Some(Count::of(0)), Some(Count::of(4)));
         assert_eq!((leak.change, leak.verdict, leak.exceeds(10.0)), (None, Verdict::Worse, true));
-        assert_eq!(Change::exact(None, Some(4)).verdict, Verdict::Unknown);
+        assert_eq!(Change::counted(None, Some(Count::of(4))).verdict, Verdict::Unknown);
+    }
+
+    #[test]
+    fn a_count_that_varies_between_reruns_has_noise() {
+        let verdict =
+            |new| Change::counted(Some(Count::of(100).with_rerun(Count::of(130))), Some(Count::of(new))).verdict;
+        assert_eq!([verdict(125), verdict(135)], [Verdict::Same, Verdict::Worse]);
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use clscope_format::api::Function;
 use clscope_model::{Basis, Marked};
 use serde::Serialize;
 
-use super::Change;
+use super::change::{Change, Count};
 use super::measured::{Measured, Timings};
 use crate::Report;
 
@@ -40,6 +41,9 @@ fn gating(figure: Figure) -> Figure {
 type OfReport = fn(&Report) -> Marked<u64>;
 
 const TYPICAL_KERNEL_TIME: &str = "Typical kernel time";
+const TRANSFERRED: &str = "Transferred";
+const DISPATCHES: &str = "Dispatches";
+const COUNTED_CALLS: &str = "Calls that do not poll";
 /// Times that each run gives once, so that their noise cannot be judged.
 const TIMES: [(&str, OfReport); 3] = [
     ("Wall time", |report| report.wall_figures().total_ns),
@@ -59,36 +63,51 @@ pub(super) fn bases(report: &Report) -> BTreeMap<&'static str, Basis> {
     marked.map(|(name, of)| (name, of(report).basis().clone())).chain(typical).collect()
 }
 
-fn exact((name, of): (&'static str, OfReport), unit: Unit, [old, new]: [&Report; 2]) -> Figure {
-    figure(name, unit, Change::exact(of(old).unmarked(), of(new).unmarked()))
+/// A run's counts and sizes, by name.
+pub(super) fn counts(report: &Report) -> BTreeMap<&'static str, Count> {
+    let bytes = report.transfers.iter().try_fold(0, |sum: u64, row| Some(sum.saturating_add(row.bytes?)));
+    let polls =
+        report.calls.iter().filter(|row| row.name == Function::clGetEventInfo.name()).map(|row| row.count).sum();
+    let others = [
+        (TRANSFERRED, bytes.filter(|_| report.has_transfers())),
+        (DISPATCHES, Some(report.totals.dispatches)),
+        (COUNTED_CALLS, CALLS.1(report).unmarked().map(|calls| calls.saturating_sub(polls))),
+    ];
+    let marked = [CALLS, PEAK, LEAKED, ALLOCATED, ALLOCATIONS].map(|(name, of)| (name, of(report).unmarked()));
+    marked.into_iter().chain(others).filter_map(|(name, value)| Some((name, Count::of(value?)))).collect()
+}
+
+fn counted(name: &'static str, unit: Unit, runs: [&Measured; 2]) -> Figure {
+    let [old, new] = runs.map(|run| run.counts.get(name).copied());
+    figure(name, unit, Change::counted(old, new))
+}
+
+pub(super) fn counted_calls(runs: [&Measured; 2]) -> Change {
+    counted(COUNTED_CALLS, Unit::Count, runs).value
 }
 
 pub(super) fn totals(runs: [&Measured; 2]) -> Vec<Figure> {
-    let reports @ [old, new] = runs.map(|run| &run.report);
+    let [old, new] = runs.map(|run| &run.report);
     let times =
         TIMES.map(|(name, of)| figure(name, Unit::Ns, Change::unjudged(of(old).unmarked(), of(new).unmarked())));
     let [old_kernels, new_kernels] = runs.map(|run| {
         let all = Timings::merged(run.kernels.values().map(|kernel| &kernel.timings));
         (all.timed() > 0 || all.count == 0).then(|| all.typical_total())
     });
-    let transferred = |report: &Report| {
-        let bytes = report.transfers.iter().try_fold(0, |sum: u64, row| Some(sum.saturating_add(row.bytes?)));
-        bytes.filter(|_| report.has_transfers())
-    };
     let others = [
         gating(figure(TYPICAL_KERNEL_TIME, Unit::Ns, Change::estimated(old_kernels, new_kernels))),
-        gating(figure("Transferred", Unit::Bytes, Change::exact(transferred(old), transferred(new)))),
-        figure("Dispatches", Unit::Count, Change::exact(Some(old.totals.dispatches), Some(new.totals.dispatches))),
-        exact(CALLS, Unit::Count, reports),
+        gating(counted(TRANSFERRED, Unit::Bytes, runs)),
+        counted(DISPATCHES, Unit::Count, runs),
+        counted(CALLS.0, Unit::Count, runs),
     ];
     times.into_iter().chain(others).collect()
 }
 
-pub(super) fn memory(reports: [&Report; 2]) -> Vec<Figure> {
+pub(super) fn memory(runs: [&Measured; 2]) -> Vec<Figure> {
     vec![
-        gating(exact(PEAK, Unit::Bytes, reports)),
-        gating(exact(LEAKED, Unit::Bytes, reports)),
-        exact(ALLOCATED, Unit::Bytes, reports),
-        exact(ALLOCATIONS, Unit::Count, reports),
+        gating(counted(PEAK.0, Unit::Bytes, runs)),
+        gating(counted(LEAKED.0, Unit::Bytes, runs)),
+        counted(ALLOCATED.0, Unit::Bytes, runs),
+        counted(ALLOCATIONS.0, Unit::Count, runs),
     ]
 }

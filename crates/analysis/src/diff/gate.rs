@@ -1,8 +1,26 @@
 //! Decides whether a comparison should fail a build.
 
+use clscope_format::api::Function;
 use serde::Serialize;
 
-use super::{Change, Comparison, Unit, Verdict};
+use super::{Change, Comparison, Row, Unit, Verdict};
+
+/// A kernel fails a run only if what it adds is at least this share of the limit, for all kernels' time together.
+const LEAST_SHARE_OF_LIMIT: f64 = 0.1;
+/// On a CPU, whether other cores wake in time to help with a kernel this short differs from one run to the next.
+const SHORT_KERNEL_NS: u64 = 2_000_000;
+/// A few more calls are no regression, whatever their share.
+const LEAST_MORE_CALLS: u64 = 10;
+const MOST_RERUNS: u32 = 20;
+
+/// What a gate may judge besides kernels, bytes and memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Criterion {
+    Iteration,
+    Ranges,
+    /// The counts of calls and of transfers.
+    Calls,
+}
 
 #[derive(Debug, Default, Serialize)]
 pub struct Gate {
@@ -12,13 +30,17 @@ pub struct Gate {
     pub regressions: Vec<Excess>,
     /// The changes that are over the limit, but within the noise.
     pub inconclusive: Vec<Excess>,
+    /// The kernels that are over the limit, but too small a part of the run to fail it.
+    pub negligible: Vec<Excess>,
+    /// About how many more runs of each side would settle what is inconclusive; `None` if nothing is.
+    pub reruns_needed: Option<u32>,
     /// Why the new run cannot be vouched for, whatever its figures.
     pub obstacles: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Excess {
-    /// `kernels`, `totals` or `memory`.
+    /// The key of the comparison that it is from, such as `kernels`.
     pub section: &'static str,
     pub name: String,
     pub unit: Unit,
@@ -26,21 +48,91 @@ pub struct Excess {
     pub value: Change,
 }
 
+fn excess(section: &'static str, name: &str, unit: Unit, value: Change) -> Excess {
+    Excess { section, name: name.to_owned(), unit, value }
+}
+
 impl Comparison {
     pub fn gate(&self, limit: f64) -> Gate {
-        let kernels = self.kernels.iter().map(|row| ("kernels", &*row.name, Unit::Ns, row.typical_ns));
-        let figures = [("totals", &self.totals), ("memory", &self.memory)].into_iter().flat_map(|(section, rows)| {
-            rows.iter().filter(|row| row.gates).map(move |row| (section, row.name, row.unit, row.value))
-        });
-        let over = kernels.chain(figures).filter(|(.., value)| value.exceeds(limit));
-        let excesses = over.map(|(section, name, unit, value)| Excess { section, name: name.to_owned(), unit, value });
-        let (regressions, inconclusive): (Vec<_>, _) = excesses.partition(|over| over.value.verdict == Verdict::Worse);
-        let obstacles = self.obstacles();
-        Gate { limit, passed: regressions.is_empty() && obstacles.is_empty(), regressions, inconclusive, obstacles }
+        self.gate_with(limit, &[])
     }
 
-    /// The signs that the new run stopped early, which would make it look fast.
-    fn obstacles(&self) -> Vec<String> {
+    pub fn gate_with(&self, limit: f64, criteria: &[Criterion]) -> Gate {
+        let all_ns: f64 = self.kernels.iter().map(|row| row.typical_total(|time| time.old)).sum();
+        let (kernels, small): (Vec<_>, Vec<_>) = self.kernels.iter().partition(|row| {
+            let added_ns = row.typical_total(|time| time.new) - row.typical_total(|time| time.old);
+            added_ns >= all_ns * limit * LEAST_SHARE_OF_LIMIT && !self.is_lost_in_loop(row, added_ns, limit)
+        });
+        let of_kernel = |row: &Row| excess("kernels", &row.name, Unit::Ns, row.typical_ns);
+        let figures = [("totals", &self.totals), ("memory", &self.memory)].into_iter().flat_map(|(section, rows)| {
+            rows.iter().filter(|row| row.gates).map(move |row| excess(section, row.name, row.unit, row.value))
+        });
+        let asked =
+            [Criterion::Iteration, Criterion::Ranges, Criterion::Calls].into_iter().filter(|it| criteria.contains(it));
+        let judged = asked
+            .flat_map(|criterion| self.judged_by(criterion))
+            .chain(kernels.into_iter().map(of_kernel))
+            .chain(figures);
+        let over = judged.filter(|it| it.value.exceeds(limit));
+        let (regressions, inconclusive): (Vec<_>, Vec<_>) = over.partition(|over| over.value.verdict == Verdict::Worse);
+        let is_worse = |it: &Excess| it.value.exceeds(limit) && it.value.verdict == Verdict::Worse;
+        let obstacles = self.obstacles(criteria);
+        Gate {
+            limit,
+            passed: regressions.is_empty() && obstacles.is_empty(),
+            negligible: small.into_iter().map(of_kernel).filter(is_worse).collect(),
+            reruns_needed: inconclusive.iter().filter_map(|it| self.reruns_to_settle(&it.value)).max(),
+            regressions,
+            inconclusive,
+            obstacles,
+        }
+    }
+
+    /// Whether a short kernel on a CPU grew as scheduling alone can make it, and by too little to matter to the loop.
+    fn is_lost_in_loop(&self, kernel: &Row, added_ns: f64, limit: f64) -> bool {
+        let loop_ns = self.iterations.as_ref().and_then(|row| Some(row.pace_ns.old? as f64 * row.count.new? as f64));
+        let Change { old, change, .. } = kernel.typical_ns;
+        let may_be_scheduling = self.is_on_cpus && old < Some(SHORT_KERNEL_NS) && change < Some(1.0);
+        may_be_scheduling && loop_ns.is_some_and(|loop_ns| added_ns < loop_ns * limit / 2.0)
+    }
+
+    fn judged_by(&self, criterion: Criterion) -> Vec<Excess> {
+        match criterion {
+            Criterion::Iteration => Vec::from_iter(
+                self.iterations.iter().map(|row| excess("iterations", "Iteration", Unit::Ns, row.pace_ns)),
+            ),
+            Criterion::Ranges => {
+                Vec::from_iter(self.ranges.iter().map(|row| excess("ranges", &row.name, Unit::Ns, row.typical_ns)))
+            }
+            Criterion::Calls => {
+                // How often a program polls depends on how long it waits.
+                let calls = self.calls.iter().filter(|row| row.name != Function::clGetEventInfo.name());
+                let rows = calls.map(|row| ("calls", row)).chain(self.transfers.iter().map(|row| ("transfers", row)));
+                let is_many_more = |count: &Change| count.new >= count.old.map(|old| old + LEAST_MORE_CALLS);
+                let grown = rows.filter(|(_, row)| is_many_more(&row.count));
+                // What is new has no share of its own, so it counts by the total alone.
+                let known = grown.filter(|(_, row)| row.old.is_some());
+                let mut all =
+                    Vec::from_iter(known.map(|(section, row)| excess(section, &row.name, Unit::Count, row.count)));
+                all.extend(
+                    Some(self.counted_calls)
+                        .filter(is_many_more)
+                        .map(|count| excess("totals", "Calls", Unit::Count, count)),
+                );
+                all
+            }
+        }
+    }
+
+    /// Noise falls about as the root of the number of runs.
+    fn reruns_to_settle(&self, value: &Change) -> Option<u32> {
+        let runs = self.old.reruns.min(self.new.reruns) as f64 + 1.0;
+        let needed = runs * (value.noise? / value.change?).powi(2);
+        Some(((needed - runs).ceil() as u32).clamp(1, MOST_RERUNS))
+    }
+
+    /// The signs that the new run stopped early, which would make it look fast; and what was asked for but is not there.
+    fn obstacles(&self, criteria: &[Criterion]) -> Vec<String> {
         let (old, new) = (&self.old, &self.new);
         let failure = new.failure.as_ref().filter(|_| old.failure.is_none());
         let failure = failure.map(|ending| format!("The new run {ending}."));
@@ -49,6 +141,20 @@ impl Comparison {
         let untimed = (is_timed(|time| time.old) && !is_timed(|time| time.new))
             .then(|| "The new run has no timed dispatch.".to_owned());
         let cut = (new.is_cut && !old.is_cut).then(|| "Part of the new run is missing from its trace.".to_owned());
-        [failure, untimed, cut].into_iter().flatten().collect()
+        let have_loops = self.iterations.as_ref().is_some_and(|row| row.pace_ns.change.is_some());
+        let no_loop = (criteria.contains(&Criterion::Iteration) && !have_loops)
+            .then(|| "Iterations cannot be judged, since the runs do not both have a loop.".to_owned());
+        let no_range = (criteria.contains(&Criterion::Ranges)
+            && self.ranges.iter().all(|row| row.typical_ns.change.is_none()))
+        .then(|| "Ranges cannot be judged, since the runs have none in common.".to_owned());
+        [failure, untimed, cut, no_loop, no_range].into_iter().flatten().collect()
+    }
+}
+
+impl Row {
+    /// The time of as many as the new run has, had each taken one side's typical time.
+    fn typical_total(&self, side: fn(&Change) -> Option<u64>) -> f64 {
+        let count = self.new.as_ref().or(self.old.as_ref()).map_or(0, |side| side.count);
+        side(&self.typical_ns).unwrap_or(0) as f64 * count as f64
     }
 }

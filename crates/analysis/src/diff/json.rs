@@ -3,7 +3,7 @@
 use clscope_model::{Basis, Marked};
 use serde::{Serialize, Serializer};
 
-use super::{Change, Comparison, Figure, LineRow, Row, RowSide, Side};
+use super::{Change, Comparison, Figure, IterationsRow, LineRow, Row, RowSide, Side};
 use crate::json::{WithFigures, each_with_figures};
 
 const IN_OTHER_RUN: &str = "Only the other run has it.";
@@ -39,10 +39,15 @@ impl Comparison {
     pub fn kernel_figures(&self, row: &Row) -> RowFigures {
         row.figures_given([&self.old, &self.new].map(|side| side.sampled_kernels.contains(&row.name)))
     }
+
+    /// The figures of one of [`Comparison::transfers`].
+    pub fn transfer_figures(&self, row: &Row) -> RowFigures {
+        row.figures_given([&self.old, &self.new].map(|side| side.sampled_transfers.contains(&*row.name)))
+    }
 }
 
 impl Row {
-    /// The figures of a row of transfers or calls, which `--time-every` never skips.
+    /// The figures of a row of calls or ranges, which are never skipped.
     pub fn figures(&self) -> RowFigures {
         self.figures_given([false; 2])
     }
@@ -59,6 +64,15 @@ impl Row {
             typical: pair(Basis::Sampled, [self.typical_ns.old, self.typical_ns.new]),
             total: pair(Basis::ESTIMATED, [&self.old, &self.new].map(|side| side.as_ref()?.total_ns)),
         }
+    }
+}
+
+impl Change {
+    /// The values of a change in something that is always measured, such as an iteration's time.
+    pub fn measured(&self) -> OldAndNew {
+        let [old, new] =
+            [self.old, self.new].map(|value| Basis::Measured.of_optional(value, "The run's trace does not give it."));
+        OldAndNew { old, new }
     }
 }
 
@@ -87,6 +101,8 @@ pub struct ComparisonJson<'a> {
     schema: u32,
     old: &'a Side,
     new: &'a Side,
+    iterations: &'a Option<IterationsRow>,
+    ranges: Vec<WithFigures<'a, Row, RowFigures>>,
     totals: Vec<WithFigures<'a, Figure, OldAndNew>>,
     kernels: Vec<WithFigures<'a, Row, RowFigures>>,
     transfers: Vec<WithFigures<'a, Row, RowFigures>>,
@@ -98,14 +114,31 @@ pub struct ComparisonJson<'a> {
 
 impl Serialize for Comparison {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { schema, old, new, totals, kernels, transfers, calls, memory, lines, notes } = self;
+        let Self {
+            schema,
+            old,
+            new,
+            iterations,
+            ranges,
+            totals,
+            kernels,
+            transfers,
+            calls,
+            memory,
+            lines,
+            notes,
+            counted_calls: _,
+            is_on_cpus: _,
+        } = self;
         let json = ComparisonJson {
             schema: *schema,
             old,
             new,
+            iterations,
+            ranges: each_with_figures(ranges, Row::figures),
             totals: each_with_figures(totals, |figure| self.values(figure)),
             kernels: each_with_figures(kernels, |row| self.kernel_figures(row)),
-            transfers: each_with_figures(transfers, Row::figures),
+            transfers: each_with_figures(transfers, |row| self.transfer_figures(row)),
             calls: each_with_figures(calls, Row::figures),
             memory: each_with_figures(memory, |figure| self.values(figure)),
             lines: each_with_figures(lines, |row| LineFigures { time: row.times() }),

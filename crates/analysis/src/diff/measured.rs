@@ -6,13 +6,17 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::Function;
 use clscope_model::profile::KernelLines;
 use clscope_model::stored;
-use clscope_model::{Call, Command, DeviceId, KernelId, Launch, Progress, RoutineCall, Run, Trace, Visitor};
+use clscope_model::{
+    Call, Command, DeviceId, KernelId, Launch, MarkedRange, Progress, RoutineCall, Run, Trace, Visitor,
+};
 use clscope_store::CommandReader;
 use clscope_store::cache::{Cache, Kind};
 use rustc_hash::FxHashMap;
 
-use super::change::{Estimate, Spread};
-use crate::summary::{Durations, add};
+use super::change::{Count, Estimate, Spread};
+use super::figures;
+use super::iterations::Paces;
+use crate::summary::{Durations, Thinned, add, entry};
 use crate::{Report, profile};
 
 /// The most sizes told apart, since some programs launch with another every time. The rest count as one size.
@@ -29,6 +33,12 @@ pub struct Measured {
     pub(super) transfers: BTreeMap<&'static str, Timings>,
     #[borsh(deserialize_with = "stored::interned")]
     pub(super) calls: BTreeMap<&'static str, Timings>,
+    /// By the names of the ranges around it and its own, each range's count, total time and paces.
+    pub(super) ranges: BTreeMap<String, (Timings, Paces)>,
+    pub(super) paces: Paces,
+    /// The run's own counts and sizes, by their figures' names.
+    #[borsh(deserialize_with = "stored::interned")]
+    pub(super) counts: BTreeMap<&'static str, Count>,
     pub(super) reruns: usize,
 }
 
@@ -53,6 +63,8 @@ pub(super) type Size = Option<u64>;
 #[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct Timings {
     pub count: u64,
+    /// The count in the reruns, if there are any.
+    pub rerun_count: Option<Count>,
     pub total_ns: Option<u64>,
     pub bytes: Option<u64>,
     /// The times of each size, kept apart since a mixture of sizes would pass for noise.
@@ -86,7 +98,29 @@ impl Timings {
         (self.timed() > 0).then(|| self.typical_total().times(1.0 / self.timed() as f64))
     }
 
+    /// The typical times of two runs' like work. Where they have sizes in common only those count, in the new run's
+    /// mixture, since dropping the small launches makes no launch slower.
+    pub fn typical_of_both(old: &Self, new: &Self) -> [Option<Estimate>; 2] {
+        let count_of =
+            |side: &Self, size: Size| side.by_size.iter().filter(|it| it.0 == size).map(|it| it.1.count).sum::<u64>();
+        let common = |size| if count_of(old, size) > 0 { count_of(new, size) } else { 0 };
+        let all: u64 = new.by_size.iter().filter(|(size, _)| common(*size) > 0).map(|(_, spread)| spread.count).sum();
+        [old, new].map(|side| {
+            let weight = |size, spread: &Spread| {
+                common(size) as f64 / all as f64 * spread.count as f64 / count_of(side, size) as f64
+            };
+            let mixed = || side.by_size.iter().map(|(size, spread)| spread.each().times(weight(*size, spread))).sum();
+            // Sizes that only the new run has would go unjudged if they were most of its work.
+            if all * 2 >= new.timed().max(1) { Some(mixed()) } else { side.typical() }
+        })
+    }
+
+    pub fn counted(&self) -> Count {
+        self.rerun_count.into_iter().fold(Count::of(self.count), Count::with_rerun)
+    }
+
     fn keep_fastest(&mut self, rerun: &Self) {
+        self.rerun_count = Some(self.counted().with_rerun(rerun.counted()));
         // Like devices each have an entry for a size, in the same order in both.
         let mut again = BTreeMap::<Size, Vec<&Spread>>::new();
         rerun.by_size.iter().rev().for_each(|(size, spread)| again.entry(*size).or_default().push(spread));
@@ -140,7 +174,17 @@ impl Measured {
         }
         let transfers = gatherer.transfers.into_iter().map(|(kind, tally)| (kind, tally.finish())).collect();
         let calls = gatherer.calls.into_iter().map(|(function, tally)| (function.name(), tally.finish())).collect();
-        Self { name, report, kernels, transfers, calls, reruns: 0 }
+        let mut ranges = BTreeMap::new();
+        for (id, (timings, sample)) in
+            gatherer.ranges.into_iter().enumerate().filter(|(_, (timings, _))| timings.count > 0)
+        {
+            let around =
+                std::iter::successors(Some(&run.ranges[id]), |range| range.parent.map(|parent| &run.ranges[parent]));
+            let path = around.map(|range| range.name.clone()).reduce(|inner, outer| format!("{outer} / {inner}"));
+            ranges.insert(path.unwrap_or_default(), (timings, Paces::of(&Vec::from_iter(sample.in_order().copied()))));
+        }
+        let paces = report.iterations.as_ref().map(|iterations| Paces::of(&iterations.samples)).unwrap_or_default();
+        Self { name, counts: figures::counts(&report), report, kernels, transfers, calls, ranges, paces, reruns: 0 }
     }
 
     /// Takes the better of each time from another run of the same program. Refuses one with other kernels.
@@ -157,6 +201,13 @@ impl Measured {
                 again.get(name).into_iter().for_each(|again| timings.keep_fastest(again));
             }
         }
+        for (name, (_, paces)) in &mut self.ranges {
+            rerun.ranges.get(name).into_iter().for_each(|(_, again)| paces.add_rerun(again));
+        }
+        for (name, count) in &mut self.counts {
+            rerun.counts.get(name).into_iter().for_each(|&again| *count = count.with_rerun(again));
+        }
+        self.paces.add_rerun(&rerun.paces);
         self.reruns += 1;
         true
     }
@@ -201,6 +252,8 @@ struct Gatherer {
     kernels: BTreeMap<(KernelId, DeviceId), Tally>,
     transfers: BTreeMap<&'static str, Tally>,
     calls: FxHashMap<Function, Tally>,
+    /// By range.
+    ranges: Vec<(Timings, Thinned<u64>)>,
 }
 
 impl Visitor for Gatherer {
@@ -227,6 +280,14 @@ impl Visitor for Gatherer {
         }
     }
 
+    fn range(&mut self, range: &MarkedRange, _: &Run) {
+        let ((timings, sample), ns) =
+            (entry(&mut self.ranges, range.name), range.end_ns.saturating_sub(range.start_ns));
+        timings.count += 1;
+        add(&mut timings.total_ns, Some(ns));
+        sample.add(timings.count, || ns);
+    }
+
     fn command(&mut self, command: &Command, _: &Run) {
         if let Some(kernel) = command.kernel {
             let items = command.shape.map(|shape| shape.items());
@@ -236,6 +297,7 @@ impl Visitor for Gatherer {
         } else if command.work.is_transfer() {
             let tally = self.transfers.entry(command.work.name()).or_default();
             tally.add(command.bytes, command.duration_ns());
+            add(&mut tally.timings.total_ns, command.cost_ns().filter(|_| command.duration_ns().is_none()));
             add(&mut tally.timings.bytes, command.bytes);
         }
     }

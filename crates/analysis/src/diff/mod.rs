@@ -3,6 +3,7 @@
 mod change;
 mod figures;
 mod gate;
+mod iterations;
 mod json;
 mod kernels;
 mod lines;
@@ -16,12 +17,13 @@ pub use change::{Change, Verdict};
 use clscope_format::problem::Code;
 use clscope_model::{Basis, Problem};
 pub use figures::{Figure, Unit};
-pub use gate::{Excess, Gate};
+pub use gate::{Criterion, Excess, Gate};
+pub use iterations::{CommandChange, IterationsRow};
 pub use json::{OldAndNew, RowFigures};
 pub use lines::{LineRow, LineSide};
 pub use measured::Measured;
 pub use rows::{Row, RowSide};
-use rows::{kernel_rows, prominence, rows_by_name, sorted};
+use rows::{kernel_rows, prominence, range_rows, rows_by_name, sorted};
 use serde::Serialize;
 
 use crate::{Report, SCHEMA};
@@ -33,6 +35,10 @@ pub struct Comparison {
     pub schema: u32,
     pub old: Side,
     pub new: Side,
+    /// `None` if neither run has a loop.
+    pub iterations: Option<IterationsRow>,
+    /// A range's typical time is its [pace](IterationsRow::pace_ns).
+    pub ranges: Vec<Row>,
     pub totals: Vec<Figure>,
     pub kernels: Vec<Row>,
     pub transfers: Vec<Row>,
@@ -41,6 +47,10 @@ pub struct Comparison {
     pub lines: Vec<LineRow>,
     /// What is missing, or makes the runs unlike.
     pub notes: Vec<String>,
+    /// The count of all calls but those that poll.
+    counted_calls: Change,
+    /// Whether all commands of both runs ran on CPUs.
+    is_on_cpus: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -60,6 +70,9 @@ pub struct Side {
     /// The names of the kernels of which `--time-every` skipped launches.
     #[serde(skip)]
     sampled_kernels: BTreeSet<String>,
+    /// The kinds of transfer of which `--overhead` skipped some.
+    #[serde(skip)]
+    sampled_transfers: BTreeSet<&'static str>,
 }
 
 impl Comparison {
@@ -77,11 +90,18 @@ impl Comparison {
             schema: SCHEMA,
             old: Side::new(old),
             new: Side::new(new),
+            iterations: IterationsRow::of(
+                [old, new].map(|run| run.report.iterations.as_ref()),
+                [&old.paces, &new.paces],
+            ),
+            ranges: sorted(range_rows(old, new)),
+            counted_calls: figures::counted_calls([old, new]),
+            is_on_cpus: old.report.is_on_cpus() && new.report.is_on_cpus(),
             totals: figures::totals([old, new]),
             kernels: sorted(kernel_rows(&matches)),
             transfers: if have_transfers { sorted(rows_by_name(&old.transfers, &new.transfers)) } else { Vec::new() },
             calls: if have_calls { sorted(rows_by_name(&old.calls, &new.calls)) } else { Vec::new() },
-            memory: figures::memory([&old.report, &new.report]),
+            memory: figures::memory([old, new]),
             lines,
             notes: notes::notes([old, new], &matches),
         }
@@ -101,6 +121,7 @@ impl Side {
             failure: row.failed().then(|| row.ending()),
             is_cut: problems.iter().any(|problem| CUTS.iter().any(|&code| problem.is(code))),
             bases: figures::bases(&run.report),
+            sampled_transfers: run.report.transfers.iter().filter(|row| row.estimated).map(|row| row.kind).collect(),
             sampled_kernels: run
                 .report
                 .kernels

@@ -19,6 +19,12 @@ pub(super) fn notes(runs: [&Measured; 2], matches: &[Match<'_>]) -> Vec<String> 
         notes.extend(run.report.totals.estimated.then(estimated));
         notes.extend(run.report.memory.reasons.iter().map(|reason| format!("Memory of the {side} run: {reason}")));
     }
+    let [old_mode, new_mode] =
+        runs.map(|run| run.report.iterations.as_ref().map(|iterations| iterations.is_undisturbed));
+    let unlike_modes = || {
+        "Only one run's iterations are those that --overhead left untimed, so the other's include more of the recording's cost.".to_owned()
+    };
+    notes.extend(old_mode.zip(new_mode).filter(|(old, new)| old != new).map(|_| unlike_modes()));
     let method = |kernel: &measured::Kernel| kernel.lines.as_ref().and_then(|lines| lines.method.clone());
     let in_both = matches.iter().filter(|found| found.0.iter().all(|side| !side.is_empty()));
     let (mut one_sided, mut unlike) = (BTreeSet::new(), BTreeSet::new());

@@ -6,10 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::change::{Change, FEW};
+use super::iterations::Paces;
 use super::kernels::Match;
-use super::measured::Timings;
+use super::measured::{Measured, Timings};
 
-/// A kernel, a kind of transfer or a function.
+/// A kernel, a kind of transfer, a function or a range.
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "ComparedRow"))]
 pub struct Row {
@@ -18,6 +19,8 @@ pub struct Row {
     pub new: Option<RowSide>,
     /// The median time of one dispatch, transfer or call. Where sizes vary, the weighted mean of the sizes' medians.
     pub typical_ns: Change,
+    /// How many there were, at the least among reruns.
+    pub count: Change,
     pub remarks: Vec<String>,
 }
 
@@ -34,7 +37,11 @@ pub struct RowSide {
 
 impl Row {
     fn new(name: &str, sides: [Option<&Timings>; 2]) -> Self {
-        let [old, new] = sides.map(|side| side.and_then(Timings::typical));
+        let [old, new] = match sides {
+            [Some(old), Some(new)] => Timings::typical_of_both(old, new),
+            _ => sides.map(|side| side.and_then(Timings::typical)),
+        };
+        let [old_count, new_count] = sides.map(|side| Some(side.map(Timings::counted).unwrap_or_default()));
         let typical_ns = Change::estimated(old, new).given_presence(sides[0].is_some(), sides[1].is_some());
         let mut remarks = Vec::new();
         if let [Some(old), Some(new)] = sides {
@@ -48,7 +55,7 @@ impl Row {
             let &Timings { count, total_ns, bytes, .. } = side?;
             Some(RowSide { count, total_ns, bytes, builds: Vec::new(), devices: Vec::new() })
         });
-        Self { name: name.to_owned(), old, new, typical_ns, remarks }
+        Self { name: name.to_owned(), old, new, typical_ns, count: Change::counted(old_count, new_count), remarks }
     }
 }
 
@@ -64,6 +71,17 @@ pub(super) fn sorted(mut rows: Vec<Row>) -> Vec<Row> {
 pub(super) fn rows_by_name(old: &BTreeMap<&str, Timings>, new: &BTreeMap<&str, Timings>) -> Vec<Row> {
     let names = BTreeSet::from_iter(old.keys().chain(new.keys()));
     names.into_iter().map(|name| Row::new(name, [old.get(name), new.get(name)])).collect()
+}
+
+pub(super) fn range_rows(old: &Measured, new: &Measured) -> Vec<Row> {
+    let (names, none) = (BTreeSet::from_iter(old.ranges.keys().chain(new.ranges.keys())), Paces::default());
+    let row = |name: &String| {
+        let sides = [old, new].map(|run| run.ranges.get(name));
+        let [old, new] = sides.map(|side| side.map_or(&none, |(_, paces)| paces));
+        let typical_ns = Paces::change(old, new).given_presence(sides[0].is_some(), sides[1].is_some());
+        Row { typical_ns, remarks: Vec::new(), ..Row::new(name, sides.map(|side| side.map(|(timings, _)| timings))) }
+    };
+    names.into_iter().map(row).collect()
 }
 
 pub(super) fn kernel_rows(matches: &[Match<'_>]) -> Vec<Row> {

@@ -189,6 +189,10 @@ impl Block {
         }
     }
 
+    pub fn forget_uses(&mut self) {
+        (self.uses, self.kernels) = Default::default();
+    }
+
     /// The host can use SVM, and the other API a foreign object, with no call.
     pub fn was_never_used(&self) -> bool {
         self.uses == 0 && !matches!(self.kind, BlockKind::Svm | BlockKind::Foreign)

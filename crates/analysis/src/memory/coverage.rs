@@ -41,7 +41,7 @@ impl Coverage {
 
         let all_unknown = (lacks_calls.then_some("Only an .atp file has the calls that create and release objects."))
             .or(is_cut.then_some("Part of the trace is lost, with whatever was released or used there."))
-            .or(trace.limit.as_ref().map(|_| "Releases and uses outside the range are left out."))
+            .or(trace.limit.as_ref().map(|_| "Releases and uses outside the part that is counted are left out."))
             .or(is_paused.then_some("Releases and uses went unseen while the recording was paused."));
         Self {
             releases_unknown: all_unknown

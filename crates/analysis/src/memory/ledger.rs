@@ -21,6 +21,10 @@ pub struct Ledger {
     pub(super) levels: Levels,
     churn: Churn,
     allocations: Tally,
+    /// The latest [`Block::serial`].
+    serial: u64,
+    /// Whether only a window of the run is counted.
+    is_part: bool,
     unsized_count: u64,
     never_used: Tally,
     /// The objects that were never released, by their kind and whether they are memory.
@@ -138,7 +142,8 @@ impl Ledger {
             block.context = parent.context;
         }
         self.allocations.add(block.creator, block.own_bytes());
-        block.serial = self.allocations.count;
+        self.serial += 1;
+        block.serial = self.serial;
         self.levels.add(&block);
         self.churn.allocated(&mut block);
         let _ = if is_svm { holdings.svm.insert(handle, block) } else { holdings.objects.insert(handle, block) };
@@ -150,7 +155,7 @@ impl Ledger {
         block.size = Size::Bytes(pixels.saturating_mul(bytes));
         self.allocations.add_many(block.creator, 0, block.own_bytes());
         // Other threads may have allocated since.
-        block.serial = self.allocations.count;
+        block.serial = self.serial;
         self.levels.add(block);
         self.churn.allocated(block);
     }
@@ -186,7 +191,22 @@ impl Ledger {
         }
     }
 
+    /// Forgets all that came before `ns`, except the objects that are still live.
+    pub(super) fn count_from(&mut self, ns: u64) {
+        for holdings in &mut self.processes {
+            holdings.settle_uses();
+            holdings.objects.values_mut().chain(holdings.svm.values_mut()).for_each(|block| block.forget_uses());
+        }
+        self.levels.restart(ns, self.serial);
+        (self.allocations, self.never_used, self.churn.bytes, self.unreleased) = Default::default();
+        (self.unsized_count, self.is_part) = (0, true);
+    }
+
     pub fn process_ended(&mut self, process: usize, run: &Run) {
+        self.process_ended_at(process, run.processes[process].last_ns);
+    }
+
+    pub(super) fn process_ended_at(&mut self, process: usize, ns: u64) {
         entry(&mut self.processes, process).settle_uses();
         let Holdings { references, objects, svm, .. } = std::mem::take(entry(&mut self.processes, process));
         for (object, creator) in references.into_unreleased() {
@@ -194,12 +214,16 @@ impl Ledger {
         }
         for block in objects.into_values().chain(svm.into_values()) {
             self.unreleased.entry((block.kind.into(), true)).or_default().add(block.creator, block.own_bytes());
-            self.retire(block, run.processes[process].last_ns);
+            self.retire(block, ns);
         }
     }
 
     pub(super) fn coverage(&self, trace: &Trace, run: &Run) -> Coverage {
-        let coverage = Coverage::of(trace, run, self.has_unfinished_calls);
+        let mut coverage = Coverage::of(trace, run, self.has_unfinished_calls);
+        if self.is_part {
+            coverage.leaks_unknown =
+                Some("Only a part of the run is counted, so what it still held does not count as leaked.");
+        }
         let updates = "The arguments that clUpdateMutableCommandsKHR gave to kernels are not recorded.";
         Coverage { uses_unknown: coverage.uses_unknown.or(self.has_updated_commands.then_some(updates)), ..coverage }
     }
@@ -220,7 +244,7 @@ impl Ledger {
             allocations: self.allocations.count,
             allocated_bytes: self.allocations.amount,
             unsized_count: self.unsized_count,
-            never_used: coverage.uses_unknown.is_none().then(|| amount(&self.never_used, true)),
+            never_used: (coverage.uses_unknown.is_none() && !self.is_part).then(|| amount(&self.never_used, true)),
             reasons: coverage.reasons(),
             ..Memory::default()
         };

@@ -104,6 +104,16 @@ pub struct Levels {
 }
 
 impl Levels {
+    /// Forgets the levels before `ns`. `serial` is that of the latest block.
+    pub fn restart(&mut self, ns: u64, serial: u64) {
+        self.contexts.retain(|_, level| level.live > 0);
+        for level in self.contexts.values_mut().chain([&mut self.all]) {
+            let live = std::mem::take(level).live;
+            level.change(ns, live, 0);
+        }
+        (self.empty, self.gone, self.peak_serial) = (BTreeSet::new(), BTreeMap::new(), serial);
+    }
+
     pub fn add(&mut self, block: &Block) {
         if self.change(block, block.created_ns, block.own_bytes(), 0) {
             self.peak_serial = block.serial;

@@ -51,11 +51,25 @@ pub struct Change {
 impl Listing {
     /// Keeps the `limit` largest objects.
     pub fn of(trace: &Trace, selection: Selection, limit: usize, progress: Progress<'_>) -> Self {
-        let mut lister =
-            Lister { ledger: Ledger::default(), selector: Selector::new(selection), limit, blocks: Vec::new() };
-        lister.ledger.gone = Some(Vec::new());
-        let run = trace.scan(&mut lister, progress);
+        Self::during(trace, None, selection, limit, progress)
+    }
+
+    /// As [`Listing::of`], for the objects that were live in a window of time, and what became of them there.
+    pub fn during(
+        trace: &Trace,
+        window: Option<Range<u64>>,
+        selection: Selection,
+        limit: usize,
+        progress: Progress<'_>,
+    ) -> Self {
+        let (ledger, selector) = (Ledger::default(), Selector::new(selection));
+        let (from_ns, to_ns) = window.as_ref().map_or((None, u64::MAX), |window| (Some(window.start), window.end));
+        let mut lister = Lister { ledger, selector, limit, blocks: Vec::new(), from_ns, to_ns };
+        lister.ledger.gone = from_ns.is_none().then(Vec::new);
+        let mut run = trace.scan(&mut lister, progress);
+        lister.counts(u64::MAX);
         lister.keep_largest();
+        run.end_ns = run.end_ns.min(to_ns);
         Overview::of(lister.ledger, trace, &run).listing(lister.selector, &lister.blocks, &run)
     }
 }
@@ -154,9 +168,22 @@ struct Lister {
     selector: Selector,
     limit: usize,
     blocks: Vec<Block>,
+    /// The start of the window, until it has been reached.
+    from_ns: Option<u64>,
+    to_ns: u64,
 }
 
 impl Lister {
+    /// Whether a call that began then is to be followed.
+    #[inline(always)]
+    fn counts(&mut self, ns: u64) -> bool {
+        if let Some(from_ns) = self.from_ns.take_if(|from_ns| *from_ns <= ns) {
+            self.ledger.count_from(from_ns);
+            self.ledger.gone = Some(Vec::new());
+        }
+        ns < self.to_ns
+    }
+
     fn collect(&mut self) {
         while let Some((block, gone_ns)) = self.ledger.gone.as_mut().and_then(Vec::pop) {
             if self.selector.select(block.created_ns..gone_ns, block.own_bytes()) {
@@ -180,21 +207,29 @@ impl Visitor for Lister {
 
     #[inline(always)]
     fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>, _: &Run) {
-        self.ledger.routine_call(call, handle);
+        if self.counts(call.start_ns) {
+            self.ledger.routine_call(call, handle);
+        }
     }
 
     #[inline(always)]
     fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, _: &Run) {
-        self.ledger.routine_launch(call, launch);
+        if self.counts(call.start_ns) {
+            self.ledger.routine_launch(call, launch);
+        }
     }
 
     fn call_began(&mut self, call: &Call<'_>) {
-        self.ledger.call_began(call);
+        if self.counts(call.start_ns) {
+            self.ledger.call_began(call);
+        }
     }
 
     fn call(&mut self, call: &Call<'_>, _: &Run) {
-        self.ledger.call(call);
-        self.collect();
+        if self.counts(call.finish.map_or(0, |finish| finish.end_ns)) {
+            self.ledger.call(call);
+            self.collect();
+        }
     }
 
     fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {
@@ -202,7 +237,8 @@ impl Visitor for Lister {
     }
 
     fn process_ended(&mut self, process: usize, run: &Run) {
-        self.ledger.process_ended(process, run);
+        self.counts(run.processes[process].last_ns);
+        self.ledger.process_ended_at(process, run.processes[process].last_ns.min(self.to_ns));
         self.collect();
     }
 }

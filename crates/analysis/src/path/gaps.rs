@@ -5,7 +5,7 @@ use std::cmp::{Ordering, Reverse};
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::Function;
 use clscope_model::stored;
-use clscope_model::{KernelId, Run};
+use clscope_model::{KernelId, Run, Trace};
 use serde::Serialize;
 
 use super::schedule::THREADS_KEPT;
@@ -107,12 +107,18 @@ pub struct Gaps {
     #[allow(clippy::vec_box, reason = "they are kept to be used again")]
     spare: Vec<Box<Doings>>,
     busy_until_ns: u64,
+    /// Whether paused time only lies outside the trace's limit, and so is no part of any gap that is listed.
+    is_limited: bool,
     count: u64,
     parts: Parts,
     longest: Vec<Gap>,
 }
 
 impl Gaps {
+    pub fn new(trace: &Trace) -> Self {
+        Self { is_limited: trace.limit.is_some(), ..Self::default() }
+    }
+
     #[inline(never)]
     pub fn step(&mut self, step: &Step) {
         self.sweep(step.location.ns);
@@ -185,10 +191,13 @@ impl Gaps {
         let (start_ns, duration_ns) = (self.busy_until_ns, end_ns - self.busy_until_ns);
         self.count += 1;
         if self.longest.get(LONGEST_KEPT - 1).is_none_or(|shortest| shortest.duration_ns < duration_ns) {
-            let (doings, ended_by) = describe();
+            let (mut doings, ended_by) = describe();
+            let outside_ns = doings.parts.take(&[Part::Paused], if self.is_limited { u64::MAX } else { 0 });
+            let (start_ns, duration_ns) = (start_ns + ended_by.map_or(0, |_| outside_ns), duration_ns - outside_ns);
             self.longest.push(Gap { start_ns, duration_ns, doings, ended_by });
             self.longest.sort_by_key(|gap| Reverse(gap.duration_ns));
             self.longest.truncate(LONGEST_KEPT);
+            self.longest.pop_if(|gap| gap.duration_ns == 0);
         }
     }
 
@@ -216,6 +225,7 @@ impl Gaps {
             gaps: self.count,
             total_ns: self.parts.total(),
             parts: self.parts,
+            recording_ns: 0,
             longest: self.longest.into_iter().map(row).collect(),
         }
     }

@@ -54,5 +54,7 @@ pub struct Idle {
     pub gaps: u64,
     pub total_ns: u64,
     pub parts: Parts,
+    /// What recording added, which the total and the parts leave out.
+    pub recording_ns: u64,
     pub longest: Vec<GapRow>,
 }

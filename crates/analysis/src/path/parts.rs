@@ -36,6 +36,7 @@ parts! {
     Polling "polling" "asking for an event's status, and between the questions",
     Capture "capture" "clscope's own copies, for a capture",
     Paused "paused" "not recorded",
+    Recording "recording" "what clscope added to the loop, by estimate",
 }
 
 /// A time for each [`Part`]. In JSON the keys are `host_ns` and so on.
@@ -102,6 +103,17 @@ impl Parts {
     #[inline(always)]
     pub(crate) fn add_all(&mut self, other: &Self) {
         set_bits(other.mask).for_each(|part| self.add_at(part, other.times[part]));
+    }
+
+    /// Takes up to `ns` away, from each of these parts in turn. Returns how much it took.
+    pub(crate) fn take(&mut self, parts: &[Part], ns: u64) -> u64 {
+        let mut left = ns;
+        for &part in parts {
+            let taken = self.get(part).min(left);
+            (self.times[part as usize], left) = (self.get(part) - taken, left - taken);
+            self.mask &= !(u16::from(self.get(part) == 0) << part as usize);
+        }
+        ns - left
     }
 
     /// Adds exactly `ns`: the `known` parts, shrunk if they are more, and what is left over as `rest`.

@@ -49,7 +49,7 @@ impl Visitor for HostRecorder<'_> {
 
     #[inline(always)]
     fn call_began(&mut self, call: &Call<'_>) {
-        if is_step(call.function) {
+        if is_step(call.function) && !self.is_outside(call) {
             self.activities.begin(call.function, call.blocks(), call.start_ns);
             self.schedule.began(call.index, thread_of(call), call.function, call.start_ns);
         }
@@ -78,6 +78,9 @@ impl<'a> HostRecorder<'a> {
     #[inline(always)]
     pub fn returned(&mut self, call: &Call<'_>, touch: Touch, run: &Run) {
         let (Call { index, function, site, repeats, .. }, thread) = (*call, thread_of(call));
+        if self.is_outside(call) {
+            return;
+        }
         let Some(end_ns) = call.finish.map(|finish| finish.end_ns) else { return self.abandoned(call, run) };
         if is_step(function) {
             let (blocks, wait_list) = (call.blocks(), function.spec().wait_list);
@@ -93,6 +96,12 @@ impl<'a> HostRecorder<'a> {
         } else {
             self.schedule.called(thread, function, end_ns.saturating_sub(call.start_ns));
         }
+    }
+
+    /// Calls that name objects are shown even outside the trace's limit, where their time must not count.
+    #[inline(always)]
+    fn is_outside(&self, call: &Call<'_>) -> bool {
+        self.trace.limit.as_ref().is_some_and(|limit| !limit.holds(call.process, call.start_ns))
     }
 
     #[cold]

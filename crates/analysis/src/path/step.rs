@@ -36,7 +36,9 @@ pub struct StepCommand {
     pub kernel: Option<KernelId>,
     /// The work-items in a group, or 0 if the driver chose.
     pub group_size: u64,
+    pub items: u64,
     pub bytes: Option<u64>,
+    pub is_skipped: bool,
     pub is_captured: bool,
     /// How much of its wait to start went on a capture's copies.
     pub copying_ns: u64,
@@ -64,7 +66,9 @@ impl StepCommand {
             device,
             kernel,
             group_size: shape.and_then(|shape| shape.group_size()).unwrap_or(0),
+            items: shape.map_or(0, |shape| shape.items()),
             bytes,
+            is_skipped: matches!(outcome, Outcome::Skipped(_)),
             is_captured: capture.is_some(),
             copying_ns: copying_ns.unwrap_or(0),
             ran: times.map(|Times { host, .. }| (host.start, host.end.max(host.start))),

@@ -5,6 +5,7 @@ mod crash;
 mod drivers;
 mod failed_call;
 mod gaps;
+mod machine;
 mod ranks;
 mod reasons;
 mod recording;
@@ -62,6 +63,7 @@ impl<'a> Watch<'a> {
         problems.extend(run.problems.iter().cloned());
         problems.extend(self.gaps.problems(&report.totals, run));
         problems.extend(drivers::problems(report));
+        problems.extend(machine::problem(self.trace, report));
         problems.extend(recording::problems(self.trace, report, run));
         problems.extend(report.cluster.iter().flat_map(|cluster| ranks::problems(self.trace, cluster)));
         if !has_cause && report.totals.calls > 0 && report.totals.dispatches == 0 && !self.gaps.ran_command_buffers() {

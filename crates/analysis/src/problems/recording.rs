@@ -50,8 +50,8 @@ pub fn problems(trace: &Trace, report: &Report, run: &Run) -> Vec<Problem> {
     if let Some(limit) = &trace.limit {
         problems.push(Problem::note(
             Code::PartialRecording,
-            format!("Only the range {:?} is counted. The rest of the run is shown as paused.", limit.range),
-            "Leave out --range to see the whole run. Counters and line costs are always those of the whole run.",
+            format!("Only {} is counted: the calls that began then, and their commands.", limit.name()),
+            "Leave out --range, --steady, --from and --to to see the whole run. Counters and line costs are always those of the whole run.",
         ));
     } else if was_paused && report.totals.calls == 0 && report.run.processes > 0 {
         problems.push(Problem::new(

@@ -1,40 +1,77 @@
-//! Fits a report to a run in which `--time-every` skipped launches.
+//! Fits a report to a run in which `--time-every` or `--overhead` left commands untimed.
 
 use clscope_format::problem::Code;
-use clscope_model::{Problem, count_of};
+use clscope_model::{Command, Problem, Trace, count_of, entry};
 
 use crate::Report;
 
+/// The commands that were left untimed, and their estimated time.
+#[derive(Default)]
+pub struct Skipped {
+    count: u64,
+    kernels_ns: u64,
+    transfers_ns: u64,
+    by_device_ns: Vec<u64>,
+}
+
+impl Skipped {
+    pub fn add(&mut self, command: &Command, estimate_ns: Option<u64>) {
+        let of_kind = if command.kernel.is_some() { &mut self.kernels_ns } else { &mut self.transfers_ns };
+        for sum in [of_kind, entry(&mut self.by_device_ns, command.device)] {
+            *sum = sum.saturating_add(estimate_ns.unwrap_or(0));
+        }
+        self.count += 1;
+    }
+}
+
 impl Report {
-    /// Adds the skipped launches' estimated time, given by device. They are taken to have run alone.
-    pub(crate) fn add_skipped(&mut self, every: u32, skipped_ns: &[u64]) {
-        let estimated = || self.kernels.iter().filter(|row| row.estimated);
-        if estimated().next().is_none() {
+    /// Adds the skipped commands' estimated time. They are taken to have run alone.
+    pub(crate) fn add_skipped(&mut self, trace: &Trace, skipped: &Skipped) {
+        if skipped.count == 0 {
             return;
         }
+        let estimated = || self.kernels.iter().filter(|row| row.estimated);
         let variance: Option<f64> = estimated().map(|row| Some((row.error_ns? as f64).powi(2))).sum();
         let too_few = estimated().filter(|row| row.error_ns.is_none());
         let too_few = too_few.map(|row| format!("{}: too few were timed to give an error", row.name));
+        let left_out = self.transfers.iter().filter(|row| row.unestimated > 0);
+        let left_out = left_out
+            .map(|row| format!("left out, since none like them was timed: {}", count_of(row.unestimated, row.kind)));
+        let (timed, totals, option) = match trace.time_every() {
+            Some(every) => {
+                (format!("One launch in {} was timed", count_of(every.into(), "")), "kernels'", "--time-every")
+            }
+            None => {
+                let [timed, all] = [self.totals.commands - skipped.count, self.totals.commands];
+                (
+                    format!("{} of {} were timed, in bursts", count_of(timed, ""), count_of(all, "command")),
+                    "commands'",
+                    "--overhead",
+                )
+            }
+        };
         let note = Problem::note(
             Code::EstimatedTimes,
             format!(
-                "One launch in {} was timed, so kernels' totals and the time that devices were busy are estimates. \
-                 There is no critical path, and no advice about waits or transfers.",
-                count_of(every.into(), "")
+                "{timed}, so {totals} totals and the time that devices were busy are estimates. There is no critical \
+                 path, and no advice about waits or transfers."
             ),
-            "Record without --time-every to have them.",
+            format!("Record without {option} to have them."),
         );
-        let note = note.with_evidence(crate::problems::first_few(Vec::from_iter(too_few).into_iter()));
+        let note = note.with_evidence(crate::problems::first_few(Vec::from_iter(too_few.chain(left_out)).into_iter()));
         (self.totals.estimated, self.totals.kernel_error_ns) = (true, variance.map(|variance| variance.sqrt() as u64));
 
         let wall = &mut self.wall;
-        let all_ns = skipped_ns.iter().copied().fold(0, u64::saturating_add);
-        let from_waiting = all_ns.min(wall.waiting_ns);
-        let from_idle = (all_ns - from_waiting).min(wall.idle_ns);
-        (wall.waiting_ns, wall.idle_ns) = (wall.waiting_ns - from_waiting, wall.idle_ns - from_idle);
-        wall.kernels_ns += from_waiting + from_idle;
-        self.totals.busy_ns = (self.totals.busy_ns + from_waiting + from_idle).min(wall.total_ns);
-        for (device, &ns) in self.devices.iter_mut().zip(skipped_ns) {
+        let mut take = |ns: u64| {
+            let from_waiting = ns.min(wall.waiting_ns);
+            let from_idle = (ns - from_waiting).min(wall.idle_ns);
+            (wall.waiting_ns, wall.idle_ns) = (wall.waiting_ns - from_waiting, wall.idle_ns - from_idle);
+            from_waiting + from_idle
+        };
+        let [kernels_ns, transfers_ns] = [take(skipped.kernels_ns), take(skipped.transfers_ns)];
+        (wall.kernels_ns, wall.transfers_ns) = (wall.kernels_ns + kernels_ns, wall.transfers_ns + transfers_ns);
+        self.totals.busy_ns = (self.totals.busy_ns + kernels_ns + transfers_ns).min(wall.total_ns);
+        for (device, &ns) in self.devices.iter_mut().zip(&skipped.by_device_ns) {
             device.busy_ns = device.busy_ns.saturating_add(ns).min(wall.total_ns);
         }
         self.advice.retain(|finding| !finding.rule.reads_gaps());

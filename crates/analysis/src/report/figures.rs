@@ -6,10 +6,11 @@ use clscope_model::counters::{Source, Value};
 use clscope_model::{Basis, Marked};
 use serde::Serialize;
 
-use super::rows::{Cluster, DeviceRow, KernelRow, Overhead, RangeRow, RankRow, SiteRow};
+use super::rows::{Cluster, DeviceRow, KernelRow, Overhead, RangeRow, RankRow, SiteRow, TransferRow};
 use super::{ProcessRow, Report};
 use crate::advice::Finding;
 use crate::counters::{CounterColumns, Roofline};
+use crate::iterations::Iterations;
 use crate::memory::Memory;
 use crate::path::{CriticalPath, Idle};
 use crate::profile::{FunctionRow, PartRow};
@@ -17,7 +18,7 @@ use crate::profile::{FunctionRow, PartRow};
 const NO_CALLS: &str = "The imported file has no calls.";
 const NO_TIMELINE: &str = "The imported file has no start times.";
 const NO_KERNEL_TIMES: &str = "The imported file has no kernel times.";
-const NO_PATH_WHEN_SAMPLED: &str = "With --time-every, most launches have no times.";
+const NO_PATH_WHEN_SAMPLED: &str = "With --time-every or --overhead, most launches have no times.";
 const NO_OCCUPANCY: &str = "The device has no such measure.";
 const NONE_TIMED: &str = "None of the kernel's dispatches was timed.";
 
@@ -38,7 +39,11 @@ figures! {
         total_ns: u64, kernels_ns: u64, transfers_ns: u64, builds_ns: u64, waiting_ns: u64, idle_ns: u64, paused_ns: u64
     }
     /// The figures of [`Overhead`].
-    OverheadFigures { total_ns: u64, calls_ns: u64, timing_ns: u64, capture_ns: u64, share: f64 }
+    OverheadFigures { total_ns: u64, calls_ns: u64, timing_ns: u64, capture_ns: u64, share: f64, slowdown: f64 }
+    /// The figures of [`Iterations`]: an iteration's time without clscope, and a typical one's parts.
+    IterationFigures { idle_share: f64, alone_ns: u64, kernels_ns: u64, transfers_ns: u64, idle_ns: u64 }
+    /// The figures of a [`TransferRow`].
+    TransferFigures { total_ns: u64 }
     /// The figures of a [`ProcessRow`].
     ProcessFigures { calls: u64 }
     /// The figures of a [`DeviceRow`].
@@ -113,12 +118,28 @@ impl Report {
         WallFigures {
             total_ns: part(wall.total_ns, false),
             kernels_ns: part(wall.kernels_ns, true),
-            transfers_ns: part(wall.transfers_ns, false),
+            transfers_ns: part(wall.transfers_ns, self.transfers.iter().any(|row| row.estimated)),
             builds_ns: part(wall.builds_ns, false),
             // Skipped launches are taken to have run in these two.
             waiting_ns: part(wall.waiting_ns, true),
             idle_ns: part(wall.idle_ns, true),
             paused_ns: part(wall.paused_ns, false),
+        }
+    }
+
+    pub fn iteration_figures(&self, iterations: &Iterations) -> IterationFigures {
+        const NONE_WHOLE: &str = "No iteration had all its commands timed.";
+        let (typical, sampled) =
+            (iterations.typical, if self.totals.estimated { Basis::Sampled } else { Basis::Measured });
+        let is_distorted = iterations.is_undisturbed || self.overhead.as_ref().is_some_and(|it| it.added_ns > 0);
+        let corrected = estimated_if(is_distorted);
+        let alone_ns = iterations.alone_ns.filter(|_| is_distorted);
+        IterationFigures {
+            idle_share: corrected.clone().of_optional(iterations.idle_share, NONE_WHOLE),
+            alone_ns: Basis::ESTIMATED.of_optional(alone_ns, "Recording added too little to tell."),
+            kernels_ns: sampled.clone().of_optional(typical.map(|it| it.kernels_ns), NONE_WHOLE),
+            transfers_ns: sampled.of_optional(typical.map(|it| it.transfers_ns), NONE_WHOLE),
+            idle_ns: corrected.of_optional(typical.map(|it| it.idle_ns), NONE_WHOLE),
         }
     }
 
@@ -161,7 +182,7 @@ impl Report {
     }
 
     pub fn site_figures(&self, row: &SiteRow) -> SiteFigures {
-        let basis = self.launches_basis(row.kernel.is_some());
+        let basis = self.launches_basis(row.kernel.is_some() || self.transfers.iter().any(|row| row.estimated));
         SiteFigures { device_ns: basis.of_optional(row.cost.device_ns, "The calls have no timed command.") }
     }
 
@@ -196,7 +217,15 @@ impl Overhead {
             timing_ns: Basis::ESTIMATED.of(self.timing_ns),
             capture_ns: Basis::Measured.of(self.capture_ns),
             share: Basis::ESTIMATED.of(self.share),
+            slowdown: if self.slowdown_measured { Basis::Sampled } else { Basis::ESTIMATED }
+                .of_optional(self.slowdown, "The program has no loop."),
         }
+    }
+}
+
+impl TransferRow {
+    pub fn figures(&self) -> TransferFigures {
+        TransferFigures { total_ns: estimated_if(self.estimated).of_optional(self.total_ns, "None was timed.") }
     }
 }
 

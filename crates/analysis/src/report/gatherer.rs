@@ -10,6 +10,7 @@ use super::Report;
 use super::steps::follow_steps;
 use super::sums::{Ordered, Sums};
 use crate::advice::Advisor;
+use crate::iterations::{Tracker, Unit};
 use crate::memory::Touch;
 use crate::path::{HostRecorder, HostTables, StepReader};
 use crate::summary::Timeline;
@@ -17,7 +18,7 @@ use crate::summary::Timeline;
 /// About how much of the time the first stage takes.
 const SCAN_SHARE: f64 = 0.6;
 /// One for each thread of the second stage.
-const READERS: usize = 5;
+const READERS: usize = 6;
 
 impl Report {
     pub fn of(trace: &Trace, progress: Progress<'_>) -> Self {
@@ -37,12 +38,15 @@ impl Report {
         let new_pair = || Both(Scanner::new(trace, &spool), new_visitor());
         let (Both(scanner, other), run, commands) =
             clscope_store::ingest(trace, &spool, new_pair, &|done| progress(done * SCAN_SHARE));
+        let has_timeline = trace.import.as_ref().is_none_or(|import| import.coverage.has_calls);
+        let tracker = Unit::find(&commands, &run).filter(|_| has_timeline).map(|unit| Tracker::new(unit, trace));
         let (report, result) = std::thread::scope(|scope| {
             let (mut readers, run) = (commands.readers(READERS + N, scope).into_iter(), &run);
             let mut next = |_| readers.next().expect("there are enough readers");
             let (own, others) = (std::array::from_fn(&mut next), std::array::from_fn(next));
-            let into_report =
-                || scanner.into_report(trace, own, run, &|done| progress(SCAN_SHARE + done * (1.0 - SCAN_SHARE)));
+            let into_report = || {
+                scanner.into_report(trace, tracker, own, run, &|done| progress(SCAN_SHARE + done * (1.0 - SCAN_SHARE)))
+            };
             let read_commands = move || read_commands(other, others, run);
             if N == 0 {
                 return (into_report(), read_commands());
@@ -135,6 +139,7 @@ impl<'a> Scanner<'a> {
     fn into_report(
         self,
         trace: &Trace,
+        mut tracker: Option<Tracker>,
         readers: [CommandReader<'_>; READERS],
         run: &Run,
         progress: Progress<'_>,
@@ -150,12 +155,13 @@ impl<'a> Scanner<'a> {
             });
             let wall = scope.spawn(|| Timeline::divide(trace, &activities, for_wall, run));
             let readers = for_steps.map(|commands| StepReader::new(&steps.table, commands));
-            let followed = follow_steps(readers, &mut advisor, run, progress);
+            let followed = follow_steps(readers, (&mut advisor, tracker.as_mut()), (trace, run), progress);
             joined(summing);
             (followed, joined(wall))
         });
         let (critical_path, last_thread, ending) = chains.finish(&mut hosts, steps.left_out + unjoined, run);
         let idle = gaps.finish(last_thread, &ending, run);
-        sums.into_report(Ordered { wall, busy_ns, devices, critical_path, idle, advisor }, trace, run)
+        let iterations = tracker.and_then(|tracker| tracker.finish(run));
+        sums.into_report(Ordered { wall, busy_ns, devices, critical_path, idle, advisor, iterations }, trace, run)
     }
 }

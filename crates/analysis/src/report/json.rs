@@ -7,6 +7,7 @@ use super::figures::*;
 use super::rows::*;
 use super::{ProcessRow, Report, RunRow, Totals};
 use crate::advice::Finding;
+use crate::iterations::Iterations;
 use crate::json::{WithFigures, each_with_figures, null_unknowns, with_figures};
 use crate::memory::Memory;
 use crate::path::{CriticalPath, Idle};
@@ -18,6 +19,8 @@ pub struct ReportJson<'a> {
     schema: u32,
     run: &'a RunRow,
     totals: WithFigures<'a, Totals, TotalsFigures>,
+    limit: &'a Option<LimitRow>,
+    iterations: Option<WithFigures<'a, Iterations, IterationFigures>>,
     #[cfg_attr(feature = "ts", ts(skip))]
     wall: &'a Wall,
     /// Kept out of `wall`, whose values scripts add up.
@@ -28,7 +31,7 @@ pub struct ReportJson<'a> {
     ranges: Vec<WithFigures<'a, RangeRow, GroupFigures>>,
     devices: Vec<WithFigures<'a, DeviceRow, DeviceFigures>>,
     kernels: Vec<WithFigures<'a, KernelRow, KernelFigures>>,
-    transfers: &'a [TransferRow],
+    transfers: Vec<WithFigures<'a, TransferRow, TransferFigures>>,
     builds: &'a [BuildRow],
     calls: &'a [CallRow],
     failed_calls: &'a [FailedCallRow],
@@ -75,13 +78,15 @@ impl Serialize for Report {
         // Every field is named, so that a new one cannot be left out of the JSON unnoticed.
         #[rustfmt::skip]
         let Self {
-            schema, run, totals, wall, overhead, processes, cluster, ranges, devices, kernels, transfers, builds, calls,
+            schema, run, totals, limit, iterations, wall, overhead, processes, cluster, ranges, devices, kernels, transfers, builds, calls,
             failed_calls, call_sites, hotspots, memory, critical_path, idle, advice, problems,
         } = self;
         let json = ReportJson {
             schema: *schema,
             run,
             totals: with_figures(totals, self.totals_figures()),
+            limit,
+            iterations: iterations.as_ref().map(|it| with_figures(it, self.iteration_figures(it))),
             wall,
             wall_figures: self.wall_figures(),
             overhead: overhead.as_ref().map(|overhead| with_figures(overhead, overhead.figures())),
@@ -90,7 +95,7 @@ impl Serialize for Report {
             ranges: each_with_figures(ranges, |row| self.range_figures(row)),
             devices: each_with_figures(devices, |row| self.device_figures(row)),
             kernels: each_with_figures(kernels, |row| self.kernel_figures(row)),
-            transfers,
+            transfers: each_with_figures(transfers, TransferRow::figures),
             builds,
             calls,
             failed_calls,

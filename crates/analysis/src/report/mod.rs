@@ -1,6 +1,7 @@
 //! Everything that `clscope report` says, gathered in one walk. The field names are its JSON.
 
 mod cached;
+mod distortion;
 mod estimated;
 pub mod figures;
 mod gatherer;
@@ -20,6 +21,7 @@ use serde::Serialize;
 
 use crate::advice::{self, Finding};
 use crate::counters::CounterColumns;
+use crate::iterations::Iterations;
 use crate::memory::Memory;
 use crate::path::{CriticalPath, Idle};
 use crate::problems::{exception_name, signal_name};
@@ -35,7 +37,11 @@ pub struct Report {
     pub schema: u32,
     pub run: RunRow,
     pub totals: Totals,
+    /// `None` for a report on the whole run.
+    pub limit: Option<LimitRow>,
     pub wall: Wall,
+    /// `None` if the program has no loop.
+    pub iterations: Option<Iterations>,
     /// What recording cost; `None` for another profiler's files.
     pub overhead: Option<Overhead>,
     pub processes: Vec<ProcessRow>,
@@ -161,6 +167,11 @@ impl Report {
             .iter_mut()
             .filter_map(|finding| finding.saving_ns.as_mut())
             .for_each(|ns| *ns = recorded_ns.min(*ns));
+    }
+
+    /// The time that the report is about: the run's, less what lies outside its limit.
+    pub fn counted_ns(&self) -> u64 {
+        self.limit.as_ref().map_or(self.wall.total_ns, |limit| limit.counted_ns)
     }
 
     /// Adds problems, keeping the most severe first.

@@ -1,30 +1,33 @@
-//! Shows the steps to the analyses that take them in order: the critical path, the advice about waiting, and the gaps.
+//! Shows the steps to the analyses that take them in order: the critical path, the advice about waiting, the gaps
+//! and the iterations.
 
 use std::sync::mpsc;
 
 use clscope_model::threads::{cores, joined};
-use clscope_model::{Progress, Run};
+use clscope_model::{Progress, Run, Trace};
 
 use crate::advice::Advisor;
+use crate::iterations::Tracker;
 use crate::path::{Chains, Gaps, Step, StepReader};
 
 const STEPS_BETWEEN_PROGRESS: u64 = 1 << 14;
 /// With fewer cores, a thread for each analysis loses more by decoding the steps again than it gains.
-const LEAST_CORES_FOR_THREE: usize = 4;
+const LEAST_CORES_FOR_EACH: usize = 4;
 
 /// Also returns how many steps lacked their commands.
 pub fn follow_steps(
-    [for_path, for_advice, for_gaps]: [StepReader<'_>; 3],
-    advisor: &mut Advisor,
-    run: &Run,
+    [for_path, for_advice, for_gaps, for_iterations]: [StepReader<'_>; 4],
+    (advisor, mut tracker): (&mut Advisor, Option<&mut Tracker>),
+    (trace, run): (&Trace, &Run),
     progress: Progress<'_>,
 ) -> (Chains, Gaps, u64) {
-    let (mut chains, mut gaps) = (Chains::default(), Gaps::default());
-    let left_out = if cores() < LEAST_CORES_FOR_THREE {
-        drop((for_advice, for_gaps));
+    let (mut chains, mut gaps) = (Chains::default(), Gaps::new(trace));
+    let left_out = if cores() < LEAST_CORES_FOR_EACH {
+        drop((for_advice, for_gaps, for_iterations));
         for_each(for_path, progress, |step| {
             advisor.step(step, chains.step(step), run);
             gaps.step(step);
+            tracker.iter_mut().for_each(|tracker| tracker.step(step));
         })
     } else {
         std::thread::scope(|scope| {
@@ -35,6 +38,9 @@ pub fn follow_steps(
             let threads = [
                 scope.spawn(|| for_each(for_advice, &|_| {}, advise)),
                 scope.spawn(|| for_each(for_gaps, &|_| {}, |step| gaps.step(step))),
+                scope.spawn(|| {
+                    tracker.map_or(0, |tracker| for_each(for_iterations, &|_| {}, |step| tracker.step(step)))
+                }),
             ];
             let left_out = for_each(for_path, progress, |step| {
                 let awaited = chains.step(step);

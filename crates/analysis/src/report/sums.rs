@@ -5,8 +5,10 @@ use clscope_format::problem::Code;
 use clscope_format::record::Injection;
 use clscope_model::{Call, Command, Outcome, RoutineCall, Run, Trace};
 
+use super::estimated::Skipped;
 use super::{LoaderRow, ProcessRow, Report, RunRow, SCHEMA, Totals};
 use crate::advice::Advisor;
+use crate::iterations::Iterations;
 use crate::memory::Ledger;
 use crate::path::{CriticalPath, Idle};
 use crate::problems::Watch;
@@ -26,8 +28,7 @@ pub struct Sums<'a> {
     pub watch: Watch<'a>,
     pub ledger: Ledger,
     pub costs: Costs,
-    /// By device.
-    skipped_ns: Vec<u64>,
+    skipped: Skipped,
 }
 
 /// The parts of the report that depend on the order of things.
@@ -38,6 +39,7 @@ pub struct Ordered {
     pub critical_path: CriticalPath,
     pub idle: Idle,
     pub advisor: Advisor,
+    pub iterations: Option<Iterations>,
 }
 
 impl<'a> Sums<'a> {
@@ -54,7 +56,7 @@ impl<'a> Sums<'a> {
             watch: Watch::new(trace),
             ledger: Ledger::default(),
             costs: Costs::default(),
-            skipped_ns: Vec::new(),
+            skipped: Skipped::default(),
         }
     }
 
@@ -87,9 +89,8 @@ impl<'a> Sums<'a> {
         if let Some(ns) = command.cost_ns().filter(|_| is_dispatch) {
             self.totals.kernel_ns = self.totals.kernel_ns.saturating_add(ns);
         }
-        if let Outcome::Skipped(Some(ns)) = command.outcome {
-            let skipped_ns = entry(&mut self.skipped_ns, command.device);
-            *skipped_ns = skipped_ns.saturating_add(ns);
+        if let Outcome::Skipped(estimate_ns) = command.outcome {
+            self.skipped.add(command, estimate_ns);
         }
         self.costs.command(command);
         self.kernels.command(command);
@@ -101,7 +102,7 @@ impl<'a> Sums<'a> {
     }
 
     pub fn into_report(self, ordered: Ordered, trace: &Trace, run: &Run) -> Report {
-        let Ordered { wall, busy_ns, devices, critical_path, idle, advisor } = ordered;
+        let Ordered { wall, busy_ns, devices, critical_path, idle, advisor, iterations } = ordered;
         let processes = run.processes.iter().zip(0..).filter(|(process, _)| process.calls > 0);
         let processes: Vec<_> = processes
             .map(|(process, index)| ProcessRow {
@@ -117,7 +118,12 @@ impl<'a> Sums<'a> {
             schema: SCHEMA,
             run: RunRow::new(trace, processes.len()),
             totals: Totals { busy_ns, ..self.totals },
+            limit: trace.limit.as_ref().map(|limit| {
+                let outside_ns = limit.outside_ns(wall.total_ns).min(wall.paused_ns);
+                LimitRow { name: limit.name(), counted_ns: wall.total_ns - outside_ns, outside_ns }
+            }),
             wall,
+            iterations,
             overhead: None,
             processes,
             cluster: self.ranks.finish(trace),
@@ -146,7 +152,7 @@ impl<'a> Sums<'a> {
             None => {
                 let (overhead, note) = self.costs.finish(run, report.wall.total_ns);
                 report.overhead = Some(overhead);
-                report.add_problems(note.filter(|_| trace.limit.is_none() && trace.time_every().is_none()));
+                report.add_problems(note.filter(|_| trace.limit.is_none() && !trace.is_sampled()));
                 report.add_counters(counters::of(trace));
             }
         }
@@ -159,7 +165,8 @@ impl<'a> Sums<'a> {
                 finding.message += " This driver draws commands late, so the saving is unsure.";
             }
         }
-        trace.time_every().into_iter().for_each(|every| report.add_skipped(every, &self.skipped_ns));
+        report.add_skipped(trace, &self.skipped);
+        report.add_distortion(trace);
         report
     }
 }

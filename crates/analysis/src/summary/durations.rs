@@ -60,6 +60,16 @@ impl Durations {
         }
     }
 
+    /// How many values exceed `ns`. Among many, those within the sketch's accuracy of it may fall either way.
+    pub fn count_above(&mut self, ns: u64) -> u64 {
+        let (mut low, mut high, last) = (0, self.count, self.count.saturating_sub(1).max(1));
+        while low < high {
+            let rank = low.midpoint(high);
+            if self.quantile(rank as f64 / last as f64) > Some(ns) { high = rank } else { low = rank + 1 }
+        }
+        self.count - low
+    }
+
     pub fn quantile(&mut self, quantile: f64) -> Option<u64> {
         if let Some(sketch) = self.sketch.as_deref_mut().map(Sketch::settled) {
             let estimate = sketch.quantile(quantile).ok()??;

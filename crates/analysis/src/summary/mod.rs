@@ -8,6 +8,7 @@ mod overhead;
 mod ranges;
 mod ranks;
 mod sites;
+mod thinned;
 mod timeline;
 mod transfers;
 
@@ -20,12 +21,13 @@ pub(crate) use overhead::Costs;
 pub(crate) use ranges::Ranges;
 pub(crate) use ranks::Ranks;
 pub(crate) use sites::Sites;
+pub(crate) use thinned::Thinned;
 pub(crate) use timeline::Timeline;
 pub(crate) use transfers::Transfers;
 
 pub use crate::report::rows::{
-    BuildRow, CallRow, Cluster, Cost, DeviceRow, FailedCallRow, KernelRow, Load, Overhead, RangeKernel, RangeRow,
-    RankRow, SiteRow, SizeRow, TransferRow, Wall,
+    BuildRow, CallRow, Cluster, Cost, DeviceRow, FailedCallRow, KernelRow, LimitRow, Load, Overhead, RangeKernel,
+    RangeRow, RankRow, SiteRow, SizeRow, TransferRow, Wall,
 };
 
 /// Adds to a sum that is unknown until it has a term. A damaged trace can hold any number.

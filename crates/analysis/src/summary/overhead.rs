@@ -2,12 +2,11 @@
 
 use clscope_format::api::{Role, Work};
 use clscope_format::problem::Code;
+use clscope_model::calibration::Prices;
 use clscope_model::{Call, Command, Device, Launch, Outcome, Problem, RoutineCall, Run, count_of};
 
 use super::entry;
 use crate::report::rows::Overhead;
-
-const CALL_NS: u64 = 50;
 
 /// A share and a time that make it worth a note.
 const LEAST_SHARE: f64 = 0.05;
@@ -29,7 +28,8 @@ pub struct Costs(Vec<Paid>);
 
 /// The price of an event, and that of reading its times and releasing it.
 fn timing_prices_ns(device: Option<&Device>) -> (u64, u64) {
-    if device.is_some_and(Device::is_nvidia) { (8500, 1800) } else { (100, 400) }
+    let Prices { enqueue_ns, enqueue_with_event_ns, reading_ns, .. } = Prices::usual(device);
+    ((enqueue_with_event_ns - enqueue_ns) as u64, reading_ns as u64)
 }
 
 impl Costs {
@@ -68,7 +68,7 @@ impl Costs {
             let paid = entry(&mut self.0, index);
             let (event_ns, reading_ns) = timing_prices_ns(run.devices.get(paid.device));
             let timing_ns = paid.timed * reading_ns + paid.timed.saturating_sub(paid.own_events) * event_ns;
-            let (calls_ns, capture_ns) = (process.calls * CALL_NS, paid.capture_ns.min(wall_ns));
+            let (calls_ns, capture_ns) = (process.calls * Prices::CALL_NS as u64, paid.capture_ns.min(wall_ns));
             (all.calls_ns, all.timing_ns) = (all.calls_ns + calls_ns, all.timing_ns + timing_ns);
             all.capture_ns = all.capture_ns.saturating_add(capture_ns);
             launches_ns += timing_ns / paid.timed.max(1) * paid.timed_launches;
@@ -78,7 +78,11 @@ impl Costs {
         all.share = (most_ns as f64 / wall_ns.max(1) as f64).min(1.0);
 
         let (ns, what, fix) = if launches_ns > all.calls_ns {
-            (launches_ns, "Timing every launch", "Record with --time-every 32, which still has every call.")
+            (
+                launches_ns,
+                "Timing every launch",
+                "Record with --overhead 10 or --time-every 32, which still have every call.",
+            )
         } else {
             (all.calls_ns, "Recording every call", "Leave out the commonest calls, as in --exclude clSetKernelArg.")
         };

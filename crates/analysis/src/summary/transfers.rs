@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use clscope_format::api::Work;
-use clscope_model::Command;
+use clscope_model::{Command, Outcome};
 
 use super::add;
 use crate::report::rows::TransferRow;
@@ -27,7 +27,9 @@ impl Transfers {
         tally.row.count += 1;
         tally.row.unsized_count += u64::from(command.bytes.is_none());
         add(&mut tally.row.bytes, command.bytes);
-        add(&mut tally.row.total_ns, command.duration_ns());
+        add(&mut tally.row.total_ns, command.cost_ns());
+        tally.row.estimated |= matches!(command.outcome, Outcome::Skipped(_));
+        tally.row.unestimated += u64::from(command.outcome == Outcome::Skipped(None));
         if let Some((bytes, ns)) = command.bytes.zip(command.duration_ns()) {
             tally.rated_bytes += bytes as f64;
             tally.rated_ns += ns as f64;

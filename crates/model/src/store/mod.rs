@@ -27,6 +27,7 @@ pub use runs::launcher_folders;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::calibration::Calibration;
 use crate::capture::Captures;
 use crate::clock::HostClock;
 use crate::counters::Counters;
@@ -89,6 +90,11 @@ impl Launcher {
     /// The counters that `--counters` found, if the launcher got as far as storing them.
     pub fn counters(&self) -> Result<Option<Counters>, Problem> {
         self.stored(layout::COUNTERS)
+    }
+
+    /// The calibrations that the launcher's host had when the run ended.
+    pub fn calibrations(&self) -> Result<Vec<Calibration>, Problem> {
+        self.stored(layout::CALIBRATION).map(Option::unwrap_or_default)
     }
 
     fn stored<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Problem> {
@@ -200,6 +206,16 @@ impl Trace {
     /// The greatest `--time-every` that a launcher was given, if that skips anything.
     pub fn time_every(&self) -> Option<u32> {
         self.launchers.iter().filter_map(|launcher| launcher.manifest.time_every).max().filter(|&every| every > 1)
+    }
+
+    /// The least slowdown that `--overhead` allowed a launcher, as a share.
+    pub fn overhead_budget(&self) -> Option<f64> {
+        self.launchers.iter().filter_map(|launcher| launcher.manifest.overhead_budget).reduce(f64::min)
+    }
+
+    /// Whether the agent was told to leave some commands untimed.
+    pub fn is_sampled(&self) -> bool {
+        self.time_every().is_some() || self.overhead_budget().is_some()
     }
 
     /// Whether nothing was still writing to the trace when it was opened.

@@ -88,7 +88,8 @@ impl<V: Visitor> Walk<'_, V> {
                 site,
                 range,
             };
-            let definition = self.catalog.templates.define(slot, template, &self.catalog.run);
+            let has_bursts = self.trace.launchers[self.trace.logs[process].launcher].manifest.overhead_budget.is_some();
+            let definition = self.catalog.templates.define(slot, template, &self.catalog.run, has_bursts);
             self.pass_on(Note::Defined(slot, definition));
         }
         slot

@@ -1,6 +1,6 @@
-//! Limits a trace to a range, as if the recording had been paused outside it.
+//! Limits a trace to a part of the run: a range, a window of time, or where the two meet.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use clscope_format::capture::{Dispatch, Ending};
 
@@ -12,11 +12,37 @@ use crate::{
 };
 
 pub struct Limit {
+    /// The name of the range, if `has_range`.
     pub range: String,
-    /// For each process, the times at which any of its threads was in the range.
+    has_range: bool,
+    window: Option<Window>,
+    /// For each process, the times at which its calls count.
     inside: Vec<Stretches>,
     /// The times at which no process was, and no command of the range's was running.
     pub(crate) outside: Stretches,
+}
+
+/// A stretch of the run's time.
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub times: Range<u64>,
+    /// Whether it is the program's steady state, or lies in that.
+    pub is_steady: bool,
+}
+
+impl Window {
+    fn name(&self) -> String {
+        let end = Some(self.times.end).filter(|&ns| ns < Trace::END).map_or("the end".to_owned(), seconds);
+        format!(
+            "the {} from {} to {end}",
+            if self.is_steady { "steady state" } else { "time" },
+            seconds(self.times.start)
+        )
+    }
+}
+
+fn seconds(ns: u64) -> String {
+    format!("{} s", (ns as f64 / 1e6).round() / 1e3)
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +53,32 @@ pub struct NoSuchRange {
 }
 
 impl Limit {
+    /// The part, in words.
+    pub fn name(&self) -> String {
+        let range = self.has_range.then(|| format!("the range {:?}", self.range));
+        Vec::from_iter(range.into_iter().chain(self.window.as_ref().map(Window::name))).join(" in ")
+    }
+
+    /// Text that differs for any two parts of one trace, for naming caches. It is known before the limit has been found.
+    pub fn key_of(range: Option<&str>, window: Option<&Window>) -> Option<String> {
+        window.map(|window| format!("{range:?}\0{window:?}")).or(range.map(str::to_owned))
+    }
+
+    pub fn key(&self) -> Option<String> {
+        Self::key_of(self.has_range.then_some(&self.range), self.window.as_ref())
+    }
+
+    /// From the first moment within the limit to the last.
+    pub fn hull(&self) -> Range<u64> {
+        let all = || self.inside.iter().flatten();
+        all().map(|stretch| stretch.0).min().unwrap_or(0)..all().map(|stretch| stretch.1).max().unwrap_or(0)
+    }
+
+    /// How much of a run that ends at `end_ns` lies outside.
+    pub fn outside_ns(&self, end_ns: u64) -> u64 {
+        self.outside.iter().map(|&(start, end)| end.min(end_ns).saturating_sub(start)).sum()
+    }
+
     /// Whether a call that began then is within the limit, with its command.
     #[inline]
     pub fn holds(&self, process: usize, ns: u64) -> bool {
@@ -64,9 +116,40 @@ impl Trace {
     /// From now on, walks show only the calls that began, on any thread, while their process was in a range of this
     /// name, and those calls' commands.
     pub fn limit_to(&mut self, range: &str, progress: Progress<'_>) -> Result<(), NoSuchRange> {
-        let none = vec![Vec::new(); self.logs.len()];
-        let mut ranges = Finder { name: Some(range), by_process: none.clone() };
-        let run = self.walk(&mut ranges, &|done| progress(done / 2.0));
+        self.limit_to_part(Some(range), None, progress)
+    }
+
+    /// As [`Trace::limit_to`], for a range, a window, or the times that lie in both.
+    pub fn limit_to_part(
+        &mut self,
+        range: Option<&str>,
+        window: Option<Window>,
+        progress: Progress<'_>,
+    ) -> Result<(), NoSuchRange> {
+        let mut inside = match range {
+            Some(range) => self.stretches_of(range, &|done| progress(done / 2.0))?,
+            None => vec![vec![(0, Self::END)]; self.logs.len()],
+        };
+        if let Some(Window { times, .. }) = &window {
+            inside.iter_mut().flatten().for_each(|it| *it = (it.0.max(times.start), it.1.min(times.end)));
+            inside.iter_mut().for_each(|stretches| stretches.retain(|(start, end)| start < end));
+        }
+        let (has_range, range) = (range.is_some(), range.unwrap_or_default().to_owned());
+        self.limit = Some(Limit { range, has_range, window, inside: inside.clone(), outside: Vec::new() });
+
+        let mut commands = Finder { name: None, by_process: vec![Vec::new(); self.logs.len()] };
+        self.walk(&mut commands, &|done| progress(if has_range { 0.5 + done / 2.0 } else { done }));
+        let active = union(inside.into_iter().chain(commands.by_process).flatten().collect());
+        let starts = std::iter::once(0).chain(active.iter().map(|stretch| stretch.1));
+        let outside: Vec<_> = starts.zip(active.iter().map(|stretch| stretch.0).chain([Trace::END])).collect();
+        self.limit.iter_mut().for_each(|limit| limit.outside.clone_from(&outside));
+        Ok(())
+    }
+
+    /// For each process, the times at which any of its threads was in a range of this name.
+    fn stretches_of(&self, range: &str, progress: Progress<'_>) -> Result<Vec<Stretches>, NoSuchRange> {
+        let mut ranges = Finder { name: Some(range), by_process: vec![Vec::new(); self.logs.len()] };
+        let run = self.walk(&mut ranges, progress);
         if ranges.by_process.iter().all(Vec::is_empty) {
             let mut names: Vec<_> = run.ranges.iter().map(|known| format!("{:?}", known.name)).take(20).collect();
             names.sort();
@@ -77,16 +160,7 @@ impl Trace {
             };
             return Err(NoSuchRange { asked: range.to_owned(), known });
         }
-        let inside: Vec<_> = ranges.by_process.into_iter().map(union).collect();
-        self.limit = Some(Limit { range: range.to_owned(), inside: inside.clone(), outside: Vec::new() });
-
-        let mut commands = Finder { name: None, by_process: none };
-        self.walk(&mut commands, &|done| progress(0.5 + done / 2.0));
-        let active = union(inside.into_iter().chain(commands.by_process).flatten().collect());
-        let starts = std::iter::once(0).chain(active.iter().map(|stretch| stretch.1));
-        let outside: Vec<_> = starts.zip(active.iter().map(|stretch| stretch.0).chain([Trace::END])).collect();
-        self.limit.iter_mut().for_each(|limit| limit.outside.clone_from(&outside));
-        Ok(())
+        Ok(ranges.by_process.into_iter().map(union).collect())
     }
 }
 
@@ -175,7 +249,7 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
         self.1.capture_began(process, capture, dispatch);
     }
 
-    fn copies_ran(&mut self, process: usize, capture: u32, ran: std::ops::Range<u64>) {
+    fn copies_ran(&mut self, process: usize, capture: u32, ran: Range<u64>) {
         self.1.copies_ran(process, capture, ran);
     }
 

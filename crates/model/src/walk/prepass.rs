@@ -35,30 +35,75 @@ impl Scan {
     }
 }
 
-/// Fits each device's clock to its commands, and averages the launches that `--time-every` timed.
+/// Commands whose times stand for one another's.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Stratum {
+    Launches(KernelId, DeviceId),
+    /// Transfers by their function's number, and the magnitude of their size.
+    Transfers(u16, Option<u32>, DeviceId),
+}
+
+impl Stratum {
+    fn of(&Template { kernel, function, work, device, .. }: &Template, command: &RawCommand) -> Option<Self> {
+        let transfers = || Self::Transfers(function as u16, command.bytes.map(u64::leading_zeros), device);
+        kernel.map(|kernel| Self::Launches(kernel, device)).or_else(|| work.is_transfer().then(transfers))
+    }
+}
+
+/// Fits each device's clock to its commands, and averages those that were timed in a sampled trace.
 pub struct Calibrator {
     fits: Vec<ClockFit>,
     /// Where the trace begins, if devices' times are on the host's clock already.
     shared_origin: Option<u64>,
-    /// `None` unless a launcher was given `--time-every`.
-    samples: Option<BTreeMap<(KernelId, DeviceId), Sample>>,
+    /// `None` unless the trace [is sampled](Trace::is_sampled).
+    samples: Option<BTreeMap<Stratum, Sampling>>,
+    has_bursts: bool,
+}
+
+/// A stratum's timed commands. The first burst meets only start-up, whose times would weigh far too much among the rest.
+#[derive(Default)]
+struct Sampling {
+    all: Sample,
+    first_skipped_call: Option<u64>,
+    after_first_burst: Sample,
+}
+
+impl Sampling {
+    fn finish(self) -> Sample {
+        if self.after_first_burst.error_ns(1).is_some() { self.after_first_burst } else { self.all }
+    }
 }
 
 impl Calibrator {
     pub fn new(trace: &Trace) -> Self {
         let start = trace.import.as_ref().and_then(|_| trace.launchers[0].manifest.start);
-        let samples = trace.time_every().map(|_| BTreeMap::new());
-        Self { fits: Vec::new(), shared_origin: start.map(|start| start.ticks), samples }
+        let samples = trace.is_sampled().then(BTreeMap::new);
+        let has_bursts = trace.overhead_budget().is_some();
+        Self { fits: Vec::new(), shared_origin: start.map(|start| start.ticks), samples, has_bursts }
     }
 }
 
 impl CommandSink for Calibrator {
     #[inline]
     fn command(&mut self, _: TemplateId, template: &Template, command: &RawCommand) {
-        let RawOutcome::Stamped { raw, host, reading } = command.outcome else { return };
-        if let Some((samples, kernel)) = self.samples.as_mut().zip(template.kernel) {
-            samples.entry((kernel, template.device)).or_default().add(raw.end - raw.start);
+        if let Some(samples) = &mut self.samples
+            && let Some(stratum) = Stratum::of(template, command)
+        {
+            let sampling = samples.entry(stratum).or_default();
+            match command.outcome {
+                RawOutcome::Stamped { raw, .. } => {
+                    sampling.all.add(raw.end - raw.start);
+                    if sampling.first_skipped_call.is_some_and(|call| call < command.call) {
+                        sampling.after_first_burst.add(raw.end - raw.start);
+                    }
+                }
+                RawOutcome::Settled(Outcome::Skipped(_)) if self.has_bursts => {
+                    sampling.first_skipped_call.get_or_insert(command.call);
+                }
+                RawOutcome::Settled(_) => {}
+            }
         }
+        let RawOutcome::Stamped { raw, host, reading } = command.outcome else { return };
         let fit = entry(&mut self.fits, template.clock);
         if reading == Reading::Own {
             fit.add(raw, host);
@@ -73,8 +118,8 @@ pub(crate) struct Findings {
     /// For each block of records, a time before which nothing in it, or after it, begins. The last block comes first.
     #[serde(rename = "horizons")]
     pub(super) watermarks: Vec<u64>,
-    /// The launches that `--time-every` timed, sorted by kernel and device.
-    samples: Vec<((KernelId, DeviceId), Sample)>,
+    /// The commands that were timed in a sampled trace, sorted.
+    samples: Vec<(Stratum, Sample)>,
     /// When each capture's copies ran, by the device's clock. Sorted by process and capture.
     copies: Vec<((usize, u32), Range<u64>)>,
     #[serde(skip)]
@@ -88,12 +133,13 @@ impl Findings {
             earliest_later = earliest_later.min(earliest);
             earliest_later
         });
-        let Calibrator { fits, shared_origin, samples } = calibrator;
+        let Calibrator { fits, shared_origin, samples, .. } = calibrator;
+        let samples = samples.into_iter().flatten().map(|(stratum, sampling)| (stratum, sampling.finish()));
         let clock = |fit: ClockFit| shared_origin.map_or_else(|| fit.finish(), DeviceClock::starting_at);
         Self {
             clocks: fits.into_iter().map(clock).collect(),
             watermarks: watermarks.collect(),
-            samples: samples.into_iter().flatten().collect(),
+            samples: samples.filter(|(_, sample)| sample.mean_ns().is_some()).collect(),
             copies: scan.copies.into_iter().collect(),
             renamings: scan.renamings,
         }
@@ -134,7 +180,7 @@ impl<'a> Placer<'a> {
             RawOutcome::Stamped { raw, host, reading } => {
                 Outcome::Timed(entry(&mut self.clocks, template.clock).place(raw, host, reading))
             }
-            RawOutcome::Settled(Outcome::Skipped(_)) => Outcome::Skipped(self.mean_ns(template)),
+            RawOutcome::Settled(Outcome::Skipped(_)) => Outcome::Skipped(self.mean_ns(template, command)),
             RawOutcome::Settled(outcome) => outcome,
         }
     }
@@ -146,9 +192,9 @@ impl<'a> Placer<'a> {
         entry(&mut self.queues, queue).keep(call, times, seen_ns, reading);
     }
 
-    fn mean_ns(&self, template: &Template) -> Option<u64> {
+    fn mean_ns(&self, template: &Template, command: &RawCommand) -> Option<u64> {
         let samples = &self.findings.samples;
-        let at = samples.binary_search_by_key(&(template.kernel?, template.device), |(key, _)| *key).ok()?;
+        let at = samples.binary_search_by_key(&Stratum::of(template, command)?, |(key, _)| *key).ok()?;
         samples[at].1.mean_ns()
     }
 
@@ -161,6 +207,10 @@ impl<'a> Placer<'a> {
 
     /// Adds what is known only once the whole log has been read.
     pub fn complete(&self, run: &mut Run) {
-        run.samples.extend(self.findings.samples.iter().cloned());
+        for &(stratum, sample) in &self.findings.samples {
+            if let Stratum::Launches(kernel, device) = stratum {
+                run.samples.insert((kernel, device), sample);
+            }
+        }
     }
 }

@@ -68,10 +68,11 @@ impl Templates {
     }
 
     #[cold]
-    pub fn define(&mut self, slot: Slot, template: Template, run: &Run) -> Box<Definition> {
+    pub fn define(&mut self, slot: Slot, template: Template, run: &Run, has_bursts: bool) -> Box<Definition> {
         (self.slots[usize::from(slot)], self.made) = (Some(template), self.made + 1);
-        // The agent lends an event to every launch that it means to time.
-        let is_skipped = template.kernel.is_some() && !run.is_imported;
+        // The agent lends an event to every command that it means to time, if its function can return one.
+        let may_have_event = template.function.spec().event.is_some();
+        let is_skipped = template.kernel.is_some() && !run.is_imported || has_bursts && may_have_event;
         Box::new(Definition {
             id: TemplateId(self.made),
             template,

@@ -130,6 +130,17 @@ impl<'a> Program<'a> {
         family
     }
 
+    /// The CPU time of the program and its descendants, as far as they have ended and been waited for.
+    pub fn cpu_time(&self) -> Option<Duration> {
+        // SAFETY: all zeros are a valid `rusage`, which is valid for writing.
+        let usage = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            (libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) == 0).then_some(usage)?
+        };
+        let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+        Some(time(usage.ru_utime) + time(usage.ru_stime))
+    }
+
     /// Whether any process that the program started is still running, once the program has ended.
     pub fn has_survivors(&mut self) -> bool {
         self.witness = None;

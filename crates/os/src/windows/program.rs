@@ -94,6 +94,11 @@ impl<'a> Program<'a> {
         self.job.as_ref().map_or_else(|| vec![self.process], Job::processes)
     }
 
+    /// Always `None`: it is not measured on Windows.
+    pub fn cpu_time(&self) -> Option<Duration> {
+        None
+    }
+
     /// Whether any process that the program started is still running, once the program has ended.
     pub fn has_survivors(&mut self) -> bool {
         // A console that Windows had to make for the program lingers a little.

@@ -55,6 +55,10 @@ impl Mappings {
         os::write_at(&self.control, &launches.to_ne_bytes(), Control::TIME_EVERY_OFFSET)
     }
 
+    pub fn set_overhead_budget(&self, budget: f64) -> io::Result<()> {
+        os::write_at(&self.control, &(budget as f32).to_ne_bytes(), Control::OVERHEAD_BUDGET_OFFSET)
+    }
+
     pub fn start_capturing(&self) -> io::Result<()> {
         os::write_at(&self.control, &[1], Control::CAPTURING_OFFSET)
     }

@@ -82,6 +82,7 @@ impl<'a> Recording<'a> {
         let mappings = Mappings::create(&folder.own, clock).and_then(|mappings| {
             mappings.set_modes(window.paused, |function, paused| plan.scope.mode(function, paused))?;
             plan.scope.time_every.into_iter().try_for_each(|launches| mappings.set_time_every(launches))?;
+            plan.scope.overhead_budget.into_iter().try_for_each(|budget| mappings.set_overhead_budget(budget))?;
             if measure.needs_captures() {
                 measure.ask_for_captures(&folder.own).and_then(|()| mappings.start_capturing())?;
             }
@@ -188,6 +189,7 @@ impl<'a> Recording<'a> {
         } = self;
         let collected = live.finish(is_unrecorded);
         let has_survivors = program.has_survivors();
+        manifest.cpu_ns = program.cpu_time().filter(|_| !has_survivors).map(|time| time.as_nanos() as u64);
         watcher.look(&program.family());
         let (seen, survivors) = (watcher.seen(), watcher.processes());
         drop(watcher);
@@ -336,6 +338,7 @@ fn new_manifest(plan: &Plan, job: &Job, clock: Clock) -> Manifest {
         pauses: Vec::from_iter(starts_paused.then_some(Pause { start_ticks: start.ticks, end_ticks: None })),
         excluded,
         time_every: plan.scope.time_every,
+        overhead_budget: plan.scope.overhead_budget,
         lines: plan.scope.measure.lines.is_some(),
         counters: plan.scope.measure.counters,
         captured: plan.scope.measure.wanted.iter().map(|wanted| wanted.pattern.clone()).collect(),

@@ -18,6 +18,8 @@ pub struct Scope {
     pub duration: Option<Duration>,
     pub excluded: Vec<Function>,
     pub time_every: Option<u32>,
+    /// The slowdown that timing in bursts is to keep within, as a share.
+    pub overhead_budget: Option<f64>,
     pub amd_markers: bool,
     /// What to measure beyond calls and commands.
     pub measure: clscope_postprocess::Request,

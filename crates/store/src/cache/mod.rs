@@ -15,7 +15,7 @@ use std::path::PathBuf;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::frame::checksum;
-use clscope_model::{Trace, open_plain, stored};
+use clscope_model::{Limit, Trace, open_plain, stored};
 use folder::Draft;
 use key::Key;
 use memmap2::Mmap;
@@ -70,10 +70,10 @@ struct Slot {
 impl Cache {
     /// The cache for the part of the trace that is selected.
     pub fn new(trace: &Trace, kind: Kind) -> Self {
-        Self::of_range(trace, kind, trace.limit.as_ref().map(|limit| &*limit.range))
+        Self::of_range(trace, kind, trace.limit.as_ref().and_then(Limit::key).as_deref())
     }
 
-    /// The cache that the trace would have if it were limited to `range`. Setting that limit takes two walks.
+    /// The cache that the trace would have with the limit whose [key](Limit::key_of) is `range`. Setting a limit takes walks.
     pub fn of_range(trace: &Trace, kind: Kind, range: Option<&str>) -> Self {
         let folder = trace.launchers.first().filter(|_| trace.import.is_none()).map(|launcher| launcher.folder.clone());
         let trace_bytes = trace.size();

@@ -82,6 +82,23 @@ impl<'a> Commands<'a> {
         self.placer.copies_ran(process, capture)
     }
 
+    /// Shows `visit` about `count` consecutive commands from the middle of those within the trace's limit. Returns
+    /// whether those were all. Their times may be a little out, since their neighbours' are not known.
+    pub fn sample(&self, count: usize, mut visit: impl FnMut(&Command)) -> bool {
+        let times = self.trace.limit.as_ref().map_or(0..u64::MAX, |limit| limit.hull());
+        let first = self.blocks.partition_point(|block| block.watermark <= times.start).saturating_sub(2);
+        let end = self.blocks.partition_point(|block| block.watermark < times.end).max(first);
+        let spare = (end - first).saturating_sub(count / block::ROWS);
+        let blocks = (first + spare / 2..end - spare.div_ceil(2)).map(|number| Arc::new(self.place(number)));
+        let mut reader = CommandReader::new(self, blocks);
+        while let Some(row) = reader.row() {
+            if row.is_in_turn() {
+                visit(&row.command());
+            }
+        }
+        spare == 0
+    }
+
     /// Decodes a block, and puts its commands on the trace's clock.
     fn place(&self, number: usize) -> Pooled<Placed> {
         let (stored, mut pooled, limit) = (&self.blocks[number], self.pool.take(), self.trace.limit.as_ref());

@@ -8,4 +8,4 @@ mod time;
 pub use host::{BuildRow, CallRow, Cost, FailedCallRow, RangeKernel, RangeRow, SiteRow};
 pub use kernels::{KernelRow, SizeRow};
 pub use ranks::{Cluster, Load, RankRow};
-pub use time::{DeviceRow, Overhead, TransferRow, Wall};
+pub use time::{DeviceRow, LimitRow, Overhead, TransferRow, Wall};

@@ -1,17 +1,13 @@
 //! Every rule of advice, on simulated programs whose savings are known exactly. Each rule fires alone on a program
 //! with its fault, and the program's fixed version gets no advice.
 
-#[path = "../support/log.rs"]
-mod log;
-mod simulation;
-
+use crate::log::Argument::Number;
+use crate::simulation::Device::{self, Amd, Cpu, Nvidia};
+use crate::simulation::{COMPUTE_UNITS, FULL, MS, Outcome, PAGEABLE, Shape, Simulation, US};
 use clscope_analysis::advice::Rule;
 use clscope_format::api::Function::*;
 use clscope_format::api::cl;
-use log::Argument::Number;
 use serde_json::{Value, json};
-use simulation::Device::{self, Amd, Cpu, Nvidia};
-use simulation::{COMPUTE_UNITS, FULL, MS, Outcome, PAGEABLE, Shape, Simulation, US};
 
 const MAP_WRITE: u64 = 1 << 1;
 const BULK_BYTES: u64 = 8_000_000;

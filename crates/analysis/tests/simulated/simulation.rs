@@ -331,6 +331,9 @@ impl Simulation {
         }
         let folder = tempfile::tempdir().unwrap();
         let launcher = self.log.store(folder.path(), self.now_ns, !self.avoidable.is_empty());
+        let prices = json!({ "enqueue_ns": 0, "enqueue_with_event_ns": 0, "flushed_ns": 0, "reading_ns": 0 });
+        fs::write(launcher.join(layout::CALIBRATION), json!([{ "device": "ideal", "prices": prices }]).to_string())
+            .unwrap();
         let open = || Trace::open(folder.path()).unwrap();
         let (checked, breaches) = invariants::check(&open(), &|_| {});
         assert_eq!(breaches, [""; 0]);

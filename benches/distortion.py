@@ -1,0 +1,73 @@
+#!/usr/bin/env python3
+"""Measures how much recording slows a real program's loop on a GPU, and compares that with what the report says.
+
+The loop is timed by the program itself, alone, under plain `record`, and with `--overhead 10`, in turns. Exits with 1
+unless each stated slowdown is within 20% of the true one, and OpenMM keeps to the budget with kernel totals within 3%.
+Needs clpeak, and a Python with OpenMM and tinygrad.
+"""
+
+import argparse
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from statistics import median
+
+from workloads import Bench, Checks, Json
+
+BUDGET_PERCENT = 10
+MODES = {"plain": [], "budget": [f"--overhead={BUDGET_PERCENT}"]}
+
+
+def loop_seconds(command: list[str]) -> float:
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return float(re.findall(r"loop seconds: (\S+)", said)[0])
+
+
+def kernels_ns(reports: list[Json], name: str | None = None) -> float:
+    return float(median(sum(row["total_ns"] for row in it["kernels"] if name in (None, row["name"])) for it in reports))
+
+
+def measure(bench: Bench, name: str, command: list[str], rounds: int, checks: Checks) -> None:
+    loop_seconds(command)
+    ratios: dict[str, list[float]] = {mode: [] for mode in MODES}
+    reports: dict[str, list[Json]] = {mode: [] for mode in MODES}
+    for turn in range(rounds):
+        alone = loop_seconds(command)
+        for mode, options in MODES.items():
+            trace = bench.work / f"{name}-{mode}-{turn}.clscope"
+            recorded = loop_seconds([bench.clscope, "record", "-q", "-o", str(trace), *options, "--", *command])
+            ratios[mode].append(recorded / alone)
+            reports[mode].append(bench.ask("report", trace))
+            print(f"       {name}, {mode}: {alone:.3f} s alone, {recorded:.3f} s recorded")
+    for mode in MODES:
+        true, stated = median(ratios[mode]), median(it["overhead"]["slowdown"] for it in reports[mode])
+        checks.check(abs(stated / true - 1) <= 0.2, f"{name}, {mode}: {true:.3f} times as slow, stated {stated:.3f}")
+    if name == "OpenMM":
+        checks.check(median(ratios["budget"]) <= 1 + BUDGET_PERCENT / 100, f"{name} keeps to its budget")
+        for kernel in [None, *(row["name"] for row in reports["plain"][0]["kernels"][:3])]:
+            error = kernels_ns(reports["budget"], kernel) / kernels_ns(reports["plain"], kernel) - 1
+            checks.check(abs(error) <= 0.03, f"{name}: the total of {kernel or 'all kernels'} is off by {error:+.1%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    Bench.add_options(parser)
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    bench, checks = Bench.of(options), Checks()
+    bench.device()
+    stopwatch, clpeak = bench.work / "stopwatch.so", shutil.which("clpeak") or "clpeak"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", stopwatch, Path(__file__).with_name("stopwatch.c")], check=True)
+    programs = {
+        "OpenMM": bench.script("dynamics", 3000, 5),
+        "clpeak": ["sh", "-c", 'LD_PRELOAD="$0 $LD_PRELOAD" exec "$1" --kernel-latency', str(stopwatch), clpeak],
+        "tinygrad": bench.script("training", 500, 0),
+    }
+    for name, command in programs.items():
+        measure(bench, name, command, options.rounds, checks)
+    checks.exit()
+
+
+if __name__ == "__main__":
+    main()

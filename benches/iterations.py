@@ -1,0 +1,91 @@
+#!/usr/bin/env python3
+"""Checks the count of iterations in five real programs, and how often `diff --gate` is right about one run a side.
+
+Each round records a program twice, and once more with a step that is about 30% slower: on the device by more data, or
+on the host by wasting time. Every pair of runs is compared. Exits with 1 unless the counts are within 2%, at most 1 in
+50 pairs of reruns alarms, and 9 in 10 slower runs are caught. Needs ffmpeg, Boost, and a Python with OpenMM, pyFAI and
+tinygrad.
+"""
+
+import argparse
+import itertools
+import json
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+from workloads import PROGRAMS, Bench, Checks, Json
+
+SLOWER = 1.3
+GATE = ["--fail-over=10", "--gate=iteration,calls", "--json"]
+# Gives the command, from how many times as long a step is to take, and the seconds that this adds.
+Program = Callable[[float, float], list[str]]
+
+
+def programs(bench: Bench) -> dict[str, tuple[int, Program]]:
+    relax = str(bench.work / "relax")
+    subprocess.run(["c++", "-O1", "-w", "-o", relax, PROGRAMS / "relax.cpp", "-lOpenCL"], check=True)
+
+    def ffmpeg(factor: float, _: float) -> list[str]:
+        device = ["-init_hw_device", "opencl=cl", "-filter_hw_device", "cl"]
+        frames = ["-f", "lavfi", "-i", f"testsrc2=size=320x{round(120 * factor) * 2}", "-frames:v", "200"]
+        tint = f"format=yuv420p,hwupload,program_opencl=source={PROGRAMS}/tint.cl:kernel=tint,hwdownload,format=yuv420p"
+        return ["ffmpeg", "-loglevel", "error", *device, *frames, "-vf", tint, "-f", "null", "-"]
+
+    return {
+        "Boost.Compute": (1000, lambda _, added: [relax, "1000", "2", str(added)]),
+        "ffmpeg": (200, ffmpeg),
+        "pyFAI": (200, lambda factor, _: bench.script("scattering", 200, round(512 * factor**0.7))),
+        "tinygrad": (150, lambda _, added: bench.script("training", 150, added)),
+        "OpenMM": (150, lambda factor, _: bench.script("dynamics", 150, 2.3 * factor ** (1 / 3))),
+    }
+
+
+def verdict(bench: Bench, old: Path, new: Path) -> Json:
+    ran = subprocess.run([bench.clscope, "diff", str(old), str(new), *GATE], capture_output=True, check=False)
+    gate: Json = json.loads(ran.stdout)["gate"]
+    assert ran.returncode == int(not gate["passed"])
+    return gate
+
+
+def judge(bench: Bench, name: str, steps: int, program: Program, rounds: int, checks: Checks) -> None:
+    def median_ns(traces: list[Path]) -> float:
+        return float(median(bench.ask("report", trace)["iterations"]["median_ns"] for trace in traces))
+
+    # The first run fills the driver's cache of kernels.
+    first = bench.record(f"{name}-first", [], program(1, 0))
+    slower = program(SLOWER, median_ns([first]) / 1e9 * (SLOWER - 1))
+    bench.record(f"{name}-first-slower", [], slower)
+    same: list[Path] = []
+    slow: list[Path] = []
+    for turn in range(rounds):
+        same += [bench.record(f"{name}-{turn}{side}", [], program(1, 0)) for side in "ab"]
+        slow += [bench.record(f"{name}-{turn}-slower", [], slower)]
+    counts = sorted({bench.ask("report", trace)["iterations"]["count"] for trace in [first, *same, *slow]})
+    checks.check(all(abs(count / steps - 1) <= 0.02 for count in counts), f"{name}: {counts} iterations of {steps}")
+    reruns = [verdict(bench, *pair) for pair in itertools.permutations(same, 2)]
+    alarms, unsure = sum(not it["passed"] for it in reruns), sum(bool(it["inconclusive"]) for it in reruns)
+    blamed = sorted({excess["name"] for it in reruns for excess in it["regressions"]})
+    checks.check(alarms <= len(reruns) / 50, f"{name}: {alarms} of {len(reruns)} alarm {blamed}, {unsure} are unsure")
+    edits = [verdict(bench, *pair) for pair in itertools.product(same, slow)]
+    # More data also fails the gate by its bytes, which is not what is asked here.
+    caught = sum(any(excess["section"] == "iterations" for excess in it["regressions"]) for it in edits)
+    factor = median_ns(slow) / median_ns(same)
+    checks.check(caught >= 0.9 * len(edits), f"{name}: {caught} of {len(edits)} caught, at {factor:.2f} times as slow")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    Bench.add_options(parser)
+    parser.add_argument("--rounds", type=int, default=4)
+    options = parser.parse_args()
+    bench, checks = Bench.of(options), Checks()
+    bench.device()
+    for name, (steps, program) in programs(bench).items():
+        judge(bench, name, steps, program, options.rounds, checks)
+    checks.exit()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,154 @@
+//! Which commands `--overhead` times: all of them in a burst, and then none until the burst has been paid for.
+//!
+//! The agent does not know the program's loop. A burst lasts until the latest kernel that was new to it has come round
+//! again several times, so that it holds whole iterations.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
+
+use clscope_format::clock::Clock;
+
+use super::launch_sampling::{KINDS, Kind};
+use crate::process::lock;
+
+/// The most that timing a command has been seen to cost. A burst is charged at this price, or its length if that is less.
+const COMMAND_NS: u64 = 25_000;
+/// The part of a budget that recording calls, and profiling queues, may take of a loop of short launches.
+const FIXED_SHARE: f64 = 0.08;
+const LEAST_COMMANDS: u64 = 64;
+const MOST_COMMANDS: u64 = 1 << 14;
+/// A burst goes on for this many iterations after its first.
+const ROUNDS: u64 = 4;
+/// A burst begins up to this many commands late. Begun by the clock alone, most would begin in a long iteration.
+const MOST_DELAY: u64 = 256;
+/// So many of each kind of command are always timed, so that every kind has a time.
+const FIRST_TIMED: u8 = 3;
+
+pub struct Bursts {
+    /// When the next burst begins, by the system's clock.
+    next_ns: AtomicU64,
+    /// By kind, how many have been timed outside a burst.
+    timed_alone: [AtomicU8; KINDS],
+    burst: Mutex<Burst>,
+}
+
+#[derive(Default)]
+struct Burst {
+    start_ns: u64,
+    commands: u64,
+    /// Those that are not among the first of their kind, and so are no part of start-up.
+    charged: u64,
+    /// How many more commands go by before it begins.
+    delay: u64,
+    /// The count of commands when the latest new kind came, and when that or the newest kernel did.
+    commands_at_new_kind: u64,
+    commands_at_news: u64,
+    kinds: Vec<u64>,
+    /// The latest new kernel, and how often it has come again.
+    newest_kernel: Option<(Kind, u64)>,
+    has_had_kernel: bool,
+}
+
+impl Default for Bursts {
+    fn default() -> Self {
+        Self { next_ns: AtomicU64::new(0), timed_alone: [const { AtomicU8::new(0) }; _], burst: Mutex::default() }
+    }
+}
+
+impl Bursts {
+    /// `budget` is the slowdown that is allowed, as a share.
+    #[inline(never)]
+    pub fn is_timed(&self, kind: Kind, is_kernel: bool, budget: f32) -> bool {
+        self.is_timed_at(Clock::System.ticks(), kind, is_kernel, budget.into())
+    }
+
+    fn is_timed_at(&self, now_ns: u64, kind: Kind, is_kernel: bool, budget: f64) -> bool {
+        let timed = &self.timed_alone[usize::from(kind)];
+        let is_early = timed.load(Relaxed) < FIRST_TIMED && timed.fetch_add(1, Relaxed) < FIRST_TIMED;
+        if now_ns < self.next_ns.load(Relaxed) {
+            return is_early;
+        }
+        let mut burst = lock(&self.burst);
+        if burst.delay > 0 {
+            burst.delay -= 1;
+            return is_early;
+        }
+        burst.add(now_ns, kind, is_kernel);
+        burst.charged += u64::from(!is_early);
+        if burst.is_over() {
+            let (length_ns, share) = (now_ns.saturating_sub(burst.start_ns), (budget - FIXED_SHARE).max(budget / 5.0));
+            let period_ns = ((burst.charged * COMMAND_NS).min(length_ns) as f64 / share) as u64;
+            self.next_ns.store(burst.start_ns.saturating_add(period_ns), Relaxed);
+            // The clock's low digits serve as chance.
+            burst.delay = if period_ns > length_ns { now_ns / 7 % MOST_DELAY.min(burst.commands) } else { 0 };
+            (burst.commands, burst.charged) = (0, 0);
+        }
+        true
+    }
+}
+
+impl Burst {
+    fn add(&mut self, now_ns: u64, kind: Kind, is_kernel: bool) {
+        if self.commands == 0 {
+            (self.start_ns, self.newest_kernel) = (now_ns, None);
+            self.kinds.clear();
+            self.kinds.resize(KINDS / 64, 0);
+        }
+        (self.commands, self.has_had_kernel) = (self.commands + 1, self.has_had_kernel || is_kernel);
+        let (word, bit) = (&mut self.kinds[usize::from(kind) / 64], 1 << (kind % 64));
+        if *word & bit == 0 {
+            (*word, self.commands_at_new_kind, self.commands_at_news) = (*word | bit, self.commands, self.commands);
+            self.newest_kernel = is_kernel.then_some((kind, 0)).or(self.newest_kernel);
+        } else if let Some((newest, rounds)) = &mut self.newest_kernel
+            && *newest == kind
+        {
+            (*rounds, self.commands_at_news) = (*rounds + 1, self.commands);
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        let quiet = self.commands - self.commands_at_news;
+        let has_come_round = match self.newest_kernel {
+            // A kernel that runs once, or seldom, never comes round, so the wait for it has a limit.
+            Some((_, rounds)) => rounds >= ROUNDS || quiet >= self.commands_at_new_kind.max(4 * LEAST_COMMANDS),
+            None => !self.has_had_kernel,
+        };
+        self.commands >= MOST_COMMANDS || self.commands >= LEAST_COMMANDS && has_come_round
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs a loop whose commands take `plain_ns` each, and 20 µs more if timed. Kinds from 100 up are kernels. Returns
+    /// the slowdown, and how many iterations were timed whole.
+    fn simulate(iteration: &[Kind], count: usize, plain_ns: u64, budget: f64) -> (f64, usize) {
+        let (bursts, mut now_ns, mut whole) = (Bursts::default(), 1, 0);
+        for _ in 0..count {
+            let timed = iteration.iter().filter(|&&kind| {
+                let is_timed = bursts.is_timed_at(now_ns, kind, kind >= 100, budget);
+                now_ns += plain_ns + 20_000 * u64::from(is_timed);
+                is_timed
+            });
+            whole += usize::from(timed.count() == iteration.len());
+        }
+        (now_ns as f64 / (plain_ns as usize * iteration.len() * count) as f64, whole)
+    }
+
+    #[test]
+    fn a_loop_of_short_launches_keeps_to_its_budget_and_has_whole_iterations() {
+        let (launches, reads) = (Vec::from_iter(100..128), [vec![100, 101], vec![1; 100]].concat());
+        for iteration in [launches, reads, vec![100]] {
+            for budget in [0.1, 0.5] {
+                let (slowdown, whole) = simulate(&iteration, 300_000 / iteration.len(), 10_000, budget);
+                assert!(slowdown < 1.0 + budget - 0.07 && whole >= 15, "{iteration:?}: {slowdown}, {whole}");
+            }
+        }
+    }
+
+    #[test]
+    fn long_kernels_are_all_timed() {
+        assert_eq!(simulate(&[100, 101, 1], 2000, 2_000_000, 0.1).1, 2000);
+    }
+}

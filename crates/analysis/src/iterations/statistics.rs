@@ -1,0 +1,318 @@
+//! Sums up iterations in bounded memory: their quantiles, a typical one, and the outliers.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use clscope_model::{Run, Trace};
+
+use super::iteration::{Breakdown, HostTimes, Iteration, Timing};
+use super::symbol::Symbol;
+use super::unit::LEAST_ITERATIONS;
+use super::{CommandRow, Difference, DifferenceKind, Iterations, Outlier, Typical, Unit};
+use crate::summary::{Durations, Thinned, add};
+
+/// Only so many of the first iterations can be warm-up.
+const MAX_WARM_UP: usize = 32;
+const OUTLIERS_KEPT: usize = 10;
+/// Untimed iterations stand for the loop if there are this many, and they are a tenth of all.
+const LEAST_UNTIMED: u64 = 8;
+const DIFFERENCES_KEPT: usize = 4;
+
+/// An iteration's number and times.
+#[derive(Clone, Copy)]
+struct Measured {
+    number: u64,
+    start_ns: u64,
+    /// `None` if a pause hid part of it.
+    duration_ns: Option<u64>,
+}
+
+/// The iterations of one [`Timing`].
+#[derive(Default)]
+struct Class {
+    durations: Durations,
+    sample: Thinned<(u64, Option<Breakdown>)>,
+    /// The longest first.
+    longest: Vec<(u64, Measured, Option<Breakdown>)>,
+}
+
+/// Iterations that the host enqueued with no wait between them.
+#[derive(Default)]
+struct Batch {
+    count: u64,
+    total_ns: u64,
+    timing: Option<Timing>,
+}
+
+#[derive(Default)]
+pub struct Statistics {
+    /// Whether some commands have no times, so that iterations must be measured on the host.
+    is_sampled: bool,
+    /// Whether time that is marked as paused only lies outside the trace's limit.
+    is_limited: bool,
+    count: u64,
+    start_ns: u64,
+    end_ns: u64,
+    /// Held back until it is known which are warm-up.
+    first: Vec<(Measured, Iteration)>,
+    batch: Batch,
+    classes: [Class; 3],
+    timed_commands: (u64, u64),
+    extra_commands: u64,
+}
+
+impl Statistics {
+    pub fn new(trace: &Trace) -> Self {
+        Self { is_sampled: trace.is_sampled(), is_limited: trace.limit.is_some(), ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub fn has_any(&self) -> bool {
+        self.count > 0
+    }
+
+    /// Adds an iteration, given when the next one's anchor was enqueued and when it started. The host may be far ahead
+    /// of the device, so the device's times count where there are any.
+    #[inline(always)]
+    pub fn add(&mut self, iteration: &Iteration, (enqueued_ns, started_ns): (u64, Option<u64>)) {
+        let on_device = iteration.started_ns.zip(started_ns).filter(|_| !self.is_sampled);
+        let (from_ns, to_ns) = on_device.unwrap_or((iteration.enqueued_ns, enqueued_ns));
+        let paused_ns = iteration.host.paused_ns;
+        let duration_ns =
+            (paused_ns == 0 || self.is_limited).then(|| to_ns.saturating_sub(from_ns).saturating_sub(paused_ns));
+        (self.count, self.end_ns) = (self.count + 1, enqueued_ns);
+        let measured = Measured { number: self.count, start_ns: iteration.enqueued_ns, duration_ns };
+        if self.first.len() < MAX_WARM_UP {
+            self.hold(measured, iteration);
+        } else {
+            self.add_steady(measured, iteration);
+        }
+    }
+
+    #[cold]
+    fn hold(&mut self, measured: Measured, iteration: &Iteration) {
+        self.first.push((measured, iteration.clone()));
+        self.start_ns = self.first[0].0.start_ns;
+    }
+
+    #[inline(always)]
+    fn add_steady(&mut self, measured: Measured, iteration: &Iteration) {
+        let (timed, lent) = &mut self.timed_commands;
+        (*timed, *lent) = (*timed + iteration.command_count - iteration.skipped, *lent + iteration.lent_events);
+        self.extra_commands += iteration.extra_commands;
+        let (Some(ns), timing) = (measured.duration_ns, iteration.timing()) else { return };
+        if !self.is_sampled || iteration.has_wait && self.batch.count == 0 {
+            return self.classes[timing as usize].add(ns, measured, iteration);
+        }
+        // Between two waits the host's pace says nothing of the device's, so those iterations share their mean.
+        let batch = &mut self.batch;
+        (batch.count, batch.total_ns) = (batch.count + 1, batch.total_ns + ns);
+        batch.timing = Some(batch.timing.filter(|&known| known != timing).map_or(timing, |_| Timing::Partly));
+        if iteration.has_wait {
+            self.end_batch();
+        }
+    }
+
+    fn end_batch(&mut self) {
+        let Batch { count, total_ns, timing: Some(timing) } = std::mem::take(&mut self.batch) else { return };
+        let class = &mut self.classes[timing as usize];
+        for _ in 0..count {
+            class.durations.add(total_ns / count);
+            class.sample.add(class.durations.count + MAX_WARM_UP as u64, || (total_ns / count, None));
+        }
+    }
+
+    /// How many of the first iterations compiled something, or were slow. At most a third of all are.
+    fn warm_up(&mut self) -> usize {
+        // Timing slows an iteration, so each is compared with those that were timed as it was.
+        let usual_ns: [_; 3] = std::array::from_fn(|timing| {
+            let later = &mut self.classes[timing].durations;
+            let mut first = Durations::default();
+            let alike = self.first.iter().filter(|(_, iteration)| iteration.timing() as usize == timing);
+            alike.filter_map(|(measured, _)| measured.duration_ns).for_each(|ns| first.add(ns));
+            if later.count >= first.count { later.quantile(0.5) } else { first.quantile(0.5) }
+        });
+        let usually_builds = self.first.iter().filter(|(_, it)| it.host.builds_ns > 0).count() > self.first.len() / 2;
+        let is_cold = |(measured, iteration): &&(Measured, Iteration)| {
+            let slow_ns = usual_ns[iteration.timing() as usize].map(|ns| ns + ns / 2);
+            iteration.host.builds_ns > 0 && !usually_builds || measured.duration_ns > slow_ns
+        };
+        let most = (self.count.div_ceil(3) as usize).min(MAX_WARM_UP - 1);
+        self.first.iter().take(most).take_while(is_cold).count()
+    }
+
+    /// The `last` iteration, with its end, is counted. It has no next one to be measured against.
+    pub fn finish(mut self, last: Option<(&Iteration, u64)>, unit: &Unit, run: &Run) -> Option<Iterations> {
+        let (count, end_ns) = (self.count + u64::from(last.is_some()), last.map_or(self.end_ns, |(_, end_ns)| end_ns));
+        (count >= LEAST_ITERATIONS as u64).then_some(())?;
+        self.end_batch();
+        let (warm_up, first) = (self.warm_up(), std::mem::take(&mut self.first));
+        first[warm_up..].iter().for_each(|(measured, iteration)| self.add_steady(*measured, iteration));
+        self.end_batch();
+
+        let counts = self.classes.each_ref().map(|class| class.durations.count);
+        let is_undisturbed = counts[Timing::Untimed as usize] >= LEAST_UNTIMED.max(counts.iter().sum::<u64>() / 10);
+        let main =
+            if is_undisturbed { Timing::Untimed as usize } else { (0..counts.len()).max_by_key(|&at| counts[at])? };
+        let timed = self.classes[Timing::Timed as usize].typical();
+        let class = &mut self.classes[main];
+        let [median_ns, p95_ns] = [class.durations.quantile(0.5)?, class.durations.quantile(0.95)?];
+        let (outlier_count, outliers) = class.outliers(run);
+        Some(Iterations {
+            count,
+            start_ns: self.start_ns,
+            end_ns,
+            warm_up: warm_up as u64,
+            steady_from_ns: first.get(warm_up)?.0.start_ns,
+            median_ns,
+            p95_ns,
+            is_undisturbed,
+            alone_ns: None,
+            idle_share: None,
+            commands: command_rows(unit, timed.as_ref().map(|(_, typical)| typical), run),
+            typical: timed.map(|(total_ns, Breakdown { kernels_ns, transfers_ns, busiest_queue_ns, host, .. })| {
+                Typical {
+                    total_ns,
+                    kernels_ns,
+                    transfers_ns,
+                    idle_ns: total_ns.saturating_sub(kernels_ns + transfers_ns),
+                    recording_ns: 0,
+                    waiting_ns: host.waiting_ns,
+                    enqueues_ns: host.enqueues_ns,
+                    calls_ns: host.calls_ns,
+                    busiest_queue_ns,
+                }
+            }),
+            outlier_count,
+            outliers,
+            samples: class.sample.in_order().map(|(ns, _)| *ns).collect(),
+            timed_commands: self.timed_commands,
+            extra_commands: self.extra_commands,
+        })
+    }
+}
+
+impl Class {
+    #[inline(always)]
+    fn add(&mut self, ns: u64, measured: Measured, iteration: &Iteration) {
+        self.durations.add(ns);
+        self.sample.add(measured.number, || (ns, iteration.breakdown(ns)));
+        if self.longest.get(OUTLIERS_KEPT - 1).is_none_or(|(shortest_ns, ..)| *shortest_ns < ns) {
+            self.add_long(ns, measured, iteration);
+        }
+    }
+
+    #[cold]
+    fn add_long(&mut self, ns: u64, measured: Measured, iteration: &Iteration) {
+        self.longest.push((ns, measured, iteration.breakdown(ns)));
+        self.longest.sort_by_key(|(ns, ..)| Reverse(*ns));
+        self.longest.truncate(OUTLIERS_KEPT);
+    }
+
+    /// The mean of the middle fifth of the sample. Its counts of commands are those of the median iteration.
+    fn typical(&self) -> Option<(u64, Breakdown)> {
+        let mut all = Vec::from_iter(self.sample.in_order().filter_map(|(ns, it)| Some((*ns, it.as_ref()?))));
+        all.sort_by_key(|(ns, _)| *ns);
+        let margin = all.len().checked_sub(1)? * 2 / 5;
+        let (middle, median) = (&all[margin..all.len() - margin], all[all.len() / 2].1);
+        let mean = |of: &dyn Fn(u64, &Breakdown) -> u64| {
+            (middle.iter().map(|&(ns, it)| u128::from(of(ns, it))).sum::<u128>() / middle.len() as u128) as u64
+        };
+        let by_name = median
+            .by_name
+            .iter()
+            .map(|&(symbol, count, ns)| (symbol, count, ns.map(|_| mean(&|_, it| it.of(symbol).1.unwrap_or(0)))));
+        let host = HostTimes {
+            waiting_ns: mean(&|_, it| it.host.waiting_ns),
+            enqueues_ns: mean(&|_, it| it.host.enqueues_ns),
+            calls_ns: mean(&|_, it| it.host.calls_ns),
+            builds_ns: mean(&|_, it| it.host.builds_ns),
+            paused_ns: 0,
+        };
+        let (kernels_ns, transfers_ns) = (mean(&|_, it| it.kernels_ns), mean(&|_, it| it.transfers_ns));
+        Some((
+            mean(&|ns, _| ns),
+            Breakdown {
+                busiest_queue_ns: mean(&|_, it| it.busiest_queue_ns),
+                kernels_ns,
+                transfers_ns,
+                host,
+                by_name: by_name.collect(),
+            },
+        ))
+    }
+
+    /// How many iterations took half as long again as the median and lie beyond Tukey's outer fence, and the longest.
+    fn outliers(&mut self, run: &Run) -> (u64, Vec<Outlier>) {
+        let [low, median, high] = [0.25, 0.5, 0.75].map(|quantile| self.durations.quantile(quantile).unwrap_or(0));
+        let (fence_ns, typical) = ((median + median / 2).max(high + 3 * (high - low)), self.typical());
+        let beyond = self.longest.iter().filter(|(ns, ..)| *ns > fence_ns);
+        let outliers = Vec::from_iter(beyond.map(|&(duration_ns, Measured { number, start_ns, .. }, ref own)| {
+            let both = own.as_ref().zip(typical.as_ref());
+            let differences =
+                both.map(|(own, (ns, typical))| differences(own, typical, duration_ns.saturating_sub(*ns), run));
+            Outlier { number, start_ns, duration_ns, differences: differences.unwrap_or_default() }
+        }));
+        let listed = outliers.len() as u64;
+        (
+            if outliers.len() < OUTLIERS_KEPT { listed } else { self.durations.count_above(fence_ns).max(listed) },
+            outliers,
+        )
+    }
+}
+
+impl Breakdown {
+    /// The count and the time of one name's commands.
+    fn of(&self, symbol: Symbol) -> (u64, Option<u64>) {
+        let found = self.by_name.binary_search_by_key(&symbol, |row| row.0);
+        found.map_or((0, None), |at| (self.by_name[at].1, self.by_name[at].2))
+    }
+}
+
+/// What accounts for an iteration's `excess_ns` over a typical one.
+fn differences(own: &Breakdown, typical: &Breakdown, excess_ns: u64, run: &Run) -> Vec<Difference> {
+    let mut found = Vec::new();
+    for &(symbol, count, ns) in &own.by_name {
+        let (usual_count, usual_ns) = typical.of(symbol);
+        let (count, extra_ns) =
+            (count.saturating_sub(usual_count), ns.map(|ns| ns.saturating_sub(usual_ns.unwrap_or(0))));
+        let kind = if count > 0 { DifferenceKind::ExtraCommands } else { DifferenceKind::SlowerCommands };
+        found.push(Difference { kind, name: Some(symbol.name(run).to_owned()), count, extra_ns });
+    }
+    // The host's time counts only as far as the devices' does not explain the excess, and waiting comes last.
+    let more = |of: fn(&Breakdown) -> u64| of(own).saturating_sub(of(typical));
+    let mut left_ns = excess_ns.saturating_sub(more(|it| it.kernels_ns + it.transfers_ns));
+    let in_calls = |it: &Breakdown| it.host.enqueues_ns + it.host.calls_ns;
+    let on_host = [
+        (DifferenceKind::Builds, more(|it| it.host.builds_ns)),
+        (DifferenceKind::Calls, more(in_calls)),
+        (
+            DifferenceKind::Host,
+            excess_ns.saturating_sub(more(|it| it.host.builds_ns + it.host.waiting_ns) + more(in_calls)),
+        ),
+        (DifferenceKind::Waiting, u64::MAX),
+    ];
+    for (kind, ns) in on_host {
+        found.push(Difference { kind, name: None, count: 0, extra_ns: Some(ns.min(left_ns)) });
+        left_ns = left_ns.saturating_sub(ns);
+    }
+    found.retain(|difference| difference.count > 0 || difference.extra_ns > Some(excess_ns / 10));
+    found.sort_by_key(|difference| Reverse((difference.extra_ns, difference.count)));
+    found.truncate(DIFFERENCES_KEPT);
+    found
+}
+
+fn command_rows(unit: &Unit, typical: Option<&Breakdown>, run: &Run) -> Vec<CommandRow> {
+    let mut counts = BTreeMap::<Symbol, Option<u64>>::new();
+    unit.commands
+        .iter()
+        .for_each(|&(symbol, count)| add(counts.entry(symbol.without_size()).or_default(), Some(count.into())));
+    let mut rows = Vec::from_iter(counts.into_iter().map(|(symbol, count)| CommandRow {
+        name: symbol.name(run).to_owned(),
+        is_kernel: symbol.is_kernel(),
+        count: count.unwrap_or(0),
+        total_ns: typical.and_then(|typical| typical.of(symbol).1),
+    }));
+    rows.sort_by_key(|row| Reverse(row.total_ns));
+    rows
+}

@@ -1,0 +1,132 @@
+//! Cuts the steps into iterations, at the unit's anchor.
+
+use clscope_model::{Run, Trace, entry};
+use rustc_hash::FxHashMap;
+
+use super::iteration::{Iteration, Kept};
+use super::statistics::Statistics;
+use super::symbol::Symbol;
+use super::{Iterations, Unit};
+use crate::path::{Action, Enqueue, Part, Step, StepCommand};
+
+/// A stretch is an iteration if it has this many quarters of the unit's kinds of command. Start-up and an iteration's
+/// extra work may use the anchor too.
+const QUARTERS_NEEDED: usize = 3;
+
+pub struct Tracker {
+    unit: Unit,
+    /// Each symbol's place among the unit's commands, and the latest symbol that was looked up.
+    places: FxHashMap<Symbol, usize>,
+    latest: (Symbol, Option<usize>),
+    /// For each of the unit's commands, the latest stretch that had it, and how many times.
+    seen: Vec<(u64, u32)>,
+    /// By queue, the latest command's symbol.
+    previous: Vec<Option<Symbol>>,
+    /// Numbers the stretches from 1; 0 before the first anchor.
+    stretch: u64,
+    kinds_seen: usize,
+    current: Iteration,
+    /// When the unit's commands so far had ended, with any wait that followed them at once.
+    end_ns: u64,
+    follows_unit: bool,
+    statistics: Statistics,
+}
+
+impl Tracker {
+    pub fn new(unit: Unit, trace: &Trace) -> Self {
+        Self {
+            places: unit.commands.iter().map(|&(symbol, _)| symbol).zip(0..).collect(),
+            latest: (unit.commands[0].0, Some(0)),
+            seen: vec![(0, 0); unit.commands.len()],
+            unit,
+            previous: Vec::new(),
+            stretch: 0,
+            kinds_seen: 0,
+            current: Iteration::default(),
+            end_ns: 0,
+            follows_unit: false,
+            statistics: Statistics::new(trace),
+        }
+    }
+
+    #[inline(never)]
+    pub fn step(&mut self, step: &Step) {
+        if step.thread.0 != self.unit.process {
+            return;
+        }
+        if !step.before.known.is_empty() {
+            let (host, known) = (&mut self.current.host, &step.before.known);
+            let (paused_ns, polling_ns) = (known.get(Part::Paused), known.get(Part::Polling));
+            host.paused_ns += paused_ns;
+            host.waiting_ns += polling_ns;
+            host.calls_ns += known.total() - paused_ns - polling_ns;
+        }
+        if let Some((enqueue, command)) = step.enqueued() {
+            self.enqueued(step, enqueue, command);
+        }
+        let host = &mut self.current.host;
+        *match step.action {
+            Action::Enqueue(Enqueue { blocks: false, .. }) => &mut host.enqueues_ns,
+            Action::Other(Part::Builds) => &mut host.builds_ns,
+            Action::Other(_) => &mut host.calls_ns,
+            _ => {
+                self.current.has_wait = true;
+                self.end_ns = if self.follows_unit { self.end_ns.max(step.end_ns) } else { self.end_ns };
+                &mut host.waiting_ns
+            }
+        } += step.duration_ns();
+    }
+
+    #[inline(always)]
+    fn enqueued(&mut self, step: &Step, enqueue: &Enqueue, command: &StepCommand) {
+        let (symbol, anchor) = (self.unit.symbols.of(command), self.unit.anchor);
+        let is_in_place =
+            anchor.after.is_none() || entry(&mut self.previous, command.queue).replace(symbol) == anchor.after;
+        if symbol == anchor.symbol && is_in_place {
+            self.cut(step.location.ns, command.ran.map(|(start_ns, _)| start_ns));
+        }
+        if self.stretch == 0 {
+            return;
+        }
+        if self.latest.0 != symbol {
+            self.latest = (symbol, self.places.get(&symbol).copied());
+        }
+        self.follows_unit = self.latest.1.is_some_and(|place| {
+            let (stretch, count) = &mut self.seen[place];
+            if std::mem::replace(stretch, self.stretch) != self.stretch {
+                (*count, self.kinds_seen) = (0, self.kinds_seen + 1);
+            }
+            *count = count.saturating_add(1);
+            *count <= self.unit.commands[place].1
+        });
+        if self.follows_unit {
+            self.end_ns = self.end_ns.max(step.end_ns).max(command.ran.map_or(0, |(_, end_ns)| end_ns));
+        }
+        self.current.add(Kept { symbol, queue: command.queue, ran: command.ran });
+        self.current.extra_commands += u64::from(!self.follows_unit);
+        self.current.skipped += u64::from(command.is_skipped);
+        self.current.lent_events += u64::from(!command.is_skipped && enqueue.event.is_none());
+    }
+
+    #[inline(always)]
+    fn is_whole(&self) -> bool {
+        self.stretch > 0 && self.kinds_seen * 4 >= self.unit.commands.len() * QUARTERS_NEEDED
+    }
+
+    /// A stretch that is no whole iteration joins the next one, or else start-up.
+    #[inline(always)]
+    fn cut(&mut self, enqueued_ns: u64, started_ns: Option<u64>) {
+        if self.is_whole() {
+            self.statistics.add(&self.current, (enqueued_ns, started_ns));
+        } else if self.statistics.has_any() {
+            return;
+        }
+        self.current.restart(enqueued_ns, started_ns);
+        (self.stretch, self.kinds_seen) = (self.stretch + 1, 0);
+    }
+
+    pub fn finish(self, run: &Run) -> Option<Iterations> {
+        let last = self.is_whole().then_some((&self.current, self.end_ns));
+        self.statistics.finish(last, &self.unit, run)
+    }
+}

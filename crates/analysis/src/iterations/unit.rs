@@ -1,0 +1,198 @@
+//! Chooses the shortest unit of commands that repeats.
+//!
+//! A unit is a bag of commands and not a sequence, so queues and threads may interleave as they please. Each command
+//! that recurs is tried as the *anchor*, which starts every iteration.
+
+use std::cmp::Reverse;
+
+use clscope_model::{QueueId, Run, entry};
+use clscope_store::Commands;
+use rustc_hash::FxHashMap;
+
+use super::symbol::{Symbol, Symbols};
+use crate::path::StepCommand;
+
+/// The commands that are looked at: a few, and then more if those have no loop.
+const SAMPLE_SIZES: [usize; 2] = [1 << 16, 1 << 19];
+const MAX_ANCHORS_TRIED: usize = 48;
+pub const LEAST_ITERATIONS: usize = 3;
+/// A command is part of the unit if this share of the iterations have it.
+const LEAST_PRESENCE: f64 = 0.8;
+/// A unit that has this share of the recurring commands is enough. The rest are extras of some iterations.
+const AMPLE_COVERAGE: f64 = 0.96;
+/// With this share it is enough too, if it has at least as many kinds of command as the rest.
+const LEAST_COVERAGE: f64 = 0.85;
+
+pub struct Unit {
+    pub(super) process: usize,
+    pub(super) symbols: Symbols,
+    pub(super) anchor: Anchor<Symbol>,
+    /// Each of the unit's commands, and how many of it an iteration has.
+    pub(super) commands: Vec<(Symbol, u32)>,
+}
+
+/// A command, or only those of it that follow a certain other on their queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Anchor<S> {
+    pub symbol: S,
+    pub after: Option<S>,
+}
+
+struct Sampled {
+    call: u64,
+    ns: u64,
+    process: usize,
+    queue: QueueId,
+    symbol: Symbol,
+}
+
+impl Unit {
+    /// `None` if the program has no loop.
+    pub fn find(commands: &Commands<'_>, run: &Run) -> Option<Self> {
+        let mut symbols = Symbols::new(run);
+        for size in SAMPLE_SIZES {
+            let mut sample = Vec::new();
+            let is_whole = commands.sample(size, |command| {
+                let symbol = symbols.of(&StepCommand::of(command, commands));
+                let (call, ns, process, queue) = (command.call, command.enqueued_ns, command.process, command.queue);
+                sample.push(Sampled { call, ns, process, queue, symbol });
+            });
+            let mut counts = Vec::<usize>::new();
+            sample.iter().for_each(|command| *entry(&mut counts, command.process) += 1);
+            let process = (0..counts.len()).min_by_key(|&process| Reverse(counts[process]))?;
+            sample.retain(|command| command.process == process);
+            sample.sort_by_key(|command| command.call);
+            for has_sizes in [true, false] {
+                if let Some((anchor, commands)) = Sequence::of(&sample, has_sizes).best_unit() {
+                    symbols.has_sizes = has_sizes;
+                    return Some(Self { process, symbols, anchor, commands });
+                }
+            }
+            if is_whole {
+                break;
+            }
+        }
+        None
+    }
+}
+
+/// A sample, with its symbols numbered.
+struct Sequence<'a> {
+    sample: &'a [Sampled],
+    symbols: Vec<Symbol>,
+    /// Each command's symbol, and that of the one before it on its queue if that is another.
+    items: Vec<Anchor<u32>>,
+}
+
+/// How well one anchor cuts the sequence.
+struct Trial {
+    anchor: Anchor<u32>,
+    iterations: usize,
+    span_ns: u64,
+    commands: Vec<(u32, u32)>,
+}
+
+/// How one symbol is spread over the iterations.
+#[derive(Clone, Copy, Default)]
+struct Spread {
+    total: usize,
+    iterations: usize,
+    /// The latest iteration that had it, and its count there.
+    latest: (usize, u32),
+    /// The count that most iterations have, if there is one, by Boyer and Moore's vote.
+    usual: (u32, usize),
+}
+
+impl Spread {
+    fn add(&mut self, iteration: usize) {
+        if self.latest.0 != iteration {
+            self.vote();
+            (self.latest, self.iterations) = ((iteration, 0), self.iterations + 1);
+        }
+        (self.latest.1, self.total) = (self.latest.1 + 1, self.total + 1);
+    }
+
+    fn vote(&mut self) {
+        self.usual = match (self.usual, std::mem::take(&mut self.latest.1)) {
+            (usual, 0) => usual,
+            ((_, 0), count) => (count, 1),
+            ((usual, lead), count) => (usual, if count == usual { lead + 1 } else { lead - 1 }),
+        };
+    }
+}
+
+impl<'a> Sequence<'a> {
+    fn of(sample: &'a [Sampled], has_sizes: bool) -> Self {
+        let (mut symbols, mut numbers, mut latest) = (Vec::new(), FxHashMap::default(), Vec::new());
+        let item = |command: &Sampled| {
+            let symbol = if has_sizes { command.symbol } else { command.symbol.without_size() };
+            let symbol = *numbers.entry(symbol).or_insert_with(|| {
+                symbols.push(symbol);
+                symbols.len() as u32 - 1
+            });
+            let after: &mut Option<u32> = entry(&mut latest, command.queue);
+            Anchor { symbol, after: after.replace(symbol).filter(|&after| after != symbol) }
+        };
+        let items = sample.iter().map(item).collect();
+        Self { sample, symbols, items }
+    }
+
+    /// Anchors with the same count cut alike, so one of each count is enough: a plain one, and then the earliest.
+    fn anchors(&self) -> Vec<Anchor<u32>> {
+        let mut counts = FxHashMap::<Anchor<u32>, (usize, usize)>::default();
+        for (position, &item) in self.items.iter().enumerate() {
+            for anchor in std::iter::once(Anchor { after: None, ..item }).chain(item.after.map(|_| item)) {
+                counts.entry(anchor).or_insert((0, position)).0 += 1;
+            }
+        }
+        let mut ranked = Vec::from_iter(counts.into_iter().filter(|(_, (count, _))| *count >= LEAST_ITERATIONS));
+        ranked.sort_by_key(|&(anchor, (count, first))| (Reverse(count), anchor.after.is_some(), first));
+        ranked.dedup_by_key(|(_, (count, _))| *count);
+        ranked.into_iter().map(|(anchor, _)| anchor).take(MAX_ANCHORS_TRIED).collect()
+    }
+
+    /// Of the loops that last at least half as long as the longest, the one with most iterations.
+    fn best_unit(&self) -> Option<(Anchor<Symbol>, Vec<(Symbol, u32)>)> {
+        let trials = Vec::from_iter(self.anchors().into_iter().filter_map(|anchor| self.try_anchor(anchor)));
+        let longest_ns = trials.iter().map(|trial| trial.span_ns).max()?;
+        let lasting = trials.into_iter().filter(|trial| trial.span_ns >= longest_ns / 2);
+        let Trial { anchor, commands, .. } = lasting.min_by_key(|trial| Reverse(trial.iterations))?;
+        let symbol = |number: u32| self.symbols[number as usize];
+        let commands = commands.into_iter().map(|(number, count)| (symbol(number), count)).collect();
+        Some((Anchor { symbol: symbol(anchor.symbol), after: anchor.after.map(symbol) }, commands))
+    }
+
+    fn try_anchor(&self, anchor: Anchor<u32>) -> Option<Trial> {
+        let is_anchor =
+            |item: &Anchor<u32>| item.symbol == anchor.symbol && anchor.after.is_none_or(|_| *item == anchor);
+        let (first, last) = (self.items.iter().position(is_anchor)?, self.items.iter().rposition(is_anchor)?);
+        let (mut spreads, mut iterations) = (vec![Spread::default(); self.symbols.len()], 0);
+        for item in &self.items[first..last] {
+            iterations += usize::from(is_anchor(item));
+            spreads[item.symbol as usize].add(iterations);
+        }
+        spreads.iter_mut().for_each(Spread::vote);
+
+        // A command that comes only once or twice says nothing about what repeats.
+        let is_in_unit = |spread: &Spread| spread.iterations as f64 >= LEAST_PRESENCE * iterations as f64;
+        let recurring =
+            spreads.iter().zip(0..).filter(|(spread, _)| is_in_unit(spread) || spread.iterations >= LEAST_ITERATIONS);
+        let (unit, extras): (Vec<_>, Vec<_>) = recurring.partition(|(spread, _)| is_in_unit(spread));
+        let total = |symbols: &[(&Spread, u32)]| symbols.iter().map(|(spread, _)| spread.total).sum::<usize>() as f64;
+        let has_kernel =
+            |symbols: &[(&Spread, u32)]| symbols.iter().any(|&(_, symbol)| self.symbols[symbol as usize].is_kernel());
+        let coverage = total(&unit) / (total(&unit) + total(&extras));
+        let is_covered = coverage >= AMPLE_COVERAGE || coverage >= LEAST_COVERAGE && unit.len() >= extras.len();
+
+        // A run of transfers is the program's loop only if no kernel recurs around it, and it is most of the run.
+        let (span_ns, all_ns) =
+            (self.sample[last].ns - self.sample[first].ns, self.sample.last()?.ns - self.sample[0].ns);
+        let does_work = has_kernel(&unit) || !has_kernel(&extras) && span_ns >= all_ns / 2;
+        (is_covered && does_work && total(&unit) >= (last - first) as f64 / 2.0).then(|| Trial {
+            anchor,
+            iterations,
+            span_ns,
+            commands: unit.into_iter().map(|(spread, symbol)| (symbol, spread.usual.0)).collect(),
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! How much recording slowed the steady state, and takes that out of the idle time and the savings.
+
+use clscope_format::problem::Code;
+use clscope_model::calibration::Prices;
+use clscope_model::{Problem, Trace, count_of};
+
+use super::Report;
+use crate::iterations::Iterations;
+use crate::path::Part;
+
+/// A slowdown beyond this is a warning.
+const LARGE_SLOWDOWN: f64 = 1.1;
+/// Less than this share of the steady state, or this time, is lost in the noise of any run.
+const LEAST_SHARE: f64 = 0.02;
+const LEAST_NS: u64 = 20_000_000;
+
+/// What recording added to the steady state.
+struct Added {
+    total_ns: f64,
+    is_measured: bool,
+}
+
+impl Report {
+    /// The device whose prices apply: the one with most commands.
+    pub fn busiest_device(&self) -> Option<&clscope_model::Device> {
+        self.devices.iter().max_by_key(|row| row.commands).map(|row| &row.device)
+    }
+
+    pub(crate) fn is_on_cpus(&self) -> bool {
+        self.devices.iter().all(|row| row.commands == 0 || row.device.is_cpu())
+    }
+
+    /// Whether the slowdown was priced without a calibration of the driver, and may be large enough to matter.
+    pub fn needs_calibration(&self) -> bool {
+        let is_guessed = self.overhead.as_ref().is_some_and(|it| !it.slowdown_measured && !it.calibrated);
+        let worst_ns =
+            |it: &Iterations| (it.timed_commands.0 as f64 * Prices::WORST_COMMAND_NS, it.end_ns - it.steady_from_ns);
+        is_guessed && self.iterations.as_ref().map(worst_ns).is_some_and(|(ns, steady_ns)| matters(ns, steady_ns))
+    }
+
+    pub(super) fn add_distortion(&mut self, trace: &Trace) {
+        let calibrated = self.busiest_device().and_then(|device| trace.prices_of(device));
+        let prices = calibrated.unwrap_or_else(|| Prices::usual(self.busiest_device()));
+        let usage = self.usage();
+        let Some(iterations) = &mut self.iterations else { return };
+        let steady_ns = (iterations.end_ns - iterations.steady_from_ns).min(self.wall.total_ns - self.wall.paused_ns);
+        let calls_ns = usage.calls * iterations.commands_in_each() as f64 * Prices::CALL_NS;
+        let added =
+            if self.overhead.is_some() { added(iterations, &prices, &usage, calls_ns, steady_ns) } else { None };
+        let added_ns = added.as_ref().map_or(0.0, |added| added.total_ns / iterations.steady_count() as f64);
+        let counts = added.as_ref().is_some_and(|added| matters(added.total_ns, steady_ns));
+        let alone_ns = match iterations.typical {
+            _ if iterations.is_undisturbed => {
+                (iterations.median_ns as f64 - calls_ns).max(iterations.median_ns as f64 / 2.0)
+            }
+            _ => iterations.median_ns as f64 - if counts { added_ns } else { 0.0 },
+        };
+        iterations.alone_ns = Some(alone_ns as u64).filter(|&ns| ns > 0);
+        if let Some(typical) = &mut iterations.typical {
+            if counts || iterations.is_undisturbed {
+                typical.recording_ns = typical.total_ns.saturating_sub(alone_ns as u64).min(typical.idle_ns);
+                typical.idle_ns -= typical.recording_ns;
+            }
+            iterations.idle_share =
+                Some(typical.idle_ns as f64 / (typical.total_ns - typical.recording_ns).max(1) as f64);
+        }
+        let (Some(overhead), Some(added)) = (&mut self.overhead, added) else { return };
+        let slowdown = steady_ns as f64 / (steady_ns as f64 - added.total_ns).max(1.0);
+        (overhead.slowdown, overhead.slowdown_measured) = (Some(slowdown.max(1.0)), added.is_measured);
+        overhead.calibrated = calibrated.is_some() && !added.is_measured;
+        if matters(added.total_ns, steady_ns) {
+            overhead.added_ns = added.total_ns as u64;
+            // It says more than the note about the whole run does.
+            self.problems.retain(|problem| !problem.is(Code::Overhead));
+            self.leave_out(added.total_ns as u64);
+            self.add_problems(slowdown_problem(slowdown, &added, calibrated.is_some(), trace));
+        }
+    }
+
+    fn usage(&self) -> Usage {
+        // Releasing a queue flushes it, and C++ bindings release a copy of it around each launch.
+        let flushes = || self.calls.iter().filter(|row| matches!(row.name, "clFlush" | "clReleaseCommandQueue"));
+        let each = |total: u64| total as f64 / self.totals.commands.max(1) as f64;
+        // The longest release is the one that destroys the queue.
+        let flushing_ns = flushes().filter_map(|row| Some(row.total_ns?.saturating_sub(row.max_ns?))).sum();
+        Usage {
+            calls: each(self.totals.calls),
+            flushes: each(flushes().map(|row| row.count).sum()),
+            flushing_ns: each(flushing_ns),
+        }
+    }
+
+    /// Takes the time that recording added out of the devices' idle time, the critical path and the savings.
+    fn leave_out(&mut self, added_ns: u64) {
+        const LENGTHENED: [Part; 4] = [Part::Calls, Part::Latency, Part::Waiting, Part::Host];
+        let lengthened_ns = LENGTHENED[..3].iter().map(|&part| self.idle.parts.get(part)).sum::<u64>();
+        let on_path_ns = self.critical_path.parts.take(&LENGTHENED, added_ns);
+        self.critical_path.parts.add(Part::Recording, on_path_ns);
+        self.idle.recording_ns = self.idle.parts.take(&LENGTHENED, added_ns);
+        self.idle.total_ns -= self.idle.recording_ns;
+        let kept_share = 1.0 - (added_ns as f64 / lengthened_ns.max(1) as f64).min(1.0);
+        for finding in self.advice.iter_mut().filter(|finding| finding.rule.saves_gaps()) {
+            finding.saving_ns = finding.saving_ns.map(|ns| (ns as f64 * kept_share) as u64);
+        }
+        let least_ns =
+            self.iterations.as_ref().map_or(0, |it| (it.end_ns - it.steady_from_ns).saturating_sub(added_ns) / 100);
+        self.advice.retain(|finding| !finding.rule.saves_gaps() || finding.saving_ns.is_none_or(|ns| ns > least_ns));
+        self.add_advice([]);
+    }
+}
+
+fn matters(added_ns: f64, steady_ns: u64) -> bool {
+    added_ns >= (LEAST_NS as f64).max(steady_ns as f64 * LEAST_SHARE)
+}
+
+fn added(iterations: &Iterations, prices: &Prices, usage: &Usage, calls_ns: f64, steady_ns: u64) -> Option<Added> {
+    let (commands, count) = (iterations.commands_in_each() as f64, iterations.steady_count() as f64);
+    let (timed, lent) = (iterations.timed_commands.0 as f64, iterations.timed_commands.1 as f64);
+    let measured = iterations.typical.filter(|_| iterations.is_undisturbed);
+    let command_ns = match measured {
+        Some(typical) => typical.total_ns.saturating_sub(iterations.median_ns) as f64 / commands,
+        None => lent / timed.max(1.0) * event_ns(prices, usage) + prices.reading_ns,
+    };
+    // Whatever the host does while the busiest queue works delays nothing. Other queues might have overlapped with it.
+    let idle_ns = iterations.typical.map_or(f64::MAX, |it| it.total_ns.saturating_sub(it.busiest_queue_ns) as f64);
+    let iteration_ns = (command_ns * commands + calls_ns).min(idle_ns);
+    let hidden_share = 1.0 - iteration_ns / (command_ns * commands + calls_ns).max(1.0);
+    let total_ns = (command_ns * timed + calls_ns * count) * if measured.is_some() { 1.0 } else { 1.0 - hidden_share };
+    let total_ns = total_ns.min(steady_ns as f64 * 0.9);
+    (steady_ns > 0).then_some(Added { total_ns, is_measured: measured.is_some() })
+}
+
+/// How a loop uses the driver, for each of its commands.
+struct Usage {
+    calls: f64,
+    flushes: f64,
+    flushing_ns: f64,
+}
+
+/// What an event adds to the host's time for a command. In a real program, NVIDIA's driver takes up to as much again in
+/// a flush that follows, which the calibration's tiny kernel does not show. The flushes' own times do.
+fn event_ns(prices: &Prices, usage: &Usage) -> f64 {
+    let in_enqueue_ns = (prices.enqueue_with_event_ns - prices.enqueue_ns).max(0.0);
+    let plain_flushes_ns = usage.flushes * (prices.flushed_ns - prices.enqueue_ns).max(0.0);
+    in_enqueue_ns + (usage.flushing_ns - plain_flushes_ns).clamp(0.0, in_enqueue_ns)
+}
+
+fn slowdown_problem(slowdown: f64, added: &Added, is_calibrated: bool, trace: &Trace) -> Option<Problem> {
+    let budget = trace.overhead_budget();
+    let how = match (added.is_measured, is_calibrated) {
+        (true, _) => "measured against the stretches that were not timed",
+        (false, true) => "priced by a calibration of this driver",
+        (false, false) => "priced roughly, since this driver has not been calibrated",
+    };
+    let fix = match budget {
+        None => "Record with --overhead 10, which times the loop in bursts and leaves it alone in between.",
+        Some(_) => "Leave out the commonest calls as well, as in --exclude clSetKernelArg.",
+    };
+    let message = format!(
+        "Recording made the steady state about {}% slower, {how}. Idle time and savings leave that out; the timeline does not.",
+        count_of(((slowdown - 1.0) * 100.0).round() as u64, "")
+    );
+    (slowdown > budget.map_or(LARGE_SLOWDOWN, |budget| 1.0 + budget))
+        .then(|| Problem::warning(Code::Overhead, message, fix))
+}

@@ -1,0 +1,111 @@
+//! Finding the loop, and what the report says of it.
+
+use clscope_format::api::Function::*;
+use serde_json::{Value, json};
+
+use crate::simulation::{Device, FULL, MS, PAGEABLE, Simulation, US};
+
+/// The report's `iterations`, for a program that has three kernels.
+fn iterations_of(program: impl FnOnce(&mut Simulation, [u64; 3])) -> Value {
+    let mut simulation = Simulation::on(Device::Cpu);
+    let kernels = ["a", "b", "c"].map(|name| {
+        simulation.build(name, 0);
+        simulation.kernel
+    });
+    program(&mut simulation, kernels);
+    simulation.end().report["iterations"].take()
+}
+
+fn launch(simulation: &mut Simulation, kernel: u64, ns: u64) {
+    simulation.kernel = kernel;
+    simulation.launch(FULL, ns);
+}
+
+#[test]
+fn a_step_is_divided_up_and_start_up_is_set_apart() {
+    let found = iterations_of(|it, [a, b, c]| {
+        launch(it, c, 50 * MS);
+        it.finish();
+        for _ in 0..100 {
+            [(a, 3 * MS), (b, MS), (b, MS)].into_iter().for_each(|(kernel, ns)| launch(it, kernel, ns));
+            it.transfer(clEnqueueReadBuffer, PAGEABLE, 2_000_000, true);
+            it.work(4 * MS);
+        }
+    });
+    let times = ["count", "start_ns", "median_ns", "p95_ns", "outlier_count"].map(|key| &found[key]);
+    assert_eq!(times, [100, 50 * MS, 10 * MS, 10 * MS, 0]);
+    assert_eq!(["kernels_ns", "transfers_ns", "idle_ns"].map(|key| &found["typical"][key]), [5 * MS, MS, 4 * MS]);
+    assert_eq!(found["commands"][1], json!({ "name": "b", "is_kernel": true, "count": 2, "total_ns": 2 * MS }));
+}
+
+#[test]
+fn steps_that_do_something_extra_are_outliers_with_their_cause() {
+    let found = iterations_of(|it, [a, b, c]| {
+        for step in 1..=200 {
+            launch(it, a, MS);
+            launch(it, b, if step == 77 { 21 * MS } else { MS });
+            if step % 50 == 10 {
+                launch(it, c, 5 * MS);
+            }
+            it.finish();
+            it.work(if step == 133 { 9 * MS } else { 0 });
+        }
+    });
+    assert_eq!(["count", "median_ns", "outlier_count"].map(|key| &found[key]), [200, 2 * MS, 6]);
+    let cause = |at: usize| json!([found["outliers"][at]["number"], found["outliers"][at]["differences"]]);
+    assert_eq!(cause(0), json!([77, [{ "kind": "slower-commands", "name": "b", "count": 0, "extra_ns": 20 * MS }]]));
+    assert_eq!(cause(1), json!([133, [{ "kind": "host", "name": null, "count": 0, "extra_ns": 9 * MS }]]));
+    assert_eq!(cause(2)[1], json!([{ "kind": "extra-commands", "name": "c", "count": 1, "extra_ns": 5 * MS }]));
+}
+
+#[test]
+fn queues_may_interleave_in_any_order() {
+    let found = iterations_of(|it, [a, b, c]| {
+        let queues = [it.queue, it.create_queue(0)];
+        for step in 0..300_usize {
+            let mut order = [(0, a), (0, b), (1, c)];
+            order[step.count_ones() as usize % 3..].rotate_right(1);
+            for (queue, kernel) in order {
+                it.queue = queues[queue];
+                launch(it, kernel, 100 * US);
+                it.finish();
+            }
+        }
+    });
+    assert_eq!([&found["count"], &found["median_ns"]], [300, 300 * US]);
+}
+
+#[test]
+fn a_host_that_runs_ahead_is_measured_on_the_device() {
+    let found =
+        iterations_of(|it, [a, b, _]| (0..500).for_each(|_| [a, b].into_iter().for_each(|k| launch(it, k, MS))));
+    assert_eq!([&found["count"], &found["median_ns"]], [500, 2 * MS]);
+}
+
+#[test]
+fn an_inner_loop_of_reads_is_not_the_step() {
+    let found = iterations_of(|it, [a, ..]| {
+        for _ in 0..20 {
+            launch(it, a, MS);
+            (0..100).for_each(|_| _ = it.transfer(clEnqueueReadBuffer, PAGEABLE, 4, true));
+        }
+    });
+    assert_eq!(found["count"], 20);
+}
+
+#[test]
+fn slow_first_steps_are_warm_up() {
+    let found = iterations_of(|it, [a, ..]| {
+        for step in 0..50 {
+            launch(it, a, if step < 2 { 100 * MS } else { MS });
+            it.finish();
+        }
+    });
+    let times = ["count", "warm_up", "steady_from_ns", "p95_ns", "outlier_count"].map(|key| &found[key]);
+    assert_eq!(times, [50, 2, 200 * MS, MS, 0]);
+}
+
+#[test]
+fn a_program_with_no_loop_has_no_iterations() {
+    assert_eq!(iterations_of(|it, kernels| kernels.into_iter().for_each(|kernel| launch(it, kernel, MS))), Value::Null);
+}

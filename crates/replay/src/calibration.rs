@@ -1,0 +1,56 @@
+//! Measures what an event costs on a device's driver.
+
+use std::ptr::null_mut;
+use std::time::{Duration, Instant};
+
+use cl3::{command_queue, event};
+use clscope_format::api::cl;
+use clscope_model::Problem;
+use clscope_model::calibration::Prices;
+
+use crate::{OrProblem, ReplayDevice};
+
+const LAUNCHES: usize = 200;
+const MOST_ROUNDS: usize = 15;
+const LEAST_ROUNDS: usize = 3;
+const TIME_ALLOWED: Duration = Duration::from_millis(300);
+
+impl ReplayDevice {
+    /// Each price is the median of rounds that take turns with and without events.
+    pub fn calibrate(&self) -> Result<Prices, Problem> {
+        let program = self.build_text("__kernel void tiny(__global int *a) { a[0] += 1; }", "")?;
+        let (kernel, buffer) = (program.kernel("tiny")?, self.buffer(&[0; 4])?);
+        kernel.set_buffer(0, &buffer)?;
+        let finish = || command_queue::finish(self.queue.0).or_problem("waiting for launches");
+        let each_ns = |since: Instant| since.elapsed().as_nanos() as f64 / LAUNCHES as f64;
+        let round = || {
+            let (mut events, began) = ([null_mut(); LAUNCHES], Instant::now());
+            (0..LAUNCHES).try_for_each(|_| kernel.enqueue_one_item(None)).or_problem("launching")?;
+            let plain_ns = each_ns(began);
+            let began = finish().map(|()| Instant::now())?;
+            let flushed = |_| kernel.enqueue_one_item(None).and_then(|()| command_queue::flush(self.queue.0));
+            (0..LAUNCHES).try_for_each(flushed).or_problem("launching")?;
+            let flushed_ns = each_ns(began);
+            let began = finish().map(|()| Instant::now())?;
+            events.iter_mut().try_for_each(|event| kernel.enqueue_one_item(Some(event))).or_problem("launching")?;
+            let with_event_ns = each_ns(began);
+            let began = finish().map(|()| Instant::now())?;
+            for event in events {
+                (cl::PROFILING_COMMAND_QUEUED..=cl::PROFILING_COMMAND_END)
+                    .for_each(|time| _ = event::get_event_profiling_info(event, time));
+                // SAFETY: the reference is ours.
+                unsafe { event::release_event(event) }.or_problem("releasing an event")?;
+            }
+            Ok([plain_ns, with_event_ns, flushed_ns, each_ns(began)])
+        };
+        // The first launch may compile the kernel.
+        round()?;
+        let began = Instant::now();
+        let rounds = (0..MOST_ROUNDS).take_while(|&done| done < LEAST_ROUNDS || began.elapsed() < TIME_ALLOWED);
+        let mut rounds = rounds.map(|_| round()).collect::<Result<Vec<_>, Problem>>()?;
+        Ok(Prices::from(std::array::from_fn(|price| {
+            rounds.sort_by(|one, other| one[price].total_cmp(&other[price]));
+            rounds[rounds.len() / 2][price]
+        })))
+    }
+}
