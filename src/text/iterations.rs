@@ -24,8 +24,8 @@ pub fn headline(report: &Report) -> Option<String> {
         (count_of(iterations.commands_in_each(), "command"), count_of(iterations.count, "iteration"));
     let source = if iterations.is_undisturbed { " where not timed" } else { "" };
     let [median, p95] = [iterations.median_ns, iterations.p95_ns].map(time);
-    let alone =
-        figures.alone_ns.basis().is_known().then(|| format!("; {} without clscope", phrase(&figures.alone_ns, time)));
+    let differs = iterations.alone_ns.is_some_and(|ns| ns != iterations.median_ns);
+    let alone = differs.then(|| format!("; {} without clscope", phrase(&figures.alone_ns, time)));
     Some(format!("{each} of {commands}: median {median}, p95 {p95}{source}{}.", alone.unwrap_or_default()))
 }
 
@@ -48,12 +48,11 @@ pub fn phases(report: &Report, iterations: &Iterations) -> Option<String> {
 
 /// The name and the time of each part of a typical iteration. There are none if no iteration was timed whole.
 pub fn typical_parts(report: &Report, iterations: &Iterations) -> Vec<(&'static str, Marked<u64>, Marked<f64>)> {
-    let figures = report.iteration_figures(iterations);
+    let Some(figures) = report.typical_figures(iterations) else { return Vec::new() };
     let parts =
         [("kernels", figures.kernels_ns), ("transfers", figures.transfers_ns), ("device idle", figures.idle_ns)];
     let total_ns = parts.iter().filter_map(|(_, ns)| ns.unmarked()).sum::<u64>().max(1);
-    let known = parts.into_iter().filter(|(_, ns)| ns.basis().is_known());
-    known.map(|(name, ns)| (name, ns.clone(), ns.map(|ns| ns as f64 / total_ns as f64))).collect()
+    parts.into_iter().map(|(name, ns)| (name, ns.clone(), ns.map(|ns| ns as f64 / total_ns as f64))).collect()
 }
 
 impl Sections<'_> {

@@ -160,7 +160,10 @@ fn headline(page: &mut Page, report: &Report) {
                 (true, _) if overhead.slowdown_measured => {
                     format!("clscope made the steady state slower by {slower}, and by what profiling its queues costs.")
                 }
-                (true, _) => format!("clscope made the steady state slower by {slower}."),
+                (true, _) if overhead.added_ns > 0 => format!("clscope made the steady state slower by {slower}."),
+                (true, _) => {
+                    format!("clscope's own cost is estimated at {ns}, and slowed the steady state by {slower}.")
+                }
                 (false, None) => format!("clscope's own cost is estimated at {ns}, {part} of the run."),
                 (false, Some(_)) => format!("clscope's own cost is estimated at {ns}."),
             },

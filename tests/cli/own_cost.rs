@@ -46,12 +46,12 @@ fn where_events_are_expensive_timing_fewer_is_suggested() {
     if timing_ns * 19 < number(&run.report["wall"]["total_ns"]) {
         skip!("this machine is so slow that the events would not matter");
     }
-    run.assert_problem("overhead", &["Timing every launch may have taken", "--time-every 32"]);
+    run.assert_problem("overhead", &["Recording made the steady state", "--overhead 10"]);
 
     let lab = Lab::new();
     let run = record_with(&lab, "nvidia-platform", &["--time-every", "32"], &command);
     assert!(
-        cost(&run, "timing_ns") < timing_ns / 25 && run.problem("overhead").is_none(),
+        cost(&run, "timing_ns") < timing_ns / 25 && cost(&run, "added_ns") < timing_ns / 10,
         "{}",
         run.report["overhead"]
     );

@@ -33,7 +33,7 @@ fn the_report_fits_the_terminal() {
             &text,
             &["Where the time went", "Kernels", "Transfers", "API calls", "Failed calls", "CL_DEVICE_NOT"],
         );
-        assert_eq!(text.contains("p95"), width >= 80, "{text}");
+        assert_eq!(text.split_once("\nKernels\n").unwrap().1.contains("p95"), width >= 80, "{text}");
         let text = Lab::new().set("COLUMNS", &width.to_string()).clscope(&["memory", &stored(), "--all"]).stdout;
         assert!(text.contains("Over time") && text.lines().all(|line| line.chars().count() <= width), "{text}");
     }

@@ -77,7 +77,8 @@ impl Bursts {
         burst.charged += u64::from(!is_early);
         if burst.is_over() {
             let (length_ns, share) = (now_ns.saturating_sub(burst.start_ns), (budget - FIXED_SHARE).max(budget / 5.0));
-            let period_ns = ((burst.charged * COMMAND_NS).min(length_ns) as f64 / share) as u64;
+            let cost_ns = (burst.charged * COMMAND_NS).min(length_ns);
+            let period_ns = cost_ns + (cost_ns as f64 / share) as u64;
             self.next_ns.store(burst.start_ns.saturating_add(period_ns), Relaxed);
             // The clock's low digits serve as chance.
             burst.delay = if period_ns > length_ns { now_ns / 7 % MOST_DELAY.min(burst.commands) } else { 0 };

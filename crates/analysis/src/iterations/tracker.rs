@@ -9,7 +9,7 @@ use super::symbol::Symbol;
 use super::{Iterations, Unit};
 use crate::path::{Action, Enqueue, Part, Step, StepCommand};
 
-/// A stretch is an iteration if it has this many quarters of the unit's kinds of command. Start-up and an iteration's
+/// A stretch is an iteration if it has this many quarters of the unit's firm kinds of command. Start-up and an iteration's
 /// extra work may use the anchor too.
 const QUARTERS_NEEDED: usize = 3;
 
@@ -110,7 +110,7 @@ impl Tracker {
 
     #[inline(always)]
     fn is_whole(&self) -> bool {
-        self.stretch > 0 && self.kinds_seen * 4 >= self.unit.commands.len() * QUARTERS_NEEDED
+        self.stretch > 0 && self.kinds_seen * 4 >= self.unit.firm_kinds * QUARTERS_NEEDED
     }
 
     /// A stretch that is no whole iteration joins the next one, or else start-up.

@@ -18,17 +18,26 @@ const MAX_ANCHORS_TRIED: usize = 48;
 pub const LEAST_ITERATIONS: usize = 3;
 /// A command is part of the unit if this share of the iterations have it.
 const LEAST_PRESENCE: f64 = 0.8;
+/// Queues and threads drift against each other, so a command also is if most iterations have it, and its count is within
+/// this share of a multiple of theirs.
+const COUNT_TOLERANCE: f64 = 0.02;
+/// An iteration can be told by the commands that this share of them have.
+const FIRM_PRESENCE: f64 = 0.95;
 /// A unit that has this share of the recurring commands is enough. The rest are extras of some iterations.
 const AMPLE_COVERAGE: f64 = 0.96;
 /// With this share it is enough too, if it has at least as many kinds of command as the rest.
 const LEAST_COVERAGE: f64 = 0.85;
+
+type Counts = Vec<(Symbol, u32)>;
 
 pub struct Unit {
     pub(super) process: usize,
     pub(super) symbols: Symbols,
     pub(super) anchor: Anchor<Symbol>,
     /// Each of the unit's commands, and how many of it an iteration has.
-    pub(super) commands: Vec<(Symbol, u32)>,
+    pub(super) commands: Counts,
+    /// How many of those are in nearly every iteration.
+    pub(super) firm_kinds: usize,
 }
 
 /// A command, or only those of it that follow a certain other on their queue.
@@ -63,9 +72,9 @@ impl Unit {
             sample.retain(|command| command.process == process);
             sample.sort_by_key(|command| command.call);
             for has_sizes in [true, false] {
-                if let Some((anchor, commands)) = Sequence::of(&sample, has_sizes).best_unit() {
+                if let Some((anchor, commands, firm_kinds)) = Sequence::of(&sample, has_sizes).best_unit() {
                     symbols.has_sizes = has_sizes;
-                    return Some(Self { process, symbols, anchor, commands });
+                    return Some(Self { process, symbols, anchor, commands, firm_kinds });
                 }
             }
             if is_whole {
@@ -90,6 +99,7 @@ struct Trial {
     iterations: usize,
     span_ns: u64,
     commands: Vec<(u32, u32)>,
+    firm_kinds: usize,
 }
 
 /// How one symbol is spread over the iterations.
@@ -110,6 +120,15 @@ impl Spread {
             (self.latest, self.iterations) = ((iteration, 0), self.iterations + 1);
         }
         (self.latest.1, self.total) = (self.latest.1 + 1, self.total + 1);
+    }
+
+    fn presence(&self, iterations: usize) -> f64 {
+        self.iterations as f64 / iterations as f64
+    }
+
+    fn is_in_unit(&self, iterations: usize) -> bool {
+        let (presence, each) = (self.presence(iterations), self.total as f64 / iterations as f64);
+        presence >= LEAST_PRESENCE || presence > 0.55 && (each / each.round() - 1.0).abs() <= COUNT_TOLERANCE
     }
 
     fn vote(&mut self) {
@@ -152,14 +171,14 @@ impl<'a> Sequence<'a> {
     }
 
     /// Of the loops that last at least half as long as the longest, the one with most iterations.
-    fn best_unit(&self) -> Option<(Anchor<Symbol>, Vec<(Symbol, u32)>)> {
+    fn best_unit(&self) -> Option<(Anchor<Symbol>, Counts, usize)> {
         let trials = Vec::from_iter(self.anchors().into_iter().filter_map(|anchor| self.try_anchor(anchor)));
         let longest_ns = trials.iter().map(|trial| trial.span_ns).max()?;
         let lasting = trials.into_iter().filter(|trial| trial.span_ns >= longest_ns / 2);
-        let Trial { anchor, commands, .. } = lasting.min_by_key(|trial| Reverse(trial.iterations))?;
+        let Trial { anchor, commands, firm_kinds, .. } = lasting.min_by_key(|trial| Reverse(trial.iterations))?;
         let symbol = |number: u32| self.symbols[number as usize];
         let commands = commands.into_iter().map(|(number, count)| (symbol(number), count)).collect();
-        Some((Anchor { symbol: symbol(anchor.symbol), after: anchor.after.map(symbol) }, commands))
+        Some((Anchor { symbol: symbol(anchor.symbol), after: anchor.after.map(symbol) }, commands, firm_kinds))
     }
 
     fn try_anchor(&self, anchor: Anchor<u32>) -> Option<Trial> {
@@ -174,7 +193,7 @@ impl<'a> Sequence<'a> {
         spreads.iter_mut().for_each(Spread::vote);
 
         // A command that comes only once or twice says nothing about what repeats.
-        let is_in_unit = |spread: &Spread| spread.iterations as f64 >= LEAST_PRESENCE * iterations as f64;
+        let is_in_unit = |spread: &Spread| spread.is_in_unit(iterations);
         let recurring =
             spreads.iter().zip(0..).filter(|(spread, _)| is_in_unit(spread) || spread.iterations >= LEAST_ITERATIONS);
         let (unit, extras): (Vec<_>, Vec<_>) = recurring.partition(|(spread, _)| is_in_unit(spread));
@@ -192,6 +211,7 @@ impl<'a> Sequence<'a> {
             anchor,
             iterations,
             span_ns,
+            firm_kinds: unit.iter().filter(|(spread, _)| spread.presence(iterations) >= FIRM_PRESENCE).count(),
             commands: unit.into_iter().map(|(spread, symbol)| (symbol, spread.usual.0)).collect(),
         })
     }

@@ -10,7 +10,7 @@ use super::rows::{Cluster, DeviceRow, KernelRow, Overhead, RangeRow, RankRow, Si
 use super::{ProcessRow, Report};
 use crate::advice::Finding;
 use crate::counters::{CounterColumns, Roofline};
-use crate::iterations::Iterations;
+use crate::iterations::{Iterations, Typical};
 use crate::memory::Memory;
 use crate::path::{CriticalPath, Idle};
 use crate::profile::{FunctionRow, PartRow};
@@ -40,8 +40,10 @@ figures! {
     }
     /// The figures of [`Overhead`].
     OverheadFigures { total_ns: u64, calls_ns: u64, timing_ns: u64, capture_ns: u64, share: f64, slowdown: f64 }
-    /// The figures of [`Iterations`]: an iteration's time without clscope, and a typical one's parts.
-    IterationFigures { idle_share: f64, alone_ns: u64, kernels_ns: u64, transfers_ns: u64, idle_ns: u64 }
+    /// The figures of [`Iterations`].
+    IterationFigures { idle_share: f64, alone_ns: u64 }
+    /// The figures of a [`Typical`] iteration.
+    TypicalFigures { kernels_ns: u64, transfers_ns: u64, idle_ns: u64 }
     /// The figures of a [`TransferRow`].
     TransferFigures { total_ns: u64 }
     /// The figures of a [`ProcessRow`].
@@ -127,20 +129,26 @@ impl Report {
         }
     }
 
+    /// The basis of a figure from which what recording added has been taken.
+    fn corrected_basis(&self, iterations: &Iterations) -> Basis {
+        estimated_if(iterations.is_undisturbed || self.overhead.as_ref().is_some_and(|it| it.added_ns > 0))
+    }
+
     pub fn iteration_figures(&self, iterations: &Iterations) -> IterationFigures {
-        const NONE_WHOLE: &str = "No iteration had all its commands timed.";
-        let (typical, sampled) =
-            (iterations.typical, if self.totals.estimated { Basis::Sampled } else { Basis::Measured });
-        let is_distorted = iterations.is_undisturbed || self.overhead.as_ref().is_some_and(|it| it.added_ns > 0);
-        let corrected = estimated_if(is_distorted);
-        let alone_ns = iterations.alone_ns.filter(|_| is_distorted);
+        let corrected = || self.corrected_basis(iterations);
         IterationFigures {
-            idle_share: corrected.clone().of_optional(iterations.idle_share, NONE_WHOLE),
-            alone_ns: Basis::ESTIMATED.of_optional(alone_ns, "Recording added too little to tell."),
-            kernels_ns: sampled.clone().of_optional(typical.map(|it| it.kernels_ns), NONE_WHOLE),
-            transfers_ns: sampled.of_optional(typical.map(|it| it.transfers_ns), NONE_WHOLE),
-            idle_ns: corrected.of_optional(typical.map(|it| it.idle_ns), NONE_WHOLE),
+            idle_share: corrected().of_optional(iterations.idle_share, "No iteration had all its commands timed."),
+            alone_ns: corrected().of_optional(iterations.alone_ns, "It is too short to tell."),
         }
+    }
+
+    pub fn typical_figures(&self, iterations: &Iterations) -> Option<TypicalFigures> {
+        let sampled = || if self.totals.estimated { Basis::Sampled } else { Basis::Measured };
+        iterations.typical.map(|Typical { kernels_ns, transfers_ns, idle_ns, .. }| TypicalFigures {
+            kernels_ns: sampled().of(kernels_ns),
+            transfers_ns: sampled().of(transfers_ns),
+            idle_ns: self.corrected_basis(iterations).of(idle_ns),
+        })
     }
 
     pub fn process_figures(&self, row: &ProcessRow) -> ProcessFigures {

@@ -21,6 +21,7 @@ pub struct ReportJson<'a> {
     totals: WithFigures<'a, Totals, TotalsFigures>,
     limit: &'a Option<LimitRow>,
     iterations: Option<WithFigures<'a, Iterations, IterationFigures>>,
+    typical_iteration_figures: Option<TypicalFigures>,
     #[cfg_attr(feature = "ts", ts(skip))]
     wall: &'a Wall,
     /// Kept out of `wall`, whose values scripts add up.
@@ -87,6 +88,7 @@ impl Serialize for Report {
             totals: with_figures(totals, self.totals_figures()),
             limit,
             iterations: iterations.as_ref().map(|it| with_figures(it, self.iteration_figures(it))),
+            typical_iteration_figures: iterations.as_ref().and_then(|it| self.typical_figures(it)),
             wall,
             wall_figures: self.wall_figures(),
             overhead: overhead.as_ref().map(|overhead| with_figures(overhead, overhead.figures())),
