@@ -25,7 +25,8 @@ def loop_seconds(command: list[str]) -> float:
 
 
 def kernels_ns(reports: list[Json], name: str | None = None) -> float:
-    return float(median(sum(row["total_ns"] for row in it["kernels"] if name in (None, row["name"])) for it in reports))
+    totals = ([row["total_ns"] or 0 for row in it["kernels"] if name in (None, row["name"])] for it in reports)
+    return float(median(map(sum, totals)))
 
 
 def measure(bench: Bench, name: str, command: list[str], rounds: int, checks: Checks) -> None:

@@ -158,7 +158,7 @@ fn headline(page: &mut Page, report: &Report) {
             &match (cost.slowdown.basis().is_known(), &report.limit) {
                 // The stretches that it is measured against still ran on queues with profiling on.
                 (true, _) if overhead.slowdown_measured => {
-                    format!("clscope made the steady state slower by {slower}, and by what profiling its queues costs.")
+                    format!("clscope made the steady state slower by at least {slower}; what profiled queues cost is unknown.")
                 }
                 (true, _) if overhead.added_ns > 0 => format!("clscope made the steady state slower by {slower}."),
                 (true, _) => {

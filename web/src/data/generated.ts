@@ -132,6 +132,14 @@ export type Cluster = {
 
 export type ClusterFigures = { imbalance: Marked<number> };
 
+export type CommandChange = {
+  name: string;
+  old_count: number;
+  new_count: number;
+  old_ns: number | null;
+  new_ns: number | null;
+};
+
 export type CommandRecord = {
   kind: string;
   device: string;
@@ -147,11 +155,21 @@ export type CommandRecord = {
   end_ns: number | null;
 };
 
+export type ComparedIterations = {
+  pace_ns: Change;
+  median_ns: Change;
+  p95_ns: Change;
+  count: Change;
+  idle_ns: Change;
+  commands: Array<CommandChange>;
+};
+
 export type ComparedRow = {
   name: string;
   old: RowSide | null;
   new: RowSide | null;
   typical_ns: Change;
+  count: Change;
   remarks: Array<string>;
 };
 
@@ -159,6 +177,8 @@ export type Comparison = {
   schema: number;
   old: Side;
   new: Side;
+  iterations: ComparedIterations | null;
+  ranges: Array<WithFigures<ComparedRow, RowFigures>>;
   totals: Array<WithFigures<Figure, OldAndNew>>;
   kernels: Array<WithFigures<ComparedRow, RowFigures>>;
   transfers: Array<WithFigures<ComparedRow, RowFigures>>;
@@ -217,6 +237,8 @@ export type DeviceRow = {
   compute_capability: [number, number] | null;
   gfx_generation: number | null;
 };
+
+export type DifferenceKind = "extra-commands" | "slower-commands" | "builds" | "waiting" | "calls" | "host";
 
 export type Durations = { min_ns: number; max_ns: number; histogram: Array<number>; moments: Array<Moment> };
 
@@ -284,7 +306,7 @@ export type Hardware = {
 
 export type Hotspot = { part: CpuPart; stack: Array<string>; cpu_ns: number };
 
-export type Idle = { gaps: number; total_ns: number; parts: Parts; longest: Array<GapRow> };
+export type Idle = { gaps: number; total_ns: number; parts: Parts; recording_ns: number; longest: Array<GapRow> };
 
 export type Inspection = {
   call: number;
@@ -302,6 +324,29 @@ export type Instruction = {
   line: number | null;
   samples: number;
   share?: number | null;
+};
+
+export type IterationCommand = { name: string; is_kernel: boolean; count: number; total_ns: number | null };
+
+export type IterationDifference = { kind: DifferenceKind; name: string | null; count: number; extra_ns: number | null };
+
+export type IterationFigures = { idle_share: Marked<number>; alone_ns: Marked<number> };
+
+export type Iterations = {
+  count: number;
+  start_ns: number;
+  end_ns: number;
+  warm_up: number;
+  steady_from_ns: number;
+  median_ns: number;
+  p95_ns: number;
+  is_undisturbed: boolean;
+  alone_ns: number | null;
+  idle_share: number | null;
+  commands: Array<IterationCommand>;
+  typical: TypicalIteration | null;
+  outlier_count: number;
+  outliers: Array<Outlier>;
 };
 
 export type KernelFacts = {
@@ -375,6 +420,8 @@ export type KernelRow = {
 export type Label = { name: string; kind: string; build: string | null; device: string | null };
 
 export type LeakRow = { kind: string; count: number; bytes: number | null; places: Array<Place> };
+
+export type LimitRow = { name: string; counted_ns: number; outside_ns: number };
 
 export type Limiter = "group-size" | "vector-registers" | "scalar-registers" | "local-memory";
 
@@ -508,6 +555,13 @@ export type OldAndNew = { old: Marked<number>; new: Marked<number> };
 
 export type Origin = "source" | "binary" | "il" | "built-in" | "linked" | "unknown";
 
+export type Outlier = {
+  number: number;
+  start_ns: number;
+  duration_ns: number;
+  differences: Array<IterationDifference>;
+};
+
 export type Overhead = {
   estimated: boolean;
   total_ns: number;
@@ -515,6 +569,10 @@ export type Overhead = {
   timing_ns: number;
   capture_ns: number;
   share: number;
+  slowdown: number | null;
+  slowdown_measured: boolean;
+  calibrated: boolean;
+  added_ns: number;
 };
 
 export type OverheadFigures = {
@@ -523,6 +581,7 @@ export type OverheadFigures = {
   timing_ns: Marked<number>;
   capture_ns: Marked<number>;
   share: Marked<number>;
+  slowdown: Marked<number>;
 };
 
 export type PartRow = { part: CpuPart; cpu_ns: number; share: number; functions: Array<FunctionRow> };
@@ -626,6 +685,9 @@ export type Report = {
   schema: number;
   run: RunRow;
   totals: WithFigures<Totals, TotalsFigures>;
+  limit: LimitRow | null;
+  iterations: WithFigures<Iterations, IterationFigures> | null;
+  typical_iteration_figures: TypicalFigures | null;
   wall_figures: WallFigures;
   overhead: WithFigures<Overhead, OverheadFigures> | null;
   processes: Array<WithFigures<ProcessRow, ProcessFigures>>;
@@ -633,7 +695,7 @@ export type Report = {
   ranges: Array<WithFigures<MarkedRangeRow, GroupFigures>>;
   devices: Array<WithFigures<DeviceRow, DeviceFigures>>;
   kernels: Array<WithFigures<KernelRow, KernelFigures>>;
-  transfers: Array<TransferRow>;
+  transfers: Array<WithFigures<TransferRow, TransferFigures>>;
   builds: Array<BuildRow>;
   calls: Array<CallRow>;
   failed_calls: Array<FailedCallRow>;
@@ -794,12 +856,16 @@ export type Track = { lanes: number; spans: number; displaced: number } & (
   | { kind: "counter"; name: string; unit: Unit; peak: number }
 );
 
+export type TransferFigures = { total_ns: Marked<number> };
+
 export type TransferRow = {
   kind: string;
   count: number;
   bytes: number | null;
   unsized_count: number;
   total_ns: number | null;
+  estimated: boolean;
+  unestimated: number;
   bytes_per_second: number | null;
 };
 
@@ -809,6 +875,19 @@ export type Trips = {
   mean_trips: number | null;
   max_trips: number;
   divergence: number | null;
+};
+
+export type TypicalFigures = { kernels_ns: Marked<number>; transfers_ns: Marked<number>; idle_ns: Marked<number> };
+
+export type TypicalIteration = {
+  total_ns: number;
+  kernels_ns: number;
+  transfers_ns: number;
+  idle_ns: number;
+  recording_ns: number;
+  waiting_ns: number;
+  enqueues_ns: number;
+  calls_ns: number;
 };
 
 export type Unit = "bytes" | "bytes_per_second" | "count" | "ns" | "ratio" | "share";

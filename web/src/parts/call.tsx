@@ -13,7 +13,7 @@ const NO_TIMES: Record<string, string> = {
   refused: "The driver refused to give its times",
   implausible: "The driver's times cannot be true",
   "no-event": "Its function returns no event, so it has no times",
-  skipped: "--time-every did not choose it to be timed",
+  skipped: "--overhead or --time-every did not choose it to be timed",
   unfinished: "It had not finished when the recording ended",
 };
 

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { link, naming } from "../address";
 import type { ViewProps } from "../app";
 import { isKnown, shareOf, unmarked } from "../data/figures";
-import type { Evidence, Problem, Report, Summary, TransferRow, Unit } from "../data/generated";
+import type { Evidence, Problem, Report, Summary, Unit } from "../data/generated";
 import type { Kernel } from "../data/kernels";
 import * as format from "../format";
 import { Card, Figure, MarkedMeter, Meter, Missing, PlaceLink, ProblemNote, Prose, Swatch } from "../parts/blocks";
@@ -228,7 +228,7 @@ function Transfers({ report }: { report: Report }) {
   if (report.transfers.length === 0) return null;
   return (
     <Card title="Transfers">
-      <Table<TransferRow>
+      <Table<Report["transfers"][number]>
         rows={report.transfers}
         columns={[
           text(
@@ -238,7 +238,7 @@ function Transfers({ report }: { report: Report }) {
           ),
           number("Count", (row) => row.count, format.count),
           number("Size", (row) => row.bytes, format.bytes),
-          number("Time", (row) => row.total_ns, format.time),
+          marked("Time", (row) => row.figures.total_ns, format.time),
           number("Rate", (row) => row.bytes_per_second, format.rate),
         ]}
       />

@@ -16,7 +16,8 @@ const PACE_QUANTILE: f64 = 0.1;
 const STRETCHES: usize = 4;
 /// Reruns differ by this much even where each is steady.
 const LEAST_NOISE: f64 = 0.02;
-const DRIFT_FACTOR: f64 = 1.0;
+/// A machine can be slower all through a run, which that run cannot show. Each rerun makes that less likely.
+const UNSEEN_DRIFT: f64 = 0.08;
 /// With fewer iterations than this in a stretch there is no drift to measure, and this share is assumed.
 const LEAST_IN_STRETCH: usize = 2;
 const ASSUMED_DRIFT: f64 = 0.125;
@@ -82,8 +83,9 @@ impl Paces {
     }
 
     pub fn change(old: &Self, new: &Self) -> Change {
+        let least_share = LEAST_NOISE + UNSEEN_DRIFT / old.0.len().min(new.0.len()).max(1) as f64;
         let (old, new) = (old.best(), new.best());
-        let noise_ns = old.zip(new).map_or(0.0, |(old, new)| DRIFT_FACTOR * old.1.hypot(new.1) + LEAST_NOISE * old.0);
+        let noise_ns = old.zip(new).map_or(0.0, |(old, new)| old.1.hypot(new.1) + least_share * old.0);
         let [old, new] = [old, new].map(|best| best.map(|(pace, _)| pace as u64));
         Change::beyond(old, new, noise_ns)
     }

@@ -62,7 +62,7 @@ fn for_each(mut steps: StepReader<'_>, progress: Progress<'_>, mut visit: impl F
     while let Some(step) = steps.step() {
         visit(step);
         count += 1;
-        if count % STEPS_BETWEEN_PROGRESS == 0 {
+        if count.is_multiple_of(STEPS_BETWEEN_PROGRESS) {
             progress(steps.done());
         }
     }
