@@ -17,6 +17,10 @@ use crate::status;
 pub enum Task {
     Demo,
     Keep,
+    /// Record cells of the notebook that this process runs
+    Session {
+        process: u32,
+    },
     /// Run the job in this folder, as a worker
     Work {
         folder: PathBuf,
@@ -37,6 +41,7 @@ pub fn run(task: Task) -> Result<u8> {
     match task {
         Task::Demo => demo::program::run()?,
         Task::Keep => keeper::serve(),
+        Task::Session { process } => super::session::serve(process)?,
         Task::Work { folder } => clscope_worker::serve(&folder, &[probe::JOBS, clscope_postprocess::JOBS].concat())?,
         Task::Cuda { trace, capture, save } => {
             under_cuda(&Trace::open(&trace)?, &capture.filter(), save.map(std::path::absolute).transpose()?)?

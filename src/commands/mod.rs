@@ -19,5 +19,6 @@ pub mod record;
 pub mod replay;
 pub mod report;
 mod selection;
+mod session;
 pub mod sprofile;
 pub mod view;

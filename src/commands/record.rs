@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use bytesize::ByteSize;
+use clap::builder::NonEmptyStringValueParser;
+use clscope_analysis::Report;
 use clscope_format::capture::Wanted;
 use clscope_format::problem::Code;
 use clscope_model::{Problem, Severity};
 use clscope_os::Signals;
-use clscope_postprocess::{LineChoice, LineMethod, ReplayLimits, Request};
+use clscope_postprocess::{LineChoice, LineMethod, OwnCode, ReplayLimits, Request};
 use clscope_record::{Outcome, Scope};
 
 use super::options::{Functions, Surroundings, parse_duration, parse_percent};
@@ -36,7 +38,7 @@ pub struct Args {
     #[arg(short, long, value_name = "TRACE")]
     output: Option<PathBuf>,
     /// Share the trace with every `clscope record` that is given this id [default: the MPI or Slurm job's]
-    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     run_id: Option<String>,
     /// Print only warnings and errors
     #[arg(short, long)]
@@ -64,18 +66,14 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "What to record")]
 struct ScopeArgs {
-    /// Measure the cost of each line of the kernels, and the host's hotspots, for `clscope lines`
-    #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "auto")]
-    lines: Option<Method>,
+    #[command(flatten)]
+    measure: MeasureArgs,
     /// Samples a second on each core, where perf events are allowed [default: 1000]
     #[arg(long, value_name = "HZ", requires = "lines", value_parser = clap::value_parser!(u32).range(10..=50_000))]
     sample_rate: Option<u32>,
     /// Measure kernels' counters and registers, and what bounds them, for `clscope report`
     #[arg(long)]
     counters: bool,
-    /// Record the file and line of each call in the host code
-    #[arg(long)]
-    call_sites: bool,
     /// Answer calls to AMD's marker library [default: if PROGRAM itself makes them]
     #[arg(long)]
     amd_markers: bool,
@@ -99,9 +97,29 @@ struct ScopeArgs {
     overhead: Option<f64>,
 }
 
+// A notebook's cell takes these too.
+#[derive(clap::Args)]
+pub(super) struct MeasureArgs {
+    /// Measure the cost of each line of the kernels, and the host's hotspots, for `clscope lines`
+    #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "auto")]
+    lines: Option<Method>,
+    /// Take every call's stack, which is slow [default: those of builds, and of a sample of other calls]
+    #[arg(long)]
+    call_sites: bool,
+    /// Take no stacks, so that nothing has a line in the host code
+    #[arg(long, conflicts_with_all = ["call_sites", "own_code", "library_code"])]
+    no_stacks: bool,
+    /// Count code as yours, though it is installed, if its file, library or function contains this; * stands for anything
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    own_code: Vec<String>,
+    /// Look past such code to its caller, as for a helper that makes all your calls
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    library_code: Vec<String>,
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Captures and replays")]
-struct CaptureArgs {
+pub(super) struct CaptureArgs {
     /// Keep a few dispatches of this kernel, with their data, for `clscope replay`. * stands for anything; NAME:3,7-9 picks by number
     #[arg(long, value_name = "KERNEL", value_parser = parse_wanted)]
     capture: Vec<Wanted>,
@@ -163,12 +181,38 @@ fn parse_wanted(text: &str) -> anyhow::Result<Wanted> {
     Ok(Wanted { pattern: pattern.trim().to_owned(), numbers })
 }
 
+impl MeasureArgs {
+    pub(super) fn request(self, captures: CaptureArgs) -> anyhow::Result<Request> {
+        let CaptureArgs { capture, capture_budget, replay_kernels, replay_timeout, cupti } = captures;
+        Ok(Request {
+            call_sites: self.call_sites,
+            samples_stacks: !self.no_stacks,
+            own_code: OwnCode { own: self.own_code, libraries: self.library_code },
+            lines: self.lines.map(LineChoice::from),
+            wanted: capture,
+            capture_budget: capture_budget.as_u64(),
+            replays: ReplayLimits { kernels: replay_kernels, time: replay_timeout, gpus_only: false },
+            cupti: cupti.map(std::path::absolute).transpose()?,
+            ..Request::default()
+        })
+    }
+}
+
+/// The problems that go before a recording's summary.
+pub(super) fn problems_to_show(report: &Report, is_quiet: bool) -> Vec<&Problem> {
+    let is_shown =
+        |problem: &&Problem| if is_quiet { problem.severity != Severity::Note } else { !problem.is_report_only() };
+    let mut problems = Vec::from_iter(report.problems.iter().filter(is_shown));
+    // A distorted run changes how all else is to be read.
+    problems.sort_by_key(|problem| (problem.severity, !problem.is(Code::Overhead)));
+    problems
+}
+
 pub fn run(args: Args) -> anyhow::Result<i32> {
     let ScopeArgs {
-        lines,
+        measure,
         sample_rate,
         counters,
-        call_sites,
         amd_markers,
         delay,
         duration,
@@ -177,7 +221,6 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
         time_every,
         overhead,
     } = args.scope;
-    let CaptureArgs { capture, capture_budget, replay_kernels, replay_timeout, cupti } = args.captures;
     let mut plan = match &args.vs_project {
         Some(project) => args.surroundings.plan_project(project, args.vs_config.as_deref(), args.output)?,
         None => args.surroundings.plan(args.command, args.output)?,
@@ -191,16 +234,7 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
         time_every,
         overhead_budget: overhead,
         amd_markers,
-        measure: Request {
-            call_sites,
-            lines: lines.map(LineChoice::from),
-            sample_rate,
-            counters,
-            wanted: capture,
-            capture_budget: capture_budget.as_u64(),
-            replays: ReplayLimits { kernels: replay_kernels, time: replay_timeout, gpus_only: false },
-            cupti: cupti.map(std::path::absolute).transpose()?,
-        },
+        measure: Request { sample_rate, counters, ..measure.request(args.captures)? },
     };
 
     let signals = Signals::block();
@@ -214,12 +248,7 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
     let mut page = Page::for_stderr();
     // One rank speaks for the job.
     let is_quiet = args.quiet || report.cluster.iter().flat_map(|cluster| &cluster.ranks).any(|own| own.rank > 0);
-    let is_shown =
-        |problem: &&Problem| if is_quiet { problem.severity != Severity::Note } else { !problem.is_report_only() };
-    let mut problems = Vec::from_iter(report.problems.iter().filter(is_shown));
-    // A distorted run changes how all else is to be read.
-    problems.sort_by_key(|problem| (problem.severity, !problem.is(Code::Overhead)));
-    problems.into_iter().for_each(|problem| _ = page.problem(problem));
+    problems_to_show(&report, is_quiet).into_iter().for_each(|problem| _ = page.problem(problem));
     if !is_quiet {
         text::summary::render(&mut page, &report, &trace);
     }

@@ -47,14 +47,20 @@ fn figure(figure: Figure) -> String {
 }
 
 pub fn place(place: &Place) -> String {
-    let what = match (&place.kernel, place.call, &place.build) {
+    let what = match (place.display_name.as_ref().or(place.kernel.as_ref()), place.call, &place.build) {
         (Some(kernel), ..) => format!("kernel {}", shortened(kernel)),
         (None, Some(call), Some(build)) => format!("{call} of {build}"),
         (None, call, _) => call.unwrap_or_default().to_owned(),
     };
-    match (&place.file, place.line, &place.site) {
-        (Some(file), Some(line), _) => format!("{what}, {file}:{line}"),
-        (.., Some(site)) => format!("{what}, {}", shortened(&site.to_string())),
-        _ => what,
+    match (place.file.as_ref().zip(place.line), host_line(place)) {
+        (Some((file, line)), Some(site)) => format!("{what}, {file}:{line}, from {site}"),
+        (Some((file, line)), None) => format!("{what}, {file}:{line}"),
+        (None, Some(site)) => format!("{what}, {site}"),
+        (None, None) => what,
     }
+}
+
+pub fn host_line(place: &Place) -> Option<String> {
+    let site = shortened(&place.site.as_ref()?.to_string());
+    Some(if place.site_inferred { format!("{site} (probably)") } else { site })
 }

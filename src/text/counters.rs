@@ -33,7 +33,9 @@ impl Sections<'_> {
                 }
                 _ => Cell::default(),
             };
-            table.row(cells![row.name.clone(), source(row).to_owned()].into_iter().chain(metrics().map(counter)));
+            table.row(
+                cells![row.display_name.clone(), source(row).to_owned()].into_iter().chain(metrics().map(counter)),
+            );
         }
         more(self.page.heading("Counters, for a dispatch").table(&table), rows.len().saturating_sub(self.top));
         self.reasons(&rows);
@@ -49,7 +51,7 @@ impl Sections<'_> {
                 let mean = cell(&row.measured.figure(name), |value| format!("{value:.2}"));
                 table.row(cells![name.to_owned(), mean.named(name.to_owned())]);
             }
-            self.page.heading(&format!("Counters of {}, for a dispatch", row.name)).table(&table);
+            self.page.heading(&format!("Counters of {}, for a dispatch", row.display_name)).table(&table);
         }
         more(self.page, kernels.len().saturating_sub(self.top));
     }
@@ -66,7 +68,7 @@ impl Sections<'_> {
     }
 
     fn rooflines(&mut self, rows: &[&KernelRow]) {
-        let rows: Vec<_> = rows.iter().filter_map(|row| Some((&row.name, row.measured.roofline?))).collect();
+        let rows: Vec<_> = rows.iter().filter_map(|row| Some((&row.display_name, row.measured.roofline?))).collect();
         let (text, number) = (Table::text, Table::number);
         let columns = [
             text("kernel"),

@@ -24,6 +24,8 @@ mod progress;
 pub mod replay;
 pub mod report;
 mod sections;
+mod sites;
+pub mod stacks;
 pub mod summary;
 mod table;
 pub mod units;

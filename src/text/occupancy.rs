@@ -35,7 +35,7 @@ impl Sections<'_> {
             let (found, uses) = (&row.resources, &row.resources.resources);
             let occupancy = report.kernel_figures(row).occupancy;
             cells![
-                row.name.clone(),
+                row.display_name.clone(),
                 found.group_size.map_or("auto".to_owned(), count),
                 // The reasons follow the table.
                 if occupancy.basis().is_known() { cell(&occupancy, share) } else { figure(None, found.at_most).into() },

@@ -32,7 +32,7 @@ impl Sections<'_> {
             .kernels
             .iter()
             .take(KERNELS_NAMED)
-            .map(|row| format!("{} {}", shortened(&row.name), time(row.total_ns)));
+            .map(|row| format!("{} {}", shortened(&row.display_name), time(row.total_ns)));
         let kernels = kernels.collect::<Vec<_>>().join(", ");
         for part in parts {
             let (ns, idle_ns) = (counted(&path.parts, part), counted(&idle.parts, part));

@@ -1,12 +1,10 @@
 //! `clscope report`, as text.
 
-use std::collections::HashMap;
-
 use clscope_analysis::Report;
 use clscope_analysis::summary::KernelRow;
 use clscope_model::{Basis, Marked, Origin, Severity, Shape, count_of};
 
-use super::marked::{cell, cell_if_known, cells, phrase};
+use super::marked::{cell, cells, phrase};
 use super::sections::Sections;
 use super::units::{bar, bytes, count, rate, share, time};
 use super::{Page, Table, advice, command_line, memory, replay, shortened, style};
@@ -40,6 +38,7 @@ pub fn render(page: &mut Page, report: &Report, top: usize) {
     }
     sections.occupancy(report);
     sections.transfers(report);
+    sections.host_lines(report);
     if report.has_calls() {
         memory::summary(sections.page, &report.memory);
     }
@@ -115,7 +114,7 @@ fn headline(page: &mut Page, report: &Report) {
     let end = match (report.run.killed_by.as_ref(), report.run.exit_code) {
         (Some(killer), _) => format!("Killed by {killer} after"),
         (None, Some(code)) => format!("Exited with status {code} after"),
-        (None, None) if report.run.imported.is_some() => "Ran for".to_owned(),
+        (None, None) if report.run.imported.is_some() || report.run.is_excerpt => "Ran for".to_owned(),
         (None, None) => "No end on record after".to_owned(),
     };
     page.styled(style::BOLD, &command_line(&report.run.command));
@@ -199,19 +198,13 @@ impl Sections<'_> {
     fn kernels(&mut self, report: &Report) {
         let (text, number) = (Table::text, Table::number);
         let many_devices = report.kernels.iter().any(|row| row.device != report.kernels[0].device);
-        // For each name, its build; `None` if it has several.
-        let mut builds = HashMap::new();
-        for row in &report.kernels {
-            builds.entry(&row.name).or_insert(Some(&row.build)).take_if(|build| **build != row.build);
-        }
-        let is_ambiguous = |row: &KernelRow| builds[&row.name].is_none();
         let columns = [
             text("name"),
-            text("build"),
             number("device"),
             number("count"),
             number("total"),
             number("share"),
+            text("launched at"),
             number("median").optional(),
             number("p95").optional(),
             text("global / local size").optional(),
@@ -219,8 +212,7 @@ impl Sections<'_> {
         self.section("Kernels", columns, &report.kernels, |row| {
             let figures = report.kernel_figures(row);
             cells![
-                row.name.clone(),
-                row.build.clone().filter(|_| is_ambiguous(row)).unwrap_or_default(),
+                row.display_name.clone(),
                 if many_devices { device_number(report, &row.device).to_string() } else { String::new() },
                 if row.untimed == 0 {
                     count(row.count)
@@ -229,6 +221,7 @@ impl Sections<'_> {
                 },
                 cell(&figures.total_ns, time),
                 cell(&figures.share, share),
+                launched_at(row).unwrap_or_default(),
                 cell(&figures.median_ns, time),
                 cell(&figures.p95_ns, time),
                 sizes(row),
@@ -258,6 +251,7 @@ impl Sections<'_> {
             number("count"),
             number("total"),
             text("kernels"),
+            text("differs in"),
             text("from").optional(),
             text("options").optional(),
         ];
@@ -268,6 +262,7 @@ impl Sections<'_> {
                 count(row.count),
                 time(row.total_ns),
                 kernels,
+                row.variant.as_deref().filter(|&variant| variant != row.build).map(shortened).unwrap_or_default(),
                 origin(row.origin).to_owned(),
                 shortened(row.options.trim()),
             ]
@@ -297,28 +292,6 @@ impl Sections<'_> {
         });
     }
 
-    fn call_sites(&mut self, report: &Report) {
-        let (text, number) = (Table::text, Table::number);
-        let columns = [
-            text("site"),
-            text("call"),
-            number("count"),
-            number("failed"),
-            number("on host"),
-            number("on device").optional(),
-        ];
-        self.section("Call sites", columns, &report.call_sites, |row| {
-            cells![
-                row.site.to_string(),
-                row.kernel.as_ref().map_or_else(|| row.name.to_owned(), |kernel| format!("launch {kernel}")),
-                count(row.cost.count),
-                if row.cost.errors > 0 { count(row.cost.errors) } else { String::new() },
-                time(row.cost.total_ns),
-                cell_if_known(&report.site_figures(row).device_ns, time),
-            ]
-        });
-    }
-
     fn processes(&mut self, report: &Report) {
         let columns = [Table::number("pid"), Table::number("calls"), Table::text("command")];
         let rows = if report.processes.len() > report.cluster.as_ref().map_or(1, |cluster| cluster.ranks.len()) {
@@ -330,6 +303,12 @@ impl Sections<'_> {
             cells![row.pid.to_string(), cell(&report.process_figures(row).calls, count), command_line(&row.command)]
         });
     }
+}
+
+/// The place of most of a kernel's launches, and how many more were seen.
+pub fn launched_at(row: &KernelRow) -> Option<String> {
+    let others = if row.other_sites > 0 { format!(" +{}", row.other_sites) } else { String::new() };
+    Some(shortened(&row.site.as_ref()?.to_string()) + &others)
 }
 
 pub fn origin(origin: Origin) -> &'static str {

@@ -5,9 +5,9 @@ use std::path::Path;
 use clscope_analysis::Report;
 use clscope_model::count_of;
 
-use super::advice::headline;
+use super::advice::{headline, host_line};
 use super::marked::phrase;
-use super::report::{lines_hint, share_of_wall, totals, wall_parts};
+use super::report::{launched_at, lines_hint, share_of_wall, totals, wall_parts};
 use super::units::{share, time};
 use super::{Page, iterations, quoted, style};
 
@@ -36,10 +36,12 @@ pub fn render(page: &mut Page, report: &Report, trace: &Path) {
     page.line(&format!("the whole run: {}", Vec::from_iter(parts).join(", ")));
     for row in report.kernels.iter().take(KERNELS_SHOWN) {
         let total = phrase(&report.kernel_figures(row).total_ns, time);
-        page.line(&format!("  {}: {total} in {}", row.name, count_of(row.count, "dispatch")));
+        let from = launched_at(row).map(|site| format!(", from {site}")).unwrap_or_default();
+        page.line(&format!("  {}: {total} in {}{from}", row.display_name, count_of(row.count, "dispatch")));
     }
     if let Some(best) = report.advice.first().filter(|finding| finding.figures().saving_ns.basis().is_known()) {
-        page.labelled(style::NOTE, &format!("advice[{}]:", best.rule.name()), &headline(best));
+        let at = host_line(&best.place).map(|line| format!(" See {line}.")).unwrap_or_default();
+        page.labelled(style::NOTE, &format!("advice[{}]:", best.rule.name()), &(headline(best) + &at));
     }
     lines_hint(report).into_iter().for_each(|hint| _ = page.line(&hint));
     let lines = if report.run.has_lines { format!(", or clscope lines {trace}") } else { String::new() };

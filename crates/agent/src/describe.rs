@@ -158,6 +158,7 @@ fn kernel(thread: &Thread, kernel: Live<'_>, program: Option<Live<'_>>) {
     crate::timing::launch_sampling::note_kernel(kernel.handle(), &name);
     let Some(program) = program else { return };
     if lock(&Process::current().described.kernels).entry(program.handle()).or_default().insert(name) {
+        crate::stacks::note_new_kernel(kernel.handle());
         program.devices().into_iter().for_each(|device| work_groups(thread, kernel, program, device));
     }
 }

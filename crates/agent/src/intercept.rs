@@ -7,10 +7,11 @@ use clscope_format::record::Tag;
 use crate::call::Call;
 use crate::callbacks::Callback;
 use crate::dispatch_table::DispatchTable;
+use crate::log::Log;
 use crate::process::{contain, stop_panics};
 use crate::thread::Thread;
 use crate::timing::{self, Plan, forced_profiling};
-use crate::{arguments, callers, capture, describe, extensions, injection, lines, os};
+use crate::{arguments, capture, describe, extensions, injection, lines, os, stacks};
 
 /// Storage for outputs that the program did not ask for and the trace needs.
 #[derive(Default)]
@@ -76,6 +77,9 @@ pub unsafe fn intercept_plain<const F: usize>(args: &[u64], next: impl Fn(&[u64]
     if recorded {
         let (ticks, status) = (log.ticks(), returned as i32);
         stop_panics(|| {
+            if status != 0 {
+                add_late_stack(thread, log, function, status);
+            }
             // SAFETY: the driver has just returned from a call with these arguments.
             thread.write(log, |encoder| unsafe {
                 arguments::write_return::<F>(encoder, function, ticks, args, status, 0)
@@ -143,11 +147,19 @@ pub unsafe fn intercept<const F: usize>(
     let launch =
         (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call.copy()))).flatten().flatten();
     let entered = contain(|| match mode {
-        Mode::Record => enter::<F>(&call.copy()),
-        Mode::Skip => false,
-        _ => enter_annotated(&call.copy(), mode),
+        Mode::Record => {
+            let may_get_stack = stacks::concerns(function) && log.samples_stacks();
+            match may_get_stack.then(|| stacks::choose(&call.copy())).flatten() {
+                Some(weight) => enter_annotated(&call.copy(), Some(weight)),
+                None => enter::<F>(&call.copy()),
+            }
+        }
+        Mode::RecordCallers => enter_annotated(&call.copy(), Some(1)),
+        Mode::Hide => enter_annotated(&call.copy(), None),
+        Mode::Skip => None,
     });
-    let recorded = entered == Some(true);
+    let start_ticks = entered.flatten();
+    let recorded = start_ticks.is_some();
     if mode != Mode::Skip && !recorded {
         log.count_lost_call();
     }
@@ -194,7 +206,12 @@ pub unsafe fn intercept<const F: usize>(
     contain(|| {
         forced_profiling::after(&call.copy(), forced);
         // Not `log`: a callback may have forked, and this may be the child.
-        if recorded && let Some(log) = thread.log() {
+        if let Some(start_ticks) = start_ticks
+            && let Some(log) = thread.log()
+        {
+            if stacks::is_notable(function, call.status, ticks.wrapping_sub(start_ticks)) && mode == Mode::Record {
+                add_late_stack(thread, log, function, call.status);
+            }
             // SAFETY: the driver has just returned from a call with these arguments.
             thread.write(log, |encoder| unsafe {
                 arguments::write_return::<F>(
@@ -258,26 +275,41 @@ fn build_with_line_tables(call: &Call<'_>, callback: Option<Callback>, next: &dy
     Some(status)
 }
 
+/// Logs the start of a call, and returns its ticks.
 #[inline(always)]
-fn enter<const F: usize>(call: &Call<'_>) -> bool {
-    let Some(log) = call.thread.log() else { return false };
+fn enter<const F: usize>(call: &Call<'_>) -> Option<u64> {
+    let log = call.thread.log()?;
     injection::before(call.function);
-    // SAFETY: the arguments are the call's.
-    call.thread
-        .write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, call.function, log.ticks(), call.args) })
+    let mut ticks = 0;
+    let is_written = call.thread.write(log, |encoder| {
+        ticks = log.ticks();
+        // SAFETY: the arguments are the call's.
+        unsafe { arguments::write_enter::<F>(encoder, call.function, ticks, call.args) }
+    });
+    is_written.then_some(ticks)
 }
 
+/// As [`enter`], for a call that gets a stack of this weight; or with none, for one that is hidden.
 #[cold]
 #[inline(never)]
-fn enter_annotated(call: &Call<'_>, mode: Mode) -> bool {
+fn enter_annotated(call: &Call<'_>, weight: Option<u32>) -> Option<u64> {
+    let log = call.thread.log()?;
     // Walking the stack is slow, so it comes before the call's clock starts.
-    let callers = (mode == Mode::RecordCallers).then(|| callers::collect(call.thread));
-    let written = enter::<ANY>(call);
-    if let Some(log) = call.thread.log() {
-        call.thread.write(log, |encoder| match &callers {
-            Some(callers) => encoder.callers(0, callers),
-            None => encoder.begin(Tag::Hidden, 0),
-        });
+    let stack = weight.map(|weight| stacks::take(log, weight));
+    let ticks = enter::<ANY>(call)?;
+    call.thread.write(log, |encoder| match stack {
+        Some(stack) => encoder.callers(0, &stack.to_words()),
+        None => encoder.begin(Tag::Hidden, 0),
+    });
+    Some(ticks)
+}
+
+/// Gives a stack to a call that has turned out to be notable. Its clock has stopped, and its return is yet to be logged.
+#[cold]
+#[inline(never)]
+fn add_late_stack(thread: &Thread, log: &'static Log, function: Function, status: i32) {
+    if let Some(weight) = log.samples_stacks().then(|| stacks::choose_afterwards(function, status)).flatten() {
+        let stack = stacks::take(log, weight);
+        thread.write(log, |encoder| encoder.callers(0, &stack.to_words()));
     }
-    written
 }

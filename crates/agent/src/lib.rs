@@ -15,7 +15,6 @@
 mod arguments;
 mod call;
 mod callbacks;
-mod callers;
 mod capture;
 mod describe;
 mod dispatch_table;
@@ -30,6 +29,7 @@ mod markers;
 mod memory;
 mod os;
 mod process;
+mod stacks;
 mod thread;
 mod timing;
 

@@ -68,7 +68,19 @@ fn set_paused(paused: bool) -> i32 {
     })
 }
 
-/// The function that `clscope.h` calls. Programs have the header built in, so the actions' numbers never change.
+/// For the end of a notebook's cell, which no exit follows.
+fn bring_log_up_to_date() -> i32 {
+    let status = recorded(|thread| {
+        crate::timing::take_finished(thread);
+        SUCCESS
+    });
+    if status == SUCCESS {
+        Thread::current().release_events();
+    }
+    status
+}
+
+/// The function that `clscope.h` and the Python package call. Programs have the header built in, so the actions' numbers never change.
 /// Unknown ones are ignored.
 #[cfg_attr(embedded, unsafe(no_mangle))]
 extern "C" fn clscope_marker(action: i32, name: usize, group: usize) -> i32 {
@@ -78,6 +90,7 @@ extern "C" fn clscope_marker(action: i32, name: usize, group: usize) -> i32 {
         1 => end(name, group),
         2 => set_paused(true),
         3 => set_paused(false),
+        4 => bring_log_up_to_date(),
         _ => SUCCESS,
     }
 }

@@ -6,12 +6,12 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering::*};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError, TryLockError};
 
-use crate::callers::KnownModules;
 use crate::capture::Captures;
 use crate::describe::Described;
 use crate::lines::Lines;
 use crate::log::Log;
 use crate::os;
+use crate::stacks::Stacks;
 use crate::thread::Thread;
 use crate::timing::{Bursts, Queues, Sweeper};
 
@@ -24,7 +24,7 @@ pub struct Process {
     pub sweeper: Sweeper,
     pub bursts: Bursts,
     pub described: Described,
-    pub modules: KnownModules,
+    pub stacks: Stacks,
     pub lines: Lines,
     pub captures: Captures,
 }

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod advice;
+mod apportion;
 mod by_kernel;
 pub mod calls;
 pub mod counters;
@@ -20,6 +21,7 @@ mod place;
 mod problems;
 pub mod profile;
 mod report;
+pub mod stack_times;
 pub mod summary;
 
 pub use min_heap::MinHeap;

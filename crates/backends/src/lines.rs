@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clscope_format::control::Sampling;
 use clscope_model::capture::Replayable;
+use clscope_model::host_samples::NativeSamples;
 use clscope_model::profile::{KernelLines, Profile};
 use clscope_model::{Problem, Progress, Trace};
 
@@ -74,4 +75,13 @@ pub trait Sampler {
 pub trait Samples {
     /// Places the samples on the kernels and lines of the run's trace.
     fn profile(self: Box<Self>, trace: &Trace, progress: Progress<'_>) -> io::Result<Profile>;
+
+    /// As [`Samples::profile`], with the stacks of the host's own samples, if they have any.
+    fn profile_with_stacks(
+        self: Box<Self>,
+        trace: &Trace,
+        progress: Progress<'_>,
+    ) -> io::Result<(Profile, NativeSamples)> {
+        Ok((self.profile(trace, progress)?, NativeSamples::default()))
+    }
 }

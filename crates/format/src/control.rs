@@ -18,7 +18,7 @@ pub const SIZE: usize = 4096;
 #[repr(u8)]
 pub enum Mode {
     Record = 0,
-    /// Record, with the addresses of the callers.
+    /// Record, with the stack of every call.
     RecordCallers = 1,
     /// Record only so that objects keep their names; readers leave the call out.
     Hide = 2,
@@ -69,6 +69,7 @@ pub struct Control {
     clock: AtomicU8,
     capturing: AtomicU8,
     sampling: AtomicU8,
+    samples_stacks: AtomicU8,
     paused: AtomicU8,
     modes: [AtomicU8; Function::COUNT],
     /// What `modes` is to be while recording, and while paused.
@@ -78,10 +79,12 @@ pub struct Control {
 const _: () = assert!(size_of::<Control>() <= SIZE);
 
 impl Control {
+    pub const CAPTURED_BYTES_OFFSET: u64 = offset_of!(Self, captured_bytes) as u64;
     pub const CLOCK_OFFSET: u64 = offset_of!(Self, clock) as u64;
     pub const TIME_EVERY_OFFSET: u64 = offset_of!(Self, time_every) as u64;
     pub const OVERHEAD_BUDGET_OFFSET: u64 = offset_of!(Self, overhead_budget) as u64;
     pub const SAMPLING_OFFSET: u64 = offset_of!(Self, sampling) as u64;
+    pub const SAMPLES_STACKS_OFFSET: u64 = offset_of!(Self, samples_stacks) as u64;
     pub const CAPTURING_OFFSET: u64 = offset_of!(Self, capturing) as u64;
     /// The offset of the paused flag. The modes and their two plans follow it.
     pub const PAUSED_OFFSET: u64 = offset_of!(Self, paused) as u64;
@@ -114,6 +117,12 @@ impl Control {
         }
     }
 
+    /// Whether some of the calls that are in [`Mode::Record`] get their stacks.
+    #[inline(always)]
+    pub fn samples_stacks(&self) -> bool {
+        self.samples_stacks.load(Relaxed) != 0
+    }
+
     /// The N of `--time-every`: one launch in N is timed. Below 2, all are.
     #[inline(always)]
     pub fn time_every(&self) -> u32 {
@@ -129,7 +138,13 @@ impl Control {
     /// Whether the launcher has left a [`crate::capture::Request`].
     #[inline(always)]
     pub fn is_capturing(&self) -> bool {
-        self.capturing.load(Relaxed) != 0
+        self.capture_request() != 0
+    }
+
+    /// The number of that request. A launcher that outlasts several recordings gives each another.
+    #[inline(always)]
+    pub fn capture_request(&self) -> u8 {
+        self.capturing.load(Relaxed)
     }
 
     #[inline(always)]

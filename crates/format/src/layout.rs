@@ -18,7 +18,9 @@ pub const LAUNCHER_LOCK: &str = "lock";
 pub const KEEPER_LOCK: &str = "keeper-lock";
 /// The control page: see [`crate::control`].
 pub const CONTROL: &str = "control";
-/// The file that says where in the host code the recorded return addresses lie.
+/// The file of the calls' stacks, as functions and lines.
+pub const STACKS: &str = "stacks.json";
+/// Up to format 2, the file that says where in the host code the recorded return addresses lie.
 pub const CALL_SITES: &str = "call-sites.json";
 /// A file that holds `pause` or `resume`, left for the launcher by another terminal.
 pub const REQUEST: &str = "request";
@@ -30,6 +32,8 @@ pub const INNER_TRACES: &str = "inner-traces.txt";
 pub const SAMPLE_RING: &str = "samples";
 /// The file of what `--lines` found.
 pub const PROFILE: &str = "profile.json";
+/// The file of the stacks that `--lines` sampled in the host code.
+pub const HOST_SAMPLES: &str = "host-samples.json";
 /// The file of what `--counters` found.
 pub const COUNTERS: &str = "counters.json";
 /// The file of what timing a command costs on the host's drivers.

@@ -8,6 +8,7 @@ pub mod arguments;
 pub mod capture;
 pub mod clock;
 pub mod control;
+mod copy;
 mod deprecated;
 pub mod frame;
 pub mod layout;
@@ -16,6 +17,7 @@ pub mod problem;
 pub mod record;
 pub mod routine;
 pub mod samples;
+pub mod stack;
 pub mod tail;
 pub mod wire;
 

@@ -110,6 +110,7 @@ codes! {
     LayerlessLoader = "layerless-loader",
     PartialRecording = "partial-recording",
     NoCallSites = "no-call-sites",
+    NoPythonFrames = "no-python-frames",
     StillRecording = "still-recording",
     LauncherDied = "launcher-died",
     TraceDamaged = "trace-damaged",

@@ -30,7 +30,8 @@ pub enum Tag {
     Fact,
     /// The innermost call is outside the recording. No body.
     Hidden,
-    /// The call stack. The body is the return addresses that led to the innermost call, nearest first.
+    /// The innermost call's stack. The body is a [`crate::stack::Reference`]; or, up to format 2, return addresses,
+    /// nearest first.
     Callers,
 }
 
@@ -118,6 +119,14 @@ pub enum Topic {
     Interrupted = 22,
     /// The number of a capture, the device's time as its first copy started, and eight bytes for the end of its last.
     Copied = 23,
+    /// A number for the stack, nothing, and a [`crate::stack::RawStack`].
+    Stack = 24,
+    /// An address in Python's interpreter, its minor version, and why its frames cannot be read, if they cannot.
+    Python = 25,
+    /// A number for the code, its first line, and a [`crate::stack::PythonCode`].
+    PythonCode = 26,
+    /// A thread, the number of the stack of Python frames that it had while it ran, and how many nanoseconds ago.
+    PythonSample = 27,
 }
 
 /// What came of building a program again with a line-table option.
@@ -128,7 +137,7 @@ pub enum LineTables {
 }
 
 impl Topic {
-    const ALL: [Self; 24] = [
+    const ALL: [Self; 28] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -153,6 +162,10 @@ impl Topic {
         Self::CameLate,
         Self::Interrupted,
         Self::Copied,
+        Self::Stack,
+        Self::Python,
+        Self::PythonCode,
+        Self::PythonSample,
     ];
 }
 

@@ -52,7 +52,7 @@ pub struct LaunchLists {
     pub global: Vec<u64>,
     pub local: Vec<u64>,
     pub awaited: Vec<u64>,
-    /// The return addresses, if the launch has a record of them.
+    /// The body of the launch's [`Tag::Callers`] record, if it has one.
     pub callers: Vec<u64>,
 }
 

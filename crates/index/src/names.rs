@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::manifest::Site;
+use clscope_model::stacks::StackTree;
 use clscope_model::{Build, Device, Kernel, Origin, Problem, Process, Queue, RangeName, Run};
 use clscope_store::{Extent, Sink};
 use rustc_hash::FxHashMap;
@@ -22,6 +23,7 @@ pub struct Names {
     builds: Vec<String>,
     kernels: Vec<String>,
     sites: Vec<Site>,
+    stacks: StackTree,
     ranges: Vec<String>,
     problems: Vec<Problem>,
 }
@@ -36,6 +38,7 @@ impl Names {
             builds: run.builds.iter().map(|build| build.id.clone()).collect(),
             kernels: run.kernels.iter().map(|kernel| kernel.name.clone()).collect(),
             sites: run.sites.clone(),
+            stacks: run.stacks.clone(),
             ranges: run.ranges.iter().map(|range| range.name.clone()).collect(),
             problems: run.problems.clone(),
         }
@@ -63,6 +66,7 @@ impl Names {
             builds: self.builds.into_iter().map(build).collect(),
             kernels: self.kernels.into_iter().map(|name| Kernel { name, build: None }).collect(),
             sites: self.sites,
+            stacks: self.stacks,
             problems: self.problems,
             ranges: self
                 .ranges

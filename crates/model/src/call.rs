@@ -1,7 +1,7 @@
 use clscope_format::api::Function;
 use clscope_format::arguments::{Arguments, Value};
 
-use crate::{BuildId, FrameId, KernelArgument, KernelId, KernelState, Objects, RangeId, SiteId};
+use crate::{BuildId, CallStack, FrameId, KernelArgument, KernelId, KernelState, Objects, RangeId, SiteId};
 
 /// One call by the program.
 #[derive(Clone, Copy)]
@@ -22,6 +22,7 @@ pub struct Call<'a> {
     /// Whether the call has times. An imported file may give only its place in the order of calls.
     pub is_timed: bool,
     pub site: Option<SiteId>,
+    pub stack: Option<CallStack>,
     /// The innermost range of the call's thread.
     pub range: Option<RangeId>,
     /// The build that the call makes, if it is a build.
@@ -44,6 +45,7 @@ pub struct RoutineCall {
     pub end_ns: u64,
     pub range: Option<RangeId>,
     pub site: Option<SiteId>,
+    pub stack: Option<CallStack>,
     /// The kernel that it takes.
     pub kernel: Option<KernelId>,
 }

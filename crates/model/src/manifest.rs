@@ -37,6 +37,10 @@ pub struct Manifest {
     pub signal: Option<i32>,
     /// Where the tails are kept until the launcher brings them in, if not beside the logs.
     pub scratch: Option<String>,
+    /// Whether the run is a part of a process's life, such as a notebook's cell, and so has no exit status.
+    pub is_excerpt: bool,
+    /// Whether a sample of the calls got stacks, rather than all or none.
+    pub sampled_stacks: bool,
     /// Whether `--lines` was given.
     pub lines: bool,
     /// Whether `--counters` was given.
@@ -79,24 +83,82 @@ pub struct Pause {
 }
 
 /// A place in the host code.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Site {
     pub file: Option<String>,
     pub line: Option<u32>,
     pub function: Option<String>,
+    /// The program or library; empty for a Python frame.
     pub module: String,
     /// The return address, as the module's file has it.
     pub address: u64,
 }
 
+fn name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+impl Site {
+    /// The function's name. A native one is cut down to its scopes: C++ adds types, templates' arguments and parameters.
+    pub fn short_function(&self) -> Option<String> {
+        let function = self.function.as_deref()?;
+        if self.module.is_empty() || function.starts_with('<') {
+            return Some(function.to_owned());
+        }
+        let (mut short, mut depth) = (String::new(), 0_u32);
+        for character in function.replace("(anonymous namespace)::", "").trim_end_matches(" const").chars() {
+            let is_operator = depth == 0 && short.trim_end_matches(['<', '>', '(', '-']).ends_with("operator");
+            match character {
+                '(' if is_operator && !short.ends_with("operator") => depth += 1,
+                _ if is_operator => short.push(character),
+                '<' | '(' => depth += 1,
+                '>' | ')' => depth = depth.saturating_sub(1),
+                ' ' if depth == 0 => short.clear(),
+                _ if depth == 0 => short.push(character),
+                _ => {}
+            }
+        }
+        Some(if short.is_empty() || short.starts_with(['[', ':']) { function.to_owned() } else { short })
+    }
+
+    /// The site as one frame of a stack: its function, with its line if it has one.
+    pub fn label(&self) -> String {
+        match (self.short_function(), &self.file, self.line) {
+            (Some(function), Some(file), Some(line)) => format!("{function} ({}:{line})", name(file)),
+            (None, Some(file), Some(line)) => format!("{}:{line}", name(file)),
+            (Some(function), ..) => function,
+            (None, ..) => format!("[{}]", name(&self.module)),
+        }
+    }
+}
+
 impl std::fmt::Display for Site {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let name = |path: &'_ str| path.rsplit(['/', '\\']).next().unwrap_or(path).to_owned();
-        match (&self.file, self.line, &self.function) {
+        match (&self.file, self.line, &self.short_function()) {
             (Some(file), Some(line), _) => write!(out, "{}:{line}", name(file)),
+            (.., Some(function)) if self.module.is_empty() => out.write_str(function),
             (.., Some(function)) => write!(out, "{function} in {}", name(&self.module)),
+            _ if self.address == 0 => out.write_str(name(&self.module)),
             _ => write!(out, "{}+{:#x}", name(&self.module), self.address),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_native_functions_name_is_cut_down_to_its_scopes() {
+        for (function, short) in [
+            ("std::vector<int, A<int> > a::smooth<float>(b::vector<float>&, int (*)(int)) const", "a::smooth"),
+            ("(anonymous namespace)::Step::operator()(int)", "Step::operator()"),
+            ("Log::operator<<(int)", "Log::operator<<"),
+            ("main", "main"),
+        ] {
+            let site = Site { function: Some(function.into()), module: "app".into(), ..Site::default() };
+            assert_eq!(site.short_function().unwrap(), short);
         }
     }
 }

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
+use clscope_format::api::Function;
 use clscope_format::record::{Injection, LineTables};
 use serde::Serialize;
 
 use crate::Problem;
 use crate::manifest::Site;
+use crate::stacks::{SeenSites, StackTree};
 use crate::stored;
 
 pub type DeviceId = usize;
@@ -26,13 +28,20 @@ pub struct Run {
     pub queues: Vec<Queue>,
     pub builds: Vec<Build>,
     pub kernels: Vec<Kernel>,
+    /// What sets a kernel apart from the others of its name. It is filled in once the walk has ended.
+    pub variants: BTreeMap<KernelId, String>,
     pub kernel_facts: BTreeMap<(KernelId, DeviceId), KernelFacts>,
     /// The launches that `--time-every` timed. They are filled in once the walk has ended.
     pub samples: BTreeMap<(KernelId, DeviceId), crate::Sample>,
     pub sites: Vec<Site>,
+    pub stacks: StackTree,
+    /// Where each function was seen to be called, with and without a limit on the trace.
+    pub sites_of_functions: BTreeMap<Function, SeenSites>,
+    /// Where each kernel was seen to be launched.
+    pub sites_of_kernels: BTreeMap<KernelId, SeenSites>,
     /// A parent comes before its children.
     pub ranges: Vec<RangeName>,
-    /// Every recorded return address, by launcher and module, as the module's file has it.
+    /// In a trace of format 2 or older, every recorded return address, by launcher and module, as the module's file has it.
     pub return_addresses: BTreeSet<(usize, Arc<str>, u64)>,
     /// Times count from the first launcher's start. This is the last one's end.
     pub end_ns: u64,
@@ -40,6 +49,19 @@ pub struct Run {
     pub is_imported: bool,
     /// Damage, and gaps that the agents reported.
     pub problems: Vec<Problem>,
+}
+
+impl Run {
+    /// A kernel's name, and if several builds have it, what sets this one apart.
+    pub fn display_name(&self, kernel: KernelId) -> String {
+        let name = &self.kernels[kernel].name;
+        self.variants.get(&kernel).map_or_else(|| name.clone(), |variant| format!("{name} [{variant}]"))
+    }
+
+    /// Where most of a kernel's launches came from.
+    pub fn site_of_kernel(&self, kernel: KernelId) -> Option<&Site> {
+        Some(&self.sites[self.sites_of_kernels.get(&kernel)?.commonest()?.0])
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -58,6 +80,8 @@ pub struct Process {
     pub last_ns: u64,
     /// Whether the process's timers, for `--lines`, could not start or had to stop.
     pub lacks_timers: bool,
+    /// The time that its threads spent on taking stacks.
+    pub stacks_ns: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]

@@ -1,4 +1,4 @@
-//! Everything that `record` measures beyond calls and commands: line costs, counters, call sites and captures.
+//! Everything that `record` measures beyond calls and commands: line costs, counters, stacks and captures.
 //!
 //! A [`Request`] says what to measure. [`Live`] runs the back ends' samplers and collectors beside the program. When
 //! that has ended, the [`Pipeline`] chooses a back end for each kernel, runs it in a worker process, and stores the
@@ -8,7 +8,6 @@
 
 mod backends;
 mod calibration;
-mod call_sites;
 mod captures;
 mod counters;
 mod experiment;
@@ -19,9 +18,12 @@ mod pipeline;
 mod replayer;
 mod replays;
 mod request;
+mod source_files;
+mod stacks;
 
 pub use captures::stored::{CaptureFilter, StoredCapture};
 pub use clscope_backend::LineMethod;
+pub use clscope_symbols::OwnCode;
 pub use experiment::run_experiment;
 pub use jobs::JOBS;
 pub use live::{Collected, Live};

@@ -8,16 +8,19 @@ use clscope_analysis::Report;
 use clscope_format::layout;
 use clscope_format::problem::Code;
 use clscope_model::capture::Gathered;
+use clscope_model::host_samples::NativeSamples;
 use clscope_model::profile::Profile;
 use clscope_model::{OpenError, Problem, Progress, Trace};
 use clscope_os::{Environment, write_whole};
+use clscope_symbols::RawStacks;
 use serde::Serialize;
 
 use crate::captures::keep;
 use crate::counters::{self, Spool};
 use crate::replayer::Replayer;
 use crate::replays::Replays;
-use crate::{Collected, LineChoice, LineMethod, Request, calibration, call_sites, lines};
+use crate::source_files::SourceFiles;
+use crate::{Collected, LineChoice, LineMethod, Request, calibration, lines, stacks};
 
 /// Makes the report on a trace, as [`Report::of`] does.
 pub type Summarize = fn(&Trace, Progress<'_>) -> Report;
@@ -71,20 +74,32 @@ pub struct Processed {
 impl Pipeline<'_> {
     pub fn run(&self, collected: Collected) -> Result<Processed, Error> {
         let mut problems = Vec::new();
-        if self.request.call_sites {
-            let (trace, layers) = (self.open()?, self.environment.list(layout::env::LAYERS));
-            let run = self.read(|progress| trace.scan(&mut (), progress))?;
-            problems.extend(call_sites::resolve(&run, &layers, self.launcher));
+        if self.request.call_sites || self.request.samples_stacks {
+            let layers = self.environment.list(layout::env::LAYERS);
+            problems.extend(stacks::resolve(&self.open()?, self.request, &layers, self.launcher));
         }
         let trace = self.open()?;
         let mut profile = match collected.samples {
-            Some(samples) => Some(self.read(|progress| samples.profile(&trace, progress))?),
+            Some(samples) => {
+                let sampled = self.read(|progress| samples.profile_with_stacks(&trace, progress))?;
+                Some(sampled.map(|(profile, native)| {
+                    self.store_host_samples(&trace, &native);
+                    profile
+                }))
+            }
             None => self.request.lines.map(|_| Ok(Profile::default())),
         };
+        let has_lines = profile.is_some() || self.request.counters;
+        let run = has_lines.then(|| self.read(|progress| trace.scan(&mut (), progress))).transpose()?;
+        let mut files =
+            run.as_ref().map(|run| SourceFiles::find(run, &trace.launchers[0].manifest, &self.request.own_code));
         if self.request.needs_captures() {
             let gathered = self.read(|progress| Gathered::from(&trace, progress))?;
             let profile = profile.as_mut().and_then(|profile| profile.as_mut().ok());
-            problems.extend(self.replay(&trace, &gathered, profile, collected.spools));
+            problems.extend(self.replay(&trace, &gathered, profile, collected.spools, files.as_mut()));
+        }
+        if let (Some(Ok(profile)), Some(files)) = (&mut profile, &mut files) {
+            files.name_lines(profile);
         }
         profile.into_iter().for_each(|profile| self.store_result(layout::PROFILE, profile));
 
@@ -132,6 +147,7 @@ impl Pipeline<'_> {
         gathered: &Gathered,
         mut profile: Option<&mut Profile>,
         spools: Option<Vec<Spool>>,
+        files: Option<&mut SourceFiles<'_>>,
     ) -> Vec<Problem> {
         let (request, launcher) = (self.request, &trace.launchers[0]);
         let programs = keep::programs(gathered, launcher);
@@ -153,9 +169,18 @@ impl Pipeline<'_> {
         }
         if let Some(spools) = spools {
             let lines = profile.map_or(&[][..], |profile| &profile.kernels);
-            self.store_result(layout::COUNTERS, Ok(counters::measure(trace, spools, &mut replays, lines, progress)));
+            let mut counters = counters::measure(trace, spools, &mut replays, lines, progress);
+            files.into_iter().for_each(|files| files.name_counters_lines(&mut counters));
+            self.store_result(layout::COUNTERS, Ok(counters));
         }
         keep::wanted(&request.wanted, gathered, programs, launcher)
+    }
+
+    fn store_host_samples(&self, trace: &Trace, native: &NativeSamples) {
+        if !native.samples.is_empty() {
+            let samples = RawStacks::read(trace).host_samples(native, &self.request.own_code);
+            self.store_result(layout::HOST_SAMPLES, Ok(samples));
+        }
     }
 
     fn store_result(&self, file: &str, result: io::Result<impl Serialize>) {

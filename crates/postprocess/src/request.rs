@@ -10,13 +10,20 @@ use clscope_format::layout;
 use clscope_format::problem::Code;
 use clscope_model::{Problem, Severity};
 use clscope_os as os;
+use clscope_symbols::OwnCode;
 
 use crate::backends;
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
+    /// Whether every call gets a stack.
     pub call_sites: bool,
+    /// Whether some calls do.
+    pub samples_stacks: bool,
+    pub own_code: OwnCode,
     pub lines: Option<LineChoice>,
+    /// Whether the program runs already, so that it cannot be sampled, and all line costs come from replays.
+    pub is_attached: bool,
     /// Samples a second, on each core.
     pub sample_rate: Option<u32>,
     pub counters: bool,
@@ -85,6 +92,7 @@ impl Request {
         match self.line_choice() {
             _ if self.counters => Devices::All,
             None | Some(LineChoice::Only(LineMethod::CpuSamples)) => Devices::None,
+            Some(_) if self.is_attached => Devices::All,
             Some(LineChoice::Auto | LineChoice::Only(LineMethod::GpuSamples)) => Devices::Unsampled,
             Some(LineChoice::Only(LineMethod::Counts)) => Devices::All,
         }

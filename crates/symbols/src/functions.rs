@@ -1,4 +1,4 @@
-//! From offsets in a program's or a library's file to the names of its functions.
+//! The names of the functions in a program's or a library's file.
 
 use std::fs::File;
 
@@ -6,28 +6,48 @@ use addr2line::demangle_auto;
 use memmap2::Mmap;
 use object::{Object, ObjectSegment, ObjectSymbol, SymbolKind};
 
-/// The name of the function at each file offset, without its parameters. `None` if the file cannot be read as ELF.
-pub fn function_names(path: &str, offsets: impl IntoIterator<Item = u64>) -> Option<Vec<Option<String>>> {
-    // SAFETY: the program has just been running this file; nothing rewrites such files in place.
-    let bytes = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
-    let elf = object::File::parse(&*bytes).ok()?;
-    let symbols = elf
-        .symbols()
-        .chain(elf.dynamic_symbols())
-        .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
-    let mut symbols: Vec<_> = symbols.collect();
-    symbols.sort_unstable_by_key(ObjectSymbol::address);
+/// An ELF file's functions. A stripped library names only some, so an address must lie within one's size.
+pub(crate) struct Symbols<'a> {
+    elf: &'a object::File<'a>,
+    by_address: Vec<object::Symbol<'a, 'a>>,
+}
 
-    let name = |offset: u64| {
-        let address = elf.segments().find_map(|segment| {
+impl Symbols<'_> {
+    /// `None` if the file cannot be read as ELF.
+    pub fn of<T>(path: &str, read: impl FnOnce(&Symbols<'_>) -> T) -> Option<T> {
+        // SAFETY: the program has just been running this file; nothing rewrites such files in place.
+        let bytes = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
+        let elf = &object::File::parse(&*bytes).ok()?;
+        let is_function = |symbol: &object::Symbol<'_, '_>| symbol.kind() == SymbolKind::Text && symbol.size() > 0;
+        let mut by_address = Vec::from_iter(elf.symbols().chain(elf.dynamic_symbols()).filter(is_function));
+        by_address.sort_unstable_by_key(ObjectSymbol::address);
+        Some(read(&Symbols { elf, by_address }))
+    }
+
+    pub fn has_line_table(&self) -> bool {
+        self.elf.section_by_name(".debug_line").is_some()
+    }
+
+    pub fn name_at(&self, address: u64) -> Option<String> {
+        let symbol = self.by_address[..self.by_address.partition_point(|symbol| symbol.address() <= address)].last()?;
+        let name = symbol.name().ok().filter(|_| address - symbol.address() < symbol.size())?;
+        Some(demangle_auto(name.into(), None).into_owned())
+    }
+
+    pub fn address_of(&self, offset: u64) -> Option<u64> {
+        self.elf.segments().find_map(|segment| {
             let (start, size) = segment.file_range();
             offset.checked_sub(start).filter(|&into| into < size).map(|into| segment.address() + into)
-        })?;
-        let symbol = symbols[..symbols.partition_point(|symbol| symbol.address() <= address)].last()?;
-        let name = symbol.name().ok().filter(|_| address - symbol.address() < symbol.size())?;
-        Some(without_parameters(&demangle_auto(name.into(), None)).to_owned())
-    };
-    Some(offsets.into_iter().map(name).collect())
+        })
+    }
+}
+
+/// The name of the function at each file offset, without its parameters. `None` if the file cannot be read as ELF.
+pub fn function_names(path: &str, offsets: impl IntoIterator<Item = u64>) -> Option<Vec<Option<String>>> {
+    Symbols::of(path, |symbols| {
+        let name = |offset| Some(without_parameters(&symbols.name_at(symbols.address_of(offset)?)?).to_owned());
+        offsets.into_iter().map(name).collect()
+    })
 }
 
 fn without_parameters(name: &str) -> &str {

@@ -132,7 +132,7 @@ fn timings(title: &'static str, rows: &[Row], figures: impl Fn(&Row) -> RowFigur
         let RowFigures { typical, total } = figures(row);
         let [[old, new], [old_total, new_total]] = [&typical, &total].map(|ns| sides(ns, Unit::Ns, each.verdict));
         let has_total = total.old.basis().is_known() || total.new.basis().is_known();
-        let first = cells![shortened(&row.name), old, new];
+        let first = cells![shortened(&row.display_name), old, new];
         let last = cells![
             transition(both(|side| Some(side.count)), Unit::Count),
             transition(both(|side| side.bytes), Unit::Bytes),

@@ -52,7 +52,7 @@ pub fn render(page: &mut Page, profile: &Profile, view: View) {
         for kernel in rest {
             let problem = kernel.problems.iter().find(|problem| problem.severity != Severity::Note);
             table.row([
-                kernel.name.clone(),
+                kernel.shown_name().to_owned(),
                 time(kernel.total_ns),
                 kernel.method.clone().unwrap_or_default(),
                 problem.map(|problem| problem.code.clone()).unwrap_or_default(),
@@ -66,7 +66,7 @@ pub fn render(page: &mut Page, profile: &Profile, view: View) {
 fn headline(page: &mut Page, kernel: &KernelLines) {
     let build = kernel.build.as_ref().map(|build| format!(" (build {build})")).unwrap_or_default();
     let rank = kernel.rank.map(|rank| format!(", in rank {rank}")).unwrap_or_default();
-    page.heading(&format!("{}{build} on {}{rank}", kernel.name, kernel.device));
+    page.heading(&format!("{}{build} on {}{rank}", kernel.shown_name(), kernel.device));
     let each = time(kernel.total_ns.and_then(|ns| ns.checked_div(kernel.dispatches)));
     let mut summary = format!("{} in {}, {each} each.", time(kernel.total_ns), count_of(kernel.dispatches, "dispatch"));
     match (&kernel.method, &kernel.replay, kernel.dispatch) {

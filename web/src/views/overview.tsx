@@ -22,7 +22,9 @@ export function Overview({ summary }: ViewProps) {
     run.killed_by !== null
       ? `killed by ${run.killed_by}`
       : run.exit_code === null
-        ? "no recorded end"
+        ? run.is_excerpt
+          ? "one cell of a notebook"
+          : "no recorded end"
         : `exit status ${run.exit_code}`;
   const devices = report.devices.filter(({ commands }) => commands > 0).map(({ label }) => label);
   const hasTimeline = isKnown(report.figures.wall);

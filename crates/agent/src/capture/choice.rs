@@ -104,7 +104,7 @@ pub fn count(call: &Call<'_>, request: &Request) -> Option<(Counted, Option<Chos
 
 impl Choice {
     pub fn note_size(&mut self, chosen: Chosen, bytes: u64) {
-        chosen.slot.into_iter().for_each(|slot| self.slots[slot as usize] = bytes);
+        chosen.slot.and_then(|slot| self.slots.get_mut(slot as usize)).into_iter().for_each(|size| *size = bytes);
     }
 
     /// Undoes the count of a launch that failed, and so has no number.

@@ -10,7 +10,7 @@ mod store;
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use choice::{Choice, Chosen, Counted};
@@ -33,7 +33,8 @@ type Refused = (Refusal, u64);
 
 #[derive(Default)]
 pub struct Captures {
-    request: OnceLock<Request>,
+    /// The request, and its number.
+    request: Mutex<(Arc<Request>, u8)>,
     objects: Mutex<Objects>,
     choice: Mutex<Choice>,
     begun: AtomicU32,
@@ -74,8 +75,16 @@ fn state() -> &'static Captures {
     &Process::current().captures
 }
 
-fn request(thread: &Thread) -> &'static Request {
-    state().request.get_or_init(|| thread.log().and_then(|log| log.capture_request()).unwrap_or_default())
+/// A new request starts the choice of launches afresh. The launcher has taken the earlier one's files.
+fn request(thread: &Thread) -> Arc<Request> {
+    let mut known = lock(&state().request);
+    if let Some(log) = thread.log().filter(|log| log.capture_request_number() != known.1) {
+        *known = (log.capture_request().unwrap_or_default().into(), log.capture_request_number());
+        *lock(&state().choice) = Choice::default();
+        lock(&state().store).forget_files();
+        lock(&state().pending).iter_mut().for_each(|pending| pending.is_wanted = false);
+    }
+    known.0.clone()
 }
 
 #[inline(always)]
@@ -90,7 +99,7 @@ pub fn before(call: &mut Call<'_>) -> Option<ManuallyDrop<Box<Launch>>> {
     os::unnoticed(|| match call.function {
         clEnqueueNDRangeKernel | clEnqueueTask | clEnqueueNDCountKernelINTEL => {
             settle(call.thread, Patience::Oldest);
-            let (counted, chosen) = choice::count(call, request(call.thread))?;
+            let (counted, chosen) = choice::count(call, &request(call.thread))?;
             let attempt = chosen.map(|chosen| attempt(call, counted.number, chosen));
             Some(ManuallyDrop::new(Box::new(Launch { counted, attempt })))
         }
@@ -209,7 +218,8 @@ fn finish(thread: &Thread, pending: Pending, Copied { contents, duration: copyin
             return Err((Refusal::SvmGraph, 0));
         }
         let superseded = |earlier| end(thread, earlier, &Ending::Superseded);
-        let files = lock(&state().store).keep(log, request(thread).budget, serial, chosen, &contents, superseded)?;
+        let budget = request(thread).budget;
+        let files = lock(&state().store).keep(log, budget, serial, chosen, &contents, superseded)?;
         // Some drivers make the copy before its enqueue returns.
         Ok((files, enqueuing.max(copying) + started.elapsed()))
     });

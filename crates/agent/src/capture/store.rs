@@ -67,6 +67,10 @@ impl Store {
         Ok(Some(files))
     }
 
+    pub fn forget_files(&mut self) {
+        *self = Self { written: self.written, ..Self::default() };
+    }
+
     /// Finds or names a file for each content, and says which are still to be written.
     fn assign<'a>(&mut self, log: &Log, contents: &'a [Vec<u8>]) -> (Vec<u64>, Vec<(u64, &'a [u8])>) {
         let (mut files, mut fresh) = (Vec::new(), Vec::<(u64, &[u8])>::new());

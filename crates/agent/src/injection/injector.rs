@@ -20,7 +20,7 @@ pub use super::environment::repair as before_first_call;
 use crate::dispatch_table::DispatchTable;
 use crate::os::{self, Module};
 use crate::thread::Thread;
-use crate::{callers, hooks};
+use crate::{hooks, stacks};
 
 const GET_PLATFORM_IDS: &CStr = c"clIcdGetPlatformIDsKHR";
 
@@ -53,7 +53,7 @@ pub fn announces(_loader: &Module) -> bool {
 }
 
 fn inject(thread: &Thread) {
-    let (Some(_), Some(loader)) = (thread.log(), callers::calling_module()) else { return };
+    let (Some(_), Some(loader)) = (thread.log(), stacks::calling_module()) else { return };
     // The agent comes last in the list of drivers, so the loader has finished cutting it.
     environment::repair();
     if has_layers(&loader.path()) && agent_is_listed_as_layer() {

@@ -11,7 +11,7 @@ use crate::dispatch_table::DispatchTable;
 use crate::os::Module;
 use crate::process::{Process, keep_for_good};
 use crate::thread::Thread;
-use crate::{callers, hooks, memory};
+use crate::{hooks, memory, stacks};
 
 #[cfg_attr(embedded, unsafe(no_mangle))]
 unsafe extern "system" fn clGetLayerInfo(name: u32, capacity: usize, value: usize, size: usize) -> i32 {
@@ -69,7 +69,7 @@ fn hook_table(thread: &Thread, below: &[usize]) -> Vec<usize> {
     }
 
     // The agent calls through this table from its own thread, whenever the program may unload it.
-    let loader = callers::calling_module();
+    let loader = stacks::calling_module();
     loader.iter().for_each(Module::pin);
     if !loader.as_ref().is_some_and(super::other_way::announces) {
         super::announce(thread, Injection::Layer, loader.as_ref());

@@ -124,6 +124,11 @@ impl Log {
     }
 
     #[inline(always)]
+    pub fn samples_stacks(&self) -> bool {
+        self.control.samples_stacks()
+    }
+
+    #[inline(always)]
     pub fn time_every(&self) -> u32 {
         self.control.time_every()
     }
@@ -150,6 +155,10 @@ impl Log {
             self.stop(&error);
         }
         has_changed
+    }
+
+    pub fn capture_request_number(&self) -> u8 {
+        self.control.capture_request()
     }
 
     pub fn capture_request(&self) -> Option<Request> {

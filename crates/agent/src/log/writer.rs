@@ -30,6 +30,8 @@ pub struct Writer {
     shard: Option<usize>,
     /// Holds one record that no chunk could, such as a large program's source.
     oversized: Vec<u32>,
+    /// What its frames give as their thread, if not the one that writes them.
+    thread: Option<u64>,
 }
 
 impl Writer {
@@ -43,7 +45,13 @@ impl Writer {
             chunk: None,
             shard: None,
             oversized: Vec::new(),
+            thread: None,
         }
+    }
+
+    /// A writer whose stream is no thread's own.
+    pub fn named(thread: u64) -> Self {
+        Self { thread: Some(thread), ..Self::new() }
     }
 
     #[inline(always)]
@@ -135,7 +143,7 @@ impl Writer {
         let sync = log.clock.sync_point();
         let header = self.header.get_or_insert_with(|| Header {
             stream: log.streams.fetch_add(1, Relaxed),
-            thread: os::thread_id(),
+            thread: self.thread.unwrap_or_else(os::thread_id),
             ..Header::default()
         });
         header.start_ticks = if ticks == 0 { sync.ticks } else { ticks };

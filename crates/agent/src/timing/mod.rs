@@ -22,7 +22,7 @@ use clscope_format::record::Untimed;
 use harvest::Reach;
 pub use probe::{Probe, count_when_over};
 pub use queue::{Queue, Queues};
-pub use sweeper::Sweeper;
+pub use sweeper::{Sweeper, take_finished};
 
 use crate::call::Call;
 use crate::driver::{Live, Retained};

@@ -138,16 +138,21 @@ fn sweep(thread: &Thread, queue: &'static Queue, reach: Reach, since_last: Durat
     harvest::queue(thread, queue, reach).found
 }
 
+/// Logs the times of all commands that have finished, and stores the captures that have.
+pub fn take_finished(thread: &Thread) {
+    let queues = Process::current().queues.listed();
+    queues.into_iter().for_each(|queue| _ = harvest::queue(thread, queue, Reach::Everything));
+    capture::settle(thread, Patience::All);
+}
+
 /// The sweep at exit. It takes what has finished, and waits for nothing: a user event may never complete.
 extern "C-unwind" fn last_sweep() {
     // A signal handler may call `exit` in the middle of a call, with our locks or the driver's held.
     let interrupted = Thread::current().inside.get();
     let swept = Thread::enter(|thread| {
-        let process = Process::current();
-        let sweeps = process.sweeper.stop() && !interrupted;
+        let sweeps = Process::current().sweeper.stop() && !interrupted;
         if sweeps {
-            process.queues.listed().into_iter().for_each(|queue| _ = harvest::queue(thread, queue, Reach::Everything));
-            capture::settle(thread, Patience::All);
+            take_finished(thread);
         }
         sweeps
     });

@@ -79,7 +79,9 @@ impl Finding {
 impl Place {
     pub fn of_kernel(row: &KernelRow) -> Self {
         Self {
+            site: row.site.clone(),
             kernel: Some(row.name.clone()),
+            display_name: Some(row.display_name.clone()),
             build: row.build.clone(),
             device: Some(row.device.clone()),
             ..Self::default()

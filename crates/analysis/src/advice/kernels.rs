@@ -101,7 +101,7 @@ impl Kernel<'_> {
             let is_judged = shape.items() / 2 >= lanes.max(size) && (shape.local().is_some() || size < lanes);
             (is_judged && used <= 0.8).then_some(used)
         })?;
-        let (name, size) = (&self.row.name, size_of(&waste.worst.shape));
+        let (name, size) = (&self.row.display_name, size_of(&waste.worst.shape));
         let (message, fix) = match waste.worst.shape.local() {
             Some(_) => (
                 format!("{name} runs in groups of {size}, on a device that runs {lanes} work-items in step."),
@@ -130,7 +130,7 @@ impl Kernel<'_> {
         })?;
         let shape = &waste.worst.shape;
         let in_groups = shape.local().map(|_| format!(" in {}", count_of(groups(shape), "group"))).unwrap_or_default();
-        let (name, items) = (&self.row.name, count_of(shape.items(), "work-item"));
+        let (name, items) = (&self.row.display_name, count_of(shape.items(), "work-item"));
         let message = format!("{name} runs {items}{in_groups}, on a device with {}.", count_of(units, "compute unit"));
         let fix = format!(
             "Split the work among more work-items, in at least {units} groups, or run several such launches at once."
@@ -154,7 +154,7 @@ impl Kernel<'_> {
         let waste = self.waste(Confidence::Possible, |shape| {
             (*shape == main.shape && has_enough_groups).then_some(occupancy / ENOUGH)
         })?;
-        let message = format!("The occupancy of {} is held down by its {}.", self.row.name, limiter.words());
+        let message = format!("The occupancy of {} is held down by its {}.", self.row.display_name, limiter.words());
         let remedy = match limiter {
             Limiter::LocalMemory => "Use less local memory for each work-item.",
             Limiter::GroupSize => "Use larger groups.",
@@ -177,7 +177,7 @@ impl Kernel<'_> {
     fn spills(&self) -> Option<Finding> {
         /// Built-in functions, such as `sin` for a huge argument, spill up to this much on a path seldom taken.
         const HARMLESS_BYTES: u64 = 64;
-        let (resources, name) = (&self.row.resources.resources, &self.row.name);
+        let (resources, name) = (&self.row.resources.resources, &self.row.display_name);
         let total_ns = self.row.total_ns.filter(|&ns| self.scale.matters(ns, Confidence::Possible))?;
         let message = match (resources.spill_bytes, resources.private_bytes) {
             (Some(1..), _) => format!("{name} spills registers to memory."),

@@ -66,7 +66,7 @@ impl Launches {
         if !scale.matters(saving_ns, Confidence::Possible) {
             return Vec::new();
         }
-        let name = &run.kernels[bound[0].1].name;
+        let name = run.display_name(bound[0].1);
         let message = match bound.len() - 1 {
             0 => format!("Launching {name} costs about as much as running it, or more."),
             others => format!(
@@ -76,9 +76,8 @@ impl Launches {
         };
         let fix = "Do more in each launch: a larger global size, a loop inside the kernel, or several kernels fused into one.";
         let places = bound.iter().map(|&(_, kernel, device, sums)| Place {
-            kernel: Some(run.kernels[kernel].name.clone()),
             device: Some(run.devices[device].label.clone()),
-            ..sums.overheads.places(run).swap_remove(0)
+            ..sums.overheads.places(run).swap_remove(0).launching(kernel, run)
         });
         let finding = Finding::new(Rule::LaunchBound, count, message, fix)
             .saving(saving_ns)

@@ -22,7 +22,7 @@ fn finding(fault: Fault, row: &KernelRow, scale: Scale) -> Option<Finding> {
     // The replayed dispatch speaks only for those of its size.
     let saving_ns = (share * row.main_size()?.total_ns? as f64) as u64;
     let worst = lines.first().filter(|_| share >= WORTH_MENDING && scale.matters(saving_ns, Confidence::Possible))?;
-    let (name, line) = (&row.name, worst.line);
+    let (name, line) = (&row.display_name, worst.line);
     let (rule, message, fix) = match fault {
         Fault::Uncoalesced => (
             Rule::UncoalescedAccess,

@@ -14,8 +14,9 @@ pub(super) struct Match<'a>(pub [Vec<Member<'a>>; 2]);
 type Likeness = fn(&KernelKey) -> [Option<&str>; 2];
 
 /// The ways in which kernels can match, from the strictest down.
-const LIKENESSES: [Likeness; 5] = [
+const LIKENESSES: [Likeness; 6] = [
     |key| [key.build.as_deref(), Some(&key.device)],
+    |key| [key.variant.as_deref().or(key.build.as_deref()), Some(&key.device)],
     |key| [key.options.as_deref(), Some(&key.device)],
     |key| [key.build.as_deref(), None],
     |key| [None, Some(&key.device)],
@@ -72,7 +73,7 @@ mod tests {
     fn matched(runs: [&[[&str; 4]]; 2]) -> Vec<String> {
         let kernel = |words: &[&str; 4]| {
             let [name, build, options, device] = words.map(str::to_owned);
-            (KernelKey { name, build: Some(build), options: Some(options), device }, Kernel::default())
+            (KernelKey { name, build: Some(build), options: Some(options), variant: None, device }, Kernel::default())
         };
         let runs = runs.map(|kernels| kernels.iter().map(kernel).collect());
         let builds = |found: &Match<'_>| found.distinct(|key| key.build.as_ref()).map(|side| side.join("+")).join(">");

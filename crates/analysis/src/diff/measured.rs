@@ -47,6 +47,8 @@ pub(super) struct KernelKey {
     pub name: String,
     pub build: Option<String>,
     pub options: Option<String>,
+    /// What sets it apart from the others of its name, in its own run.
+    pub variant: Option<String>,
     /// The device's name and not its label: which of two like devices is `#2` varies from run to run.
     pub device: String,
 }
@@ -215,12 +217,14 @@ impl Measured {
 
 impl KernelKey {
     fn new(kernel: KernelId, device: DeviceId, run: &Run) -> Self {
-        let (kernel, device) = (&run.kernels[kernel], &run.devices[device]);
+        let (variant, kernel, device) =
+            (run.variants.get(&kernel).cloned(), &run.kernels[kernel], &run.devices[device]);
         let build = kernel.build.map(|build| &run.builds[build]);
         Self {
             name: kernel.name.clone(),
             build: build.map(|build| build.id.clone()),
             options: build.map(|build| build.options.clone()),
+            variant,
             device: device.name.clone().unwrap_or_else(|| device.label.clone()),
         }
     }

@@ -15,6 +15,8 @@ use super::measured::{Measured, Timings};
 #[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "ComparedRow"))]
 pub struct Row {
     pub name: String,
+    /// The name, and for a kernel that several builds have, what sets this one apart.
+    pub display_name: String,
     pub old: Option<RowSide>,
     pub new: Option<RowSide>,
     /// The median time of one dispatch, transfer or call. Where sizes vary, the weighted mean of the sizes' medians.
@@ -55,7 +57,8 @@ impl Row {
             let &Timings { count, total_ns, bytes, .. } = side?;
             Some(RowSide { count, total_ns, bytes, builds: Vec::new(), devices: Vec::new() })
         });
-        Self { name: name.to_owned(), old, new, typical_ns, count: Change::counted(old_count, new_count), remarks }
+        let (name, count) = (name.to_owned(), Change::counted(old_count, new_count));
+        Self { display_name: name.clone(), name, old, new, typical_ns, count, remarks }
     }
 }
 
@@ -98,6 +101,10 @@ pub(super) fn kernel_rows(matches: &[Match<'_>]) -> Vec<Row> {
             builds.iter().any(|side| side.len() > 1).then(|| "several builds".to_owned()),
             (uses[found.name()] > 1).then(|| format!("{} on {}", latest(&builds), latest(&devices))),
         ];
+        let variants = latest(&found.distinct(|key| key.variant.as_ref()));
+        if !variants.is_empty() {
+            row.display_name = format!("{} [{variants}]", row.name);
+        }
         row.remarks.splice(0..0, remarks.into_iter().flatten());
         for ((side, builds), devices) in [&mut row.old, &mut row.new].into_iter().zip(builds).zip(devices) {
             if let Some(side) = side {

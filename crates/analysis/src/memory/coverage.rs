@@ -35,13 +35,14 @@ impl Coverage {
             trace.launchers.iter().any(|launcher| launcher.live) || run.processes.iter().any(|process| process.live);
         // A shell passes on the signal that killed its child as 128 and up. Windows' exceptions are negative.
         let was_killed = trace.import.is_none()
-            && manifests().any(|manifest| {
+            && manifests().filter(|manifest| !manifest.is_excerpt).any(|manifest| {
                 manifest.signal.is_some() || manifest.exit_code.is_none_or(|code| !(0..=128).contains(&code))
             });
 
         let all_unknown = (lacks_calls.then_some("Only an .atp file has the calls that create and release objects."))
             .or(is_cut.then_some("Part of the trace is lost, with whatever was released or used there."))
             .or(trace.limit.as_ref().map(|_| "Releases and uses outside the part that is counted are left out."))
+            .or(manifests().any(|it| it.is_excerpt).then_some("Releases and uses outside the cell are left out."))
             .or(is_paused.then_some("Releases and uses went unseen while the recording was paused."));
         Self {
             releases_unknown: all_unknown

@@ -207,10 +207,15 @@ impl Chains {
     /// Also returns the thread that made the last step, and what it did afterwards.
     pub fn finish(mut self, hosts: &mut Hosts, left_out: u64, run: &Run) -> (CriticalPath, Thread, HostInterval) {
         let (chain, thread, ending) = self.longest(hosts, run);
-        let row = |(slot, &kernel): (usize, &KernelId)| {
-            let (kernel, total_ns) = (&run.kernels[kernel], chain.kernels.get(slot));
+        let row = |(slot, &id): (usize, &KernelId)| {
+            let (kernel, total_ns) = (&run.kernels[id], chain.kernels.get(slot));
             let build = kernel.build.map(|build| run.builds[build].id.clone());
-            (total_ns > 0).then(|| PathKernelRow { name: kernel.name.clone(), build, total_ns })
+            (total_ns > 0).then(|| PathKernelRow {
+                name: kernel.name.clone(),
+                display_name: run.display_name(id),
+                build,
+                total_ns,
+            })
         };
         let mut kernels: Vec<_> = self.launched.iter().enumerate().filter_map(row).collect();
         kernels.sort_by_key(|row| Reverse(row.total_ns));

@@ -216,9 +216,9 @@ impl Gaps {
             duration_ns,
             parts: doings.parts,
             longest_call: doings.longest.filter(|(ns, _)| *ns >= duration_ns / 10).map(|(_, function)| function.name()),
-            ended_by: ended_by.map(|(location, kernel)| Place {
-                kernel: kernel.map(|kernel| run.kernels[kernel].name.clone()),
-                ..location.place(run)
+            ended_by: ended_by.map(|(location, kernel)| match kernel {
+                Some(kernel) => location.place(run).launching(kernel, run),
+                None => location.place(run),
             }),
         };
         Idle {

@@ -43,6 +43,7 @@ pub struct CriticalPath {
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct PathKernelRow {
     pub name: String,
+    pub display_name: String,
     pub build: Option<String>,
     pub total_ns: u64,
 }

@@ -7,6 +7,7 @@ use clscope_model::{Problem, Trace, count_of};
 use super::Report;
 use crate::iterations::Iterations;
 use crate::path::Part;
+use crate::summary::STACKS_FIX;
 
 /// A slowdown beyond this is a warning.
 const LARGE_SLOWDOWN: f64 = 1.1;
@@ -42,9 +43,12 @@ impl Report {
         let calibrated = self.busiest_device().and_then(|device| trace.prices_of(device));
         let prices = calibrated.unwrap_or_else(|| Prices::usual(self.busiest_device()));
         let usage = self.usage();
+        // Sampled stacks are mostly those of the start-up, and too few in the loop to count.
+        let stacks_ns = self.overhead.as_ref().filter(|_| !self.run.sampled_stacks).map_or(0, |it| it.stacks_ns);
+        let stack_ns = stacks_ns as f64 / self.totals.calls.max(1) as f64;
         let Some(iterations) = &mut self.iterations else { return };
         let steady_ns = (iterations.end_ns - iterations.steady_from_ns).min(self.wall.total_ns - self.wall.paused_ns);
-        let calls_ns = usage.calls * iterations.commands_in_each() as f64 * Prices::CALL_NS;
+        let calls_ns = usage.calls * iterations.commands_in_each() as f64 * (Prices::CALL_NS + stack_ns);
         let added =
             if self.overhead.is_some() { added(iterations, &prices, &usage, calls_ns, steady_ns) } else { None };
         let added_ns = added.as_ref().map_or(0.0, |added| added.total_ns / iterations.steady_count() as f64);
@@ -73,7 +77,11 @@ impl Report {
             // It says more than the note about the whole run does.
             self.problems.retain(|problem| !problem.is(Code::Overhead));
             self.leave_out(added.total_ns as u64);
-            self.add_problems(slowdown_problem(slowdown, &added, calibrated.is_some(), trace));
+            let mut problem = slowdown_problem(slowdown, &added, calibrated.is_some(), trace);
+            if let Some(problem) = problem.as_mut().filter(|_| stacks_ns as f64 > added.total_ns / 2.0) {
+                problem.fix = STACKS_FIX.to_owned();
+            }
+            self.add_problems(problem);
         }
     }
 

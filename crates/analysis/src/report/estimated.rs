@@ -33,7 +33,7 @@ impl Report {
         let estimated = || self.kernels.iter().filter(|row| row.estimated);
         let variance: Option<f64> = estimated().map(|row| Some((row.error_ns? as f64).powi(2))).sum();
         let too_few = estimated().filter(|row| row.error_ns.is_none());
-        let too_few = too_few.map(|row| format!("{}: too few were timed to give an error", row.name));
+        let too_few = too_few.map(|row| format!("{}: too few were timed to give an error", row.display_name));
         let left_out = self.transfers.iter().filter(|row| row.unestimated > 0);
         let left_out = left_out
             .map(|row| format!("left out, since none like them was timed: {}", count_of(row.unestimated, row.kind)));

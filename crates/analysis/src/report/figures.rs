@@ -6,7 +6,9 @@ use clscope_model::counters::{Source, Value};
 use clscope_model::{Basis, Marked};
 use serde::Serialize;
 
-use super::rows::{Cluster, DeviceRow, KernelRow, Overhead, RangeRow, RankRow, SiteRow, TransferRow};
+use super::rows::{
+    Cluster, Cost, DeviceRow, HostLineRow, KernelRow, Overhead, RangeRow, RankRow, SiteRow, TransferRow,
+};
 use super::{ProcessRow, Report};
 use crate::advice::Finding;
 use crate::counters::{CounterColumns, Roofline};
@@ -39,7 +41,7 @@ figures! {
         total_ns: u64, kernels_ns: u64, transfers_ns: u64, builds_ns: u64, waiting_ns: u64, idle_ns: u64, paused_ns: u64
     }
     /// The figures of [`Overhead`].
-    OverheadFigures { total_ns: u64, calls_ns: u64, timing_ns: u64, capture_ns: u64, share: f64, slowdown: f64 }
+    OverheadFigures { total_ns: u64, calls_ns: u64, timing_ns: u64, capture_ns: u64, stacks_ns: u64, share: f64, slowdown: f64 }
     /// The figures of [`Iterations`].
     IterationFigures { idle_share: f64, alone_ns: u64 }
     /// The figures of a [`Typical`] iteration.
@@ -56,8 +58,8 @@ figures! {
     GroupFigures { kernel_ns: u64 }
     /// The figures of a [`Cluster`].
     ClusterFigures { imbalance: f64 }
-    /// The figures of a [`SiteRow`].
-    SiteFigures { device_ns: u64 }
+    /// The figures of a [`SiteRow`] or a [`HostLineRow`].
+    SiteFigures { count: u64, total_ns: u64, waiting_ns: u64, device_ns: u64, bytes: u64 }
     /// The figures of a [`Finding`].
     FindingFigures { saving_ns: u64 }
     /// The figures of a [`Roofline`].
@@ -190,8 +192,34 @@ impl Report {
     }
 
     pub fn site_figures(&self, row: &SiteRow) -> SiteFigures {
-        let basis = self.launches_basis(row.kernel.is_some() || self.transfers.iter().any(|row| row.estimated));
-        SiteFigures { device_ns: basis.of_optional(row.cost.device_ns, "The calls have no timed command.") }
+        self.cost_figures(&row.cost, row.kernel.is_some() || self.transfers.iter().any(|row| row.estimated))
+    }
+
+    pub fn host_line_figures(&self, row: &HostLineRow) -> SiteFigures {
+        self.cost_figures(&row.cost, true)
+    }
+
+    fn cost_figures(&self, cost: &Cost, may_include_untimed: bool) -> SiteFigures {
+        // Where all stacks of like calls agree on one site, there is no spread to give an error by.
+        let basis = |value: Option<u64>, variance: f64| match value {
+            _ if !cost.estimated => Basis::Measured,
+            Some(value @ 1..) if variance > 0.0 => {
+                Basis::Estimated { error: Some(1.96 * variance.sqrt() / value as f64) }
+            }
+            _ => Basis::Sampled,
+        };
+        let [count, total, waiting, device, bytes] = cost.variances;
+        let device = match basis(cost.device_ns, device) {
+            basis if basis.is_estimated() || !self.launches_basis(may_include_untimed).is_estimated() => basis,
+            _ => Basis::ESTIMATED,
+        };
+        SiteFigures {
+            count: basis(Some(cost.count), count).of(cost.count),
+            total_ns: basis(cost.total_ns, total).of_optional(cost.total_ns, "None of the calls returned."),
+            waiting_ns: basis(cost.waiting_ns, waiting).of_optional(cost.waiting_ns, "None of the calls blocks."),
+            device_ns: device.of_optional(cost.device_ns, "The calls have no timed command."),
+            bytes: basis(cost.bytes, bytes).of_optional(cost.bytes, "The calls move no bytes."),
+        }
     }
 
     pub fn memory_figures(&self) -> MemoryFigures {
@@ -224,6 +252,7 @@ impl Overhead {
             calls_ns: Basis::ESTIMATED.of(self.calls_ns),
             timing_ns: Basis::ESTIMATED.of(self.timing_ns),
             capture_ns: Basis::Measured.of(self.capture_ns),
+            stacks_ns: Basis::Measured.of(self.stacks_ns),
             share: Basis::ESTIMATED.of(self.share),
             slowdown: if self.slowdown_measured { Basis::Sampled } else { Basis::ESTIMATED }
                 .of_optional(self.slowdown, "The program has no loop."),

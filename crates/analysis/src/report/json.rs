@@ -37,6 +37,7 @@ pub struct ReportJson<'a> {
     calls: &'a [CallRow],
     failed_calls: &'a [FailedCallRow],
     call_sites: Vec<WithFigures<'a, SiteRow, SiteFigures>>,
+    host_lines: Vec<WithFigures<'a, HostLineRow, SiteFigures>>,
     hotspots: Vec<WithFigures<'a, PartRow, CpuFigures>>,
     memory: WithFigures<'a, Memory, MemoryFigures>,
     critical_path: &'a CriticalPath,
@@ -80,7 +81,7 @@ impl Serialize for Report {
         #[rustfmt::skip]
         let Self {
             schema, run, totals, limit, iterations, wall, overhead, processes, cluster, ranges, devices, kernels, transfers, builds, calls,
-            failed_calls, call_sites, hotspots, memory, critical_path, idle, advice, problems,
+            failed_calls, call_sites, host_lines, hotspots, memory, critical_path, idle, advice, problems,
         } = self;
         let json = ReportJson {
             schema: *schema,
@@ -102,6 +103,7 @@ impl Serialize for Report {
             calls,
             failed_calls,
             call_sites: each_with_figures(call_sites, |row| self.site_figures(row)),
+            host_lines: each_with_figures(host_lines, |row| self.host_line_figures(row)),
             hotspots: each_with_figures(hotspots, PartRow::figures),
             memory: with_figures(memory, self.memory_figures()),
             critical_path,

@@ -55,6 +55,7 @@ pub struct Report {
     pub calls: Vec<CallRow>,
     pub failed_calls: Vec<FailedCallRow>,
     pub call_sites: Vec<SiteRow>,
+    pub host_lines: Vec<HostLineRow>,
     /// The parts of CPU time, with `--lines`.
     pub hotspots: Vec<PartRow>,
     pub memory: Memory,
@@ -82,6 +83,10 @@ pub struct RunRow {
     pub recorder: String,
     /// Whether `clscope lines` has anything to show.
     pub has_lines: bool,
+    /// Whether the run is a notebook's cell, whose process went on.
+    pub is_excerpt: bool,
+    /// Whether a sample of the calls got stacks, rather than all or none.
+    pub sampled_stacks: bool,
     /// What the files cover, if the run was imported from AMD's profiler.
     pub imported: Option<Coverage>,
 }
@@ -206,6 +211,8 @@ impl RunRow {
             working_directory: manifest.working_directory.clone(),
             recorder: manifest.writer.clone(),
             has_lines: false,
+            is_excerpt: manifest.is_excerpt,
+            sampled_stacks: manifests().any(|manifest| manifest.sampled_stacks),
             imported: None,
         }
     }

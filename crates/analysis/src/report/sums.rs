@@ -114,6 +114,7 @@ impl<'a> Sums<'a> {
                 loaders: process.loaders.iter().map(loader_row).collect(),
             })
             .collect();
+        let (call_sites, host_lines) = self.sites.rows(run);
         let mut report = Report {
             schema: SCHEMA,
             run: RunRow::new(trace, processes.len()),
@@ -134,7 +135,8 @@ impl<'a> Sums<'a> {
             builds: self.builds.rows(run),
             calls: self.calls.rows(),
             failed_calls: self.calls.failed_rows(),
-            call_sites: self.sites.rows(run),
+            call_sites,
+            host_lines,
             hotspots: Vec::new(),
             memory: self.ledger.summary(trace, run),
             critical_path,

@@ -28,11 +28,13 @@ impl Builds {
                 total_ns,
                 failed: build.failed,
                 kernels: Vec::new(),
+                variant: None,
             })
             .collect();
-        for kernel in &run.kernels {
+        for (id, kernel) in run.kernels.iter().enumerate() {
             if let Some(row) = kernel.build.and_then(|build| rows.get_mut(build)) {
                 row.kernels.push(kernel.name.clone());
+                row.variant = row.variant.take().or_else(|| run.variants.get(&id).cloned());
             }
         }
         rows.sort_by_key(|row| Reverse(row.total_ns));

@@ -59,8 +59,12 @@ impl Kernels {
             let mut sizes = tally.sizes;
             sizes.sort_by_key(|size| (Reverse(size.count), size.shape, size.local_argument_bytes));
             let facts = run.kernel_facts.get(&(kernel, device)).copied().unwrap_or_default();
+            let sites = run.sites_of_kernels.get(&kernel);
             let mut row = KernelRow {
                 name: run.kernels[kernel].name.clone(),
+                display_name: run.display_name(kernel),
+                site: run.site_of_kernel(kernel).cloned(),
+                other_sites: sites.map_or(0, |sites| sites.iter().count().saturating_sub(1)),
                 build: run.kernels[kernel].build.map(|build| run.builds[build].id.clone()),
                 device: run.devices[device].label.clone(),
                 count: tally.count,

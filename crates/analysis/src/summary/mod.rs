@@ -17,7 +17,7 @@ pub(crate) use calls::Calls;
 pub(crate) use clscope_model::entry;
 pub(crate) use durations::Durations;
 pub(crate) use kernels::Kernels;
-pub(crate) use overhead::Costs;
+pub(crate) use overhead::{Costs, STACKS_FIX};
 pub(crate) use ranges::Ranges;
 pub(crate) use ranks::Ranks;
 pub(crate) use sites::Sites;
@@ -26,8 +26,8 @@ pub(crate) use timeline::Timeline;
 pub(crate) use transfers::Transfers;
 
 pub use crate::report::rows::{
-    BuildRow, CallRow, Cluster, Cost, DeviceRow, FailedCallRow, KernelRow, LimitRow, Load, Overhead, RangeKernel,
-    RangeRow, RankRow, SiteRow, SizeRow, TransferRow, Wall,
+    BuildRow, CallRow, Cluster, Cost, DeviceRow, FailedCallRow, HostLineRow, KernelRow, LimitRow, Load, Overhead,
+    RangeKernel, RangeRow, RankRow, SiteRow, SizeRow, TransferRow, Wall,
 };
 
 /// Adds to a sum that is unknown until it has a term. A damaged trace can hold any number.

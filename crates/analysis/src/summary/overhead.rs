@@ -11,6 +11,8 @@ use crate::report::rows::Overhead;
 /// A share and a time that make it worth a note.
 const LEAST_SHARE: f64 = 0.05;
 const LEAST_NS: u64 = 20_000_000;
+pub(crate) const STACKS_FIX: &str =
+    "Record without --call-sites, which leaves a sample of the stacks; or with --no-stacks.";
 
 #[derive(Clone, Default)]
 struct Paid {
@@ -72,12 +74,16 @@ impl Costs {
             (all.calls_ns, all.timing_ns) = (all.calls_ns + calls_ns, all.timing_ns + timing_ns);
             all.capture_ns = all.capture_ns.saturating_add(capture_ns);
             launches_ns += timing_ns / paid.timed.max(1) * paid.timed_launches;
-            most_ns = (calls_ns + timing_ns + capture_ns).max(most_ns);
+            let stacks_ns = process.stacks_ns.min(wall_ns);
+            all.stacks_ns = all.stacks_ns.saturating_add(stacks_ns);
+            most_ns = (calls_ns + timing_ns).saturating_add(capture_ns).saturating_add(stacks_ns).max(most_ns);
         }
-        all.total_ns = (all.calls_ns + all.timing_ns).saturating_add(all.capture_ns);
+        all.total_ns = (all.calls_ns + all.timing_ns).saturating_add(all.capture_ns).saturating_add(all.stacks_ns);
         all.share = (most_ns as f64 / wall_ns.max(1) as f64).min(1.0);
 
-        let (ns, what, fix) = if launches_ns > all.calls_ns {
+        let (ns, what, fix) = if all.stacks_ns > launches_ns.max(all.calls_ns) {
+            (all.stacks_ns, "Taking stacks", STACKS_FIX)
+        } else if launches_ns > all.calls_ns {
             (
                 launches_ns,
                 "Timing every launch",

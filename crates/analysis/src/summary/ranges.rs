@@ -92,6 +92,7 @@ fn row(id: RangeId, sums: &Sums, run: &Run) -> RangeRow {
     kernels.sort_by_key(|(_, (_, ns))| Reverse(*ns));
     let listed = |(&kernel, &(count, total_ns)): (&KernelId, &(u64, u64))| RangeKernel {
         name: run.kernels[kernel].name.clone(),
+        display_name: run.display_name(kernel),
         count,
         total_ns,
     };

@@ -8,6 +8,7 @@ use clscope_symbols::Image;
 use rustc_hash::FxHashMap;
 
 use crate::Samples;
+use crate::hotspots::HostTally;
 use crate::sampler::{Located, Location, ModuleKind};
 
 /// Dispatches of one kernel that are closer than this are kept as one stretch.
@@ -82,8 +83,7 @@ pub struct Count {
 pub struct Tally {
     /// The hits of each row.
     pub kernels: Vec<FxHashMap<Hit, Count>>,
-    /// The host's sampling periods, by where they were spent and on whose behalf.
-    pub host: FxHashMap<(Location, Location), u64>,
+    pub host: HostTally,
 }
 
 impl Visitor for Recorded {
@@ -146,7 +146,7 @@ impl Recorded {
                 stretch.reach
             });
         }
-        let mut tally = Tally { kernels: vec![FxHashMap::default(); self.rows.len()], host: FxHashMap::default() };
+        let mut tally = Tally { kernels: vec![FxHashMap::default(); self.rows.len()], host: HostTally::default() };
         samples.for_each(|sample, module| {
             // One id is several processes after an `exec`.
             let mut processes =
@@ -161,7 +161,7 @@ impl Recorded {
                     let count = tally.kernels[row].entry(hit).or_default();
                     (count.samples, count.periods) = (count.samples + 1, count.periods + u64::from(sample.periods));
                 }
-                None => *tally.host.entry((sample.at, sample.owner)).or_default() += u64::from(sample.periods),
+                None => tally.host.add(Located { ns: trace_ns(sample.ns), ..*sample }),
             }
         })?;
         Ok(tally)

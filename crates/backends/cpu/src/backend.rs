@@ -76,6 +76,15 @@ impl clscope_backend::Samples for Samples {
     fn profile(self: Box<Self>, trace: &Trace, progress: Progress<'_>) -> io::Result<Profile> {
         crate::profile(trace, *self, progress)
     }
+
+    #[cfg(unix)]
+    fn profile_with_stacks(
+        self: Box<Self>,
+        trace: &Trace,
+        progress: Progress<'_>,
+    ) -> io::Result<(Profile, clscope_model::host_samples::NativeSamples)> {
+        crate::profile::with_stacks(trace, *self, progress)
+    }
 }
 
 fn no_live_counters(cause: String) -> Problem {

@@ -64,7 +64,8 @@ pub fn lines(
     let mut sources = Sources::new(&parts, Path::new(&context.manifest.working_directory));
     let placed: Vec<_> = hits.iter().map(|(hit, &count)| place(hit, count, &mut sources, context)).collect();
     let (instructions, is_borrowed) = hot_instructions(hits, &mut sources, context);
-    hotspots.extend(placed.iter().map(|placed| hotspot(&kernel.name, placed, &sources.files, samples.period_ns)));
+    let names = [&*run.display_name(row.kernel), &identity.name];
+    hotspots.extend(placed.iter().map(|placed| hotspot(names, placed, &sources.files, samples.period_ns)));
 
     let mut table = Table::new(&sources.files);
     placed
@@ -171,11 +172,12 @@ fn only_statement(name: &str, files: &[SourceFile]) -> Option<Frame> {
     lines.first().copied().filter(|_| lines.len() == 1)
 }
 
-fn hotspot(kernel: &str, placed: &Placed, files: &[SourceFile], period_ns: u64) -> Hotspot {
+fn hotspot([display_name, kernel]: [&str; 2], placed: &Placed, files: &[SourceFile], period_ns: u64) -> Hotspot {
     let function = |frame: &Frame| Some(files[frame.file].outline.function_at(frame.line)?.function.clone());
     let mut stack: Vec<_> =
         std::iter::once(kernel.to_owned()).chain(placed.stack.iter().rev().filter_map(function)).collect();
     stack.dedup();
+    stack[0] = display_name.to_owned();
     let file_name = |frame: &Frame| Path::new(&files[frame.file].name).file_name().unwrap_or_default().display();
     stack.push(
         placed

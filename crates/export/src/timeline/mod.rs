@@ -4,7 +4,10 @@ mod chrome;
 mod events;
 mod perfetto;
 mod rows;
+mod svg;
 mod tracks;
+
+pub use svg::svg;
 
 use std::fs::File;
 use std::io::{self, BufWriter};

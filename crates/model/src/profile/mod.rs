@@ -35,6 +35,9 @@ pub struct Profile {
 #[serde(default, remote = "Self")]
 pub struct KernelLines {
     pub name: String,
+    /// The name, and if several builds have it, what sets this one apart. Traces up to format 2 lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub display_name: Option<String>,
     pub build: Option<String>,
     pub device: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -68,6 +71,10 @@ pub struct KernelLines {
 }
 
 impl KernelLines {
+    pub fn shown_name(&self) -> &str {
+        self.display_name.as_ref().unwrap_or(&self.name)
+    }
+
     pub fn is_same_kernel(&self, other: &Self) -> bool {
         (&self.name, &self.build, &self.device) == (&other.name, &other.build, &other.device)
     }
@@ -101,6 +108,9 @@ pub struct Cost {
 pub struct Line {
     pub file: String,
     pub line: u32,
+    /// If the line is named by the file that it was read from, its number in the source that the driver was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_line: Option<u32>,
     pub text: String,
     /// The line's cost without the functions that it calls, other than built-in ones.
     #[serde(flatten)]

@@ -1,6 +1,7 @@
 //! The trace folder. It may come from a stranger, so only plain files inside it are ever opened.
 
 mod cursor;
+mod excerpt;
 mod log;
 mod lookup;
 mod merge;
@@ -8,6 +9,7 @@ mod pauses;
 mod ranks;
 mod routines;
 mod runs;
+mod stack_records;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -15,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use clscope_format::frame::Header;
 use clscope_format::problem::Code;
-use clscope_format::{VERSION, layout};
+use clscope_format::{VERSION, layout, stack};
 pub(crate) use cursor::Cursor;
 pub(crate) use log::{Frame, Log};
 pub use lookup::{FrameId, StoredCall};
@@ -31,9 +33,11 @@ use crate::calibration::Calibration;
 use crate::capture::Captures;
 use crate::clock::HostClock;
 use crate::counters::Counters;
+use crate::host_samples::HostSamples;
 use crate::import::Import;
 use crate::manifest::{Manifest, Site};
 use crate::profile::Profile;
+use crate::stacks::StoredStacks;
 use crate::{Limit, Problem};
 
 /// The size of the largest JSON file that is read, far above any real manifest, list of call sites or profile.
@@ -62,7 +66,9 @@ pub struct Launcher {
     /// Whether the launcher is still running.
     pub live: bool,
     pub(crate) clock: HostClock,
+    /// The sites of return addresses, in an imported trace or one of format 2 or older.
     pub(crate) sites: Vec<Site>,
+    pub(crate) stacks: StoredStacks,
 }
 
 impl Launcher {
@@ -80,6 +86,11 @@ impl Launcher {
     /// The line costs that `--lines` found, if it was given and the launcher got as far as storing them.
     pub fn profile(&self) -> Result<Option<Profile>, Problem> {
         self.stored(layout::PROFILE)
+    }
+
+    /// The host's sampled stacks, if `--lines` took any.
+    pub fn host_samples(&self) -> Result<Option<HostSamples>, Problem> {
+        self.stored(layout::HOST_SAMPLES)
     }
 
     /// The captures that `--capture` kept, if the launcher got as far as storing their list.
@@ -125,6 +136,8 @@ pub struct Trace {
     pub(crate) logs: Vec<Log>,
     /// The frames of all logs, in order of their start.
     pub(crate) frames: Vec<Frame>,
+    /// The frames that hold raw stacks, which are not among those.
+    stack_frames: Vec<Frame>,
     /// The faults in the trace's files, a line for each.
     pub(crate) damage: Vec<String>,
     pub(crate) prepass: crate::walk::Prepass,
@@ -190,7 +203,14 @@ impl Trace {
         frames.sort_by_key(|frame| (frame.start_ns, frame.log, frame.header.stream, frame.header.sequence));
         let processes = frames.iter().map(|frame| frame.log + 1).max().unwrap_or(0);
         Self {
-            launchers: vec![Launcher { folder: PathBuf::new(), manifest, live: false, clock, sites }],
+            launchers: vec![Launcher {
+                folder: PathBuf::new(),
+                manifest,
+                live: false,
+                clock,
+                sites,
+                stacks: StoredStacks::default(),
+            }],
             import: Some(import),
             logs: (0..processes).map(|_| Log::new(0, PathBuf::new())).collect(),
             frames,
@@ -273,18 +293,23 @@ impl Trace {
             self.logs.push(log);
         }
 
+        let holds_stacks = |frame: &mut Frame| frame.header.thread == stack::STREAM_THREAD;
+        self.stack_frames.extend(self.frames.extract_if(first_frame.., holds_stacks));
         let frames = &mut self.frames[first_frame..];
         let moments = frames.iter().map(|frame| frame.header.sync.into()).chain(manifest.start).chain(manifest.end);
         let clock = HostClock::fit(moments, start_ns);
         frames.iter_mut().for_each(|frame| frame.start_ns = clock.ns(frame.header.start_ticks));
 
-        let sites = read_json(&folder.join(layout::CALL_SITES)).unwrap_or_else(|error| {
-            if error.kind() != io::ErrorKind::NotFound {
-                self.damage.push(format!("{}: {error}", layout::CALL_SITES));
-            }
-            Vec::new()
-        });
-        self.launchers.push(Launcher { folder, manifest, live, clock, sites });
+        let (sites, stacks) =
+            (self.read_optional(&folder, layout::CALL_SITES), self.read_optional(&folder, layout::STACKS));
+        self.launchers.push(Launcher { folder, manifest, live, clock, sites, stacks });
+    }
+
+    fn read_optional<T: DeserializeOwned + Default>(&mut self, folder: &Path, name: &str) -> T {
+        read_json(&folder.join(name)).unwrap_or_else(|error| {
+            self.damage.extend((error.kind() != io::ErrorKind::NotFound).then(|| format!("{name}: {error}")));
+            T::default()
+        })
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use clscope_format::api::{Function, Role};
 use rustc_hash::FxHashMap;
 
 use super::programs::Digest;
 use super::templates::Templates;
 use crate::manifest::Site;
-use crate::{Build, BuildId, Device, DeviceId, Kernel, KernelId, Run, SiteId, Trace};
+use crate::stacks::Sightings;
+use crate::{Build, BuildId, CallStack, Device, DeviceId, Kernel, KernelId, Run, SiteId, StackId, Trace};
 
 #[derive(Default)]
 pub struct Catalog {
@@ -23,6 +25,8 @@ pub struct Catalog {
     kernels: FxHashMap<Kernel, KernelId>,
     /// The call sites, by launcher, module and return address.
     sites: FxHashMap<(usize, Arc<str>, u64), SiteId>,
+    /// By process and its own number for a stack, the stack and its site.
+    stacks: Vec<Vec<Option<(StackId, SiteId)>>>,
     clocks: usize,
 }
 
@@ -39,17 +43,28 @@ impl Catalog {
     pub fn new(trace: &Trace) -> Self {
         let mut catalog = Self::default();
         catalog.run.is_imported = trace.import.is_some();
-        let mut places = FxHashMap::default();
+        let (mut places, mut first_stacks) = (FxHashMap::default(), Vec::new());
+        let mut id_of = |site: &Site, run: &mut Run| {
+            // One line can be compiled into many calls, in many binaries.
+            let is_line = site.line.is_some();
+            let place = if is_line { Site { address: 0, module: String::new(), ..site.clone() } } else { site.clone() };
+            *places.entry(place).or_insert_with(|| push(&mut run.sites, site.clone()))
+        };
         for (index, launcher) in trace.launchers.iter().enumerate() {
             catalog.hosts.push(trace.device_suffix(launcher));
+            first_stacks.push(catalog.run.stacks.append(&launcher.stacks.tree));
             for site in &launcher.sites {
-                // One line can be compiled into many calls, in many binaries.
-                let is_line = site.line.is_some();
-                let place =
-                    if is_line { Site { address: 0, module: String::new(), ..site.clone() } } else { site.clone() };
-                let id = *places.entry(place).or_insert_with(|| push(&mut catalog.run.sites, site.clone()));
-                catalog.sites.insert((index, site.module.as_str().into(), site.address), id);
+                catalog.sites.insert((index, site.module.as_str().into(), site.address), id_of(site, &mut catalog.run));
             }
+        }
+        for log in &trace.logs {
+            let (stored, first) = (&trace.launchers[log.launcher].stacks, first_stacks[log.launcher]);
+            let stacks = stored.logs.get(&log.name()).into_iter().flatten().map(|&stack| {
+                let (id, site) = stack.filter(|&(id, _)| id < stored.tree.nodes.len())?;
+                Some((first + id, id_of(stored.tree.frames.get(site)?, &mut catalog.run)))
+            });
+            let stacks = stacks.collect();
+            catalog.stacks.push(stacks);
         }
         catalog
     }
@@ -80,6 +95,20 @@ impl Catalog {
 
     pub fn kernel(&mut self, kernel: Kernel) -> KernelId {
         *self.kernels.entry(kernel).or_insert_with_key(|kernel| push(&mut self.run.kernels, kernel.clone()))
+    }
+
+    #[inline]
+    pub fn stack(&self, process: usize, number: u32) -> Option<(StackId, SiteId)> {
+        *self.stacks[process].get(number as usize)?
+    }
+
+    /// Notes where a call was made. `kernel` is the one that it takes.
+    pub fn see_site(&mut self, function: Function, kernel: Option<KernelId>, site: SiteId, stack: Option<CallStack>) {
+        let sighting = Sightings { stacks: 1, calls: stack.map_or(1, |stack| stack.weight.into()) };
+        self.run.sites_of_functions.entry(function).or_default().add(site, sighting);
+        if let Some(kernel) = kernel.filter(|_| matches!(function.spec().role, Role::Enqueue(_))) {
+            self.run.sites_of_kernels.entry(kernel).or_default().add(site, sighting);
+        }
     }
 
     pub fn site(&mut self, launcher: usize, module: &Arc<str>, address: u64) -> Option<SiteId> {

@@ -41,7 +41,7 @@ use transfers::Transfers;
 pub use visitor::{Both, Visitor};
 
 use crate::store::{self, Cursor, FrameId, Merge, Next};
-use crate::{BuildId, Call, CodeChange, Finish, MarkedRange, Process, RangeId, Run, SiteId, Trace};
+use crate::{BuildId, Call, CallStack, CodeChange, Finish, MarkedRange, Process, RangeId, Run, SiteId, Trace};
 
 /// Records between one [`Visitor::watermark`] and the next.
 const BLOCK: u64 = 1 << 14;
@@ -78,6 +78,7 @@ struct OpenCall {
     repeats: u64,
     is_timed: bool,
     site: Option<SiteId>,
+    stack: Option<CallStack>,
     range: Option<RangeId>,
     build: Option<BuildId>,
     arguments: Arguments,
@@ -93,6 +94,7 @@ impl OpenCall {
             repeats: 1,
             is_timed: true,
             site: None,
+            stack: None,
             range: None,
             build: None,
             arguments,
@@ -101,7 +103,8 @@ impl OpenCall {
 
     #[inline]
     fn view<'a>(&'a self, process: usize, thread: u64, objects: &'a Objects, finish: Option<Finish>) -> Call<'a> {
-        let Self { index, function, start_ns, hidden, repeats, is_timed, site, range, build, ref arguments } = *self;
+        let Self { index, function, start_ns, hidden, repeats, is_timed, site, stack, range, build, ref arguments } =
+            *self;
         Call {
             index,
             process,
@@ -113,6 +116,7 @@ impl OpenCall {
             repeats,
             is_timed,
             site,
+            stack,
             range,
             build,
             arguments,
@@ -214,6 +218,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         if let Pass::Walk { placer, .. } = self.pass {
             placer.complete(&mut run);
         }
+        run.variants = crate::variants::of(&run);
         let launchers_ends =
             self.trace.launchers.iter().filter_map(|launcher| Some(launcher.ns(launcher.manifest.end?.ticks)));
         run.end_ns = run.processes.iter().map(|process| process.last_ns).chain(launchers_ends).max().unwrap_or(0);
@@ -251,8 +256,8 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 }
                 let call = &mut thread.stack[thread.depth];
                 call.arguments.read_inputs(function, decoder)?;
-                (call.index, call.function, call.start_ns, call.hidden, call.site, call.range) =
-                    (self.calls, function, ns, false, None, thread.ranges.innermost());
+                (call.index, call.function, call.start_ns, call.hidden, call.site, call.stack, call.range) =
+                    (self.calls, function, ns, false, None, None, thread.ranges.innermost());
                 if let Some(import) = &self.trace.import {
                     call.repeats = import.repeats.get(&(thread.id, ns)).copied().unwrap_or(1);
                     call.is_timed = ns < import.untimed_from_ns;
@@ -343,8 +348,10 @@ impl<'a, V: Visitor> Walk<'a, V> {
             }
             Tag::Hidden => innermost.into_iter().for_each(|innermost| thread.stack[innermost].hidden = true),
             Tag::Callers => {
-                let site = process.sites.read(decoder, self.trace.logs[process_index].launcher, &mut self.catalog)?;
-                innermost.into_iter().for_each(|innermost| thread.stack[innermost].site = site);
+                let callers = process.sites.read(decoder, process_index, &mut self.catalog)?;
+                if let Some(call) = innermost.map(|innermost| &mut thread.stack[innermost]) {
+                    (call.site, call.stack) = callers;
+                }
             }
         }
         Ok(())
@@ -370,7 +377,11 @@ impl<'a, V: Visitor> Walk<'a, V> {
             objects.apply(call, finish, process, &mut self.catalog);
             objects.show_bindings(self.visitor, process, (finish.end_ns, call.index));
         }
-        self.visitor.call(&call.view(process, thread.id, objects, finish), &self.catalog.run);
+        let view = call.view(process, thread.id, objects, finish);
+        if let Some(site) = view.site {
+            self.catalog.see_site(view.function, view.kernel().and_then(|kernel| kernel.id), site, view.stack);
+        }
+        self.visitor.call(&view, &self.catalog.run);
         if let Some(finish) = finish.filter(|finish| finish.status == 0) {
             self.follow_commands(index, finish);
             self.processes[process].objects.show_bindings(self.visitor, process, (finish.end_ns, self.calls));

@@ -29,6 +29,7 @@ impl<V: Visitor> Walk<'_, V> {
             end_ns,
             range,
             site: None,
+            stack: None,
             kernel: None,
         };
         let (mut count, mut last_ns) = (0, 0);
@@ -72,7 +73,7 @@ impl<V: Visitor> Walk<'_, V> {
         let RoutineCall { index, process, function, start_ns, end_ns, range, .. } = call;
         let (state, (awaited, callers)) = (&mut self.processes[process], routines.lists_of(row));
         if !callers.is_empty() {
-            call.site = state.sites.find(callers, self.trace.logs[process].launcher, &mut self.catalog);
+            (call.site, call.stack) = state.sites.find(callers, process, &mut self.catalog);
         }
         (self.calls, self.records) = (self.calls + 1, self.records + 2 + u64::from(!callers.is_empty()));
         let event = row.is_event_wanted.then_some(row.event);
@@ -82,6 +83,9 @@ impl<V: Visitor> Walk<'_, V> {
         }
         let known = state.objects.kernel(row.kernel);
         call.kernel = known.and_then(|known| known.id);
+        if let Some(site) = call.site {
+            self.catalog.see_site(function, call.kernel, site, call.stack);
+        }
         let arguments = known.map_or(&[][..], |known| &known.arguments);
         self.visitor.routine_launch(
             &call,

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
 
 use clscope_format::api::Function;
@@ -59,8 +60,18 @@ impl Mappings {
         os::write_at(&self.control, &(budget as f32).to_ne_bytes(), Control::OVERHEAD_BUDGET_OFFSET)
     }
 
+    pub fn set_stack_sampling(&self, is_on: bool) -> io::Result<()> {
+        os::write_at(&self.control, &[is_on.into()], Control::SAMPLES_STACKS_OFFSET)
+    }
+
     pub fn start_capturing(&self) -> io::Result<()> {
-        os::write_at(&self.control, &[1], Control::CAPTURING_OFFSET)
+        self.renew_capture_request(NonZeroU8::MIN)
+    }
+
+    /// Has agents read the request again, with a whole budget. Its number must differ from the last one's.
+    pub fn renew_capture_request(&self, number: NonZeroU8) -> io::Result<()> {
+        os::write_at(&self.control, &[0; 8], Control::CAPTURED_BYTES_OFFSET)?;
+        os::write_at(&self.control, &[number.get()], Control::CAPTURING_OFFSET)
     }
 
     /// How many processes could not create their log, and why the last could not.

@@ -7,6 +7,7 @@ mod job;
 pub mod keeper;
 mod mappings;
 mod recording;
+mod session;
 mod tails;
 pub mod visual_studio;
 mod window;
@@ -21,6 +22,7 @@ use clscope_os::{self as os, Environment, Program, Signals};
 use clscope_postprocess::{Step, Summarize};
 pub use mappings::Mappings;
 use recording::Recording;
+pub use session::{RecordedCell, Session};
 pub use window::{Request, Scope};
 
 use crate::{diagnose, status};

@@ -83,6 +83,7 @@ impl<'a> Recording<'a> {
             mappings.set_modes(window.paused, |function, paused| plan.scope.mode(function, paused))?;
             plan.scope.time_every.into_iter().try_for_each(|launches| mappings.set_time_every(launches))?;
             plan.scope.overhead_budget.into_iter().try_for_each(|budget| mappings.set_overhead_budget(budget))?;
+            mappings.set_stack_sampling(measure.samples_stacks)?;
             if measure.needs_captures() {
                 measure.ask_for_captures(&folder.own).and_then(|()| mappings.start_capturing())?;
             }
@@ -312,11 +313,11 @@ fn not_stored(action: &str, error: &std::io::Error) -> Problem {
     Problem::error(Code::OutputNotWritable, format!("Cannot {action}: {error}."), "Record to a disk with room (-o).")
 }
 
-fn unix_ns() -> u64 {
+pub(super) fn unix_ns() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
 }
 
-fn new_manifest(plan: &Plan, job: &Job, clock: Clock) -> Manifest {
+pub(super) fn new_manifest(plan: &Plan, job: &Job, clock: Clock) -> Manifest {
     let (start, start_unix_ns) = (clock.sync_point(), unix_ns());
     let starts_paused = plan.scope.paused || plan.scope.delay.is_some();
     let mut excluded: Vec<_> = plan.scope.excluded.iter().map(|function| function.name().to_owned()).collect();
@@ -339,6 +340,7 @@ fn new_manifest(plan: &Plan, job: &Job, clock: Clock) -> Manifest {
         excluded,
         time_every: plan.scope.time_every,
         overhead_budget: plan.scope.overhead_budget,
+        sampled_stacks: plan.scope.measure.samples_stacks && !plan.scope.measure.call_sites,
         lines: plan.scope.measure.lines.is_some(),
         counters: plan.scope.measure.counters,
         captured: plan.scope.measure.wanted.iter().map(|wanted| wanted.pattern.clone()).collect(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use clscope_format::api::Function;
-use clscope_model::{BuildId, Call, FrameId, KernelId, RangeId, RoutineCall, SiteId, StoredCall, Trace};
+use clscope_model::{BuildId, Call, CallStack, FrameId, KernelId, RangeId, RoutineCall, SiteId, StoredCall, Trace};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -27,6 +27,8 @@ pub struct CallClass {
     flags: u16,
     kernel: u32,
     site: u32,
+    stack: u32,
+    stack_weight: u32,
     range: u32,
     build: u32,
 }
@@ -46,6 +48,8 @@ impl CallClass {
             flags: outcome | if call.hidden { HIDDEN } else { 0 },
             kernel: id(call.kernel().and_then(|kernel| kernel.id)),
             site: id(call.site),
+            stack: id(call.stack.map(|stack| stack.id)),
+            stack_weight: call.stack.map_or(0, |stack| stack.weight),
             range: id(call.range),
             build: id(call.build),
         }
@@ -70,6 +74,10 @@ impl CallClass {
 
     pub(super) fn has_returned(&self) -> bool {
         self.flags & UNFINISHED == 0
+    }
+
+    pub(super) fn stack(&self) -> Option<CallStack> {
+        Some(CallStack { id: (self.stack as usize).checked_sub(1)?, weight: self.stack_weight })
     }
 
     pub(super) fn context(&self) -> (Option<SiteId>, Option<RangeId>, Option<BuildId>) {
@@ -169,7 +177,8 @@ impl CallWriter {
         self.call_stored_in(call.frame, sink);
         let (frame, function, [kernel, site, range]) =
             (call.frame.0 as u32, call.function as u16, [call.kernel, call.site, call.range].map(id));
-        let class = CallClass { frame, function, flags: 0, kernel, site, range, build: 0 };
+        let (stack, stack_weight) = call.stack.map_or((0, 0), |stack| (id(Some(stack.id)), stack.weight));
+        let class = CallClass { frame, function, flags: 0, kernel, site, stack, stack_weight, range, build: 0 };
         self.newest.end(self.newest.rows.len() - 1, class, call.start_ns);
     }
 

@@ -121,6 +121,7 @@ impl FoundCall {
             repeats: self.repeats,
             is_timed: self.is_timed,
             site,
+            stack: class.stack(),
             range,
             build,
             arguments,

@@ -60,7 +60,7 @@ unsafe extern "C" {
 }
 
 /// A loaded library, or the program itself.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Module {
     /// What was added to the addresses in the file.
     pub bias: usize,
@@ -151,6 +151,11 @@ impl Module {
     pub fn path(&self) -> PathBuf {
         let name = if self.name.is_empty() { Path::new("/proc/self/exe") } else { self.name() };
         name.canonicalize().unwrap_or_else(|_| name.to_owned())
+    }
+
+    /// A global symbol. Here all libraries share those, so it need not be this one's.
+    pub fn symbol(&self, name: &CStr) -> Option<usize> {
+        find_symbol(name)
     }
 
     /// Keeps the library loaded for good, whoever closes it.

@@ -1,7 +1,9 @@
-//! Timers on threads' CPU clocks, and the two real-time signals that go with them.
+//! What sampling needs: timers on threads' CPU clocks, two real-time signals, and a look at other threads.
 
 use std::collections::BTreeSet;
 use std::ffi::{c_int, c_long, c_void};
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
@@ -42,11 +44,15 @@ struct Event {
 /// An `itimerspec`: the period and then the time left, each in seconds and nanoseconds.
 type Setting = [c_long; 4];
 
+/// An `iovec`: an address and a length.
+type Span = [usize; 2];
+
 unsafe extern "C" {
     fn sigaction(signal: c_int, action: *const Action, previous: *mut Action) -> c_int;
     fn timer_create(clock: c_int, event: *mut Event, timer: *mut usize) -> c_int;
     fn timer_settime(timer: usize, flags: c_int, setting: *const Setting, previous: *mut Setting) -> c_int;
     fn timer_delete(timer: usize) -> c_int;
+    fn process_vm_readv(process: u32, into: &Span, _one: usize, from: &Span, _also_one: usize, flags: usize) -> isize;
 }
 
 pub struct Interrupted {
@@ -156,6 +162,30 @@ impl Timer {
         // SAFETY: the timer exists.
         unsafe { timer_delete(self.0) };
     }
+}
+
+/// Whether a thread is on a processor, or waits for one. `None` once it has ended.
+pub fn is_running(thread: u64) -> Option<bool> {
+    let mut start = [0; 64];
+    match File::open(format!("/proc/self/task/{thread}/stat")).and_then(|mut file| file.read(&mut start)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        // The state follows the thread's name, which is in brackets and may hold any byte.
+        _ => Some(start.rsplit(|&byte| byte == b')').next().is_some_and(|rest| rest.starts_with(b" R"))),
+    }
+}
+
+/// Copies this process's memory without ever faulting, even if another thread unmaps it meanwhile.
+pub fn copy_own_memory(address: usize, into: &mut [u8]) -> bool {
+    let (from, length) = ([address, into.len()], into.len());
+    // SAFETY: `into` has room, and the system checks the rest.
+    unsafe {
+        process_vm_readv(std::process::id(), &[into.as_mut_ptr() as usize, length], 1, &from, 1, 0) == length as isize
+    }
+}
+
+/// Whether [`copy_own_memory`] works. Some containers forbid it.
+pub fn may_copy_own_memory() -> bool {
+    copy_own_memory(&raw const ON_SAMPLE as usize, &mut [0])
 }
 
 pub fn thread_ids() -> BTreeSet<u64> {

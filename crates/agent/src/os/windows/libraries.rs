@@ -1,10 +1,12 @@
 //! The libraries in this process, and the stack.
 
-use std::ffi::OsString;
+use std::ffi::{CStr, OsString};
 use std::ops::Range;
 use std::os::windows::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+
+use clscope_format::stack::MOST_FRAMES;
 
 use super::api::*;
 
@@ -12,7 +14,7 @@ const PIN: u32 = 1;
 const BY_ADDRESS: u32 = 4;
 
 /// A loaded library, or the program itself.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Module {
     /// What was added to the file's relative addresses.
     pub bias: usize,
@@ -48,6 +50,12 @@ impl Module {
         OsString::from_wide(&name[..length as usize]).into()
     }
 
+    /// One of the library's exports.
+    pub fn symbol(&self, name: &CStr) -> Option<usize> {
+        let name = name.to_str().ok().filter(|name| self.has_export(name))?;
+        self.exports().into_iter().find(|export| export.name == name).map(|export| export.address)
+    }
+
     /// Keeps the library loaded for good, whoever frees it.
     pub fn pin(&self) {
         // SAFETY: the address is only compared.
@@ -73,7 +81,7 @@ pub fn on_library_load(visit: fn(Module)) {
 
 /// Shows `visit` each return address on this stack, nearest first, until it answers false.
 pub fn walk_stack(mut visit: impl FnMut(usize) -> bool) {
-    let mut addresses = [0; 32];
+    let mut addresses = [0; MOST_FRAMES];
     // SAFETY: the capacity is that of `addresses`.
     let count = unsafe { RtlCaptureStackBackTrace(0, addresses.len() as u32, addresses.as_mut_ptr(), 0) };
     addresses.into_iter().take(count.into()).all(&mut visit);

@@ -38,6 +38,18 @@ pub struct SiteRow {
     pub name: &'static str,
     /// The kernel that the calls launched.
     pub kernel: Option<String>,
+    /// That kernel's [`super::KernelRow::display_name`].
+    pub display_name: Option<String>,
+    #[serde(flatten)]
+    pub cost: Cost,
+}
+
+/// All calls from one place in the host code.
+#[derive(Debug, Serialize, BorshSerialize, BorshDeserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct HostLineRow {
+    /// `None` for the calls whose like never got a stack.
+    pub site: Option<Site>,
     #[serde(flatten)]
     pub cost: Cost,
 }
@@ -51,6 +63,17 @@ pub struct Cost {
     pub total_ns: Option<u64>,
     /// The time that the calls' commands ran on the device.
     pub device_ns: Option<u64>,
+    /// The part of `total_ns` in calls that block until commands finish.
+    pub waiting_ns: Option<u64>,
+    /// The bytes that the calls' commands moved.
+    pub bytes: Option<u64>,
+    /// How many of the calls have a stack.
+    pub stacks: u64,
+    /// Whether the figures include a share of like calls that have none.
+    pub estimated: bool,
+    /// The variances of the estimates of `count`, `total_ns`, `waiting_ns`, `device_ns` and `bytes`.
+    #[serde(skip)]
+    pub variances: [f64; 5],
 }
 
 /// One program text with one set of options.
@@ -66,6 +89,8 @@ pub struct BuildRow {
     pub failed: bool,
     /// The kernels that were created from the build.
     pub kernels: Vec<String>,
+    /// What sets it apart from other builds that have a kernel of the same name.
+    pub variant: Option<String>,
 }
 
 /// A marked range. Its figures include those of the ranges within it.
@@ -92,6 +117,7 @@ pub struct RangeRow {
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct RangeKernel {
     pub name: String,
+    pub display_name: String,
     pub count: u64,
     pub total_ns: u64,
 }

@@ -1,6 +1,7 @@
 //! The report's table of kernels.
 
 use borsh::{BorshDeserialize, BorshSerialize};
+use clscope_model::manifest::Site;
 use clscope_model::profile::Avoidable;
 use clscope_model::{Device, KernelFacts, Shape};
 use serde::Serialize;
@@ -13,8 +14,13 @@ use crate::occupancy::{Occupancy, Resources};
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct KernelRow {
     pub name: String,
+    /// The name, and if several builds have it, what sets this one apart.
+    pub display_name: String,
     pub build: Option<String>,
     pub device: String,
+    /// Where in the host code most of its launches came from, and how many other places were seen.
+    pub site: Option<Site>,
+    pub other_sites: usize,
     pub count: u64,
     pub untimed: u64,
     pub total_ns: Option<u64>,

@@ -5,7 +5,7 @@ mod kernels;
 mod ranks;
 mod time;
 
-pub use host::{BuildRow, CallRow, Cost, FailedCallRow, RangeKernel, RangeRow, SiteRow};
+pub use host::{BuildRow, CallRow, Cost, FailedCallRow, HostLineRow, RangeKernel, RangeRow, SiteRow};
 pub use kernels::{KernelRow, SizeRow};
 pub use ranks::{Cluster, Load, RankRow};
 pub use time::{DeviceRow, LimitRow, Overhead, TransferRow, Wall};

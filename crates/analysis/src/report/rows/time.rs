@@ -60,6 +60,8 @@ pub struct Overhead {
     pub timing_ns: u64,
     /// The time that captures held threads up, as measured.
     pub capture_ns: u64,
+    /// The time that taking stacks did, as measured.
+    pub stacks_ns: u64,
     /// The share of the wall time, for the process that paid most.
     pub share: f64,
     /// The steady state's recorded time over its time alone: 1 is none. `None` if the program has no loop.

@@ -5,17 +5,11 @@ use std::path::Path;
 
 use clscope_format::layout::is_pocl_kernel;
 use clscope_format::samples::Sample;
+pub use clscope_model::host_samples::Location;
 use rustc_hash::FxHashMap;
 
 use super::Mapping;
 use super::spool::{Located, MAX_CALLERS};
-
-/// A place in a module's file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Location {
-    pub module: u32,
-    pub offset: u32,
-}
 
 /// What a module is for, judged by its file's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,14 +109,20 @@ impl AddressSpaces {
         self.processes.insert(child, self.processes.get(&parent).cloned().unwrap_or_default());
     }
 
+    pub fn paths(&self) -> Vec<String> {
+        self.modules.iter().map(|module| module.path.clone()).collect()
+    }
+
+    pub fn find(&self, process: u32, address: u64) -> Option<Location> {
+        let space = self.processes.get(&process)?;
+        let (start, mapped) = space.range(..=address).next_back().filter(|(_, mapped)| address < mapped.end)?;
+        Some(Location { offset: mapped.start.offset.wrapping_add((address - start) as u32), ..mapped.start })
+    }
+
     /// Places a sample in its modules. Code is seldom built to be unwound, so any word on the stack that points into
     /// code is taken for a return address. Those that matter are checked later.
     pub fn locate(&self, sample: &Sample) -> Located {
-        let space = self.processes.get(&sample.process);
-        let find = |address: u64| {
-            let (start, mapped) = space?.range(..=address).next_back().filter(|(_, mapped)| address < mapped.end)?;
-            Some(Location { offset: mapped.start.offset.wrapping_add((address - start) as u32), ..mapped.start })
-        };
+        let find = |address| self.find(sample.process, address);
         let at = find(sample.address).unwrap_or_default();
         let kind = |location: Location| self.module(location).kind;
         let callers = || sample.stack.iter().filter_map(|&word| Some((word, find(word)?)));
@@ -142,6 +142,9 @@ impl AddressSpaces {
             ns,
             process,
             periods,
+            thread: 0,
+            stack: 0,
+            is_whole: false,
             address,
             at,
             owner: owner.flatten().map_or(at, |(_, owner)| owner),

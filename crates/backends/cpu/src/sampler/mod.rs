@@ -2,6 +2,7 @@
 
 mod address_space;
 mod spool;
+mod stacks;
 mod timers;
 
 use std::io;
@@ -15,6 +16,8 @@ use clscope_format::control::Sampling;
 use clscope_format::samples::{self, Sample};
 pub use spool::Located;
 use spool::Spool;
+pub use stacks::Snapshot;
+use stacks::Stacks;
 use timers::Timers;
 
 use crate::os::{self, Perf};
@@ -32,7 +35,7 @@ pub struct Mapping {
 }
 
 pub enum Event<'a> {
-    Sample(&'a Sample),
+    Sample(&'a Sample, Option<Snapshot<'a>>),
     Mapped(u32, Mapping),
     Forked { child: u32, parent: u32 },
     Lost(u64),
@@ -52,6 +55,7 @@ pub struct Sampler {
 pub struct Samples {
     spool: Spool,
     spaces: AddressSpaces,
+    stacks: Stacks,
     pub(crate) period_ns: u64,
     /// Cycles for each period, if a hardware counter drove the sampling.
     pub(crate) period_cycles: Option<u64>,
@@ -68,11 +72,19 @@ impl Sampler {
     pub fn start(rate: Option<u32>, spool_folder: &Path, mappings: &Path) -> io::Result<Self> {
         let rate = u64::from(rate.unwrap_or(DEFAULT_RATE));
         let (period_ns, cycles) = (1_000_000_000 / rate, os::clock_mhz().unwrap_or(USUAL_MHZ) * 1_000_000 / rate);
-        let (spool, spaces) = (Spool::create(spool_folder)?, AddressSpaces::default());
-        let mut samples =
-            Samples { spool, spaces, period_ns, period_cycles: None, perf_refusal: None, lost: 0, cpu_ns: Some(0) };
+        let (spool, (spaces, stacks)) = (Spool::create(spool_folder)?, Default::default());
+        let mut samples = Samples {
+            spool,
+            spaces,
+            stacks,
+            period_ns,
+            period_cycles: None,
+            perf_refusal: None,
+            lost: 0,
+            cpu_ns: Some(0),
+        };
 
-        let perf = Perf::on_cycles(cycles)
+        let perf = Perf::on_cycles(cycles, rate)
             .inspect(|_| samples.period_cycles = Some(cycles))
             .or_else(|_| Perf::on_time(period_ns));
         let source = match perf {
@@ -98,21 +110,28 @@ impl Sampler {
 
     /// Takes in pending samples, or drops them if `paused`. Returns how soon it must be called again.
     pub fn drain(&mut self, paused: bool) -> Duration {
-        let Samples { spool, spaces, lost, cpu_ns, period_ns, .. } = &mut self.samples;
+        let Samples { spool, spaces, stacks, lost, cpu_ns, period_ns, .. } = &mut self.samples;
         cpu_ns.take_if(|_| paused);
         let each = |event: Event<'_>| match event {
-            Event::Sample(_) | Event::Lost(_) if paused => {}
-            Event::Sample(sample) => *lost += u64::from(spool.push(&spaces.locate(sample)).is_err()),
+            Event::Sample(..) | Event::Lost(_) if paused => {}
+            Event::Sample(sample, snapshot) => {
+                *lost += u64::from(spool.push(&stacks.complete(spaces.locate(sample), snapshot, spaces)).is_err());
+            }
             Event::Mapped(process, mapping) => spaces.map(process, mapping),
             Event::Forked { child, parent } => spaces.fork(child, parent),
             Event::Lost(count) => *lost += count,
         };
-        match &mut self.source {
-            Source::Perf(perf) => perf.drain(each),
-            Source::Timers(timers) => timers.drain(each),
-        }
-        // A processor's ring holds over 400.
-        Duration::from_nanos(*period_ns * 100).min(Duration::from_millis(25))
+        let room = match &mut self.source {
+            Source::Perf(perf) => {
+                perf.drain(each);
+                perf.samples_in_ring()
+            }
+            Source::Timers(timers) => {
+                timers.drain(each);
+                samples::SLOTS
+            }
+        };
+        Duration::from_nanos(*period_ns * room / 5).min(Duration::from_millis(25))
     }
 
     /// Ends the sampling, once the program has been waited for.
@@ -125,6 +144,14 @@ impl Sampler {
 impl Samples {
     pub(crate) fn module(&self, location: Location) -> &Module {
         self.spaces.module(location)
+    }
+
+    pub(crate) fn module_paths(&self) -> Vec<String> {
+        self.spaces.paths()
+    }
+
+    pub(crate) fn take_stacks(&mut self) -> Vec<(Location, Option<usize>)> {
+        std::mem::take(&mut self.stacks).nodes
     }
 
     pub(crate) fn for_each(&mut self, mut each: impl FnMut(&Located, &Module)) -> io::Result<()> {

@@ -63,7 +63,7 @@ impl Timers {
                         );
                         mappings.into_iter().for_each(|mapping| each(Event::Mapped(sample.process, mapping)));
                     }
-                    each(Event::Sample(&sample));
+                    each(Event::Sample(&sample, None));
                 }
                 None if self.next < self.overdue => each(Event::Lost(1)),
                 None => break,

@@ -9,18 +9,32 @@ use std::os::fd::FromRawFd;
 use std::sync::atomic::{AtomicU64, Ordering::*};
 
 use clscope_format::samples::{STACK_WORDS, Sample};
+use clscope_symbols::Registers;
 use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::bindings::*;
 
 use super::pmus::{CorePmus, processors_in};
-use crate::sampler::{Event, Mapping};
+use crate::sampler::{Event, Mapping, Snapshot};
 
-/// The size of a ring. An ordinary user may lock this, and the page before it, for each processor.
-const RING_BYTES: usize = 512 << 10;
+/// The size of a ring that an ordinary user may lock, with the page before it, for each processor.
+const USUAL_RING_BYTES: usize = 512 << 10;
+/// What all rings may take beyond that, out of the user's general allowance: half of systemd's default.
+const EXTRA_BYTES: usize = 4 << 20;
+/// A ring holds the samples of at least this long, and the rest of its room goes to their copies of the stack.
+const RING_MS: usize = 60;
+const MOST_STACK_BYTES: usize = 32 << 10;
+
+/// The registers that unwinding needs, as a mask; a sample has them in the order of their numbers.
+const REGISTERS: u64 = match () {
+    _ if cfg!(target_arch = "x86_64") => 0b111 << 6,
+    _ if cfg!(target_arch = "aarch64") => 0b1111 << 29,
+    _ => 1,
+};
 
 pub struct Perf {
     rings: Vec<Ring>,
     copies: Vec<u8>,
+    samples_in_ring: u64,
 }
 
 struct Ring {
@@ -31,21 +45,26 @@ struct Ring {
 
 impl Perf {
     /// Samples once in `period` cycles, by the hardware's counter, on whichever kind of core.
-    pub fn on_cycles(period: u64) -> io::Result<Self> {
+    pub fn on_cycles(period: u64, rate: u64) -> io::Result<Self> {
         let pmus = CorePmus::of_this_machine();
-        Self::open(PERF_TYPE_HARDWARE, |processor| pmus.config_on(PERF_COUNT_HW_CPU_CYCLES, processor), period)
+        Self::open(PERF_TYPE_HARDWARE, |processor| pmus.config_on(PERF_COUNT_HW_CPU_CYCLES, processor), period, rate)
     }
 
     pub fn on_time(period_ns: u64) -> io::Result<Self> {
-        Self::open(PERF_TYPE_SOFTWARE, |_| Some(PERF_COUNT_SW_CPU_CLOCK.into()), period_ns)
+        Self::open(PERF_TYPE_SOFTWARE, |_| Some(PERF_COUNT_SW_CPU_CLOCK.into()), period_ns, 1_000_000_000 / period_ns)
     }
 
-    fn open(kind: u32, config_on: impl Fn(i32) -> Option<u64>, period: u64) -> io::Result<Self> {
+    fn open(kind: u32, config_on: impl Fn(i32) -> Option<u64>, period: u64, rate: u64) -> io::Result<Self> {
         let mut settings = perf_event_attr {
             type_: kind,
             size: size_of::<perf_event_attr>() as u32,
-            sample_type: (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_STACK_USER).into(),
-            sample_stack_user: (STACK_WORDS * 8) as u32,
+            sample_type: (PERF_SAMPLE_IP
+                | PERF_SAMPLE_TID
+                | PERF_SAMPLE_TIME
+                | PERF_SAMPLE_REGS_USER
+                | PERF_SAMPLE_STACK_USER)
+                .into(),
+            sample_regs_user: REGISTERS,
             clockid: libc::CLOCK_MONOTONIC_RAW,
             ..Default::default()
         };
@@ -66,12 +85,25 @@ impl Perf {
 
         // An inherited event can be mapped only if it is for one processor.
         let online = std::fs::read_to_string("/sys/devices/system/cpu/online")?;
-        let ring = |processor| {
-            settings.config = config_on(processor).ok_or(io::ErrorKind::Unsupported)?;
-            Ring::open(&mut settings, processor)
+        let processors = processors_in(&online);
+        let mut with_rings_of = |bytes: usize| {
+            let stack_bytes = (bytes * 1000 / RING_MS / rate as usize).clamp(STACK_WORDS * 8, MOST_STACK_BYTES) & !7;
+            settings.sample_stack_user = stack_bytes as u32;
+            let ring = |&processor| {
+                settings.config = config_on(processor).ok_or(io::ErrorKind::Unsupported)?;
+                Ring::open(&mut settings, processor, bytes)
+            };
+            let rings = processors.iter().map(ring).collect::<io::Result<_>>()?;
+            Ok(Self { rings, copies: Vec::new(), samples_in_ring: (bytes / stack_bytes) as u64 })
         };
-        let rings = processors_in(&online).into_iter().map(ring).collect::<io::Result<_>>()?;
-        Ok(Self { rings, copies: Vec::new() })
+        // The allowance may be lower, or another profiler may be using some of it.
+        with_rings_of(1 << (USUAL_RING_BYTES + EXTRA_BYTES / processors.len().max(1)).ilog2())
+            .or_else(|_: io::Error| with_rings_of(USUAL_RING_BYTES))
+            .or_else(|_| with_rings_of(USUAL_RING_BYTES / 4))
+    }
+
+    pub fn samples_in_ring(&self) -> u64 {
+        self.samples_in_ring
     }
 
     /// Shows `each` what has happened since the last time, in order.
@@ -102,13 +134,11 @@ pub(super) fn open_event(settings: &mut perf_event_attr, processor: i32) -> io::
 }
 
 impl Ring {
-    fn open(settings: &mut perf_event_attr, processor: i32) -> io::Result<Self> {
+    fn open(settings: &mut perf_event_attr, processor: i32, bytes: usize) -> io::Result<Self> {
         // SAFETY: takes no pointer.
         let (event, page_size) =
             (open_event(settings, processor)?, unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize);
-        // Another profiler may be using some of this user's allowance.
-        let map = |bytes: usize| MmapOptions::new().len(page_size + bytes.max(page_size)).map_raw(&event);
-        let pages = map(RING_BYTES).or_else(|_| map(RING_BYTES / 4))?;
+        let pages = MmapOptions::new().len(page_size + bytes.max(page_size)).map_raw(&event)?;
         Ok(Self { _event: event, pages, page_size })
     }
 
@@ -146,18 +176,38 @@ impl Record<'_> {
         self.word(if self.half_word(0) == PERF_RECORD_SAMPLE { 3 } else { self.0.len() / 8 - 1 })
     }
 
+    /// After a sample's time come its registers' ABI, the registers if it has one, and the stack: its room, its bytes,
+    /// and how many of them were copied.
+    fn snapshot(&self) -> Snapshot<'_> {
+        let abi = self.word(4);
+        let room = 5 + if abi == 0 { 0 } else { REGISTERS.count_ones() as usize };
+        let copied = if self.word(room) == 0 { 0 } else { self.word(self.0.len() / 8 - 1) as usize };
+        let registers = match [5, 6, 7, 8].map(|index| self.word(index)) {
+            _ if abi != u64::from(PERF_SAMPLE_REGS_ABI_64) => None,
+            [frame, stack, instruction, _] if cfg!(target_arch = "x86_64") => {
+                Some(Registers { instruction, stack, frame, link: 0 })
+            }
+            [frame, link, stack, instruction] if cfg!(target_arch = "aarch64") => {
+                Some(Registers { instruction, stack, frame, link })
+            }
+            _ => None,
+        };
+        let stack = self.0.get((room + 1) * 8..).and_then(|stack| stack.get(..copied)).unwrap_or_default();
+        Snapshot { thread: self.half_word(5), registers, stack }
+    }
+
     fn deliver(&self, each: &mut impl FnMut(Event<'_>)) {
         match self.half_word(0) {
             PERF_RECORD_SAMPLE => {
-                let copied = if self.word(4) == 0 { 0 } else { self.word(self.0.len() / 8 - 1) as usize / 8 };
-                let stack = std::array::from_fn(|index| if index < copied { self.word(5 + index) } else { 0 });
-                each(Event::Sample(&Sample {
-                    ns: self.ns(),
-                    process: self.half_word(4),
-                    periods: 1,
-                    address: self.word(1),
-                    stack,
-                }));
+                let snapshot = self.snapshot();
+                let mut stack = [0; STACK_WORDS];
+                stack
+                    .iter_mut()
+                    .zip(snapshot.stack.as_chunks().0)
+                    .for_each(|(word, bytes)| *word = u64::from_ne_bytes(*bytes));
+                let sample =
+                    Sample { ns: self.ns(), process: self.half_word(4), periods: 1, address: self.word(1), stack };
+                each(Event::Sample(&sample, Some(snapshot)));
             }
             PERF_RECORD_MMAP => {
                 let path = self.0.get(40..).and_then(|rest| rest.split(|&byte| byte == 0).next()).unwrap_or_default();

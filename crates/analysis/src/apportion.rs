@@ -1,0 +1,267 @@
+//! Divides what calls cost among the places that they came from, when only some of them have a stack.
+//!
+//! The totals of each class of calls are exact. A call with a stack keeps its own cost, and the rest of its class's
+//! total is shared out in proportion to what those calls stand for.
+
+use std::collections::BTreeMap;
+
+use clscope_format::api::{Function, Role, Work};
+use clscope_model::{Call, CallStack, Command, KernelId, RoutineCall, entry};
+use rustc_hash::FxHashMap;
+
+/// Like calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Class {
+    pub function: Function,
+    /// The kernel that they launch.
+    pub kernel: Option<KernelId>,
+    pub failed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Measure {
+    Calls,
+    /// Calls that have returned, and commands that have a time. They tell a sum of nothing from one that is unknown.
+    Returned,
+    Timed,
+    HostNs,
+    /// The time in calls that block.
+    WaitingNs,
+    DeviceNs,
+    Bytes,
+}
+
+const MEASURES: usize = Measure::Bytes as usize + 1;
+type Totals = [u64; MEASURES];
+
+/// What the calls with a stack at one place showed of one measure.
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    own: u64,
+    /// The sum of each call's amount times the other calls that it stands for, and the sum of those terms' squares.
+    others: f64,
+    squares: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Estimate {
+    pub value: u64,
+    pub variance: f64,
+}
+
+/// One class's part at one place.
+pub struct Part<P> {
+    pub class: Class,
+    /// `None` if no call of the class has a stack.
+    pub place: Option<P>,
+    pub stacks: u64,
+    /// Whether all calls of the class have a stack.
+    pub is_exact: bool,
+    estimates: [Estimate; MEASURES],
+}
+
+impl<P> std::ops::Index<Measure> for Part<P> {
+    type Output = Estimate;
+
+    fn index(&self, measure: Measure) -> &Estimate {
+        &self.estimates[measure as usize]
+    }
+}
+
+pub struct Apportioner<P> {
+    /// The totals of launches by kernel, which are most of what there is to count; and those of the other classes by
+    /// function and failure. Only `clEnqueueNDRangeKernel` has the former.
+    launches: Vec<Totals>,
+    calls: Vec<[Totals; 2]>,
+    seen: BTreeMap<Class, BTreeMap<P, [Seen; MEASURES]>>,
+    /// The weights above 1 of the enqueues whose commands are still to come.
+    weights: FxHashMap<u64, u32>,
+}
+
+impl<P> Default for Apportioner<P> {
+    fn default() -> Self {
+        let (launches, calls, seen, weights) = Default::default();
+        Self { launches, calls, seen, weights }
+    }
+}
+
+const LAUNCH: Function = Function::clEnqueueNDRangeKernel;
+
+/// A call in an older trace has a site and no stack, and stands for itself.
+#[inline(always)]
+fn weight_of(stack: Option<CallStack>) -> u32 {
+    stack.map_or(1, |stack| stack.weight)
+}
+
+impl<P: Copy + Ord> Apportioner<P> {
+    #[inline(always)]
+    pub fn call(&mut self, call: &Call<'_>, place: Option<P>) {
+        let launches = call.function.spec().role == Role::Enqueue(Work::Kernel);
+        let kernel = launches.then(|| call.kernel()?.id).flatten();
+        let class = Class { function: call.function, kernel, failed: call.error().is_some() };
+        let (has_returned, ns) = call.duration_ns().map_or((0, 0), |ns| (1, ns));
+        let amounts = [
+            (Measure::Calls, call.repeats),
+            (Measure::Returned, has_returned),
+            (Measure::HostNs, ns),
+            (Measure::WaitingNs, if call.blocks() { ns } else { 0 }),
+        ];
+        self.add(class, place.map(|place| (place, weight_of(call.stack))), &amounts);
+        self.keep_weight(call.index, call.function, call.stack);
+    }
+
+    #[inline(always)]
+    pub fn routine_call(&mut self, call: &RoutineCall, place: Option<P>) {
+        // Other routine calls never have a stack.
+        if call.function == LAUNCH {
+            let class = Class { function: LAUNCH, kernel: call.kernel, failed: false };
+            let amounts = [(Measure::Calls, 1), (Measure::Returned, 1), (Measure::HostNs, call.duration_ns())];
+            self.add(class, place.map(|place| (place, weight_of(call.stack))), &amounts);
+            self.keep_weight(call.index, LAUNCH, call.stack);
+        }
+    }
+
+    /// A command comes after its enqueue.
+    #[inline(always)]
+    pub fn command(&mut self, command: &Command, place: Option<P>) {
+        let class = Class { function: command.function, kernel: command.kernel, failed: false };
+        let (is_timed, ns) = command.cost_ns().map_or((0, 0), |ns| (1, ns));
+        let amounts =
+            [(Measure::Timed, is_timed), (Measure::DeviceNs, ns), (Measure::Bytes, command.bytes.unwrap_or(0))];
+        let place = place.map(|place| (place, self.weights.remove(&command.call).unwrap_or(1)));
+        self.add(class, place, &amounts);
+    }
+
+    #[inline(always)]
+    fn keep_weight(&mut self, call: u64, function: Function, stack: Option<CallStack>) {
+        if let Some(CallStack { weight: weight @ 2.., .. }) = stack
+            && matches!(function.spec().role, Role::Enqueue(_))
+        {
+            self.weights.insert(call, weight);
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, class: Class, place: Option<(P, u32)>, amounts: &[(Measure, u64)]) {
+        let totals = self.totals(class);
+        for &(measure, amount) in amounts {
+            totals[measure as usize] = totals[measure as usize].saturating_add(amount);
+        }
+        if let Some((place, weight)) = place {
+            self.see(class, place, weight, amounts);
+        }
+    }
+
+    #[inline(always)]
+    fn totals(&mut self, class: Class) -> &mut Totals {
+        match class {
+            Class { function: LAUNCH, kernel: Some(kernel), failed: false } => entry(&mut self.launches, kernel),
+            _ => &mut entry(&mut self.calls, class.function as usize)[usize::from(class.failed)],
+        }
+    }
+
+    #[inline(never)]
+    fn see(&mut self, class: Class, place: P, weight: u32, amounts: &[(Measure, u64)]) {
+        let seen = self.seen.entry(class).or_default().entry(place).or_default();
+        for &(measure, amount) in amounts {
+            let (seen, others) = (&mut seen[measure as usize], amount as f64 * f64::from(weight.saturating_sub(1)));
+            *seen = Seen {
+                own: seen.own.saturating_add(amount),
+                others: seen.others + others,
+                squares: seen.squares + others * others,
+            };
+        }
+    }
+
+    /// `elsewhere` gives the places, each with its number of calls, of a class that has no stack in the part of the
+    /// trace that was shown.
+    pub fn parts(mut self, elsewhere: impl Fn(Class) -> Vec<(P, u64)>) -> Vec<Part<P>> {
+        let launches = self.launches.iter().enumerate();
+        let launches =
+            launches.map(|(kernel, &totals)| (Class { function: LAUNCH, kernel: Some(kernel), failed: false }, totals));
+        let calls = self.calls.iter().zip(Function::ALL).flat_map(|(totals, &function)| {
+            [false, true].map(|failed| (Class { function, kernel: None, failed }, totals[usize::from(failed)]))
+        });
+        let mut parts = Vec::new();
+        for (class, totals) in
+            Vec::from_iter(launches.chain(calls)).into_iter().filter(|(_, totals)| *totals != [0; MEASURES])
+        {
+            // The classes that share these totals differ in their kernel, which failed launches and tasks may have.
+            let shares_totals = |other: &Class| {
+                (other.function, other.failed) == (class.function, class.failed)
+                    && (other.kernel == class.kernel
+                        || class.kernel.is_none() && (class.function != LAUNCH || class.failed))
+            };
+            let last = Class { kernel: class.kernel.or(Some(KernelId::MAX)), failed: true, ..class };
+            let seen = self.seen.extract_if(class..=last, |other, _| shares_totals(other));
+            let mut places =
+                Vec::from_iter(seen.flat_map(|(class, places)| {
+                    places.into_iter().map(move |(place, seen)| (class, Some(place), seen))
+                }));
+            if places.is_empty() {
+                let standing_for = |calls: u64| [Seen { others: calls as f64, ..Seen::default() }; MEASURES];
+                places.extend(
+                    elsewhere(class).into_iter().map(|(place, calls)| (class, Some(place), standing_for(calls))),
+                );
+            }
+            if places.is_empty() {
+                places.push((class, None, [Seen { others: 1.0, ..Seen::default() }; MEASURES]));
+            }
+            parts.extend(divide(totals, &places));
+        }
+        parts
+    }
+}
+
+fn divide<P: Copy>(totals: Totals, places: &[(Class, Option<P>, [Seen; MEASURES])]) -> impl Iterator<Item = Part<P>> {
+    const CALLS: usize = Measure::Calls as usize;
+    let all: [Seen; MEASURES] = std::array::from_fn(|measure| {
+        places.iter().map(|(.., seen)| seen[measure]).fold(Seen::default(), |sum, seen| Seen {
+            own: sum.own.saturating_add(seen.own),
+            others: sum.others + seen.others,
+            squares: sum.squares + seen.squares,
+        })
+    });
+    places.iter().map(move |&(class, place, seen)| {
+        let estimate = |measure: usize| {
+            let rest = totals[measure].saturating_sub(all[measure].own) as f64;
+            // Where the sample shows none of a measure, the numbers of calls decide.
+            let by = if all[measure].others > 0.0 { measure } else { CALLS };
+            let (share, spread) = match (seen[by], all[by]) {
+                (seen, all) if all.others > 0.0 => {
+                    let share = seen.others / all.others;
+                    let squares = (1.0 - share).powi(2) * seen.squares + share.powi(2) * (all.squares - seen.squares);
+                    (share, squares.max(0.0) / all.others.powi(2))
+                }
+                (seen, all) => (seen.own as f64 / all.own.max(1) as f64, 0.0),
+            };
+            Estimate {
+                value: seen[measure].own.saturating_add((rest * share).round() as u64),
+                variance: rest * rest * spread,
+            }
+        };
+        let is_exact = all[CALLS].own >= totals[CALLS];
+        Part { class, place, stacks: seen[CALLS].own, is_exact, estimates: std::array::from_fn(estimate) }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FINISH: Class = Class { function: Function::clFinish, kernel: None, failed: false };
+
+    #[test]
+    fn a_long_call_keeps_its_own_time_and_stands_for_no_other() {
+        let mut sums = Apportioner::default();
+        let mut wait = |place, ns| sums.add(FINISH, place, &[(Measure::Calls, 1), (Measure::HostNs, ns)]);
+        wait(Some(('a', 1)), 1_000_000);
+        (0..300).for_each(|call| wait((call % 100 == 0).then_some((if call == 0 { 'b' } else { 'c' }, 100)), 10));
+        let parts = sums.parts(|_| Vec::new());
+        let found =
+            parts.iter().map(|part| (part.place.unwrap(), part[Measure::Calls].value, part[Measure::HostNs].value));
+        assert_eq!(Vec::from_iter(found), [('a', 1, 1_000_000), ('b', 100, 1_000), ('c', 200, 2_000)]);
+        assert_eq!(parts[0][Measure::HostNs].variance, 0.0);
+        assert!(parts[1][Measure::HostNs].variance > 0.0 && !parts[1].is_exact);
+    }
+}
