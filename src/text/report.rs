@@ -307,7 +307,7 @@ impl Sections<'_> {
 
 /// The place of most of a kernel's launches, and how many more were seen.
 pub fn launched_at(row: &KernelRow) -> Option<String> {
-    let others = if row.other_sites > 0 { format!(" +{}", row.other_sites) } else { String::new() };
+    let others = if row.other_sites > 0 { format!(" +{} more", row.other_sites) } else { String::new() };
     Some(shortened(&row.site.as_ref()?.to_string()) + &others)
 }
 

@@ -9,6 +9,7 @@ use crate::callbacks::Callback;
 use crate::dispatch_table::DispatchTable;
 use crate::log::Log;
 use crate::process::{contain, stop_panics};
+use crate::stacks::Pick;
 use crate::thread::Thread;
 use crate::timing::{self, Plan, forced_profiling};
 use crate::{arguments, capture, describe, extensions, injection, lines, os, stacks};
@@ -150,11 +151,11 @@ pub unsafe fn intercept<const F: usize>(
         Mode::Record => {
             let may_get_stack = stacks::concerns(function) && log.samples_stacks();
             match may_get_stack.then(|| stacks::choose(&call.copy())).flatten() {
-                Some(weight) => enter_annotated(&call.copy(), Some(weight)),
+                Some(pick) => enter_annotated(&call.copy(), Some(pick)),
                 None => enter::<F>(&call.copy()),
             }
         }
-        Mode::RecordCallers => enter_annotated(&call.copy(), Some(1)),
+        Mode::RecordCallers => enter_annotated(&call.copy(), Some(Pick::SURE)),
         Mode::Hide => enter_annotated(&call.copy(), None),
         Mode::Skip => None,
     });
@@ -289,13 +290,13 @@ fn enter<const F: usize>(call: &Call<'_>) -> Option<u64> {
     is_written.then_some(ticks)
 }
 
-/// As [`enter`], for a call that gets a stack of this weight; or with none, for one that is hidden.
+/// As [`enter`], for a call that gets a stack; or without a pick, for one that is hidden.
 #[cold]
 #[inline(never)]
-fn enter_annotated(call: &Call<'_>, weight: Option<u32>) -> Option<u64> {
+fn enter_annotated(call: &Call<'_>, pick: Option<Pick>) -> Option<u64> {
     let log = call.thread.log()?;
     // Walking the stack is slow, so it comes before the call's clock starts.
-    let stack = weight.map(|weight| stacks::take(log, weight));
+    let stack = pick.map(|pick| stacks::take(log, pick));
     let ticks = enter::<ANY>(call)?;
     call.thread.write(log, |encoder| match stack {
         Some(stack) => encoder.callers(0, &stack.to_words()),
@@ -308,8 +309,8 @@ fn enter_annotated(call: &Call<'_>, weight: Option<u32>) -> Option<u64> {
 #[cold]
 #[inline(never)]
 fn add_late_stack(thread: &Thread, log: &'static Log, function: Function, status: i32) {
-    if let Some(weight) = log.samples_stacks().then(|| stacks::choose_afterwards(function, status)).flatten() {
-        let stack = stacks::take(log, weight);
+    if let Some(pick) = log.samples_stacks().then(|| stacks::choose_afterwards(function, status)).flatten() {
+        let stack = stacks::take(log, pick);
         thread.write(log, |encoder| encoder.callers(0, &stack.to_words()));
     }
 }

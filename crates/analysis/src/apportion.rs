@@ -38,15 +38,8 @@ type Totals = [u64; MEASURES];
 #[derive(Clone, Copy, Default)]
 struct Seen {
     own: u64,
-    /// The sum of each call's amount times the other calls that it stands for, and the sum of those terms' squares.
+    /// The sum of each call's amount times the other calls that it stands for.
     others: f64,
-    squares: f64,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Estimate {
-    pub value: u64,
-    pub variance: f64,
 }
 
 /// One class's part at one place.
@@ -57,14 +50,16 @@ pub struct Part<P> {
     pub stacks: u64,
     /// Whether all calls of the class have a stack.
     pub is_exact: bool,
-    estimates: [Estimate; MEASURES],
+    /// Whether the calls that have none were divided among several places.
+    pub is_divided: bool,
+    amounts: Totals,
 }
 
 impl<P> std::ops::Index<Measure> for Part<P> {
-    type Output = Estimate;
+    type Output = u64;
 
-    fn index(&self, measure: Measure) -> &Estimate {
-        &self.estimates[measure as usize]
+    fn index(&self, measure: Measure) -> &u64 {
+        &self.amounts[measure as usize]
     }
 }
 
@@ -164,12 +159,8 @@ impl<P: Copy + Ord> Apportioner<P> {
     fn see(&mut self, class: Class, place: P, weight: u32, amounts: &[(Measure, u64)]) {
         let seen = self.seen.entry(class).or_default().entry(place).or_default();
         for &(measure, amount) in amounts {
-            let (seen, others) = (&mut seen[measure as usize], amount as f64 * f64::from(weight.saturating_sub(1)));
-            *seen = Seen {
-                own: seen.own.saturating_add(amount),
-                others: seen.others + others,
-                squares: seen.squares + others * others,
-            };
+            let Seen { own, others } = &mut seen[measure as usize];
+            (*own, *others) = (own.saturating_add(amount), *others + amount as f64 * f64::from(weight.saturating_sub(1)));
         }
     }
 
@@ -199,13 +190,13 @@ impl<P: Copy + Ord> Apportioner<P> {
                     places.into_iter().map(move |(place, seen)| (class, Some(place), seen))
                 }));
             if places.is_empty() {
-                let standing_for = |calls: u64| [Seen { others: calls as f64, ..Seen::default() }; MEASURES];
+                let standing_for = |calls: u64| [Seen { others: calls as f64, own: 0 }; MEASURES];
                 places.extend(
                     elsewhere(class).into_iter().map(|(place, calls)| (class, Some(place), standing_for(calls))),
                 );
             }
             if places.is_empty() {
-                places.push((class, None, [Seen { others: 1.0, ..Seen::default() }; MEASURES]));
+                places.push((class, None, [Seen { others: 1.0, own: 0 }; MEASURES]));
             }
             parts.extend(divide(totals, &places));
         }
@@ -216,32 +207,20 @@ impl<P: Copy + Ord> Apportioner<P> {
 fn divide<P: Copy>(totals: Totals, places: &[(Class, Option<P>, [Seen; MEASURES])]) -> impl Iterator<Item = Part<P>> {
     const CALLS: usize = Measure::Calls as usize;
     let all: [Seen; MEASURES] = std::array::from_fn(|measure| {
-        places.iter().map(|(.., seen)| seen[measure]).fold(Seen::default(), |sum, seen| Seen {
-            own: sum.own.saturating_add(seen.own),
-            others: sum.others + seen.others,
-            squares: sum.squares + seen.squares,
-        })
+        let add = |sum: Seen, seen: Seen| Seen { own: sum.own.saturating_add(seen.own), others: sum.others + seen.others };
+        places.iter().map(|(.., seen)| seen[measure]).fold(Seen::default(), add)
     });
+    let is_exact = all[CALLS].own >= totals[CALLS];
     places.iter().map(move |&(class, place, seen)| {
-        let estimate = |measure: usize| {
+        let share = |measure: usize| (all[measure].others > 0.0).then(|| seen[measure].others / all[measure].others);
+        let share_of_calls = share(CALLS).unwrap_or(seen[CALLS].own as f64 / all[CALLS].own.max(1) as f64);
+        let amounts = std::array::from_fn(|measure| {
             let rest = totals[measure].saturating_sub(all[measure].own) as f64;
             // Where the sample shows none of a measure, the numbers of calls decide.
-            let by = if all[measure].others > 0.0 { measure } else { CALLS };
-            let (share, spread) = match (seen[by], all[by]) {
-                (seen, all) if all.others > 0.0 => {
-                    let share = seen.others / all.others;
-                    let squares = (1.0 - share).powi(2) * seen.squares + share.powi(2) * (all.squares - seen.squares);
-                    (share, squares.max(0.0) / all.others.powi(2))
-                }
-                (seen, all) => (seen.own as f64 / all.own.max(1) as f64, 0.0),
-            };
-            Estimate {
-                value: seen[measure].own.saturating_add((rest * share).round() as u64),
-                variance: rest * rest * spread,
-            }
-        };
-        let is_exact = all[CALLS].own >= totals[CALLS];
-        Part { class, place, stacks: seen[CALLS].own, is_exact, estimates: std::array::from_fn(estimate) }
+            seen[measure].own.saturating_add((rest * share(measure).unwrap_or(share_of_calls)).round() as u64)
+        });
+        let is_divided = !is_exact && share_of_calls > 0.0 && share_of_calls < 1.0;
+        Part { class, place, stacks: seen[CALLS].own, is_exact, is_divided, amounts }
     })
 }
 
@@ -259,9 +238,8 @@ mod tests {
         (0..300).for_each(|call| wait((call % 100 == 0).then_some((if call == 0 { 'b' } else { 'c' }, 100)), 10));
         let parts = sums.parts(|_| Vec::new());
         let found =
-            parts.iter().map(|part| (part.place.unwrap(), part[Measure::Calls].value, part[Measure::HostNs].value));
+            parts.iter().map(|part| (part.place.unwrap(), part[Measure::Calls], part[Measure::HostNs]));
         assert_eq!(Vec::from_iter(found), [('a', 1, 1_000_000), ('b', 100, 1_000), ('c', 200, 2_000)]);
-        assert_eq!(parts[0][Measure::HostNs].variance, 0.0);
-        assert!(parts[1][Measure::HostNs].variance > 0.0 && !parts[1].is_exact);
+        assert!(!parts[0].is_divided && parts[1].is_divided && !parts[1].is_exact);
     }
 }

@@ -124,7 +124,7 @@ impl StackTimes {
                     .class
                     .kernel
                     .map_or_else(|| part.class.function.name().to_owned(), |kernel| run.display_name(kernel)),
-                device_ns: part[Measure::DeviceNs].value,
+                device_ns: part[Measure::DeviceNs],
                 stack: part.place.into_iter().flat_map(|stack| run.stacks.frames_of(stack)).cloned().collect(),
             }
         }));

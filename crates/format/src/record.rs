@@ -127,6 +127,8 @@ pub enum Topic {
     PythonCode = 26,
     /// A thread, the number of the stack of Python frames that it had while it ran, and how many nanoseconds ago.
     PythonSample = 27,
+    /// A [`crate::stack::Reference::pick`], how many like calls came after it and got no stack, and nothing.
+    Remainder = 28,
 }
 
 /// What came of building a program again with a line-table option.
@@ -137,7 +139,7 @@ pub enum LineTables {
 }
 
 impl Topic {
-    const ALL: [Self; 28] = [
+    const ALL: [Self; 29] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -166,6 +168,7 @@ impl Topic {
         Self::Python,
         Self::PythonCode,
         Self::PythonSample,
+        Self::Remainder,
     ];
 }
 

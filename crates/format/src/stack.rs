@@ -12,21 +12,24 @@ pub const MOST_FRAMES: usize = 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reference {
     pub number: u32,
-    /// How many calls it was chosen from: 1 if the call was sure to get a stack.
+    /// How many like calls it stands for: itself, and those since the last that got a stack.
     pub weight: u32,
+    /// Numbers the calls that were chosen at random, from 1. It is 0 for one that was sure to get a stack.
+    pub pick: u32,
     /// What taking the stack cost the thread.
     pub cost_ns: u64,
 }
 
 impl Reference {
     /// The first word is 0, which no return address is.
-    pub fn to_words(self) -> [u64; 4] {
-        [0, self.number.into(), self.weight.into(), self.cost_ns]
+    pub fn to_words(self) -> [u64; 5] {
+        [0, self.number.into(), self.weight.into(), self.pick.into(), self.cost_ns]
     }
 
     pub fn from_words(words: &[u64]) -> Option<Self> {
-        let &[0, number, weight, cost_ns] = words else { return None };
-        Some(Self { number: number.try_into().ok()?, weight: weight.try_into().ok()?, cost_ns })
+        let &[0, number, weight, pick, cost_ns] = words else { return None };
+        let [number, weight, pick] = [number, weight, pick].map(|word| word.try_into().ok());
+        Some(Self { number: number?, weight: weight?, pick: pick?, cost_ns })
     }
 }
 

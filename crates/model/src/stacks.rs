@@ -74,13 +74,15 @@ pub struct StoredStacks {
     pub tree: StackTree,
     /// By the name of a process's log and its own number for a stack: the stack, and the frame that is its site.
     pub logs: BTreeMap<String, Vec<Option<(StackId, usize)>>>,
+    /// By the name of a log and the number of a pick, the like calls after it, which it stands for as well.
+    pub remainders: BTreeMap<String, BTreeMap<u32, u32>>,
 }
 
 /// The stack of a call that has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CallStack {
     pub id: StackId,
-    /// How many calls it was chosen from: 1 if the call was sure to get a stack.
+    /// How many like calls it stands for, itself included.
     pub weight: u32,
 }
 

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::{Build, KernelId, Run, clipped};
 
 /// More settings than this, or longer values, would not fit a table.
 const MOST_SETTINGS: usize = 6;
 const LONGEST_VALUE: usize = 24;
+/// Keeps the time linear in the number of builds, even if each has macros of its own.
+const MOST_TRIED: usize = 256;
 
 /// A build's macros with their values, and its other options, which have none.
 type Settings<'a> = BTreeMap<&'a str, Option<&'a str>>;
@@ -66,37 +68,36 @@ fn defines(source: &str) -> Settings<'_> {
     definitions.collect()
 }
 
-/// Picks settings one at a time, each the one that tells most builds apart. Builds that are still alike get their ids.
+/// Takes each setting that tells more builds apart. Those with fewest values come first, since a setting that is derived
+/// from others has more. Builds that are still alike get their ids.
 fn labels(builds: &[&Build], settings: &[Settings<'_>]) -> Vec<String> {
-    // For each setting, the builds that have it. Most have the same value in all, and are dropped at once.
-    let mut holders = BTreeMap::<&str, Vec<(usize, Option<&str>)>>::new();
-    for (build, settings) in settings.iter().enumerate() {
-        settings.iter().for_each(|(&name, &value)| holders.entry(name).or_default().push((build, value)));
+    // For each setting, how many builds have it, and its values.
+    let mut values = BTreeMap::<&str, (usize, BTreeSet<Option<&str>>)>::new();
+    for (&name, &value) in settings.iter().flatten() {
+        let (holders, values) = values.entry(name).or_default();
+        *holders += 1;
+        values.insert(value);
     }
-    holders.retain(|_, held| held.len() < builds.len() || held.iter().any(|(_, value)| *value != held[0].1));
+    let variety = values.into_iter().map(|(name, (holders, values))| {
+        let length: usize = values.iter().flatten().map(|value| value.len()).sum();
+        (values.len() + usize::from(holders < builds.len()), length, name)
+    });
+    let candidates = BTreeSet::from_iter(variety.filter(|&(variety, ..)| variety > 1));
 
-    let (mut groups, mut sizes, mut chosen) = (vec![0; builds.len()], vec![builds.len()], BTreeSet::new());
-    while chosen.len() < MOST_SETTINGS {
-        let new_groups = |held: &[(usize, Option<&str>)]| {
-            let mut counts = FxHashMap::<usize, usize>::default();
-            held.iter().for_each(|&(build, _)| *counts.entry(groups[build]).or_default() += 1);
-            let made = FxHashSet::from_iter(held.iter().map(|&(build, value)| (groups[build], value))).len();
-            made - counts.into_iter().filter(|&(group, count)| count == sizes[group]).count()
-        };
-        // A value that is derived from another is usually the longer.
-        let length =
-            |held: &[(usize, Option<&str>)]| held.iter().map(|(_, value)| value.map_or(0, str::len)).sum::<usize>();
-        let scored = holders.iter().map(|(&name, held)| (std::cmp::Reverse(new_groups(held)), length(held), name));
-        let Some((std::cmp::Reverse(1..), _, name)) = scored.min() else { break };
-        chosen.insert(name);
+    let (mut groups, mut count, mut chosen) = (vec![0; builds.len()], 1, BTreeSet::new());
+    for (.., name) in candidates.into_iter().take(MOST_TRIED) {
         let mut numbers = FxHashMap::default();
-        sizes.clear();
-        for (group, settings) in groups.iter_mut().zip(settings) {
+        let split = Vec::from_iter(groups.iter().zip(settings).map(|(&group, settings)| {
             let next = numbers.len();
-            *group = *numbers.entry((*group, settings.get(name))).or_insert(next);
-            *crate::entry(&mut sizes, *group) += 1;
+            *numbers.entry((group, settings.get(name))).or_insert(next)
+        }));
+        if numbers.len() > count && chosen.len() < MOST_SETTINGS {
+            (groups, count) = (split, numbers.len());
+            chosen.insert(name);
         }
     }
+    let mut sizes = vec![0; count];
+    groups.iter().for_each(|&group| sizes[group] += 1);
     let label = |index: usize| {
         let mut is_whole = sizes[groups[index]] == 1;
         let mut words = Vec::from_iter(chosen.iter().map(|&name| match settings[index].get(name) {

@@ -20,11 +20,15 @@ const WITNESSES: usize = 3;
 const NEAR_NS: u64 = 20_000_000;
 /// The outermost frame of a stack whose start is not known.
 const CUT: &str = "(callers unknown)";
+/// What stands for the interpreter's frames in a thread that has not called OpenCL yet, and so has no Python samples.
+const UNSEEN_PYTHON: &str = "(Python, before any OpenCL call)";
+/// What stands for the agent's frames.
+const AGENT: &str = "[clscope]";
 
 impl RawStacks {
     pub fn host_samples(mut self, native: &NativeSamples, own_code: &OwnCode) -> HostSamples {
         let located = self.located_frames(native, own_code);
-        let cut = self.builder.frame(Site { function: Some(CUT.to_owned()), ..Site::default() });
+        let stand_ins = [CUT, UNSEEN_PYTHON].map(|name| self.builder.frame(stand_in(name)));
         let frames = &self.builder.tree.frames;
         let may_be_own = |frame: &Site| frame.line.is_some() || !frame.module.is_empty() && !is_python(&frame.module);
         let is_own = Vec::from_iter(frames.iter().map(|frame| may_be_own(frame) && own_code.contains(frame)));
@@ -41,9 +45,11 @@ impl RawStacks {
             let number = *known
                 .entry((part, stack, sample.is_whole, python.map(|frames| frames.as_ptr())))
                 .or_insert_with(|| {
-                    let frames = joined(stack.map(|_| sample), python, native, &located, cut);
-                    let site = site_of(&frames, |&frame| is_own[frame], &self.builder.tree.frames)
-                        .filter(|&site| is_own[site] || self.builder.tree.frames[site].line.is_some());
+                    let frames = joined(stack.map(|_| sample), python, native, &located, stand_ins);
+                    // A linker that the runtime starts is a program like any other, and is not the user's.
+                    let site = site_of(&frames, |&frame| is_own[frame], &self.builder.tree.frames).filter(|&site| {
+                        is_own[site] && part != Part::Compiler || self.builder.tree.frames[site].line.is_some()
+                    });
                     let stack = HostStack { part, stack: self.builder.stack(&frames).unwrap_or(0), site };
                     *numbers.entry(stack).or_insert_with(|| {
                         result.stacks.push(stack);
@@ -74,6 +80,9 @@ impl RawStacks {
             for (&offset, frames) in offsets.iter().zip(native::frames_at(path, &addresses, wants_lines)) {
                 let frames = frames.into_iter().map(|frame| {
                     let role = Role::of(is_interpreter, frame.function.as_deref());
+                    if path.contains("clscope-agent") {
+                        return (self.builder.frame(stand_in(AGENT)), role);
+                    }
                     let module = if path.is_empty() { "(generated code)".to_owned() } else { frame.module };
                     (self.builder.frame(Site { address: 0, module, ..frame }), role)
                 });
@@ -82,6 +91,10 @@ impl RawStacks {
         }
         all
     }
+}
+
+fn stand_in(name: &str) -> Site {
+    Site { function: Some(name.to_owned()), ..Site::default() }
 }
 
 #[cfg(target_os = "linux")]
@@ -116,19 +129,23 @@ fn joined(
     python: Option<&PythonFrames>,
     native: &NativeSamples,
     located: &FxHashMap<Location, Vec<(usize, Role)>>,
-    cut: usize,
+    [cut, unseen_python]: [usize; 2],
 ) -> Vec<usize> {
     let nodes = std::iter::successors(sample.map(|sample| sample.stack), |&node| native.nodes[node].1);
     let mut frames = Vec::from_iter(nodes.flat_map(|node| &located[&native.nodes[node].0]).copied());
     let is_whole = sample.is_some_and(|sample| sample.is_whole);
-    if python.is_some() {
+    let outermost = frames.iter().rposition(|&(_, role)| role != Role::Outside);
+    match outermost {
         // What starts the interpreter is the same in every sample, and is missing from those that have only Python's frames.
-        let outermost = frames.iter().rposition(|&(_, role)| role == Role::Evaluator);
-        frames.truncate(outermost.filter(|_| is_whole).map_or(usize::MAX, |outermost| outermost + 1));
-    } else if !is_whole {
-        frames.push((cut, Role::Outside));
+        Some(outermost) if is_whole => frames.truncate(outermost + 1),
+        None if python.is_none() && !is_whole => frames.push((cut, Role::Outside)),
+        _ => {}
     }
-    let mut frames = python::interleave(&frames, python.map_or(&[], |frames| frames));
+    if python.is_none() {
+        frames.iter_mut().filter(|(_, role)| *role == Role::Evaluator).for_each(|(_, role)| *role = Role::Interpreter);
+    }
+    let unseen = Vec::from_iter(outermost.map(|_| (unseen_python, true)));
+    let mut frames = python::interleave(&frames, python.map_or(&unseen, |frames| frames));
     frames.dedup();
     frames
 }

@@ -46,6 +46,7 @@ struct Process {
     code: FxHashMap<u32, PythonCode>,
     python_frames: FxHashMap<(u32, u32), Option<usize>>,
     stacks: BTreeMap<u64, (Vec<Address>, PythonFrames)>,
+    remainders: BTreeMap<u32, u32>,
 }
 
 impl Process {
@@ -88,6 +89,7 @@ impl RawStacks {
             Topic::Python => _ = self.python_failures.insert(String::from_utf8_lossy(value).into_owned()),
             Topic::PythonCode => _ = process.code.insert(subject as u32, PythonCode::from_bytes(key as u32, value)),
             Topic::Stack => process.add_stack(subject, &RawStack::from_bytes(value), &mut self.builder),
+            Topic::Remainder => _ = process.remainders.insert(subject as u32, key as u32),
             Topic::PythonSample => {
                 let frames = process.stacks.get(&key).map(|(_, frames)| frames.clone());
                 let ns = ns.saturating_sub(little_endian(value));
@@ -102,7 +104,7 @@ impl RawStacks {
     pub fn resolve(mut self, own_code: &OwnCode, is_between: impl Fn(&str) -> bool) -> StoredStacks {
         let native_frames = self.native_frames(is_between);
         let is_own = Vec::from_iter(self.builder.tree.frames.iter().map(|frame| own_code.contains(frame)));
-        let mut logs = BTreeMap::new();
+        let (mut logs, mut remainders) = (BTreeMap::new(), BTreeMap::new());
         for (name, process) in self.processes {
             let mut resolved = Vec::<Option<(StackId, usize)>>::new();
             // A stack of Python frames alone is a sample's.
@@ -114,9 +116,10 @@ impl RawStacks {
                 let site = site_of(&frames, may_be_own, &self.builder.tree.frames);
                 *clscope_model::entry(&mut resolved, number as usize) = self.builder.stack(&frames).zip(site);
             }
+            remainders.extend((!process.remainders.is_empty()).then(|| (name.clone(), process.remainders)));
             logs.extend((!resolved.is_empty()).then_some((name, resolved)));
         }
-        StoredStacks { tree: self.builder.tree, logs }
+        StoredStacks { tree: self.builder.tree, logs, remainders }
     }
 
     fn native_frames(&mut self, is_between: impl Fn(&str) -> bool) -> FxHashMap<Address, Vec<(usize, Role)>> {

@@ -1,8 +1,8 @@
 //! Which calls get a stack, when not all do.
 //!
 //! Like calls form a class, which counts down to its next stack. The gap is drawn at random beforehand, so the choice
-//! cannot favour one line of a loop, as taking a stack whenever there is time for one would. Gaps double while stacks
-//! have cost more than their allowance, and halve while they have not.
+//! cannot favour one line of a loop, as taking a stack whenever there is time for one would. Gaps grow while stacks
+//! have cost more than their allowance, and shrink while they have not.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -16,20 +16,26 @@ use super::state;
 use crate::call::Call;
 use crate::process::lock;
 
-/// Classes that share a slot count down together.
-const SLOT_BITS: u32 = 10;
+const SLOT_BITS: u32 = 12;
+/// How many slots a class may lie beyond its own.
+const PROBES: usize = 4;
 /// Stacks may take one part in this many of the time.
 const ALLOWANCE_ONE_IN: u64 = 400;
 /// What they may take at the start, and the most that a quiet stretch saves up.
-const SAVINGS_NS: u64 = 2_000_000;
+const SAVINGS_NS: u64 = 1_000_000;
+/// How far they may overdraw it before new classes go without a stack of their own.
+const MOST_OWED_NS: u64 = 16 * SAVINGS_NS;
 /// 10 to 30 ms, by either clock. Beside that, a stack costs nothing.
 const LONG_TICKS: u64 = 1 << 25;
 const LONGEST_GAP: u32 = 1 << 24;
 
 pub struct Choice {
     slots: Box<[Slot]>,
+    /// For each function, the calls whose class got no slot.
+    unclassed: Box<[Slot]>,
     /// The time at which the allowance will have paid for the stacks so far.
     paid_at_ns: AtomicU64,
+    picks: AtomicU32,
     /// The kernels whose first launch is still to come.
     new_kernels: Mutex<BTreeSet<u64>>,
 }
@@ -37,18 +43,35 @@ pub struct Choice {
 /// Threads may race on a slot. That only shifts a gap, and is cheaper than preventing it.
 #[derive(Default)]
 struct Slot {
-    /// The calls to pass over before the next stack.
+    /// Tells the class from others that lead here; 0 while the slot is free.
+    tag: AtomicU32,
+    /// The calls still to pass over before the next stack, and how many that was at first.
     left: AtomicU32,
+    gap: AtomicU32,
+    /// The number of the class's latest [`Pick`].
+    latest: AtomicU32,
     /// The mean of the present gap, less one.
     spacing: AtomicU32,
     /// How many of the new kernels' handles lead here.
     new_kernels: AtomicU32,
 }
 
+/// A call that is to get a stack. The fields are those of a [`clscope_format::stack::Reference`].
+#[derive(Clone, Copy)]
+pub struct Pick {
+    pub weight: u32,
+    pub number: u32,
+}
+
+impl Pick {
+    pub const SURE: Self = Self { weight: 1, number: 0 };
+}
+
 impl Default for Choice {
     fn default() -> Self {
-        let (paid_at_ns, new_kernels) = Default::default();
-        Self { slots: (0..1 << SLOT_BITS).map(|_| Slot::default()).collect(), paid_at_ns, new_kernels }
+        let (paid_at_ns, picks, new_kernels) = Default::default();
+        let [slots, unclassed] = [(1 << SLOT_BITS) + PROBES, Function::COUNT].map(|count| (0..count).map(|_| Slot::default()).collect());
+        Self { slots, unclassed, paid_at_ns, picks, new_kernels }
     }
 }
 
@@ -60,13 +83,33 @@ fn mix(key: u64) -> u64 {
 impl Choice {
     #[inline(always)]
     fn slot(&self, key: u64) -> &Slot {
-        &self.slots[(mix(key) >> (64 - SLOT_BITS)) as usize]
+        &self.slots_for(key)[0]
     }
 
-    /// Counts a call of a class. If it is to get a stack, returns how many calls it stands for.
     #[inline(always)]
-    fn count(&self, class: u64) -> Option<u32> {
-        let slot = self.slot(class);
+    fn slots_for(&self, key: u64) -> &[Slot] {
+        &self.slots[(mix(key) >> (64 - SLOT_BITS)) as usize..][..PROBES]
+    }
+
+    #[cold]
+    fn claim(&self, function: Function, class: u64, tag: u32) -> &Slot {
+        let is_affordable = self.owed_ns(Clock::System.ticks()) < MOST_OWED_NS;
+        let mut slots = self.slots_for(class).iter().filter(|_| is_affordable);
+        let claimed = slots.find(|slot| slot.tag.compare_exchange(0, tag, Relaxed, Relaxed).is_ok());
+        claimed.unwrap_or(&self.unclassed[function as usize])
+    }
+
+    fn owed_ns(&self, now_ns: u64) -> u64 {
+        self.paid_at_ns.load(Relaxed).saturating_sub(now_ns) / ALLOWANCE_ONE_IN
+    }
+
+    /// Counts a call. `detail` is what its class has besides the function and the place.
+    #[inline(always)]
+    fn count(&self, function: Function, detail: u64) -> Option<Pick> {
+        let class = class(function, detail);
+        let tag = (class >> 8) as u32 | 1;
+        let own = self.slots_for(class).iter().find(|slot| slot.tag.load(Relaxed) == tag);
+        let slot = own.unwrap_or_else(|| self.claim(function, class, tag));
         match slot.left.load(Relaxed) {
             0 => Some(self.draw_gap(slot)),
             left => {
@@ -77,17 +120,20 @@ impl Choice {
     }
 
     #[cold]
-    fn draw_gap(&self, slot: &Slot) -> u32 {
+    fn draw_gap(&self, slot: &Slot) -> Pick {
         let (now_ns, mean) = (Clock::System.ticks(), slot.spacing.load(Relaxed) + 1);
-        let next_mean = match self.paid_at_ns.load(Relaxed).saturating_sub(now_ns) / ALLOWANCE_ONE_IN {
+        let next_mean = match self.owed_ns(now_ns) {
             ..SAVINGS_NS => mean.div_ceil(2),
-            owed_ns if owed_ns < 4 * SAVINGS_NS => mean * 2,
-            _ => mean * 8,
+            owed_ns if owed_ns < 2 * SAVINGS_NS => mean * 2,
+            owed_ns if owed_ns < MOST_OWED_NS => mean * 4,
+            _ => mean * 16,
         };
         let spacing = next_mean.min(LONGEST_GAP) - 1;
+        let (gap, number) = ((mix(now_ns) >> 32) as u32 % (2 * spacing + 1), self.picks.fetch_add(1, Relaxed) + 1);
         slot.spacing.store(spacing, Relaxed);
-        slot.left.store((mix(now_ns) >> 32) as u32 % (2 * spacing + 1), Relaxed);
-        mean
+        slot.left.store(gap, Relaxed);
+        slot.latest.store(number, Relaxed);
+        Pick { weight: slot.gap.swap(gap, Relaxed) + 1, number }
     }
 
     #[cold]
@@ -96,6 +142,15 @@ impl Choice {
         self.slot(kernel).new_kernels.fetch_sub(is_first.into(), Relaxed);
         is_first
     }
+}
+
+/// For each class, its latest pick and the calls since. They are counted afresh from here.
+pub(super) fn take_remainders() -> impl Iterator<Item = (u32, u32)> {
+    let take = |slot: &Slot| {
+        slot.spacing.store(0, Relaxed);
+        (slot.latest.load(Relaxed), slot.gap.swap(0, Relaxed).saturating_sub(slot.left.swap(0, Relaxed)))
+    };
+    state().choice.slots.iter().chain(&state().choice.unclassed).map(take).filter(|&(_, calls)| calls > 0)
 }
 
 pub(super) fn charge(cost_ns: u64) {
@@ -120,16 +175,15 @@ pub fn concerns(function: Function) -> bool {
         || matches!(function, clGetEventInfo)
 }
 
-/// If the call is to get a stack, how many calls it stands for.
 #[inline(always)]
-pub fn choose(call: &Call<'_>) -> Option<u32> {
+pub fn choose(call: &Call<'_>) -> Option<Pick> {
     let (choice, spec) = (&state().choice, call.function.spec());
     let detail = match (spec.kernel, call.function) {
-        _ if spec.role == Role::Build => return Some(1),
+        _ if spec.role == Role::Build => return Some(Pick::SURE),
         (Some(kernel), _) => {
             let kernel = call.args[kernel];
             if choice.slot(kernel).new_kernels.load(Relaxed) > 0 && choice.is_first_launch(kernel) {
-                return Some(1);
+                return Some(Pick::SURE);
             }
             kernel
         }
@@ -140,7 +194,7 @@ pub fn choose(call: &Call<'_>) -> Option<u32> {
         (_, clCreateBuffer) => magnitude(call.args[param::clCreateBuffer::size]),
         _ => 0,
     };
-    choice.count(class(call.function, detail))
+    choice.count(call.function, detail)
 }
 
 #[inline(always)]
@@ -148,11 +202,13 @@ fn magnitude(bytes: u64) -> u64 {
     (bytes.leading_zeros() / 4).into()
 }
 
-/// The depth of the stack is part of a class: it tells most ways to a call apart, and costs nothing to find.
+/// The depth of the native stack, and where Python stands, are part of a class: they tell most ways to a call apart,
+/// and cost next to nothing to find.
 #[inline(always)]
 fn class(function: Function, detail: u64) -> u64 {
     let on_stack = 0_u8;
-    mix(mix(detail) ^ &raw const on_stack as u64).rotate_left(32) ^ function as u64
+    let key = mix(detail ^ (function as u64) << 48) ^ &raw const on_stack as u64 ^ super::python::fingerprint();
+    mix(key).rotate_left(32)
 }
 
 /// Whether a call that has returned failed, or took long.
@@ -163,6 +219,6 @@ pub fn is_notable(function: Function, status: i32, ticks: u64) -> bool {
 
 /// As [`choose`], for a call that [`is_notable`]. This choice replaces the one that was made before it.
 #[cold]
-pub fn choose_afterwards(function: Function, status: i32) -> Option<u32> {
-    if status == 0 { Some(1) } else { state().choice.count(class(function, status as u64)) }
+pub fn choose_afterwards(function: Function, status: i32) -> Option<Pick> {
+    if status == 0 { Some(Pick::SURE) } else { state().choice.count(function, status as u64) }
 }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Mutex;
 
-pub use choice::{choose, choose_afterwards, concerns, is_notable, note_new_kernel};
+pub use choice::{Pick, choose, choose_afterwards, concerns, is_notable, note_new_kernel};
 use clscope_format::clock::Clock;
 use clscope_format::record::{MetadataRecord, Topic};
 use clscope_format::stack::{self, PythonCode, RawStack, Reference};
@@ -29,9 +29,9 @@ fn state() -> &'static Stacks {
     &Process::current().stacks
 }
 
-/// Takes this thread's stack, for a call that was chosen from `weight` calls.
+/// Takes this thread's stack.
 #[cold]
-pub fn take(log: &'static Log, weight: u32) -> Reference {
+pub fn take(log: &'static Log, pick: Pick) -> Reference {
     os::unnoticed(|| {
         let start_ns = Clock::System.ticks();
         let native = native::return_addresses(stack::MOST_FRAMES);
@@ -52,8 +52,15 @@ pub fn take(log: &'static Log, weight: u32) -> Reference {
         });
         let cost_ns = Clock::System.ticks() - start_ns;
         choice::charge(cost_ns);
-        Reference { number, weight, cost_ns }
+        Reference { number, weight: pick.weight, pick: pick.number, cost_ns }
     })
+}
+
+/// Logs the calls that came after their class's last stack, which makes the classes' counts exact.
+pub fn log_remainders(log: &Log) {
+    for (pick, calls) in choice::take_remainders() {
+        lock(&state().logged).note(log, Topic::Remainder, pick.into(), calls.into(), &[]);
+    }
 }
 
 /// What the process's stream of stacks already holds.

@@ -138,11 +138,12 @@ fn sweep(thread: &Thread, queue: &'static Queue, reach: Reach, since_last: Durat
     harvest::queue(thread, queue, reach).found
 }
 
-/// Logs the times of all commands that have finished, and stores the captures that have.
+/// Brings the log up to date: the times of all commands that have finished, their captures, and the counts of calls.
 pub fn take_finished(thread: &Thread) {
     let queues = Process::current().queues.listed();
     queues.into_iter().for_each(|queue| _ = harvest::queue(thread, queue, Reach::Everything));
     capture::settle(thread, Patience::All);
+    thread.log().into_iter().for_each(crate::stacks::log_remainders);
 }
 
 /// The sweep at exit. It takes what has finished, and waits for nothing: a user event may never complete.

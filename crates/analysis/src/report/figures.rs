@@ -200,25 +200,18 @@ impl Report {
     }
 
     fn cost_figures(&self, cost: &Cost, may_include_untimed: bool) -> SiteFigures {
-        // Where all stacks of like calls agree on one site, there is no spread to give an error by.
-        let basis = |value: Option<u64>, variance: f64| match value {
-            _ if !cost.estimated => Basis::Measured,
-            Some(value @ 1..) if variance > 0.0 => {
-                Basis::Estimated { error: Some(1.96 * variance.sqrt() / value as f64) }
-            }
-            _ => Basis::Sampled,
+        let basis = || match (cost.estimated, cost.is_divided) {
+            (_, true) => Basis::ESTIMATED,
+            (true, false) => Basis::Sampled,
+            (false, false) => Basis::Measured,
         };
-        let [count, total, waiting, device, bytes] = cost.variances;
-        let device = match basis(cost.device_ns, device) {
-            basis if basis.is_estimated() || !self.launches_basis(may_include_untimed).is_estimated() => basis,
-            _ => Basis::ESTIMATED,
-        };
+        let device = Some(self.launches_basis(may_include_untimed)).filter(Basis::is_estimated).unwrap_or_else(basis);
         SiteFigures {
-            count: basis(Some(cost.count), count).of(cost.count),
-            total_ns: basis(cost.total_ns, total).of_optional(cost.total_ns, "None of the calls returned."),
-            waiting_ns: basis(cost.waiting_ns, waiting).of_optional(cost.waiting_ns, "None of the calls blocks."),
+            count: basis().of(cost.count),
+            total_ns: basis().of_optional(cost.total_ns, "None of the calls returned."),
+            waiting_ns: basis().of_optional(cost.waiting_ns, "None of the calls blocks."),
             device_ns: device.of_optional(cost.device_ns, "The calls have no timed command."),
-            bytes: basis(cost.bytes, bytes).of_optional(cost.bytes, "The calls move no bytes."),
+            bytes: basis().of_optional(cost.bytes, "The calls move no bytes."),
         }
     }
 

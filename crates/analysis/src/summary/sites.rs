@@ -71,19 +71,18 @@ fn seen_elsewhere(class: Class, run: &Run) -> Vec<(SiteId, u64)> {
 impl Cost {
     fn add(&mut self, part: &Part<SiteId>) {
         let known = |measure: Measure, if_any: Measure| {
-            (part[if_any].value > 0 || part[measure].value > 0).then_some(part[measure].value)
+            (part[if_any] > 0 || part[measure] > 0).then_some(part[measure])
         };
-        let calls = part[Measure::Calls].value;
+        let calls = part[Measure::Calls];
         self.count = self.count.saturating_add(calls);
         self.errors = self.errors.saturating_add(if part.class.failed { calls } else { 0 });
         self.stacks = self.stacks.saturating_add(part.stacks);
         self.estimated |= !part.is_exact;
+        self.is_divided |= part.is_divided;
         super::add(&mut self.total_ns, known(Measure::HostNs, Measure::Returned));
         super::add(&mut self.waiting_ns, known(Measure::WaitingNs, Measure::WaitingNs));
         super::add(&mut self.device_ns, known(Measure::DeviceNs, Measure::Timed));
         super::add(&mut self.bytes, known(Measure::Bytes, Measure::Bytes));
-        let measures = [Measure::Calls, Measure::HostNs, Measure::WaitingNs, Measure::DeviceNs, Measure::Bytes];
-        self.variances.iter_mut().zip(measures).for_each(|(sum, measure)| *sum += part[measure].variance);
     }
 
     fn rank(&self) -> Reverse<Option<u64>> {

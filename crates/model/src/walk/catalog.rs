@@ -1,5 +1,6 @@
 //! Fills in the [`Run`], with one entry for things that are the same in every process.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use clscope_format::api::{Function, Role};
@@ -27,6 +28,8 @@ pub struct Catalog {
     sites: FxHashMap<(usize, Arc<str>, u64), SiteId>,
     /// By process and its own number for a stack, the stack and its site.
     stacks: Vec<Vec<Option<(StackId, SiteId)>>>,
+    /// By process, [`crate::stacks::StoredStacks::remainders`].
+    remainders: Vec<BTreeMap<u32, u32>>,
     clocks: usize,
 }
 
@@ -65,6 +68,7 @@ impl Catalog {
             });
             let stacks = stacks.collect();
             catalog.stacks.push(stacks);
+            catalog.remainders.push(stored.remainders.get(&log.name()).cloned().unwrap_or_default());
         }
         catalog
     }
@@ -100,6 +104,11 @@ impl Catalog {
     #[inline]
     pub fn stack(&self, process: usize, number: u32) -> Option<(StackId, SiteId)> {
         *self.stacks[process].get(number as usize)?
+    }
+
+    #[inline]
+    pub fn remainder(&self, process: usize, pick: u32) -> u32 {
+        self.remainders[process].get(&pick).copied().unwrap_or(0)
     }
 
     /// Notes where a call was made. `kernel` is the one that it takes.

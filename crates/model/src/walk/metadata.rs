@@ -101,7 +101,7 @@ pub(super) fn apply(
         | Topic::RangeEnded
         | Topic::HeldUp => {}
         // These lie in a stream of their own, which no walk reads.
-        Topic::Stack | Topic::Python | Topic::PythonCode | Topic::PythonSample => {}
+        Topic::Stack | Topic::Python | Topic::PythonCode | Topic::PythonSample | Topic::Remainder => {}
         Topic::Module => drop(state.sites.modules.insert(subject, (key, text(value).into()))),
         Topic::UnknownFunction => drop(gaps.unknown_functions.insert(text(value))),
         Topic::NotHooked => drop(gaps.not_hooked.insert(text(value))),

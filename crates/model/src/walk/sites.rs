@@ -31,12 +31,13 @@ impl Sites {
     }
 
     pub fn find(&mut self, words: &[u64], process: usize, catalog: &mut Catalog) -> Callers {
-        let Some(Reference { number, weight, cost_ns }) = Reference::from_words(words) else {
+        let Some(Reference { number, weight, pick, cost_ns }) = Reference::from_words(words) else {
             return (self.site_of_addresses(words, catalog.run.processes[process].launcher, catalog), None);
         };
         let stacks_ns = &mut catalog.run.processes[process].stacks_ns;
         *stacks_ns = stacks_ns.saturating_add(cost_ns);
-        catalog.stack(process, number).map(|(id, site)| (site, CallStack { id, weight: weight.max(1) })).unzip()
+        let weight = weight.max(1).saturating_add(catalog.remainder(process, pick));
+        catalog.stack(process, number).map(|(id, site)| (site, CallStack { id, weight })).unzip()
     }
 
     /// Up to format 2, and in imported traces, a call has return addresses. Only those in the program's own code were

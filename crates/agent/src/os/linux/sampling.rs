@@ -175,17 +175,15 @@ pub fn is_running(thread: u64) -> Option<bool> {
 }
 
 /// Copies this process's memory without ever faulting, even if another thread unmaps it meanwhile.
-pub fn copy_own_memory(address: usize, into: &mut [u8]) -> bool {
+pub fn copy_own_memory(own_id: u32, address: usize, into: &mut [u8]) -> bool {
     let (from, length) = ([address, into.len()], into.len());
     // SAFETY: `into` has room, and the system checks the rest.
-    unsafe {
-        process_vm_readv(std::process::id(), &[into.as_mut_ptr() as usize, length], 1, &from, 1, 0) == length as isize
-    }
+    unsafe { process_vm_readv(own_id, &[into.as_mut_ptr() as usize, length], 1, &from, 1, 0) == length as isize }
 }
 
 /// Whether [`copy_own_memory`] works. Some containers forbid it.
 pub fn may_copy_own_memory() -> bool {
-    copy_own_memory(&raw const ON_SAMPLE as usize, &mut [0])
+    copy_own_memory(std::process::id(), &raw const ON_SAMPLE as usize, &mut [0])
 }
 
 pub fn thread_ids() -> BTreeSet<u64> {

@@ -24,6 +24,8 @@ pub struct Python {
     /// Holds `None` once an interpreter has been found that cannot be read.
     interpreter: OnceLock<Option<Interpreter>>,
     has_misread: AtomicBool,
+    /// Whether a stack has been read, with every address probed and every type checked.
+    is_layout_proven: AtomicBool,
     #[cfg(unix)]
     sampler: sampler::Sampler,
 }
@@ -107,21 +109,36 @@ impl Interpreter {
     }
 }
 
+/// The interpreter, and this thread's state in it. One that is shutting down frees the frames of its other threads.
+fn this_thread() -> Option<(&'static Interpreter, usize)> {
+    let interpreter = state().python.interpreter.get()?.as_ref().filter(|it| (it.is_initialized)() != 0)?;
+    Some((interpreter, (interpreter.this_threads_state)())).filter(|&(_, thread_state)| thread_state != 0)
+}
+
+/// A number that changes with this thread's place in Python code; 0 outside it.
+#[inline(always)]
+pub fn fingerprint() -> u64 {
+    #[cold]
+    fn of_frames() -> Option<u64> {
+        let (interpreter, thread_state) = this_thread()?;
+        // SAFETY: the state is this thread's, and the layout has been proven.
+        Some(unsafe { reader::fingerprint(&interpreter.layout, thread_state) })
+    }
+    state().python.is_layout_proven.load(Relaxed).then(of_frames).flatten().unwrap_or(0)
+}
+
 /// This thread's Python frames, if it has any.
 pub fn own_frames(log: &'static Log) -> Vec<PythonFrame> {
+    let Some((interpreter, thread_state)) = this_thread() else { return Vec::new() };
     let python = &state().python;
-    // An interpreter that is shutting down frees the frames of its other threads.
-    let Some(interpreter) = python.interpreter.get().and_then(Option::as_ref).filter(|it| (it.is_initialized)() != 0)
-    else {
-        return Vec::new();
-    };
-    let thread_state = (interpreter.this_threads_state)();
-    if thread_state == 0 {
-        return Vec::new();
-    }
     #[cfg(unix)]
     python.sampler.follow_this_thread(thread_state, interpreter, log);
-    interpreter.frames(thread_state, OwnMemory::default(), log).unwrap_or_else(|| {
+    let memory = OwnMemory { is_layout_proven: python.is_layout_proven.load(Relaxed) };
+    let frames = interpreter.frames(thread_state, memory, log);
+    if frames.as_ref().is_none_or(|frames| !frames.is_empty()) {
+        python.is_layout_proven.store(frames.is_some() && !python.has_misread.load(Relaxed), Relaxed);
+    }
+    frames.unwrap_or_else(|| {
         if !python.has_misread.swap(true, Relaxed) {
             let reason = format!("its memory is not laid out as CPython 3.{}'s is", interpreter.minor);
             interpreter.note_failure(&reason, log);

@@ -1,6 +1,6 @@
 //! Reads frames out of the interpreter's memory, with no GIL and no call into it.
 //!
-//! Nothing is trusted: each address is read through [`Memory`], and each object's type is checked.
+//! Each address is read through [`Memory`], and each object's type is checked.
 
 use clscope_format::stack::{MOST_FRAMES, PythonCode};
 
@@ -17,24 +17,23 @@ const CONTENTS: usize = 32;
 const STRING_STATE: usize = 32;
 
 pub trait Memory {
+    const CHECKS_EVERY_ADDRESS: bool = false;
+
     /// Fills `into` from an address, unless that cannot be read.
     fn read(&mut self, address: usize, into: &mut [u8]) -> Option<()>;
 }
 
-/// For this thread's frames, which keep all that they lead to alive. A wrong layout could still lead anywhere.
-#[derive(Default)]
+/// For this thread's frames, which keep all that they lead to alive. A wrong layout could still lead anywhere, so
+/// until it has been proven each page is probed, which takes a system call.
 pub struct OwnMemory {
-    readable_pages: Vec<usize>,
+    pub is_layout_proven: bool,
 }
 
 impl Memory for OwnMemory {
     fn read(&mut self, address: usize, into: &mut [u8]) -> Option<()> {
         const PAGE: usize = 4096;
-        for page in address / PAGE..=address.checked_add(into.len().max(1) - 1)? / PAGE {
-            if !self.readable_pages.iter().rev().any(|&known| known == page) {
-                self.readable_pages.push((page > 0 && os::page_is_readable(page * PAGE)).then_some(page)?);
-            }
-        }
+        let mut pages = address / PAGE..=address.checked_add(into.len().max(1) - 1)? / PAGE;
+        pages.all(|page| page > 0 && (self.is_layout_proven || os::page_is_readable(page * PAGE))).then_some(())?;
         // SAFETY: the pages can be read, and `into` is none of the interpreter's.
         unsafe { std::ptr::copy_nonoverlapping(address as *const u8, into.as_mut_ptr(), into.len()) };
         Some(())
@@ -70,6 +69,32 @@ fn number_at(bytes: &[u8], at: usize) -> Option<i32> {
     Some(i32::from_ne_bytes(*bytes.get(at..)?.first_chunk()?))
 }
 
+/// A hash of the instructions that a thread's frames stand at. It takes a few nanoseconds a frame, since it probes nothing.
+///
+/// # Safety
+/// The state is this thread's, and [`Reader::frames`] has read a stack by this layout.
+pub unsafe fn fingerprint(layout: &Layout, thread_state: usize) -> u64 {
+    // SAFETY: the caller vouches for the layout, and a thread's frames stay while it is in a call.
+    let word = |address: usize| unsafe { (address as *const usize).read() };
+    let current = word(thread_state + layout.current_frame);
+    let mut frame = layout.in_c_frame.map_or(current, |offset| word(current + offset));
+    let mut hash = 0_u64;
+    for _ in 0..MOST_FRAMES {
+        if frame == 0 {
+            break;
+        }
+        let place = match layout.frame.instruction {
+            Instruction::Index { at, .. } => {
+                word(frame + layout.frame.code) ^ (word(frame + at) as u32 as usize).rotate_right(20)
+            }
+            Instruction::Pointer { at, .. } | Instruction::ThreadLocal { at, .. } => word(frame + at),
+        };
+        hash = (hash.rotate_left(23) ^ place as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        frame = word(frame + layout.frame.previous);
+    }
+    hash
+}
+
 impl<M: Memory> Reader<'_, M> {
     fn word(&mut self, base: usize, offset: usize) -> Option<usize> {
         let mut bytes = [0; size_of::<usize>()];
@@ -78,8 +103,12 @@ impl<M: Memory> Reader<'_, M> {
 
     /// The first bytes of an object of a type, as they would be with the usual header.
     fn object<const N: usize>(&mut self, address: usize, of_type: usize) -> Option<[u8; N]> {
-        let mut bytes = [0; N];
-        self.memory.read(address.checked_add(self.layout.longer_header)?, &mut bytes)?;
+        let (fields, mut bytes) = (address.checked_add(self.layout.longer_header)?, [0; N]);
+        // An object of another type may be shorter.
+        if !M::CHECKS_EVERY_ADDRESS && self.word(fields, TYPE)? != of_type {
+            return None;
+        }
+        self.memory.read(fields, &mut bytes)?;
         (word_at(&bytes, TYPE)? == of_type).then_some(bytes)
     }
 

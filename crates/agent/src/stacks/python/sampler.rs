@@ -30,11 +30,15 @@ pub struct Sampler {
 }
 
 /// A running thread may free what is being read, so the system does the reading.
-struct ChangingMemory;
+struct ChangingMemory {
+    process: u32,
+}
 
 impl Memory for ChangingMemory {
+    const CHECKS_EVERY_ADDRESS: bool = true;
+
     fn read(&mut self, address: usize, into: &mut [u8]) -> Option<()> {
-        sampling::copy_own_memory(address, into).then_some(())
+        sampling::copy_own_memory(self.process, address, into).then_some(())
     }
 }
 
@@ -81,7 +85,7 @@ impl Sampler {
 fn sample(thread: u64, thread_state: usize, interpreter: &Interpreter, log: &Log) {
     let start_ns = Clock::System.ticks();
     // Frames that changed while they were read make no sense, and are passed over.
-    if let Some(python) = interpreter.frames(thread_state, ChangingMemory, log) {
+    if let Some(python) = interpreter.frames(thread_state, ChangingMemory { process: std::process::id() }, log) {
         let mut logged = lock(&state().logged);
         let number = logged.stack(log, RawStack { native: Vec::new(), python });
         let age_ns = Clock::System.ticks() - start_ns;

@@ -71,9 +71,9 @@ pub struct Cost {
     pub stacks: u64,
     /// Whether the figures include a share of like calls that have none.
     pub estimated: bool,
-    /// The variances of the estimates of `count`, `total_ns`, `waiting_ns`, `device_ns` and `bytes`.
+    /// Whether other places got a share of those too.
     #[serde(skip)]
-    pub variances: [f64; 5],
+    pub is_divided: bool,
 }
 
 /// One program text with one set of options.
