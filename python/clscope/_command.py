@@ -24,7 +24,9 @@ def executable() -> str:
 
 def run(*arguments: str) -> str:
     """Returns what the command printed."""
-    done = subprocess.run([executable(), *arguments], capture_output=True, encoding="utf-8", errors="replace", check=False)
+    done = subprocess.run(
+        [executable(), *arguments], capture_output=True, encoding="utf-8", errors="replace", check=False
+    )
     if done.returncode != 0:
         raise Error(done.stderr.strip() or f"clscope exited with status {done.returncode}")
     return done.stdout

@@ -88,10 +88,15 @@ fn add_callees(table: &mut Table, caller: &Branch, depth: usize, all_ns: u64) {
 
 /// Writes a line for each stack, outermost first, with its microseconds. `flat` are the hotspots that `times` lacks.
 pub fn folded(out: &mut impl Write, flat: &[Hotspot], times: &StackTimes) -> io::Result<()> {
+    let line = |root: &str, frames: &[String]| {
+        String::from_iter(
+            std::iter::once(root.to_owned()).chain(frames.iter().map(|it| format!(";{}", safe(it).replace(';', ",")))),
+        )
+    };
+    flat.iter().try_for_each(|it| writeln!(out, "{} {}", line(it.part.name(), &it.stack), it.cpu_ns / 1000))?;
     let mut lines = BTreeMap::<String, u64>::new();
     let mut add = |root: &str, frames: Vec<String>, ns: u64| {
-        let frames = String::from_iter(frames.iter().map(|frame| format!(";{}", safe(frame).replace(';', ","))));
-        let sum = lines.entry(format!("{root}{frames}")).or_default();
+        let sum = lines.entry(line(root, &frames)).or_default();
         *sum = sum.saturating_add(ns);
     };
     let labels = |stack: &[Site]| {
@@ -99,7 +104,6 @@ pub fn folded(out: &mut impl Write, flat: &[Hotspot], times: &StackTimes) -> io:
         labels.dedup_by(|one, other| one == other && one.starts_with('['));
         labels
     };
-    flat.iter().for_each(|hotspot| add(hotspot.part.name(), hotspot.stack.clone(), hotspot.cpu_ns));
     times.host.iter().for_each(|time| add(time.part.name(), labels(&time.stack), time.cpu_ns));
     for time in &times.device {
         add("device", [labels(&time.stack), vec![time.name.clone()]].concat(), time.device_ns);

@@ -58,7 +58,7 @@ fn caches(lab: &Lab) -> Vec<String> {
 fn damage_unnoticeably(lab: &Lab) -> File {
     let log = lab.trace_files(".log").into_iter().max_by_key(|log| log.metadata().unwrap().len()).unwrap();
     let (log, before) = (File::options().write(true).open(&log).unwrap(), log.metadata().unwrap());
-    log.write_all_at(b"damage", before.len() - 6).unwrap();
+    log.write_all_at(b"damage", before.len() / 2).unwrap();
     log.set_modified(before.modified().unwrap()).unwrap();
     log
 }

@@ -37,6 +37,7 @@ mod replay_gaps;
 mod sanitizers;
 mod scratch;
 mod sprofile;
+mod stacks;
 mod steady_state;
 mod stress;
 mod unwinding;

@@ -15,7 +15,11 @@ fn only_the_events_that_we_asked_for_are_charged() {
         let run = record_with(&lab, "gpu", &[], &[program("cycle"), "10", events]);
         let parts = [run.total("calls") * 50, 12 * 400 + ours * 100, 0];
         assert_eq!(["calls_ns", "timing_ns", "capture_ns"].map(|part| cost(&run, part)), parts, "{events}");
-        assert_eq!((cost(&run, "total_ns"), run.problem("overhead")), (parts.iter().sum(), None));
+        assert_eq!(
+            (cost(&run, "total_ns") - cost(&run, "stacks_ns"), run.problem("overhead")),
+            (parts.iter().sum(), None)
+        );
+        assert!(cost(&run, "stacks_ns") > 0);
         assert_contains(&lab.clscope(&["report", TRACE]).stdout, &["clscope's own cost is estimated at"]);
     }
 }
@@ -25,7 +29,10 @@ fn capturing_is_counted() {
     let lab = Lab::new();
     let run = lab.record_with(&["--capture", "add"], &[program("launches"), "1"]);
     assert!(cost(&run, "capture_ns") > 0);
-    assert_eq!(cost(&run, "total_ns"), cost(&run, "calls_ns") + cost(&run, "timing_ns") + cost(&run, "capture_ns"));
+    assert_eq!(
+        cost(&run, "total_ns"),
+        ["calls_ns", "timing_ns", "capture_ns", "stacks_ns"].iter().map(|part| cost(&run, part)).sum::<u64>()
+    );
 }
 
 #[test]

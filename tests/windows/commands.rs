@@ -51,6 +51,14 @@ fn a_trace_is_listed_exported_compared_and_served() {
 }
 
 #[test]
+#[ignore = "scripts/check-pythons installs Python for Windows, and runs it"]
+fn pythons_frames_are_those_that_it_reports_itself() {
+    let (lab, python) = (lab!(), std::env::var("CLSCOPE_TEST_PYTHON").unwrap());
+    let run = lab.record_by(&mut lab.recorder(&["--call-sites"], &[&python, &absolute("tests/programs/stacks.py")]));
+    crate::python_stacks::assert_same(&run.calls(&["--name", "clFinish"]), &run.output.stdout);
+}
+
+#[test]
 fn call_sites_are_found_in_a_pdb() {
     let lab = lab!();
     let run = lab.record_by(&mut lab.recorder(&["--call-sites"], &[&program("sites.exe")]));

@@ -10,3 +10,5 @@ mod attaching;
 mod causes;
 mod commands;
 mod launching;
+#[path = "../support/python_stacks.rs"]
+mod python_stacks;

@@ -53,8 +53,9 @@ export const site = ({ file, line, function: name, module }: Site) =>
   file && line ? `${fileName(file)}:${line}` : [name, fileName(module)].filter(Boolean).join(" in ");
 
 export function place(place: Place): string {
-  const where = place.site ? site(place.site) : place.line && `${fileName(place.file ?? "")}:${place.line}`;
-  return [place.kernel ?? place.call, where].filter(Boolean).join(" at ");
+  const host = place.site && `${site(place.site)}${place.site_inferred ? " (probably)" : ""}`;
+  const where = place.line ? `${fileName(place.file ?? "")}:${place.line}` : host;
+  return [place.display_name ?? place.kernel ?? place.call, where].filter(Boolean).join(" at ");
 }
 
 /** A call's argument, as text. */

@@ -160,7 +160,8 @@ impl<P: Copy + Ord> Apportioner<P> {
         let seen = self.seen.entry(class).or_default().entry(place).or_default();
         for &(measure, amount) in amounts {
             let Seen { own, others } = &mut seen[measure as usize];
-            (*own, *others) = (own.saturating_add(amount), *others + amount as f64 * f64::from(weight.saturating_sub(1)));
+            (*own, *others) =
+                (own.saturating_add(amount), *others + amount as f64 * f64::from(weight.saturating_sub(1)));
         }
     }
 
@@ -207,7 +208,8 @@ impl<P: Copy + Ord> Apportioner<P> {
 fn divide<P: Copy>(totals: Totals, places: &[(Class, Option<P>, [Seen; MEASURES])]) -> impl Iterator<Item = Part<P>> {
     const CALLS: usize = Measure::Calls as usize;
     let all: [Seen; MEASURES] = std::array::from_fn(|measure| {
-        let add = |sum: Seen, seen: Seen| Seen { own: sum.own.saturating_add(seen.own), others: sum.others + seen.others };
+        let add =
+            |sum: Seen, seen: Seen| Seen { own: sum.own.saturating_add(seen.own), others: sum.others + seen.others };
         places.iter().map(|(.., seen)| seen[measure]).fold(Seen::default(), add)
     });
     let is_exact = all[CALLS].own >= totals[CALLS];
@@ -237,8 +239,7 @@ mod tests {
         wait(Some(('a', 1)), 1_000_000);
         (0..300).for_each(|call| wait((call % 100 == 0).then_some((if call == 0 { 'b' } else { 'c' }, 100)), 10));
         let parts = sums.parts(|_| Vec::new());
-        let found =
-            parts.iter().map(|part| (part.place.unwrap(), part[Measure::Calls], part[Measure::HostNs]));
+        let found = parts.iter().map(|part| (part.place.unwrap(), part[Measure::Calls], part[Measure::HostNs]));
         assert_eq!(Vec::from_iter(found), [('a', 1, 1_000_000), ('b', 100, 1_000), ('c', 200, 2_000)]);
         assert!(!parts[0].is_divided && parts[1].is_divided && !parts[1].is_exact);
     }

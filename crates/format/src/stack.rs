@@ -34,14 +34,14 @@ impl Reference {
 }
 
 /// One thread's frames, the innermost first.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RawStack {
     /// Return addresses.
     pub native: Vec<u64>,
     pub python: Vec<PythonFrame>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PythonFrame {
     /// The number of its [`PythonCode`].
     pub code: u32,
@@ -69,7 +69,7 @@ impl RawStack {
 }
 
 /// What is needed of a Python code object to name its frames.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PythonCode {
     pub function: String,
     pub file: String,

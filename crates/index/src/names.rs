@@ -38,7 +38,7 @@ impl Names {
             builds: run.builds.iter().map(|build| build.id.clone()).collect(),
             kernels: run.kernels.iter().map(|kernel| kernel.name.clone()).collect(),
             sites: run.sites.clone(),
-            stacks: run.stacks.clone(),
+            stacks: StackTree::clone(&run.stacks),
             ranges: run.ranges.iter().map(|range| range.name.clone()).collect(),
             problems: run.problems.clone(),
         }
@@ -66,7 +66,7 @@ impl Names {
             builds: self.builds.into_iter().map(build).collect(),
             kernels: self.kernels.into_iter().map(|name| Kernel { name, build: None }).collect(),
             sites: self.sites,
-            stacks: self.stacks,
+            stacks: self.stacks.into(),
             problems: self.problems,
             ranges: self
                 .ranges

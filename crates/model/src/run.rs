@@ -34,7 +34,7 @@ pub struct Run {
     /// The launches that `--time-every` timed. They are filled in once the walk has ended.
     pub samples: BTreeMap<(KernelId, DeviceId), crate::Sample>,
     pub sites: Vec<Site>,
-    pub stacks: StackTree,
+    pub stacks: Arc<StackTree>,
     /// Where each function was seen to be called, with and without a limit on the trace.
     pub sites_of_functions: BTreeMap<Function, SeenSites>,
     /// Where each kernel was seen to be launched.

@@ -1,6 +1,7 @@
 //! Call stacks in the host code, as functions and lines. The field names are those of `stacks.json`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use rustc_hash::FxHashMap;
@@ -86,21 +87,26 @@ pub struct CallStack {
     pub weight: u32,
 }
 
-/// A frame, as `clscope calls` shows it.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
-pub struct StackFrame {
-    pub function: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    /// The program or library of a native frame.
-    pub module: Option<String>,
-}
+/// One stack of a tree. Its JSON is the list of its frames, the innermost first.
+#[derive(Clone, Debug)]
+pub struct Stack(pub Arc<StackTree>, pub StackId);
 
-impl From<&Site> for StackFrame {
-    fn from(Site { function, file, line, module, .. }: &Site) -> Self {
-        let module = Some(module.clone()).filter(|module| !module.is_empty());
-        Self { function: function.clone(), file: file.clone(), line: *line, module }
+impl Serialize for Stack {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Frame<'a> {
+            function: &'a Option<String>,
+            file: &'a Option<String>,
+            line: Option<u32>,
+            /// The program or library of a native frame.
+            module: Option<&'a String>,
+        }
+        serializer.collect_seq(self.0.frames_of(self.1).map(|Site { function, file, line, module, .. }| Frame {
+            function,
+            file,
+            line: *line,
+            module: Some(module).filter(|module| !module.is_empty()),
+        }))
     }
 }
 

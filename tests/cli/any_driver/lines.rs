@@ -252,5 +252,5 @@ fn cpu_time_is_divided_among_its_owners() {
         folded.lines().all(|line| line.rsplit_once(' ').is_some_and(|(_, time)| time.parse::<u64>().is_ok())),
         "{folded}"
     );
-    assert_contains(&folded, &["kernels;loops;<source>:3 "]);
+    assert_contains(&folded, &["kernels;loops;kernel.cl:3 "]);
 }

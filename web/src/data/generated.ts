@@ -75,6 +75,7 @@ export type BuildRow = {
   total_ns: number | null;
   failed: boolean;
   kernels: Array<string>;
+  variant: string | null;
 };
 
 export type CallRecord = {
@@ -166,6 +167,7 @@ export type ComparedIterations = {
 
 export type ComparedRow = {
   name: string;
+  display_name: string;
   old: RowSide | null;
   new: RowSide | null;
   typical_ns: Change;
@@ -304,6 +306,18 @@ export type Hardware = {
   ideal_sectors: number | null;
 };
 
+export type HostLineRow = {
+  site: Site | null;
+  count: number;
+  errors: number;
+  total_ns: number | null;
+  device_ns: number | null;
+  waiting_ns: number | null;
+  bytes: number | null;
+  stacks: number;
+  estimated: boolean;
+};
+
 export type Hotspot = { part: CpuPart; stack: Array<string>; cpu_ns: number };
 
 export type Idle = { gaps: number; total_ns: number; parts: Parts; recording_ns: number; longest: Array<GapRow> };
@@ -371,6 +385,7 @@ export type KernelFigures = {
 export type KernelLines = {
   bases: CostBases;
   name: string;
+  display_name?: string | null;
   build: string | null;
   device: string;
   rank?: number | null;
@@ -394,8 +409,11 @@ export type KernelLines = {
 
 export type KernelRow = {
   name: string;
+  display_name: string;
   build: string | null;
   device: string;
+  site: Site | null;
+  other_sites: number;
   count: number;
   untimed: number;
   total_ns: number | null;
@@ -428,6 +446,7 @@ export type Limiter = "group-size" | "vector-registers" | "scalar-registers" | "
 export type Line = {
   file: string;
   line: number;
+  source_line?: number | null;
   text: string;
   inclusive_share: BareCost;
   executions: number | null;
@@ -568,6 +587,7 @@ export type Overhead = {
   calls_ns: number;
   timing_ns: number;
   capture_ns: number;
+  stacks_ns: number;
   share: number;
   slowdown: number | null;
   slowdown_measured: boolean;
@@ -580,6 +600,7 @@ export type OverheadFigures = {
   calls_ns: Marked<number>;
   timing_ns: Marked<number>;
   capture_ns: Marked<number>;
+  stacks_ns: Marked<number>;
   share: Marked<number>;
   slowdown: Marked<number>;
 };
@@ -588,7 +609,7 @@ export type PartRow = { part: CpuPart; cpu_ns: number; share: number; functions:
 
 export type Parts = Record<string, number>;
 
-export type PathKernelRow = { name: string; build: string | null; total_ns: number };
+export type PathKernelRow = { name: string; display_name: string; build: string | null; total_ns: number };
 
 export type PathSegments = { legs: Array<Segment>; complete: boolean };
 
@@ -598,7 +619,9 @@ export type Place = {
   call: string | null;
   first_ns: number | null;
   site: Site | null;
+  site_inferred: boolean;
   kernel: string | null;
+  display_name: string | null;
   build: string | null;
   device: string | null;
   file: string | null;
@@ -638,7 +661,7 @@ export type Question =
   | { ask: "route"; from_ns: number }
   | { ask: "comparison" };
 
-export type RangeKernel = { name: string; count: number; total_ns: number };
+export type RangeKernel = { name: string; display_name: string; count: number; total_ns: number };
 
 export type RangeRow = { label: number; count: number; total_ns: number };
 
@@ -700,6 +723,7 @@ export type Report = {
   calls: Array<CallRow>;
   failed_calls: Array<FailedCallRow>;
   call_sites: Array<WithFigures<SiteRow, SiteFigures>>;
+  host_lines: Array<WithFigures<HostLineRow, SiteFigures>>;
   hotspots: Array<WithFigures<PartRow, CpuFigures>>;
   memory: WithFigures<Memory, MemoryFigures>;
   critical_path: CriticalPath;
@@ -770,6 +794,8 @@ export type RunRow = {
   working_directory: string;
   recorder: string;
   has_lines: boolean;
+  is_excerpt: boolean;
+  sampled_stacks: boolean;
   imported: Coverage | null;
 };
 
@@ -793,11 +819,18 @@ export type Site = {
   address: number;
 };
 
-export type SiteFigures = { device_ns: Marked<number> };
+export type SiteFigures = {
+  count: Marked<number>;
+  total_ns: Marked<number>;
+  waiting_ns: Marked<number>;
+  device_ns: Marked<number>;
+  bytes: Marked<number>;
+};
 
 export type SiteRow = {
   name: string;
   kernel: string | null;
+  display_name: string | null;
   file: string | null;
   line: number | null;
   function: string | null;
@@ -807,6 +840,10 @@ export type SiteRow = {
   errors: number;
   total_ns: number | null;
   device_ns: number | null;
+  waiting_ns: number | null;
+  bytes: number | null;
+  stacks: number;
+  estimated: boolean;
 };
 
 export type SizeRow = {

@@ -40,7 +40,7 @@ export function Kernels({ summary: { report, catalog }, address }: ViewProps) {
           columns={[
             text(
               "Kernel",
-              (row) => row.name,
+              (row) => row.display_name,
               (row) => link("kernels", naming(row)),
             ),
             {
@@ -60,7 +60,7 @@ export function Kernels({ summary: { report, catalog }, address }: ViewProps) {
         />
       </Card>
       <div class="headline">
-        <h1>{kernel.name}</h1>
+        <h1>{kernel.display_name}</h1>
         <p class="soft">
           {[kernel.device, ...sizes].join(" · ")}
           {kernel.sizes.length > sizes.length && " · and other sizes"}

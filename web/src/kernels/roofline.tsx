@@ -88,7 +88,7 @@ export function Roofline({ kernel, kernels }: { kernel: Kernel; kernels: Kernel[
             >{`${format.large(peak)} a second, ${format.rate(bandwidth)}`}</text>
             {points.map(({ row, intensity, speed }) => (
               <a key={row} href={link("kernels", naming(row))}>
-                <title>{row.name}</title>
+                <title>{row.display_name}</title>
                 <circle
                   class={row === kernel ? "mark current" : "mark"}
                   cx={x(intensity)}

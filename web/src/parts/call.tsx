@@ -46,7 +46,10 @@ function Details({ call, record, command, waits_for }: Inspection) {
             ["Began", format.moment(record.start_ns)],
             ["Took", format.time(between(record.start_ns, record.end_ns))],
             ["Thread", `${record.thread} of process ${record.process}`],
-            ["Call site", record.site ? format.site(record.site) : <span class="soft">record with --call-sites</span>],
+            [
+              "Call site",
+              record.site ? format.site(record.site) : <span class="soft">--call-sites gives every call one</span>,
+            ],
             awaited.length > 0 && ["Waits for", awaited],
           ]}
         />

@@ -28,7 +28,7 @@ export function Source({ summary: { report }, address }: ViewProps) {
             title={`${row.name} on ${row.device}`}
             aria-current={row === kernel}
           >
-            <span>{row.name}</span>
+            <span>{row.display_name}</span>
             <MarkedMeter of={row.figures.share} />
           </a>
         ))}
@@ -93,7 +93,7 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
   return (
     <div class="workbench">
       <div class="toolbar">
-        <h1>{kernel.name}</h1>
+        <h1>{kernel.display_name ?? kernel.name}</h1>
         <span class="tag">{kernel.method}</span>
         <span class="soft grow">{method(kernel)}</span>
         <button type="button" title="H; then N for the next" onClick={() => select(ranked[0])}>

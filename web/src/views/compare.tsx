@@ -99,7 +99,7 @@ const FIGURE_COLUMNS: Column<Figure>[] = [
 
 const typical = (row: Row) => row.typical_ns;
 const TIMING_COLUMNS: Column<Row>[] = [
-  text("Name", (row) => row.name),
+  text("Name", (row) => row.display_name),
   ...changeColumns(
     typical,
     (row) => row.figures.typical,

@@ -191,7 +191,7 @@ function TopKernels({ report }: { report: Report }) {
         columns={[
           text(
             "Kernel",
-            (row) => row.name,
+            (row) => row.display_name,
             (row) => link("kernels", naming(row)),
           ),
           number("Count", (row) => row.count, format.count),

@@ -70,7 +70,8 @@ impl Pick {
 impl Default for Choice {
     fn default() -> Self {
         let (paid_at_ns, picks, new_kernels) = Default::default();
-        let [slots, unclassed] = [(1 << SLOT_BITS) + PROBES, Function::COUNT].map(|count| (0..count).map(|_| Slot::default()).collect());
+        let [slots, unclassed] =
+            [(1 << SLOT_BITS) + PROBES, Function::COUNT].map(|count| (0..count).map(|_| Slot::default()).collect());
         Self { slots, unclassed, paid_at_ns, picks, new_kernels }
     }
 }

@@ -4,8 +4,7 @@ mod choice;
 mod native;
 mod python;
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, DefaultHasher, Hash};
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 pub use choice::{Pick, choose, choose_afterwards, concerns, is_notable, note_new_kernel};
@@ -116,11 +115,12 @@ impl Logged {
 
 #[derive(Default)]
 struct Numbered<T> {
-    numbers: HashMap<T, u32, BuildHasherDefault<DefaultHasher>>,
+    /// Not a hash table, whose address lies inside its block, so that Valgrind takes it for a possible leak.
+    numbers: BTreeMap<T, u32>,
     next: u32,
 }
 
-impl<T: Eq + Hash> Numbered<T> {
+impl<T: Ord> Numbered<T> {
     /// Bounds the memory that is taken from the program. What has been forgotten is logged again, under a new number.
     const MOST_KEPT: usize = 1 << 14;
 

@@ -79,7 +79,7 @@ impl Visitor for Inspector {
         if is_wanted && !call.hidden {
             let handles = spec.wait_list.map_or(&[][..], |position| call.argument(position).numbers());
             let awaited = handles.iter().filter_map(|&handle| self.events.get(&(call.process, handle)).cloned());
-            let (process, record) = (call.process, CallRecord::new(call, run));
+            let (process, record) = (call.process, CallRecord { stack: None, ..CallRecord::new(call, run) });
             let inspection = Inspection { call: call.index, process, record, command: None, waits_for: Vec::new() };
             self.found.insert(call.index, (inspection, awaited.collect()));
         }

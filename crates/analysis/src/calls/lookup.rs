@@ -35,7 +35,7 @@ pub fn look_up(lookup: Lookup<'_>, run: &Run, wanted: Range<u64>) -> Vec<Inspect
         Inspection {
             call: call.index,
             process: call.process,
-            record: CallRecord { command, ..CallRecord::new(call, run) },
+            record: CallRecord { command, stack: None, ..CallRecord::new(call, run) },
             command: anchor(&call.index),
             waits_for: awaited.iter().filter_map(anchor).collect(),
         }
@@ -60,7 +60,7 @@ pub fn list_from_tables(
     };
     let (counters, mut positions) = (DispatchCounters::of(lookup.trace), 0..256);
     loop {
-        let records = page(lookup, run, &counters, &page_filter, positions.clone());
+        let records = with_stacks(lookup, run, &counters, &page_filter, positions.clone());
         let is_last = records.len() < positions.len();
         if records.into_iter().filter(|record| filter.admits_record(record)).try_for_each(&mut each).is_break()
             || is_last
@@ -73,6 +73,17 @@ pub fn list_from_tables(
 
 /// The calls at these positions among those that the filter admits.
 pub fn page(
+    lookup: Lookup<'_>,
+    run: &Run,
+    counters: &DispatchCounters,
+    filter: &PageFilter<'_>,
+    positions: Range<usize>,
+) -> Vec<CallRecord> {
+    let records = with_stacks(lookup, run, counters, filter, positions).into_iter();
+    records.map(|record| CallRecord { stack: None, ..record }).collect()
+}
+
+fn with_stacks(
     lookup: Lookup<'_>,
     run: &Run,
     counters: &DispatchCounters,

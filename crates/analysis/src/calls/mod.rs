@@ -14,7 +14,7 @@ use clscope_format::api::{Returns, Scalar, names};
 use clscope_format::record::DeviceTimes;
 use clscope_model::counters::Values;
 use clscope_model::manifest::Site;
-use clscope_model::stacks::StackFrame;
+use clscope_model::stacks::Stack;
 use clscope_model::{Call, Command, Outcome, Run};
 pub use inspection::{Anchor, Inspection, inspect};
 pub use listing::{DispatchCounters, Filter, list};
@@ -55,9 +55,10 @@ pub struct CallRecord {
     pub build: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub site: Option<Site>,
-    /// The frames that led to the call, the innermost first, if its stack was taken.
+    /// The frames that led to the call, if its stack was taken. The viewer's records lack it, since pages keep thousands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stack: Option<Vec<StackFrame>>,
+    #[cfg_attr(feature = "ts", ts(skip))]
+    pub stack: Option<Stack>,
     /// The name of its thread's innermost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub range: Option<String>,
@@ -124,7 +125,7 @@ impl CallRecord {
             kernel: kernel_name(call, run).map(str::to_owned),
             build: call.build.map(|build| run.builds[build].id.clone()),
             site: call.site.map(|site| run.sites[site].clone()),
-            stack: call.stack.map(|stack| run.stacks.frames_of(stack.id).map(StackFrame::from).collect()),
+            stack: call.stack.map(|stack| Stack(run.stacks.clone(), stack.id)),
             command: None,
         }
     }

@@ -70,9 +70,8 @@ fn seen_elsewhere(class: Class, run: &Run) -> Vec<(SiteId, u64)> {
 
 impl Cost {
     fn add(&mut self, part: &Part<SiteId>) {
-        let known = |measure: Measure, if_any: Measure| {
-            (part[if_any] > 0 || part[measure] > 0).then_some(part[measure])
-        };
+        let known =
+            |measure: Measure, if_any: Measure| (part[if_any] > 0 || part[measure] > 0).then_some(part[measure]);
         let calls = part[Measure::Calls];
         self.count = self.count.saturating_add(calls);
         self.errors = self.errors.saturating_add(if part.class.failed { calls } else { 0 });

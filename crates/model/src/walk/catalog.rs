@@ -55,7 +55,7 @@ impl Catalog {
         };
         for (index, launcher) in trace.launchers.iter().enumerate() {
             catalog.hosts.push(trace.device_suffix(launcher));
-            first_stacks.push(catalog.run.stacks.append(&launcher.stacks.tree));
+            first_stacks.push(Arc::make_mut(&mut catalog.run.stacks).append(&launcher.stacks.tree));
             for site in &launcher.sites {
                 catalog.sites.insert((index, site.module.as_str().into(), site.address), id_of(site, &mut catalog.run));
             }

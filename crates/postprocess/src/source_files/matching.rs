@@ -9,8 +9,8 @@ const LEAST_SHARE: f64 = 0.9;
 /// For each line of a source, counted from 0, the file that it came from and its line there, counted from 1.
 pub type Origins = Vec<Option<(usize, u32)>>;
 
-fn lines(text: &str) -> Vec<&str> {
-    text.trim_start_matches('\u{feff}').lines().map(str::trim).collect()
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.trim_start_matches('\u{feff}').lines().map(str::trim)
 }
 
 /// Whether a line is unlikely to be in two texts by chance.
@@ -29,11 +29,11 @@ fn places<'a>(lines: &[&'a str]) -> HashMap<&'a str, Option<usize>> {
 
 /// Of files that are equally alike, the earlier wins.
 pub fn origins(source: &str, files: &[&str]) -> Origins {
-    let source = lines(source);
+    let source = Vec::from_iter(lines(source));
     let in_source = places(&source);
     let mut matches = Vec::new();
     for (index, text) in files.iter().enumerate() {
-        let telling = || text.lines().map(str::trim).filter(|line| is_telling(line));
+        let telling = || lines(text).filter(|line| is_telling(line));
         let (all, mut missing) = (telling().count(), telling().filter(|line| !in_source.contains_key(line)));
         let allowed = (all as f64 * (1.0 - LEAST_SHARE)) as usize;
         let missed = missing.by_ref().take(allowed + 1).count();
@@ -44,7 +44,7 @@ pub fn origins(source: &str, files: &[&str]) -> Origins {
     matches.sort_unstable();
     let mut origins = vec![None; source.len()];
     for (.., index) in matches {
-        let pairs = align(&source, &in_source, &lines(files[index]));
+        let pairs = align(&source, &in_source, &Vec::from_iter(lines(files[index])));
         // A copy of a file that has been placed, or a part of it, adds nothing.
         if pairs.iter().filter(|&&(at, _)| is_telling(source[at])).all(|&(at, _)| origins[at].is_none()) {
             pairs.into_iter().for_each(|(at, line)| _ = origins[at].get_or_insert((index, line as u32 + 1)));
