@@ -24,8 +24,10 @@ def executable() -> str:
 
 def run(*arguments: str) -> str:
     """Returns what the command printed."""
+    # A width would have its messages wrapped.
+    variables = {name: value for name, value in os.environ.items() if name != "COLUMNS"}
     done = subprocess.run(
-        [executable(), *arguments], capture_output=True, encoding="utf-8", errors="replace", check=False
+        [executable(), *arguments], capture_output=True, encoding="utf-8", errors="replace", env=variables, check=False
     )
     if done.returncode != 0:
         raise Error(done.stderr.strip() or f"clscope exited with status {done.returncode}")

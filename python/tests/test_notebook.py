@@ -39,7 +39,7 @@ def test_each_cell_has_a_trace_of_its_own():
         launches("", 30),
         "add(queue, (64,), None, buffer).wait()\n%reload_ext clscope",
         launches("--lines --capture add:2 -o 'second cell.clscope'", 3),
-        f"!{sys.executable} -m clscope lines 'second cell.clscope'",
+        f"!{sys.executable} -m clscope lines 'second cell.clscope' --json",
         f"!{sys.executable} -m clscope replay 'second cell.clscope' --json 2>/dev/null",
         launches("--capture add:1 -o third.clscope", 1),
         "data = np.zeros(64, np.int32)\ncl.enqueue_copy(queue, data, buffer)\nint(data[0])",

@@ -50,8 +50,8 @@ def test_a_script_is_recorded_and_loaded():
     assert trace.calls.num_rows == trace.report["totals"]["calls"]
     assert trace.calls["rank"].null_count == trace.calls.num_rows
     assert {(line["line"], line["executions"]) for line in trace.lines.to_pylist()} >= {(2, 64)}
-    total = duckdb.from_arrow(trace.commands).aggregate("sum(duration_ns)").fetchone()
-    assert total == (trace.report["totals"]["kernel_ns"],)
+    total = duckdb.from_arrow(trace.commands).aggregate("sum(duration_ns)").fetchall()
+    assert total == [(trace.report["totals"]["kernel_ns"],)]
 
 
 def test_markers_do_nothing_when_not_recorded():

@@ -33,10 +33,10 @@ fn json(text: &str) -> Value {
     serde_json::from_str(text).unwrap()
 }
 
-/// Records a program that marks ranges, and then a long one.
+/// Records a program that marks ranges, and then a long one. Stacks would end the log, and no reader needs those records.
 fn record(lab: &Lab, variables: &[&str], launches: &str) {
     let script = format!("{} frames && {} {launches}", program("markers"), program("launches"));
-    answer(lab, variables, &["record", "-o", TRACE, "--", "sh", "-c", &script]);
+    answer(lab, variables, &["record", "--no-stacks", "-o", TRACE, "--", "sh", "-c", &script]);
 }
 
 fn long_trace() -> Lab {
@@ -58,7 +58,7 @@ fn caches(lab: &Lab) -> Vec<String> {
 fn damage_unnoticeably(lab: &Lab) -> File {
     let log = lab.trace_files(".log").into_iter().max_by_key(|log| log.metadata().unwrap().len()).unwrap();
     let (log, before) = (File::options().write(true).open(&log).unwrap(), log.metadata().unwrap());
-    log.write_all_at(b"damage", before.len() / 2).unwrap();
+    log.write_all_at(b"damage", before.len() - 6).unwrap();
     log.set_modified(before.modified().unwrap()).unwrap();
     log
 }

@@ -157,8 +157,10 @@ fn kernel(thread: &Thread, kernel: Live<'_>, program: Option<Live<'_>>) {
     thread.note(Topic::Kernel, kernel.handle(), arguments.into(), &name);
     crate::timing::launch_sampling::note_kernel(kernel.handle(), &name);
     let Some(program) = program else { return };
-    if lock(&Process::current().described.kernels).entry(program.handle()).or_default().insert(name) {
-        crate::stacks::note_new_kernel(kernel.handle());
+    let is_first =
+        lock(&Process::current().described.kernels).entry(program.handle()).or_default().insert(name.clone());
+    crate::stacks::note_kernel(kernel.handle(), program.handle(), &name, is_first);
+    if is_first {
         program.devices().into_iter().for_each(|device| work_groups(thread, kernel, program, device));
     }
 }

@@ -27,6 +27,7 @@ const SAVINGS_NS: u64 = 1_000_000;
 const MOST_OWED_NS: u64 = 16 * SAVINGS_NS;
 /// 10 to 30 ms, by either clock. Beside that, a stack costs nothing.
 const LONG_TICKS: u64 = 1 << 25;
+const LOW_HALF: u64 = u32::MAX as u64;
 const LONGEST_GAP: u32 = 1 << 24;
 
 pub struct Choice {
@@ -54,6 +55,8 @@ struct Slot {
     spacing: AtomicU32,
     /// How many of the new kernels' handles lead here.
     new_kernels: AtomicU32,
+    /// The latest kernel whose handle leads here: the low half of that handle, above a hash of its program and name.
+    kernel: AtomicU64,
 }
 
 /// A call that is to get a stack. The fields are those of a [`clscope_format::stack::Reference`].
@@ -159,10 +162,12 @@ pub(super) fn charge(cost_ns: u64) {
     paid_at_ns.store(paid_at_ns.load(Relaxed).max(now_ns) + cost_ns * ALLOWANCE_ONE_IN, Relaxed);
 }
 
-/// Has the first launch of a program's first kernel of some name get a stack, whatever the allowance.
-pub fn note_new_kernel(kernel: u64) {
-    let choice = &state().choice;
-    if lock(&choice.new_kernels).insert(kernel) {
+/// Makes the kernels of one program and name one class, since some libraries create one for every launch. The first
+/// launch of the first of them gets a stack, whatever the allowance.
+pub fn note_kernel(kernel: u64, program: u64, name: &[u8], is_first: bool) {
+    let (choice, hash) = (&state().choice, mix(program ^ clscope_format::frame::checksum(name)) >> 32);
+    choice.slot(kernel).kernel.store(kernel << 32 | hash, Relaxed);
+    if is_first && lock(&choice.new_kernels).insert(kernel) {
         choice.slot(kernel).new_kernels.fetch_add(1, Relaxed);
     }
 }
@@ -186,7 +191,8 @@ pub fn choose(call: &Call<'_>) -> Option<Pick> {
             if choice.slot(kernel).new_kernels.load(Relaxed) > 0 && choice.is_first_launch(kernel) {
                 return Some(Pick::SURE);
             }
-            kernel
+            let known = choice.slot(kernel).kernel.load(Relaxed);
+            if known >> 32 == kernel & LOW_HALF { known & LOW_HALF } else { kernel }
         }
         // A large size must not go unseen among many small ones.
         (_, clEnqueueReadBuffer | clEnqueueWriteBuffer) => magnitude(call.args[param::clEnqueueReadBuffer::size]),

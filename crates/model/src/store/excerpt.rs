@@ -64,6 +64,7 @@ struct Cutter {
     open: Vec<Option<usize>>,
     /// How many of its calls that began after the start are in progress.
     depth: usize,
+    has_later_call: bool,
     alone: Records,
     later: Records,
 }
@@ -73,6 +74,7 @@ impl Cutter {
         let ends_call = matches!(tag, Tag::Return | Tag::Succeed);
         if ticks >= self.start.ticks && (self.depth > 0 || !ends_call) {
             self.depth = self.depth + usize::from(matches!(tag, Tag::Enter(_))) - usize::from(ends_call);
+            self.has_later_call |= self.depth > 0;
             return self.later.copy(tag, ticks, from);
         }
         self.alone.copy(tag, 0, from)?;
@@ -109,7 +111,7 @@ impl Cutter {
             }
             frames.extend((self.later.used > CHUNK_SIZE).then(|| self.later.take(ticks)));
         }
-        frames.push(self.later.take(ticks));
+        frames.extend((self.later.used > 0).then(|| self.later.take(ticks)));
         frames
     }
 }
@@ -125,7 +127,7 @@ fn describes_objects(record: &[u8]) -> bool {
 }
 
 impl Trace {
-    /// The name and the bytes of the log of each process that has a record since `start`.
+    /// The name and the bytes of the log of each process that has made a call since `start`.
     pub fn excerpt(&self, start: SyncPoint) -> impl Iterator<Item = (String, Vec<u8>)> {
         (0..self.logs.len()).filter_map(move |log| Some((self.logs[log].name(), self.excerpt_of(log, start)?)))
     }
@@ -138,10 +140,10 @@ impl Trace {
             bytes.extend(header.finalize(records).iter().chain(records));
         };
         let (alone, later) = (Records::starting_at(0), Records::starting_at(start.ticks));
-        let mut cutter = Cutter { start, earlier: Vec::new(), open: Vec::new(), depth: 0, alone, later };
+        let mut cutter =
+            Cutter { start, earlier: Vec::new(), open: Vec::new(), depth: 0, has_later_call: false, alone, later };
         let mut frames = Vec::from_iter(self.frames.iter().filter(|frame| frame.log == log));
         frames.sort_by_key(|frame| (frame.header.stream, frame.header.sequence));
-        let mut is_active = false;
         for stream in frames.chunk_by(|one, next| one.header.stream == next.header.stream) {
             (cutter.open, cutter.depth) = (Vec::new(), 0);
             let mut sequence = 0;
@@ -155,10 +157,11 @@ impl Trace {
                         Header { sequence, stream: frame.header.stream.saturating_add(1), ..frame.header },
                         &cutter.later.take(start.ticks),
                     );
-                    (sequence, is_active) = (sequence + 1, true);
+                    sequence += 1;
                 }
             }
         }
+        cutter.has_later_call.then_some(())?;
         cutter.later.take(start.ticks);
         for (records, sequence) in cutter.earlier_frames().iter().zip(0..) {
             add(Header { stream: EARLIER_STREAM, sequence, ..Header::default() }, records);
@@ -169,6 +172,6 @@ impl Trace {
                 &frame.read(&self.logs[log]).unwrap_or_default(),
             );
         }
-        is_active.then_some(bytes)
+        Some(bytes)
     }
 }

@@ -55,7 +55,12 @@ fn failure(problem: Problem) -> anyhow::Error {
 
 impl Session {
     pub fn start(process: Process) -> Result<Self> {
-        anyhow::ensure!(!has_started_opencl(process), failure(came_late()));
+        // A loader reads its environment once, as it loads the drivers.
+        anyhow::ensure!(
+            !process.mapped_files().iter().any(|file| os::is_driver(file)),
+            "OpenCL was started in this interpreter before clscope was loaded, so it cannot be recorded. Restart the \
+             kernel, and run `%load_ext clscope` first: before any context is made or any platform is listed."
+        );
         let (agents, clock) = (Agent::unpack_all(false, false).map_err(failure)?, Clock::best());
         let logs = tempfile::Builder::new().prefix("clscope-").tempdir().context("cannot make a temporary folder")?;
         let mappings = Mappings::create(logs.path(), clock)?;
@@ -149,10 +154,9 @@ impl Session {
         events.try_for_each(|event| event.append_to(&to.join(layout::PAUSE_EVENTS)))?;
 
         if manifest.logs.is_empty() {
-            let has_log = |entry: fs::DirEntry| entry.path().extension() == Some(layout::LOG_EXTENSION.as_ref());
-            let is_missed = has_started_opencl(self.process) && !fs::read_dir(logs)?.flatten().any(has_log);
-            let idle = Problem::note(Code::NoOpenclCalls, "The cell did not call OpenCL.", "Record a cell that does.");
-            manifest.problems.push(if is_missed { came_late() } else { idle });
+            let fix = "If it should have, OpenCL may have been started too early: restart the kernel, and run \
+                       `%load_ext clscope` first.";
+            manifest.problems.push(Problem::note(Code::NoOpenclCalls, "The cell did not call OpenCL.", fix));
         }
         Ok(())
     }
@@ -163,17 +167,4 @@ impl Drop for Session {
         let _ = self.pause();
         self.abandon_cell();
     }
-}
-
-/// A loader reads its environment once, as it loads the drivers.
-fn has_started_opencl(process: Process) -> bool {
-    process.mapped_files().iter().any(|file| os::is_driver(file))
-}
-
-fn came_late() -> Problem {
-    Problem::error(
-        Code::AgentNotLoaded,
-        "OpenCL was started in this interpreter before clscope was loaded, so it cannot be recorded.",
-        "Restart the kernel, and run `%load_ext clscope` first: before any context is made or any platform is listed.",
-    )
 }
