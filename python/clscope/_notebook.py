@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import functools
 import html
+import os
+import re
 import shlex
 from typing import TYPE_CHECKING
 
@@ -32,17 +34,18 @@ def register(shell: InteractiveShell) -> None:
 
     def clscope(line: str, cell: str) -> object:
         """Records the cell, and shows its summary and its timeline. `%%clscope --help` lists the options."""
-        # The magic's own line is kept as an empty one, so that lines have the numbers that the user sees.
-        source = "\n" + shell.transform_cell(cell)
-        name = shell.compile.cache(source, shell.execution_count)
+        # The magic's own line and any blank ones are put back, so that lines have the numbers that the user sees.
+        skipped = 1 + cell[: len(cell) - len(cell.lstrip())].count("\n")
+        source, number = "\n" * skipped + shell.transform_cell(cell), len(shell.user_ns["In"]) - 1
+        name = shell.compile.cache(source, number)
         try:
-            session.begin_cell(shlex.split(line), f"cell {shell.execution_count}")
+            session.begin_cell(shlex.split(line), f"cell {number}")
         except (Error, ValueError) as error:
             raise UsageError(str(error)) from None
         try:
             return _run(source, name, shell)
         finally:
-            _show(session)
+            _show(session, os.path.dirname(name), shell)
 
     shell.register_magic_function(clscope, magic_kind="cell")
 
@@ -55,10 +58,17 @@ def _run(source: str, name: str, shell: InteractiveShell) -> object:
     return None if last is None else eval(shell.compile(ast.Expression(last.value), name, "eval"), shell.user_ns)
 
 
-def _show(session: Session) -> None:
+def _show(session: Session, folder: str, shell: InteractiveShell) -> None:
+    """A kernel names each cell's code as a file in `folder`, by a hash, which the summary would show."""
+
+    def cell_name(file: re.Match[str]) -> str:
+        named = shell.compile.format_code_name(os.path.join(folder, file[0]))
+        return str(named[1]) if named else file[0]
+
     try:
         cell = session.end_cell()
     except Error as error:
         raise UsageError(str(error)) from None
-    page = f'<pre style="white-space: pre-wrap">{html.escape(cell["summary"])}</pre>{cell["timeline"] or ""}'
-    publish_display_data({"text/plain": cell["summary"], "text/html": page})
+    summary = re.sub(r"\b\d+\.py(?=:\d)", cell_name, cell["summary"])
+    page = f'<pre style="white-space: pre-wrap">{html.escape(summary)}</pre>{cell["timeline"] or ""}'
+    publish_display_data({"text/plain": summary, "text/html": page})

@@ -45,7 +45,7 @@ def test_each_cell_has_a_trace_of_its_own():
         "data = np.zeros(64, np.int32)\ncl.enqueue_copy(queue, data, buffer)\nint(data[0])",
     )
     assert text(data) == "36"
-    assert "30 dispatches" in text(first)
+    assert "30 dispatches, from In[3]:3" in text(first)
     page = first[0].data["text/html"]
     picture = ElementTree.fromstring(page[page.index("<svg") :])
     assert {"queue 1"} <= set(picture.itertext()) and picture.find("{*}path") is not None

@@ -149,8 +149,9 @@ pub unsafe fn intercept<const F: usize>(
         (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call.copy()))).flatten().flatten();
     let entered = contain(|| match mode {
         Mode::Record => {
+            let function = known::<F>(function);
             let may_get_stack = stacks::concerns(function) && log.samples_stacks();
-            match may_get_stack.then(|| stacks::choose(&call.copy())).flatten() {
+            match may_get_stack.then(|| stacks::choose(function, &call.copy())).flatten() {
                 Some(pick) => enter_annotated(&call.copy(), Some(pick)),
                 None => enter::<F>(&call.copy()),
             }
@@ -210,7 +211,7 @@ pub unsafe fn intercept<const F: usize>(
         if let Some(start_ticks) = start_ticks
             && let Some(log) = thread.log()
         {
-            if stacks::is_notable(function, call.status, ticks.wrapping_sub(start_ticks)) && mode == Mode::Record {
+            if stacks::is_notable(known::<F>(function), call.status, ticks.wrapping_sub(start_ticks)) && mode == Mode::Record {
                 add_late_stack(thread, log, function, call.status);
             }
             // SAFETY: the driver has just returned from a call with these arguments.

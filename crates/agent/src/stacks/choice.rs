@@ -182,9 +182,9 @@ pub fn concerns(function: Function) -> bool {
 }
 
 #[inline(always)]
-pub fn choose(call: &Call<'_>) -> Option<Pick> {
-    let (choice, spec) = (&state().choice, call.function.spec());
-    let detail = match (spec.kernel, call.function) {
+pub fn choose(function: Function, call: &Call<'_>) -> Option<Pick> {
+    let (choice, spec) = (&state().choice, function.spec());
+    let detail = match (spec.kernel, function) {
         _ if spec.role == Role::Build => return Some(Pick::SURE),
         (Some(kernel), _) => {
             let kernel = call.args[kernel];
@@ -201,7 +201,7 @@ pub fn choose(call: &Call<'_>) -> Option<Pick> {
         (_, clCreateBuffer) => magnitude(call.args[param::clCreateBuffer::size]),
         _ => 0,
     };
-    choice.count(call.function, detail)
+    choice.count(function, detail)
 }
 
 #[inline(always)]
