@@ -26,6 +26,12 @@ jobs:
           rustup toolchain install 1.95.0 --profile minimal ${{ matrix.narrow && format('--target {0}', matrix.narrow) || '' }}
           rustup default 1.95.0
       - run: scripts/release ${{ matrix.system }}
+      - name: Install the wheel, and run it
+        run: |
+          python -m venv "$RUNNER_TEMP/trial"
+          export PATH="$(cd "$RUNNER_TEMP/trial" && pwd)/${{ matrix.system == 'windows' && 'Scripts' || 'bin' }}:$PATH"
+          python -m pip install target/dist/*.whl
+          python -m clscope --version
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.system }}-${{ runner.arch }}
