@@ -211,7 +211,9 @@ pub unsafe fn intercept<const F: usize>(
         if let Some(start_ticks) = start_ticks
             && let Some(log) = thread.log()
         {
-            if stacks::is_notable(known::<F>(function), call.status, ticks.wrapping_sub(start_ticks)) && mode == Mode::Record {
+            if stacks::is_notable(known::<F>(function), call.status, ticks.wrapping_sub(start_ticks))
+                && mode == Mode::Record
+            {
                 add_late_stack(thread, log, function, call.status);
             }
             // SAFETY: the driver has just returned from a call with these arguments.

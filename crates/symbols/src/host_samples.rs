@@ -17,11 +17,11 @@ use crate::{OwnCode, RawStacks, native};
 /// How many Python samples on each side must agree, for Python to have stood still.
 const WITNESSES: usize = 3;
 /// A Python sample that is further off than this says nothing of a moment.
-const NEAR_NS: u64 = 20_000_000;
+const NEAR_NS: u64 = 50_000_000;
 /// The outermost frame of a stack whose start is not known.
 const CUT: &str = "(callers unknown)";
-/// What stands for the interpreter's frames in a thread that has not called OpenCL yet, and so has no Python samples.
-const UNSEEN_PYTHON: &str = "(Python, before any OpenCL call)";
+/// What stands for the interpreter's frames where there are no Python samples, as before a thread's first OpenCL call.
+const UNSEEN_PYTHON: &str = "(Python, not sampled)";
 /// What stands for the agent's frames.
 const AGENT: &str = "[clscope]";
 

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{c_int, c_long, c_void};
-use std::fs::File;
-use std::io::{ErrorKind, Read};
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
@@ -52,6 +50,7 @@ unsafe extern "C" {
     fn timer_create(clock: c_int, event: *mut Event, timer: *mut usize) -> c_int;
     fn timer_settime(timer: usize, flags: c_int, setting: *const Setting, previous: *mut Setting) -> c_int;
     fn timer_delete(timer: usize) -> c_int;
+    fn clock_gettime(clock: c_int, time: *mut [c_long; 2]) -> c_int;
     fn process_vm_readv(process: u32, into: &Span, _one: usize, from: &Span, _also_one: usize, flags: usize) -> isize;
 }
 
@@ -143,11 +142,10 @@ pub struct Timer(usize);
 
 impl Timer {
     pub fn on_thread(id: u64) -> Option<Self> {
-        const THREAD_CPU_CLOCK: c_int = 6;
         let (thread, mut timer) = (id as c_int, 0);
         let mut event = Event { value: 0, signal: SAMPLE, notify: SIGEV_THREAD_ID, thread, padding: [0; 13] };
         // SAFETY: `event` is at least as large as a `sigevent`, and has its layout.
-        (unsafe { timer_create(!thread << 3 | THREAD_CPU_CLOCK, &mut event, &mut timer) } == 0).then_some(Self(timer))
+        (unsafe { timer_create(cpu_clock(id), &mut event, &mut timer) } == 0).then_some(Self(timer))
     }
 
     /// Sets the timer. Both times are under a second, and 0 stops it. Returns the time that was left.
@@ -164,14 +162,17 @@ impl Timer {
     }
 }
 
-/// Whether a thread is on a processor, or waits for one. `None` once it has ended.
-pub fn is_running(thread: u64) -> Option<bool> {
-    let mut start = [0; 64];
-    match File::open(format!("/proc/self/task/{thread}/stat")).and_then(|mut file| file.read(&mut start)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        // The state follows the thread's name, which is in brackets and may hold any byte.
-        _ => Some(start.rsplit(|&byte| byte == b')').next().is_some_and(|rest| rest.starts_with(b" R"))),
-    }
+fn cpu_clock(thread: u64) -> c_int {
+    const OF_THREAD: c_int = 6;
+    !(thread as c_int) << 3 | OF_THREAD
+}
+
+/// `None` once the thread has ended.
+pub fn thread_cpu_ns(thread: u64) -> Option<u64> {
+    let mut time = [0; 2];
+    // SAFETY: `time` has the layout of a `timespec`.
+    (unsafe { clock_gettime(cpu_clock(thread), &mut time) } == 0)
+        .then(|| time[0] as u64 * 1_000_000_000 + time[1] as u64)
 }
 
 /// Copies this process's memory without ever faulting, even if another thread unmaps it meanwhile.

@@ -56,7 +56,8 @@ impl Sampler {
         lock(&self.threads).insert(os::thread_id(), thread_state);
         self.started.get_or_init(|| {
             let keep_sampling = move || {
-                while !log.is_stopped() && Thread::enter(|_| self.sample_all(interpreter, log)).is_some() {
+                let mut clocks = BTreeMap::new();
+                while !log.is_stopped() && Thread::enter(|_| self.sample_all(&mut clocks, interpreter, log)).is_some() {
                     std::thread::sleep(PERIOD);
                 }
             };
@@ -67,19 +68,42 @@ impl Sampler {
         });
     }
 
-    fn sample_all(&self, interpreter: &Interpreter, log: &Log) {
+    fn sample_all(&self, clocks: &mut BTreeMap<u64, Clocks>, interpreter: &Interpreter, log: &Log) {
         if log.mode(Function::clFinish) == Mode::Skip {
             return;
         }
         let threads = lock(&self.threads).clone();
         for (thread, thread_state) in threads {
-            match sampling::is_running(thread) {
-                Some(true) => sample(thread, thread_state, interpreter, log),
-                Some(false) => {}
-                None => _ = lock(&self.threads).remove(&thread),
+            let Some(now) = Clocks::of(thread) else {
+                lock(&self.threads).remove(&thread);
+                clocks.remove(&thread);
+                continue;
+            };
+            if clocks.insert(thread, now).is_some_and(|earlier| is_running(thread, earlier, now)) {
+                sample(thread, thread_state, interpreter, log);
             }
         }
     }
+}
+
+#[derive(Clone, Copy)]
+struct Clocks {
+    wall_ns: u64,
+    cpu_ns: u64,
+}
+
+impl Clocks {
+    /// `None` once the thread has ended.
+    fn of(thread: u64) -> Option<Self> {
+        Some(Self { cpu_ns: sampling::thread_cpu_ns(thread)?, wall_ns: Clock::System.ticks() })
+    }
+}
+
+/// Whether a thread is on a processor, or was until the sampler took that. One that waits for a processor does not count:
+/// it mostly stands at a system call, which would get the blame.
+fn is_running(thread: u64, earlier: Clocks, now: Clocks) -> bool {
+    let has_run_throughout = now.cpu_ns.saturating_sub(earlier.cpu_ns) >= (now.wall_ns - earlier.wall_ns) / 10 * 9;
+    has_run_throughout || sampling::thread_cpu_ns(thread) > Some(now.cpu_ns)
 }
 
 fn sample(thread: u64, thread_state: usize, interpreter: &Interpreter, log: &Log) {
