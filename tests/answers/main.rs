@@ -86,8 +86,10 @@ traces! {
     paused: "answers/traces/paused.clscope", "answers/traces/ranks.clscope";
     processes: "answers/traces/processes.clscope", "traces/v1.clscope";
     pyopencl: "answers/traces/pyopencl.clscope", "traces/v3.clscope";
+    python_stacks: "answers/traces/python_stacks.clscope", "answers/traces/pyopencl.clscope";
     ranks: "answers/traces/ranks.clscope", "answers/traces/paused.clscope";
     sampled: "answers/traces/sampled.clscope", "answers/traces/ranks.clscope";
     samples: "answers/traces/samples.clscope", "traces/v1-lines.clscope";
+    stacks: "answers/traces/stacks.clscope", "answers/traces/samples.clscope";
     threads: "answers/traces/threads.clscope", "answers/traces/ranks.clscope";
 }

@@ -110,6 +110,25 @@ fn a_part_of_a_run_that_has_no_stack_takes_the_lines_of_the_whole() {
 }
 
 #[test]
+fn damaged_stacks_are_named_and_cost_only_the_places() {
+    let lab = Lab::new();
+    let dispatches = lab.record(&[program("two_lines"), "5"]).total("dispatches");
+    let file = &lab.trace_files("stacks.json")[0];
+    let mut stacks: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    // Every stack is its own caller, and every other one has a frame that does not exist.
+    for (index, node) in stacks["nodes"].as_array_mut().unwrap().iter_mut().enumerate() {
+        *node = json!([if index % 2 == 0 { u64::MAX } else { 0 }, index]);
+    }
+    for (contents, is_named) in [(stacks.to_string(), false), ("{".to_owned(), true)] {
+        std::fs::write(file, contents).unwrap();
+        let report = lab.clscope(&["report", TRACE, "--json"]).json();
+        assert_eq!(number(&report["totals"]["dispatches"]), dispatches);
+        assert_eq!(report["problems"].to_string().contains("stacks.json"), is_named);
+        assert_eq!(lab.clscope(&["calls", TRACE, "--json"]).status, 0);
+    }
+}
+
+#[test]
 fn hotspots_tell_what_the_host_did_while_the_device_was_idle() {
     let lab = Lab::new();
     let run =

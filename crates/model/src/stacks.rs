@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::manifest::Site;
 
+/// Far more frames than an agent keeps, inlined ones included. Only a damaged tree has a deeper stack.
+const DEEPEST: usize = 2048;
+
 /// Names a stack in a [`StackTree`].
 pub type StackId = usize;
 
@@ -25,7 +28,9 @@ impl StackTree {
     /// A stack's frames, the innermost first. One that is damaged ends early.
     pub fn frames_of(&self, stack: StackId) -> impl Iterator<Item = &Site> {
         let caller = |&stack: &StackId| self.nodes.get(stack)?.1.filter(|&caller| caller < stack);
-        std::iter::successors(Some(stack), caller).map_while(|stack| self.frames.get(self.nodes.get(stack)?.0))
+        std::iter::successors(Some(stack), caller)
+            .map_while(|stack| self.frames.get(self.nodes.get(stack)?.0))
+            .take(DEEPEST)
     }
 
     /// Adds another tree's stacks, and returns what their ids have been raised by.

@@ -15,8 +15,18 @@ pub struct OwnCode {
 
 /// Parts of the paths of installed code, in lower case.
 const PACKAGES: [&str; 2] = ["/site-packages/", "/dist-packages/"];
-const SYSTEM_FOLDERS: [&str; 7] =
-    ["/usr/lib", "/lib/", "/lib64/", "/usr/local/lib", "/opt/rocm", "/opt/intel/", "/nix/store/"];
+const SYSTEM_FOLDERS: [&str; 10] = [
+    "/usr/lib",
+    "/lib/",
+    "/lib64/",
+    "/usr/local/lib",
+    "/usr/local/cuda",
+    "/usr/local/nvidia/",
+    "/opt/rocm",
+    "/opt/amdgpu",
+    "/opt/intel/",
+    "/nix/store/",
+];
 const INSTALLED: [&str; 9] = [
     "/usr/include/",
     "/usr/local/include/",

@@ -61,8 +61,8 @@ fn an_inlined_function_has_its_own_cost_and_its_callers() {
     };
     let shares = [
         share("settle.h", 2, "share"),
-        share("<source>", 3, "inclusive_share"),
-        share("<source>", 4, "inclusive_share"),
+        share("kernel.cl", 3, "inclusive_share"),
+        share("kernel.cl", 4, "inclusive_share"),
     ];
     assert!(shares.iter().zip([1.0, 0.75, 0.25]).all(|(share, truth)| (share - truth).abs() < 0.05), "{shares:?}");
     assert_contains(

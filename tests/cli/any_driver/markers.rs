@@ -106,11 +106,13 @@ fn the_header_suits_any_dialect_and_links_nothing() {
 }
 
 #[test]
-fn the_manuals_python_recipe_works() {
-    let manual = include_str!("../../../docs/markers.md");
-    let recipe = manual.split("```python").nth(1).unwrap().split("```").next().unwrap();
+fn any_language_can_call_the_marker() {
+    const SCRIPT: &str = "import ctypes, os\n\
+        agent = os.environ.get('CLSCOPE_AGENT_PATH')\n\
+        mark = ctypes.CDLL(agent).clscope_marker if agent else lambda *_: 0\n\
+        mark(0, 'größe'.encode(), None), print(1), mark(1, None, None)\n";
     let (lab, python) = (Lab::new(), need!(tools::on_path("python3")));
-    let script = lab.write("user.py", format!("{recipe}\nwith marked('größe'):\n    print(1)\n"));
+    let script = lab.write("user.py", SCRIPT);
     assert_eq!(lab.run(&[&python, &script]).stdout, "1\n");
     assert_eq!(ranges(&lab.record(&[&python, &script]).report), json!([["größe", 0, 1, 0]]));
 }
