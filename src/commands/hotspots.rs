@@ -1,7 +1,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use clscope_analysis::stack_times::{HostTime, StackTimes};
+use clscope_analysis::stack_times::{HostTime, StackTimes, Wanted};
 use clscope_analysis::{SCHEMA, profile};
 use clscope_format::problem::Code;
 use clscope_model::Problem;
@@ -46,12 +46,14 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let mut times = StackTimes::default();
     if is_sampled || args.folded {
         let bar = ProgressBar::new("reading the trace");
-        times = StackTimes::of(&trace, args.idle, &|done| bar.show(done));
+        let wanted = match (args.idle, args.folded) {
+            (true, _) => Wanted::IdleHost,
+            (false, true) => Wanted::HostAndDevice,
+            (false, false) => Wanted::Host,
+        };
+        times = StackTimes::of(&trace, wanted, &|done| bar.show(done));
     }
     profile.problems.append(&mut times.problems);
-    if args.idle {
-        times.device.clear();
-    }
     if is_part {
         // Only the host's own samples have times.
         profile.hotspots = times.host.iter().map(HostTime::hotspot).collect();

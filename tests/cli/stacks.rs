@@ -183,6 +183,8 @@ fn lines_are_named_by_their_files_and_builds_by_what_differs() {
     assert_eq!([place("sin("), place("= step_of")], [json!([helpers, 3, 5]), json!([main, 4, 10])]);
     assert_eq!([&kernel["loops"][0]["file"], &kernel["loops"][0]["first_line"]], [&json!(main), &json!(3)]);
 
+    let one = lab.clscope(&["lines", TRACE, "--json", "--kernel", "work [ROUNDS=2000]"]).json();
+    assert_eq!(one["kernels"], json!([kernel]));
     assert_eq!(run.rows("kernels")[0]["site"]["file"], "<string>");
     for command in [&["report", TRACE][..], &["lines", TRACE], &["diff", TRACE, TRACE, "--all"]] {
         assert_contains(&lab.clscope(command).stdout, &["work [ROUNDS=1000]", "work [ROUNDS=2000]"]);

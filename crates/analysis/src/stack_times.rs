@@ -11,6 +11,15 @@ use serde::Serialize;
 
 use crate::apportion::{Apportioner, Measure};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    /// It alone needs no pass over the trace.
+    Host,
+    /// The host's time while none of its launcher's commands ran.
+    IdleHost,
+    HostAndDevice,
+}
+
 #[derive(Default)]
 pub struct StackTimes {
     /// The most expensive first, as are those below.
@@ -86,8 +95,7 @@ impl Visitor for Gatherer {
 }
 
 impl StackTimes {
-    /// With `only_idle`, the host's time counts only while none of its launcher's commands ran.
-    pub fn of(trace: &Trace, only_idle: bool, progress: Progress<'_>) -> Self {
+    pub fn of(trace: &Trace, wanted: Wanted, progress: Progress<'_>) -> Self {
         let mut times = Self::default();
         let hosts = trace.launchers.iter().map(|launcher| {
             let stored = launcher.host_samples().map_err(|problem| times.problems.push(problem)).ok().flatten();
@@ -101,13 +109,13 @@ impl StackTimes {
         });
         let mut gatherer =
             Gatherer { hosts: hosts.collect(), device: Apportioner::default(), pending: BTreeMap::new() };
-        let run = trace.walk(&mut gatherer, progress);
+        let run = if wanted == Wanted::Host { Run::default() } else { trace.walk(&mut gatherer, progress) };
 
         let within = trace.limit.as_ref().map_or(0..u64::MAX, |limit| limit.hull());
         for (host, is_busy) in &gatherer.hosts {
             let mut sums = BTreeMap::<usize, u64>::new();
             for (&(ns, stack, cpu_ns), &is_busy) in host.samples.iter().zip(is_busy) {
-                if within.contains(&ns) && !(only_idle && is_busy) {
+                if within.contains(&ns) && !(wanted == Wanted::IdleHost && is_busy) {
                     let sum = sums.entry(stack).or_default();
                     *sum = sum.saturating_add(cpu_ns);
                 }
@@ -128,7 +136,8 @@ impl StackTimes {
                 stack: part.place.into_iter().flat_map(|stack| run.stacks.frames_of(stack)).cloned().collect(),
             }
         }));
-        times.device.retain(|time| time.device_ns > 0 && !run.stacks.nodes.is_empty());
+        let has_stacks = wanted == Wanted::HostAndDevice && !run.stacks.nodes.is_empty();
+        times.device.retain(|time| time.device_ns > 0 && has_stacks);
         times.host.sort_by_key(|time| Reverse(time.cpu_ns));
         times.device.sort_by_key(|time| Reverse(time.device_ns));
         times
