@@ -64,10 +64,10 @@ impl<P> std::ops::Index<Measure> for Part<P> {
 }
 
 pub struct Apportioner<P> {
-    /// The totals of launches by kernel, which are most of what there is to count; and those of the other classes by
-    /// function and failure. Only `clEnqueueNDRangeKernel` has the former.
+    /// The totals of the classes, the commonest in lists: launches by kernel, and calls that take none by function.
     launches: Vec<Totals>,
-    calls: Vec<[Totals; 2]>,
+    calls: Vec<Totals>,
+    others: BTreeMap<Class, Totals>,
     seen: BTreeMap<Class, BTreeMap<P, [Seen; MEASURES]>>,
     /// The weights above 1 of the enqueues whose commands are still to come.
     weights: FxHashMap<u64, u32>,
@@ -75,8 +75,8 @@ pub struct Apportioner<P> {
 
 impl<P> Default for Apportioner<P> {
     fn default() -> Self {
-        let (launches, calls, seen, weights) = Default::default();
-        Self { launches, calls, seen, weights }
+        let (launches, calls, others, seen, weights) = Default::default();
+        Self { launches, calls, others, seen, weights }
     }
 }
 
@@ -151,7 +151,8 @@ impl<P: Copy + Ord> Apportioner<P> {
     fn totals(&mut self, class: Class) -> &mut Totals {
         match class {
             Class { function: LAUNCH, kernel: Some(kernel), failed: false } => entry(&mut self.launches, kernel),
-            _ => &mut entry(&mut self.calls, class.function as usize)[usize::from(class.failed)],
+            Class { function, kernel: None, failed: false } => entry(&mut self.calls, function as usize),
+            _ => self.others.entry(class).or_default(),
         }
     }
 
@@ -168,44 +169,32 @@ impl<P: Copy + Ord> Apportioner<P> {
     /// `elsewhere` gives the places, each with its number of calls, of a class that has no stack in the part of the
     /// trace that was shown.
     pub fn parts(mut self, elsewhere: impl Fn(Class) -> Vec<(P, u64)>) -> Vec<Part<P>> {
-        let launches = self.launches.iter().enumerate();
-        let launches =
-            launches.map(|(kernel, &totals)| (Class { function: LAUNCH, kernel: Some(kernel), failed: false }, totals));
-        let calls = self.calls.iter().zip(Function::ALL).flat_map(|(totals, &function)| {
-            [false, true].map(|failed| (Class { function, kernel: None, failed }, totals[usize::from(failed)]))
-        });
+        let launch = |(kernel, totals)| (Class { function: LAUNCH, kernel: Some(kernel), failed: false }, totals);
+        let plain = |(&function, totals)| (Class { function, kernel: None, failed: false }, totals);
+        let (launches, calls) = (self.launches.into_iter().enumerate(), Function::ALL.iter().zip(self.calls));
+        let classes = launches.map(launch).chain(calls.map(plain)).chain(self.others);
         let mut parts = Vec::new();
-        for (class, totals) in
-            Vec::from_iter(launches.chain(calls)).into_iter().filter(|(_, totals)| *totals != [0; MEASURES])
-        {
-            // The classes that share these totals differ in their kernel, which failed launches and tasks may have.
-            let shares_totals = |other: &Class| {
-                (other.function, other.failed) == (class.function, class.failed)
-                    && (other.kernel == class.kernel
-                        || class.kernel.is_none() && (class.function != LAUNCH || class.failed))
-            };
-            let last = Class { kernel: class.kernel.or(Some(KernelId::MAX)), failed: true, ..class };
-            let seen = self.seen.extract_if(class..=last, |other, _| shares_totals(other));
-            let mut places =
-                Vec::from_iter(seen.flat_map(|(class, places)| {
-                    places.into_iter().map(move |(place, seen)| (class, Some(place), seen))
-                }));
+        for (class, totals) in classes.filter(|(_, totals)| *totals != [0; MEASURES]) {
+            let seen = self.seen.remove(&class).into_iter().flatten();
+            let mut places = Vec::from_iter(seen.map(|(place, seen)| (Some(place), seen)));
             if places.is_empty() {
                 let standing_for = |calls: u64| [Seen { others: calls as f64, own: 0 }; MEASURES];
-                places.extend(
-                    elsewhere(class).into_iter().map(|(place, calls)| (class, Some(place), standing_for(calls))),
-                );
+                places.extend(elsewhere(class).into_iter().map(|(place, calls)| (Some(place), standing_for(calls))));
             }
             if places.is_empty() {
-                places.push((class, None, [Seen { others: 1.0, own: 0 }; MEASURES]));
+                places.push((None, [Seen { others: 1.0, own: 0 }; MEASURES]));
             }
-            parts.extend(divide(totals, &places));
+            parts.extend(divide(class, totals, &places));
         }
         parts
     }
 }
 
-fn divide<P: Copy>(totals: Totals, places: &[(Class, Option<P>, [Seen; MEASURES])]) -> impl Iterator<Item = Part<P>> {
+fn divide<P: Copy>(
+    class: Class,
+    totals: Totals,
+    places: &[(Option<P>, [Seen; MEASURES])],
+) -> impl Iterator<Item = Part<P>> {
     const CALLS: usize = Measure::Calls as usize;
     let all: [Seen; MEASURES] = std::array::from_fn(|measure| {
         let add =
@@ -213,7 +202,7 @@ fn divide<P: Copy>(totals: Totals, places: &[(Class, Option<P>, [Seen; MEASURES]
         places.iter().map(|(.., seen)| seen[measure]).fold(Seen::default(), add)
     });
     let is_exact = all[CALLS].own >= totals[CALLS];
-    places.iter().map(move |&(class, place, seen)| {
+    places.iter().map(move |&(place, seen)| {
         let share = |measure: usize| (all[measure].others > 0.0).then(|| seen[measure].others / all[measure].others);
         let share_of_calls = share(CALLS).unwrap_or(seen[CALLS].own as f64 / all[CALLS].own.max(1) as f64);
         let amounts = std::array::from_fn(|measure| {
