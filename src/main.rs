@@ -23,6 +23,8 @@ mod status {
     pub const SUCCESS: u8 = 0;
     pub const BAD_ANSWER: u8 = 1;
     pub const BAD_INPUT: u8 = 2;
+    /// As a shell reports Ctrl-C.
+    pub const INTERRUPTED: u8 = 130;
 }
 
 fn main() -> ExitCode {

@@ -26,9 +26,6 @@ Examples:
   clscope export app.clscope --to csv --table commands -o commands.csv
   clscope export app.clscope --to html -o app.html";
 
-/// As a shell reports Ctrl-C.
-const INTERRUPTED: i32 = 130;
-
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -179,7 +176,7 @@ fn drafted<T>(output: &Path, write: impl FnOnce(&mut Draft, Progress<'_>) -> io:
             if signals.interrupted() {
                 bar.take();
                 _ = fs::remove_dir_all(&staging);
-                std::process::exit(INTERRUPTED);
+                std::process::exit(status::INTERRUPTED.into());
             }
             bar.borrow().iter().for_each(|bar| bar.show(done));
         };

@@ -103,6 +103,9 @@ pub(super) struct MeasureArgs {
     /// Measure the cost of each line of the kernels, and the host's hotspots, for `clscope lines`
     #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "auto")]
     lines: Option<Method>,
+    /// With --lines, make no experiments. It ends sooner, and on a CPU copies none of the program's data
+    #[arg(long, requires = "lines")]
+    no_savings: bool,
     /// Take every call's stack, which is slow [default: those of builds, and of a sample of other calls]
     #[arg(long)]
     call_sites: bool,
@@ -189,6 +192,7 @@ impl MeasureArgs {
             samples_stacks: !self.no_stacks,
             own_code: OwnCode { own: self.own_code, libraries: self.library_code },
             lines: self.lines.map(LineChoice::from),
+            savings: !self.no_savings,
             wanted: capture,
             capture_budget: capture_budget.as_u64(),
             replays: ReplayLimits { kernels: replay_kernels, time: replay_timeout, gpus_only: false },

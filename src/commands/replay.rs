@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,6 +8,7 @@ use clscope_analysis::SCHEMA;
 use clscope_format::problem::Code;
 use clscope_model::Trace;
 use clscope_model::capture::{Capture, Replayable};
+use clscope_os::Signals;
 use clscope_postprocess::{StoredCapture, run_experiment};
 use clscope_record::saved_text;
 use clscope_replay::experiment::{Experiment, Tuning};
@@ -127,7 +129,13 @@ pub fn run(args: Args) -> Result<u8> {
         effort: Effort { warmup: args.warmup, repeats: args.repeats },
         output_folder: args.save_output.map(std::path::absolute).transpose()?,
     };
-    let outcome = match run_experiment(&experiment, &stored, args.replay_timeout) {
+    // Ctrl-C must not end this process before it has removed its worker's files.
+    let (signals, was_interrupted) = (Signals::block(), Cell::new(false));
+    let is_interrupted = || was_interrupted.replace(was_interrupted.get() || signals.interrupted());
+    let outcome = run_experiment(&experiment, &stored, args.replay_timeout, &is_interrupted);
+    drop(signals);
+    let outcome = match outcome {
+        _ if was_interrupted.get() => return Ok(status::INTERRUPTED),
         Err(problem) if problem.is(Code::ReplayCrashed) || problem.is(Code::ReplayHung) => {
             text::tell_problem(&problem);
             return Ok(status::BAD_ANSWER);

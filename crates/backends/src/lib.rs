@@ -76,4 +76,6 @@ pub struct Settings {
     pub cupti: Option<PathBuf>,
     /// A folder in which to keep what is slow to find out about a device.
     pub cache: Option<PathBuf>,
+    /// Whether counting goes on to measure savings.
+    pub savings: bool,
 }

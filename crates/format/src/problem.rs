@@ -78,6 +78,7 @@ codes! {
     ReplayHung = "replay-hung",
     ReplayDiffers = "replay-differs",
     ReplayTimeDiffers = "replay-time-differs",
+    RoundsDifferently = "rounds-differently",
     NotRepeatable = "not-repeatable",
     NoCupti = "no-cupti",
     CountersForbidden = "counters-forbidden",
@@ -86,6 +87,7 @@ codes! {
     NoAccessPatterns = "no-access-patterns",
     NoInstructionCounts = "no-instruction-counts",
     NoCounters = "no-counters",
+    NoSavings = "no-savings",
 
     // AMD's files and command line.
     Imported = "imported",
@@ -137,7 +139,9 @@ pub const REPORT_ONLY_NOTES: &[Code] = &[
     Code::LayerlessLoader,
     Code::NoAccessPatterns,
     Code::NoInstructionCounts,
+    Code::NoSavings,
     Code::NotRepeatable,
+    Code::RoundsDifferently,
     Code::UnknownFunction,
     Code::UntimedCommands,
 ];

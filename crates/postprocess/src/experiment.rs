@@ -10,16 +10,18 @@ use clscope_replay::experiment::{Experiment, Outcome, Progress};
 
 use crate::StoredCapture;
 use crate::jobs::RunExperiment;
-use crate::replayer::Replayer;
+use crate::replayer::{Replayer, Setup};
 
 /// Uses the program's loader and variables, or this process's own if those do not lead to the device.
 pub fn run_experiment(
     experiment: &Experiment,
     stored: &StoredCapture<'_>,
     time_limit: Option<Duration>,
+    is_interrupted: &dyn Fn() -> bool,
 ) -> Result<Outcome, Problem> {
     let attempt = |environment| {
-        run_to_end(experiment.clone(), &Replayer { environment, folder: None, time_limit, is_interrupted: &|| false })
+        let setup = Setup { environment, uses_captures_loader: false, folder: None, time_limit };
+        run_to_end(experiment.clone(), &Replayer { setup, is_interrupted })
     };
     match attempt(as_recorded(stored)) {
         Err(problem) if problem.is(Code::NoSuchDevice) => attempt(Environment::inherited()),
@@ -30,7 +32,7 @@ pub fn run_experiment(
 /// A work-group size that takes the worker down is marked so, and another worker goes on from there.
 fn run_to_end(mut experiment: Experiment, replayer: &Replayer<'_>) -> Result<Outcome, Problem> {
     loop {
-        match replayer.run(RunExperiment(experiment.clone()))? {
+        match replayer.run(RunExperiment(experiment.clone()))?.output {
             Progress::Finished(outcome) => return Ok(*outcome),
             Progress::Tuning(so_far) => experiment.tuning = Some(so_far),
         }

@@ -1,5 +1,6 @@
 //! The jobs that this crate gives to worker processes.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use clscope_backend::{LineCosts, Settings};
@@ -11,6 +12,7 @@ use clscope_model::counters::{Compiled, Values};
 use clscope_model::profile::KernelLines;
 use clscope_os::Environment;
 use clscope_replay::experiment::{Experiment, Progress};
+use clscope_replay::turns;
 use clscope_worker::{Channel, Handler, Job};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -29,9 +31,9 @@ pub const JOBS: &[Handler] = &[
 ];
 
 /// Work that builds and runs a capture.
-pub trait Task: Serialize + DeserializeOwned {
+pub trait Task: Serialize + DeserializeOwned + Send + Sync {
     const NAME: &'static str;
-    type Output: Serialize + DeserializeOwned + Clone;
+    type Output: Serialize + DeserializeOwned + Clone + Send + 'static;
 
     fn replayable(&self) -> &Replayable;
 
@@ -40,7 +42,11 @@ pub trait Task: Serialize + DeserializeOwned {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Replay<T>(pub T);
+pub struct Replay<T> {
+    pub task: T,
+    /// The file by which replays that run side by side take turns on the device. It need not be UTF-8, as JSON's must.
+    pub turns: Option<OsString>,
+}
 
 impl<T: Task> Job for Replay<T> {
     const NAME: &'static str = T::NAME;
@@ -52,7 +58,8 @@ impl<T: Task> Job for Replay<T> {
     }
 
     fn run(self, channel: &Channel<Self::Answer>) -> Self::Answer {
-        self.0.run(&mut |so_far| channel.send_interim(&Ok(so_far.clone())))
+        self.turns.into_iter().for_each(|lock| turns::share(lock.into(), channel.keep_alive()));
+        self.task.run(&mut |so_far| channel.send_interim(&Ok(so_far.clone())))
     }
 }
 

@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use crate::captures::keep;
 use crate::counters::{self, Spool};
-use crate::replayer::Replayer;
+use crate::replayer::{Replayer, Setup};
 use crate::replays::Replays;
 use crate::source_files::SourceFiles;
 use crate::{Collected, LineChoice, LineMethod, Request, calibration, lines, stacks};
@@ -145,7 +145,7 @@ impl Pipeline<'_> {
         &self,
         trace: &Trace,
         gathered: &Gathered,
-        mut profile: Option<&mut Profile>,
+        profile: Option<&mut Profile>,
         spools: Option<Vec<Spool>>,
         files: Option<&mut SourceFiles<'_>>,
     ) -> Vec<Problem> {
@@ -158,18 +158,18 @@ impl Pipeline<'_> {
             was_interrupted.get()
         };
         let (environment, folder) = (self.environment.clone(), self.working_folder.map(Path::to_owned));
-        let replayer = Replayer { environment, folder, time_limit: request.replays.time, is_interrupted };
+        let setup = Setup { environment, uses_captures_loader: true, folder, time_limit: request.replays.time };
+        let replayer = Replayer { setup, is_interrupted };
         let mut replays = Replays::new(gathered, &programs, launcher, request, replayer);
 
         let progress = &|done| (self.on_event)(Event::Progress(Step::Replaying, done));
         let choice = request.line_choice().filter(|&choice| choice != LineChoice::Only(LineMethod::CpuSamples));
-        if let Some((profile, choice)) = profile.as_mut().zip(choice) {
-            lines::complete(profile, choice, &mut replays, progress);
+        if let Some((profile, choice)) = profile.zip(choice) {
+            lines::complete(profile, choice, request.savings, &mut replays, progress);
             profile.problems.extend(request.line_substitution());
         }
         if let Some(spools) = spools {
-            let lines = profile.map_or(&[][..], |profile| &profile.kernels);
-            let mut counters = counters::measure(trace, spools, &mut replays, lines, progress);
+            let mut counters = counters::measure(trace, spools, &mut replays, progress);
             files.into_iter().for_each(|files| files.name_counters_lines(&mut counters));
             self.store_result(layout::COUNTERS, Ok(counters));
         }

@@ -1,5 +1,6 @@
 //! Decides which kernels are replayed after the run, and runs back ends on their captures.
 
+use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::time::Duration;
 
@@ -8,13 +9,21 @@ use clscope_format::problem::Code;
 use clscope_model::capture::{Captures, Gathered, Launched, Replayable};
 use clscope_model::counters::{Compiled, Values};
 use clscope_model::profile::KernelLines;
-use clscope_model::{Device, DeviceId, KernelId, Launcher, Problem, Severity};
+use clscope_model::{Device, DeviceId, KernelId, Launcher, Problem, Progress, Severity};
 use clscope_os as os;
 
 use crate::backends::Listed;
 use crate::jobs::{FindResources, MeasureLines, ReadCounters, Task};
-use crate::replayer::Replayer;
+use crate::replayer::{Replayed, Replayer};
 use crate::{ReplayLimits, Request};
+
+/// The most workers that run side by side. Beyond that, their turns on the device are what takes the time.
+const MOST_AT_ONCE: u64 = 12;
+/// What a worker takes of a GPU's memory for its contexts and its cache control, and how often it holds a capture's data.
+const WORKER_BYTES: u64 = 1 << 30;
+const COPIES_OF_DATA: u64 = 4;
+/// What all workers together may hold of captures' data on the host.
+const HOST_BYTES: u64 = 12 << 30;
 
 pub struct Replays<'a> {
     pub gathered: &'a Gathered,
@@ -26,6 +35,19 @@ pub struct Replays<'a> {
     replayed: Vec<(KernelId, DeviceId)>,
     /// The back ends that can serve no kernel, each with its reason.
     ruled_out: Vec<(Listed, Problem)>,
+    /// The kernels that have been counted, or have failed to be.
+    counted: HashMap<(KernelId, DeviceId), Result<KernelLines, Problem>>,
+    /// The replays for counters that crashed or hung.
+    pub mishaps: Vec<Problem>,
+}
+
+/// One back end's line costs for one kernel.
+#[derive(Clone, Copy)]
+pub struct LineOrder<'a> {
+    pub backend: Listed,
+    pub launched: &'a Launched,
+    pub replayable: &'a Replayable,
+    pub with_savings: bool,
 }
 
 impl<'a> Replays<'a> {
@@ -37,7 +59,8 @@ impl<'a> Replays<'a> {
         replayer: Replayer<'a>,
     ) -> Self {
         let (limits, settings) = (&request.replays, request.settings());
-        Self { gathered, launcher, programs, limits, settings, replayer, replayed: Vec::new(), ruled_out: Vec::new() }
+        let (replayed, ruled_out, counted, mishaps) = Default::default();
+        Self { gathered, launcher, programs, limits, settings, replayer, replayed, ruled_out, counted, mishaps }
     }
 
     pub fn device(&self, launched: &Launched) -> &'a Device {
@@ -90,37 +113,84 @@ impl<'a> Replays<'a> {
         Ok(replayable)
     }
 
-    pub fn lines(
-        &mut self,
-        backend: Listed,
-        launched: &Launched,
-        replayable: &Replayable,
-    ) -> Result<KernelLines, Problem> {
-        if self.limits.gpus_only && backend.line_method() == Some(LineMethod::Counts) {
-            return Err(Problem::note(Code::NotReplayed, "It was not counted.", "Use `clscope record --counters`."));
+    /// Measures lines for several orders, side by side where the device allows. The results are in their order.
+    pub fn lines(&mut self, orders: &[LineOrder<'_>], progress: Progress<'_>) -> Vec<Result<KernelLines, Problem>> {
+        let known = Vec::from_iter(orders.iter().map(|order| self.known_lines(order)));
+        let open = || orders.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(order, _)| order);
+        let task = |order: &LineOrder<'_>| {
+            let (backend, totals) = (order.backend, self.totals(order.launched));
+            log::debug!(
+                "{} measures the lines of {}, listing {:?}",
+                backend.name(),
+                totals.name,
+                backend.machine_code()
+            );
+            let settings = Settings { savings: order.with_savings, ..self.settings.clone() };
+            MeasureLines { backend, replayable: order.replayable.clone(), totals, settings }
+        };
+        let _lock = open().any(|order| order.backend.is_exclusive()).then(|| self.lock_counters());
+        let at_once = open().map(|order| self.at_once(order)).min().unwrap_or(1);
+        let mut outcomes = self.replayer.run_all(open().map(task).collect(), at_once, progress).into_iter();
+
+        let mut settle = |(order, known): (&LineOrder<'_>, Option<_>)| {
+            known.or_else(|| {
+                let measured = outcomes.next()?.map_err(softened).map(|Replayed { mut output, cut_short }| {
+                    output.problems.extend(cut_short.map(softened));
+                    output
+                });
+                measured.as_ref().err().into_iter().for_each(|failure| self.note_failure(order.backend, failure));
+                if order.backend.line_method() == Some(LineMethod::Counts) {
+                    self.counted.insert((order.launched.kernel, order.launched.device), measured.clone());
+                }
+                Some(measured)
+            })
+        };
+        orders.iter().zip(known).filter_map(&mut settle).collect()
+    }
+
+    /// The result of an order that needs no replay.
+    fn known_lines(&self, order: &LineOrder<'_>) -> Option<Result<KernelLines, Problem>> {
+        match order.backend.line_method() {
+            Some(LineMethod::Counts) if self.limits.gpus_only => {
+                Some(Err(Problem::note(Code::NotReplayed, "It was not counted.", "Use `clscope record --counters`.")))
+            }
+            Some(LineMethod::Counts) => self.counted.get(&(order.launched.kernel, order.launched.device)).cloned(),
+            _ => self.why_ruled_out(order.backend).map(Err),
         }
-        let (replayable, totals, settings) = (replayable.clone(), self.totals(launched), self.settings.clone());
-        log::debug!("{} measures the lines of {}, listing {:?}", backend.name(), totals.name, backend.machine_code());
-        self.measure(backend, MeasureLines { backend, replayable, totals, settings })
+    }
+
+    /// How many replays like this one may run side by side.
+    fn at_once(&self, order: &LineOrder<'_>) -> usize {
+        let device = self.device(order.launched);
+        // On a CPU, one's build would slow another's kernel.
+        let cores = if device.is_cpu() {
+            1
+        } else {
+            std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64)
+        };
+        let data = order.replayable.capture.dispatch.objects.iter().map(|object| object.size).sum::<u64>();
+        let data = data.saturating_mul(COPIES_OF_DATA).max(1);
+        let room = device.global_memory_bytes.unwrap_or(0) / 2 / WORKER_BYTES.saturating_add(data);
+        (cores - cores / 4).min(room).min(HOST_BYTES / data).clamp(1, MOST_AT_ONCE) as usize
     }
 
     pub fn counters(&mut self, backend: Listed, replayable: &Replayable) -> Result<Values, Problem> {
-        self.measure(backend, ReadCounters { backend, replayable: replayable.clone(), settings: self.settings.clone() })
+        self.why_ruled_out(backend).map_or(Ok(()), Err)?;
+        let _lock = backend.is_exclusive().then(|| self.lock_counters());
+        let task = ReadCounters { backend, replayable: replayable.clone(), settings: self.settings.clone() };
+        self.run(task).inspect_err(|failure| self.note_failure(backend, failure))
     }
 
     pub fn resources(&mut self, backend: Listed, replayable: &Replayable) -> Result<Compiled, Problem> {
         self.run(FindResources { backend, replayable: replayable.clone() })
     }
 
-    /// Runs a task that needs the back end's profiling hardware.
-    fn measure<T: Task>(&mut self, backend: Listed, task: T) -> Result<T::Output, Problem> {
-        if let Some((_, reason)) = self.ruled_out.iter().find(|(ruled_out, _)| *ruled_out == backend) {
-            return Err(reason.clone());
-        }
-        let _lock = backend.is_exclusive().then(|| self.lock_counters());
-        self.run(task).inspect_err(|problem| {
-            self.ruled_out.extend(backend.is_permanent(problem).then(|| (backend, problem.clone())));
-        })
+    fn why_ruled_out(&self, backend: Listed) -> Option<Problem> {
+        self.ruled_out.iter().find(|(ruled_out, _)| *ruled_out == backend).map(|(_, reason)| reason.clone())
+    }
+
+    fn note_failure(&mut self, backend: Listed, failure: &Problem) {
+        self.ruled_out.extend(backend.is_permanent(failure).then(|| (backend, failure.clone())));
     }
 
     /// Waits until none of this user's other launchers on this machine is using a GPU's counters.
@@ -132,14 +202,23 @@ impl<'a> Replays<'a> {
         Some(lock)
     }
 
-    /// A failed replay is no more than a warning, since the recording stands. Its fix names `record`'s options.
     fn run<T: Task>(&mut self, task: T) -> Result<T::Output, Problem> {
-        self.replayer.environment.use_loader(task.replayable().capture.loader.as_deref());
-        self.replayer.run(task).map_err(|mut problem| {
-            if problem.is(Code::NoSuchDevice) {
-                problem.fix = "If the program sets variables for OpenCL itself, give them by --env too, so that a replay has them.".to_owned();
-            }
-            Problem { severity: problem.severity.max(Severity::Warning), ..problem }
-        })
+        let output = self.replayer.run(task).map(|replayed| replayed.output).map_err(softened);
+        output.inspect_err(|failure| self.mishaps.extend(is_mishap(failure).then(|| failure.clone())))
     }
+}
+
+/// Whether a replay crashed or hung, which the user must hear of whatever else was measured.
+pub fn is_mishap(problem: &Problem) -> bool {
+    problem.is(Code::ReplayCrashed) || problem.is(Code::ReplayHung)
+}
+
+/// A failed replay is no more than a warning, since the recording stands. Its fix names `record`'s options.
+fn softened(mut problem: Problem) -> Problem {
+    if problem.is(Code::NoSuchDevice) {
+        problem.fix =
+            "If the program sets variables for OpenCL itself, give them by --env too, so that a replay has them."
+                .to_owned();
+    }
+    Problem { severity: problem.severity.max(Severity::Warning), ..problem }
 }

@@ -22,6 +22,8 @@ pub struct Request {
     pub samples_stacks: bool,
     pub own_code: OwnCode,
     pub lines: Option<LineChoice>,
+    /// Whether `lines` come with savings, which need a replay on any device.
+    pub savings: bool,
     /// Whether the program runs already, so that it cannot be sampled, and all line costs come from replays.
     pub is_attached: bool,
     /// Samples a second, on each core.
@@ -81,7 +83,7 @@ impl Request {
     }
 
     pub(crate) fn settings(&self) -> Settings {
-        Settings { cupti: self.cupti.clone(), cache: os::cache_folder().ok() }
+        Settings { cupti: self.cupti.clone(), cache: os::cache_folder().ok(), savings: false }
     }
 
     pub fn needs_captures(&self) -> bool {
@@ -93,6 +95,7 @@ impl Request {
             _ if self.counters => Devices::All,
             None | Some(LineChoice::Only(LineMethod::CpuSamples)) => Devices::None,
             Some(_) if self.is_attached => Devices::All,
+            Some(LineChoice::Auto) if self.savings => Devices::All,
             Some(LineChoice::Auto | LineChoice::Only(LineMethod::GpuSamples)) => Devices::Unsampled,
             Some(LineChoice::Only(LineMethod::Counts)) => Devices::All,
         }

@@ -11,7 +11,7 @@ use clscope_model::Problem;
 
 use crate::cache_control::CacheControl;
 use crate::device::{Handle, OrProblem, Owned};
-use crate::{Kernel, ReplayDevice};
+use crate::{Buffer, Kernel, ReplayDevice, turns};
 
 /// The part of a buffer that a dispatch's arguments cover.
 #[derive(Clone, Copy)]
@@ -45,6 +45,8 @@ pub struct ReplayBuffers<'a> {
     objects: Vec<Placed>,
     /// Which objects may no longer hold their inputs.
     dirty: RefCell<Vec<bool>>,
+    /// For each object, how its input is put back.
+    origins: RefCell<Vec<Origin>>,
     /// The cache control; `None` on a CPU.
     pub(crate) cache_control: Option<CacheControl<'a>>,
     /// The OpenCL objects, in the order in which they are released.
@@ -59,9 +61,23 @@ struct Placed {
     offset: usize,
 }
 
+/// Outputs are compared in pieces of this size, which stay in the host's cache.
+const PIECE: usize = 4 << 20;
+
+enum Origin {
+    /// It has not been written yet.
+    Unwritten,
+    /// It has been written once. If it is needed again, the device gets a copy of its own.
+    WrittenOnce,
+    Host,
+    Device(Buffer),
+}
+
 enum Transfer<'a> {
     Write(&'a [u8]),
-    Read(&'a mut [u8]),
+    /// Of a buffer, the bytes from an offset on. Of an image, all.
+    Read(usize, &'a mut [u8]),
+    Copy(&'a Buffer),
 }
 
 impl<'a> ReplayBuffers<'a> {
@@ -75,6 +91,7 @@ impl<'a> ReplayBuffers<'a> {
             inputs,
             objects,
             dirty,
+            origins: RefCell::new(inputs.iter().map(|_| Origin::Unwritten).collect()),
             cache_control: CacheControl::of(device),
             owned,
         };
@@ -195,11 +212,33 @@ impl<'a> ReplayBuffers<'a> {
     /// Puts the inputs back, for a kernel that will change the objects that are `written`; `None` for any.
     pub(crate) fn restore(&self, written: Option<&[bool]>) -> Result<(), Problem> {
         let dirty = self.dirty.replace(written.map_or_else(|| vec![true; self.inputs.len()], <[bool]>::to_vec));
-        let mut objects = (0..self.inputs.len()).filter(|&object| dirty[object] || written.is_none());
-        objects
-            .try_for_each(|object| self.transfer(object, Transfer::Write(&self.inputs[object])))
-            .or_problem("writing the inputs")?;
+        let mut objects = (0..self.inputs.len()).filter(|&object| dirty[object]);
+        objects.try_for_each(|object| self.put_back(object)).or_problem("writing the inputs")?;
         self.cache_control.iter().try_for_each(CacheControl::settle)
+    }
+
+    /// A copy within a GPU is a hundred times as quick as one from the host.
+    fn put_back(&self, object: usize) -> Result<(), i32> {
+        let (origin, input) = (&mut self.origins.borrow_mut()[object], &self.inputs[object]);
+        match origin {
+            Origin::Unwritten => *origin = Origin::WrittenOnce,
+            Origin::WrittenOnce => {
+                let bytes: u64 = self.inputs.iter().map(|input| input.len() as u64).sum();
+                let has_room = self.device.number(cl::DEVICE_GLOBAL_MEM_SIZE).is_some_and(|memory| bytes < memory / 4);
+                let is_buffer = matches!(self.dispatch.objects[object].form, Form::Buffer { .. });
+                let copy = (has_room && is_buffer && !self.device.is_cpu()).then(|| self.device.buffer(input).ok());
+                *origin = copy.flatten().map_or(Origin::Host, Origin::Device);
+            }
+            Origin::Host | Origin::Device(_) => {}
+        }
+        // A driver may find that it has no room only when the copy is first used.
+        if let Origin::Device(copy) = origin {
+            match self.transfer(object, Transfer::Copy(copy)) {
+                Ok(()) => return Ok(()),
+                Err(_) => *origin = Origin::Host,
+            }
+        }
+        self.transfer(object, Transfer::Write(input))
     }
 
     /// Whether the device's caches are emptied before each run.
@@ -207,12 +246,46 @@ impl<'a> ReplayBuffers<'a> {
         self.cache_control.as_ref().is_some_and(CacheControl::is_cold)
     }
 
+    /// What every object holds.
     pub(crate) fn outputs(&self) -> Result<Vec<Vec<u8>>, Problem> {
-        let read = |(object, input): (usize, &Vec<u8>)| {
-            let mut bytes = vec![0; input.len()];
-            self.transfer(object, Transfer::Read(&mut bytes)).map(|()| bytes)
-        };
-        self.inputs.iter().enumerate().map(read).collect::<Result<_, _>>().or_problem("reading the outputs")
+        let outputs = (0..self.inputs.len()).map(|object| self.read(object)).collect::<Result<Vec<_>, _>>()?;
+        self.dirty.replace(outputs.iter().zip(self.inputs).map(|(output, input)| output != input).collect());
+        Ok(outputs)
+    }
+
+    /// Which objects were found changed by the last reading of them, or may have been since.
+    pub(crate) fn changed(&self) -> Vec<bool> {
+        self.dirty.borrow().clone()
+    }
+
+    fn read(&self, object: usize) -> Result<Vec<u8>, Problem> {
+        let mut bytes = vec![0; self.inputs[object].len()];
+        self.transfer(object, Transfer::Read(0, &mut bytes)).or_problem("reading the outputs").map(|()| bytes)
+    }
+
+    /// The objects that do not hold what is `expected`, with what they do hold. `is_changed` says which of those
+    /// expectations differ from the inputs.
+    pub(crate) fn deviations(
+        &self,
+        expected: &[Vec<u8>],
+        is_changed: &[bool],
+    ) -> Result<Vec<(usize, Vec<u8>)>, Problem> {
+        let (mut deviations, mut piece, mut dirty) = (Vec::new(), Vec::new(), is_changed.to_vec());
+        for (object, expected) in expected.iter().enumerate() {
+            let is_image = matches!(self.dispatch.objects[object].form, Form::Image(_));
+            let size = if is_image { expected.len().max(1) } else { PIECE };
+            for (index, expected) in expected.chunks(size).enumerate() {
+                piece.resize(expected.len(), 0);
+                self.transfer(object, Transfer::Read(index * size, &mut piece)).or_problem("reading the outputs")?;
+                if piece != expected {
+                    deviations.push((object, self.read(object)?));
+                    dirty[object] = true;
+                    break;
+                }
+            }
+        }
+        self.dirty.replace(dirty);
+        Ok(deviations)
     }
 
     fn transfer(&self, object: usize, transfer: Transfer<'_>) -> Result<(), i32> {
@@ -221,21 +294,33 @@ impl<'a> ReplayBuffers<'a> {
         let (Memory { form, .. }, size) = (self.dispatch.objects[object], self.inputs[object].len());
         let (origin, region) =
             ([0; 3], if let Form::Image(image) = form { image.region.map(|n| n as usize) } else { [0; 3] });
-        // SAFETY: each call blocks, and the bytes are as many as the object was captured with.
+        turns::take();
+        // SAFETY: each call is waited for, and the bytes lie within the object as it was captured.
         let done = unsafe {
             match (form, transfer) {
                 _ if size == 0 => return Ok(()),
+                (_, Transfer::Copy(copy)) => {
+                    enqueue_copy_buffer(queue, copy.memory.0, *holder, 0, *offset, size, 0, null())
+                }
                 (Form::Buffer { .. }, Transfer::Write(bytes)) => {
                     enqueue_write_buffer(queue, *holder, 1, *offset, size, bytes.as_ptr().cast(), 0, null())
                 }
-                (Form::Buffer { .. }, Transfer::Read(bytes)) => {
-                    enqueue_read_buffer(queue, *holder, 1, *offset, size, bytes.as_mut_ptr().cast(), 0, null())
-                }
+                (Form::Buffer { .. }, Transfer::Read(from, bytes)) => enqueue_read_buffer(
+                    queue,
+                    *holder,
+                    1,
+                    offset + from,
+                    bytes.len(),
+                    bytes.as_mut_ptr().cast(),
+                    0,
+                    null(),
+                ),
                 (Form::Svm, Transfer::Write(bytes)) => {
                     enqueue_svm_mem_cpy(queue, 1, *holder, bytes.as_ptr().cast(), size, 0, null())
                 }
-                (Form::Svm, Transfer::Read(bytes)) => {
-                    enqueue_svm_mem_cpy(queue, 1, bytes.as_mut_ptr().cast(), *holder, size, 0, null())
+                (Form::Svm, Transfer::Read(from, bytes)) => {
+                    let source = holder.wrapping_byte_add(from);
+                    enqueue_svm_mem_cpy(queue, 1, bytes.as_mut_ptr().cast(), source, bytes.len(), 0, null())
                 }
                 (Form::Image(_), Transfer::Write(bytes)) => enqueue_write_image(
                     queue,
@@ -249,7 +334,7 @@ impl<'a> ReplayBuffers<'a> {
                     0,
                     null(),
                 ),
-                (Form::Image(_), Transfer::Read(bytes)) => enqueue_read_image(
+                (Form::Image(_), Transfer::Read(_, bytes)) => enqueue_read_image(
                     queue,
                     *holder,
                     1,

@@ -113,20 +113,49 @@ pub fn differences(
     before: &[Vec<u8>],
     after: &[Vec<u8>],
 ) -> Vec<Difference> {
-    let difference = |object: usize| {
-        let argument = argument_of(dispatch, object);
-        let parameter = argument.and_then(|argument| parameters[argument].as_ref());
-        let stated = match dispatch.objects[object].form {
-            Form::Image(image) => Element::of_channels(image.channel_type),
-            _ => parameter.and_then(|(type_name, _)| Element::named(type_name)),
-        };
-        Difference {
-            argument,
-            name: parameter.map(|(_, name)| name.clone()),
-            ..measure(stated, &before[object], &after[object])
-        }
+    let differing = (0..before.len()).filter(|&object| before[object] != after[object]);
+    differing.map(|object| difference(dispatch, parameters, object, [&before[object], &after[object]])).collect()
+}
+
+pub fn difference(
+    dispatch: &Dispatch,
+    parameters: &Parameters,
+    object: usize,
+    [before, after]: [&[u8]; 2],
+) -> Difference {
+    let argument = argument_of(dispatch, object);
+    let parameter = argument.and_then(|argument| parameters[argument].as_ref());
+    let stated = match dispatch.objects[object].form {
+        Form::Image(image) => Element::of_channels(image.channel_type),
+        _ => parameter.and_then(|(type_name, _)| Element::named(type_name)),
     };
-    (0..before.len()).filter(|&object| before[object] != after[object]).map(difference).collect()
+    Difference { argument, name: parameter.map(|(_, name)| name.clone()), ..measure(stated, before, after) }
+}
+
+impl Difference {
+    /// Whether another rounding can account for it, as when a compiler fuses other multiplications and additions.
+    /// `before` and `after` are the object's contents.
+    pub(crate) fn is_rounding(&self, before: &[u8], after: &[u8]) -> bool {
+        /// Each value may be off by this share of itself. Where terms cancel, it may be off by a tenth of that share of
+        /// the object's usual value.
+        const TOLERANCE: f64 = 1e-4;
+        const HALF_TOLERANCE: f64 = 4e-3;
+        /// Pixels that are rounded from floats may be off by one, in this share of them.
+        const PIXELS_OFF: f64 = 0.01;
+        let (Some(element), Some(gap)) = (Element::named(&self.element), self.largest_difference) else { return false };
+        let tolerance = match (element.name, element.size) {
+            ("half", _) => HALF_TOLERANCE,
+            ("float" | "double", _) => TOLERANCE,
+            (_, 1 | 2) => return gap <= 1.0 && self.differing as f64 <= self.elements as f64 * PIXELS_OFF,
+            _ => return false,
+        };
+        let values = || element.differing(before, after).map(|(_, before, after)| (before, after));
+        let usual = values().map(|(before, _)| before.abs()).filter(|value| value.is_finite()).sum::<f64>()
+            / self.differing as f64;
+        values().all(|(before, after)| {
+            before.is_nan() || (before - after).abs() <= tolerance * before.abs().max(usual / 10.0)
+        })
+    }
 }
 
 fn measure(stated: Option<Element>, before: &[u8], after: &[u8]) -> Difference {
@@ -193,6 +222,21 @@ mod tests {
         assert_eq!((found.differing, found.elements, found.index, found.largest_difference), (2, 3, 1, Some(2.0)));
         assert_eq!((found.largest_relative_difference, found.type_is_guessed), (Some(0.5 / 1.5), false));
         assert_eq!(measure(Element::named("unsigned char*"), &[255], &[1]).largest_difference, Some(254.0));
+    }
+
+    #[test]
+    fn only_small_differences_in_floats_or_pixels_are_rounding() {
+        let is_rounding =
+            |name, before: &[u8], after: &[u8]| measure(Element::named(name), before, after).is_rounding(before, after);
+        let of_floats = |after: [f32; 2]| is_rounding("float*", &floats(&[100.0, 1e-6]), &floats(&after));
+        assert!(of_floats([100.00001, 1e-6]) && of_floats([100.00001, -2e-6]));
+        assert!(!of_floats([100.1, 1e-6]) && !of_floats([100.0, 2e-6]) && !of_floats([f32::NAN, 1e-6]));
+        let pixels = |changed: &[u8]| [changed, &[7; 300][changed.len()..]].concat();
+        assert_eq!(
+            [&[8, 6][..], &[9], &[8; 4]].map(|changed| is_rounding("uchar*", &[7; 300], &pixels(changed))),
+            [true, false, false]
+        );
+        assert!(!is_rounding("int*", &[7; 4000], &[&[8][..], &[7; 3999]].concat()));
     }
 
     #[test]

@@ -146,6 +146,7 @@ impl ReplayDevice {
         // SAFETY: the device is the context's.
         let queue = unsafe { command_queue::create_command_queue(context.0, *device, cl::QUEUE_PROFILING_ENABLE) };
         let queue = Owned(queue.or_problem("creating a queue")?, command_queue::release_command_queue);
+        log::debug!("has opened {name}");
         Ok(Self {
             name: name.clone(),
             platform: platform.clone(),
@@ -198,6 +199,7 @@ impl ReplayDevice {
     }
 
     pub fn read(&self, buffer: &Buffer) -> Result<Vec<u8>, Problem> {
+        crate::turns::take();
         let mut bytes = vec![0; buffer.size];
         // SAFETY: the read is blocking, and `bytes` has the room.
         let read = unsafe {

@@ -19,6 +19,7 @@ mod runner;
 mod sources;
 mod trial;
 mod tuning;
+pub mod turns;
 
 pub use buffers::{Allocation, ReplayBuffers, allocations};
 pub use cache_control::EVICTING_BYTES;
@@ -28,7 +29,7 @@ pub use deprecated::{Bench, Stage};
 pub use device::{Buffer, DeviceChoice, OrProblem, ReplayDevice};
 pub use edit::{Edit, UnknownPart, kernel_source};
 pub use program::{Kernel, Program};
-pub use reference::{Reference, with_reference};
+pub use reference::{Deviations, Reference, Verdict, with_reference};
 pub use runner::{Effort, Runner, Timing};
 pub use sources::{Marked, include_option, included_headers};
 pub use trial::{Rigour, Trial, TrialError, Variant};

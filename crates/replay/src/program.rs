@@ -12,9 +12,9 @@ use clscope_format::problem::Code;
 use clscope_model::Problem;
 use clscope_model::capture::{Recipe, Step};
 
-use crate::ReplayDevice;
 use crate::device::{Buffer, Handle, OrProblem, Owned, sizes};
 use crate::sources::Mirror;
+use crate::{ReplayDevice, turns};
 
 /// The shortest time that is believed. Some drivers make up their times: rusticl 22 gives every command one nanosecond.
 const SHORTEST_NS: u64 = 10;
@@ -53,6 +53,7 @@ impl ReplayDevice {
         mirror: Option<&Mirror>,
         is_linked: bool,
     ) -> Result<Program<'_>, Problem> {
+        turns::give_up();
         let (context, devices) = (self.context.0, &[self.id]);
         let own = |created: Result<Handle, i32>| {
             let handle = Owned(created.or_problem("creating a program")?, program::release_program);
@@ -98,6 +99,7 @@ impl ReplayDevice {
             program::build_program(made.handle.0, devices, &options, None, null_mut())
         };
         built.or_problem("building the kernel").map_err(|problem| made.build_failure(problem))?;
+        log::debug!("has built a program");
         Ok(made)
     }
 }
@@ -201,6 +203,7 @@ impl Kernel<'_> {
         }
         let offset = (offset != [0; 3]).then(|| words(&offset));
         let list = |sizes: &Option<Vec<usize>>| sizes.as_ref().map_or(null(), |sizes| sizes.as_ptr());
+        turns::take();
         let began = Instant::now();
         // SAFETY: each list has a size for every dimension. What the kernel does is this process's risk.
         let launched = unsafe {

@@ -25,7 +25,28 @@ pub struct Reference<'a> {
     pub outputs: Vec<Vec<u8>>,
     /// Which objects came out the same in every run.
     steady: Vec<bool>,
+    /// Which objects' `outputs` differ from their inputs.
+    changed: Vec<bool>,
     parameters: Parameters,
+}
+
+/// The objects in which a run's outputs differ from the reference's, each with what it held.
+pub struct Deviations(Vec<(usize, Vec<u8>)>);
+
+/// How a version's outputs compare with the unedited kernel's.
+pub enum Verdict {
+    Same,
+    /// They differ no more than another rounding explains.
+    Rounded(Vec<Difference>),
+    /// They differ only where the unedited kernel's differ from run to run.
+    Unrepeatable,
+    Different(Vec<Difference>),
+}
+
+impl Verdict {
+    pub fn is_acceptable(&self) -> bool {
+        !matches!(self, Self::Different(_))
+    }
 }
 
 /// Builds a capture's kernel, or an edit of it, so that the driver knows its parameters' names.
@@ -45,9 +66,12 @@ pub fn with_reference<T>(
 ) -> Result<T, Problem> {
     let device = ReplayDevice::open(&DeviceChoice::Recorded(replayable.capture.device.clone()))?;
     let inputs = replayable.contents()?;
+    log::debug!("has read the capture");
     let buffers = ReplayBuffers::new(&device, &replayable.capture.dispatch, &inputs)?;
     let mut reference = Reference::run(&buffers, replayable)?;
-    reference.match_caches().and_then(|()| work(&mut reference))
+    reference.match_caches()?;
+    log::debug!("has run the unedited kernel");
+    work(&mut reference)
 }
 
 impl<'a> Reference<'a> {
@@ -55,8 +79,9 @@ impl<'a> Reference<'a> {
         let kernel = build(buffers.device, replayable)?;
         let outputs = Runner::new(buffers, &kernel, &replayable.capture.original).output()?;
         let (steady, parameters) = (vec![true; outputs.len()], compare::parameters(buffers.dispatch, &kernel));
+        let changed = buffers.changed();
         #[allow(deprecated)]
-        let mut reference = Self { replayable, buffers, stage: buffers, kernel, outputs, steady, parameters };
+        let mut reference = Self { replayable, buffers, stage: buffers, kernel, outputs, steady, changed, parameters };
         reference.repeat(RUNS_COMPARED - 1)?;
         Ok(reference)
     }
@@ -68,8 +93,7 @@ impl<'a> Reference<'a> {
         let Some((cache_control, original_ns)) = self.buffers.cache_control.as_ref().zip(original_ns) else {
             return Ok(());
         };
-        let mut runner = self.runner();
-        runner.output()?;
+        let runner = self.runner();
         let time = || Effort { warmup: 0, repeats: Some(3) }.time(|| Ok([runner.time()?])).map(|[all]| all.median_ns);
         let warm_ns = time()?;
         if (warm_ns as f64) < original_ns as f64 * (1.0 - TOLERANCE) {
@@ -84,10 +108,16 @@ impl<'a> Reference<'a> {
 
     fn repeat(&mut self, runs: usize) -> Result<(), Problem> {
         for _ in 0..runs {
-            let outputs = self.runner().output()?;
-            (0..outputs.len()).for_each(|object| self.steady[object] &= outputs[object] == self.outputs[object]);
+            let (_, Deviations(deviations)) = self.try_out(&self.kernel)?;
+            deviations.into_iter().for_each(|(object, _)| self.steady[object] = false);
         }
         Ok(())
+    }
+
+    /// Runs a version of the kernel once. Returns its time, and how its outputs differ.
+    pub fn try_out(&self, kernel: &Kernel<'_>) -> Result<(u64, Deviations), Problem> {
+        let ns = Runner::new(self.buffers, kernel, &self.replayable.capture.original).time()?;
+        Ok((ns, Deviations(self.buffers.deviations(&self.outputs, &self.changed)?)))
     }
 
     pub fn device(&self) -> &'a ReplayDevice {
@@ -95,7 +125,8 @@ impl<'a> Reference<'a> {
     }
 
     pub fn runner(&self) -> Runner<'_> {
-        self.runner_of(&self.kernel)
+        let written = self.changed.iter().zip(&self.steady).map(|(changed, steady)| *changed || !steady);
+        self.runner_of(&self.kernel).writing(&Vec::from_iter(written))
     }
 
     /// A runner for another kernel on the same arguments and sizes.
@@ -128,23 +159,69 @@ impl<'a> Reference<'a> {
         Ok(self.matches(outputs))
     }
 
+    /// Judges a rewritten or recompiled version, which may round differently.
+    pub fn verdict(&mut self, Deviations(deviations): &Deviations) -> Result<Verdict, Problem> {
+        let (mut rounded, mut different) = (Vec::new(), Vec::new());
+        for (object, after) in deviations.iter().filter(|(object, _)| self.steady[*object]) {
+            let before = &self.outputs[*object];
+            let difference = compare::difference(self.buffers.dispatch, &self.parameters, *object, [before, after]);
+            if difference.is_rounding(before, after) {
+                rounded.push(difference)
+            } else {
+                different.push((*object, difference))
+            }
+        }
+        if !different.is_empty() {
+            self.repeat(RUNS_BEFORE_BLAME)?;
+            different.retain(|&(object, _)| self.steady[object]);
+        }
+        Ok(match rounded.len() {
+            _ if !different.is_empty() => Verdict::Different(different.into_iter().map(|(_, it)| it).collect()),
+            count if count < deviations.len() => Verdict::Unrepeatable,
+            0 => Verdict::Same,
+            _ => Verdict::Rounded(rounded),
+        })
+    }
+
     /// Accepts a measurement whose `version` of the kernel gave these outputs, and notes in `lines` how faithful it was.
     pub fn accept(&mut self, version: &str, outputs: &[Vec<u8>], lines: &mut KernelLines) -> Result<(), Problem> {
-        let (capture, output_matches) = (&self.replayable.capture, self.judge(outputs)?);
-        let name = &capture.kernel;
-        if output_matches == Some(false) {
-            return Err(Problem::warning(
-                Code::ReplayDiffers,
-                format!("The {version} of {name} gave another output than the unedited kernel, so its figures were dropped."),
-                "Look for a race, or a read of uninitialised or out-of-bounds memory. If there is none, please report this.",
-            )
-            .with_evidence(self.differences(outputs).iter().map(Difference::to_string)));
-        }
-        lines.problems.extend(output_matches.is_none().then(|| self.not_repeatable()));
+        let differing = (0..outputs.len()).filter(|&object| outputs[object] != self.outputs[object]);
+        let deviations = Deviations(differing.map(|object| (object, outputs[object].clone())).collect());
+        self.accept_deviations(version, &deviations, lines)
+    }
 
-        let mut runner = self.runner();
-        runner.output()?;
-        let [Timing { median_ns, .. }] = Effort::default().time(|| Ok([runner.time()?]))?;
+    /// As [`Reference::accept`], for the result of [`Reference::try_out`].
+    pub fn accept_deviations(
+        &mut self,
+        version: &str,
+        deviations: &Deviations,
+        lines: &mut KernelLines,
+    ) -> Result<(), Problem> {
+        let (capture, verdict) = (&self.replayable.capture, self.verdict(deviations)?);
+        let name = &capture.kernel;
+        match &verdict {
+            Verdict::Same => {}
+            Verdict::Unrepeatable => lines.problems.push(self.not_repeatable()),
+            Verdict::Rounded(differences) => {
+                let message = format!("The {version} of {name} rounds differently from the unedited kernel.");
+                let fix = "None: its figures stand. A branch on such a value may go the other way in a few work-items.";
+                let problem = Problem::note(Code::RoundsDifferently, message, fix);
+                lines.problems.push(problem.with_evidence(differences.iter().map(Difference::to_string)));
+            }
+            Verdict::Different(differences) => {
+                let problem = Problem::warning(
+                    Code::ReplayDiffers,
+                    format!(
+                        "The {version} of {name} gave another output than the unedited kernel, so its figures were dropped."
+                    ),
+                    "Look for a race, or a read of uninitialised or out-of-bounds memory. If there is none, please report this.",
+                );
+                return Err(problem.with_evidence(differences.iter().map(Difference::to_string)));
+            }
+        }
+        let (runner, output_matches) = (self.runner(), (!matches!(verdict, Verdict::Unrepeatable)).then_some(true));
+        let [Timing { median_ns, .. }] = Effort::for_a_share_of(runner.time()?).time(|| Ok([runner.time()?]))?;
+        log::debug!("has accepted the {version}");
         lines.problems.extend(time_problem("An unedited replay", name, median_ns, capture.original.original_ns));
         lines.problems.extend(self.device().timing_problem());
         lines.dispatch = Some(capture.dispatch.number);

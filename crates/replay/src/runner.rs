@@ -57,6 +57,12 @@ impl Timing {
 }
 
 impl Effort {
+    /// Enough runs for a time that shares are taken of, where one run took this long.
+    pub fn for_a_share_of(ns: u64) -> Self {
+        const ALL_NS: u64 = 20_000_000;
+        Self { warmup: 1, repeats: Some((ALL_NS / ns.max(1)).clamp(FEWEST_REPEATS as u64, 31) as u32) }
+    }
+
     /// Times several things alternately, so that changes in the machine's speed affect all alike.
     pub fn time<const N: usize>(
         self,
@@ -85,6 +91,11 @@ impl<'a> Runner<'a> {
         Self { local, written: None, ..*self }
     }
 
+    /// The same runner, for a kernel that is known to change no other objects than these.
+    pub fn writing(self, objects: &[bool]) -> Self {
+        Self { written: Some(objects.to_vec()), ..self }
+    }
+
     /// Runs on the captured inputs, and returns what every object then holds.
     pub fn output(&mut self) -> Result<Vec<Vec<u8>>, Problem> {
         self.written = None;
@@ -95,7 +106,7 @@ impl<'a> Runner<'a> {
     /// What every object holds after a launch. From then on, only those that it changed are restored.
     pub(crate) fn read_outputs(&mut self) -> Result<Vec<Vec<u8>>, Problem> {
         let outputs = self.buffers.outputs()?;
-        self.written = Some(outputs.iter().zip(self.buffers.inputs).map(|(output, input)| output != input).collect());
+        self.written = Some(self.buffers.changed());
         Ok(outputs)
     }
 

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use clscope_os::{self as os, write_whole};
@@ -34,6 +34,11 @@ pub fn serve(folder: &Path, handlers: &[Handler]) -> io::Result<()> {
     }
 }
 
+/// Where a child should write its log, which the parent adds to its own.
+pub fn log_file(folder: &Path) -> PathBuf {
+    folder.join(file::LOG)
+}
+
 fn run<J: Job>(folder: &Path) -> io::Result<()> {
     if J::DIES_WITH_PARENT {
         os::die_with_parent();
@@ -55,6 +60,12 @@ impl<A: Serialize> Channel<A> {
     pub fn send_interim(&self, answer: &A) {
         // A failure to write will recur for the final answer, and is reported then.
         let _ = self.write(file::INTERIM_ANSWER, answer);
+    }
+
+    /// A function that renews the time limit. The job calls it while it waits for another process.
+    pub fn keep_alive(&self) -> impl Fn() + Send + Sync + use<A> {
+        let path = self.folder.join(file::WAITING);
+        move || _ = fs::File::create(&path).and_then(|file| file.set_modified(SystemTime::now()))
     }
 
     /// Waits, and returns true unless the parent has asked the job to stop, or has ended.

@@ -13,9 +13,9 @@ mod parent;
 use std::path::Path;
 use std::{fmt, io};
 
-pub use child::{Channel, Handler, serve};
+pub use child::{Channel, Handler, log_file, serve};
 use clscope_os::Environment;
-pub use parent::{DEFAULT_TIME_LIMIT, Running, Worker};
+pub use parent::{DEFAULT_TIME_LIMIT, Ended, Running, Worker};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -40,7 +40,10 @@ mod file {
     pub const JOB: &str = "job";
     pub const INTERIM_ANSWER: &str = "interim";
     pub const FINAL_ANSWER: &str = "answer";
+    /// Is touched while the job waits for something else, which does not count against its time limit.
+    pub const WAITING: &str = "waiting";
     pub const STDERR: &str = "errors";
+    pub const LOG: &str = "log";
 }
 
 /// Why a job has no answer. The variants' names are in `clscope doctor`'s JSON.

@@ -27,6 +27,13 @@ pub struct Worker {
     pub time_limit: Duration,
 }
 
+/// A child's last answer.
+pub struct Ended<A> {
+    pub answer: A,
+    /// If that is only an interim one, why no other came.
+    pub cut_short: Option<Failure>,
+}
+
 impl Worker {
     pub fn new(environment: Environment, folder: Option<PathBuf>) -> Self {
         Self { environment, folder, time_limit: DEFAULT_TIME_LIMIT }
@@ -34,13 +41,18 @@ impl Worker {
 
     /// Waits for the child to end, and returns its last answer, even if that is an interim one.
     pub fn run<J: Job>(&self, job: &J, is_interrupted: &dyn Fn() -> bool) -> Result<J::Answer, Failure> {
+        self.run_to_end(job, is_interrupted).map(|ended| ended.answer)
+    }
+
+    /// Like [`Worker::run`], and says whether the answer is the final one.
+    pub fn run_to_end<J: Job>(&self, job: &J, is_interrupted: &dyn Fn() -> bool) -> Result<Ended<J::Answer>, Failure> {
         self.spawn(job, &[], &std::env::temp_dir(), Stdio::null())?.last_answer(is_interrupted)
     }
 
     /// Like [`Worker::run`], with the child as the program of one of clscope's own commands, such as `record --`.
     pub fn run_under<J: Job>(&self, command: &[OsString], job: &J) -> Result<J::Answer, Failure> {
         let before = [command, &[std::env::current_exe()?.into()]].concat();
-        self.spawn(job, &before, &std::env::temp_dir(), Stdio::null())?.last_answer(&|| false)
+        self.spawn(job, &before, &std::env::temp_dir(), Stdio::null())?.last_answer(&|| false).map(|ended| ended.answer)
     }
 
     /// Starts a job that goes on until it is stopped. Its files lie under `scratch`, which is absolute.
@@ -87,14 +99,17 @@ impl<J: Job> Running<J> {
         self.read(files, failure)
     }
 
-    fn last_answer(mut self, is_interrupted: &dyn Fn() -> bool) -> Result<J::Answer, Failure> {
+    fn last_answer(mut self, is_interrupted: &dyn Fn() -> bool) -> Result<Ended<J::Answer>, Failure> {
         let failure = self.wait(&|_| is_interrupted());
-        self.read(&[file::FINAL_ANSWER, file::INTERIM_ANSWER], failure)
+        let log = fs::read_to_string(self.folder.path().join(file::LOG)).unwrap_or_default();
+        log.lines().for_each(|line| log::debug!("{} {}: {line}", J::NAME, self.child.id()));
+        let cut_short = (!self.folder.path().join(file::FINAL_ANSWER).exists()).then(|| failure.clone());
+        self.read(&[file::FINAL_ANSWER, file::INTERIM_ANSWER], failure).map(|answer| Ended { answer, cut_short })
     }
 
     /// Waits until the child ends or hangs, or `is_enough` says so. Returns the failure, should there be no answer.
     fn wait(&mut self, is_enough: &dyn Fn(&Self) -> bool) -> Failure {
-        let (mut answered, mut since) = ([None; 2], Instant::now());
+        let (mut answered, mut since) = ([None; 3], Instant::now());
         loop {
             match self.child.try_wait().map(|status| status.map(End::from)) {
                 Ok(Some(end)) => {
@@ -106,7 +121,7 @@ impl<J: Job> Running<J> {
                 Ok(None) if since.elapsed() > self.time_limit => return Failure::Hung(self.time_limit.as_secs_f64()),
                 Ok(None) => std::thread::sleep(POLL_INTERVAL),
             }
-            let modified = [file::INTERIM_ANSWER, file::FINAL_ANSWER]
+            let modified = [file::INTERIM_ANSWER, file::FINAL_ANSWER, file::WAITING]
                 .map(|name| self.folder.path().join(name).metadata().and_then(|file| file.modified()).ok());
             if std::mem::replace(&mut answered, modified) != modified {
                 since = Instant::now();

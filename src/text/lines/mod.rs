@@ -1,6 +1,7 @@
 //! `clscope lines`, as text.
 
 mod details;
+mod savings;
 
 use anstyle::Style;
 use clscope_model::profile::{Cost, CostBases, KernelLines, Line, Profile, Region};
@@ -38,6 +39,7 @@ pub fn render(page: &mut Page, profile: &Profile, view: View) {
             }
         }
         source(page, kernel, view);
+        savings::render(page, kernel, view);
         details::hardware(page, kernel, view);
         details::counted(page, kernel, view);
         regions(page, kernel, view);

@@ -17,6 +17,9 @@ pub fn findings(scale: Scale, report: &Report) -> Vec<Finding> {
 
 fn finding(fault: Fault, row: &KernelRow, scale: Scale) -> Option<Finding> {
     let mut lines: Vec<_> = row.avoidable.iter().filter(|line| line.fault == fault).collect();
+    // An estimate is not added to a measurement.
+    let is_measured = lines.iter().any(|line| line.is_measured);
+    lines.retain(|line| line.is_measured == is_measured);
     lines.sort_by(|a, b| b.share.total_cmp(&a.share));
     let share = lines.iter().map(|line| line.share).sum::<f64>().min(1.0);
     // The replayed dispatch speaks only for those of its size.
@@ -43,7 +46,7 @@ fn finding(fault: Fault, row: &KernelRow, scale: Scale) -> Option<Finding> {
     };
     let place =
         |line: &&Avoidable| Place { file: Some(line.file.clone()), line: Some(line.line), ..Place::of_kernel(row) };
-    let finding =
-        Finding::new(rule, row.count, message, fix).with("of the kernel's time, by estimate", Figure::Share(share));
+    let basis = if is_measured { "of the kernel's time, by experiment" } else { "of the kernel's time, by estimate" };
+    let finding = Finding::new(rule, row.count, message, fix).with(basis, Figure::Share(share));
     Some(finding.saving(saving_ns).at(lines.iter().map(place)))
 }

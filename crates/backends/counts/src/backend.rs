@@ -4,6 +4,8 @@ use clscope_backend::{Backend, LineCosts, LineMethod};
 use clscope_model::Device;
 use clscope_replay::with_reference;
 
+use crate::measure::measure_with;
+
 pub struct Counts;
 
 impl Backend for Counts {
@@ -21,7 +23,9 @@ impl Backend for Counts {
 
     fn line_costs(&self) -> Option<LineCosts> {
         Some(LineCosts::Replay(LineMethod::Counts, |replayable, totals, settings, so_far| {
-            with_reference(replayable, |reference| crate::measure(reference, totals, settings.cache.as_deref(), so_far))
+            with_reference(replayable, |reference| {
+                measure_with(reference, totals, settings.cache.as_deref(), settings.savings, so_far)
+            })
         }))
     }
 }

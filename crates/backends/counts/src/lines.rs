@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use clscope_model::profile::{Access, Branch, Fault, Frame, KernelLines, SourceFile, Table, Trips};
+use clscope_model::profile::{Access, Branch, Frame, KernelLines, SourceFile, Table, Trips};
 use rustc_hash::FxHashMap;
 
+use crate::estimate::fit::fit;
 use crate::estimate::{Estimate, FAULTS};
 use crate::plan::{Plan, SiteId};
+use crate::savings::Experiments;
 
 /// A function that is reached in more ways than this has its cost divided among the commonest.
 const MOST_STACKS: usize = 32;
@@ -14,32 +16,40 @@ const MOST_STACKS: usize = 32;
 /// The calls that lead to a function, innermost first, with the share of its runs that come that way.
 type Stacks = Vec<(Vec<Frame>, f64)>;
 
-/// Fills in a kernel's lines from the estimate. `most_trips` is by loop.
-pub fn fill(estimate: &Estimate<'_>, most_trips: &[u64], files: &[SourceFile], kernel: &mut KernelLines) {
+/// Fills in a kernel's lines from the estimate, fitted to the experiments. `most_trips` is by loop.
+pub fn fill(
+    estimate: &Estimate<'_>,
+    most_trips: &[u64],
+    experiments: Option<&Experiments<'_>>,
+    files: &[SourceFile],
+    kernel: &mut KernelLines,
+) {
     let Estimate { plan, counts, patterns, .. } = *estimate;
     let mut costs = BTreeMap::<(usize, Frame), f64>::new();
-    let mut avoidable = BTreeMap::<(Fault, Frame), f64>::new();
+    // Each line's cost, and then how much of it each fault accounts for.
+    let mut avoidable = BTreeMap::<Frame, (f64, [f64; FAULTS.len()])>::new();
     for cost in estimate.costs() {
-        *costs.entry((cost.function, cost.frame)).or_default() += cost.ns;
-        FAULTS
-            .into_iter()
-            .zip(cost.avoidable)
-            .for_each(|(fault, part)| *avoidable.entry((fault, cost.frame)).or_default() += cost.ns * part);
+        *costs.entry((plan.regions[cost.region].function, cost.frame)).or_default() += cost.ns;
+        let (whole, parts) = avoidable.entry(cost.frame).or_default();
+        *whole += cost.ns;
+        parts.iter_mut().zip(cost.avoidable).for_each(|(sum, part)| *sum += cost.ns * part);
     }
-    let total: f64 = costs.values().sum();
+    let stacks = stacks(plan, counts);
+    let mut stacked = Vec::from_iter(costs.into_iter().flat_map(|((function, frame), ns)| {
+        stacks[function].iter().map(move |(callers, share)| ([&[frame], &callers[..]].concat(), ns * share))
+    }));
+    fit(&mut stacked, &experiments.map(Experiments::measured).unwrap_or_default());
 
-    let (mut table, stacks) = (Table::new(files), stacks(plan, counts));
+    let mut table = Table::new(files);
     // Even a line that costs nothing, or never ran, is shown.
     plan.statements.iter().for_each(|&(frame, _)| table.add(&[frame], "", 0.0, 0));
-    for ((function, frame), ns) in costs {
-        for (callers, share) in &stacks[function] {
-            table.add(&[&[frame], &callers[..]].concat(), "", ns * share, 0);
-        }
-    }
+    stacked.iter().for_each(|(stack, ns)| table.add(stack, "", *ns, 0));
     let positions = table.fill(kernel);
-    for ((fault, frame), ns) in avoidable {
-        positions.get(&frame).into_iter().for_each(|&at| kernel.add_avoidable(fault, at, ns / total));
+    for (&at, (whole, parts)) in avoidable.iter().filter_map(|(frame, sums)| positions.get(frame).zip(Some(sums))) {
+        let share = kernel.lines[at].own.share.unwrap_or(0.0);
+        FAULTS.into_iter().zip(parts).for_each(|(fault, part)| kernel.add_avoidable(fault, at, share * part / whole));
     }
+    experiments.into_iter().for_each(|experiments| experiments.add_to(kernel));
     let lines = &mut kernel.lines;
     let divergence = |site: Option<SiteId>| Some(patterns.conditions.get(&site?)?.divergence);
 
@@ -53,12 +63,8 @@ pub fn fill(estimate: &Estimate<'_>, most_trips: &[u64], files: &[SourceFile], k
         *lines[at].executions.get_or_insert(0) += count;
     }
     for (&at, branch) in plan.branches.iter().filter_map(|branch| positions.get(&branch.frame).zip(Some(branch))) {
-        let (taken, divergence) = (counts[branch.taken], divergence(Some(branch.site)));
-        lines[at].counted.branches.push(Branch {
-            taken,
-            not_taken: counts[branch.before].saturating_sub(taken),
-            divergence,
-        });
+        let ([taken, not_taken], divergence) = (branch.ways(counts), divergence(Some(branch.site)));
+        lines[at].counted.branches.push(Branch { taken, not_taken, divergence });
     }
     for (repeated, &max_trips) in plan.loops.iter().zip(most_trips) {
         let (entries, iterations) = (counts[repeated.before], counts[repeated.body]);

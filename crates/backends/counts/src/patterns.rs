@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use crate::plan::{Plan, SiteId};
+use crate::rewrite::Prelude;
 
 /// How many work-items are taken to run in step.
 pub const WAVE: usize = 32;
@@ -85,12 +86,11 @@ impl Log {
 
     /// The OpenCL C functions that write the log. The sampled groups lie evenly among all, one in each stretch, at
     /// scattered places in them.
-    pub fn helpers(&self, part: usize) -> String {
+    pub fn prelude(&self, unit: usize) -> Prelude {
         let Self { groups, values, .. } = self;
         let (slot_words, lane_words) = (HEADER + values, self.slot_count * (HEADER + values));
-        format!(
-            "typedef struct {{ __global uint *log; }} clscope_state;
-__global uint *clscope_log{part}(__global uint *buffer) {{
+        let functions = format!(
+            "__global uint *clscope_log{unit}(__global uint *buffer) {{
     size_t group = (get_group_id(2) * get_num_groups(1) + get_group_id(1)) * get_num_groups(0) + get_group_id(0);
     size_t lane = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
     size_t all = get_num_groups(0) * get_num_groups(1) * get_num_groups(2), stretch = all < {groups} ? 1 : all / {groups};
@@ -98,17 +98,19 @@ __global uint *clscope_log{part}(__global uint *buffer) {{
     if (lane >= {LANES} || sample >= {groups} || group % stretch != (sample + 1) * 40503 % stretch) return 0;
     return buffer + (sample * {LANES} + lane) * {lane_words};
 }}
-void clscope_note{part}(clscope_state *state, uint slot, size_t value, size_t bytes) {{
+void clscope_note{unit}(clscope_state *state, uint slot, size_t value, size_t bytes) {{
     if (state->log == 0) return;
     __global uint *words = state->log + slot * {slot_words};
     if (words[0] < {values}) {{ words[1] = (uint)bytes; words[{HEADER} + words[0]++] = (uint)value; }}
 }}
-int clscope_branch{part}(clscope_state *state, uint slot, int is_taken) {{
-    clscope_note{part}(state, slot, is_taken, 0);
+int clscope_branch{unit}(clscope_state *state, uint slot, int is_taken) {{
+    clscope_note{unit}(state, slot, is_taken, 0);
     return is_taken;
 }}
 "
-        )
+        );
+        let setup = format!("clscope->log = clscope_log{unit}(clscope_buffer);");
+        Prelude { members: "__global uint *log;".to_owned(), functions, setup }
     }
 
     fn slot_words<'a>(&self, words: &'a [u32], lane: usize, slot: usize) -> &'a [u32] {

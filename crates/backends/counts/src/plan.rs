@@ -5,10 +5,14 @@ use std::sync::Arc;
 
 use clscope_model::profile::Frame;
 
+use crate::flow::{Cell, Flow};
+
 /// A straight run of code. It indexes [`Plan::regions`], and a work-item's counters.
 pub type RegionId = usize;
 /// Indexes [`Plan::sites`].
 pub type SiteId = usize;
+/// Indexes [`Plan::parts`].
+pub type PartId = usize;
 
 #[derive(Default)]
 pub struct Plan {
@@ -24,6 +28,11 @@ pub struct Plan {
     pub calls: Vec<Call>,
     /// The places at which a sample of work-items logs a value, by the region that each is in.
     pub sites: Vec<RegionId>,
+    /// How many calls of `barrier` there are.
+    pub barriers: usize,
+    pub balances: Vec<Balance>,
+    pub parts: Vec<Part>,
+    pub flow: Flow,
 }
 
 pub struct Function {
@@ -44,14 +53,100 @@ pub struct Branch {
     pub frame: Frame,
     pub before: RegionId,
     pub taken: RegionId,
+    /// The other way, if it has a region.
+    pub otherwise: Option<RegionId>,
     pub site: SiteId,
 }
 
+impl Branch {
+    /// How often the condition was true, and false.
+    pub fn ways(&self, counts: &[u64]) -> [u64; 2] {
+        let taken = counts[self.taken];
+        [taken, self.otherwise.map_or(counts[self.before].saturating_sub(taken), |otherwise| counts[otherwise])]
+    }
+}
+
+/// Two sets of regions whose counts have equal sums, unless the copy was miscompiled.
+pub struct Balance {
+    pub frame: Frame,
+    pub entering: Vec<RegionId>,
+    pub leaving: Vec<RegionId>,
+}
+
+/// A piece of code that an experiment can switch.
+pub struct Part {
+    pub kind: PartKind,
+    pub first: Frame,
+    pub last: Frame,
+    /// The region in which it is reached.
+    pub region: RegionId,
+    /// The body of the loop around it, or else its function's entry.
+    pub scope: RegionId,
+    /// The lengths of the plan's lists before it, and after it.
+    pub contents: Range<Lengths>,
+    pub text: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct Lengths {
+    pub regions: usize,
+    pub operations: usize,
+    pub accesses: usize,
+    pub calls: usize,
+}
+
+/// The ranges are of tokens.
+pub enum PartKind {
+    Loop {
+        /// Indexes [`Plan::loops`].
+        index: usize,
+        /// Whether a `goto` or a `switch` can lead into it.
+        has_labels: bool,
+    },
+    /// A call of one of the program's functions.
+    Call {
+        call: Range<usize>,
+        result: CallResult,
+    },
+    /// A built-in function, for which its first argument can stand.
+    Builtin {
+        argument: Range<usize>,
+    },
+    Atomic {
+        memory: Cell,
+        operands: Vec<Range<usize>>,
+    },
+    Access {
+        memory: Cell,
+        target: Target,
+        /// If it takes some lanes of a vector, the size of that.
+        vector_bytes: Option<u64>,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum CallResult {
+    Nothing,
+    Number,
+    Pointer,
+    Structure,
+}
+
+/// What a moved access reaches.
+pub enum Target {
+    /// An expression that has an address.
+    Object(Range<usize>),
+    /// The operands of a `vload` or a `vstore`.
+    Vector { pointer: Range<usize>, index: Range<usize>, width: u8 },
+}
+
+#[derive(Clone, Copy)]
 pub struct Loop {
     pub frame: Frame,
     pub before: RegionId,
     pub body: RegionId,
     pub site: Option<SiteId>,
+    pub is_tested_first: bool,
 }
 
 /// An access to global or constant memory.
@@ -146,11 +241,25 @@ pub enum Change {
     Count(RegionId),
     /// Indexes [`Plan::loops`].
     EnterLoop(usize),
-    OpenCondition(SiteId),
+    /// Ends an arm of an `if` that holds a barrier and no jump.
+    CloseBarrierArm,
+    /// An `else` that only counts.
+    Else(RegionId),
+    /// `tally` counts how often the condition is true, without branching on it.
+    OpenCondition {
+        site: SiteId,
+        tally: RegionId,
+    },
+    CloseCondition(SiteId),
     /// Wraps an expression that is evaluated for the access.
     OpenAccess(SiteId, Address),
-    /// Ends a wrapped access or condition.
-    CloseSite(SiteId),
+    CloseAccess(SiteId),
+    /// A part that is a statement.
+    OpenLoop(PartId),
+    /// A part that is an expression.
+    OpenPart(PartId),
+    /// Ends either.
+    ClosePart(PartId),
 }
 
 /// How to work out an access's address and size, from ranges of tokens.
@@ -164,6 +273,15 @@ pub enum Address {
 }
 
 impl Plan {
+    pub fn lengths(&self) -> Lengths {
+        Lengths {
+            regions: self.regions.len(),
+            operations: self.operations.len(),
+            accesses: self.accesses.len(),
+            calls: self.calls.len(),
+        }
+    }
+
     pub fn add_site(&mut self, region: RegionId) -> SiteId {
         self.sites.push(region);
         self.sites.len() - 1

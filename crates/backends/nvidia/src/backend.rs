@@ -46,7 +46,7 @@ impl Backend for Nvidia {
     }
 
     fn resources(&self) -> Option<FindResources> {
-        Some(|replayable| with_reference(replayable, |reference| counters::compiled(reference)))
+        Some(counters::of_compiler)
     }
 
     fn is_exclusive(&self) -> bool {

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use clscope_format::clock::Clock;
 use clscope_model::Problem;
-use clscope_model::capture::Step;
+use clscope_model::capture::{Replayable, Step};
 use clscope_model::counters::{Compiled, Quantity, RawCounters, Reading, Resources, Values};
-use clscope_replay::Reference;
+use clscope_replay::{DeviceChoice, Reference, ReplayDevice, with_reference};
 
 use crate::cannot_sample;
 use crate::cuda::Cuda;
@@ -41,8 +41,7 @@ pub fn watch(
 /// The counters of one dispatch, from a few that run alone.
 pub fn of_replay(cupti: &Cupti, reference: &Reference<'_>) -> Result<Values, Problem> {
     cupti.require_pm_sampling()?;
-    let mut runner = reference.runner();
-    runner.output()?;
+    let runner = reference.runner();
     let interval_ns = (runner.time()? / 4).clamp(LIVE_INTERVAL_NS, 5 * LIVE_INTERVAL_NS);
     let mut collector = Collector::start(cupti, &Cuda::device(&reference.device().bytes(DEVICE_UUID))?, interval_ns)?;
     let (mut replays, mut readings) = (Vec::new(), Vec::new());
@@ -86,7 +85,27 @@ fn of_middle_replay(replays: &[Replay], readings: &[Reading]) -> Option<Values> 
 /// A kernel's resources, from the log of OpenCL's own compiler. That talks only when it misses its cache, so the PTX is
 /// made unlike any before it.
 pub fn compiled(reference: &Reference<'_>) -> Result<Compiled, Problem> {
-    let (replayable, unique) = (reference.replayable, std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
+    compiled_on(reference.device(), reference.replayable, Some(reference))
+}
+
+/// As [`compiled`]. The kernel is run only if the driver was left to choose its local size.
+pub(crate) fn of_compiler(replayable: &Replayable) -> Result<Compiled, Problem> {
+    match replayable.capture.original.local {
+        Some(_) => compiled_on(
+            &ReplayDevice::open(&DeviceChoice::Recorded(replayable.capture.device.clone()))?,
+            replayable,
+            None,
+        ),
+        None => with_reference(replayable, |reference| compiled(reference)),
+    }
+}
+
+fn compiled_on(
+    device: &ReplayDevice,
+    replayable: &Replayable,
+    reference: Option<&Reference<'_>>,
+) -> Result<Compiled, Problem> {
+    let unique = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
     let (capture, mut recipe) = (&replayable.capture, replayable.recipe.clone());
     for (index, part) in recipe.parts_mut().into_iter().enumerate() {
         part.options += " -cl-nv-verbose";
@@ -94,9 +113,9 @@ pub fn compiled(reference: &Reference<'_>) -> Result<Compiled, Problem> {
             *text = format!("{text}\n\n__kernel void clscope_{unique}_{index}(int unused) {{}}\n").into();
         }
     }
-    let program = reference.device().build_with(&recipe, &replayable.headers, &replayable.working_directory)?;
-    let chosen =
-        capture.original.local.is_none().then(|| drivers_local_size(&Module::parse(&ptx_of(&program)?), reference));
+    let program = device.build_with(&recipe, &replayable.headers, &replayable.working_directory)?;
+    let reference = reference.filter(|_| capture.original.local.is_none());
+    let chosen = reference.map(|reference| drivers_local_size(&Module::parse(&ptx_of(&program)?), reference));
     let chosen_group_size = chosen.and_then(Result::ok).map(|sizes| sizes.iter().product());
     Ok(Compiled { resources: resources_in(&program.log(), &capture.kernel), chosen_group_size })
 }

@@ -6,7 +6,7 @@ use clscope_format::problem::Code;
 use clscope_model::Problem;
 use clscope_model::capture::{Bytes, Recipe, Step};
 use clscope_model::profile::{KernelLines, doubts_about_samples};
-use clscope_replay::{Effort, Marked, Reference};
+use clscope_replay::{Effort, Marked, Reference, turns};
 use serde::{Deserialize, Serialize};
 
 use crate::attribute::{At, Attribution, Counts, Samples};
@@ -61,6 +61,7 @@ impl Session {
         let (adapted, header) = (module.adapt(name).map_err(cannot_sample)?, module.header());
         let local =
             replayable.capture.original.local.clone().map_or_else(|| drivers_local_size(&module, reference), Ok)?;
+        turns::give_up();
         let cuda = Cuda::device(&device.bytes(DEVICE_UUID))?.with_context()?;
         let options = Vec::from_iter(replayable.recipe.parts().iter().map(|part| &*part.options)).join(" ");
         Ok(Self { cuda, marked, adapted, header, options, local, evidence: Evidence { ptx, ..Evidence::default() } })
@@ -102,6 +103,9 @@ impl Session {
     ) -> Result<KernelLines, Problem> {
         cupti.initialize()?;
         self.evidence.cubin = cupti.cubin_loaded_by(|| self.load(reference).map(drop))?;
+        log::debug!("has compiled it for CUDA");
+        // The turn lasts until the process ends, as CUPTI's hold on the GPU does.
+        turns::take();
         let memory = self.memory(reference)?;
         let samples = self.sample(cupti, &memory, reference, &mut lines)?;
         let uncounted = |cause: &str| {
@@ -114,13 +118,15 @@ impl Session {
             ));
             Ok::<_, Problem>(lines)
         };
-        tell(&uncounted("counting them crashed or hung.")?);
+        log::debug!("has sampled it");
+        tell(&uncounted("counting them did not finish.")?);
 
         memory.restore().and_then(|()| self.cuda.finish())?;
         // CUPTI counts only the first kernel that is launched, so nothing may be restored in between.
         let counts = self
             .launch(&memory, reference)
             .and_then(|launch| cupti.count(&self.cuda, || launch.fire().and_then(|()| self.cuda.finish())));
+        log::debug!("has counted its instructions");
         let lines = match &counts {
             Ok(counts) if counts.is_empty() => uncounted("CUPTI gave none.")?,
             Ok(counts) => self.attribute(&samples, counts, lines.clone())?,
@@ -140,10 +146,11 @@ impl Session {
         let launch = self.launch(memory, reference)?;
         launch.enqueue()?;
         reference.accept("CUDA replay", &memory.outputs()?, lines)?;
-        let rest = Duration::from_nanos(
-            launch.time(Duration::ZERO)?.saturating_mul(4).clamp(*REST_NS.start(), *REST_NS.end()),
-        );
-        let [timing] = Effort::default().time(|| Ok([launch.time(rest)?]))?;
+        let first_ns = launch.time(Duration::ZERO)?;
+        let rest_ns = first_ns.saturating_mul(4).clamp(*REST_NS.start(), *REST_NS.end());
+        let rest = Duration::from_nanos(rest_ns);
+        let [timing] = Effort::for_a_share_of(first_ns + rest_ns).time(|| Ok([launch.time(rest)?]))?;
+        log::debug!("has timed it under CUDA");
         let cycles_per_ns = launch.cycles_per_ns(rest)?;
 
         let in_round = (ROUND_NS / timing.median_ns.max(1)).clamp(1, MOST_LAUNCHES_IN_ROUND);
@@ -151,6 +158,7 @@ impl Session {
             (timing.median_ns * in_round * launch.groups().min(self.cuda.multiprocessors())) as f64 * cycles_per_ns;
         let period = (busy_cycles as u64 / SAMPLES_IN_ROUND).max(1).ilog2().clamp(*PERIODS.start(), *PERIODS.end());
         let mut sampler = Sampler::enable(cupti, self.cuda.context, period)?;
+        log::debug!("has enabled the sampler");
         let (launch, started, mut launches) = (self.launch(memory, reference)?, Instant::now(), 0);
         while launches == 0 || sampler.count() < ENOUGH_SAMPLES && started.elapsed() < LONGEST_SAMPLING {
             sampler.sample(|| (0..in_round).try_for_each(|_| launch.enqueue()).and_then(|()| self.cuda.finish()))?;

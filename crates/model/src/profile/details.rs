@@ -18,7 +18,8 @@ pub struct Replay {
     pub cold_caches: bool,
     /// The time of the version that was sampled, if it stands in for the kernel's speed.
     pub sampled_ns: Option<u64>,
-    /// Whether the measured version's output equals the unedited one's. `None` if that changes from run to run.
+    /// Whether the measured version's output equals the unedited one's, but for rounding. `None` if that changes from
+    /// run to run.
     pub output_matches: Option<bool>,
     /// How often the measured version ran.
     pub launches: u64,
@@ -131,7 +132,7 @@ pub struct Work {
     pub launch_ns: u64,
 }
 
-/// The part of a kernel's time that one line could do without, by estimate.
+/// The part of a kernel's time that one line could do without.
 #[derive(Clone, Debug, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Avoidable {
@@ -139,6 +140,9 @@ pub struct Avoidable {
     pub file: String,
     pub line: u32,
     pub share: f64,
+    /// Whether the share is a measured saving, and no estimate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_measured: bool,
 }
 
 #[derive(

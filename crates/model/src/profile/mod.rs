@@ -5,6 +5,7 @@ mod details;
 mod figures;
 mod obstacles;
 mod outline;
+mod savings;
 mod table;
 
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -12,6 +13,7 @@ pub use details::*;
 pub use figures::{CostBases, CostFigures};
 pub use obstacles::{doubts_about_samples, lack_of_source, no_lines};
 pub use outline::{Outline, Span};
+pub use savings::{Experimented, Overlap, Saving, SavingKind};
 use serde::{Deserialize, Serialize};
 pub use table::{Frame, SourceFile, Table, read_header, source_name};
 
@@ -58,6 +60,10 @@ pub struct KernelLines {
     pub work: Option<Work>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub avoidable: Vec<Avoidable>,
+    /// What the kernel's hottest parts would save, the hottest by estimate first.
+    pub savings: Vec<Saving>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub experimented: Option<Experimented>,
     /// Every line of the functions that cost anything.
     pub lines: Vec<Line>,
     pub loops: Vec<Region>,
@@ -82,7 +88,8 @@ impl KernelLines {
     /// Notes an avoidable share of the time, unless it is a trifle. `line` is the line's place in the list.
     pub fn add_avoidable(&mut self, fault: Fault, line: usize, share: f64) {
         let Line { file, line, .. } = &self.lines[line];
-        self.avoidable.extend((share >= 0.002).then(|| Avoidable { fault, file: file.clone(), line: *line, share }));
+        let avoidable = || Avoidable { fault, file: file.clone(), line: *line, share, is_measured: false };
+        self.avoidable.extend((share >= 0.002).then(avoidable));
     }
 }
 

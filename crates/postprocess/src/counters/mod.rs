@@ -12,7 +12,7 @@ use clscope_model::{Command, Problem, Progress, Run, Trace, Visitor, count_of, u
 pub use collectors::{CollectCounters, Collectors, Spool};
 
 use crate::backends::{self, Listed};
-use crate::replays::Replays;
+use crate::replays::{LineOrder, Replays, is_mishap};
 use crate::{LineChoice, lines};
 
 /// Keeps `counters.json` well inside the limit on what is read.
@@ -26,14 +26,7 @@ struct Watched {
     live: Result<Live, Problem>,
 }
 
-/// `profile` is what `--lines` has found, which need not be counted again.
-pub fn measure(
-    trace: &Trace,
-    spools: Vec<Spool>,
-    replays: &mut Replays<'_>,
-    profile: &[KernelLines],
-    progress: Progress<'_>,
-) -> Counters {
+pub fn measure(trace: &Trace, spools: Vec<Spool>, replays: &mut Replays<'_>, progress: Progress<'_>) -> Counters {
     let kernels = &replays.gathered.kernels;
     let is_used = |spool: &Spool| kernels.iter().any(|launched| spool.backend.serves(replays.device(launched)));
     let watched = Vec::from_iter(spools.into_iter().filter(is_used).map(|spool| {
@@ -48,11 +41,16 @@ pub fn measure(
 
     let mut counters = Counters::default();
     counters.problems.extend(watched.iter().filter_map(|watched| watched.live.as_ref().err().cloned()));
-    for (done, launched) in kernels.iter().enumerate() {
-        progress(done as f64 / kernels.len() as f64);
-        let kernel = of_kernel(launched, &watched, replays, profile, &mut counters.problems);
+    let replayables = Vec::from_iter(kernels.iter().map(|launched| replays.replayable(launched)));
+    let counted = count(&replayables, replays, &|done| progress(done / 2.0));
+    for (done, ((launched, replayable), counted)) in kernels.iter().zip(replayables).zip(counted).enumerate() {
+        progress(0.5 + done as f64 / kernels.len() as f64 / 2.0);
+        let problems = counted.as_ref().map_or_else(std::slice::from_ref, |lines| &lines.problems);
+        counters.problems.extend(problems.iter().filter(|problem| is_mishap(problem)).cloned());
+        let kernel = of_kernel(launched, &watched, replayable, counted, replays, &mut counters.problems);
         counters.kernels.push(kernel);
     }
+    counters.problems.append(&mut replays.mishaps);
     counters.dispatches =
         watched.into_iter().flat_map(|watched| watched.live).flat_map(|live| live.dispatches).collect();
     if counters.dispatches.len() > DISPATCHES_KEPT {
@@ -82,12 +80,12 @@ impl Visitor for OnDevicesOf {
 fn of_kernel(
     launched: &Launched,
     watched: &[Watched],
+    replayable: Result<Replayable, Problem>,
+    counted: Result<KernelLines, Problem>,
     replays: &mut Replays<'_>,
-    profile: &[KernelLines],
     problems: &mut Vec<Problem>,
 ) -> KernelCounters {
     let (totals, serving) = (replays.totals(launched), backends::serving(replays.device(launched)));
-    let replayable = replays.replayable(launched);
     let mut kernel = KernelCounters {
         name: totals.name.clone(),
         build: totals.build.clone(),
@@ -103,8 +101,7 @@ fn of_kernel(
         None => add_gap(&mut kernel, &Metric::OF_GPUS, &no_backend()),
     }
 
-    let known = profile.iter().find(|lines| lines.work.is_some() && lines.is_same_kernel(&totals)).cloned();
-    match known.map_or_else(|| count(launched, &replayable, replays), Ok) {
+    match counted {
         Ok(lines) => add_counted(&mut kernel, lines),
         Err(problem) => add_gap(&mut kernel, &Metric::COUNTED, &problem),
     }
@@ -164,14 +161,20 @@ fn add_counted(kernel: &mut KernelCounters, lines: KernelLines) {
     kernel.values.extend(counts.map(|(metric, count)| (metric.key.to_owned(), (Value::Whole(count), Source::Counts))));
 }
 
+/// Counts every kernel that has a capture. One that `--lines` has counted is not replayed again.
 fn count(
-    launched: &Launched,
-    replayable: &Result<Replayable, Problem>,
+    replayables: &[Result<Replayable, Problem>],
     replays: &mut Replays<'_>,
-) -> Result<KernelLines, Problem> {
-    let replayable = replayable.as_ref().map_err(Problem::clone)?;
-    let (backend, _) = lines::choose(launched, LineChoice::Only(LineMethod::Counts), &replays.gathered.run)?;
-    replays.lines(backend, launched, replayable)
+    progress: Progress<'_>,
+) -> Vec<Result<KernelLines, Problem>> {
+    let gathered = replays.gathered;
+    let orders = Vec::from_iter(gathered.kernels.iter().zip(replayables).map(|(launched, replayable)| {
+        let replayable = replayable.as_ref().map_err(Problem::clone)?;
+        let (backend, _) = lines::choose(launched, LineChoice::Only(LineMethod::Counts), &gathered.run)?;
+        Ok(LineOrder { backend, launched, replayable, with_savings: false })
+    }));
+    let mut results = replays.lines(&Vec::from_iter(orders.iter().flatten().copied()), progress).into_iter();
+    orders.into_iter().filter_map(|order| order.map_or_else(|failure| Some(Err(failure)), |_| results.next())).collect()
 }
 
 /// Prefers live readings that cover a quarter of the kernel's time, then a replay, then any live readings.

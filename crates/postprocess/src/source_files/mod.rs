@@ -48,8 +48,7 @@ impl<'a> SourceFiles<'a> {
         let mut by_display_name = HashMap::new();
         for lines in &mut profile.kernels {
             let Some(&kernel) = self.kernels.get(&(&*lines.name, lines.build.as_deref())) else { continue };
-            lines.display_name = Some(self.run.display_name(kernel));
-            by_display_name.insert(self.run.display_name(kernel), kernel);
+            by_display_name.insert(lines.display_name.insert(self.run.display_name(kernel)).clone(), kernel);
             self.name_kernels_lines(kernel, lines);
         }
         for hotspot in profile.hotspots.iter_mut().filter(|hotspot| hotspot.part == Part::Kernels) {
@@ -76,13 +75,10 @@ impl<'a> SourceFiles<'a> {
             line.source_line = self.rename(kernel, &mut line.file, &mut line.line).then_some(source_line);
         }
         for region in lines.loops.iter_mut().chain(&mut lines.functions) {
-            let [first, last] =
-                [region.first_line, region.last_line].map(|line| self.origin(kernel, &region.file, line));
-            if let (Some((file, first)), Some((last_file, last))) = (first, last)
-                && file == last_file
-            {
-                (region.file, region.first_line, region.last_line) = (file, first, last);
-            }
+            self.rename_span(kernel, &mut region.file, [&mut region.first_line, &mut region.last_line]);
+        }
+        for saving in &mut lines.savings {
+            self.rename_span(kernel, &mut saving.file, [&mut saving.first_line, &mut saving.last_line]);
         }
         for instruction in &mut lines.instructions {
             if let (Some(file), Some(line)) = (&mut instruction.file, &mut instruction.line) {
@@ -94,6 +90,15 @@ impl<'a> SourceFiles<'a> {
 
     fn name_avoidable(&mut self, kernel: KernelId, avoidable: &mut [Avoidable]) {
         avoidable.iter_mut().for_each(|it| _ = self.rename(kernel, &mut it.file, &mut it.line));
+    }
+
+    fn rename_span(&mut self, kernel: KernelId, file: &mut String, [first, last]: [&mut u32; 2]) {
+        if let [Some((found, from)), Some((last_found, to))] =
+            [*first, *last].map(|line| self.origin(kernel, file, line))
+            && found == last_found
+        {
+            (*file, *first, *last) = (found, from, to);
+        }
     }
 
     /// Returns whether the line was found in a file.

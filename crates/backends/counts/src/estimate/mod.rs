@@ -1,12 +1,13 @@
 //! From counts to costs. Only their proportions matter: the sum is scaled to the kernel's measured time.
 
+pub mod fit;
 mod weights;
 
 use clscope_model::profile::{Fault, Frame, Work};
 pub use weights::Weights;
 
 use crate::patterns::{Pattern, Patterns, WAVE};
-use crate::plan::{Access, Class, Number, Operation, Plan};
+use crate::plan::{Access, Class, Number, Operation, Plan, RegionId};
 
 /// Data that other work-groups have fetched comes from the last cache, at about this part of the cost.
 const FROM_LAST_CACHE: f64 = 0.35;
@@ -20,6 +21,7 @@ pub const FAULTS: [Fault; 3] = [Fault::Uncoalesced, Fault::Divergence, Fault::Do
 /// Devices made for doubles do them at a half to a quarter of the rate of floats, and the rest at a sixteenth or less.
 const SLOW_DOUBLES: f64 = 8.0;
 
+#[derive(Clone, Copy)]
 pub struct Estimate<'a> {
     pub plan: &'a Plan,
     /// How often each region ran.
@@ -34,8 +36,7 @@ pub struct Estimate<'a> {
 
 pub struct Cost {
     pub frame: Frame,
-    /// Indexes [`Plan::functions`].
-    pub function: usize,
+    pub region: RegionId,
     pub ns: f64,
     /// The part of the cost that could be avoided, for each of [`FAULTS`].
     pub avoidable: [f64; 3],
@@ -43,21 +44,29 @@ pub struct Cost {
 }
 
 impl Estimate<'_> {
+    /// A cost for each of the plan's operations, and then two for each access: its instruction, and its wait.
     pub fn costs(&self) -> Vec<Cost> {
-        let weights = if self.is_cpu { &self.weights.without_vectors() } else { self.weights };
-        Estimate { weights, ..*self }.weigh()
+        self.costs_for(self.counts)
     }
 
-    fn weigh(&self) -> Vec<Cost> {
+    /// The costs that other counts would have, at the same prices.
+    pub fn costs_for(&self, counts: &[u64]) -> Vec<Cost> {
+        let weights = if self.is_cpu { &self.weights.without_vectors() } else { self.weights };
+        let (own, from_memory) = (Estimate { weights, ..*self }, self.share_from_memory());
+        let (usual, mut costs) = (own.weigh(from_memory), Estimate { counts, ..own }.weigh(from_memory));
+        let sum = |is_wait| usual.iter().filter(|cost| cost.is_wait == is_wait).map(|cost| cost.ns).sum::<f64>();
+        let scale = (self.measured_ns as f64 - sum(false)) / sum(true);
+        if !self.is_cpu && scale.is_finite() {
+            let scale = scale.clamp(*WAIT_SCALE.start(), *WAIT_SCALE.end());
+            costs.iter_mut().filter(|cost| cost.is_wait).for_each(|cost| cost.ns *= scale);
+        }
+        costs
+    }
+
+    fn weigh(&self, from_memory: f64) -> Vec<Cost> {
         let (waste, byte) =
-            (self.waste(), self.weights.byte * (FROM_LAST_CACHE + (1.0 - FROM_LAST_CACHE) * self.share_from_memory()));
-        let cost = |frame, region: usize, ns, avoidable, is_wait| Cost {
-            frame,
-            function: self.plan.regions[region].function,
-            ns,
-            avoidable,
-            is_wait,
-        };
+            (self.waste(), self.weights.byte * (FROM_LAST_CACHE + (1.0 - FROM_LAST_CACHE) * from_memory));
+        let cost = |frame, region, ns, avoidable, is_wait| Cost { frame, region, ns, avoidable, is_wait };
         let mut costs = Vec::new();
         for operation in &self.plan.operations {
             let (waste, doubling) = (waste[operation.region], self.doubling(operation));
@@ -80,13 +89,6 @@ impl Estimate<'_> {
             };
             costs.push(cost(access.frame, access.region, times * self.weights.arithmetic * waste, [0.0; 3], false));
             costs.push(cost(access.frame, access.region, times * actual, [uncoalesced, 0.0, 0.0], true));
-        }
-
-        let sum = |is_wait| costs.iter().filter(|cost| cost.is_wait == is_wait).map(|cost| cost.ns).sum::<f64>();
-        let scale = (self.measured_ns as f64 - sum(false)) / sum(true);
-        if !self.is_cpu && scale.is_finite() {
-            let scale = scale.clamp(*WAIT_SCALE.start(), *WAIT_SCALE.end());
-            costs.iter_mut().filter(|cost| cost.is_wait).for_each(|cost| cost.ns *= scale);
         }
         costs
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clscope_format::api::cl;
 use clscope_model::Problem;
-use clscope_replay::{Buffer, Kernel, OrProblem, Program, ReplayDevice};
+use clscope_replay::{Buffer, Kernel, OrProblem, Program, ReplayDevice, turns};
 use serde::{Deserialize, Serialize};
 
 const SOURCE: &str = include_str!("weights.cl");
@@ -61,6 +61,9 @@ impl Weights {
         )
             .hash(&mut hasher);
         let file = cache.map(|folder| folder.join(format!("weights-{:016x}.json", hasher.finish())));
+        // Workers that run side by side would each measure the device.
+        turns::give_up();
+        let _lock = cache.and_then(|folder| turns::wait_for(&folder.join("weights.lock")));
         if let Some(kept) = file.as_ref().and_then(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok()) {
             return Ok(kept);
         }

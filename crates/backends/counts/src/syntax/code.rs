@@ -7,12 +7,16 @@ use clscope_preprocess::{Kind, Token, Unit};
 
 use super::Error;
 
+pub const CXX: &str = "C++ for OpenCL";
+
 pub struct Code<'a> {
     pub tokens: Vec<&'a Token>,
     /// The directives, each with the number of the token that follows it.
     pub directives: Vec<(usize, &'a str)>,
     /// An option makes `0.5` a float.
     pub has_single_constants: bool,
+    /// An option makes the language C++.
+    pub is_cxx: bool,
     /// For a bracket, the number of the other; for any other token, its own.
     partners: Vec<u32>,
 }
@@ -20,8 +24,9 @@ pub struct Code<'a> {
 impl<'a> Code<'a> {
     pub fn new(unit: &'a Unit) -> Result<Self, Error> {
         let has_single_constants = unit.options.contains("-cl-single-precision-constant");
+        let is_cxx = unit.options.to_lowercase().contains("c++");
         let (mut code, mut open) = (
-            Self { tokens: Vec::new(), directives: Vec::new(), has_single_constants, partners: Vec::new() },
+            Self { tokens: Vec::new(), directives: Vec::new(), has_single_constants, is_cxx, partners: Vec::new() },
             Vec::new(),
         );
         for token in &unit.tokens {
@@ -47,6 +52,15 @@ impl<'a> Code<'a> {
             Some(opener) => Err(Error::Unbalanced(code.frame(opener))),
             None => Ok(code),
         }
+    }
+
+    /// Fails on what only C++ has, even in functions that seem not to be called: C++ calls some unasked.
+    pub fn refuse_cxx(&self) -> Result<(), Error> {
+        let is_cxx_only = |&at: &usize| {
+            matches!(self.text(at), "template" | "namespace" | "class" | "operator" | "using" | "auto" | "constexpr")
+        };
+        let found = (0..self.tokens.len()).filter(|_| self.is_cxx).find(is_cxx_only);
+        found.map_or(Ok(()), |at| Err(Error::Unsupported(self.frame(at), CXX)))
     }
 
     /// A token's text; empty past the end.

@@ -7,6 +7,7 @@ use clscope_preprocess::Kind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Code;
+use crate::flow::Flow;
 
 pub struct Item {
     pub tokens: Range<usize>,
@@ -72,4 +73,17 @@ pub fn reachable(parts: &[Code<'_>], items: &[Vec<Item>], kernel: &str) -> Optio
         }
     }
     Some(found)
+}
+
+/// Takes a program's variable to be written if a function that is not read names it.
+pub fn note_other_writers(parts: &[Code<'_>], items: &[Vec<Item>], counted: &FxHashSet<Arc<str>>, flow: &mut Flow) {
+    let variables = FxHashMap::from_iter(flow.program_variables.iter().map(|known| (&*known.name, known.variable)));
+    for (code, item) in parts.iter().zip(items).flat_map(|(code, items)| items.iter().map(move |item| (code, item))) {
+        let Some((parameters, body)) = item.parameters.zip(item.body) else { continue };
+        // Other kernels may call the counted helpers too, but what those write is known.
+        if !counted.contains(code.text(parameters - 1)) {
+            let named = (body..item.tokens.end).filter_map(|at| variables.get(code.text(at)));
+            named.for_each(|&variable| flow.cells.traits_mut(variable).is_written = true);
+        }
+    }
 }

@@ -1,12 +1,12 @@
-//! Reads preprocessed OpenCL C. The device has compiled it already, so nothing is checked.
-//!
-//! Statements must be understood exactly, since the counts hang on them. Types and expressions serve only the sampled
-//! patterns and the estimate, so whatever is not understood there is passed over.
+//! Reads preprocessed OpenCL C. The device has compiled it already, so no rule of the language is checked. But the counts
+//! and the safety of experiments hang on every token, so what is not understood is refused, and never passed over.
 
 mod builtins;
+mod calls;
 mod code;
 mod declarations;
 mod expressions;
+mod functions;
 mod items;
 mod loops;
 mod memory;
@@ -14,16 +14,20 @@ mod scopes;
 mod statements;
 mod types;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use clscope_model::profile::Frame;
 pub use code::Code;
-use items::Item;
+use functions::Links;
+use memory::Assigned;
 use rustc_hash::FxHashSet;
 use scopes::Scopes;
-
-use crate::plan::{Change, Class, Edit, Function, Operation, Plan, Region, RegionId};
+use statements::Jumps;
 use types::Value;
+
+use crate::flow::{Cell, Inputs, Step};
+use crate::plan::{Change, Class, Edit, Function, Lengths, Operation, Part, PartId, PartKind, Plan, RegionId};
 
 /// Statements and expressions may nest this deep. A chain of `else if` counts.
 pub const MAX_DEPTH: usize = 1000;
@@ -33,15 +37,21 @@ pub enum Error {
     NoKernel,
     Unbalanced(Frame),
     TooDeep(Frame),
-    Unexpected(Frame),
+    /// With the token's text.
+    Unexpected(Frame, String),
+    /// With the construct's name.
+    Unsupported(Frame, &'static str),
 }
 
 struct Parser<'a> {
     code: &'a Code<'a>,
     plan: &'a mut Plan,
+    links: &'a mut Links,
     edits: Vec<Edit>,
     /// The functions that are counted, and so take the work-item's state.
     counted: &'a FxHashSet<Arc<str>>,
+    /// Whether this is the program's only source.
+    is_whole_program: bool,
     /// The counted functions that take no pointer, and so leave their caller's data alone.
     pure: FxHashSet<&'a str>,
     scopes: Scopes<'a>,
@@ -52,22 +62,45 @@ struct Parser<'a> {
     latest_region: RegionId,
     /// The function's entry, and then the bodies of the loops that are open.
     levels: Vec<RegionId>,
-    is_in_kernel: bool,
+    function: OpenFunction,
+    /// The flow of the innermost statement, or conditional operand, that is open.
+    steps: Vec<Step>,
+    /// What the assignment operator that comes next stores to.
+    assigned: Option<Assigned>,
+    /// The jumps out of statement expressions in the current statement.
+    escapes: Jumps,
+    /// The value of the latest expression statement, which is that of a statement expression that ends with it.
+    latest_value: Value,
     is_in_subscript: bool,
+    is_unevaluated: bool,
+}
+
+/// What is known of the function that is being read.
+#[derive(Default)]
+struct OpenFunction {
+    is_kernel: bool,
+    /// The cell of its result, and of the memory that the result may point to.
+    result: Option<(Cell, Cell)>,
+    /// The regions of its `return` statements; `None` once one may be left before it returns.
+    returns: Option<Vec<RegionId>>,
+    labels: usize,
 }
 
 /// Reads a program into a plan for this kernel, and each part's edits.
 pub fn read(parts: &[Code<'_>], kernel: &str) -> Result<(Plan, Vec<Vec<Edit>>), Error> {
+    parts.iter().try_for_each(Code::refuse_cxx)?;
     let items: Vec<_> = parts.iter().map(items::of).collect();
     let counted = items::reachable(parts, &items, kernel).ok_or(Error::NoKernel)?;
-    let (mut plan, mut edits) = (Plan::default(), Vec::new());
+    let (mut plan, mut links, mut edits) = (Plan::default(), Links::default(), Vec::new());
     plan.functions.push(Function { name: kernel.into(), entry: 0 });
     for (code, items) in parts.iter().zip(&items) {
         let mut parser = Parser {
             code,
             plan: &mut plan,
+            links: &mut links,
             edits: Vec::new(),
             counted: &counted,
+            is_whole_program: parts.len() == 1,
             pure: FxHashSet::default(),
             scopes: Scopes::default(),
             next: 0,
@@ -75,79 +108,23 @@ pub fn read(parts: &[Code<'_>], kernel: &str) -> Result<(Plan, Vec<Vec<Edit>>), 
             region: None,
             latest_region: 0,
             levels: Vec::new(),
-            is_in_kernel: false,
+            function: OpenFunction::default(),
+            steps: Vec::new(),
+            assigned: None,
+            escapes: Jumps::default(),
+            latest_value: Value::default(),
             is_in_subscript: false,
+            is_unevaluated: false,
         };
-        for item in items {
-            parser.item(item, kernel, parts.len() == 1)?;
-        }
+        items.iter().try_for_each(|item| parser.item(item))?;
         edits.push(parser.edits);
     }
+    links.resolve(&mut plan.flow);
+    items::note_other_writers(parts, &items, &counted, &mut plan.flow);
     Ok((plan, edits))
 }
 
 impl<'a> Parser<'a> {
-    fn item(&mut self, item: &Item, kernel: &str, is_whole_program: bool) -> Result<(), Error> {
-        let Some(open) = item.parameters else { return self.file_scope_declaration(item.tokens.clone()) };
-        let (name, close) = (self.code.text(open - 1), self.code.partner(open));
-        if !self.counted.contains(name) {
-            // Compilers need not spend time on it.
-            self.edits.extend(item.body.map(|_| Edit { at: item.tokens.start, change: Change::Omit(item.tokens.end) }));
-            return Ok(());
-        }
-        self.is_in_kernel = name == kernel;
-        self.next = item.tokens.start;
-        let returned = self.specifiers().unwrap_or_default();
-        self.scopes.declare(name, Value::of(returned, 0));
-
-        // A kernel that another calls becomes a plain function. One that has grown may no longer be inlined.
-        let mut at = item.tokens.start;
-        while at < item.body.unwrap_or(item.tokens.end) {
-            let end = if at == open { close + 1 } else { self.code.after_attribute(at).unwrap_or(at + 1) };
-            let is_kernels = |at| items::is_only_for_kernels(self.code.text(at));
-            let is_inline = is_whole_program && self.code.text(at).trim_matches('_') == "inline";
-            if at != open && (is_inline || !self.is_in_kernel && (at..end).any(is_kernels)) {
-                self.edit(at, Change::Omit(end));
-            }
-            at = end;
-        }
-        let is_first = close == open + 1 || close == open + 2 && self.code.text(open + 1) == "void";
-        if is_first {
-            self.edit(open + 1, Change::Omit(close));
-        }
-        self.edit(
-            close,
-            if self.is_in_kernel { Change::KernelParameter { is_first } } else { Change::Parameter { is_first } },
-        );
-        item.body.map_or(Ok(()), |body| self.function(open, body))
-    }
-
-    fn function(&mut self, parameters: usize, body: usize) -> Result<(), Error> {
-        let (name, entry) = (self.code.tokens[parameters - 1].text.clone(), self.plan.regions.len());
-        let function = if self.is_in_kernel { 0 } else { self.plan.functions.len() };
-        self.plan.functions.extend((!self.is_in_kernel).then_some(Function { name, entry }));
-        self.plan.functions[function].entry = entry;
-        self.plan.regions.push(Region { function, parent: None, arm: None });
-        self.plan.statements.push((self.code.frame(parameters - 1), entry));
-        (self.region, self.latest_region, self.levels) = (Some(entry), entry, vec![entry]);
-
-        let outer = self.scopes.open();
-        if !self.parameters(parameters) {
-            self.pure.insert(self.code.text(parameters - 1));
-        }
-        if self.is_in_kernel {
-            self.edit(body + 1, Change::BeginKernel);
-        }
-        self.edit(body + 1, Change::Count(entry));
-        self.next = body;
-        self.block()?;
-        if self.is_in_kernel {
-            self.edit(self.code.partner(body), Change::EndKernel);
-        }
-        self.scopes.close(outer);
-        Ok(())
-    }
-
     fn peek(&self) -> &'a str {
         self.code.text(self.next)
     }
@@ -162,8 +139,21 @@ impl<'a> Parser<'a> {
         is_there
     }
 
+    fn unexpected(&self) -> Error {
+        match self.peek() {
+            "^" => Error::Unsupported(self.frame(), "a block"),
+            _ if self.code.is_cxx => Error::Unsupported(self.frame(), code::CXX),
+            text => Error::Unexpected(self.frame(), text.to_owned()),
+        }
+    }
+
     fn expect(&mut self, text: &str) -> Result<(), Error> {
-        if self.eat(text) { Ok(()) } else { Err(Error::Unexpected(self.frame())) }
+        if self.eat(text) { Ok(()) } else { Err(self.unexpected()) }
+    }
+
+    /// Fails unless all that comes before `end` has been read.
+    fn expect_end(&self, end: usize) -> Result<(), Error> {
+        if self.next == end { Ok(()) } else { Err(self.unexpected()) }
     }
 
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Error>) -> Result<T, Error> {
@@ -174,8 +164,38 @@ impl<'a> Parser<'a> {
         read(self).inspect(|_| self.depth -= 1)
     }
 
+    /// Reads something, and returns its steps instead of adding them to the current ones.
+    fn apart<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Error>) -> Result<(T, Vec<Step>), Error> {
+        let outer = std::mem::take(&mut self.steps);
+        read(self).map(|read| (read, std::mem::replace(&mut self.steps, outer)))
+    }
+
+    /// The number of the next source of a value, from which [`Parser::inputs_since`] counts.
+    fn next_source(&self) -> usize {
+        self.plan.flow.sources.len()
+    }
+
+    fn inputs_since(&self, first_source: usize) -> Inputs {
+        first_source..self.next_source()
+    }
+
     fn edit(&mut self, at: usize, change: Change) {
         self.edits.push(Edit { at, change });
+    }
+
+    /// Adds a part that has just been read, which began when the plan's lists had these lengths. Its switch goes around
+    /// the `wrapped` tokens.
+    fn add_part(&mut self, kind: PartKind, before: Lengths, wrapped: Range<usize>, text: String) -> Option<PartId> {
+        let (part, &scope) = (self.plan.parts.len(), self.levels.last().filter(|_| !self.is_unevaluated)?);
+        let is_loop = matches!(kind, PartKind::Loop { .. });
+        self.edit(wrapped.start, if is_loop { Change::OpenLoop(part) } else { Change::OpenPart(part) });
+        self.edit(wrapped.end, Change::ClosePart(part));
+        let (first, last) = (self.code.frame(wrapped.start), self.code.frame(wrapped.end - 1));
+        // A macro's arguments keep their own lines, and so may seem to come after its end.
+        let last = if last.file == first.file { last.max(first) } else { first };
+        let (region, contents) = (self.latest_region, before..self.plan.lengths());
+        self.plan.parts.push(Part { kind, first, last, region, scope, contents, text });
+        Some(part)
     }
 
     /// The loop depth of a value that may change each time that the code here runs.
@@ -185,7 +205,8 @@ impl<'a> Parser<'a> {
 
     /// Notes work that the token `at` stands for, and that yields `value`.
     fn charge(&mut self, at: usize, class: Class, amount: f32, value: &Value) {
-        if let Some(&hoisted_to) = self.levels.get(value.level.min(self.level())).filter(|_| !value.is_known) {
+        let is_work = !value.is_known && !self.is_unevaluated;
+        if let Some(&hoisted_to) = self.levels.get(value.level.min(self.level())).filter(|_| is_work) {
             let (frame, region, number, width) =
                 (self.code.frame(at), self.latest_region, value.kind.arithmetic(), value.kind.lanes());
             self.plan.operations.push(Operation { frame, region, hoisted_to, class, number, width, amount });

@@ -1,5 +1,6 @@
-//! As much of a value's type as bears on its cost.
+//! As much of a value's type as bears on its cost, and on where it flows.
 
+use crate::flow::{Cell, Cells};
 use crate::plan::Number;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -7,12 +8,26 @@ pub enum Space {
     #[default]
     Private,
     Local,
-    /// Global or constant memory.
     Global,
+    Constant,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Shape {
+    /// A scalar or a vector.
+    #[default]
+    Number,
+    Void,
+    /// A structure or a union, by its place in the table of them.
+    Structure(u32),
+    /// An image, or any other type of the compiler's own.
+    Opaque,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Type {
+    /// The shape of the innermost element.
+    pub shape: Shape,
     pub number: Number,
     /// The size of each lane.
     pub bytes: u8,
@@ -26,11 +41,16 @@ pub struct Type {
 
 impl Default for Type {
     fn default() -> Self {
-        Self { number: Number::Integer, bytes: 4, width: 1, arrays: 0, pointers: 0, space: Space::Private }
+        let (shape, number, space) = Default::default();
+        Self { shape, number, bytes: 4, width: 1, arrays: 0, pointers: 0, space }
     }
 }
 
 impl Type {
+    pub fn of_shape(shape: Shape) -> Self {
+        Self { shape, ..Self::default() }
+    }
+
     /// The language's own type of this name.
     pub fn named(name: &str) -> Option<Self> {
         let scalar = name.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -40,18 +60,17 @@ impl Type {
             _ => return None,
         };
         let (number, bytes) = match scalar {
-            "char" | "uchar" | "bool" => (Number::Integer, 1),
+            "char" | "uchar" | "bool" | "_Bool" => (Number::Integer, 1),
             "short" | "ushort" => (Number::Integer, 2),
-            "int" | "uint" => (Number::Integer, 4),
+            "int" | "uint" | "cl_mem_fence_flags" | "memory_order" | "memory_scope" => (Number::Integer, 4),
             "long" | "ulong" | "size_t" | "ptrdiff_t" | "intptr_t" | "uintptr_t" => (Number::Integer, 8),
             "half" => (Number::Float, 2),
             "float" => (Number::Float, 4),
             "double" => (Number::Double, 8),
-            "void" | "sampler_t" | "event_t" | "cl_mem_fence_flags" | "atomic_int" | "atomic_uint" => {
-                (Number::Integer, 4)
-            }
-            _ if name.starts_with("image") && name.ends_with("_t") => (Number::Integer, 8),
-            _ => return None,
+            "void" => return Some(Self::of_shape(Shape::Void)),
+            "sampler_t" | "event_t" | "atomic_flag" => return Some(Self::of_shape(Shape::Opaque)),
+            _ if name.starts_with("image") && name.ends_with("_t") => return Some(Self::of_shape(Shape::Opaque)),
+            _ => return Self::named(name.strip_prefix("atomic_")?),
         };
         Some(Self { number, bytes, width, ..Self::default() })
     }
@@ -86,6 +105,7 @@ impl Type {
         match (self.is_address(), other.is_address()) {
             (true, _) => self,
             (_, true) => other,
+            _ if self.shape != Shape::Number => self,
             _ => Self { number: self.number.max(other.number), width: self.width.max(other.width), ..Self::default() },
         }
     }
@@ -100,6 +120,8 @@ pub struct Value {
     pub is_known: bool,
     /// A product, which an addition can join.
     pub is_product: bool,
+    /// The memory that it points to, should it be or hold a pointer.
+    pub root: Option<Cell>,
 }
 
 impl Value {
@@ -114,7 +136,16 @@ impl Value {
     /// A value that is worked out from both.
     pub fn with(self, other: Self) -> Self {
         let (kind, level) = (self.kind.with(other.kind), self.level.max(other.level));
-        Self { kind, level, is_known: self.is_known && other.is_known, is_product: false }
+        let root = if other.kind.is_address() { other.root.or(self.root) } else { self.root.or(other.root) };
+        Self { kind, level, is_known: self.is_known && other.is_known, is_product: false, root }
+    }
+
+    /// Notes that both may point to the same memory.
+    pub fn alias(&self, other: &Self, cells: &mut Cells) {
+        if let Some((one, another)) = self.root.zip(other.root) {
+            cells.unite(one, another);
+            cells.traits_mut(one).is_punned |= self.kind.shape != other.kind.shape;
+        }
     }
 
     pub fn cast(self, kind: Type) -> Self {

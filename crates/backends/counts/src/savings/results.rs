@@ -1,0 +1,83 @@
+//! States the experiments' outcomes: as savings, and as what the estimate must fit.
+
+use clscope_model::profile::{Experimented, KernelLines, Overlap, Saving, SavingKind};
+
+use super::Experiments;
+use super::choice::NEEDLESS;
+use super::timing::Share;
+use crate::estimate::fit::Measured;
+use crate::plan::PartKind;
+
+/// No timer is better than this.
+const LEAST_ERROR: f64 = 0.002;
+/// A saving with a larger error says nothing.
+const MOST_ERROR: f64 = 0.3;
+/// By how much more than their errors two savings must miss their sum, to be said to hide one another.
+const CLEAR_OVERLAP: f64 = 0.05;
+
+impl Experiments<'_> {
+    fn outcome(&self, index: usize) -> Result<Share, String> {
+        match self.all[index].outcome.clone() {
+            None => Err("The replay ended before this experiment.".to_owned()),
+            Some(Ok(Share { value, error })) if error > MOST_ERROR && value > -error => {
+                Err("The kernel's time varies too much. Record again on a quiet machine.".to_owned())
+            }
+            Some(outcome) => outcome.map(|share| Share { error: share.error.max(LEAST_ERROR), ..share }),
+        }
+    }
+
+    /// The other experiments whose savings do not add up with this one's, each with what both save together.
+    fn overlaps(&self, index: usize) -> impl Iterator<Item = (usize, Share)> {
+        self.pairs.iter().filter(move |(pair, _)| pair.contains(&index)).filter_map(move |&([a, b], together)| {
+            let (one, other) = (self.outcome(a).ok()?, self.outcome(b).ok()?);
+            let gap = (together.value - one.value - other.value).abs();
+            (gap > CLEAR_OVERLAP + together.error + one.error + other.error).then_some((a + b - index, together))
+        })
+    }
+
+    pub fn add_to(&self, kernel: &mut KernelLines) {
+        let (files, replay_ns) = (&self.rewriter.sources.files, self.estimate.measured_ns);
+        let saving = |index: usize| {
+            let ([first, last], outcome, parts) = (self.lines(index), self.outcome(index), self.parts(index));
+            let (share, count) = (outcome.as_ref().ok(), parts.clone().count());
+            let text = parts.map(|part| &*part.text).next().unwrap_or_default();
+            let overlap = |(with, together): (usize, Share)| Overlap { with, share: together.value.max(0.0) };
+            Saving {
+                what: self.all[index].candidate.kind,
+                file: files[first.file].name.clone(),
+                first_line: first.line,
+                last_line: last.line,
+                text: text.to_owned(),
+                count,
+                share: share.map(|share| share.value.max(0.0)),
+                error: share.map(|share| share.error),
+                time_ns: share.map(|share| (share.value.max(0.0) * replay_ns as f64) as u64),
+                is_slower: share.is_some_and(|share| share.value < -share.error - CLEAR_OVERLAP),
+                overlaps: self.overlaps(index).map(overlap).collect(),
+                is_needless: outcome.as_ref().is_err_and(|reason| NEEDLESS.contains(&&**reason)),
+                reason: outcome.err(),
+            }
+        };
+        let experimented = kernel.dispatch.map(|dispatch| Experimented { dispatch, replay_ns });
+        kernel.set_savings((0..self.all.len()).map(saving).collect(), experimented);
+    }
+
+    pub fn measured(&self) -> Vec<Measured> {
+        // No part can save the launch itself.
+        let work = (1.0 - self.estimate.weights.launch / self.estimate.measured_ns.max(1) as f64).max(0.5);
+        let measured = |index: usize| {
+            let (Share { value, error }, [first, last]) = (self.outcome(index).ok()?, self.lines(index));
+            // What two parts save only together is work of one or the other.
+            let hidden =
+                self.overlaps(index).filter_map(|(other, both)| Some(both.value - self.outcome(other).ok()?.value));
+            let most = hidden.fold(value, f64::max);
+            let kind = self.all[index].candidate.kind;
+            let has_callee = self.parts(index).any(|part| matches!(part.kind, PartKind::Call { .. }));
+            // The lines between those of several accesses, or atomics, hold other work.
+            let is_placed = kind == SavingKind::Loop || first == last;
+            let share = [value - error, most + error].map(|share| (share / work).clamp(0.0, 1.0));
+            is_placed.then_some(Measured { kind, first, last, has_callee, share })
+        };
+        (0..self.all.len()).filter_map(measured).collect()
+    }
+}
