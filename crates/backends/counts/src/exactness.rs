@@ -13,7 +13,8 @@ pub fn check_program_variables(Rewriter { plan, .. }: &Rewriter<'_>) -> Result<(
     let written = Vec::from_iter(flow.program_variables.iter().filter(|it| flow.cells.traits(it.variable).is_written));
     for some in written.chunks(u32::BITS as usize) {
         let seeds = Vec::from_iter(some.iter().zip(0..).map(|(known, bit)| (known.variable, 1 << bit)));
-        let question = Question { plan, cells: &flow.cells, counts: None, switches: &switches, seeds: &seeds };
+        let question =
+            Question { plan, cells: &flow.cells, counts: None, traps: false, switches: &switches, seeds: &seeds };
         if let Some(known) = some.get(follow(&question).deciding.trailing_zeros() as usize) {
             let cause =
                 format!("its path depends on the program's variable `{}`, which a capture does not hold", known.name);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::estimate::fit::fit;
 use crate::estimate::{Estimate, FAULTS};
-use crate::plan::{Plan, SiteId};
+use crate::plan::{Plan, SiteId, Statement};
 use crate::savings::Experiments;
 
 /// A function that is reached in more ways than this has its cost divided among the commonest.
@@ -42,7 +42,7 @@ pub fn fill(
 
     let mut table = Table::new(files);
     // Even a line that costs nothing, or never ran, is shown.
-    plan.statements.iter().for_each(|&(frame, _)| table.add(&[frame], "", 0.0, 0));
+    plan.statements.iter().for_each(|statement| table.add(&[statement.frame], "", 0.0, 0));
     stacked.iter().for_each(|(stack, ns)| table.add(stack, "", *ns, 0));
     let positions = table.fill(kernel);
     for (&at, (whole, parts)) in avoidable.iter().filter_map(|(frame, sums)| positions.get(frame).zip(Some(sums))) {
@@ -53,10 +53,10 @@ pub fn fill(
     let lines = &mut kernel.lines;
     let divergence = |site: Option<SiteId>| Some(patterns.conditions.get(&site?)?.divergence);
 
-    // A header that is included twice, or a macro's line, has statements of several functions.
-    let mut executions = BTreeMap::<(Frame, usize), u64>::new();
-    for &(frame, region) in &plan.statements {
-        let most = executions.entry((frame, plan.regions[region].function)).or_default();
+    // A line runs as often as its busiest statement, in each function and copy that macros and includes put it in.
+    let mut executions = BTreeMap::<(Frame, (usize, u32)), u64>::new();
+    for &Statement { frame, copy, region } in &plan.statements {
+        let most = executions.entry((frame, (plan.regions[region].function, copy))).or_default();
         *most = counts[region].max(*most);
     }
     for (at, count) in executions.into_iter().filter_map(|((frame, _), count)| Some((*positions.get(&frame)?, count))) {

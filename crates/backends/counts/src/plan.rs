@@ -19,8 +19,7 @@ pub struct Plan {
     /// The counted functions, the kernel first.
     pub functions: Vec<Function>,
     pub regions: Vec<Region>,
-    /// Where statements begin.
-    pub statements: Vec<(Frame, RegionId)>,
+    pub statements: Vec<Statement>,
     pub branches: Vec<Branch>,
     pub loops: Vec<Loop>,
     pub accesses: Vec<Access>,
@@ -33,6 +32,14 @@ pub struct Plan {
     pub balances: Vec<Balance>,
     pub parts: Vec<Part>,
     pub flow: Flow,
+}
+
+/// Where a statement begins.
+pub struct Statement {
+    pub frame: Frame,
+    /// Which copy of its line it is in. A macro may repeat an argument that has lines of its own.
+    pub copy: u32,
+    pub region: RegionId,
 }
 
 pub struct Function {

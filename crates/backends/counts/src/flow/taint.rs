@@ -58,6 +58,8 @@ pub struct Question<'a> {
     pub counts: Option<&'a [u64]>,
     /// The switch of each part, or none.
     pub switches: &'a [Mask],
+    /// Whether a division by zero traps, as on a CPU.
+    pub traps: bool,
     /// Memory that is tainted from the start.
     pub seeds: &'a [(Cell, Mask)],
 }
@@ -231,6 +233,7 @@ impl<'a> Walk<'a> {
                     self.reach(*frame, self.steady(inputs, *element));
                 }
             }
+            Step::Divide(..) if !self.question.traps => {}
             Step::Divide(frame, inputs) => {
                 let taint = self.taint(inputs);
                 self.refuse(Hazard::Divisor(*frame), taint);

@@ -231,7 +231,14 @@ mod tests {
         let (plan, edits) = syntax::read(&parts, "k").ok()?;
         let log = Log::new(&plan, &vec![1; plan.regions.len()]);
         let switches = vec![1; plan.parts.len()];
-        let question = Question { plan: &plan, cells: &plan.flow.cells, counts: None, switches: &switches, seeds: &[] };
+        let question = Question {
+            plan: &plan,
+            cells: &plan.flow.cells,
+            counts: None,
+            traps: true,
+            switches: &switches,
+            seeds: &[],
+        };
         let switches = Switches { of_part: switches.clone(), pins: follow(&question).pins, ..Switches::default() };
         let copies = [
             Instruments { counts: true, ..Instruments::default() },

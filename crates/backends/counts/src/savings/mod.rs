@@ -98,7 +98,14 @@ impl<'a> Experiments<'a> {
         };
 
         let switches = &experiments.switches(&experiments.pending()).of_part;
-        let findings = follow(&Question { plan, cells: &cells, counts: Some(estimate.counts), switches, seeds: &[] });
+        let findings = follow(&Question {
+            plan,
+            cells: &cells,
+            counts: Some(estimate.counts),
+            traps: estimate.is_cpu,
+            switches,
+            seeds: &[],
+        });
         for index in experiments.pending() {
             let reason = findings.hazards.get(&(index as u32)).map(|&hazard| experiments.explain(hazard, index));
             experiments.all[index].outcome = reason.map(Err);

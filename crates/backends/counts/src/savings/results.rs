@@ -50,7 +50,8 @@ impl Experiments<'_> {
                 text: text.to_owned(),
                 count,
                 share: share.map(|share| share.value.max(0.0)),
-                error: share.map(|share| share.error),
+                // Below zero, less of the error reaches above it.
+                error: share.map(|share| (share.error + share.value.min(0.0)).max(LEAST_ERROR)),
                 time_ns: share.map(|share| (share.value.max(0.0) * replay_ns as f64) as u64),
                 is_slower: share.is_some_and(|share| share.value < -share.error - CLEAR_OVERLAP),
                 overlaps: self.overlaps(index).map(overlap).collect(),

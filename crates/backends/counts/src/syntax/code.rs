@@ -1,11 +1,15 @@
 //! One source's tokens, with its brackets paired and its directives set aside.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use clscope_model::profile::Frame;
 use clscope_preprocess::{Kind, Token, Unit};
 
+use rustc_hash::FxHashMap;
+
 use super::Error;
+use crate::plan::{RegionId, Statement};
 
 pub const CXX: &str = "C++ for OpenCL";
 
@@ -19,6 +23,22 @@ pub struct Code<'a> {
     pub is_cxx: bool,
     /// For a bracket, the number of the other; for any other token, its own.
     partners: Vec<u32>,
+    /// For each token, how often the source has gone back to before its line.
+    copies: Vec<u32>,
+}
+
+fn copies(tokens: &[&Token]) -> Vec<u32> {
+    // The lines that have begun, and have not been gone back before.
+    let (mut open, mut ended) = (BTreeSet::new(), FxHashMap::<(u32, u32), u32>::default());
+    let copy = |&&Token { file, line, .. }: &&Token| {
+        while let Some(&later) = open.range((file, line + 1)..(file + 1, 0)).next() {
+            open.remove(&later);
+            *ended.entry(later).or_default() += 1;
+        }
+        open.insert((file, line));
+        ended.get(&(file, line)).copied().unwrap_or(0)
+    };
+    tokens.iter().map(copy).collect()
 }
 
 impl<'a> Code<'a> {
@@ -26,7 +46,14 @@ impl<'a> Code<'a> {
         let has_single_constants = unit.options.contains("-cl-single-precision-constant");
         let is_cxx = unit.options.to_lowercase().contains("c++");
         let (mut code, mut open) = (
-            Self { tokens: Vec::new(), directives: Vec::new(), has_single_constants, is_cxx, partners: Vec::new() },
+            Self {
+                tokens: Vec::new(),
+                directives: Vec::new(),
+                has_single_constants,
+                is_cxx,
+                partners: Vec::new(),
+                copies: Vec::new(),
+            },
             Vec::new(),
         );
         for token in &unit.tokens {
@@ -50,7 +77,7 @@ impl<'a> Code<'a> {
         }
         match open.pop() {
             Some(opener) => Err(Error::Unbalanced(code.frame(opener))),
-            None => Ok(code),
+            None => Ok(Self { copies: copies(&code.tokens), ..code }),
         }
     }
 
@@ -75,6 +102,10 @@ impl<'a> Code<'a> {
     pub fn frame(&self, at: usize) -> Frame {
         let token = self.tokens.get(at).or(self.tokens.last());
         token.map_or(Frame { file: 0, line: 1 }, |token| Frame { file: token.file as usize, line: token.line })
+    }
+
+    pub fn statement(&self, at: usize, region: RegionId) -> Statement {
+        Statement { frame: self.frame(at), copy: self.copies.get(at).copied().unwrap_or(0), region }
     }
 
     pub fn partner(&self, at: usize) -> usize {

@@ -128,7 +128,7 @@ impl<'a> Parser<'a> {
         self.plan.functions.extend((!is_kernel).then(|| Function { name: name.clone(), entry }));
         self.plan.functions[function].entry = entry;
         self.plan.regions.push(Region { function, parent: None, arm: None });
-        self.plan.statements.push((frame, entry));
+        self.plan.statements.push(self.code.statement(name_at, entry));
         (self.region, self.latest_region, self.levels) = (Some(entry), entry, vec![entry]);
 
         let (result, pointed_to) = (self.plan.flow.cells.variable(), self.links.result(&name, &mut self.plan.flow));

@@ -19,7 +19,7 @@ impl Parser<'_> {
         let (lengths, labels, frame) = (self.plan.lengths(), self.function.labels, self.frame());
         let body = self.new_region(before, None);
         self.plan.loops.push(Loop { frame, before, body, site: None, is_tested_first: self.peek() != "do" });
-        self.plan.statements.push((frame, body));
+        self.plan.statements.push(self.code.statement(keyword, body));
         self.edit(start, Change::EnterLoop(index));
 
         let (jumps, steps) =
@@ -28,6 +28,10 @@ impl Parser<'_> {
         self.scopes.close(outer);
         let jumps = self.resume(before, Jumps { breaks: false, continues: false, ..jumps });
 
+        if matches!(steps[..], [Step::Loop { repeats: false, .. }]) {
+            self.steps.extend(steps);
+            return Ok(jumps);
+        }
         let kind = PartKind::Loop { index, has_labels: jumps.has_cases || self.function.labels > labels };
         if let Some(part) = self.add_part(kind, lengths, start..self.next, self.code.text(keyword).to_owned()) {
             self.plan.parts[part].first = frame;

@@ -131,7 +131,7 @@ impl Parser<'_> {
     }
 
     fn label(&mut self) -> Result<Option<Jumps>, Error> {
-        let (frame, is_case) = (self.frame(), matches!(self.peek(), "case" | "default"));
+        let (at, is_case) = (self.next, matches!(self.peek(), "case" | "default"));
         let is_named = self.code.is(self.next, Kind::Word) && self.code.text(self.next + 1) == ":";
         if !is_case && !is_named {
             return Ok(None);
@@ -144,7 +144,7 @@ impl Parser<'_> {
         }
         let region = self.new_region(self.latest_region, None);
         self.begin(region);
-        self.plan.statements.push((frame, region));
+        self.plan.statements.push(self.code.statement(at, region));
         Ok(Some(Jumps { far: !is_case, has_cases: is_case, ..Jumps::default() }))
     }
 
@@ -164,7 +164,7 @@ impl Parser<'_> {
             }
             _ => {}
         }
-        let (before, frame, start) = (self.current_region(), self.code.frame(keyword), self.next);
+        let (before, start) = (self.current_region(), self.next);
         self.next = keyword;
         let (jumps, has_code) = match self.peek() {
             "if" => (self.branch(before)?, true),
@@ -173,7 +173,7 @@ impl Parser<'_> {
             "return" | "goto" | "break" | "continue" => (self.jump(before)?, true),
             _ => (Jumps::default(), self.simple()?),
         };
-        self.plan.statements.extend(has_code.then_some((frame, before)));
+        self.plan.statements.extend(has_code.then(|| self.code.statement(keyword, before)));
         let escapes = take(&mut self.escapes);
         Ok(if escapes.any() { self.resume(before, jumps.with(escapes)) } else { jumps })
     }
@@ -230,7 +230,7 @@ impl Parser<'_> {
             let balance = Balance { frame, entering: vec![before], leaving: vec![taken, otherwise] };
             self.plan.balances.extend((!escapes.any()).then_some(balance));
             if has_else {
-                self.plan.statements.push((self.frame(), otherwise));
+                self.plan.statements.push(self.code.statement(self.next, otherwise));
                 self.next += 1;
                 let (more_jumps, steps) = self.arm(otherwise)?;
                 (jumps, if_false) = (jumps.with(more_jumps), steps);
