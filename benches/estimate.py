@@ -72,7 +72,7 @@ def paired(bench: Bench, name: str, command: list[str]) -> list[tuple[Json, Json
     }
     return [
         (sampled, estimates[key])
-        for sampled in bench.lines(f"{name}-sampled", ["--lines", "--sample-rate", "10000"], command)
+        for sampled in bench.lines(f"{name}-sampled", ["--lines", "--no-savings", "--sample-rate", "10000"], command)
         if (key := (sampled["name"], sampled["build"])) in estimates and sampled["samples"] >= ENOUGH_SAMPLES
     ]
 

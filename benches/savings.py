@@ -65,13 +65,13 @@ def real_fixes(bench: Bench, path: str | None, checks: Checks) -> None:
         kernel, gain = kernels[fix.kernel], fixes.gain(queue, fix)
         lines = {line["line"] for line in kernel["lines"] if fix.line in line["text"]}
         found = [it for it in kernel["savings"] if it["what"] == fix.what and it["first_line"] in lines]
-        saving = max(found, key=lambda it: -1 if it["share"] is None else it["share"], default={"share": None, "reason": "It was not tried."})
-        if saving["share"] is None:
-            checks.check(False, f"{fix.kernel}, {fix.what}: gained {gain:.1%}. {saving['reason']}")
+        # An edit mends all that its line has of the kind.
+        if not (measured := [it for it in found if it["share"] is not None]):
+            checks.check(False, f"{fix.kernel}, {fix.what}: gained {gain:.1%}. {[it['reason'] for it in found]}")
             continue
-        is_bound = gain <= saving["share"] + saving["error"]
-        is_near = abs(max(gain, 0) - saving["share"]) <= NEAR
-        shown = f"{saving['share']:.1%} ± {saving['error']:.1%}{'' if fix.removes else ' at most'}"
+        share, error = (sum(it[key] for it in measured) for key in ("share", "error"))
+        is_bound, is_near = gain <= share + error, abs(max(gain, 0) - share) <= NEAR
+        shown = f"{share:.1%} ± {error:.1%}{'' if fix.removes else ' at most'}"
         checks.check(is_bound and (is_near or not fix.removes), f"{fix.kernel}, {fix.what}: {shown}; gained {gain:.1%}")
 
 

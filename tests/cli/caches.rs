@@ -184,7 +184,7 @@ fn a_rank_and_its_job_do_not_share_a_report() {
 #[test]
 fn results_with_lines_counters_and_call_sites_are_stored_whole() {
     let lab = Lab::new();
-    lab.record_with(&["--lines=counts", "--counters", "--call-sites"], &[program("launches"), "50"]);
+    lab.record_with(&["--lines=counts", "--no-savings", "--counters", "--call-sites"], &[program("launches"), "50"]);
     let trace = Trace::open(lab.path(TRACE).as_ref()).unwrap();
 
     let report = Report::of(&trace, &|_| ());

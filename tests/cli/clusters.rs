@@ -77,7 +77,7 @@ fn a_killed_rank_costs_the_others_nothing() {
 #[test]
 fn each_rank_has_its_own_lines_in_a_trace_that_needs_no_name() {
     let (lab, starter) = (Lab::new(), need!(tools::on_path("mpirun")));
-    assert_eq!(mpirun(&lab, &starter, "2", &["--lines=counts"], "exec $0 $((3 + rank))").status, 0);
+    assert_eq!(mpirun(&lab, &starter, "2", &["--lines=counts", "--no-savings"], "exec $0 $((3 + rank))").status, 0);
     let names = fs::read_dir(lab.path("")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let [trace] = &Vec::from_iter(names.filter(|name| name.ends_with(".clscope")))[..] else { panic!() };
     for rank in 0..2 {

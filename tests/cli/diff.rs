@@ -37,8 +37,8 @@ fn row<'a>(rows: &'a Value, name: &str) -> &'a Value {
 #[test]
 fn a_slower_kernel_fails_the_limit_and_its_line_is_found_through_the_edit() {
     let lab = Lab::new();
-    record(&lab, "old", &["--lines=counts"], OLD, "20");
-    record(&lab, "new", &["--lines=counts"], &slower(), "20");
+    record(&lab, "old", &["--lines=counts", "--no-savings"], OLD, "20");
+    record(&lab, "new", &["--lines=counts", "--no-savings"], &slower(), "20");
     let statuses = ["old new", "old new --fail-over 10", "new old --fail-over 10", "old new --fail-over 1e9"];
     assert_eq!(statuses.map(|words| diff(&lab, words).status), [0, 1, 0, 0]);
     assert_contains(
@@ -148,7 +148,7 @@ fn bad_input_is_not_a_regression() {
 fn text_from_a_trace_stays_text_in_markdown() {
     let (cmark, lab) = (need!(tools::on_path("cmark-gfm")), Lab::new());
     let source = OLD.replace("b = b * 3 + 1;", "b = b * (n1 || n2); // ` <img src=x> \\| [a](b) *c* \x1b[2J");
-    record(&lab, "<b>`@new", &["--lines=counts"], &source, "5");
+    record(&lab, "<b>`@new", &["--lines=counts", "--no-savings"], &source, "5");
     let markdown = diff(&lab, "<b>`@new <b>`@new --markdown --all --fail-over 5").stdout;
     let html =
         lab.run(&[&cmark, "--unsafe", "-e", "table", "-e", "strikethrough", &lab.write("diff.md", markdown)]).stdout;

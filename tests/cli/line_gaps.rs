@@ -53,7 +53,9 @@ fn a_built_in_kernel() {
 #[test]
 fn a_build_that_fails_with_our_option_is_made_as_asked() {
     let lab = Lab::new();
-    let run = record_with(&lab, "no-line-tables", &["--lines"], &[program("launches"), "3"]);
+    let counted = record_with(&lab, "no-line-tables", &["--lines"], &[program("launches"), "3"]).hottest_kernel();
+    assert_eq!([&counted["method"], &counted["problems"][0]["code"]], ["counts", "no-line-table"]);
+    let run = record_with(&lab, "no-line-tables", &["--lines", "--no-savings"], &[program("launches"), "3"]);
     assert_only_total(&run, "no-line-table", &["built as the program asked"]);
     assert_eq!((&*run.output.stdout, run.alarms()), ("3\n", vec!["no-line-table"]));
 }
@@ -103,7 +105,12 @@ fn a_kernel_that_cannot_be_counted_keeps_its_timeline() {
     assert_not_counted(&plain, &["--replay-kernels", "0"], "not-replayed", &["--replay-kernels"]);
     assert_not_counted(&plain, &["--capture-budget", "1kB"], "capture-too-large", &["--capture-budget"]);
     // Each of these does what no rewriting can follow.
-    assert_not_counted(&kernel("out[i] = ({ if (i & 1) return; 1; });"), &[], "cannot-count", &["only ", " of its "]);
+    assert_not_counted(
+        &kernel("out[i] = _Generic(i, int: 1);"),
+        &[],
+        "cannot-count",
+        &["it uses `_Generic`, at line 1"],
+    );
     assert_not_counted(
         &kernel("int clscope = i; out[i] = clscope;"),
         &[],
@@ -113,6 +120,68 @@ fn a_kernel_that_cannot_be_counted_keeps_its_timeline() {
     assert_not_counted(&kernel("out[i] = __builtin_LINE();"), &[], "replay-differs", &["argument 0 (out)"]);
     let deep = format!("{} out[i] = 1;", "if (i == -1) out[0] = 0; else ".repeat(1001));
     assert_not_counted(&kernel(&deep), &[], "cannot-count", &["limit of 1000", "line 1 of <source>"]);
+}
+
+#[test]
+fn what_counts_cannot_follow_is_refused_by_name() {
+    let intel = need!(tools::file("target/tools/lib/libintelocl.so"));
+    let record = |before: &str, body: &str, options: &str, check: &dyn Fn(Recorded<'_>)| {
+        let lab =
+            Lab::new().drivers(&[&intel]).set("SOURCE", &format!("{before} {}", kernel(body))).set("OPTIONS", options);
+        check(lab.record_with(&["--lines=counts", "--no-savings"], &[program("captures"), "one_shape"]));
+    };
+    let refuses = |before: &str, body: &str, options: &str, name: &str| {
+        record(before, body, options, &|run| assert_only_total(&run, "cannot-count", &[name]));
+    };
+    refuses("struct S { int get() { return 1; } };", "S s; out[i] = s.get();", "-cl-std=CLC++", "C++ for OpenCL");
+    refuses("", "int (^one)(void) = ^{ return 1; }; out[i] = one();", "-cl-std=CL2.0", "a block");
+    let (variable, repeat) = ("global int trips = 3;", "for (int k = 0; k < trips; k++) out[i]++;");
+    refuses(&format!("{variable} kernel void set() {{ trips = 9; }}"), repeat, "-cl-std=CL2.0", "variable `trips`");
+    record(variable, repeat, "-cl-std=CL2.0", &|run| {
+        assert_eq!(run.hottest_kernel()["lines"][0]["executions"], 3 * 4096)
+    });
+}
+
+#[test]
+fn a_copy_may_round_differently() {
+    // The copy's lines have other numbers.
+    let source = "kernel void subject(global float *out, global int *in) { out[get_global_id(0)] = 1 + __builtin_LINE() * 1e-7f; }";
+    let lab = Lab::new().set("SOURCE", source);
+    let kernel =
+        lab.record_with(&["--lines=counts", "--no-savings"], &[program("captures"), "one_shape"]).hottest_kernel();
+    assert_eq!(number(&kernel["lines"][0]["executions"]), 4096, "{kernel}");
+    assert!(kernel["problems"].as_array().unwrap().iter().any(|problem| problem["code"] == "rounds-differently"));
+}
+
+#[test]
+fn a_crash_in_an_experiment_is_a_problem_and_the_counts_stand() {
+    // Only the copies with switches have a parameter that hides this constant.
+    let body = "for (int k = 0; k < 9; k++) out[i] += k; if (clscope_off != 99) out[1L << 45] = 1;";
+    let lab = Lab::new().set("SOURCE", &format!("constant uint clscope_off = 99; {}", kernel(body)));
+    let run = lab.record_with(&["--lines=counts"], &[program("captures"), "one_shape"]);
+    run.assert_problem("replay-crashed", &["SIGSEGV"]);
+    let kernel = run.hottest_kernel();
+    assert_eq!(number(&kernel["lines"][0]["executions"]), 9 * 4096);
+    assert_eq!(kernel["savings"][0]["reason"], "The replay ended before this experiment.");
+}
+
+#[test]
+fn moved_accesses_stay_inside_their_buffers() {
+    let source = "typedef struct { short a, b, c; } Three;
+    kernel void subject(global float *out, global const int *in, int n, int unused) {
+        int g = get_global_id(0) & 255;
+        out[g] += ((global const Three *)in)[n - g * 7].c;
+        out[g] += vload3(g * g % 977, (global const int *)out + 12000).y;
+        vstore2((float2)(g), g * 9, out + 4097);
+    }";
+    let lab = Lab::new().drivers(&[&need!(tools::file("/usr/lib/oclgrind/liboclgrind-rt-icd.so"))]);
+    let (log, file) = (lab.path("oclgrind.log"), lab.write("moved.cl", source));
+    let lab = lab.set("OCLGRIND_LOG", &log).set("LOCAL", "64");
+    let run = lab.record_with(&["--lines=counts"], &[program("lines"), &file, "subject", "16384", "10921", "0", "1"]);
+    let kernel = run.hottest_kernel();
+    let is_made = |saving: &&serde_json::Value| saving["what"] == "coalesced" && saving["is_needless"] == false;
+    assert_eq!(kernel["savings"].as_array().unwrap().iter().filter(is_made).count(), 3, "{}", kernel["savings"]);
+    assert_eq!(std::fs::read_to_string(log).unwrap(), "");
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn the_report_fits_the_terminal() {
 fn a_run_that_is_mostly_kernels_points_to_their_lines() {
     const HINT: &str = "record with --lines for the cost of each line of split";
     let (lab, source) = (Lab::new().set("COLUMNS", "200"), in_repository("tests/programs/known-split.cl"));
-    for (options, rounds) in [(&[][..], "1"), (&[], "-1000"), (&["--lines"], "-1000")] {
+    for (options, rounds) in [(&[][..], "1"), (&[], "-1000"), (&["--lines", "--no-savings"], "-1000")] {
         let _ = std::fs::remove_dir_all(lab.path(TRACE));
         let run = lab.record_with(options, &[program("lines"), &source, "split", "1024", "600", "200", rounds]);
         let [kernels_ns, total_ns] = ["kernels_ns", "total_ns"].map(|part| number(&run.report["wall"][part]));

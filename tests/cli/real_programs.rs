@@ -83,7 +83,7 @@ fn placed_share(lab: &Lab) -> f64 {
 fn clblasts_samples_have_lines() {
     let lab = Lab::new();
     lab.record_unnoticed_with(
-        &["--lines"],
+        &["--lines", "--no-savings"],
         &[need!(compile("programs/gemm.c", "gemm", &["-lclblast", "-lOpenCL"])), "512"],
     )
     .assert_dispatches(20);
@@ -94,8 +94,9 @@ fn clblasts_samples_have_lines() {
 fn opencvs_samples_have_lines_once_its_cache_is_bypassed() {
     let lab = Lab::new().set("OPENCV_OPENCL_DEVICE", ":CPU:");
     let command = [&*need!(tools::wheel_python()), &in_repository("tests/programs/filters.py")];
-    lab.record_unnoticed_with(&["--lines"], &command)
+    lab.record_unnoticed_with(&["--lines", "--no-savings"], &command)
         .assert_problem("no-kernel-source", &["OPENCV_OPENCL_CACHE_ENABLE=0"]);
-    lab.record_with(&["--lines", "--env", "OPENCV_OPENCL_CACHE_ENABLE=0"], &command).assert_dispatches(140);
+    lab.record_with(&["--lines", "--no-savings", "--env", "OPENCV_OPENCL_CACHE_ENABLE=0"], &command)
+        .assert_dispatches(140);
     assert!(placed_share(&lab) >= 0.9);
 }

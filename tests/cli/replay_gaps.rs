@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::any_driver::captures::{assert_replay_does_as_the_program, capture, replay};
-use crate::support::{Lab, TRACE, assert_contains, program, tools};
+use crate::support::{Lab, TRACE, assert_contains, eventually, program, tools};
 
 const HEAD: &str = "__kernel void subject(__global int *out, volatile __global int *in) { size_t i = get_global_id(0);";
 
@@ -21,6 +21,21 @@ fn a_kernel_that_crashes_or_hangs_takes_only_its_replay_down() {
     };
     assert_contains(&run("out[1L << 45] = 1;", "100"), &["[replay-crashed]", "SIGSEGV"]);
     assert_contains(&run("while (in[0] >= 0) out[0]++;", "3"), &["[replay-hung]", "--replay-timeout"]);
+}
+
+#[test]
+fn an_interrupted_replay_leaves_no_files() {
+    let lab = Lab::new();
+    capture(&lab, &["--capture", "subject"], "task");
+    let (source, scratch) =
+        (lab.write("edit.cl", format!("{HEAD} while (in[0] >= 0) out[0]++; }}")), lab.path("scratch"));
+    fs::create_dir(&scratch).unwrap();
+    let lab = lab.set("TMPDIR", &scratch);
+    let running = lab.start(&[tools::clscope(), "replay", TRACE, "--source", &source]);
+    let files = || fs::read_dir(&scratch).unwrap().count();
+    eventually(|| files() > 0);
+    running.signal(libc::SIGINT);
+    assert_eq!((running.finish().status, files()), (130, 0));
 }
 
 #[test]

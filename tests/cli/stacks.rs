@@ -131,8 +131,10 @@ fn damaged_stacks_are_named_and_cost_only_the_places() {
 #[test]
 fn hotspots_tell_what_the_host_did_while_the_device_was_idle() {
     let lab = Lab::new();
-    let run =
-        lab.record_with(&["--lines"], &[&need!(tools::wheel_python()), &in_repository("tests/programs/host_work.py")]);
+    let run = lab.record_with(
+        &["--lines", "--no-savings"],
+        &[&need!(tools::wheel_python()), &in_repository("tests/programs/host_work.py")],
+    );
     if run.problem("sampled-by-timers").is_some() {
         skip!("perf events are forbidden here");
     }
@@ -172,7 +174,8 @@ fn lines_are_named_by_their_files_and_builds_by_what_differs() {
     let main = "kernel void work(global float *x)\n{\n    for (int i = 0; i < ROUNDS; i++)\n        x[get_global_id(0)] = step_of(x[get_global_id(0)]);\n}\n";
     lab.write("a/stale.cl", main.replace("step_of(x", "cos(x"));
     let main = lab.write("kernels/main.cl", main);
-    let run = lab.record_with(&["--lines=counts"], &[&need!(tools::wheel_python()), "-c", JOINS_AND_TUNES]);
+    let run =
+        lab.record_with(&["--lines=counts", "--no-savings"], &[&need!(tools::wheel_python()), "-c", JOINS_AND_TUNES]);
     let kernels = lab.clscope(&["lines", TRACE, "--json"]).json()["kernels"].clone();
     let kernel = kernels.as_array().unwrap().iter().find(|it| it["display_name"] == "work [ROUNDS=2000]").unwrap();
     let place = |text: &str| {

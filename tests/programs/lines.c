@@ -1,5 +1,6 @@
 // lines FILE KERNEL ITEMS N1 N2 ROUNDS [OPTIONS]: runs a kernel (float *out, int *next, int n1, int n2),
 // and releases everything. A line "//--" in the file starts a new string; with LINK set, a new program.
+// LOCAL sets the work-group size.
 #include "common.h"
 
 static char text[1 << 16];
@@ -32,7 +33,8 @@ static void load(const char *path, const char *options) {
 
 int main(int count, char **words) {
     if (count < 7) return 64;
-    size_t items = atol(words[3]);
+    const char *group = getenv("LOCAL");
+    size_t items = atol(words[3]), local = group ? atol(group) : 0;
     cl_int trips[] = {atoi(words[4]), atoi(words[5])}, *zeros = calloc(items, sizeof *zeros);
     cl_ulong kernel_ns = 0, start, end;
     float result;
@@ -52,7 +54,7 @@ int main(int count, char **words) {
     // A negative number of rounds is a time in milliseconds, so that a fast machine gives as many samples.
     for (long rounds = atol(words[6]), done = 0; rounds > 0 ? done < rounds : kernel_ns < -rounds * 1000000UL; done++) {
         cl_event event;
-        CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, &event));
+        CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, local ? &local : NULL, 0, NULL, &event));
         CHECK(clWaitForEvents(1, &event));
         CHECK(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL));
         CHECK(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));

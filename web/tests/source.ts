@@ -61,6 +61,14 @@ browse("counted lines have exact counts, and their shares are called estimates",
   await shows(page.getByRole("complementary", { name: "Line" }), ":4 takes ~", "10,000 at most");
 });
 
+browse("savings are listed, and lead to their lines", async (page) => {
+  await page.goto(`${await serve(traceWith("counted", "--lines=counts"))}#source`);
+  const row = region(page, "Savings").locator("tbody tr", { has: page.getByRole("link", { name: "4", exact: true }) });
+  await shows(row, /\d% ± \d|varies too much/, "the loop were gone");
+  await row.getByRole("link").click();
+  await shows(currentLine(page), "i < n2");
+});
+
 browse("an included file has a listing of its own", async (page) => {
   const file = join(work, "includes.cl");
   writeFileSync(join(work, "twice.h"), "float twice(float x) {\n  return x * 2.5f;\n}\n");

@@ -2,7 +2,7 @@
 //!
 //! A [`Backend`] says which devices it serves, and hands out a function for each thing that it can measure. It starts
 //! no process and stores no file. `clscope-postprocess` lists the back ends, chooses among them, and calls whatever
-//! takes a [`Replayable`] in a worker process, where a crash or a hang costs only that measurement.
+//! replays a capture in a worker process, where a crash or a hang costs only that measurement.
 
 #![forbid(unsafe_code)]
 
@@ -34,6 +34,11 @@ pub trait Backend: Sync {
 
     fn line_costs(&self) -> Option<LineCosts> {
         None
+    }
+
+    /// Fails quickly if what its line costs need is missing, before any capture is replayed for them.
+    fn check_line_costs(&self, _settings: &Settings) -> Result<(), Problem> {
+        Ok(())
     }
 
     /// The instruction set of the code that its line costs list, for `clscope lines --asm`.

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use clscope_format::control::Sampling;
-use clscope_model::capture::Replayable;
 use clscope_model::host_samples::NativeSamples;
 use clscope_model::profile::{KernelLines, Profile};
 use clscope_model::{Problem, Progress, Trace};
+use clscope_replay::Reference;
 
 use crate::Settings;
 
@@ -45,10 +45,10 @@ impl LineCosts {
     }
 }
 
-/// Is given the kernel's totals, and returns them with the lines filled in. Before a step that may crash or hang, it
+/// Is given the unedited replay and the kernel's totals, and returns them with the lines filled in. Before a step that may crash or hang, it
 /// passes what it has so far to the callback.
 pub type MeasureLines =
-    fn(&Replayable, KernelLines, &Settings, &mut dyn FnMut(&KernelLines)) -> Result<KernelLines, Problem>;
+    fn(&mut Reference<'_>, KernelLines, &Settings, &mut dyn FnMut(&KernelLines)) -> Result<KernelLines, Problem>;
 
 pub struct SamplerSetup<'a> {
     /// Samples a second on each core; `None` for the back end's default.

@@ -12,7 +12,7 @@ use clscope_model::counters::{Compiled, Values};
 use clscope_model::profile::KernelLines;
 use clscope_os::Environment;
 use clscope_replay::experiment::{Experiment, Progress};
-use clscope_replay::turns;
+use clscope_replay::{turns, with_reference};
 use clscope_worker::{Channel, Handler, Job};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -85,27 +85,67 @@ impl Task for RunExperiment {
     }
 }
 
+/// Counts a kernel and then samples it, or does either, on one replay.
 #[derive(Serialize, Deserialize)]
 pub struct MeasureLines {
-    pub backend: Listed,
+    pub counter: Option<Listed>,
+    pub sampler: Option<Listed>,
     pub replayable: Replayable,
     pub totals: KernelLines,
     pub settings: Settings,
 }
 
+/// What each back end of a [`MeasureLines`] has found so far.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Measured {
+    pub counted: Option<Result<KernelLines, Problem>>,
+    pub sampled: Option<Result<KernelLines, Problem>>,
+    /// Whether the sampler's work has begun.
+    pub is_sampling: bool,
+}
+
 impl Task for MeasureLines {
     const NAME: &'static str = "lines";
-    type Output = KernelLines;
+    type Output = Measured;
 
     fn replayable(&self) -> &Replayable {
         &self.replayable
     }
 
-    fn run(self, so_far: &mut dyn FnMut(&KernelLines)) -> Result<KernelLines, Problem> {
-        match self.backend.line_costs() {
-            Some(LineCosts::Replay(_, measure)) => measure(&self.replayable, self.totals, &self.settings, so_far),
-            _ => Err(not_offered(self.backend, "line costs from a replay")),
+    fn run(self, so_far: &mut dyn FnMut(&Measured)) -> Result<Measured, Problem> {
+        let unable = self.sampler.and_then(|backend| backend.check_line_costs(&self.settings).err());
+        let (sampler, mut measured) = (self.sampler.filter(|_| unable.is_none()), Measured::default());
+        measured.sampled = unable.map(Err);
+        if sampler.or(self.counter).is_none() {
+            return Ok(measured);
         }
+        with_reference(&self.replayable, |reference| {
+            let mut measure = |backend: Listed, tell: &mut dyn FnMut(&KernelLines)| match backend.line_costs() {
+                Some(LineCosts::Replay(_, measure)) => measure(reference, self.totals.clone(), &self.settings, tell),
+                _ => Err(not_offered(backend, "line costs from a replay")),
+            };
+            so_far(&measured);
+            measured.counted = self.counter.map(|backend| {
+                measure(backend, &mut |lines| {
+                    so_far(&Measured { counted: Some(Ok(lines.clone())), ..measured.clone() })
+                })
+            });
+            // After an error on the device, a context may be of no more use.
+            let problems = measured
+                .counted
+                .iter()
+                .flat_map(|it| it.as_ref().map_or_else(std::slice::from_ref, |lines| &lines.problems));
+            if let Some(backend) = sampler.filter(|_| !problems.clone().any(|problem| problem.is(Code::ReplayFailed))) {
+                measured.is_sampling = true;
+                so_far(&measured);
+                let tell = &mut |lines: &KernelLines| {
+                    so_far(&Measured { sampled: Some(Ok(lines.clone())), ..measured.clone() })
+                };
+                measured.sampled = Some(measure(backend, tell));
+            }
+            turns::give_up();
+            Ok(measured)
+        })
     }
 }
 

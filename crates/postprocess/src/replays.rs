@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::time::Duration;
 
-use clscope_backend::{LineMethod, Settings};
+use clscope_backend::Settings;
 use clscope_format::problem::Code;
 use clscope_model::capture::{Captures, Gathered, Launched, Replayable};
 use clscope_model::counters::{Compiled, Values};
@@ -13,8 +13,8 @@ use clscope_model::{Device, DeviceId, KernelId, Launcher, Problem, Progress, Sev
 use clscope_os as os;
 
 use crate::backends::Listed;
-use crate::jobs::{FindResources, MeasureLines, ReadCounters, Task};
-use crate::replayer::{Replayed, Replayer};
+use crate::jobs::{FindResources, MeasureLines, Measured, ReadCounters, Task};
+use crate::replayer::{Outcome, Replayed, Replayer};
 use crate::{ReplayLimits, Request};
 
 /// The most workers that run side by side. Beyond that, their turns on the device are what takes the time.
@@ -41,10 +41,11 @@ pub struct Replays<'a> {
     pub mishaps: Vec<Problem>,
 }
 
-/// One back end's line costs for one kernel.
+/// What to measure of one kernel's lines.
 #[derive(Clone, Copy)]
 pub struct LineOrder<'a> {
-    pub backend: Listed,
+    pub counter: Option<Listed>,
+    pub sampler: Option<Listed>,
     pub launched: &'a Launched,
     pub replayable: &'a Replayable,
     pub with_savings: bool,
@@ -113,49 +114,55 @@ impl<'a> Replays<'a> {
         Ok(replayable)
     }
 
-    /// Measures lines for several orders, side by side where the device allows. The results are in their order.
-    pub fn lines(&mut self, orders: &[LineOrder<'_>], progress: Progress<'_>) -> Vec<Result<KernelLines, Problem>> {
-        let known = Vec::from_iter(orders.iter().map(|order| self.known_lines(order)));
-        let open = || orders.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(order, _)| order);
-        let task = |order: &LineOrder<'_>| {
-            let (backend, totals) = (order.backend, self.totals(order.launched));
-            log::debug!(
-                "{} measures the lines of {}, listing {:?}",
-                backend.name(),
-                totals.name,
-                backend.machine_code()
-            );
-            let settings = Settings { savings: order.with_savings, ..self.settings.clone() };
-            MeasureLines { backend, replayable: order.replayable.clone(), totals, settings }
-        };
-        let _lock = open().any(|order| order.backend.is_exclusive()).then(|| self.lock_counters());
-        let at_once = open().map(|order| self.at_once(order)).min().unwrap_or(1);
-        let mut outcomes = self.replayer.run_all(open().map(task).collect(), at_once, progress).into_iter();
-
-        let mut settle = |(order, known): (&LineOrder<'_>, Option<_>)| {
-            known.or_else(|| {
-                let measured = outcomes.next()?.map_err(softened).map(|Replayed { mut output, cut_short }| {
-                    output.problems.extend(cut_short.map(softened));
-                    output
-                });
-                measured.as_ref().err().into_iter().for_each(|failure| self.note_failure(order.backend, failure));
-                if order.backend.line_method() == Some(LineMethod::Counts) {
-                    self.counted.insert((order.launched.kernel, order.launched.device), measured.clone());
+    /// Carries out several orders, side by side where the device allows. A sampler may go unanswered, if counting went
+    /// wrong before it began. The results are in the same order.
+    pub fn lines(&mut self, orders: &[LineOrder<'_>], progress: Progress<'_>) -> Vec<Measured> {
+        let mut results = Vec::from_iter(orders.iter().map(|order| self.known_lines(order)));
+        let open = Vec::from_iter(orders.iter().zip(&results).enumerate().filter_map(|(place, (&order, known))| {
+            let counter = order.counter.filter(|_| known.counted.is_none());
+            let sampler = order.sampler.filter(|_| known.sampled.is_none());
+            counter.or(sampler).map(|_| (place, LineOrder { counter, sampler, ..order }))
+        }));
+        let task =
+            |&(_, LineOrder { counter, sampler, launched, replayable, with_savings }): &(usize, LineOrder<'_>)| {
+                let (totals, settings) =
+                    (self.totals(launched), Settings { savings: with_savings, ..self.settings.clone() });
+                for backend in counter.iter().chain(&sampler) {
+                    log::debug!(
+                        "{} measures the lines of {}, listing {:?}",
+                        backend.name(),
+                        totals.name,
+                        backend.machine_code()
+                    );
                 }
-                Some(measured)
-            })
-        };
-        orders.iter().zip(known).filter_map(&mut settle).collect()
+                MeasureLines { counter, sampler, replayable: replayable.clone(), totals, settings }
+            };
+        let is_exclusive = open.iter().any(|(_, order)| order.sampler.is_some_and(|backend| backend.is_exclusive()));
+        let _lock = is_exclusive.then(|| self.lock_counters());
+        let at_once = open.iter().map(|(_, order)| self.at_once(order)).min().unwrap_or(1);
+        let outcomes = self.replayer.run_all(open.iter().map(task).collect(), at_once, progress);
+
+        for ((place, order), outcome) in open.into_iter().zip(outcomes) {
+            let Measured { counted, sampled, .. } = settled(&order, outcome);
+            if let (Some(backend), Some(Err(failure))) = (order.sampler, &sampled) {
+                self.note_failure(backend, failure);
+            }
+            self.counted.extend(counted.clone().map(|it| ((order.launched.kernel, order.launched.device), it)));
+            let known = &mut results[place];
+            (known.counted, known.sampled) = (known.counted.take().or(counted), known.sampled.take().or(sampled));
+        }
+        results
     }
 
-    /// The result of an order that needs no replay.
-    fn known_lines(&self, order: &LineOrder<'_>) -> Option<Result<KernelLines, Problem>> {
-        match order.backend.line_method() {
-            Some(LineMethod::Counts) if self.limits.gpus_only => {
-                Some(Err(Problem::note(Code::NotReplayed, "It was not counted.", "Use `clscope record --counters`.")))
-            }
-            Some(LineMethod::Counts) => self.counted.get(&(order.launched.kernel, order.launched.device)).cloned(),
-            _ => self.why_ruled_out(order.backend).map(Err),
+    /// As much of an order's result as needs no replay.
+    fn known_lines(&self, order: &LineOrder<'_>) -> Measured {
+        let refusal =
+            || Err(Problem::note(Code::NotReplayed, "It was not counted.", "Use `clscope record --counters`."));
+        let earlier = || self.counted.get(&(order.launched.kernel, order.launched.device)).cloned();
+        Measured {
+            counted: order.counter.and_then(|_| self.limits.gpus_only.then(refusal).or_else(earlier)),
+            sampled: order.sampler.and_then(|backend| self.why_ruled_out(backend)).map(Err),
+            is_sampling: false,
         }
     }
 
@@ -206,6 +213,31 @@ impl<'a> Replays<'a> {
         let output = self.replayer.run(task).map(|replayed| replayed.output).map_err(softened);
         output.inspect_err(|failure| self.mishaps.extend(is_mishap(failure).then(|| failure.clone())))
     }
+}
+
+/// Puts a worker's failure down to the back end that was at work.
+fn settled(order: &LineOrder<'_>, outcome: Outcome<MeasureLines>) -> Measured {
+    let mut measured = match outcome {
+        Ok(Replayed { mut output, cut_short }) => {
+            let stage =
+                if output.is_sampling || order.counter.is_none() { &mut output.sampled } else { &mut output.counted };
+            match (cut_short, stage) {
+                (Some(failure), Some(Ok(lines))) => lines.problems.push(softened(failure)),
+                (Some(failure), stage) => *stage = Some(Err(failure)),
+                (None, _) => {}
+            }
+            output
+        }
+        Err(failure) => {
+            let [counted, sampled] =
+                [order.counter, order.sampler].map(|backend| backend.map(|_| Err(failure.clone())));
+            Measured { counted, sampled, is_sampling: false }
+        }
+    };
+    for result in [&mut measured.counted, &mut measured.sampled] {
+        *result = result.take().map(|result| result.map_err(softened));
+    }
+    measured
 }
 
 /// Whether a replay crashed or hung, which the user must hear of whatever else was measured.

@@ -226,7 +226,8 @@ impl<'a> ReplayBuffers<'a> {
                 let bytes: u64 = self.inputs.iter().map(|input| input.len() as u64).sum();
                 let has_room = self.device.number(cl::DEVICE_GLOBAL_MEM_SIZE).is_some_and(|memory| bytes < memory / 4);
                 let is_buffer = matches!(self.dispatch.objects[object].form, Form::Buffer { .. });
-                let copy = (has_room && is_buffer && !self.device.is_cpu()).then(|| self.device.buffer(input).ok());
+                let copy =
+                    (has_room && is_buffer && !self.device.is_cpu()).then(|| self.device.resident_buffer(input).ok());
                 *origin = copy.flatten().map_or(Origin::Host, Origin::Device);
             }
             Origin::Host | Origin::Device(_) => {}
@@ -248,9 +249,16 @@ impl<'a> ReplayBuffers<'a> {
 
     /// What every object holds.
     pub(crate) fn outputs(&self) -> Result<Vec<Vec<u8>>, Problem> {
-        let outputs = (0..self.inputs.len()).map(|object| self.read(object)).collect::<Result<Vec<_>, _>>()?;
+        let mut outputs = Vec::from_iter(self.inputs.iter().map(|input| vec![0; input.len()]));
+        self.read_into(&mut outputs).map(|()| outputs)
+    }
+
+    /// As [`ReplayBuffers::outputs`], into memory of the inputs' sizes.
+    pub(crate) fn read_into(&self, outputs: &mut [Vec<u8>]) -> Result<(), Problem> {
+        let read = |(object, output): (usize, &mut Vec<u8>)| self.transfer(object, Transfer::Read(0, output));
+        outputs.iter_mut().enumerate().try_for_each(read).or_problem("reading the outputs")?;
         self.dirty.replace(outputs.iter().zip(self.inputs).map(|(output, input)| output != input).collect());
-        Ok(outputs)
+        Ok(())
     }
 
     /// Which objects were found changed by the last reading of them, or may have been since.

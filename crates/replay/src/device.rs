@@ -198,6 +198,19 @@ impl ReplayDevice {
         })
     }
 
+    /// As [`ReplayDevice::buffer`], without the copy that a driver keeps on the host until a buffer is first used.
+    pub(crate) fn resident_buffer(&self, contents: &[u8]) -> Result<Buffer, i32> {
+        let size = contents.len();
+        // SAFETY: the write is blocking, and the buffer has the room.
+        unsafe {
+            let memory = Owned(memory::create_buffer(self.context.0, 0, size, null_mut())?, memory::release_mem_object);
+            let source = contents.as_ptr().cast();
+            let written = command_queue::enqueue_write_buffer(self.queue.0, memory.0, 1, 0, size, source, 0, null())?;
+            drop(Owned(written, cl3::event::release_event));
+            Ok(Buffer { memory, size })
+        }
+    }
+
     pub fn read(&self, buffer: &Buffer) -> Result<Vec<u8>, Problem> {
         crate::turns::take();
         let mut bytes = vec![0; buffer.size];

@@ -77,7 +77,10 @@ pub fn with_reference<T>(
 impl<'a> Reference<'a> {
     pub fn run(buffers: &'a ReplayBuffers<'a>, replayable: &'a Replayable) -> Result<Self, Problem> {
         let kernel = build(buffers.device, replayable)?;
-        let outputs = Runner::new(buffers, &kernel, &replayable.capture.original).output()?;
+        // Touching this memory for the first time is slow, and needs no turn on the device.
+        let mut outputs = buffers.inputs.to_vec();
+        Runner::new(buffers, &kernel, &replayable.capture.original).time()?;
+        buffers.read_into(&mut outputs)?;
         let (steady, parameters) = (vec![true; outputs.len()], compare::parameters(buffers.dispatch, &kernel));
         let changed = buffers.changed();
         #[allow(deprecated)]

@@ -8,6 +8,7 @@ use crate::text::{Page, Table, shortened, style};
 
 /// Smaller savings are summed up in one line.
 const WORTH_SHOWING: f64 = 0.02;
+const OVERLAPS_SHOWN: usize = 2;
 const REFUSALS_SHOWN: usize = 4;
 
 pub fn render(page: &mut Page, kernel: &KernelLines, view: View) {
@@ -40,7 +41,7 @@ pub fn render(page: &mut Page, kernel: &KernelLines, view: View) {
     if !shown.is_empty() {
         page.table(&table);
     }
-    overlaps(page, kernel);
+    overlaps(page, kernel, view);
     if !small.is_empty() {
         let list = Vec::from_iter(small.iter().map(|saving| format!("{} ({})", change(saving), place(kernel, saving))));
         page.styled(style::DIM, &format!("  No clear gain if {}.", list.join("; ")));
@@ -62,18 +63,19 @@ pub fn render(page: &mut Page, kernel: &KernelLines, view: View) {
     }
 }
 
-fn overlaps(page: &mut Page, kernel: &KernelLines) {
-    for (index, one) in kernel.savings.iter().enumerate() {
-        for overlap in one.overlaps.iter().filter(|overlap| overlap.with > index) {
-            let Some(other) = kernel.savings.get(overlap.with) else { continue };
-            let sum = one.share.unwrap_or(0.0) + other.share.unwrap_or(0.0);
-            let how = if overlap.share > sum { "hide one another" } else { "share a cost" };
-            let [one, other] = [one, other].map(|saving| format!("{} ({})", subject(saving), place(kernel, saving)));
-            page.line(&format!(
-                "  Savings do not add up: {one} and {other} {how}. Together they save {}.",
-                share(overlap.share)
-            ));
-        }
+fn overlaps(page: &mut Page, kernel: &KernelLines, view: View) {
+    let pairs = kernel.savings.iter().enumerate().flat_map(|(index, one)| {
+        let later = one.overlaps.iter().filter(move |overlap| overlap.with > index);
+        later.filter_map(move |overlap| Some((one, kernel.savings.get(overlap.with)?, overlap)))
+    });
+    for (one, other, overlap) in pairs.take(if view.every_line { usize::MAX } else { OVERLAPS_SHOWN }) {
+        let sum = one.share.unwrap_or(0.0) + other.share.unwrap_or(0.0);
+        let how = if overlap.share > sum { "hide one another" } else { "overlap" };
+        let [one, other] = [one, other].map(|saving| format!("{} ({})", subject(saving), place(kernel, saving)));
+        page.line(&format!(
+            "  Savings do not add up: {one} and {other} {how}. Together they save {}.",
+            share(overlap.share)
+        ));
     }
 }
 

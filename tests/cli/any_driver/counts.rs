@@ -8,7 +8,7 @@ pub const CONTROL: &str = include_str!("../../programs/control.cl");
 
 #[track_caller]
 fn counted(lab: &Lab, command: &[&str]) -> Value {
-    let recorded = lab.record_with(&["--lines=counts"], command);
+    let recorded = lab.record_with(&["--lines=counts", "--no-savings"], command);
     let kernel = recorded.hottest_kernel();
     assert_eq!((&kernel["method"], &kernel["estimated"]), (&json!("counts"), &json!(true)), "{:?}", recorded.output);
     assert_eq!(kernel["replay"]["output_matches"], true);
@@ -21,7 +21,7 @@ fn counted(lab: &Lab, command: &[&str]) -> Value {
     kernel
 }
 
-fn of_source(source: &str) -> (Lab, Value) {
+pub fn of_source(source: &str) -> (Lab, Value) {
     let lab = Lab::new().set("SOURCE", source);
     let kernel = counted(&lab, &[program("captures"), "one_shape"]);
     (lab, kernel)
@@ -35,8 +35,14 @@ fn line<'a>(kernel: &'a Value, part: &str) -> &'a Value {
 
 #[track_caller]
 pub fn assert_counts_are_as_noted(kernel: &Value) {
+    assert_noted(CONTROL, kernel);
+}
+
+/// Checks each line that ends with `// = N`.
+#[track_caller]
+fn assert_noted(source: &str, kernel: &Value) {
     let noted = (1..)
-        .zip(CONTROL.lines())
+        .zip(source.lines())
         .filter_map(|(number, text)| Some((number, text.split_once("// = ")?.1.parse().unwrap())));
     let executions = |number: u64| {
         kernel["lines"].as_array().unwrap().iter().find(|line| line["line"] == number)?["executions"].as_u64()
@@ -46,6 +52,37 @@ pub fn assert_counts_are_as_noted(kernel: &Value) {
         .filter(|&(_, noted, found)| found != Some(noted))
         .collect();
     assert_eq!(wrong, [], "{}", kernel["problems"]);
+}
+
+#[test]
+fn extensions_overloads_and_promises_are_counted_exactly() {
+    let source = include_str!("../../programs/dialect.cl");
+    assert_noted(source, &of_source(source).1);
+}
+
+#[test]
+fn a_branch_after_a_conditional_barrier_is_counted_for_each_work_item() {
+    let source = "int total(local int *sums, int own) {
+            int t = get_local_id(0);
+            sums[t] = own;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            for (int w = get_local_size(0) / 2; w > 0; w /= 2) {
+                if (t < w) sums[t] += sums[t + w];
+                barrier(CLK_LOCAL_MEM_FENCE);
+            }
+            return sums[0];
+        }
+        kernel void subject(global int *out, global const int *in, int groups, int unused) {
+            local int sums[256];
+            if (get_group_id(0) < groups) {
+                int all = total(sums, in[get_global_id(0)]);
+                if (get_local_id(0) == 0)
+                    out[get_group_id(0)] = all;
+            }
+        }";
+    let lab = Lab::new().set("LOCAL", "64");
+    let kernel = counted(&lab, &[program("lines"), &lab.write("sum.cl", source), "subject", "4096", "9", "0", "1"]);
+    assert_eq!(line(&kernel, "get_local_id(0) == 0")["branches"][0]["taken"], 9);
 }
 
 #[test]

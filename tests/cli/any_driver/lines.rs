@@ -31,7 +31,7 @@ fn profile(lab: &Lab, source: &str, arguments: [&str; 4], options: &str) -> Opti
     let [items, n1, n2, milliseconds] = arguments;
     lab.write("kernel.cl", source);
     let run = lab.record_with(
-        &["--lines", "--sample-rate", "4000"],
+        &["--lines", "--no-savings", "--sample-rate", "4000"],
         &[program("lines"), "kernel.cl", "loops", items, n1, n2, milliseconds, options],
     );
     assert_eq!((run.output.status, &*run.output.programs_own().stderr), (0, ""), "{:?}", run.output);
@@ -95,10 +95,10 @@ fn timers_serve_where_perf_is_forbidden() {
 #[test]
 fn timers_leave_the_programs_own_threads_and_signals_alone() {
     let lab = Lab::new().without_perf();
-    lab.record_unnoticed_with(&["--lines"], &[program("process"), "own_threads"]);
+    lab.record_unnoticed_with(&["--lines", "--no-savings"], &[program("process"), "own_threads"]);
     let parts = lab.clscope(&["hotspots", TRACE, "--folded"]).stdout;
     assert!(!parts.contains("work_and_sleep"), "{parts}");
-    lab.record_unnoticed_with(&["--lines"], &[program("process"), "takes_every_signal"])
+    lab.record_unnoticed_with(&["--lines", "--no-savings"], &[program("process"), "takes_every_signal"])
         .assert_problem("lost-samples", &["signal 60"]);
 }
 
@@ -207,7 +207,8 @@ fn the_machine_code_says_whether_a_loop_is_vectorised() {
 #[test]
 fn builds_that_follow_one_another_keep_their_own_lines() {
     let lab = Lab::new();
-    let run = lab.record_with(&["--lines", "--sample-rate", "4000"], &[program("builds"), "one_after_another"]);
+    let run = lab
+        .record_with(&["--lines", "--no-savings", "--sample-rate", "4000"], &[program("builds"), "one_after_another"]);
     if run.rows("devices")[0]["type"] != "cpu" {
         skip!("this device is not a CPU");
     }
@@ -231,7 +232,10 @@ fn the_program_sees_its_own_options_log_binaries_and_failures() {
         ["events", "build_callback"],
         ["events", "destructor"],
     ] {
-        assert!(lab.record_unnoticed_with(&["--lines"], &[program(command[0]), command[1]]).total("calls") > 0);
+        assert!(
+            lab.record_unnoticed_with(&["--lines", "--no-savings"], &[program(command[0]), command[1]]).total("calls")
+                > 0
+        );
     }
 }
 

@@ -28,7 +28,8 @@ __kernel void sum(__global float *out, __global int *next, int n1, int n2) {
 
 fn record_source(lab: &Lab) -> serde_json::Value {
     lab.write("sum.cl", SOURCE);
-    lab.record_with(&["--lines=counts"], &[program("lines"), "sum.cl", "sum", "64", "10", "0", "3"]).hottest_kernel()
+    lab.record_with(&["--lines=counts", "--no-savings"], &[program("lines"), "sum.cl", "sum", "64", "10", "0", "3"])
+        .hottest_kernel()
 }
 
 #[test]

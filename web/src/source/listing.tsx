@@ -2,13 +2,14 @@
 
 import { useMemo } from "preact/hooks";
 import { markedCost, weight } from "../data/figures";
-import type { CostBases, Line } from "../data/generated";
+import type { CostBases, Line, Saving } from "../data/generated";
 import * as format from "../format";
 import { MarkedMeter } from "../parts/blocks";
 import { reveal } from "../parts/hooks";
 import { Value } from "../parts/value";
 import { highlight } from "./highlight";
 import { remarks } from "./remarks";
+import { savingRemarks } from "./savings";
 
 interface Props {
   file: string;
@@ -17,6 +18,7 @@ interface Props {
   hottest: number;
   /** How the costs were obtained. A file that has none is shown without. */
   bases?: CostBases;
+  savings?: Saving[];
   current: Line | undefined;
   linkOf: (line: Line) => string;
 }
@@ -25,7 +27,7 @@ export const heat = (share: number, hottest: number) => ({
   "--heat": `${Math.round(Math.sqrt(share / (hottest || 1)) * 100)}%`,
 });
 
-export function Listing({ file, lines, hottest, bases, current, linkOf }: Props) {
+export function Listing({ file, lines, hottest, bases, savings = [], current, linkOf }: Props) {
   const code = useMemo(() => highlight(lines.map(({ text }) => text)), [lines]);
   const [hasShares, hasCycles, hasRuns] = (["share", "cycles", "executions"] as const).map((key) =>
     lines.some((line) => line[key]),
@@ -60,7 +62,7 @@ export function Listing({ file, lines, hottest, bases, current, linkOf }: Props)
       </td>
       <td class="code">
         {code[index]}
-        {remarks(line)
+        {[...savingRemarks(savings, line), ...remarks(line)]
           .slice(0, 3)
           .map(({ brief, full }) => (
             <span key={full} class="remark" title={full}>

@@ -13,6 +13,7 @@ import { Value } from "../parts/value";
 import { Listing } from "./listing";
 import { codeName, MachineCode } from "./machine-code";
 import { remarks } from "./remarks";
+import { Savings, savingRemarks } from "./savings";
 
 export function Source({ summary: { report }, address }: ViewProps) {
   const asked = useAnswer("profile", {});
@@ -107,10 +108,12 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
       </div>
       <div class="side-by-side">
         <div class="scroll">
+          <Savings kernel={kernel} linkOf={linkOf} />
           {files.map((file) => (
             <Listing
               key={file.file}
               {...file}
+              savings={kernel.savings}
               hottest={weight(ranked[0]?.share ?? null) || 1}
               bases={kernel.bases}
               current={current}
@@ -133,7 +136,7 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
           <h3>
             {current.file}:{current.line} takes {shown(current.share)} of the kernel
           </h3>
-          {remarks(current).map(({ full }) => (
+          {[...savingRemarks(kernel.savings, current), ...remarks(current)].map(({ full }) => (
             <p key={full}>{full}</p>
           ))}
         </aside>

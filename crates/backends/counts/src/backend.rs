@@ -2,7 +2,6 @@
 
 use clscope_backend::{Backend, LineCosts, LineMethod};
 use clscope_model::Device;
-use clscope_replay::with_reference;
 
 use crate::measure::measure_with;
 
@@ -22,10 +21,8 @@ impl Backend for Counts {
     }
 
     fn line_costs(&self) -> Option<LineCosts> {
-        Some(LineCosts::Replay(LineMethod::Counts, |replayable, totals, settings, so_far| {
-            with_reference(replayable, |reference| {
-                measure_with(reference, totals, settings.cache.as_deref(), settings.savings, so_far)
-            })
+        Some(LineCosts::Replay(LineMethod::Counts, |reference, totals, settings, so_far| {
+            measure_with(reference, totals, settings.cache.as_deref(), settings.savings, so_far)
         }))
     }
 }

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use clscope_format::api::cl;
 use clscope_format::problem::Code;
-use clscope_model::Problem;
 use clscope_model::profile::KernelLines;
+use clscope_model::{Problem, Severity};
 use clscope_replay::Reference;
 
 use crate::estimate::{Estimate, Weights};
@@ -73,7 +73,8 @@ pub fn measure_with(
         return Ok(finish(&estimate, &lines, None));
     }
     let mut experiments = Experiments::plan(&rewriter, &estimate, reference, &counted);
-    experiments.run(reference, &mut |so_far| tell(&finish(&estimate, &lines, Some(so_far))))?;
+    let ran = experiments.run(reference, &mut |so_far| tell(&finish(&estimate, &lines, Some(so_far))));
+    lines.problems.extend(ran.err().map(|failure| Problem { severity: Severity::Warning, ..failure }));
     Ok(finish(&estimate, &lines, Some(&experiments)))
 }
 
@@ -96,11 +97,13 @@ fn count(rewriter: &Rewriter<'_>, reference: &mut Reference<'_>, lines: &mut Ker
         exactness::check_balances(rewriter, &totals.counts, items)
             .map(|()| (Counted { totals, ns, barriers }, deviations))
     };
-    let (counted, deviations) = if reference.device().is_cpu() && rewriter.plan.barriers > 0 {
-        attempt(Barriers::Watched).or_else(|failure| attempt(Barriers::Closed).map_err(|_| failure))?
-    } else {
-        attempt(Barriers::Trusted)?
-    };
+    let (counted, deviations) = match reference.device().is_cpu() && rewriter.plan.barriers > 0 {
+        true if rewriter.has_conditional_barriers() => {
+            attempt(Barriers::Closed).or_else(|_| attempt(Barriers::Watched))
+        }
+        true => attempt(Barriers::Watched),
+        false => attempt(Barriers::Trusted),
+    }?;
     reference.accept_deviations("rewritten copy", &deviations, lines).map(|()| counted)
 }
 

@@ -27,7 +27,7 @@ pub struct Plan {
     pub calls: Vec<Call>,
     /// The places at which a sample of work-items logs a value, by the region that each is in.
     pub sites: Vec<RegionId>,
-    /// How many calls of `barrier` there are.
+    /// How many calls there are of `barrier`, or of functions that have one.
     pub barriers: usize,
     pub balances: Vec<Balance>,
     pub parts: Vec<Part>,
@@ -105,8 +105,6 @@ pub struct Lengths {
 /// The ranges are of tokens.
 pub enum PartKind {
     Loop {
-        /// Indexes [`Plan::loops`].
-        index: usize,
         /// Whether a `goto` or a `switch` can lead into it.
         has_labels: bool,
     },
@@ -233,6 +231,8 @@ pub enum Change {
     KernelParameter {
         is_first: bool,
     },
+    /// Comes before the kernel's declaration.
+    KernelAttributes,
     Parameter {
         is_first: bool,
     },

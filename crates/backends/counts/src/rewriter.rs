@@ -6,10 +6,13 @@ use clscope_model::profile::Frame;
 use clscope_replay::{Buffer, Kernel, Reference};
 
 use crate::cannot_count;
-use crate::plan::{Edit, Plan};
+use crate::plan::{Change, Edit, Plan};
 use crate::rewrite::{self, Instruments};
 use crate::source::Sources;
 use crate::syntax::{self, Code};
+
+/// A GPU has registers for a work-group of this size, whatever the kernel.
+const ALWAYS_FITS: u64 = 256;
 
 pub struct Rewriter<'a> {
     pub sources: &'a Sources,
@@ -37,6 +40,10 @@ impl<'a> Rewriter<'a> {
         read().map_err(|error| explain(error, sources))
     }
 
+    pub fn has_conditional_barriers(&self) -> bool {
+        self.edits.iter().flatten().any(|edit| matches!(edit.change, Change::CloseBarrierArm))
+    }
+
     /// Builds a copy whose buffer has this many words.
     pub fn build<'b>(
         &self,
@@ -45,6 +52,12 @@ impl<'a> Rewriter<'a> {
         words: usize,
     ) -> Result<Instrumented<'b>, Problem> {
         let (device, capture) = (reference.device(), &reference.replayable.capture);
+        // A timed copy is left as near to the original as it can be.
+        let is_bulky = (instruments.counts || instruments.log.is_some()) && !device.is_cpu();
+        let local =
+            capture.original.local.as_ref().filter(|local| is_bulky && local.iter().product::<u64>() > ALWAYS_FITS);
+        let group = local.map(|local| std::array::from_fn(|axis| local.get(axis).copied().unwrap_or(1)));
+        let instruments = Instruments { group, ..instruments };
         let mut recipe = reference.replayable.recipe.clone();
         for (unit, part) in recipe.parts_mut().into_iter().filter(|part| part.source().is_some()).enumerate() {
             let text = rewrite::print(&self.units[unit], &self.edits[unit], &self.plan, instruments, unit);

@@ -8,7 +8,7 @@ use clscope_model::capture::Replayable;
 use clscope_model::counters::{Metric, Values};
 use clscope_model::profile::KernelLines;
 use clscope_model::{Device, Problem};
-use clscope_replay::with_reference;
+use clscope_replay::{Reference, with_reference};
 
 use crate::counters::{self, LIVE_INTERVAL_NS};
 use crate::{Cupti, Session};
@@ -30,6 +30,10 @@ impl Backend for Nvidia {
 
     fn line_costs(&self) -> Option<LineCosts> {
         cfg!(target_os = "linux").then_some(LineCosts::Replay(LineMethod::GpuSamples, sample_lines))
+    }
+
+    fn check_line_costs(&self, settings: &Settings) -> Result<(), Problem> {
+        Cupti::load(settings.cupti.as_deref()).map(drop)
     }
 
     fn machine_code(&self) -> Option<InstructionSet> {
@@ -59,13 +63,13 @@ impl Backend for Nvidia {
 }
 
 fn sample_lines(
-    replayable: &Replayable,
+    reference: &mut Reference<'_>,
     totals: KernelLines,
     settings: &Settings,
     so_far: &mut dyn FnMut(&KernelLines),
 ) -> Result<KernelLines, Problem> {
     let cupti = Cupti::load(settings.cupti.as_deref())?;
-    with_reference(replayable, |reference| Session::prepare(reference)?.measure(&cupti, reference, totals, so_far))
+    Session::prepare(reference)?.measure(&cupti, reference, totals, so_far)
 }
 
 /// Reads the GPU's counters for a session. Dispatches that fall in lost readings have no live counters, and are

@@ -104,10 +104,11 @@ impl Session {
         cupti.initialize()?;
         self.evidence.cubin = cupti.cubin_loaded_by(|| self.load(reference).map(drop))?;
         log::debug!("has compiled it for CUDA");
-        // The turn lasts until the process ends, as CUPTI's hold on the GPU does.
+        // Touching this memory for the first time is slow, and needs no turn.
+        let outputs = reference.outputs.clone();
         turns::take();
         let memory = self.memory(reference)?;
-        let samples = self.sample(cupti, &memory, reference, &mut lines)?;
+        let samples = self.sample(cupti, &memory, outputs, reference, &mut lines)?;
         let uncounted = |cause: &str| {
             let message = format!("{} has no counts of instructions, lanes or sectors: {cause}", lines.name);
             let mut lines = self.attribute(&samples, &[], lines.clone())?;
@@ -127,6 +128,7 @@ impl Session {
             .launch(&memory, reference)
             .and_then(|launch| cupti.count(&self.cuda, || launch.fire().and_then(|()| self.cuda.finish())));
         log::debug!("has counted its instructions");
+        turns::give_up();
         let lines = match &counts {
             Ok(counts) if counts.is_empty() => uncounted("CUPTI gave none.")?,
             Ok(counts) => self.attribute(&samples, counts, lines.clone())?,
@@ -140,12 +142,14 @@ impl Session {
         &self,
         cupti: &Cupti,
         memory: &Memory<'_>,
+        mut outputs: Vec<Vec<u8>>,
         reference: &mut Reference<'_>,
         lines: &mut KernelLines,
     ) -> Result<Vec<At<Samples>>, Problem> {
         let launch = self.launch(memory, reference)?;
         launch.enqueue()?;
-        reference.accept("CUDA replay", &memory.outputs()?, lines)?;
+        memory.read_into(&mut outputs)?;
+        reference.accept("CUDA replay", &outputs, lines)?;
         let first_ns = launch.time(Duration::ZERO)?;
         let rest_ns = first_ns.saturating_mul(4).clamp(*REST_NS.start(), *REST_NS.end());
         let rest = Duration::from_nanos(rest_ns);
@@ -164,6 +168,7 @@ impl Session {
             sampler.sample(|| (0..in_round).try_for_each(|_| launch.enqueue()).and_then(|()| self.cuda.finish()))?;
             launches += in_round;
         }
+        log::debug!("has taken the samples");
         let (taken, samples) = (sampler.count(), sampler.finish()?);
 
         reference.note_sampled_time(timing.median_ns, launches, lines);

@@ -170,11 +170,14 @@ fn count(
     let gathered = replays.gathered;
     let orders = Vec::from_iter(gathered.kernels.iter().zip(replayables).map(|(launched, replayable)| {
         let replayable = replayable.as_ref().map_err(Problem::clone)?;
-        let (backend, _) = lines::choose(launched, LineChoice::Only(LineMethod::Counts), &gathered.run)?;
-        Ok(LineOrder { backend, launched, replayable, with_savings: false })
+        let counter = Some(lines::choose(launched, LineChoice::Only(LineMethod::Counts), &gathered.run)?);
+        Ok(LineOrder { counter, sampler: None, launched, replayable, with_savings: false })
     }));
     let mut results = replays.lines(&Vec::from_iter(orders.iter().flatten().copied()), progress).into_iter();
-    orders.into_iter().filter_map(|order| order.map_or_else(|failure| Some(Err(failure)), |_| results.next())).collect()
+    orders
+        .into_iter()
+        .filter_map(|order| order.map_or_else(|failure| Some(Err(failure)), |_| results.next()?.counted))
+        .collect()
 }
 
 /// Prefers live readings that cover a quarter of the kernel's time, then a replay, then any live readings.

@@ -5,6 +5,8 @@
 
 mod cells;
 pub mod taint;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::Arc;

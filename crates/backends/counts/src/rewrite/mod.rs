@@ -24,6 +24,8 @@ pub struct Instruments<'a> {
     /// A further argument, after the buffer, has a bit for each part that is to be switched off.
     pub switches: Option<&'a Switches>,
     pub barriers: Barriers,
+    /// The work-group size that the copy must fit, however many registers it would like.
+    pub group: Option<[u64; 3]>,
 }
 
 /// How far a copy guards against a compiler that splits a kernel at its barriers, as those for CPUs do. After a barrier
@@ -69,7 +71,9 @@ impl Edit {
             CloseCondition(_) | CloseAccess(_) | ClosePart(_) | CloseBlock | CloseBarrierArm | Else(_)
             | LeaveKernel => (0, index as isize),
             Argument { .. } | Parameter { .. } | KernelParameter { .. } => (0, index as isize),
-            OpenBlock | BeginKernel | EndKernel | Count(_) | EnterLoop(_) | OpenLoop(_) => (1, index as isize),
+            OpenBlock | KernelAttributes | BeginKernel | EndKernel | Count(_) | EnterLoop(_) | OpenLoop(_) => {
+                (1, index as isize)
+            }
             OpenCondition { .. } | OpenAccess(..) | OpenPart(_) | Omit(_) => (2, -(index as isize)),
         };
         (self.at, rank, index)
@@ -129,13 +133,16 @@ pub fn print(code: &Code<'_>, edits: &[Edit], plan: &Plan, instruments: Instrume
 impl Printer<'_> {
     fn change(&mut self, change: &Change) {
         let (comma, unit) = (|is_first: bool| if is_first { "" } else { ", " }, self.unit);
-        let Instruments { counts, log, switches, barriers } = self.instruments;
+        let Instruments { counts, log, switches, barriers, group } = self.instruments;
         let slot = |site: SiteId| log?.slot(site);
         let text = match *change {
             Change::KernelParameter { is_first } => {
                 let off = if switches.is_some() { ", uint clscope_off" } else { "" };
                 format!("{}__global uint *clscope_buffer{off}", comma(is_first))
             }
+            Change::KernelAttributes => group
+                .map(|[x, y, z]| format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))"))
+                .unwrap_or_default(),
             Change::Parameter { is_first } => format!("{}clscope_state *clscope", comma(is_first)),
             Change::Argument { is_first } => format!("{}clscope", comma(is_first)),
             Change::OpenBlock => "{".to_owned(),
@@ -243,7 +250,13 @@ mod tests {
         let copies = [
             Instruments { counts: true, ..Instruments::default() },
             Instruments { log: log.as_ref(), ..Instruments::default() },
-            Instruments { counts: true, switches: Some(&switches), log: None, barriers: Barriers::Closed },
+            Instruments {
+                counts: true,
+                switches: Some(&switches),
+                log: None,
+                barriers: Barriers::Closed,
+                group: Some([1; 3]),
+            },
         ];
         Some(copies.map(|instruments| print(&parts[0], &edits[0], &plan, instruments, 0)).into())
     }

@@ -18,8 +18,8 @@ pub struct Switches {
     /// By the number of the switch's bit.
     pub moves: BTreeMap<u32, Move>,
     pub pins: BTreeMap<SiteId, Pin>,
-    /// The loops that are switched by their conditions. Some compilers go wrong on a barrier under an `if`.
-    pub loop_conditions: BTreeMap<SiteId, Mask>,
+    /// Whether the parts are off for good, and the compiler knows it.
+    pub is_fixed: bool,
 }
 
 /// Sends an access elsewhere in its buffer. Every new offset is less than the buffer's size, whatever the old one was.
@@ -42,10 +42,6 @@ pub enum Order {
     Streamed,
 }
 
-fn is_off(switches: Mask) -> String {
-    format!("(clscope->off & {switches}u)")
-}
-
 impl Move {
     /// Statements that change `at`, the offset of an access of `size` bytes, if the switch `is_off`.
     fn statements(&self, bit: u32) -> String {
@@ -59,15 +55,19 @@ impl Move {
                 Some(bytes / row / 32 * 32).filter(|&rows| rows > 0).unwrap_or(bytes / row)
             ),
             Order::Streamed => format!(
-                "uint element = state->next{bit} & (~0u >> clz({bytes}u / size) >> 1);
-    state->next{bit} += state->items;
-    at = is_off ? element * size + (at & state->zero) : at;"
+                "uint element = clscope->next{bit} & (~0u >> clz({bytes}u / size) >> 1);
+    clscope->next{bit} += clscope->items;
+    at = is_off ? element * size + (at & clscope->zero) : at;"
             ),
         }
     }
 }
 
 impl Switches {
+    fn is_off(&self, switches: Mask) -> String {
+        if self.is_fixed { "1".to_owned() } else { format!("(clscope->off & {switches}u)") }
+    }
+
     pub fn prelude(&self, unit: usize) -> Prelude {
         let mut prelude = Prelude {
             members: "uint off, zero, items; __global uint *sink;".to_owned(),
@@ -87,11 +87,12 @@ clscope->items = get_global_size(0) * get_global_size(1) * get_global_size(2);\n
             let _ = writeln!(
                 prelude.functions,
                 "__attribute__((always_inline))
-__global char *clscope_move{unit}_{bit}(clscope_state *state, uint size, __global char *address) {{
-    uint at = address - state->start{bit}, is_off = state->off >> {bit} & 1;
+__global char *clscope_move{unit}_{bit}(clscope_state *clscope, uint size, __global char *address) {{
+    uint at = address - clscope->start{bit}, is_off = {};
     {}
-    return state->start{bit} + at;
+    return clscope->start{bit} + at;
 }}",
+                self.is_off(1 << bit),
                 moved.statements(*bit)
             );
             let _ = writeln!(
@@ -107,11 +108,10 @@ clscope->next{bit} = (get_global_id(2) * get_global_size(1) + get_global_id(1)) 
     /// What comes before a condition that a switch holds. Two brackets close it.
     pub fn open_condition(&self, site: SiteId) -> Option<String> {
         // A pinned condition is still evaluated, so that the work on it stays.
-        let pinned = self.pins.get(&site).map(|&Pin { switches, way }| match way {
-            true => format!("(!!{} | !!(", is_off(switches)),
-            false => format!("(!{} & !!(", is_off(switches)),
-        });
-        pinned.or_else(|| Some(format!("(!{} && (", is_off(*self.loop_conditions.get(&site)?))))
+        self.pins.get(&site).map(|&Pin { switches, way }| match way {
+            true => format!("(!!{} | !!(", self.is_off(switches)),
+            false => format!("(!{} & !!(", self.is_off(switches)),
+        })
     }
 }
 
@@ -121,13 +121,9 @@ impl Printer<'_> {
         let (switches, unit) = (self.instruments.switches?, self.unit);
         let mask = Some(switches.of_part[part]).filter(|&mask| mask != 0)?;
         // The brackets are doubled, or a cast before them would make them a vector.
-        let or_else = |stand_in: String| Some([format!("((!{} ?", is_off(mask)), format!(": {stand_in}))")]);
+        let or_else = |stand_in: String| Some([format!("((!{} ?", switches.is_off(mask)), format!(": {stand_in}))")]);
         match &self.plan.parts[part].kind {
-            &PartKind::Loop { index, .. } => {
-                let is_by_condition =
-                    self.plan.loops[index].site.is_some_and(|site| switches.loop_conditions.contains_key(&site));
-                (!is_by_condition).then(|| [format!("if (!{}) {{", is_off(mask)), "}".to_owned()])
-            }
+            PartKind::Loop { .. } => Some([format!("if (!{}) {{", switches.is_off(mask)), "}".to_owned()]),
             PartKind::Call { result: CallResult::Nothing, .. } => or_else("(void)0".to_owned()),
             PartKind::Call { result: CallResult::Number, .. } => or_else("(uchar)clscope->zero".to_owned()),
             PartKind::Call { result: CallResult::Pointer, .. } => or_else("0".to_owned()),

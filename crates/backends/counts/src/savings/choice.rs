@@ -158,7 +158,7 @@ impl Chooser<'_> {
 
     fn obstacle(&self, candidate: &Candidate) -> Option<String> {
         let has_labels =
-            |&id: &PartId| matches!(self.estimate.plan.parts[id].kind, PartKind::Loop { has_labels: true, .. });
+            |&id: &PartId| matches!(self.estimate.plan.parts[id].kind, PartKind::Loop { has_labels: true });
         candidate.parts.iter().any(has_labels).then(|| "A `goto` or a `case` leads into it or out of it.".to_owned())
     }
 

@@ -44,6 +44,7 @@ impl Parser<'_> {
         let (callee, frame, region) = (self.code.tokens[at].text.clone(), self.code.frame(at), self.latest_region);
         self.edit(self.next - 1, Change::Argument { is_first: arguments.is_empty() });
         self.plan.calls.extend((!self.is_unevaluated).then(|| Call { frame, region, callee: callee.clone() }));
+        self.plan.barriers += usize::from(self.links.with_barriers.contains(&callee));
         for (place, Argument { value, .. }) in arguments.iter().enumerate() {
             if value.kind.is_address() || self.scopes.holds_pointers(value.kind) {
                 self.links.pass(&callee, place, *value);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::items::{self, Item};
 use super::scopes::Signature;
@@ -19,6 +19,8 @@ pub struct Links {
     parameters: FxHashMap<(Arc<str>, usize), Vec<Value>>,
     /// For each function's name, the memory that its result points to.
     results: FxHashMap<Arc<str>, Cell>,
+    /// The functions that have been seen to reach a barrier.
+    pub with_barriers: FxHashSet<Arc<str>>,
     /// The variables that all sources share.
     pub externals: FxHashMap<Arc<str>, Cell>,
 }
@@ -76,6 +78,9 @@ impl<'a> Parser<'a> {
         }
 
         let (is_kernel, is_first) = (name == &*self.plan.functions[0].name, is_empty);
+        if is_kernel {
+            self.edit(header.start, Change::KernelAttributes);
+        }
         self.drop_promises(header.start..open, is_kernel);
         self.drop_promises(close + 1..header.end, is_kernel);
         if is_first {
@@ -145,7 +150,9 @@ impl<'a> Parser<'a> {
             self.edit(first, Change::BeginKernel);
         }
         self.edit(first, Change::Count(entry));
+        let barriers = self.plan.barriers;
         let (_, steps) = self.apart(Self::block)?;
+        self.links.with_barriers.extend((self.plan.barriers > barriers).then(|| name.clone()));
         self.next = close;
         let end = self.current_region();
         if is_kernel {

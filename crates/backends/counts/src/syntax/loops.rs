@@ -32,7 +32,7 @@ impl Parser<'_> {
             self.steps.extend(steps);
             return Ok(jumps);
         }
-        let kind = PartKind::Loop { index, has_labels: jumps.has_cases || self.function.labels > labels };
+        let kind = PartKind::Loop { has_labels: jumps.has_cases || self.function.labels > labels };
         if let Some(part) = self.add_part(kind, lengths, start..self.next, self.code.text(keyword).to_owned()) {
             self.plan.parts[part].first = frame;
             self.steps.push(Step::Part(part, steps));

@@ -195,7 +195,8 @@ impl<'a> Launch<'a> {
     pub fn cycles_per_ns(&self, rest: Duration) -> Result<f64, Problem> {
         std::thread::sleep(rest);
         self.spin(1_000_000)?;
-        let words = self.memory.cuda.read(self.spin_output, 16)?;
+        let mut words = [0; 16];
+        self.memory.cuda.read(self.spin_output, &mut words)?;
         let word = |index: usize| u64::from_le_bytes(words.as_chunks().0[index]) as f64;
         Ok(word(0) / word(1))
     }

@@ -39,10 +39,9 @@ impl Cuda {
         self.check(unsafe { self.cuMemcpyHtoD_v2(target, bytes.as_ptr(), bytes.len()) })
     }
 
-    pub(super) fn read(&self, source: Address, size: usize) -> Result<Vec<u8>, Problem> {
-        let mut bytes = vec![0; size];
+    pub(super) fn read(&self, source: Address, bytes: &mut [u8]) -> Result<(), Problem> {
         // SAFETY: as in `write`.
-        self.check(unsafe { self.cuMemcpyDtoH_v2(bytes.as_mut_ptr(), source, size) }).map(|()| bytes)
+        self.check(unsafe { self.cuMemcpyDtoH_v2(bytes.as_mut_ptr(), source, bytes.len()) })
     }
 }
 
@@ -89,11 +88,11 @@ impl<'a> Memory<'a> {
         self.evicting.iter().try_for_each(|&start| copy(start, start + HALF as u64, HALF))
     }
 
-    pub fn outputs(&self) -> Result<Vec<Vec<u8>>, Problem> {
-        let output = |object: &Object| {
+    /// Reads what every object holds into `outputs`, which have their sizes.
+    pub fn read_into(&self, outputs: &mut [Vec<u8>]) -> Result<(), Problem> {
+        self.objects.iter().zip(outputs).try_for_each(|(object, output)| {
             object.array.iter().try_for_each(|array| array.copy_to(self.cuda, object.address))?;
-            self.cuda.read(object.address, object.size)
-        };
-        self.objects.iter().map(output).collect()
+            self.cuda.read(object.address, &mut output[..object.size])
+        })
     }
 }

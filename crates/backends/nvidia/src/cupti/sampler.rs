@@ -14,6 +14,10 @@ use crate::ffi;
 const REASON_PREFIX: &str = "smsp__pcsamp_warps_issue_stalled_";
 const REASON_LENGTH: usize = 128;
 const ADDRESSES_AT_ONCE: usize = 4096;
+/// Room for several rounds' samples. CUPTI's own choice is 512 MB, which is slow to set up and to free.
+const HARDWARE_BYTES: u64 = 64 << 20;
+/// CUPTI's threads would sleep for 100 ms at a time, and sampling cannot end while they do.
+const WORKERS_SLEEP_MS: u64 = 2;
 
 /// `CUpti_PCSamplingData`
 #[repr(C)]
@@ -102,8 +106,10 @@ impl<'a> Sampler<'a> {
     /// Enables sampling of each multiprocessor once in `2^period` cycles. Only modules that are loaded later are seen.
     pub fn enable(cupti: &'a Cupti, context: Handle, period: u32) -> Result<Self, Problem> {
         const PERIOD: u32 = 1;
+        const HARDWARE_BUFFER_SIZE: u32 = 4;
         const START_AND_STOP: u32 = 6;
         const BUFFER: u32 = 8;
+        const WORKERS_SLEEP: u32 = 9;
         let mut count = 0_usize;
         // SAFETY: the fields are each function's, and the lists are as long as said.
         unsafe {
@@ -122,13 +128,20 @@ impl<'a> Sampler<'a> {
             let reasons = numbers.into_iter().zip(pointers).filter_map(reason).collect();
 
             let buffers = [(); 2].map(|()| new_buffer(count, cupti.version));
-            let settings = [(PERIOD, period.into()), (START_AND_STOP, 1), (BUFFER, buffers[0] as u64)];
-            let mut settings = settings.map(|(kind, value)| Setting { kind, status: 0, value: [value, 0, 0] });
-            cupti.call(
-                "cuptiPCSamplingSetConfigurationAttribute",
-                Fields(context, settings.len(), settings.as_mut_ptr(), ()),
-                0,
-            )?;
+            let set = |settings: &[(u32, u64)]| {
+                let setting = |&(kind, value)| Setting { kind, status: 0, value: [value, 0, 0] };
+                let mut settings = Vec::from_iter(settings.iter().map(setting));
+                let fields = Fields(context, settings.len(), settings.as_mut_ptr(), ());
+                cupti.call("cuptiPCSamplingSetConfigurationAttribute", fields, 0).map(drop)
+            };
+            set(&[
+                (PERIOD, period.into()),
+                (START_AND_STOP, 1),
+                (BUFFER, buffers[0] as u64),
+                (HARDWARE_BUFFER_SIZE, HARDWARE_BYTES),
+            ])?;
+            // Early releases lack this one, and are only slower without it.
+            _ = set(&[(WORKERS_SLEEP, WORKERS_SLEEP_MS)]);
             Ok(Self { cupti, context, reasons, buffers, samples: BTreeMap::new(), dropped: 0 })
         }
     }
