@@ -1,13 +1,12 @@
 #!/usr/bin/env python3
-"""Judges measured savings on the first OpenCL device: how many real kernels get them, and whether real fixes bear them out."""
+"""Judges savings on the first OpenCL device: how many real kernels get them, and whether real fixes bear them out."""
 
 import argparse
-import os
-import sys
+import json
+import subprocess
 from collections import Counter
 from pathlib import Path
 
-import fixes
 from workloads import Bench, Checks, Json
 
 COVERED = 0.8
@@ -57,32 +56,30 @@ def coverage(programs: dict[str, list[Json]], checks: Checks) -> None:
 
 
 def real_fixes(bench: Bench, path: str | None, checks: Checks) -> None:
-    command = [bench.python, fixes.__file__, *filter(None, [path])]
-    name = Path(path).stem if path else "fixes"
-    kernels = {kernel["name"]: kernel for kernel in bench.lines(name, ["--lines=counts"], command)}
-    queue, cases = fixes.load(path)
-    for fix in cases:
-        kernel, gain = kernels[fix.kernel], fixes.gain(queue, fix)
-        lines = {line["line"] for line in kernel["lines"] if fix.line in line["text"]}
-        found = [it for it in kernel["savings"] if it["what"] == fix.what and it["first_line"] in lines]
+    run, gains = ([*bench.script("fixes"), mode, *filter(None, [path])] for mode in ("run", "gains"))
+    kernels = {it["name"]: it for it in bench.lines(Path(path or "fixes").stem, ["--lines=counts"], run)}
+    for fix in map(json.loads, subprocess.check_output(gains).splitlines()):
+        kernel, gain, name = kernels[fix["kernel"]], fix["gain"], f"{fix['kernel']}, {fix['what']}"
         # An edit mends all that its line has of the kind.
+        lines = {line["line"] for line in kernel["lines"] if fix["line"] in line["text"]}
+        found = [it for it in kernel["savings"] if it["what"] == fix["what"] and it["first_line"] in lines]
         if not (measured := [it for it in found if it["share"] is not None]):
-            checks.check(False, f"{fix.kernel}, {fix.what}: gained {gain:.1%}. {[it['reason'] for it in found]}")
+            # Silence is right where there is nothing to gain.
+            checks.check(gain <= 0, f"{name}: gained {gain:.1%}. {[it['reason'] for it in found]}")
             continue
         share, error = (sum(it[key] for it in measured) for key in ("share", "error"))
         is_bound, is_near = gain <= share + error, abs(max(gain, 0) - share) <= NEAR
-        shown = f"{share:.1%} ± {error:.1%}{'' if fix.removes else ' at most'}"
-        checks.check(is_bound and (is_near or not fix.removes), f"{fix.kernel}, {fix.what}: {shown}; gained {gain:.1%}")
+        shown = f"{share:.1%} ± {error:.1%}{'' if fix['removes'] else ' at most'}"
+        checks.check(is_bound and (is_near or not fix["removes"]), f"{name}: {shown}; gained {gain:.1%}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     Bench.add_options(parser)
     parser.add_argument("--only", choices=["coverage", "fixes"])
-    parser.add_argument("--fixes", help="a file like fixes.py, with other kernels")
+    parser.add_argument("--fixes", help="a file like tests/programs/fixes.py, with other kernels")
     options = parser.parse_args()
     bench, checks = Bench.of(options), Checks()
-    os.environ["PYTHONPATH"] = os.pathsep.join([*sys.path[:1], os.environ.get("PYTHONPATH", "")])
     is_gpu = bench.device()["type"] == "gpu"
     if options.only != "fixes":
         programs = {

@@ -41,7 +41,7 @@ pub fn call_tree(page: &mut Page, times: &StackTimes) {
     for time in &times.host {
         // A function's lines are taken together, or a loop's body would fall below the least share.
         let names = time.stack.iter().rev().map(|frame| match (frame.short_function(), &frame.file) {
-            (Some(function), Some(file)) => format!("{function} ({})", file.rsplit(['/', '\\']).next().unwrap_or(file)),
+            (Some(function), Some(file)) => format!("{function} ({})", clscope_model::manifest::file_name(file)),
             _ => frame.label(),
         });
         names.fold(&mut root, |branch, name| {

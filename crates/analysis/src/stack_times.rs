@@ -173,7 +173,7 @@ impl HostTime {
     pub fn hotspot(&self) -> clscope_model::profile::Hotspot {
         let names = self.stack.first().map(|frame| {
             let path = if frame.module.is_empty() { frame.file.as_deref().unwrap_or_default() } else { &frame.module };
-            let within = path.rsplit(['/', '\\']).next().unwrap_or_default();
+            let within = clscope_model::manifest::file_name(path);
             vec![within.to_owned(), frame.short_function().unwrap_or_else(|| "(no symbol)".to_owned())]
         });
         clscope_model::profile::Hotspot { part: self.part, stack: names.unwrap_or_default(), cpu_ns: self.cpu_ns }

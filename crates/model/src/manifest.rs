@@ -95,7 +95,8 @@ pub struct Site {
     pub address: u64,
 }
 
-fn name(path: &str) -> &str {
+/// The last part of a path, from any system.
+pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
@@ -125,10 +126,10 @@ impl Site {
     /// The site as one frame of a stack: its function, with its line if it has one.
     pub fn label(&self) -> String {
         match (self.short_function(), &self.file, self.line) {
-            (Some(function), Some(file), Some(line)) => format!("{function} ({}:{line})", name(file)),
-            (None, Some(file), Some(line)) => format!("{}:{line}", name(file)),
+            (Some(function), Some(file), Some(line)) => format!("{function} ({}:{line})", file_name(file)),
+            (None, Some(file), Some(line)) => format!("{}:{line}", file_name(file)),
             (Some(function), ..) => function,
-            (None, ..) => format!("[{}]", name(&self.module)),
+            (None, ..) => format!("[{}]", file_name(&self.module)),
         }
     }
 }
@@ -136,11 +137,11 @@ impl Site {
 impl std::fmt::Display for Site {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match (&self.file, self.line, &self.short_function()) {
-            (Some(file), Some(line), _) => write!(out, "{}:{line}", name(file)),
+            (Some(file), Some(line), _) => write!(out, "{}:{line}", file_name(file)),
             (.., Some(function)) if self.module.is_empty() => out.write_str(function),
-            (.., Some(function)) => write!(out, "{function} in {}", name(&self.module)),
-            _ if self.address == 0 => out.write_str(name(&self.module)),
-            _ => write!(out, "{}+{:#x}", name(&self.module), self.address),
+            (.., Some(function)) => write!(out, "{function} in {}", file_name(&self.module)),
+            _ if self.address == 0 => out.write_str(file_name(&self.module)),
+            _ => write!(out, "{}+{:#x}", file_name(&self.module), self.address),
         }
     }
 }

@@ -17,6 +17,8 @@ use crate::replays::{LineOrder, Replays, is_mishap};
 /// A kernel that takes less of its device's time than this gets no savings, if its lines are had in another way. It takes
 /// several builds to measure them.
 const WORTH_EXPERIMENTS: f64 = 0.01;
+/// Nor does one whose dispatches are briefer than this. They are mostly their launch, which no part can save.
+const BRIEFEST_NS: u64 = 10_000;
 
 /// What is to be measured of one kernel, and what has been.
 struct Wanted<'a> {
@@ -49,7 +51,8 @@ pub fn complete(
     for launched in &gathered.kernels {
         let Some(place) = place_of(launched, with_savings, replays, profile) else { continue };
         let lines = &mut profile.kernels[place];
-        let is_hot = launched.total_ns as f64 >= WORTH_EXPERIMENTS * device_ns[&launched.device];
+        let is_hot = launched.total_ns as f64 >= WORTH_EXPERIMENTS * device_ns[&launched.device]
+            && launched.total_ns >= BRIEFEST_NS.saturating_mul(launched.dispatches);
         if lines.method.is_some() && !is_hot {
             lines.problems.push(too_minor());
             continue;
@@ -106,7 +109,7 @@ fn place_of(launched: &Launched, with_savings: bool, replays: &Replays<'_>, prof
 }
 
 fn too_minor() -> Problem {
-    let message = "A kernel with under 1% of its device's time has no savings.";
+    let message = "A kernel with under 1% of its device's time, or under 10 µs a dispatch, has no savings.";
     Problem::note(Code::NoSavings, message, "--lines=counts measures them for every kernel.")
 }
 

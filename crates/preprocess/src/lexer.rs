@@ -22,12 +22,14 @@ pub fn lex(text: &str, file: u32, symbols: &mut Symbols) -> Result<Lexed, Limit>
     while at < text.len() {
         let rest = &text[at..];
         if let Some(length) = blank_length(rest) {
-            // A lone carriage return ends a line for compilers, though it is not counted as one.
             if rest.starts_with(['\n', '\r']) {
                 lexed.directives.extend(directive.take().map(|start| start..lexed.lexemes.len()));
                 starts_line = true;
             }
-            line += rest[..length].bytes().filter(|&byte| byte == b'\n').count() as u32;
+            // A lone carriage return ends a line too.
+            let ends_line =
+                |&(at, byte): &(usize, u8)| byte == b'\n' || byte == b'\r' && !rest[at..].starts_with("\r\n");
+            line += rest[..length].bytes().enumerate().filter(ends_line).count() as u32;
             (at, spaced) = (at + length, true);
             continue;
         }

@@ -80,7 +80,7 @@ pub struct Token {
     pub text: Arc<str>,
     /// An index into [`Unit::files`].
     pub file: u32,
-    /// The line from 1, counting line feeds, whatever `#line` says.
+    /// The line from 1, whatever `#line` says.
     pub line: u32,
 }
 

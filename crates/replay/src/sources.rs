@@ -137,9 +137,10 @@ impl Marked {
     pub fn new(replayable: &Replayable) -> Self {
         let (mut recipe, mut headers, mut files) = (replayable.recipe.clone(), replayable.headers.clone(), Vec::new());
         let mut mark = |name: String, text: &mut Arc<str>| {
-            let known = files.iter().position(|file: &SourceFile| file.name == name && file.text == *text);
+            let new = SourceFile::new(name, text.clone());
+            let known = files.iter().position(|file: &SourceFile| file.name == new.name && file.text == new.text);
             let file = known.unwrap_or_else(|| {
-                files.push(SourceFile::new(name, text.clone()));
+                files.push(new);
                 files.len() - 1
             });
             *text = marked(text, file).into();

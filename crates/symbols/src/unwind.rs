@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::ops::Range;
 
+use clscope_format::stack::MOST_FRAMES;
 use clscope_model::host_samples::Location;
 use framehop::{
     CacheNative, ExplicitModuleSectionInfo, FrameAddress, MayAllocateDuringUnwind, Module, UnwindRegsNative,
@@ -11,8 +12,6 @@ use framehop::{
 use memmap2::Mmap;
 use object::{Object, ObjectSection, ObjectSegment};
 use rustc_hash::FxHashMap;
-
-const MOST_FRAMES: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Registers {

@@ -122,6 +122,11 @@ fn a_source_saved_on_windows_has_the_same_lines() {
 }
 
 #[test]
+fn lone_carriage_returns_end_lines() {
+    assert_counts_are_as_noted(&of_source(&CONTROL.replace('\n', "\r")).1);
+}
+
+#[test]
 fn each_form_of_access_has_its_stride() {
     let (_, kernel) = of_source(
         "typedef struct { int a, b, c, d; } Four;

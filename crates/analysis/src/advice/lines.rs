@@ -17,8 +17,8 @@ pub fn findings(scale: Scale, report: &Report) -> Vec<Finding> {
 
 fn finding(fault: Fault, row: &KernelRow, scale: Scale) -> Option<Finding> {
     let mut lines: Vec<_> = row.avoidable.iter().filter(|line| line.fault == fault).collect();
-    // An estimate is not added to a measurement.
-    let is_measured = lines.iter().any(|line| line.is_measured);
+    // An estimate is not added to a measurement, and speaks only where those find too little.
+    let is_measured = lines.iter().filter(|line| line.is_measured).map(|line| line.share).sum::<f64>() >= WORTH_MENDING;
     lines.retain(|line| line.is_measured == is_measured);
     lines.sort_by(|a, b| b.share.total_cmp(&a.share));
     let share = lines.iter().map(|line| line.share).sum::<f64>().min(1.0);

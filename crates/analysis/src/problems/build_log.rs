@@ -98,7 +98,7 @@ impl Complaint {
 
 /// Whether this is a name that drivers make up for the source, rather than that of a header.
 fn is_own_source(file: &str) -> bool {
-    let name = file.rsplit(['/', '\\']).next().unwrap_or(file);
+    let name = clscope_model::manifest::file_name(file);
     matches!(name, "<kernel>" | "<source>" | "<stdin>" | "input.cl" | "CompileSource")
         || name.starts_with("tempfile")
         || name.starts_with("OCL") && name.ends_with(".cl")

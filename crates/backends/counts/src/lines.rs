@@ -28,7 +28,9 @@ pub fn fill(
     let mut costs = BTreeMap::<(usize, Frame), f64>::new();
     // Each line's cost, and then how much of it each fault accounts for.
     let mut avoidable = BTreeMap::<Frame, (f64, [f64; FAULTS.len()])>::new();
-    for cost in estimate.costs() {
+    let mut each = estimate.costs();
+    experiments.into_iter().for_each(|experiments| experiments.fit_waits(&mut each));
+    for cost in each {
         *costs.entry((plan.regions[cost.region].function, cost.frame)).or_default() += cost.ns;
         let (whole, parts) = avoidable.entry(cost.frame).or_default();
         *whole += cost.ns;

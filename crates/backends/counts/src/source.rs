@@ -39,9 +39,10 @@ impl Sources {
     pub fn add(&mut self, mut unit: Unit) {
         let mut numbers = Vec::new();
         for file in &unit.files {
+            let file = SourceFile::new(file.name.clone(), file.text.clone());
             let known = self.files.iter().position(|known| known.name == file.name && known.text == file.text);
             numbers.push(known.unwrap_or(self.files.len()) as u32);
-            self.files.extend(known.is_none().then(|| SourceFile::new(file.name.clone(), file.text.clone())));
+            self.files.extend(known.is_none().then_some(file));
         }
         unit.tokens.iter_mut().for_each(|token| token.file = numbers[token.file as usize]);
         self.units.push(unit);

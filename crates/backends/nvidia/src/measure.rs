@@ -19,10 +19,11 @@ use crate::{METHOD, cannot_sample, line_info};
 pub const DEVICE_UUID: u32 = 0x106A;
 /// A round of launches runs the kernel for about this long.
 const ROUND_NS: u64 = 10_000_000;
-const MOST_LAUNCHES_IN_ROUND: u64 = 500;
+const MOST_LAUNCHES_IN_ROUND: u64 = 200;
 /// The number of samples that the period is chosen to give in a round.
 const SAMPLES_IN_ROUND: u64 = 400_000;
-const ENOUGH_SAMPLES: u64 = 100_000;
+/// With this many, a share is good to a third of a point.
+const ENOUGH_SAMPLES: u64 = 30_000;
 const LONGEST_SAMPLING: Duration = Duration::from_secs(2);
 const REST_NS: std::ops::RangeInclusive<u64> = 3_000_000..=50_000_000;
 /// The allowed sampling periods, as powers of two. With a shorter one, samples are dropped.

@@ -96,7 +96,7 @@ impl<'a, S: Sink> Tracks<'a, S> {
         let name = process.map_or("Run".to_owned(), |process| {
             let launcher = &self.trace.launchers[process.launcher];
             let command = if process.command.is_empty() { &launcher.manifest.command } else { &process.command };
-            let program = command.first().and_then(|path| path.rsplit(['/', '\\']).next()).unwrap_or("Process");
+            let program = command.first().map_or("Process", |path| clscope_model::manifest::file_name(path));
             let real_pid =
                 if u64::from(pid) == process.pid { String::new() } else { format!(" (pid {})", process.pid) };
             let place = process.rank.map(|rank| format!(", rank {rank} on {}", launcher.manifest.host));

@@ -67,14 +67,13 @@ pub struct Experimented {
 }
 
 impl KernelLines {
-    /// Adds the savings. What coalescing was measured to save takes the place of what it was estimated to.
+    /// Adds the savings. What coalescing was measured to save takes the place of what it was estimated to, and other
+    /// savings limit the estimates that remain.
     pub fn set_savings(&mut self, savings: Vec<Saving>, experimented: Option<Experimented>) {
         let coalesced =
             || savings.iter().filter(|saving| saving.what == SavingKind::Coalesced && saving.share.is_some());
-        let is_measured = |known: &Avoidable| {
-            coalesced().any(|it| it.file == known.file && (it.first_line..=it.last_line).contains(&known.line))
-        };
-        self.avoidable.retain(|known| known.fault != Fault::Uncoalesced || !is_measured(known));
+        self.avoidable.retain(|known| known.fault != Fault::Uncoalesced || !coalesced().any(|it| it.holds(known)));
+        savings.iter().filter(|saving| saving.what == SavingKind::Loop).for_each(|saving| self.limit_estimates(saving));
         self.avoidable.extend(coalesced().map(|saving| Avoidable {
             fault: Fault::Uncoalesced,
             file: saving.file.clone(),
@@ -83,5 +82,44 @@ impl KernelLines {
             is_measured: true,
         }));
         (self.savings, self.experimented) = (savings, experimented);
+    }
+
+    /// No fault in a loop can cost more than the loop saves.
+    fn limit_estimates(&mut self, saving: &Saving) {
+        let Some(most) = saving.share.zip(saving.error).map(|(share, error)| share + error) else { return };
+        for fault in [Fault::Uncoalesced, Fault::Divergence, Fault::Doubles] {
+            let inside = Vec::from_iter(self.avoidable.iter_mut().filter(|it| it.fault == fault && saving.holds(it)));
+            let sum: f64 = inside.iter().map(|it| it.share).sum();
+            inside.into_iter().filter(|_| sum > most).for_each(|it| it.share *= most / sum);
+        }
+    }
+}
+
+impl Saving {
+    fn holds(&self, avoidable: &Avoidable) -> bool {
+        self.file == avoidable.file && (self.first_line..=self.last_line).contains(&avoidable.line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn savings_replace_and_limit_estimates() {
+        let saving = |what: &str, first_line: u32, last_line: u32, share: f64| {
+            let fields = json!({"what": what, "file": "k", "first_line": first_line, "last_line": last_line, "text": "",
+                "count": 1, "share": share, "error": 0.0, "is_slower": false, "is_needless": false, "overlaps": []});
+            serde_json::from_value(fields).unwrap()
+        };
+        let estimate = |fault, line| Avoidable { fault, file: "k".to_owned(), line, share: 0.5, is_measured: false };
+        let avoidable =
+            vec![estimate(Fault::Uncoalesced, 2), estimate(Fault::Divergence, 5), estimate(Fault::Doubles, 9)];
+        let mut kernel = KernelLines { avoidable, ..KernelLines::default() };
+        kernel.set_savings(vec![saving("coalesced", 1, 2, 0.75), saving("loop", 4, 6, 0.25)], None);
+        let found = Vec::from_iter(kernel.avoidable.iter().map(|it| (it.line, it.share, it.is_measured)));
+        assert_eq!(found, [(5, 0.25, false), (9, 0.5, false), (1, 0.75, true)]);
     }
 }

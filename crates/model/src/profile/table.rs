@@ -14,6 +14,8 @@ pub struct SourceFile {
 
 impl SourceFile {
     pub fn new(name: String, text: Arc<str>) -> Self {
+        // Compilers take a lone carriage return for the end of a line.
+        let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text };
         Self { name, outline: Outline::of(&text), text }
     }
 }

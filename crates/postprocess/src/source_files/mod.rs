@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use clscope_model::counters::Counters;
-use clscope_model::manifest::Manifest;
+use clscope_model::manifest::{Manifest, file_name};
 use clscope_model::profile::{Avoidable, KernelLines, Part, Profile, read_header, source_name};
 use clscope_model::{KernelId, Run};
 use clscope_symbols::OwnCode;
@@ -56,7 +56,7 @@ impl<'a> SourceFiles<'a> {
                 && let Some((&kernel, (file, line))) = by_display_name.get(kernel).zip(leaf.rsplit_once(':'))
                 && let Some((path, line)) = line.parse().ok().and_then(|line| self.origin(kernel, file, line))
             {
-                *leaf = format!("{}:{line}", path.rsplit(['/', '\\']).next().unwrap_or_default());
+                *leaf = format!("{}:{line}", file_name(&path));
             }
         }
     }

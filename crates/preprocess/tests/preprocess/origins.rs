@@ -31,7 +31,7 @@ fn odd_text_gives_the_same_tokens_and_lines() {
     for text in [
         plain.into(),
         plain.replace('\n', "\r\n"),
-        plain.replace("/* note", "/* no\rte").replace("hidden", "hidden\r\r"),
+        plain.replace("note\n */", "note\r */").replace("hidden\n", "hidden\r"),
         plain.replace("note", "caf\u{fffd} é don't"),
         plain.replace(' ', "\t\x0c"),
         plain.replace("\\\n", "\\ \t\r\n"),

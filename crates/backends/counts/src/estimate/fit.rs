@@ -4,6 +4,8 @@
 
 use clscope_model::profile::{Frame, SavingKind};
 
+use super::Cost;
+
 /// The part of the estimate's excess over a saving that is put down to hidden work, and so is kept.
 const HIDDEN: f64 = 0.4;
 /// Each fit disturbs the others, less and less.
@@ -41,6 +43,19 @@ impl Measured {
     }
 }
 
+/// Scales the waits of some accesses, by their places in `costs`, to what they were measured to save if cached.
+pub fn fit_waits(costs: &mut [Cost], waits: &[usize], [least, most]: [f64; 2]) {
+    let now = waits.iter().map(|&at| costs[at].ns).sum::<f64>() / costs.iter().map(|cost| cost.ns).sum::<f64>();
+    let factor = factor_from(now, if now > most { most + HIDDEN * (now - most) } else { now.max(least) });
+    waits.iter().for_each(|&at| costs[at].ns *= factor);
+}
+
+/// What some costs must be multiplied by, for their share to go from one value to another.
+fn factor_from(now: f64, target: f64) -> f64 {
+    let target = target.clamp(1e-4, 0.995);
+    if (1e-9..1.0 - 1e-9).contains(&now) { target / now * (1.0 - now) / (1.0 - target) } else { 1.0 }
+}
+
 pub fn fit(costs: &mut [Stacked], measured: &[Measured]) {
     let share = |costs: &[Stacked], is_inside: &[bool]| {
         let inside: f64 =
@@ -55,18 +70,40 @@ pub fn fit(costs: &mut [Stacked], measured: &[Measured]) {
     for _ in 0..SWEEPS {
         for (measured, target, estimated, is_inside) in &aims {
             let now = share(costs, is_inside);
-            // One that was not too high at first may rise or fall with the others, as far as its saving allows.
-            let target =
-                if target < estimated { now.clamp(measured.share[0], *target) } else { now.max(measured.share[0]) };
-            let target = target.clamp(1e-4, 0.995);
-            if (1e-9..1.0 - 1e-9).contains(&now) && (measured.share[0] > now || target < now) {
-                let factor = target / now * (1.0 - now) / (1.0 - target);
-                costs
-                    .iter_mut()
-                    .zip(is_inside)
-                    .filter(|(_, is_inside)| **is_inside)
-                    .for_each(|(cost, _)| cost.1 *= factor);
+            // One that was not too high at first may rise with the others' fits.
+            let most = if target < estimated { *target } else { 1.0 };
+            if !(measured.share[0]..=most).contains(&now) {
+                let factor = factor_from(now, now.min(most).max(measured.share[0]));
+                let inside = costs.iter_mut().zip(is_inside).filter(|(_, is_inside)| **is_inside);
+                inside.for_each(|(cost, _)| cost.1 *= factor);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_loop_costs_at_least_its_saving_and_not_much_more() {
+        let frame = |line| Frame { file: 0, line };
+        let saving = |line, share| Measured {
+            kind: SavingKind::Loop,
+            first: frame(line),
+            last: frame(line),
+            has_callee: false,
+            share,
+        };
+        let shares = |measured: &[Measured]| {
+            // The second line's cost is in a function that it calls.
+            let mut costs = [(vec![frame(1)], 10.0), (vec![frame(9), frame(2)], 80.0), (vec![frame(3)], 10.0)];
+            fit(&mut costs, measured);
+            let total: f64 = costs.iter().map(|(_, ns)| ns).sum();
+            costs.map(|(_, ns)| (100.0 * ns / total).round())
+        };
+        assert_eq!(shares(&[saving(1, [0.55, 0.55])]), [55.0, 40.0, 5.0]);
+        assert_eq!(shares(&[saving(2, [0.3, 0.3])]), [25.0, 50.0, 25.0]);
+        assert_eq!(shares(&[saving(1, [0.0, 0.9]), saving(2, [0.3, 0.9])]), [10.0, 80.0, 10.0]);
     }
 }

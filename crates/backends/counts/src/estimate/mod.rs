@@ -49,6 +49,11 @@ impl Estimate<'_> {
         self.costs_for(self.counts)
     }
 
+    /// The place of an access's wait among the costs.
+    pub fn wait_of(&self, access: usize) -> usize {
+        self.plan.operations.len() + 2 * access + 1
+    }
+
     /// The costs that other counts would have, at the same prices.
     pub fn costs_for(&self, counts: &[u64]) -> Vec<Cost> {
         let weights = if self.is_cpu { &self.weights.without_vectors() } else { self.weights };

@@ -41,7 +41,7 @@ impl Totals {
 }
 
 pub fn prelude(plan: &Plan, barriers: Barriers, unit: usize) -> Prelude {
-    let tally = if barriers == Barriers::Trusted { "uint" } else { "volatile uint" };
+    let tally = if barriers == Barriers::Trusted { "int" } else { "volatile int" };
     let (regions, loops) = (plan.regions.len(), plan.loops.len().max(1));
     let functions = format!(
         "void clscope_add{unit}(volatile __global uint *total, uint count) {{
@@ -51,8 +51,9 @@ void clscope_enter{unit}(clscope_state *state, uint loop, uint body) {{
     state->most[loop] = max(state->most[loop], state->counts[body] - state->entered_at[loop]);
     state->entered_at[loop] = state->counts[body];
 }}
-int clscope_tally{unit}({tally} *count, int is_true) {{
-    *count += is_true;
+int clscope_tally{unit}(uint *count, int is_true) {{
+    {tally} seen = is_true;
+    *count += seen;
     return is_true;
 }}
 "

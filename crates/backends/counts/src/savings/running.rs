@@ -91,7 +91,7 @@ impl Experiments<'_> {
         Some(batches.remove(urgent))
     }
 
-    fn is_access(&self, index: usize) -> bool {
+    pub(super) fn is_access(&self, index: usize) -> bool {
         matches!(self.all[index].candidate.kind, SavingKind::Coalesced | SavingKind::Cached)
     }
 

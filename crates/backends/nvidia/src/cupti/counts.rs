@@ -5,7 +5,7 @@ use std::ptr::null;
 
 use clscope_model::Problem;
 
-use super::{Cupti, Version};
+use super::{Cupti, Fields, Version};
 use crate::attribute::{At, Counts};
 use crate::cuda::{Cuda, Handle};
 use crate::ffi;
@@ -86,7 +86,13 @@ impl Cupti {
             let asked = Extent { context, records: 0, values_each: 0, output: () };
             let Extent { records: count, values_each, .. } =
                 self.call("cuptiSassMetricsGetDataProperties", asked, 0)?;
+            // Another process may be waiting for the GPU's profiler. If this fails, it is freed when this one ends.
+            let release = || {
+                _ = self.call("cuptiSassMetricsDisable", Fields(context, 0_usize, (), ()), 0);
+                _ = self.call("cuptiSassMetricsUnsetConfig", cuda.device as u32, 4);
+            };
             if count == 0 {
+                release();
                 return Ok(Vec::new());
             }
             let mut values = vec![vec![[0_u64; 2]; values_each]; count];
@@ -111,7 +117,9 @@ impl Cupti {
                 let seen = Counts { instructions: sum(0), lanes: sum(1), sectors: sum(2), ideal_sectors: sum(3) };
                 At { function: ffi::text(record.function), offset: record.offset.into(), seen }
             };
-            Ok(records.iter().zip(&values).map(counted).collect())
+            let counts = records.iter().zip(&values).map(counted).collect();
+            release();
+            Ok(counts)
         }
     }
 }

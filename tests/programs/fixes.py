@@ -1,8 +1,10 @@
-"""Slow kernels, each with the edit that its owner would make. `savings.py` holds the savings against their real gains.
+"""Slow kernels, each with the edit that its owner would make. 
 
-Run as a program, it launches the slow ones. An argument names another file that has a function `fixes`.
+`fixes.py run` launches the slow ones, and `fixes.py gains` prints what each edit gains. A further argument names another
+file that has a function `fixes`.
 """
 
+import json
 import runpy
 import statistics
 import sys
@@ -155,15 +157,19 @@ def fixes(scale: int) -> list[Fix]:
     ]
 
 
-def load(path: str | None) -> tuple[cl.CommandQueue, list[Fix]]:
-    """A queue on the first device, and the fixes for it."""
+def main(mode: str, path: str | None = None) -> None:
     device = cl.get_platforms()[0].get_devices()[0]
     queue = cl.CommandQueue(cl.Context([device]), properties=cl.command_queue_properties.PROFILING_ENABLE)
-    return queue, (runpy.run_path(path)["fixes"] if path else fixes)(1 if device.type & cl.device_type.CPU else 16)
+    cases = (runpy.run_path(path)["fixes"] if path else fixes)(1 if device.type & cl.device_type.CPU else 16)
+    for fix in cases:
+        if mode == "gains":
+            facts = {key: getattr(fix, key) for key in ("kernel", "what", "line", "removes")}
+            print(json.dumps(facts | {"gain": gain(queue, fix)}))
+        else:
+            launch = Launch(queue, fix, is_edited=False)
+            launch.time()
+            launch.time()
 
 
 if __name__ == "__main__":
-    queue, slow = load(sys.argv[1] if sys.argv[1:] else None)
-    for launch in (Launch(queue, fix, is_edited=False) for fix in slow):
-        launch.time()
-        launch.time()
+    main(*sys.argv[1:])
