@@ -88,7 +88,9 @@ def main() -> None:
             "layers": bench.script("layers", 256 if is_gpu else 8),
             "motion": bench.script("motion", *((2048, 3) if is_gpu else (256, 3))),
         }
-        coverage({name: bench.lines(f"{name}-counted", ["--lines=counts"], it) for name, it in programs.items()}, checks)
+        coverage(
+            {name: bench.lines(f"{name}-counted", ["--lines=counts"], it) for name, it in programs.items()}, checks
+        )
     if options.only != "coverage":
         real_fixes(bench, options.fixes, checks)
     checks.exit()

@@ -1,4 +1,4 @@
-"""Slow kernels, each with the edit that its owner would make. 
+"""Slow kernels, each with the edit that its owner would make.
 
 `fixes.py run` launches the slow ones, and `fixes.py gains` prints what each edit gains. A further argument names another
 file that has a function `fixes`.
@@ -46,10 +46,14 @@ class Fix:
 class Launch:
     def __init__(self, queue: cl.CommandQueue, fix: Fix, *, is_edited: bool) -> None:
         self.queue, self.fix = queue, fix
-        self.kernel = cl.Kernel(cl.Program(queue.context, fix.edited() if is_edited else fix.source).build(), fix.kernel)
+        self.kernel = cl.Kernel(
+            cl.Program(queue.context, fix.edited() if is_edited else fix.source).build(), fix.kernel
+        )
         self.inputs = [fix.relaid.get(at, given) if is_edited else given for at, given in enumerate(fix.arguments)]
         self.arguments = [
-            cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=given) if isinstance(given, np.ndarray) else given
+            cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=given)
+            if isinstance(given, np.ndarray)
+            else given
             for given in self.inputs
         ]
 
@@ -69,7 +73,9 @@ def gain(queue: cl.CommandQueue, fix: Fix, rounds: int = 11) -> float:
     """The share of the kernel's time that the edit saves, from runs in turn."""
     before, after = (Launch(queue, fix, is_edited=is_edited) for is_edited in (False, True))
     expected = before.output()
-    np.testing.assert_allclose(fix.as_before(after.output()), expected, 1e-2, 1e-3 * np.abs(expected).max(), err_msg=fix.kernel)
+    np.testing.assert_allclose(
+        fix.as_before(after.output()), expected, 1e-2, 1e-3 * np.abs(expected).max(), err_msg=fix.kernel
+    )
     return 1 - statistics.median(after.time() / before.time() for _ in range(rounds))
 
 

@@ -55,6 +55,11 @@ pub trait Backend: Sync {
         None
     }
 
+    /// Environment variables that a replay gets, unless the program had them.
+    fn replay_variables(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
     /// Whether the hardware behind its line costs and counters serves only one process at a time.
     fn is_exclusive(&self) -> bool {
         false

@@ -11,6 +11,7 @@ use clscope_model::{Problem, Progress};
 use clscope_os::Environment;
 use clscope_worker::{Ended, Failure, Worker};
 
+use crate::backends;
 use crate::jobs::{Replay, Task};
 
 /// The least time limit, which is enough for a slow compiler.
@@ -87,6 +88,9 @@ impl Setup {
         let (mut environment, folder) = (self.environment.clone(), self.folder.clone());
         if self.uses_captures_loader {
             environment.use_loader(capture.loader.as_deref());
+        }
+        for &(name, value) in backends::all().flat_map(|backend| backend.replay_variables()) {
+            environment.set(name, environment.get(name).unwrap_or(value.as_ref()).to_owned());
         }
         let worker = Worker { environment, folder, time_limit: self.time_limit.unwrap_or(suited) };
         let (kernel, job) = (capture.kernel.clone(), Replay { task, turns: turns.map(Into::into) });

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::counts::of_source;
 
 const ITEMS: u32 = 4096;
-const HELPERS: u32 = 3;
+/// GPUs' compilers inline them all, and take minutes if there are many.
+const HELPERS: u32 = 2;
 
 /// A statement. Each works on the one variable `x`, and conditions test some of its bits.
 enum Statement {
@@ -47,7 +48,7 @@ impl Generator {
 
     fn block(&mut self, open: String, context: Context, close: &str) -> Vec<Node> {
         self.lines.push(open);
-        let count = if context.depth == 0 { 6 } else { 1 + self.below(3) };
+        let count = if context.depth == 0 { 3 } else { 1 + self.below(2) };
         let nodes = (0..count).map(|_| self.node(Context { depth: context.depth + 1, ..context })).collect();
         self.lines.push(close.to_owned());
         nodes
@@ -145,7 +146,7 @@ impl Interpreter<'_> {
 
 #[test]
 fn random_kernels_count_as_an_interpreter_does() {
-    let seeds = std::env::var("CLSCOPE_TEST_KERNELS").map_or(3, |count| count.parse().unwrap());
+    let seeds = std::env::var("CLSCOPE_TEST_KERNELS").map_or(4, |count| count.parse().unwrap());
     for seed in 0..seeds {
         let mut generator = Generator { random: fastrand::Rng::with_seed(seed), lines: Vec::new() };
         let context = |function| Context { depth: 0, function, may_break: false, may_continue: false };
@@ -158,7 +159,7 @@ fn random_kernels_count_as_an_interpreter_does() {
 
         let mut interpreter = Interpreter { helpers: &helpers, counts: BTreeMap::new() };
         (0..ITEMS).for_each(|item| _ = interpreter.run(&kernel, &mut item.wrapping_mul(2654435761)));
-        assert!(interpreter.counts.len() >= 6);
+        assert!(interpreter.counts.len() >= 3);
 
         let source = generator.lines.join("\n");
         let (_lab, counted) = of_source(&source);

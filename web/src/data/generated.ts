@@ -37,7 +37,7 @@ export type Answers = {
 
 export type Argument = unknown;
 
-export type Avoidable = { fault: Fault; file: string; line: number; share: number };
+export type Avoidable = { fault: Fault; file: string; line: number; share: number; is_measured?: boolean };
 
 export type Basis =
   | { basis: "measured" }
@@ -252,6 +252,8 @@ export type Evidence = { what: string } & (
   | { bytes_per_second: number }
 );
 
+export type Experimented = { dispatch: number; replay_ns: number };
+
 export type FailedCallRow = { name: string; result: number; error: string; count: number };
 
 export type Fault = "uncoalesced" | "divergence" | "doubles";
@@ -399,6 +401,8 @@ export type KernelLines = {
   samples: number;
   work?: Work | null;
   avoidable?: Array<Avoidable>;
+  savings: Array<Saving>;
+  experimented?: Experimented | null;
   lines: Array<Line>;
   loops: Array<Region>;
   functions: Array<Region>;
@@ -798,6 +802,26 @@ export type RunRow = {
   sampled_stacks: boolean;
   imported: Coverage | null;
 };
+
+export type Saving = {
+  what: SavingKind;
+  file: string;
+  first_line: number;
+  last_line: number;
+  text: string;
+  count: number;
+  share: number | null;
+  error: number | null;
+  time_ns: number | null;
+  is_slower: boolean;
+  reason: string | null;
+  is_needless: boolean;
+  overlaps: Array<SavingOverlap>;
+};
+
+export type SavingKind = "loop" | "call" | "atomics" | "coalesced" | "cached";
+
+export type SavingOverlap = { with: number; share: number };
 
 export type Search = { labels: Array<number>; troubled: boolean; past: [number, number] | null; backwards: boolean };
 

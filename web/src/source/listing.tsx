@@ -62,13 +62,11 @@ export function Listing({ file, lines, hottest, bases, savings = [], current, li
       </td>
       <td class="code">
         {code[index]}
-        {[...savingRemarks(savings, line), ...remarks(line)]
-          .slice(0, 3)
-          .map(({ brief, full }) => (
-            <span key={full} class="remark" title={full}>
-              {brief}
-            </span>
-          ))}
+        {[...savingRemarks(savings, line), ...remarks(line)].slice(0, 3).map(({ brief, full }) => (
+          <span key={full} class="remark" title={full}>
+            {brief}
+          </span>
+        ))}
       </td>
     </tr>
   );

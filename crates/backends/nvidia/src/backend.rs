@@ -53,6 +53,11 @@ impl Backend for Nvidia {
         Some(counters::of_compiler)
     }
 
+    /// A context sets up eight channels to the GPU, one process at a time. A replay has one queue.
+    fn replay_variables(&self) -> &'static [(&'static str, &'static str)] {
+        &[("CUDA_DEVICE_MAX_CONNECTIONS", "1")]
+    }
+
     fn is_exclusive(&self) -> bool {
         true
     }
