@@ -163,7 +163,7 @@ def fixes(scale: int) -> list[Fix]:
     ]
 
 
-def main(mode: str, path: str | None = None) -> None:
+def main(mode: str, path: str = "") -> None:
     device = cl.get_platforms()[0].get_devices()[0]
     queue = cl.CommandQueue(cl.Context([device]), properties=cl.command_queue_properties.PROFILING_ENABLE)
     cases = (runpy.run_path(path)["fixes"] if path else fixes)(1 if device.type & cl.device_type.CPU else 16)
