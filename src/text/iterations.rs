@@ -24,7 +24,7 @@ pub fn headline(report: &Report) -> Option<String> {
         (count_of(iterations.commands_in_each(), "command"), count_of(iterations.count, "iteration"));
     let source = if iterations.is_undisturbed { " where not timed" } else { "" };
     let [median, p95] = [iterations.median_ns, iterations.p95_ns].map(time);
-    // Untimed iterations still ran on profiled queues, so they do not tell the time without clscope.
+    // An untimed iteration differs too little from one without clscope to need both.
     let differs =
         !iterations.is_undisturbed && figures.alone_ns.unmarked().is_some_and(|ns| ns != iterations.median_ns);
     let alone = differs.then(|| format!("; {} without clscope", phrase(&figures.alone_ns, time)));

@@ -155,11 +155,10 @@ fn headline(page: &mut Page, report: &Report) {
         page.styled(
             style::DIM,
             &match (cost.slowdown.basis().is_known(), &report.limit) {
-                // The stretches that it is measured against still ran on queues with profiling on.
-                (true, _) if overhead.slowdown_measured => {
-                    format!("clscope made the steady state slower by at least {slower}; what profiled queues cost is unknown.")
+                (true, _) if overhead.slowdown_is_lower_bound => {
+                    format!("clscope made the steady state slower by at least {slower}; queues were profiled all through, at a cost that is unknown.")
                 }
-                (true, _) if overhead.added_ns > 0 => format!("clscope made the steady state slower by {slower}."),
+                (true, _) if overhead.added_ns > 0 || overhead.slowdown_measured => format!("clscope made the steady state slower by {slower}."),
                 (true, _) => {
                     format!("clscope's own cost is estimated at {ns}, and slowed the steady state by {slower}.")
                 }
@@ -281,9 +280,12 @@ impl Sections<'_> {
         self.section("API calls", columns, &report.calls, |row| {
             [
                 row.name.to_owned(),
-                count(row.count),
+                match row.repeats {
+                    0 => count(row.count),
+                    repeats => format!("{} (+{} only counted)", count(row.count), count(repeats)),
+                },
                 time(row.total_ns),
-                time(row.total_ns.map(|ns| ns / row.count)),
+                time(row.total_ns.and_then(|ns| ns.checked_div(row.count))),
                 time(row.max_ns),
             ]
         });

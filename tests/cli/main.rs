@@ -11,6 +11,7 @@ mod amd_files;
 mod any_driver;
 mod caches;
 mod causes;
+mod cells;
 mod clusters;
 mod counter_gaps;
 mod damage;

@@ -4,18 +4,20 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Lab, Recorded, TRACE, assert_contains, number, program};
+use crate::support::{Lab, Recorded, TRACE, assert_contains, mock, number, program};
 
 fn record_steps<'a>(lab: &'a Lab, options: &[&str], arguments: [&str; 3]) -> Recorded<'a> {
     lab.record_unnoticed_with(options, &[&[program("stepping")], &arguments[..]].concat())
 }
 
-/// Rewrites a JSON file of the trace's launcher, which need not exist.
-fn edit(lab: &Lab, name: &str, change: impl FnOnce(&mut Value)) {
-    let file = lab.trace_files("manifest.json")[0].with_file_name(name);
-    let mut json = fs::read(&file).map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
-    change(&mut json);
-    fs::write(file, json.to_string()).unwrap();
+/// Stores a calibration: the price of an event on the host, and that of stamping it on the device.
+fn set_prices(lab: &Lab, run: &Recorded<'_>, [event_ns, stamped_ns]: [f64; 2]) {
+    let [name, platform, driver] = ["name", "platform", "driver"].map(|key| &run.report["devices"][0][key]);
+    let prices = json!({
+        "enqueue_ns": 0, "enqueue_with_event_ns": event_ns, "flushed_ns": 0, "reading_ns": 0, "stamped_ns": stamped_ns
+    });
+    let all = json!([{ "device": name, "platform": platform, "driver": driver, "prices": prices }]);
+    fs::write(lab.trace_files("manifest.json")[0].with_file_name("calibration.json"), all.to_string()).unwrap();
 }
 
 #[test]
@@ -79,15 +81,50 @@ fn a_budget_times_whole_iterations_and_marks_the_totals() {
 }
 
 #[test]
+fn where_a_driver_allows_it_queues_are_not_profiled_between_bursts() {
+    let script = format!("OPENCL_LAYERS={}:$OPENCL_LAYERS exec \"$@\"", mock("switchable", &[]));
+    for threads in ["1", "4"] {
+        let (lab, command) = (Lab::new(), ["sh", "-c", &script, "sh", program("repeating"), "3000", threads]);
+        let run = lab.record_unnoticed_with(&["--overhead", "0.1"], &command);
+        assert_eq!(run.problem("untimed-commands"), None);
+        if threads == "1" {
+            let unprofiled = fs::read_to_string(lab.path("unprofiled")).unwrap();
+            assert_eq!(unprofiled, run.rows("kernels")[0]["untimed"].to_string());
+            assert_eq!(run.report["overhead"]["slowdown_is_lower_bound"], false);
+        }
+    }
+}
+
+#[test]
+fn the_programs_own_events_are_priced_if_only_clscope_asked_for_their_times() {
+    let lab = Lab::new();
+    let run = lab.record(&[program("repeating"), "2000", "1"]);
+    set_prices(&lab, &run, [0.0, 0.0]);
+    let free = lab.clscope(&["report", TRACE, "--json"]).json()["overhead"]["slowdown"].as_f64();
+    set_prices(&lab, &run, [1e8, 0.0]);
+    assert!(lab.clscope(&["report", TRACE, "--json"]).json()["overhead"]["slowdown"].as_f64() > free);
+}
+
+#[test]
+fn where_stamping_fills_the_commands_it_is_priced_and_idle_time_is_unknown() {
+    let lab = Lab::new();
+    let run = record_steps(&lab, &[], ["5000", "1", "0"]);
+    set_prices(&lab, &run, [1e8, 1e8]);
+    let report = lab.clscope(&["report", TRACE, "--json"]).json();
+    let (iterations, slowdown) = (&report["iterations"], report["overhead"]["slowdown"].as_f64().unwrap());
+    let typical = |key: &str| number(&iterations["typical"][key]) as f64;
+    let steady_ns = (number(&iterations["end_ns"]) - number(&iterations["steady_from_ns"])) as f64;
+    let typical_share = typical("total_ns") * (5000 - number(&iterations["warm_up"])) as f64 / steady_ns;
+    assert!((1.0 - 1.0 / slowdown - typical_share.min(0.9)).abs() < 0.01, "{slowdown}, {iterations}");
+    let fits = typical("kernels_ns") + typical("transfers_ns") <= iterations["alone_ns"].as_f64().unwrap_or(0.0) * 1.1;
+    assert_eq!(iterations["idle_share"].is_null(), !fits, "{iterations}");
+}
+
+#[test]
 fn a_costly_driver_draws_a_warning_and_its_cost_is_not_idle_time() {
     let lab = Lab::new();
     let run = record_steps(&lab, &[], ["100", "1", "3000"]);
-    let device = &run.report["devices"][0];
-    let prices = json!({ "enqueue_ns": 0, "enqueue_with_event_ns": 1e8, "flushed_ns": 0, "reading_ns": 0 });
-    edit(&lab, "calibration.json", |all| {
-        let [name, platform, driver] = ["name", "platform", "driver"].map(|key| &device[key]);
-        *all = json!([{ "device": name, "platform": platform, "driver": driver, "prices": prices }]);
-    });
+    set_prices(&lab, &run, [1e8, 0.0]);
     let priced = lab.clscope(&["report", TRACE, "--json"]).json();
     assert!(priced["overhead"]["slowdown"].as_f64().unwrap() > 1.1 && priced["overhead"]["calibrated"] == true);
     assert!(number(&priced["idle"]["total_ns"]) + 100_000_000 < number(&run.report["idle"]["total_ns"]));

@@ -6,7 +6,7 @@
 use clscope_format::api::{Function, param};
 
 use crate::dispatch_table::{DispatchTable, MAX_TABLES, TABLES};
-use crate::intercept;
+use crate::{intercept, repeats};
 
 /// Picks the integer type that the C ABI passes in the same way as a parameter of this width.
 pub struct Width<const BYTES: usize>;
@@ -74,7 +74,22 @@ macro_rules! define_hooks {
                     // SAFETY: a hook is handed out only once its table leads to a function of this type.
                     unsafe {
                         let next = std::mem::transmute::<usize, Next>(table.next(Function::$name));
-                        let forward = |_args: &[u64]| next($(Word::narrow(_args[param::$name::$param])),*).widen();
+                        let forward = |_args: &[u64]| {
+                            let returned = next($(Word::narrow(_args[param::$name::$param])),*).widen();
+                            if const { repeats::outdates_arguments(Function::$name) } {
+                                repeats::forget_arguments();
+                            }
+                            returned
+                        };
+                        if const { repeats::concerns(Function::$name) }
+                            && let Some(returned) = repeats::pass_on(Function::$name, &[$($param.widen()),*], forward)
+                        {
+                            if returned != 0 {
+                                let (args, copy) = (&[$($param.widen()),*], &mut [$($param.widen()),*]);
+                                intercept::intercept_any(Function::$name, table, args, copy, &move |_| returned);
+                            }
+                            return Word::narrow(returned);
+                        }
                         if const { intercept::is_plain(Function::$name) }
                             && let Some(returned) = intercept::intercept_plain::<{ Function::$name as usize }>(&[$($param.widen()),*], forward)
                         {

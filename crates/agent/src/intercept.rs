@@ -1,6 +1,6 @@
 //! The life of one intercepted call.
 
-use clscope_format::api::{Function, MAX_PARAMS, cl, param};
+use clscope_format::api::{Function, MAX_PARAMS, Role, cl, param};
 use clscope_format::control::{Mode, Sampling};
 use clscope_format::record::Tag;
 
@@ -11,8 +11,8 @@ use crate::log::Log;
 use crate::process::{contain, stop_panics};
 use crate::stacks::Pick;
 use crate::thread::Thread;
-use crate::timing::{self, Plan, forced_profiling};
-use crate::{arguments, capture, describe, extensions, injection, lines, os, stacks};
+use crate::timing::{self, Plan, Switch, forced_profiling};
+use crate::{arguments, capture, describe, extensions, injection, lines, os, repeats, stacks};
 
 /// Storage for outputs that the program did not ask for and the trace needs.
 #[derive(Default)]
@@ -139,6 +139,10 @@ pub unsafe fn intercept<const F: usize>(
         return returned;
     };
 
+    if function.spec().role == Role::Wait || F == ANY && function.spec().role == Role::Lifetime {
+        repeats::flush(thread);
+    }
+
     let mut spares = Spares::default();
     // SAFETY: passed on to the caller.
     let mut call = unsafe { Call::new(function, thread, dispatch, args, forwarded) };
@@ -166,6 +170,9 @@ pub unsafe fn intercept<const F: usize>(
         log.count_lost_call();
     }
     let plan = Plan::of(&call.copy(), log, recorded);
+    let may_switch = matches!(function.spec().role, Role::Enqueue(_)) && log.overhead_budget().is_some();
+    let (plan, switch) =
+        may_switch.then(|| contain(|| Switch::enter(&call.copy(), plan))).flatten().unwrap_or((plan, None));
     // SAFETY: the spares are declared first.
     unsafe { spares.lend(&mut call, plan == Plan::Time) };
     let callback = contain(|| Callback::wrap(&mut call.copy())).flatten();
@@ -189,6 +196,7 @@ pub unsafe fn intercept<const F: usize>(
     };
     let answer = built.or_else(|| contain(answer_instead).flatten());
     let returned = answer.map_or_else(|| next(call.all_forwarded()), |status| u64::from(status as u32));
+    switch.into_iter().for_each(Switch::leave);
     // SAFETY: it is the call's result.
     unsafe { call.take_result(returned) };
     let changed = match function {

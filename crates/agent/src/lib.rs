@@ -29,6 +29,7 @@ mod markers;
 mod memory;
 mod os;
 mod process;
+mod repeats;
 mod stacks;
 mod thread;
 mod timing;

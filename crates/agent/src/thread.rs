@@ -12,9 +12,9 @@ use clscope_format::wire::Encoder;
 use crate::driver::Owed;
 use crate::lines::OwnTimer;
 use crate::log::{Log, Writer};
-use crate::os;
 use crate::process::{Process, contain};
 use crate::timing::Queue;
+use crate::{os, repeats};
 
 pub struct Thread {
     /// Whether a hook is running. Any hook reached meanwhile is the same call one level down, or
@@ -27,6 +27,7 @@ pub struct Thread {
     /// How many of the program's ranges are open.
     pub ranges: Cell<u64>,
     pub timer: OwnTimer,
+    pub repeats: repeats::Pending,
     log: Cell<Option<&'static Log>>,
     writer: UnsafeCell<ManuallyDrop<Writer>>,
     writer_use: Cell<Use>,
@@ -49,6 +50,7 @@ thread_local! {
             last_queue: Cell::new(None),
             ranges: Cell::new(0),
             timer: OwnTimer::new(),
+            repeats: repeats::Pending::new(),
             log: Cell::new(None),
             writer: UnsafeCell::new(ManuallyDrop::new(Writer::new())),
             writer_use: Cell::new(Use::Free),
@@ -148,6 +150,7 @@ impl Thread {
         self.last_queue.set(None);
         self.ranges.set(0);
         self.timer.forget();
+        self.repeats.forget();
         self.log.set(None);
         self.owed.forget();
         self.forget_parents_writer();
@@ -165,6 +168,7 @@ impl Thread {
 extern "C" fn retire(_: *mut c_void) {
     Thread::enter(|thread| {
         thread.timer.retire();
+        repeats::flush(thread);
         thread.owed.forget();
         if let Some(log) = thread.log.take() {
             thread.with_writer(|writer| writer.retire(log));

@@ -129,6 +129,10 @@ pub enum Topic {
     PythonSample = 27,
     /// A [`crate::stack::Reference::pick`], how many like calls came after it and got no stack, and nothing.
     Remainder = 28,
+    /// A function's number, how many calls to it changed nothing and were left out of the log, and nothing.
+    Repeats = 29,
+    /// A queue has to keep its forced profiling between the bursts of `--overhead`. Nothing, nothing, and nothing.
+    AlwaysProfiled = 30,
 }
 
 /// What came of building a program again with a line-table option.
@@ -139,7 +143,7 @@ pub enum LineTables {
 }
 
 impl Topic {
-    const ALL: [Self; 29] = [
+    const ALL: [Self; 31] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -169,6 +173,8 @@ impl Topic {
         Self::PythonCode,
         Self::PythonSample,
         Self::Remainder,
+        Self::Repeats,
+        Self::AlwaysProfiled,
     ];
 }
 

@@ -107,7 +107,7 @@ impl<'a> Indexer<'a> {
             stack_commands(for_spans, &mut self.labels, run, self.sink)
         });
         let queues = queues.into_iter().enumerate().filter_map(|(queue, spans)| {
-            let ((device, stack), clscope_model::Queue { process, number, out_of_order }) =
+            let ((device, stack), clscope_model::Queue { process, number, out_of_order, .. }) =
                 (spans?, &run.queues[queue]);
             let device = run.devices[device].label.clone();
             Some((

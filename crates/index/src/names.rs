@@ -61,7 +61,7 @@ impl Names {
             queues: self
                 .queues
                 .into_iter()
-                .map(|(process, number)| Queue { process, number, out_of_order: false })
+                .map(|(process, number)| Queue { process, number, out_of_order: false, is_profiled: false })
                 .collect(),
             builds: self.builds.into_iter().map(build).collect(),
             kernels: self.kernels.into_iter().map(|name| Kernel { name, build: None }).collect(),

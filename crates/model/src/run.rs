@@ -82,6 +82,8 @@ pub struct Process {
     pub lacks_timers: bool,
     /// The time that its threads spent on taking stacks.
     pub stacks_ns: u64,
+    /// Whether a queue kept its forced profiling between the bursts of `--overhead`.
+    pub is_always_profiled: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
@@ -179,6 +181,8 @@ pub struct Queue {
     /// Numbers the queues of one process, from 1.
     pub number: u64,
     pub out_of_order: bool,
+    /// Whether the program itself asked for profiling.
+    pub is_profiled: bool,
 }
 
 /// The kind of input that a program was made from.

@@ -35,13 +35,17 @@ impl ReplayDevice {
             events.iter_mut().try_for_each(|event| kernel.enqueue_one_item(Some(event))).or_problem("launching")?;
             let with_event_ns = each_ns(began);
             let began = finish().map(|()| Instant::now())?;
+            let mut stamped_ns = None;
             for event in events {
-                (cl::PROFILING_COMMAND_QUEUED..=cl::PROFILING_COMMAND_END)
-                    .for_each(|time| _ = event::get_event_profiling_info(event, time));
+                let time = |at| event::get_event_profiling_info(event, cl::PROFILING_COMMAND_QUEUED + at as u32);
+                if let [_, _, Ok(start), Ok(end)] = std::array::from_fn(time) {
+                    let ns = end.to_ulong().saturating_sub(start.to_ulong());
+                    stamped_ns = Some(ns.min(stamped_ns.unwrap_or(ns)));
+                }
                 // SAFETY: the reference is ours.
                 unsafe { event::release_event(event) }.or_problem("releasing an event")?;
             }
-            Ok([plain_ns, with_event_ns, flushed_ns, each_ns(began)])
+            Ok([plain_ns, with_event_ns, flushed_ns, each_ns(began), stamped_ns.unwrap_or(0) as f64])
         };
         // The first launch may compile the kernel.
         round()?;

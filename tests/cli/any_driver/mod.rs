@@ -2,6 +2,7 @@
 
 pub mod advice;
 mod builds;
+mod bursts;
 pub mod captures;
 mod commands;
 pub mod counters;

@@ -10,23 +10,30 @@ use clscope_format::clock::Clock;
 
 use super::launch_sampling::{KINDS, Kind};
 use crate::process::lock;
+use crate::repeats;
 
-/// The most that timing a command has been seen to cost. A burst is charged at this price, or its length if that is less.
+/// The most that timing a command has been seen to cost.
 const COMMAND_NS: u64 = 25_000;
-/// The part of a budget that recording calls, and profiling queues, may take of a loop of short launches.
-const FIXED_SHARE: f64 = 0.08;
+/// The part of a budget that recording calls may take of a loop of short launches.
+const FIXED_SHARE: f64 = 0.07;
 const LEAST_COMMANDS: u64 = 64;
 const MOST_COMMANDS: u64 = 1 << 14;
 /// A burst goes on for this many iterations after its first.
 const ROUNDS: u64 = 4;
+/// From this many commands on, half as many rounds will do. Many short bursts sample a run better than a few long ones.
+const MANY_COMMANDS: u64 = 192;
 /// A burst begins up to this many commands late. Begun by the clock alone, most would begin in a long iteration.
 const MOST_DELAY: u64 = 256;
+/// Between bursts, the clock is read for one command in this many.
+const CLOCK_EVERY: u64 = 16;
 /// So many of each kind of command are always timed, so that every kind has a time.
 const FIRST_TIMED: u8 = 3;
 
 pub struct Bursts {
     /// When the next burst begins, by the system's clock.
     next_ns: AtomicU64,
+    /// About how many commands have come since the last burst. Threads may race on it, which only shifts a burst.
+    resting_commands: AtomicU64,
     /// By kind, how many have been timed outside a burst.
     timed_alone: [AtomicU8; KINDS],
     burst: Mutex<Burst>,
@@ -35,11 +42,15 @@ pub struct Bursts {
 #[derive(Default)]
 struct Burst {
     start_ns: u64,
+    /// When the last burst ended, and the time for each command from then until this one.
+    previous_end_ns: u64,
+    resting_pace_ns: u64,
     commands: u64,
     /// Those that are not among the first of their kind, and so are no part of start-up.
     charged: u64,
-    /// How many more commands go by before it begins.
+    /// How many more commands go by before it begins, and how many have.
     delay: u64,
+    delayed: u64,
     /// The count of commands when the latest new kind came, and when that or the newest kernel did.
     commands_at_new_kind: u64,
     commands_at_news: u64,
@@ -51,7 +62,8 @@ struct Burst {
 
 impl Default for Bursts {
     fn default() -> Self {
-        Self { next_ns: AtomicU64::new(0), timed_alone: [const { AtomicU8::new(0) }; _], burst: Mutex::default() }
+        let (next_ns, resting_commands, burst) = Default::default();
+        Self { next_ns, resting_commands, timed_alone: [const { AtomicU8::new(0) }; _], burst }
     }
 }
 
@@ -59,30 +71,40 @@ impl Bursts {
     /// `budget` is the slowdown that is allowed, as a share.
     #[inline(never)]
     pub fn is_timed(&self, kind: Kind, is_kernel: bool, budget: f32) -> bool {
-        self.is_timed_at(Clock::System.ticks(), kind, is_kernel, budget.into())
+        self.is_timed_at(|| Clock::System.ticks(), kind, is_kernel, budget.into())
     }
 
-    fn is_timed_at(&self, now_ns: u64, kind: Kind, is_kernel: bool, budget: f64) -> bool {
+    fn is_timed_at(&self, now_ns: impl FnOnce() -> u64, kind: Kind, is_kernel: bool, budget: f64) -> bool {
         let timed = &self.timed_alone[usize::from(kind)];
         let is_early = timed.load(Relaxed) < FIRST_TIMED && timed.fetch_add(1, Relaxed) < FIRST_TIMED;
-        if now_ns < self.next_ns.load(Relaxed) {
+        let rested = self.resting_commands.load(Relaxed);
+        let now_ns = rested.is_multiple_of(CLOCK_EVERY).then(now_ns);
+        let Some(now_ns) = now_ns.filter(|&ns| ns >= self.next_ns.load(Relaxed)) else {
+            self.resting_commands.store(rested + 1, Relaxed);
             return is_early;
-        }
+        };
         let mut burst = lock(&self.burst);
         if burst.delay > 0 {
-            burst.delay -= 1;
+            (burst.delay, burst.delayed) = (burst.delay - 1, burst.delayed + 1);
             return is_early;
+        }
+        if burst.commands == 0 {
+            let rest_ns = now_ns.saturating_sub(burst.previous_end_ns);
+            let commands = self.resting_commands.swap(0, Relaxed) + std::mem::take(&mut burst.delayed);
+            burst.resting_pace_ns = rest_ns.checked_div(commands).unwrap_or(0);
+            repeats::set_counting(false);
         }
         burst.add(now_ns, kind, is_kernel);
         burst.charged += u64::from(!is_early);
         if burst.is_over() {
             let (length_ns, share) = (now_ns.saturating_sub(burst.start_ns), (budget - FIXED_SHARE).max(budget / 5.0));
-            let cost_ns = (burst.charged * COMMAND_NS).min(length_ns);
+            let cost_ns = burst.cost_ns(length_ns);
             let period_ns = cost_ns + (cost_ns as f64 / share) as u64;
             self.next_ns.store(burst.start_ns.saturating_add(period_ns), Relaxed);
             // The clock's low digits serve as chance.
             burst.delay = if period_ns > length_ns { now_ns / 7 % MOST_DELAY.min(burst.commands) } else { 0 };
-            (burst.commands, burst.charged) = (0, 0);
+            (burst.commands, burst.charged, burst.previous_end_ns) = (0, 0, now_ns);
+            repeats::set_counting(period_ns > length_ns);
         }
         true
     }
@@ -107,11 +129,22 @@ impl Burst {
         }
     }
 
+    /// How much longer it took than as many commands before it. The program may have idled then, so there is a floor.
+    fn cost_ns(&self, length_ns: u64) -> u64 {
+        let most_ns = (self.charged * COMMAND_NS).min(length_ns);
+        if self.charged < self.commands - self.commands / 4 {
+            // It met the start-up. A whole rest now would leave the loop's beginning out of the sample.
+            return most_ns / 4;
+        }
+        length_ns.saturating_sub(self.commands.saturating_mul(self.resting_pace_ns)).clamp(most_ns / 2, most_ns)
+    }
+
     fn is_over(&self) -> bool {
         let quiet = self.commands - self.commands_at_news;
+        let needed = if self.commands >= MANY_COMMANDS { ROUNDS / 2 } else { ROUNDS };
         let has_come_round = match self.newest_kernel {
             // A kernel that runs once, or seldom, never comes round, so the wait for it has a limit.
-            Some((_, rounds)) => rounds >= ROUNDS || quiet >= self.commands_at_new_kind.max(4 * LEAST_COMMANDS),
+            Some((_, rounds)) => rounds >= needed || quiet >= self.commands_at_new_kind.max(4 * LEAST_COMMANDS),
             None => !self.has_had_kernel,
         };
         self.commands >= MOST_COMMANDS || self.commands >= LEAST_COMMANDS && has_come_round
@@ -128,7 +161,7 @@ mod tests {
         let (bursts, mut now_ns, mut whole) = (Bursts::default(), 1, 0);
         for _ in 0..count {
             let timed = iteration.iter().filter(|&&kind| {
-                let is_timed = bursts.is_timed_at(now_ns, kind, kind >= 100, budget);
+                let is_timed = bursts.is_timed_at(|| now_ns, kind, kind >= 100, budget);
                 now_ns += plain_ns + 20_000 * u64::from(is_timed);
                 is_timed
             });
@@ -143,9 +176,26 @@ mod tests {
         for iteration in [launches, reads, vec![100]] {
             for budget in [0.1, 0.5] {
                 let (slowdown, whole) = simulate(&iteration, 300_000 / iteration.len(), 10_000, budget);
-                assert!(slowdown < 1.0 + budget - 0.07 && whole >= 15, "{iteration:?}: {slowdown}, {whole}");
+                assert!(slowdown < 1.0 + budget - 0.06 && whole >= 15, "{iteration:?}: {slowdown}, {whole}");
             }
         }
+    }
+
+    #[test]
+    fn bursts_are_spread_over_the_whole_loop_and_are_short_though_some_kernels_are_rare() {
+        let (bursts, mut now_ns, mut timed_steps) = (Bursts::default(), 1, Vec::new());
+        for step in 0..6000 {
+            let timed = (100..if step % 4 == 0 { 135 } else { 128 }).filter(|&kind| {
+                let is_timed = bursts.is_timed_at(|| now_ns, kind, true, 0.1);
+                now_ns += 8000 + 15_000 * u64::from(is_timed);
+                is_timed
+            });
+            timed_steps.extend((timed.count() >= 28).then_some(step));
+        }
+        let runs = Vec::from_iter(timed_steps.chunk_by(|step, next| step + 1 == *next));
+        let rests = Vec::from_iter(runs.windows(2).map(|pair| pair[1][0] - pair[0][0]));
+        assert!(runs.len() >= 8 && runs.iter().all(|run| run.len() <= 13), "{runs:?}");
+        assert!(rests[0] < rests[1] * 2 / 3, "{rests:?}");
     }
 
     #[test]

@@ -132,6 +132,7 @@ fn queue_created(call: &Call<'_>, forced: Option<Forced>) {
     os::unnoticed(|| {
         let probe = Probe::of(created);
         queue.renew(flags & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0, probe);
+        queue.switch.renew(call.thread, created, is_forced);
         queue
             .gives_zero_times
             .store(is_forced && probe == Probe::Callback && unprofiled_queue::gives_times(created), Relaxed);
@@ -204,6 +205,9 @@ fn property_set(call: &Call<'_>) {
     if call.args[properties] & PROFILING != 0 {
         set_forced(queue, call.args[enable] == 0);
         queue.unprofiled.fetch_and(call.args[enable] == 0, Relaxed);
+        if call.args[enable] != 0 {
+            queue.switch.hand_over();
+        }
     }
     queue.backlog().unordered |= call.args[properties] & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
 }

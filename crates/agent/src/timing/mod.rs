@@ -9,6 +9,7 @@ pub mod forced_profiling;
 mod harvest;
 pub mod launch_sampling;
 mod probe;
+mod profiling_switch;
 mod queue;
 mod sweeper;
 mod unprofiled_queue;
@@ -21,6 +22,7 @@ use clscope_format::api::{Kind, Length, Role, cl, param};
 use clscope_format::record::Untimed;
 use harvest::Reach;
 pub use probe::{Probe, count_when_over};
+pub use profiling_switch::Switch;
 pub use queue::{Queue, Queues};
 pub use sweeper::{Sweeper, take_finished};
 

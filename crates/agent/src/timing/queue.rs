@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use clscope_format::api::cl;
 
+use super::Switch;
 use super::backlog::{Backlog, Reader};
 use super::probe::{self, Probe};
 use crate::driver::{Live, Retained};
@@ -25,6 +26,7 @@ pub struct Queue {
     pub unprofiled: AtomicBool,
     /// The program's properties, if the driver was given others.
     pub original_properties: Mutex<Option<Properties>>,
+    pub switch: Switch,
     has_dependency: AtomicBool,
     calls_back: AtomicBool,
     called_back: AtomicUsize,

@@ -143,6 +143,7 @@ pub fn take_finished(thread: &Thread) {
     let queues = Process::current().queues.listed();
     queues.into_iter().for_each(|queue| _ = harvest::queue(thread, queue, Reach::Everything));
     capture::settle(thread, Patience::All);
+    crate::repeats::flush(thread);
     thread.log().into_iter().for_each(crate::stacks::log_remainders);
 }
 
@@ -162,8 +163,8 @@ extern "C-unwind" fn last_sweep() {
     }
 }
 
-/// Waits for the sweeper, but not for ever: it may be running a callback of the program's that waits for this thread.
-fn wait_briefly(done: impl Fn() -> bool) {
+/// Waits for another thread, but not for ever: it may be running a callback of the program's that waits for this one.
+pub fn wait_briefly(done: impl Fn() -> bool) {
     const LIMIT: Duration = Duration::from_millis(200);
     if !done() {
         let start = Instant::now();

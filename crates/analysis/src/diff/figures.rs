@@ -50,7 +50,8 @@ const TIMES: [(&str, OfReport); 3] = [
     ("Devices busy", |report| report.totals_figures().busy_ns),
     ("Kernel time", |report| report.totals_figures().kernel_ns),
 ];
-const CALLS: (&str, OfReport) = ("Calls", |report| report.totals_figures().calls);
+const CALLS: (&str, OfReport) =
+    ("Calls", |report| report.totals_figures().calls.map(|calls| calls + report.repeated_calls()));
 const PEAK: (&str, OfReport) = ("Peak memory", |report| report.memory_figures().peak_bytes);
 const LEAKED: (&str, OfReport) = ("Leaked memory", |report| report.memory_figures().leaked_bytes);
 const ALLOCATED: (&str, OfReport) = ("Allocated", |report| report.memory_figures().allocated_bytes);

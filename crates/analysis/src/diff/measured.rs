@@ -284,6 +284,10 @@ impl Visitor for Gatherer {
         }
     }
 
+    fn repeats(&mut self, _: usize, function: Function, count: u64, _: u64) {
+        self.calls.entry(function).or_default().timings.count += count;
+    }
+
     fn range(&mut self, range: &MarkedRange, _: &Run) {
         let ((timings, sample), ns) =
             (entry(&mut self.ranges, range.name), range.end_ns.saturating_sub(range.start_ns));

@@ -35,7 +35,8 @@ pub struct Iteration {
     pub commands: Vec<Kept>,
     pub command_count: u64,
     pub skipped: u64,
-    pub lent_events: u64,
+    /// The timed commands that would have had no event, or one with no times.
+    pub added_stamps: u64,
     pub extra_commands: u64,
     pub has_wait: bool,
     pub host: HostTimes,
@@ -65,7 +66,7 @@ impl Iteration {
         self.commands.clear();
         (self.enqueued_ns, self.started_ns, self.has_wait, self.host) =
             (enqueued_ns, started_ns, false, HostTimes::default());
-        (self.command_count, self.skipped, self.lent_events, self.extra_commands) = (0, 0, 0, 0);
+        (self.command_count, self.skipped, self.added_stamps, self.extra_commands) = (0, 0, 0, 0);
     }
 
     #[inline(always)]

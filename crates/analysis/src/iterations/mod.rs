@@ -31,7 +31,8 @@ pub struct Iterations {
     pub is_undisturbed: bool,
     /// An iteration's time, less what recording added.
     pub alone_ns: Option<u64>,
-    /// The share of an iteration in which no device works, leaving out what recording added.
+    /// The share of an iteration in which no device works, leaving out what recording added. `None` if timing has
+    /// lengthened the commands so much that they would not fit.
     pub idle_share: Option<f64>,
     /// The commands that every iteration has, those with most time first.
     pub commands: Vec<CommandRow>,
@@ -43,7 +44,7 @@ pub struct Iterations {
     /// Times of iterations from all through the steady state, in order.
     #[serde(skip)]
     pub(crate) samples: Vec<u64>,
-    /// How many commands in the steady state were timed, and for how many of those the agent lent the event.
+    /// How many commands in the steady state were timed, and how many of those only because of the agent.
     #[serde(skip)]
     pub(crate) timed_commands: (u64, u64),
     /// How many of the steady state's commands are no part of the unit.

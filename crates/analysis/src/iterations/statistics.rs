@@ -97,8 +97,8 @@ impl Statistics {
 
     #[inline(always)]
     fn add_steady(&mut self, measured: Measured, iteration: &Iteration) {
-        let (timed, lent) = &mut self.timed_commands;
-        (*timed, *lent) = (*timed + iteration.command_count - iteration.skipped, *lent + iteration.lent_events);
+        let (timed, added) = &mut self.timed_commands;
+        (*timed, *added) = (*timed + iteration.command_count - iteration.skipped, *added + iteration.added_stamps);
         self.extra_commands += iteration.extra_commands;
         let (Some(ns), timing) = (measured.duration_ns, iteration.timing()) else { return };
         if !self.is_sampled || iteration.has_wait && self.batch.count == 0 {

@@ -22,6 +22,8 @@ pub struct Tracker {
     seen: Vec<(u64, u32)>,
     /// By queue, the latest command's symbol.
     previous: Vec<Option<Symbol>>,
+    /// By queue, whether the program itself asked for profiling.
+    are_profiled: Vec<bool>,
     /// Numbers the stretches from 1; 0 before the first anchor.
     stretch: u64,
     kinds_seen: usize,
@@ -33,13 +35,14 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(unit: Unit, trace: &Trace) -> Self {
+    pub fn new(unit: Unit, trace: &Trace, run: &Run) -> Self {
         Self {
             places: unit.commands.iter().map(|&(symbol, _)| symbol).zip(0..).collect(),
             latest: (unit.commands[0].0, Some(0)),
             seen: vec![(0, 0); unit.commands.len()],
             unit,
             previous: Vec::new(),
+            are_profiled: run.queues.iter().map(|queue| queue.is_profiled).collect(),
             stretch: 0,
             kinds_seen: 0,
             current: Iteration::default(),
@@ -105,7 +108,8 @@ impl Tracker {
         self.current.add(Kept { symbol, queue: command.queue, ran: command.ran });
         self.current.extra_commands += u64::from(!self.follows_unit);
         self.current.skipped += u64::from(command.is_skipped);
-        self.current.lent_events += u64::from(!command.is_skipped && enqueue.event.is_none());
+        let is_stamped_anyway = enqueue.event.is_some() && self.are_profiled.get(command.queue) == Some(&true);
+        self.current.added_stamps += u64::from(!command.is_skipped && !is_stamped_anyway);
     }
 
     #[inline(always)]

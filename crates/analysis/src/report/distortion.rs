@@ -2,10 +2,10 @@
 
 use clscope_format::problem::Code;
 use clscope_model::calibration::Prices;
-use clscope_model::{Problem, Trace, count_of};
+use clscope_model::{Problem, Run, Trace, count_of};
 
 use super::Report;
-use crate::iterations::Iterations;
+use crate::iterations::{Iterations, Typical};
 use crate::path::Part;
 use crate::summary::STACKS_FIX;
 
@@ -14,6 +14,8 @@ const LARGE_SLOWDOWN: f64 = 1.1;
 /// Less than this share of the steady state, or this time, is lost in the noise of any run.
 const LEAST_SHARE: f64 = 0.02;
 const LEAST_NS: u64 = 20_000_000;
+/// Timed commands that take this many times an iteration's time alone no longer tell how idle the device was.
+const MOST_OVERFLOW: f64 = 1.1;
 
 /// What recording added to the steady state.
 struct Added {
@@ -39,7 +41,7 @@ impl Report {
         is_guessed && self.iterations.as_ref().map(worst_ns).is_some_and(|(ns, steady_ns)| matters(ns, steady_ns))
     }
 
-    pub(super) fn add_distortion(&mut self, trace: &Trace) {
+    pub(super) fn add_distortion(&mut self, trace: &Trace, run: &Run) {
         let calibrated = self.busiest_device().and_then(|device| trace.prices_of(device));
         let prices = calibrated.unwrap_or_else(|| Prices::usual(self.busiest_device()));
         let usage = self.usage();
@@ -48,7 +50,9 @@ impl Report {
         let stack_ns = stacks_ns as f64 / self.totals.calls.max(1) as f64;
         let Some(iterations) = &mut self.iterations else { return };
         let steady_ns = (iterations.end_ns - iterations.steady_from_ns).min(self.wall.total_ns - self.wall.paused_ns);
-        let calls_ns = usage.calls * iterations.commands_in_each() as f64 * (Prices::CALL_NS + stack_ns);
+        let command_ns =
+            usage.calls * (Prices::CALL_NS + stack_ns) + usage.repeats * Prices::REPEAT_NS + Prices::ENQUEUE_NS;
+        let calls_ns = command_ns * iterations.commands_in_each() as f64;
         let added =
             if self.overhead.is_some() { added(iterations, &prices, &usage, calls_ns, steady_ns) } else { None };
         let added_ns = added.as_ref().map_or(0.0, |added| added.total_ns / iterations.steady_count() as f64);
@@ -61,16 +65,21 @@ impl Report {
         };
         iterations.alone_ns = Some(alone_ns as u64).filter(|&ns| ns > 0);
         if let Some(typical) = &mut iterations.typical {
-            if counts || iterations.is_undisturbed {
+            let is_corrected = counts || iterations.is_undisturbed;
+            if is_corrected {
                 typical.recording_ns = typical.total_ns.saturating_sub(alone_ns as u64).min(typical.idle_ns);
                 typical.idle_ns -= typical.recording_ns;
             }
+            let fits = !is_corrected || (typical.kernels_ns + typical.transfers_ns) as f64 <= alone_ns * MOST_OVERFLOW;
             iterations.idle_share =
-                Some(typical.idle_ns as f64 / (typical.total_ns - typical.recording_ns).max(1) as f64);
+                fits.then(|| typical.idle_ns as f64 / (typical.total_ns - typical.recording_ns).max(1) as f64);
         }
         let (Some(overhead), Some(added)) = (&mut self.overhead, added) else { return };
         let slowdown = steady_ns as f64 / (steady_ns as f64 - added.total_ns).max(1.0);
         (overhead.slowdown, overhead.slowdown_measured) = (Some(slowdown.max(1.0)), added.is_measured);
+        let is_always_profiled = run.processes.iter().any(|process| process.is_always_profiled)
+            || trace.time_every().is_some() && run.queues.iter().any(|queue| !queue.is_profiled);
+        overhead.slowdown_is_lower_bound = added.is_measured && is_always_profiled;
         overhead.calibrated = calibrated.is_some() && !added.is_measured;
         if matters(added.total_ns, steady_ns) {
             overhead.added_ns = added.total_ns as u64;
@@ -93,6 +102,7 @@ impl Report {
         let flushing_ns = flushes().filter_map(|row| Some(row.total_ns?.saturating_sub(row.max_ns?))).sum();
         Usage {
             calls: each(self.totals.calls),
+            repeats: each(self.repeated_calls()),
             flushes: each(flushes().map(|row| row.count).sum()),
             flushing_ns: each(flushing_ns),
         }
@@ -123,14 +133,17 @@ fn matters(added_ns: f64, steady_ns: u64) -> bool {
 
 fn added(iterations: &Iterations, prices: &Prices, usage: &Usage, calls_ns: f64, steady_ns: u64) -> Option<Added> {
     let (commands, count) = (iterations.commands_in_each() as f64, iterations.steady_count() as f64);
-    let (timed, lent) = (iterations.timed_commands.0 as f64, iterations.timed_commands.1 as f64);
+    let (timed, stamped) = (iterations.timed_commands.0 as f64, iterations.timed_commands.1 as f64);
+    let stamped_share = stamped / timed.max(1.0);
     let measured = iterations.typical.filter(|_| iterations.is_undisturbed);
     let command_ns = match measured {
         Some(typical) => typical.total_ns.saturating_sub(iterations.median_ns) as f64 / commands,
-        None => lent / timed.max(1.0) * event_ns(prices, usage) + prices.reading_ns,
+        None => stamped_share * event_ns(prices, usage) + prices.reading_ns,
     };
     // Whatever the host does while the busiest queue works delays nothing. Other queues might have overlapped with it.
-    let idle_ns = iterations.typical.map_or(f64::MAX, |it| it.total_ns.saturating_sub(it.busiest_queue_ns) as f64);
+    // Stamping is part of the commands' times, but is not work.
+    let working_ns = |it: Typical| (it.busiest_queue_ns as f64 - prices.stamped_ns * commands * stamped_share).max(0.0);
+    let idle_ns = iterations.typical.map_or(f64::MAX, |it| (it.total_ns as f64 - working_ns(it)).max(0.0));
     let iteration_ns = (command_ns * commands + calls_ns).min(idle_ns);
     let hidden_share = 1.0 - iteration_ns / (command_ns * commands + calls_ns).max(1.0);
     let total_ns = (command_ns * timed + calls_ns * count) * if measured.is_some() { 1.0 } else { 1.0 - hidden_share };
@@ -141,12 +154,13 @@ fn added(iterations: &Iterations, prices: &Prices, usage: &Usage, calls_ns: f64,
 /// How a loop uses the driver, for each of its commands.
 struct Usage {
     calls: f64,
+    repeats: f64,
     flushes: f64,
     flushing_ns: f64,
 }
 
-/// What an event adds to the host's time for a command. In a real program, NVIDIA's driver takes up to as much again in
-/// a flush that follows, which the calibration's tiny kernel does not show. The flushes' own times do.
+/// What an event adds to the host's time for a command. While the device is busy, reading an event takes NVIDIA's driver
+/// up to as much again, which the calibration does not show. The agent reads as a queue is released, so those calls do.
 fn event_ns(prices: &Prices, usage: &Usage) -> f64 {
     let in_enqueue_ns = (prices.enqueue_with_event_ns - prices.enqueue_ns).max(0.0);
     let plain_flushes_ns = usage.flushes * (prices.flushed_ns - prices.enqueue_ns).max(0.0);

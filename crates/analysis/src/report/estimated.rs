@@ -37,6 +37,10 @@ impl Report {
         let left_out = self.transfers.iter().filter(|row| row.unestimated > 0);
         let left_out = left_out
             .map(|row| format!("left out, since none like them was timed: {}", count_of(row.unestimated, row.kind)));
+        let repeats = self.repeated_calls();
+        let repeats = (repeats > 0).then(|| {
+            format!("only counted, and not listed: {} between bursts that changed nothing", count_of(repeats, "call"))
+        });
         let (timed, totals, option) = match trace.time_every() {
             Some(every) => {
                 (format!("One launch in {} was timed", count_of(every.into(), "")), "kernels'", "--time-every")
@@ -58,7 +62,9 @@ impl Report {
             ),
             format!("Record without {option} to have them."),
         );
-        let note = note.with_evidence(crate::problems::first_few(Vec::from_iter(too_few.chain(left_out)).into_iter()));
+        let note = note.with_evidence(crate::problems::first_few(
+            Vec::from_iter(repeats.into_iter().chain(too_few).chain(left_out)).into_iter(),
+        ));
         (self.totals.estimated, self.totals.kernel_error_ns) = (true, variance.map(|variance| variance.sqrt() as u64));
 
         let wall = &mut self.wall;
@@ -76,6 +82,11 @@ impl Report {
         }
         self.advice.retain(|finding| !finding.rule.reads_gaps());
         self.add_problems([note]);
+    }
+
+    /// The calls that `--overhead` only counted.
+    pub(crate) fn repeated_calls(&self) -> u64 {
+        self.calls.iter().map(|row| row.repeats).sum()
     }
 
     pub fn has_critical_path(&self) -> bool {

@@ -22,6 +22,7 @@ const NO_TIMELINE: &str = "The imported file has no start times.";
 const NO_KERNEL_TIMES: &str = "The imported file has no kernel times.";
 const NO_PATH_WHEN_SAMPLED: &str = "With --time-every or --overhead, most launches have no times.";
 const NO_OCCUPANCY: &str = "The device has no such measure.";
+const LENGTHENED: &str = "Timing lengthens short commands: together they take longer than an iteration does alone.";
 const NONE_TIMED: &str = "None of the kernel's dispatches was timed.";
 
 macro_rules! figures {
@@ -138,8 +139,10 @@ impl Report {
 
     pub fn iteration_figures(&self, iterations: &Iterations) -> IterationFigures {
         let corrected = || self.corrected_basis(iterations);
+        let why_no_share =
+            if iterations.typical.is_some() { LENGTHENED } else { "No iteration had all its commands timed." };
         IterationFigures {
-            idle_share: corrected().of_optional(iterations.idle_share, "No iteration had all its commands timed."),
+            idle_share: corrected().of_optional(iterations.idle_share, why_no_share),
             alone_ns: corrected().of_optional(iterations.alone_ns, "It is too short to tell."),
         }
     }
@@ -149,7 +152,8 @@ impl Report {
         iterations.typical.map(|Typical { kernels_ns, transfers_ns, idle_ns, .. }| TypicalFigures {
             kernels_ns: sampled().of(kernels_ns),
             transfers_ns: sampled().of(transfers_ns),
-            idle_ns: self.corrected_basis(iterations).of(idle_ns),
+            idle_ns: known_if(iterations.idle_share.is_some(), self.corrected_basis(iterations), LENGTHENED)
+                .of(idle_ns),
         })
     }
 

@@ -39,7 +39,7 @@ impl Report {
         let (Both(scanner, other), run, commands) =
             clscope_store::ingest(trace, &spool, new_pair, &|done| progress(done * SCAN_SHARE));
         let has_timeline = trace.import.as_ref().is_none_or(|import| import.coverage.has_calls);
-        let tracker = Unit::find(&commands, &run).filter(|_| has_timeline).map(|unit| Tracker::new(unit, trace));
+        let tracker = Unit::find(&commands, &run).filter(|_| has_timeline).map(|unit| Tracker::new(unit, trace, &run));
         let (report, result) = std::thread::scope(|scope| {
             let (mut readers, run) = (commands.readers(READERS + N, scope).into_iter(), &run);
             let mut next = |_| readers.next().expect("there are enough readers");
@@ -114,6 +114,10 @@ impl Visitor for Scanner<'_> {
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
         self.sums.costs.held_up(process, ns);
         self.host.held_up(process, thread, ns);
+    }
+
+    fn repeats(&mut self, _: usize, function: Function, count: u64, _: u64) {
+        self.sums.calls.repeats(function, count);
     }
 
     fn process_ended(&mut self, process: usize, run: &Run) {

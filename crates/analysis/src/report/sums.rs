@@ -21,7 +21,7 @@ pub struct Sums<'a> {
     kernels: Kernels,
     transfers: Transfers,
     pub builds: Builds,
-    calls: Calls,
+    pub calls: Calls,
     sites: Sites,
     pub ranges: Ranges,
     ranks: Ranks,
@@ -168,7 +168,7 @@ impl<'a> Sums<'a> {
             }
         }
         report.add_skipped(trace, &self.skipped);
-        report.add_distortion(trace);
+        report.add_distortion(trace, run);
         report
     }
 }

@@ -36,6 +36,10 @@ impl Calls {
         add(&mut row.total_ns, Some(ns));
     }
 
+    pub fn repeats(&mut self, function: Function, count: u64) {
+        entry(&mut self.by_function, function as usize).repeats += count;
+    }
+
     pub fn of_process(&self, process: usize) -> u64 {
         self.by_process.get(process).copied().unwrap_or(0)
     }
@@ -43,7 +47,7 @@ impl Calls {
     pub fn rows(&self) -> Vec<CallRow> {
         let named = |(function, row): (&Function, &CallRow)| CallRow { name: function.name(), ..row.clone() };
         let mut rows: Vec<_> = Function::ALL.iter().zip(&self.by_function).map(named).collect();
-        rows.retain(|row| row.count > 0);
+        rows.retain(|row| row.count + row.repeats > 0);
         rows.sort_by_key(|row| Reverse(row.total_ns));
         rows
     }

@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
+use clscope_format::api::Function;
 use clscope_format::capture::{Dispatch, Ending};
 
 use super::{Progress, Visitor};
@@ -259,6 +260,12 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
 
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
         self.1.held_up(process, thread, ns);
+    }
+
+    fn repeats(&mut self, process: usize, function: Function, count: u64, ns: u64) {
+        if self.holds(process, ns) {
+            self.1.repeats(process, function, count, ns);
+        }
     }
 
     fn process_ended(&mut self, process: usize, run: &Run) {

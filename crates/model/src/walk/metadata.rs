@@ -90,6 +90,7 @@ pub(super) fn apply(
             let build = programs::get(objects, subject).and_then(|program| program.build);
             build.into_iter().for_each(|build| catalog.run.builds[build].line_tables = Some(outcome));
         }
+        Topic::AlwaysProfiled => process.is_always_profiled = true,
         Topic::NotSampled => process.lacks_timers = true,
         // These go straight to the visitor.
         Topic::Code
@@ -99,6 +100,7 @@ pub(super) fn apply(
         | Topic::Copied
         | Topic::RangeBegan
         | Topic::RangeEnded
+        | Topic::Repeats
         | Topic::HeldUp => {}
         // These lie in a stream of their own, which no walk reads.
         Topic::Stack | Topic::Python | Topic::PythonCode | Topic::PythonSample | Topic::Remainder => {}

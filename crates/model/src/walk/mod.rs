@@ -330,6 +330,11 @@ impl<'a, V: Visitor> Walk<'a, V> {
                         );
                     }
                     Topic::HeldUp => self.visitor.held_up(process_index, thread.id, record.key),
+                    Topic::Repeats => {
+                        let function = Function::from_id(record.subject).ok_or(Malformed)?;
+                        let count = u32::try_from(record.key).map_err(|_| Malformed)?;
+                        self.visitor.repeats(process_index, function, count.into(), ns);
+                    }
                     Topic::RangeBegan => self.ranges.begin(&mut thread.ranges, record.value, ns, &mut self.catalog.run),
                     Topic::RangeEnded => {
                         if let Some((name, start_ns)) = self.ranges.end(&mut thread.ranges, record.value) {

@@ -252,8 +252,11 @@ impl Objects {
         self.latest_queue.0 = None;
         let out_of_order = flags & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
         let number = self.created[Object::Queue as usize] + 1;
-        let (id, device) =
-            (push(&mut catalog.run.queues, Queue { process, number, out_of_order }), self.local_device(device));
+        let is_profiled = flags & cl::QUEUE_PROFILING_ENABLE != 0;
+        let (id, device) = (
+            push(&mut catalog.run.queues, Queue { process, number, out_of_order, is_profiled }),
+            self.local_device(device),
+        );
         self.create(Object::Queue, handle, Detail::Queue { id, device });
         (id, device)
     }

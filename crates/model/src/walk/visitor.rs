@@ -1,5 +1,6 @@
 use std::ops::{ControlFlow, Range};
 
+use clscope_format::api::Function;
 use clscope_format::capture::{Dispatch, Ending};
 
 use crate::{
@@ -66,6 +67,9 @@ pub trait Visitor {
     /// Capturing has just taken so much of a thread's time between two calls.
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {}
 
+    /// Between the bursts of `--overhead`, so many calls that changed nothing were only counted, up to `ns`.
+    fn repeats(&mut self, process: usize, function: Function, count: u64, ns: u64) {}
+
     /// A process's log has ended, and all its calls and commands have come.
     fn process_ended(&mut self, process: usize, run: &Run) {}
 
@@ -123,6 +127,7 @@ macro_rules! visit_with_both {
                 copies_ran(process: usize, capture: u32, ran: Range<u64>);
                 capture_ended(process: usize, capture: u32, ending: Ending);
                 held_up(process: usize, thread: u64, ns: u64);
+                repeats(process: usize, function: Function, count: u64, ns: u64);
                 process_ended(process: usize, run: &Run);
             }
 

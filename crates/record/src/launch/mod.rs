@@ -49,6 +49,26 @@ impl Plan {
         Self { command, name, folder: None, environment, output, run_id: None, scope, stdout_to_stderr: false }
     }
 
+    /// The post-processing of a launcher's folder.
+    fn pipeline<'a>(
+        &'a self,
+        launcher: &'a Path,
+        summarize: Summarize,
+        on_event: &'a dyn Fn(clscope_postprocess::Event),
+        is_interrupted: &'a dyn Fn() -> bool,
+    ) -> clscope_postprocess::Pipeline<'a> {
+        let (request, environment, working_folder) = (&self.scope.measure, &self.environment, self.folder.as_deref());
+        clscope_postprocess::Pipeline {
+            request,
+            launcher,
+            environment,
+            working_folder,
+            summarize,
+            on_event,
+            is_interrupted,
+        }
+    }
+
     /// Where the program runs.
     pub fn working_directory(&self) -> PathBuf {
         let folder = self.folder.as_deref().unwrap_or(Path::new("."));

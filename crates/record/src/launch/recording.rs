@@ -14,7 +14,7 @@ use clscope_format::problem::Code;
 use clscope_model::manifest::{Manifest, Pause};
 use clscope_model::{Problem, count_of};
 use clscope_os::{self as os, End, Environment, Executable, Notices, Program, Signals};
-use clscope_postprocess::{self as postprocess, Live, Pipeline, Processed, Summarize};
+use clscope_postprocess::{self as postprocess, Live, Processed, Summarize};
 
 use super::folder::{TraceFolder, not_writable};
 use super::job::Job;
@@ -211,20 +211,14 @@ impl<'a> Recording<'a> {
 
         let scene = Scene { plan, file, agent: &agents[0].path, own_folder: &folder.own, seen, has_survivors };
         let status = end.status();
-        let pipeline = Pipeline {
-            request: &plan.scope.measure,
-            launcher: &folder.own,
-            environment: &plan.environment,
-            working_folder: plan.folder.as_deref(),
-            summarize,
-            on_event: &|event| match event {
-                postprocess::Event::Progress(step, done) => on_event(Event::Progress(step, done)),
-                postprocess::Event::NotStored(problem) => on_event(Event::Problem(&problem)),
-                postprocess::Event::Interrupted => on_event(Event::Interrupted { trace: &folder.trace, status }),
-            },
-            is_interrupted: &|| signals.interrupted() && ended.elapsed() > DEAF_AFTER_END,
+        let pass_on = |event| match event {
+            postprocess::Event::Progress(step, done) => on_event(Event::Progress(step, done)),
+            postprocess::Event::NotStored(problem) => on_event(Event::Problem(&problem)),
+            postprocess::Event::Interrupted => on_event(Event::Interrupted { trace: &folder.trace, status }),
         };
-        let report = diagnosed(pipeline.run(collected)?, &scene, &folder, manifest);
+        let is_interrupted = || signals.interrupted() && ended.elapsed() > DEAF_AFTER_END;
+        let processed = plan.pipeline(&folder.own, summarize, &pass_on, &is_interrupted).run(collected)?;
+        let report = diagnosed(processed, &scene, &folder, manifest);
         Ok(Outcome::Ran { trace: folder.trace, status, report: Box::new(report) })
     }
 

@@ -3,6 +3,7 @@
 //! The process takes the session's environment before it first calls OpenCL. Its log then lies in a temporary folder,
 //! paused between cells, and each cell's trace is an excerpt of that.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs;
 use std::num::NonZeroU8;
@@ -17,7 +18,7 @@ use clscope_format::problem::Code;
 use clscope_model::manifest::Manifest;
 use clscope_model::{Problem, Trace};
 use clscope_os::{self as os, Environment, Process};
-use clscope_postprocess::{Collected, Pipeline, Processed, Summarize};
+use clscope_postprocess::{Collected, Event, Processed, Summarize};
 use tempfile::TempDir;
 
 use super::folder::TraceFolder;
@@ -109,16 +110,14 @@ impl Session {
         folder.free_reserve();
         folder.write_manifest(&manifest)?;
 
-        let pipeline = Pipeline {
-            request: &plan.scope.measure,
-            launcher: &folder.own,
-            environment: &plan.environment,
-            working_folder: plan.folder.as_deref(),
-            summarize,
-            on_event: &|_| {},
-            is_interrupted: &|| false,
+        let not_stored = RefCell::new(Vec::new());
+        let on_event = |event| match event {
+            Event::NotStored(problem) => not_stored.borrow_mut().push(problem),
+            Event::Progress(..) | Event::Interrupted => {}
         };
-        let Processed { trace, mut report, problems } = pipeline.run(Collected::default())?;
+        let Processed { trace, mut report, mut problems } =
+            plan.pipeline(&folder.own, summarize, &on_event, &|| false).run(Collected::default())?;
+        problems.extend(not_stored.into_inner());
         manifest.problems.extend(problems.iter().cloned());
         folder.write_manifest(&manifest)?;
         report.add_problems(problems);

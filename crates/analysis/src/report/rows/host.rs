@@ -13,6 +13,8 @@ pub struct CallRow {
     #[borsh(deserialize_with = "stored::interned")]
     pub name: &'static str,
     pub count: u64,
+    /// How many more calls `--overhead` only counted, since they changed nothing. No other figure has them.
+    pub repeats: u64,
     pub errors: u64,
     pub total_ns: Option<u64>,
     pub max_ns: Option<u64>,

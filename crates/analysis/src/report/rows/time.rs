@@ -68,6 +68,8 @@ pub struct Overhead {
     pub slowdown: Option<f64>,
     /// Whether that was measured against stretches that were not timed. If not, it was priced.
     pub slowdown_measured: bool,
+    /// Whether those stretches ran with forced profiling too, so that its cost is missing from the slowdown.
+    pub slowdown_is_lower_bound: bool,
     /// Whether the prices came from a calibration of the driver.
     pub calibrated: bool,
     /// The time that the slowdown comes to, which idle time and savings leave out. 0 if it is too small to matter.

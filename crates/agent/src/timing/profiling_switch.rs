@@ -1,0 +1,99 @@
+//! Turns a queue's forced profiling off between the bursts of `--overhead`.
+//!
+//! On NVIDIA's driver, profiling adds microseconds to each copy and to each of the program's own events. That driver
+//! still has OpenCL 1.0's `clSetCommandQueueProperty`, and a command keeps the setting that it was enqueued under. The
+//! function is not thread-safe, so it is called only while no other thread enqueues on the queue.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
+
+use clscope_format::api::Function::clSetCommandQueueProperty;
+use clscope_format::api::{Object, cl};
+use clscope_format::record::Topic;
+
+use super::sweeper::wait_briefly;
+use super::{Plan, Queue};
+use crate::call::Call;
+use crate::driver::{Live, check};
+use crate::os;
+use crate::thread::Thread;
+
+/// The bit of [`Switch::enqueues`] that is set while profiling is being turned on or off.
+const SWITCHING: u32 = 1 << 31;
+
+#[derive(Default)]
+pub struct Switch {
+    may_turn_off: AtomicBool,
+    is_off: AtomicBool,
+    /// How many enqueues are under way.
+    enqueues: AtomicU32,
+}
+
+impl Switch {
+    /// Resets the state, as the handle now means a new queue.
+    pub fn renew(&self, thread: &Thread, queue: Live<'_>, is_forced: bool) {
+        let is_wanted = is_forced && thread.log().is_some_and(|log| log.overhead_budget().is_some());
+        let is_nvidia = || queue.its(Object::Device).is_ok_and(|it| it.platform_name().starts_with(b"NVIDIA CUDA"));
+        self.is_off.store(false, Relaxed);
+        self.may_turn_off.store(is_wanted, Relaxed);
+        if is_wanted && !is_nvidia() {
+            self.keep_on(thread);
+        }
+    }
+
+    /// The program has turned profiling on for itself.
+    pub fn hand_over(&self) {
+        self.may_turn_off.store(false, Relaxed);
+        self.is_off.store(false, Relaxed);
+    }
+
+    fn keep_on(&self, thread: &Thread) {
+        if self.may_turn_off.swap(false, Relaxed) {
+            thread.note(Topic::AlwaysProfiled, 0, 0, &[]);
+        }
+    }
+
+    /// Readies an enqueue's queue for its plan. Returns the plan that can be kept, and any switch to [`Switch::leave`].
+    #[inline(never)]
+    pub fn enter(call: &Call<'_>, plan: Plan) -> (Plan, Option<&'static Self>) {
+        let Some(queue) = call.function.spec().queue else { return (plan, None) };
+        let switch = &Queue::of(call.thread, call.args[queue]).switch;
+        if !switch.may_turn_off.load(Acquire) && !switch.is_off.load(Acquire) {
+            return (plan, None);
+        }
+        if switch.enqueues.fetch_add(1, Acquire) & SWITCHING != 0 {
+            wait_briefly(|| switch.enqueues.load(Acquire) & SWITCHING == 0);
+        }
+        let wants_off = plan != Plan::Time && switch.may_turn_off.load(Relaxed);
+        let is_ready =
+            switch.is_off.load(Relaxed) == wants_off || switch.turn(call.thread, call.object(queue), wants_off);
+        (if plan == Plan::Time && !is_ready { Plan::Skip } else { plan }, Some(switch))
+    }
+
+    #[inline(always)]
+    pub fn leave(&self) {
+        self.enqueues.fetch_sub(1, Release);
+    }
+
+    /// Returns false if another thread is enqueuing. The queue is then kept on from the next chance, or bursts would
+    /// have holes.
+    #[cold]
+    fn turn(&self, thread: &Thread, queue: Live<'_>, off: bool) -> bool {
+        type Set = unsafe extern "system-unwind" fn(usize, u64, u32, *mut u64) -> i32;
+        if self.enqueues.compare_exchange(1, 1 | SWITCHING, Acquire, Relaxed).is_err() {
+            self.keep_on(thread);
+            return false;
+        }
+        // SAFETY: the function has this type, and the program is about to enqueue on the queue.
+        let turned = os::unnoticed(|| unsafe {
+            let set = queue.driver().function::<Set>(clSetCommandQueueProperty)?;
+            check(set(queue.handle() as usize, cl::QUEUE_PROFILING_ENABLE, (!off).into(), &mut 0))
+        });
+        // If it could not be turned on, the driver will refuse the times, and the report says that.
+        self.is_off.store(off && turned.is_ok(), Release);
+        self.enqueues.fetch_and(!SWITCHING, Release);
+        if turned.is_err() {
+            self.keep_on(thread);
+        }
+        true
+    }
+}

@@ -1,0 +1,50 @@
+//! What `--overhead` leaves out between its bursts.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::support::{Lab, Recorded, TRACE, assert_contains, number, program};
+
+fn record<'a>(lab: &'a Lab, threads: &str) -> Recorded<'a> {
+    lab.record_unnoticed_with(&["--overhead", "0.1"], &[program("repeating"), "3000", threads])
+}
+
+#[test]
+fn calls_that_change_nothing_are_counted_and_all_others_are_kept() {
+    for threads in [1, 4] {
+        let lab = Lab::new();
+        let (run, steps) = (record(&lab, &threads.to_string()), 3000 * threads);
+        let calls = [
+            ("clSetKernelArg", 2 + 2 * steps + steps / 50),
+            ("clRetainCommandQueue", steps),
+            ("clReleaseCommandQueue", steps + 1),
+        ];
+        let compared = lab.clscope(&["diff", TRACE, TRACE, "--json"]).json();
+        for (name, made) in calls {
+            let row = run.rows("calls").iter().find(|row| row["name"] == name).unwrap();
+            assert!(number(&row["repeats"]) > 0 && number(&row["count"]) + number(&row["repeats"]) == made, "{row}");
+            let row = compared["calls"].as_array().unwrap().iter().find(|row| row["name"] == name).unwrap();
+            assert_eq!(row["new"]["count"], made);
+        }
+        assert_eq!(run.count("clReleaseCommandQueue"), run.count("clRetainCommandQueue") + 1);
+        assert_eq!(run.rows("failed_calls")[0]["count"], steps / 50);
+        let settings = run.calls(&["--name", "clSetKernelArg"]);
+        let values = BTreeSet::from_iter(settings.iter().map(|call| call["args"].to_string()));
+        // Each kernel has a buffer, and 30 values for a good index and for a bad one.
+        assert_eq!(values.len() as u64, 2 + 61 * threads);
+        assert_eq!(run.total("dispatches"), steps);
+        assert!(run.problem("untimed-commands").is_none() && run.problem("bad-device-times").is_none());
+        assert_contains(&lab.clscope(&["report", TRACE, "--all"]).stdout, &["only counted)", "that changed nothing"]);
+    }
+}
+
+#[test]
+fn the_slowdown_is_a_lower_bound_unless_the_driver_can_stop_profiling() {
+    let lab = Lab::new();
+    let run = record(&lab, "1");
+    let is_bound = run.rows("devices")[0]["platform"] != "NVIDIA CUDA";
+    let overhead = &run.report["overhead"];
+    assert_eq!(json!([overhead["slowdown_measured"], overhead["slowdown_is_lower_bound"]]), json!([true, is_bound]));
+    assert_eq!(lab.clscope(&["report", TRACE]).stdout.contains("slower by at least"), is_bound);
+}
