@@ -6,7 +6,6 @@ mod own_log;
 mod recording;
 mod text;
 mod traces;
-mod viewing;
 
 use std::io;
 use std::process::ExitCode;

@@ -16,8 +16,9 @@ use clscope_os::Signals;
 
 use super::options::parse_duration;
 use super::selection::{Selection, Times};
+use super::viewing;
 use crate::text::ProgressBar;
-use crate::{status, text, viewing};
+use crate::{status, text};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -151,10 +152,6 @@ impl Args {
     }
 
     fn check(&self, format: Format) -> Result<()> {
-        ensure!(
-            !self.times().are_given() || format != Format::Html,
-            "a page has the whole run, so --to html takes no --steady, --from or time"
-        );
         ensure!(self.table.is_none() || format == Format::Csv, "--table goes with --to csv");
         ensure!(self.against.is_none() || format == Format::Html, "--against goes with --to html");
         ensure!(self.rank.is_none() || format != Format::Html, "--rank does not go with --to html");
@@ -219,7 +216,8 @@ fn csv(args: &Args) -> Result<()> {
 }
 
 fn html(args: &Args) -> Result<()> {
-    let (page, omissions) = viewing::BUNDLE.standalone(&viewing::open(&args.trace, args.against.as_deref())?)?;
+    let viewed = viewing::open(&args.trace, args.against.as_deref(), &args.times())?;
+    let (page, omissions) = viewing::BUNDLE.standalone(&viewed)?;
     drafted(&args.output, |draft, _| draft.create(&args.output)?.write_all(page.as_bytes()))?;
     omissions.iter().for_each(|omission| text::tell(omission));
     Ok(())

@@ -22,3 +22,4 @@ mod selection;
 mod session;
 pub mod sprofile;
 pub mod view;
+mod viewing;

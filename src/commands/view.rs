@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clscope_viewer::Server;
 
-use crate::{status, text, viewing};
+use super::selection::Times;
+use super::viewing;
+use crate::{status, text};
 
 #[derive(clap::Args)]
 #[command(after_help = "The URL is the first line of stdout. Anyone on this machine who has it can read the trace.")]
@@ -25,7 +27,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     // First, so that a port that is taken is not found out only after a long wait.
     let server = Server::bind(args.port.unwrap_or(0))?;
-    let viewed = viewing::open(&args.trace, args.against.as_deref())?;
+    let viewed = viewing::open(&args.trace, args.against.as_deref(), &Times::default())?;
     let (url, port) = (server.url(), server.port);
     writeln!(io::stdout(), "{url}")?;
     if env::var_os("SSH_CONNECTION").is_some() {

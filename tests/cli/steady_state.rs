@@ -67,6 +67,30 @@ fn a_part_has_only_its_own_commands() {
 }
 
 #[test]
+fn a_page_can_hold_only_a_part() {
+    let lab = Lab::new();
+    // The part lies beyond the calls that a whole run's page keeps.
+    let launches = record_steps(&lab, &[], ["9000", "1", "0"]).calls(&["--name", "clEnqueueNDRangeKernel"]);
+    let [from, to] = [17_000, 17_050].map(|at| format!("{}ns", launches[at]["start_ns"]));
+    let snapshot = |part: &[&str]| {
+        assert_eq!(lab.clscope(&[&["export", TRACE, "--to", "html", "-o", "page.html"], part].concat()).status, 0);
+        let page = fs::read_to_string(lab.path("page.html")).unwrap();
+        let json = page.split_once(r#"id="snapshot">"#).unwrap().1.split_once("</script>").unwrap().0;
+        serde_json::from_str::<Value>(json).unwrap()
+    };
+    let part = snapshot(&["--from", &from, "--to", &to]);
+    assert_eq!(part["summary"]["report"]["totals"]["dispatches"], 50);
+    let spans =
+        part["summary"]["catalog"]["tracks"].as_array().unwrap().iter().filter(|track| track["kind"] != "counter");
+    assert_eq!(Vec::from_iter(spans.map(|track| number(&track["spans"]))), [75, 75]);
+    let calls = part["calls"].as_array().unwrap();
+    assert_eq!((calls.len(), &calls[0]["record"]["start_ns"]), (75, &launches[17_000]["start_ns"]));
+    assert_eq!(calls[0]["record"]["args"], launches[17_000]["args"]);
+    assert!(!part["route"].to_string().contains("paused") && part["omissions"].as_array().unwrap().len() == 1);
+    assert_eq!(snapshot(&[])["summary"]["report"]["totals"]["dispatches"], 18_000);
+}
+
+#[test]
 fn a_budget_times_whole_iterations_and_marks_the_totals() {
     let lab = Lab::new();
     let run = record_steps(&lab, &["--overhead", "0.1"], ["3000", "1", "0"]);
@@ -78,6 +102,11 @@ fn a_budget_times_whole_iterations_and_marks_the_totals() {
     let reads = run.calls(&["--name", "clEnqueueReadBuffer"]);
     assert!(reads.iter().filter(|read| read["command"]["status"] == "skipped").count() > 1500);
     run.assert_problem("estimated-times", &["in bursts"]);
+
+    let totals = lab.clscope(&["diff", TRACE, TRACE, "--json"]).json()["totals"].take();
+    let typical = totals.as_array().unwrap().iter().find(|row| row["name"] == "Typical kernel time").unwrap();
+    let medians_ns: u64 = run.rows("kernels").iter().map(|row| number(&row["median_ns"])).sum();
+    assert!(number(&typical["new"]).abs_diff(3000 * medians_ns) <= 30 * medians_ns, "{typical}");
 }
 
 #[test]
@@ -129,6 +158,26 @@ fn a_costly_driver_draws_a_warning_and_its_cost_is_not_idle_time() {
     assert!(priced["overhead"]["slowdown"].as_f64().unwrap() > 1.1 && priced["overhead"]["calibrated"] == true);
     assert!(number(&priced["idle"]["total_ns"]) + 100_000_000 < number(&run.report["idle"]["total_ns"]));
     assert_contains(&lab.clscope(&["report", TRACE]).stdout, &["warning[overhead]", "--overhead 10"]);
+}
+
+#[test]
+fn a_run_that_had_fewer_cores_has_more_noise_and_a_note() {
+    let lab = Lab::new();
+    record_steps(&lab, &[], ["50", "1", "10000"]);
+    let file = &lab.trace_files("manifest.json")[0];
+    let mut manifest: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    assert!((0.0..=number(&manifest["cores"]) as f64).contains(&manifest["cores_taken"].as_f64().unwrap()));
+    for (name, taken) in [("quiet", 0.0), ("crowded", 1.0)] {
+        (manifest["cores"], manifest["cores_taken"]) = (json!(2), json!(taken));
+        fs::write(file, manifest.to_string()).unwrap();
+        assert_eq!(lab.run(&["cp", "-r", TRACE, name]).status, 0);
+    }
+    let compared = |new: &str| lab.clscope(&["diff", "crowded", new, "--json"]).json();
+    let noise = |answer: &Value| answer["iterations"]["pace_ns"]["noise"].as_f64().unwrap();
+    let (alike, unlike) = (compared("crowded"), compared("quiet"));
+    assert!((noise(&unlike) - noise(&alike) - 1.0).abs() < 1e-6, "{unlike}");
+    assert_contains(&unlike["notes"].to_string(), &["left the old run 1.0 cores, against 2.0"]);
+    assert!(!alike["notes"].to_string().contains("Other processes"));
 }
 
 #[test]

@@ -80,10 +80,7 @@ pub unsafe fn pass_on(function: Function, args: &[u64], next: impl Fn(&[u64]) ->
         _ => IS_COUNTING.load(Relaxed),
     };
     let thread = may_be_repeat.then(Thread::current).filter(|thread| !thread.inside.get())?;
-    let Some(log) = thread.known_log().filter(|_| queue != 0 && !os::Unwatched::is_needed()) else {
-        forget_arguments();
-        return None;
-    };
+    let log = thread.log().filter(|_| queue != 0 && !os::Unwatched::is_needed())?;
     let is_recorded = log.mode(function) == Mode::Record;
     let is_repeat = match function {
         clReleaseCommandQueue => retained.compare_exchange(queue, 0, Relaxed, Relaxed).is_ok(),

@@ -57,6 +57,9 @@ pub struct Manifest {
     pub overhead_budget: Option<f64>,
     /// The CPU time of the program and all that it started.
     pub cpu_ns: Option<u64>,
+    /// How many cores the program was allowed, and how many of them other processes kept busy, on average.
+    pub cores: Option<u32>,
+    pub cores_taken: Option<f64>,
     /// The size of each file of a finished log, so that a cut one is noticed.
     pub logs: BTreeMap<String, u64>,
     /// What only the launcher could find out.

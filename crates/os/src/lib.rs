@@ -14,14 +14,14 @@ pub use executable::*;
 mod linux;
 #[cfg(target_os = "linux")]
 pub use linux::{
-    drivers::*, executable::*, files::*, notices::*, orphans::*, processes::*, program::*, signals::*, wording,
+    drivers::*, executable::*, files::*, load::*, notices::*, orphans::*, processes::*, program::*, signals::*, wording,
 };
 
 #[cfg(windows)]
 mod windows;
 #[cfg(windows)]
 pub use windows::{
-    drivers::*, executable::*, files::*, notices::*, orphans::*, processes::*, program::*, signals::*, wording,
+    drivers::*, executable::*, files::*, load::*, notices::*, orphans::*, processes::*, program::*, signals::*, wording,
 };
 
 /// Writes a file so that readers find the old contents or the new, never a part.

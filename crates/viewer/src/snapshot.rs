@@ -18,7 +18,8 @@ impl Viewed {
         let answer = |question| anyhow::Ok(serde_json::from_str::<Value>(&self.answer(question)?)?);
         let (index, catalog) = (&self.index, self.index.catalog());
         let count = |count| count_of(count, "");
-        let mut omissions = Vec::new();
+        let part = self.trace.limit.as_ref().map(|limit| format!("It has only {}.", limit.name()));
+        let mut omissions = Vec::from_iter(part);
 
         let spans: u64 = catalog.tracks.iter().map(|track| track.spans).sum();
         let pixel_ns = if spans > MAX_SLICES { self.finest_pixel_ns() } else { 1 };
@@ -33,7 +34,9 @@ impl Viewed {
         let tracks = (0..catalog.tracks.len()).map(|track| index.slices(track, &(0..u64::MAX), pixel_ns));
 
         let (lookup, run) = index.lookup(&self.trace);
-        let calls = calls::look_up(lookup, run, 0..MAX_CALLS);
+        let first_shown = || lookup.matching(|class| !class.is_hidden(), &(0..u64::MAX), 0..1).pop();
+        let first = self.trace.limit.as_ref().and_then(|_| first_shown()).map_or(0, |found| found.call().index);
+        let calls = calls::look_up(lookup, run, first..first + MAX_CALLS);
         let all_calls = index.report()["totals"]["calls"].as_u64().unwrap_or(0);
         let kept_calls = calls.iter().map(|call| call.record.repeats.unwrap_or(1)).sum();
         if all_calls > kept_calls {

@@ -97,7 +97,14 @@ export type CallRecord = {
   command?: CommandRecord | null;
 };
 
-export type CallRow = { name: string; count: number; errors: number; total_ns: number | null; max_ns: number | null };
+export type CallRow = {
+  name: string;
+  count: number;
+  repeats: number;
+  errors: number;
+  total_ns: number | null;
+  max_ns: number | null;
+};
 
 export type CallsPage = { rows: Array<CallsPageRow>; more: boolean };
 
@@ -591,6 +598,7 @@ export type Overhead = {
   share: number;
   slowdown: number | null;
   slowdown_measured: boolean;
+  slowdown_is_lower_bound: boolean;
   calibrated: boolean;
   added_ns: number;
 };

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { link, naming } from "../address";
 import type { ViewProps } from "../app";
-import { isKnown, shareOf, unmarked } from "../data/figures";
+import { isKnown, type MarkedNumber, shareOf, unmarked } from "../data/figures";
 import type { Evidence, Problem, Report, Summary, Unit } from "../data/generated";
 import type { Kernel } from "../data/kernels";
 import * as format from "../format";
@@ -15,9 +15,16 @@ const TOP = 5;
 
 type Finding = Report["advice"][number];
 
+/** The report counts what lies outside its limit as paused. This leaves it out. */
+function countedWall({ wall_figures: wall, limit }: Report): Report["wall_figures"] {
+  const less = (ns: MarkedNumber) => (limit ? { ...ns, value: unmarked(ns) - limit.outside_ns } : ns);
+  return { ...wall, total_ns: less(wall.total_ns), paused_ns: less(wall.paused_ns) };
+}
+
 export function Overview({ summary }: ViewProps) {
   const { report } = summary;
-  const { run, totals, wall_figures: wall, memory } = report;
+  const { run, totals, limit, memory } = report;
+  const wall = countedWall(report);
   const ending =
     run.killed_by !== null
       ? `killed by ${run.killed_by}`
@@ -48,7 +55,7 @@ export function Overview({ summary }: ViewProps) {
         <Figure
           name="Wall time"
           value={<Value of={wall.total_ns} format={format.time} />}
-          note="from start to exit"
+          note={limit ? limit.name : "from start to exit"}
           href={link("timeline")}
         />
         <Figure
@@ -204,7 +211,10 @@ function TopKernels({ report }: { report: Report }) {
 }
 
 function CriticalPath({ summary: { report, meanings } }: { summary: Summary }) {
-  const parts = Object.entries(report.critical_path.parts).map(([key, ns]) => ({ part: key.replace(/_ns$/, ""), ns }));
+  const parts = Object.entries(report.critical_path.parts).map(([key, ns]) => ({
+    part: key.replace(/_ns$/, ""),
+    ns: key === "paused_ns" ? ns - (report.limit?.outside_ns ?? 0) : ns,
+  }));
   return (
     <Card title="Critical path" aside={<a href={link("timeline", { path: 0 })}>Show on the timeline</a>}>
       <Table<{ part: string; ns: number }>
@@ -217,7 +227,7 @@ function CriticalPath({ summary: { report, meanings } }: { summary: Summary }) {
             title: "Share",
             isNumber: true,
             show: ({ part, ns }) => (
-              <Meter share={ns / unmarked(report.wall_figures.total_ns)} colour={colourOfPart(part)} />
+              <Meter share={ns / unmarked(countedWall(report).total_ns)} colour={colourOfPart(part)} />
             ),
           },
         ]}

@@ -15,7 +15,7 @@ use crate::repeats;
 /// The most that timing a command has been seen to cost.
 const COMMAND_NS: u64 = 25_000;
 /// The part of a budget that recording calls may take of a loop of short launches.
-const FIXED_SHARE: f64 = 0.07;
+const FIXED_SHARE: f64 = 0.08;
 const LEAST_COMMANDS: u64 = 64;
 const MOST_COMMANDS: u64 = 1 << 14;
 /// A burst goes on for this many iterations after its first.
@@ -176,7 +176,7 @@ mod tests {
         for iteration in [launches, reads, vec![100]] {
             for budget in [0.1, 0.5] {
                 let (slowdown, whole) = simulate(&iteration, 300_000 / iteration.len(), 10_000, budget);
-                assert!(slowdown < 1.0 + budget - 0.06 && whole >= 15, "{iteration:?}: {slowdown}, {whole}");
+                assert!(slowdown < 1.0 + budget - 0.07 && whole >= 15, "{iteration:?}: {slowdown}, {whole}");
             }
         }
     }
@@ -184,7 +184,7 @@ mod tests {
     #[test]
     fn bursts_are_spread_over_the_whole_loop_and_are_short_though_some_kernels_are_rare() {
         let (bursts, mut now_ns, mut timed_steps) = (Bursts::default(), 1, Vec::new());
-        for step in 0..6000 {
+        for step in 0..10_000 {
             let timed = (100..if step % 4 == 0 { 135 } else { 128 }).filter(|&kind| {
                 let is_timed = bursts.is_timed_at(|| now_ns, kind, true, 0.1);
                 now_ns += 8000 + 15_000 * u64::from(is_timed);

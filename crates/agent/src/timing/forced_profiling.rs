@@ -203,11 +203,13 @@ fn property_set(call: &Call<'_>) {
         unsafe { memory::update(call.args[old_properties], |flags: u64| flags & !PROFILING) };
     }
     if call.args[properties] & PROFILING != 0 {
-        set_forced(queue, call.args[enable] == 0);
-        queue.unprofiled.fetch_and(call.args[enable] == 0, Relaxed);
         if call.args[enable] != 0 {
             queue.switch.hand_over();
+        } else if !queue.forced.load(Relaxed) {
+            queue.switch.renew(call.thread, call.object(command_queue), true);
         }
+        set_forced(queue, call.args[enable] == 0);
+        queue.unprofiled.fetch_and(call.args[enable] == 0, Relaxed);
     }
     queue.backlog().unordered |= call.args[properties] & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
 }

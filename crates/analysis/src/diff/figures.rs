@@ -92,8 +92,11 @@ pub(super) fn totals(runs: [&Measured; 2]) -> Vec<Figure> {
     let times =
         TIMES.map(|(name, of)| figure(name, Unit::Ns, Change::unjudged(of(old).unmarked(), of(new).unmarked())));
     let [old_kernels, new_kernels] = runs.map(|run| {
-        let all = Timings::merged(run.kernels.values().map(|kernel| &kernel.timings));
-        (all.timed() > 0 || all.count == 0).then(|| all.typical_total())
+        let each = || run.kernels.values().map(|kernel| &kernel.timings);
+        // How many launches fall into bursts is chance, so there the timed ones stand for all.
+        let weight = |it: &Timings| if run.has_bursts { it.count as f64 / it.timed().max(1) as f64 } else { 1.0 };
+        let is_known = each().any(|it| it.timed() > 0) || each().all(|it| it.count == 0);
+        is_known.then(|| each().map(|it| it.typical_total().times(weight(it))).sum())
     });
     let others = [
         gating(figure(TYPICAL_KERNEL_TIME, Unit::Ns, Change::estimated(old_kernels, new_kernels))),

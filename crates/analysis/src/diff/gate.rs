@@ -9,6 +9,8 @@ use super::{Change, Comparison, Row, Unit, Verdict};
 const LEAST_SHARE_OF_LIMIT: f64 = 0.1;
 /// On a CPU, whether other cores wake in time to help with a kernel this short differs from one run to the next.
 const SHORT_KERNEL_NS: u64 = 2_000_000;
+/// Such a kernel can take this much longer all through a run, if the cores that share its memory lie far apart.
+const PLACEMENT_NOISE: f64 = 1.5;
 /// A few more calls are no regression, whatever their share.
 const LEAST_MORE_CALLS: u64 = 10;
 const MOST_RERUNS: u32 = 20;
@@ -30,7 +32,7 @@ pub struct Gate {
     pub regressions: Vec<Excess>,
     /// The changes that are over the limit, but within the noise.
     pub inconclusive: Vec<Excess>,
-    /// The kernels that are over the limit, but too small a part of the run to fail it.
+    /// The kernels, or their total, that are over the limit, but too small a part of the run to fail it.
     pub negligible: Vec<Excess>,
     /// About how many more runs of each side would settle what is inconclusive; `None` if nothing is.
     pub reruns_needed: Option<u32>,
@@ -60,13 +62,17 @@ impl Comparison {
     pub fn gate_with(&self, limit: f64, criteria: &[Criterion]) -> Gate {
         let all_ns: f64 = self.kernels.iter().map(|row| row.typical_total(|time| time.old)).sum();
         let (kernels, small): (Vec<_>, Vec<_>) = self.kernels.iter().partition(|row| {
-            let added_ns = row.typical_total(|time| time.new) - row.typical_total(|time| time.old);
-            added_ns >= all_ns * limit * LEAST_SHARE_OF_LIMIT && !self.is_lost_in_loop(row, added_ns, limit)
+            row.added_ns() >= all_ns * limit * LEAST_SHARE_OF_LIMIT
+                && !self.is_lost_in_loop(row.typical_ns, row.dispatches(), limit)
         });
+        let (unsure, kernels): (Vec<_>, Vec<_>) =
+            kernels.into_iter().partition(|row| self.may_be_placement(row, limit));
         let of_kernel = |row: &Row| excess("kernels", &row.name, Unit::Ns, row.typical_ns);
         let figures = [("totals", &self.totals), ("memory", &self.memory)].into_iter().flat_map(|(section, rows)| {
             rows.iter().filter(|row| row.gates).map(move |row| excess(section, row.name, row.unit, row.value))
         });
+        let (small_totals, figures): (Vec<_>, Vec<_>) =
+            figures.partition(|it| it.unit == Unit::Ns && self.is_total_lost_in_loop(it.value, limit));
         let asked =
             [Criterion::Iteration, Criterion::Ranges, Criterion::Calls].into_iter().filter(|it| criteria.contains(it));
         let judged = asked
@@ -74,26 +80,54 @@ impl Comparison {
             .chain(kernels.into_iter().map(of_kernel))
             .chain(figures);
         let over = judged.filter(|it| it.value.exceeds(limit));
-        let (regressions, inconclusive): (Vec<_>, Vec<_>) = over.partition(|over| over.value.verdict == Verdict::Worse);
+        let (regressions, mut inconclusive): (Vec<_>, Vec<_>) =
+            over.partition(|over| over.value.verdict == Verdict::Worse);
+        let reruns = inconclusive.iter().filter_map(|it| self.reruns_to_settle(&it.value));
+        let reruns_needed = reruns.chain(unsure.first().map(|_| 1)).max();
+        inconclusive.extend(unsure.into_iter().map(|row| {
+            let value = Change { noise: Some(PLACEMENT_NOISE), verdict: Verdict::Same, ..row.typical_ns };
+            Excess { value, ..of_kernel(row) }
+        }));
         let is_worse = |it: &Excess| it.value.exceeds(limit) && it.value.verdict == Verdict::Worse;
         let obstacles = self.obstacles(criteria);
         Gate {
             limit,
             passed: regressions.is_empty() && obstacles.is_empty(),
-            negligible: small.into_iter().map(of_kernel).filter(is_worse).collect(),
-            reruns_needed: inconclusive.iter().filter_map(|it| self.reruns_to_settle(&it.value)).max(),
+            negligible: small.into_iter().map(of_kernel).chain(small_totals).filter(is_worse).collect(),
+            reruns_needed,
             regressions,
             inconclusive,
             obstacles,
         }
     }
 
-    /// Whether a short kernel on a CPU grew as scheduling alone can make it, and by too little to matter to the loop.
-    fn is_lost_in_loop(&self, kernel: &Row, added_ns: f64, limit: f64) -> bool {
-        let loop_ns = self.iterations.as_ref().and_then(|row| Some(row.pace_ns.old? as f64 * row.count.new? as f64));
-        let Change { old, change, .. } = kernel.typical_ns;
-        let may_be_scheduling = self.is_on_cpus && old < Some(SHORT_KERNEL_NS) && change < Some(1.0);
-        may_be_scheduling && loop_ns.is_some_and(|loop_ns| added_ns < loop_ns * limit / 2.0)
+    /// The share of the loop's time that this much comes to. `None` unless both runs have a loop.
+    fn share_of_loop(&self, ns: f64) -> Option<f64> {
+        self.iterations.as_ref().and_then(|row| Some(ns / (row.pace_ns.old? as f64 * row.count.new? as f64)))
+    }
+
+    /// Whether short kernels on a CPU grew as scheduling alone can make them, and by too little to matter to the loop.
+    fn is_lost_in_loop(&self, each_ns: Change, dispatches: f64, limit: f64) -> bool {
+        let Change { old: Some(old), change: Some(change), .. } = each_ns else { return false };
+        let may_be_scheduling = self.is_on_cpus && old < SHORT_KERNEL_NS && change < 1.0;
+        may_be_scheduling && self.share_of_loop(old as f64 * change * dispatches).is_some_and(|it| it < limit / 2.0)
+    }
+
+    /// As [`Self::is_lost_in_loop`], for the time of all kernels. More dispatches are not scheduling's doing.
+    fn is_total_lost_in_loop(&self, total_ns: Change, limit: f64) -> bool {
+        let dispatches: f64 = self.kernels.iter().map(Row::dispatches).sum();
+        let each_ns = Change { old: total_ns.old.map(|ns| (ns as f64 / dispatches) as u64), ..total_ns };
+        self.kernels.iter().all(|row| !row.count.exceeds(limit)) && self.is_lost_in_loop(each_ns, dispatches, limit)
+    }
+
+    /// Whether a short kernel would fail the gate by a change that one run cannot tell from where its threads were put,
+    /// and that leaves the loop within the limit.
+    fn may_be_placement(&self, kernel: &Row, limit: f64) -> bool {
+        let time = kernel.typical_ns;
+        let would_fail = time.verdict == Verdict::Worse && time.exceeds(limit);
+        let is_within = time.old < Some(SHORT_KERNEL_NS) && time.change < Some(PLACEMENT_NOISE);
+        let spares_loop = self.share_of_loop(kernel.added_ns()).is_some_and(|share| share < limit);
+        self.is_one_parallel_run && would_fail && is_within && spares_loop
     }
 
     fn judged_by(&self, criterion: Criterion) -> Vec<Excess> {
@@ -152,9 +186,17 @@ impl Comparison {
 }
 
 impl Row {
+    /// How many the new run has, or else the old.
+    fn dispatches(&self) -> f64 {
+        self.new.as_ref().or(self.old.as_ref()).map_or(0, |side| side.count) as f64
+    }
+
     /// The time of as many as the new run has, had each taken one side's typical time.
     fn typical_total(&self, side: fn(&Change) -> Option<u64>) -> f64 {
-        let count = self.new.as_ref().or(self.old.as_ref()).map_or(0, |side| side.count);
-        side(&self.typical_ns).unwrap_or(0) as f64 * count as f64
+        side(&self.typical_ns).unwrap_or(0) as f64 * self.dispatches()
+    }
+
+    fn added_ns(&self) -> f64 {
+        self.typical_total(|time| time.new) - self.typical_total(|time| time.old)
     }
 }

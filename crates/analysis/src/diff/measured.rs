@@ -14,6 +14,7 @@ use clscope_store::cache::{Cache, Kind};
 use rustc_hash::FxHashMap;
 
 use super::change::{Count, Estimate, Spread};
+use super::crowding::FreeCores;
 use super::figures;
 use super::iterations::Paces;
 use crate::summary::{Durations, Thinned, add, entry};
@@ -40,6 +41,8 @@ pub struct Measured {
     #[borsh(deserialize_with = "stored::interned")]
     pub(super) counts: BTreeMap<&'static str, Count>,
     pub(super) reruns: usize,
+    pub(super) has_bursts: bool,
+    pub(super) free_cores: FreeCores,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
@@ -186,7 +189,9 @@ impl Measured {
             ranges.insert(path.unwrap_or_default(), (timings, Paces::of(&Vec::from_iter(sample.in_order().copied()))));
         }
         let paces = report.iterations.as_ref().map(|iterations| Paces::of(&iterations.samples)).unwrap_or_default();
-        Self { name, counts: figures::counts(&report), report, kernels, transfers, calls, ranges, paces, reruns: 0 }
+        let (counts, has_bursts) = (figures::counts(&report), trace.overhead_budget().is_some());
+        let free_cores = FreeCores::of(trace, report.is_on_cpus());
+        Self { name, counts, report, kernels, transfers, calls, ranges, paces, reruns: 0, has_bursts, free_cores }
     }
 
     /// Takes the better of each time from another run of the same program. Refuses one with other kernels.
@@ -210,6 +215,7 @@ impl Measured {
             rerun.counts.get(name).into_iter().for_each(|&again| *count = count.with_rerun(again));
         }
         self.paces.add_rerun(&rerun.paces);
+        self.free_cores = self.free_cores.with_rerun(rerun.free_cores);
         self.reruns += 1;
         true
     }

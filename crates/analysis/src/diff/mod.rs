@@ -1,6 +1,7 @@
 //! Two runs, side by side. The field names are the JSON of `clscope diff`.
 
 mod change;
+mod crowding;
 mod figures;
 mod gate;
 mod iterations;
@@ -26,6 +27,7 @@ pub use rows::{Row, RowSide};
 use rows::{kernel_rows, prominence, range_rows, rows_by_name, sorted};
 use serde::Serialize;
 
+use self::crowding::Crowding;
 use crate::{Report, SCHEMA};
 
 /// Two runs compared. In each list, what stands out from the noise comes first, and then what differs by most time.
@@ -51,6 +53,8 @@ pub struct Comparison {
     counted_calls: Change,
     /// Whether all commands of both runs ran on CPUs.
     is_on_cpus: bool,
+    /// Whether the new side is a single run, whose kernels were spread over several cores.
+    is_one_parallel_run: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -86,24 +90,34 @@ impl Comparison {
         lines.sort_by_key(|row| prominence(&row.time_ns, [row.time_ns.old, row.time_ns.new]));
         let have_calls = old.report.has_calls() && new.report.has_calls();
         let have_transfers = old.report.has_transfers() && new.report.has_transfers();
+        let is_on_cpus = old.report.is_on_cpus() && new.report.is_on_cpus();
+        let mut iterations =
+            IterationsRow::of([old, new].map(|run| run.report.iterations.as_ref()), [&old.paces, &new.paces]);
+        let (mut ranges, mut kernels, mut totals) =
+            (range_rows(old, new), kernel_rows(&matches), figures::totals([old, new]));
+        let crowding = Crowding([old.free_cores, new.free_cores]);
+        iterations.iter_mut().for_each(|row| crowding.allow_for(&mut row.pace_ns));
+        ranges.iter_mut().for_each(|row| crowding.allow_for(&mut row.typical_ns));
+        if is_on_cpus {
+            kernels.iter_mut().for_each(|row| crowding.allow_for(&mut row.typical_ns));
+            totals.iter_mut().filter(|row| row.unit == Unit::Ns).for_each(|row| crowding.allow_for(&mut row.value));
+        }
         Self {
             schema: SCHEMA,
             old: Side::new(old),
             new: Side::new(new),
-            iterations: IterationsRow::of(
-                [old, new].map(|run| run.report.iterations.as_ref()),
-                [&old.paces, &new.paces],
-            ),
-            ranges: sorted(range_rows(old, new)),
+            iterations,
+            ranges: sorted(ranges),
             counted_calls: figures::counted_calls([old, new]),
-            is_on_cpus: old.report.is_on_cpus() && new.report.is_on_cpus(),
-            totals: figures::totals([old, new]),
-            kernels: sorted(kernel_rows(&matches)),
+            is_on_cpus,
+            is_one_parallel_run: is_on_cpus && new.reruns == 0 && new.free_cores.are_several(),
+            totals,
+            kernels: sorted(kernels),
             transfers: if have_transfers { sorted(rows_by_name(&old.transfers, &new.transfers)) } else { Vec::new() },
             calls: if have_calls { sorted(rows_by_name(&old.calls, &new.calls)) } else { Vec::new() },
             memory: figures::memory([old, new]),
             lines,
-            notes: notes::notes([old, new], &matches),
+            notes: crowding.note().into_iter().chain(notes::notes([old, new], &matches)).collect(),
         }
     }
 }

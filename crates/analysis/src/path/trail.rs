@@ -44,7 +44,10 @@ impl PathSegments {
         let backwards = std::iter::successors(last.as_deref(), |link| link.before.as_deref());
         let mut segments: Vec<_> = backwards.map(|link| link.segment).collect();
         segments.reverse();
-        Self { complete: segments.last().is_none_or(|segment| segment.end_ns >= run.end_ns), legs: segments }
+        let complete = segments.last().is_none_or(|segment| segment.end_ns >= run.end_ns);
+        // What lies outside a limit was not paused.
+        segments.retain(|segment| trace.limit.is_none() || segment.part != Part::Paused.name());
+        Self { complete, legs: segments }
     }
 }
 

@@ -73,6 +73,7 @@ pub struct Simulation {
 pub struct Outcome {
     pub report: Value,
     pub elapsed_ns: u64,
+    pub folder: tempfile::TempDir,
 }
 
 impl Simulation {
@@ -347,6 +348,6 @@ impl Simulation {
         let mut problems = report["problems"].as_array().unwrap().iter();
         assert_eq!(problems.find(|problem| problem["severity"] != "note"), None);
         assert_eq!(report["totals"]["busy_ns"], self.busy_ns(), "the reader has moved the commands");
-        Outcome { report, elapsed_ns: self.now_ns - START_NS }
+        Outcome { report, elapsed_ns: self.now_ns - START_NS, folder }
     }
 }

@@ -185,6 +185,8 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
     fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>, run: &Run) {
         if self.holds(call.process, call.start_ns) {
             self.1.routine_call(call, handle, run);
+        } else {
+            self.1.call_stored_in(call.frame);
         }
     }
 
@@ -192,6 +194,8 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
     fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, run: &Run) {
         if self.holds(call.process, call.start_ns) {
             self.1.routine_launch(call, launch, run);
+        } else {
+            self.1.call_stored_in(call.frame);
         }
     }
 

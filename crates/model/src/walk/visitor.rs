@@ -29,7 +29,7 @@ pub trait Visitor {
 
     fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, run: &Run) {}
 
-    /// The next call to begin lies in this frame.
+    /// The next call to begin lies in this frame. Calls outside the trace's [`Limit`](crate::Limit) come here too.
     fn call_stored_in(&mut self, frame: FrameId) {}
 
     /// A handle has come to stand for an object, or a kernel has been given its name.

@@ -1,6 +1,7 @@
 pub mod drivers;
 pub mod executable;
 pub mod files;
+pub mod load;
 pub mod notices;
 pub mod orphans;
 mod process_events;

@@ -2,6 +2,7 @@ mod command_line;
 pub mod drivers;
 pub mod executable;
 pub mod files;
+pub mod load;
 pub mod notices;
 pub mod orphans;
 pub mod processes;

@@ -156,6 +156,7 @@ impl<'a> Recording<'a> {
 
     pub fn run(mut self, mut program: Program<'_>, file: &Path, signals: &Signals) -> anyhow::Result<Outcome> {
         log::info!("started {} as process {}", file.display(), program.process.0);
+        let (began, cores_before) = (Instant::now(), os::CoreTimes::now());
         self.manifest.pid = Some(program.process.0.into());
         self.manifest.problems.extend(program.why_agent_is_absent().map(agent_absent));
         self.save_manifest(&self.manifest);
@@ -167,6 +168,7 @@ impl<'a> Recording<'a> {
         let end = self.supervise(&mut program, &mut watcher);
         let ended = Instant::now();
         self.note_end(end);
+        let busy = os::CoreTimes::now().zip(cores_before).and_then(|(after, before)| after.busy_since(before));
         while program.has_survivors() && ended.elapsed() < GRACE_FOR_SURVIVORS {
             watcher.update(|_| program.family());
             std::thread::sleep(watcher.wait(Duration::from_millis(5)));
@@ -191,6 +193,11 @@ impl<'a> Recording<'a> {
         let collected = live.finish(is_unrecorded);
         let has_survivors = program.has_survivors();
         manifest.cpu_ns = program.cpu_time().filter(|_| !has_survivors).map(|time| time.as_nanos() as u64);
+        if let Some(((cores, busy_share), cpu_ns)) = busy.zip(manifest.cpu_ns) {
+            let own_cores = cpu_ns as f64 / (ended - began).as_nanos().max(1) as f64;
+            manifest.cores = Some(cores);
+            manifest.cores_taken = Some((f64::from(cores) * busy_share - own_cores).max(0.0));
+        }
         watcher.look(&program.family());
         let (seen, survivors) = (watcher.seen(), watcher.processes());
         drop(watcher);

@@ -13,6 +13,9 @@ use crate::{Extent, Sink};
 
 const BLOCK_CALLS: usize = 8192;
 
+/// The row of a call that has no class yet.
+const NOT_ENDED: u16 = u16::MAX;
+
 const HIDDEN: u16 = 1;
 const FAILED: u16 = 2;
 const UNFINISHED: u16 = 4;
@@ -140,7 +143,7 @@ impl CallWriter {
         }
         self.begun[frame] += 1;
         self.newest.frames.push(frame as u32);
-        self.newest.rows.push(0);
+        self.newest.rows.push(NOT_ENDED);
     }
 
     #[cold]
@@ -184,6 +187,15 @@ impl CallWriter {
 
     pub fn finish(mut self, sink: &Sink) -> CallTable {
         self.start_block(sink);
+        // Calls outside the trace's limit never end, but keep their numbers.
+        for (number, mut open) in std::mem::take(&mut self.waiting) {
+            for row in 0..open.rows.len() {
+                if open.rows[row] == NOT_ENDED {
+                    open.end(row, CallClass { frame: open.frames[row], flags: HIDDEN, ..CallClass::default() }, 0);
+                }
+            }
+            self.write_or_hold(number, open, sink);
+        }
         CallTable(self.blocks)
     }
 }

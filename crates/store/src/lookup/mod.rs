@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CommandReader, Sink};
 
-/// Visits a scan of a whole trace, and is then given the commands.
+/// Visits a scan of a trace, and is then given the commands.
 pub struct LookupWriter<'a> {
     sink: &'a Sink,
     calls: CallWriter,

@@ -6,16 +6,16 @@ use anyhow::{Context, Result};
 use clscope_format::layout::env::TEMPORARY;
 use clscope_viewer::{Bundle, Viewed};
 
+use super::selection::{Selection, Times};
 use crate::text::ProgressBar;
-use crate::traces;
 
 pub const BUNDLE: Bundle =
-    Bundle { script: include_str!("../web/dist/viewer.js"), style: include_str!("../web/dist/viewer.css") };
+    Bundle { script: include_str!("../../web/dist/viewer.js"), style: include_str!("../../web/dist/viewer.css") };
 
-pub fn open(path: &Path, baseline: Option<&Path>) -> Result<Viewed> {
+pub fn open(path: &Path, baseline: Option<&Path>, times: &Times) -> Result<Viewed> {
     let named = |path: &Path| {
         let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
-        traces::open(path).map(|trace| (name, trace))
+        Selection::of_rank(None).open(path, times).map(|trace| (name, trace))
     };
     let (viewed, baseline) = (named(path)?, baseline.map(named).transpose()?);
     let bar = ProgressBar::new("indexing the trace");

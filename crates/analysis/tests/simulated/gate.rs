@@ -1,0 +1,54 @@
+//! What the gate makes of short kernels on a CPU.
+
+use clscope_analysis::diff::{Comparison, Excess, Measured};
+use clscope_model::Trace;
+
+use crate::simulation::{Device, FULL, MS, Simulation, US};
+
+/// A loop of a short kernel, a long one and some work on the host, on a machine with these cores free.
+fn run(short_ns: u64, [long_ns, host_ns]: [u64; 2], cores: u32) -> Measured {
+    let mut it = Simulation::on(Device::Cpu);
+    let kernels = [("short", short_ns), ("long", long_ns)].map(|(name, ns)| {
+        it.build(name, 0);
+        (it.kernel, ns)
+    });
+    for _ in 0..100 {
+        for (kernel, ns) in kernels {
+            it.kernel = kernel;
+            it.launch(FULL, ns);
+        }
+        it.finish();
+        it.work(host_ns);
+    }
+    let outcome = it.end();
+    let mut trace = Trace::open(outcome.folder.path()).unwrap();
+    let manifest = &mut trace.launchers[0].manifest;
+    (manifest.cpu_ns, manifest.cores, manifest.cores_taken) = (Some(0), Some(cores), Some(0.0));
+    Measured::of(String::new(), &trace, &|_| {})
+}
+
+/// The names of the regressions, of what is inconclusive and of what is negligible, at a limit of 10%.
+fn judged(old: &Measured, new: &Measured) -> [String; 3] {
+    let gate = Comparison::of(old, new).gate(0.1);
+    assert_eq!(gate.reruns_needed.is_some(), !gate.inconclusive.is_empty());
+    let names = |list: Vec<Excess>| Vec::from_iter(list.into_iter().map(|it| it.name)).join(", ");
+    [gate.regressions, gate.inconclusive, gate.negligible].map(names)
+}
+
+#[test]
+fn a_short_kernel_that_doubles_on_several_cores_needs_a_rerun() {
+    let run = |short_ns, cores| run(short_ns, [7 * MS, 0], cores);
+    let (old, mut doubled) = (run(500 * US, 2), run(MS, 2));
+    assert_eq!(judged(&old, &doubled), ["", "short", ""]);
+    assert_eq!(judged(&run(500 * US, 1), &run(MS, 1)), ["short", "", ""]);
+    assert_eq!(judged(&run(200 * US, 2), &run(800 * US, 2)), ["short", "", ""]);
+    assert!(doubled.add_rerun(&run(MS, 2)));
+    assert_eq!(judged(&old, &doubled), ["short", "", ""]);
+}
+
+#[test]
+fn short_kernels_total_fails_only_if_it_matters_to_the_loop() {
+    let compared = |host_ns| judged(&run(100 * US, [MS, host_ns], 1), &run(100 * US, [1300 * US, host_ns], 1));
+    assert_eq!(compared(9 * MS), ["", "", "long, Typical kernel time"]);
+    assert_eq!(compared(MS), ["long, Typical kernel time", "", ""]);
+}
