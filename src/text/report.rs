@@ -158,7 +158,10 @@ fn headline(page: &mut Page, report: &Report) {
                 (true, _) if overhead.slowdown_is_lower_bound => {
                     format!("clscope made the steady state slower by at least {slower}; queues were profiled all through, at a cost that is unknown.")
                 }
-                (true, _) if overhead.added_ns > 0 || overhead.slowdown_measured => format!("clscope made the steady state slower by {slower}."),
+                (true, _) if overhead.slowdown_measured => {
+                    format!("clscope made the steady state slower by {slower}; of that, the logging of calls is only priced.")
+                }
+                (true, _) if overhead.added_ns > 0 => format!("clscope made the steady state slower by {slower}."),
                 (true, _) => {
                     format!("clscope's own cost is estimated at {ns}, and slowed the steady state by {slower}.")
                 }

@@ -44,14 +44,13 @@ impl Report {
     pub(super) fn add_distortion(&mut self, trace: &Trace, run: &Run) {
         let calibrated = self.busiest_device().and_then(|device| trace.prices_of(device));
         let prices = calibrated.unwrap_or_else(|| Prices::usual(self.busiest_device()));
-        let usage = self.usage();
+        let (usage, enqueue_ns) = (self.usage(), Prices::of_logging_enqueue(self.busiest_device()));
         // Sampled stacks are mostly those of the start-up, and too few in the loop to count.
         let stacks_ns = self.overhead.as_ref().filter(|_| !self.run.sampled_stacks).map_or(0, |it| it.stacks_ns);
         let stack_ns = stacks_ns as f64 / self.totals.calls.max(1) as f64;
         let Some(iterations) = &mut self.iterations else { return };
         let steady_ns = (iterations.end_ns - iterations.steady_from_ns).min(self.wall.total_ns - self.wall.paused_ns);
-        let command_ns =
-            usage.calls * (Prices::CALL_NS + stack_ns) + usage.repeats * Prices::REPEAT_NS + Prices::ENQUEUE_NS;
+        let command_ns = usage.calls * (Prices::CALL_NS + stack_ns) + usage.repeats * Prices::REPEAT_NS + enqueue_ns;
         let calls_ns = command_ns * iterations.commands_in_each() as f64;
         let added =
             if self.overhead.is_some() { added(iterations, &prices, &usage, calls_ns, steady_ns) } else { None };
@@ -170,7 +169,7 @@ fn event_ns(prices: &Prices, usage: &Usage) -> f64 {
 fn slowdown_problem(slowdown: f64, added: &Added, is_calibrated: bool, trace: &Trace) -> Option<Problem> {
     let budget = trace.overhead_budget();
     let how = match (added.is_measured, is_calibrated) {
-        (true, _) => "measured against the stretches that were not timed",
+        (true, _) => "with the bursts measured against the untimed stretches, and the logging of calls priced",
         (false, true) => "priced by a calibration of this driver",
         (false, false) => "priced roughly, since this driver has not been calibrated",
     };

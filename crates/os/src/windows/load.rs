@@ -1,7 +1,7 @@
 //! How busy the cores have been, which is not measured on Windows.
 
 #[derive(Clone, Copy, Debug)]
-pub enum CoreTimes {}
+pub struct CoreTimes;
 
 impl CoreTimes {
     pub fn now() -> Option<Self> {
@@ -9,6 +9,6 @@ impl CoreTimes {
     }
 
     pub fn busy_since(self, _: Self) -> Option<(u32, f64)> {
-        match self {}
+        None
     }
 }
