@@ -16,6 +16,8 @@ const LEAST_SHARE: f64 = 0.02;
 const LEAST_NS: u64 = 20_000_000;
 /// Timed commands that take this many times an iteration's time alone no longer tell how idle the device was.
 const MOST_OVERFLOW: f64 = 1.1;
+/// For a loop that is over its budget, though most of its calls were only counted.
+const ENQUEUES_FIX: &str = "Logging so many enqueues costs nearly that by itself. Allow more, or record only a part, with --delay and --duration.";
 
 /// What recording added to the steady state.
 struct Added {
@@ -88,6 +90,10 @@ impl Report {
             let mut problem = slowdown_problem(slowdown, &added, calibrated.is_some(), trace);
             if let Some(problem) = problem.as_mut().filter(|_| stacks_ns as f64 > added.total_ns / 2.0) {
                 problem.fix = STACKS_FIX.to_owned();
+            } else if let Some(problem) =
+                problem.as_mut().filter(|_| trace.overhead_budget().is_some() && usage.repeats > usage.calls)
+            {
+                problem.fix = ENQUEUES_FIX.to_owned();
             }
             self.add_problems(problem);
         }
