@@ -155,9 +155,11 @@ fn headline(page: &mut Page, report: &Report) {
         page.styled(
             style::DIM,
             &match (cost.slowdown.basis().is_known(), &report.limit) {
-                // The stretches that it is measured against still ran on queues with profiling on.
+                (true, _) if overhead.slowdown_is_lower_bound => {
+                    format!("clscope made the steady state slower by at least {slower}; queues were profiled all through, at a cost that is unknown.")
+                }
                 (true, _) if overhead.slowdown_measured => {
-                    format!("clscope made the steady state slower by at least {slower}; what profiled queues cost is unknown.")
+                    format!("clscope made the steady state slower by {slower}; of that, the logging of calls is only priced.")
                 }
                 (true, _) if overhead.added_ns > 0 => format!("clscope made the steady state slower by {slower}."),
                 (true, _) => {
@@ -281,9 +283,12 @@ impl Sections<'_> {
         self.section("API calls", columns, &report.calls, |row| {
             [
                 row.name.to_owned(),
-                count(row.count),
+                match row.repeats {
+                    0 => count(row.count),
+                    repeats => format!("{} (+{} only counted)", count(row.count), count(repeats)),
+                },
                 time(row.total_ns),
-                time(row.total_ns.map(|ns| ns / row.count)),
+                time(row.total_ns.and_then(|ns| ns.checked_div(row.count))),
                 time(row.max_ns),
             ]
         });

@@ -132,6 +132,7 @@ fn queue_created(call: &Call<'_>, forced: Option<Forced>) {
     os::unnoticed(|| {
         let probe = Probe::of(created);
         queue.renew(flags & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0, probe);
+        queue.switch.renew(call.thread, created, is_forced);
         queue
             .gives_zero_times
             .store(is_forced && probe == Probe::Callback && unprofiled_queue::gives_times(created), Relaxed);
@@ -202,6 +203,11 @@ fn property_set(call: &Call<'_>) {
         unsafe { memory::update(call.args[old_properties], |flags: u64| flags & !PROFILING) };
     }
     if call.args[properties] & PROFILING != 0 {
+        if call.args[enable] != 0 {
+            queue.switch.hand_over();
+        } else if !queue.forced.load(Relaxed) {
+            queue.switch.renew(call.thread, call.object(command_queue), true);
+        }
         set_forced(queue, call.args[enable] == 0);
         queue.unprofiled.fetch_and(call.args[enable] == 0, Relaxed);
     }

@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
+use clscope_format::api::Function;
 use clscope_format::capture::{Dispatch, Ending};
 
 use super::{Progress, Visitor};
@@ -184,6 +185,8 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
     fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>, run: &Run) {
         if self.holds(call.process, call.start_ns) {
             self.1.routine_call(call, handle, run);
+        } else {
+            self.1.call_stored_in(call.frame);
         }
     }
 
@@ -191,6 +194,8 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
     fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, run: &Run) {
         if self.holds(call.process, call.start_ns) {
             self.1.routine_launch(call, launch, run);
+        } else {
+            self.1.call_stored_in(call.frame);
         }
     }
 
@@ -259,6 +264,12 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
 
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
         self.1.held_up(process, thread, ns);
+    }
+
+    fn repeats(&mut self, process: usize, function: Function, count: u64, ns: u64) {
+        if self.holds(process, ns) {
+            self.1.repeats(process, function, count, ns);
+        }
     }
 
     fn process_ended(&mut self, process: usize, run: &Run) {
