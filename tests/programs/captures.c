@@ -329,6 +329,23 @@ static void one_shape(void) {
     mix(filled(0, 1), filled(0, 2), 2);
 }
 
+// The first launch is the smaller, and takes longer than any delay of the second.
+static void long_then_short(void) {
+    begin("__kernel void subject(__global int *out, int turns) {\n"
+          "    uint x = out[get_global_id(0)];\n"
+          "    for (int i = 0; i < turns; i++) x = (x ^ x >> 3) * 7 + 1;\n"
+          "    out[get_global_id(0)] = x;\n"
+          "}\n",
+          NULL);
+    cl_mem out = filled(0, 1);
+    cl_int many = 1 << 25, none = 0;
+    SET(0, out), SET(1, many);
+    run(1);
+    SET(1, none);
+    run(64);
+    CHECK(clFinish(queue));
+}
+
 static void never_finished(void) {
     begin(MIX, NULL);
     cl_mem out = filled(0, 1);
@@ -340,4 +357,5 @@ static void never_finished(void) {
 
 MAIN(CASE(arguments), CASE(drivers_choice), CASE(task), CASE(aliased), CASE(sub_buffers), CASE(hidden), CASE(images),
      CASE(other_images), CASE(gated), CASE(out_of_order), CASE(gated_earlier), CASE(svm), CASE(svm_graph), CASE(piped),
-     CASE(linked), CASE(from_binary), CASE(twenty), CASE(one_shape), CASE(never_finished))
+     CASE(linked), CASE(from_binary), CASE(twenty), CASE(one_shape), CASE(long_then_short),
+     CASE(never_finished))

@@ -94,7 +94,14 @@ fn the_copies_are_in_no_total_and_the_data_is_announced() {
     // The latest of each shape: an output each, and the one input.
     recorded.assert_problem("captured-data", &["49.2 kB of the program's own data, in 2 captures"]);
     assert_eq!((kept(&lab), lab.trace_files(".capture").len()), (vec![8, 21], 3));
-    assert_eq!(replay(&lab, &[])["dispatch"], 8);
+}
+
+#[test]
+fn the_shape_with_most_time_is_replayed_by_default() {
+    let lab = Lab::new();
+    capture(&lab, &["--capture", "subject"], "long_then_short");
+    assert_eq!(kept(&lab), [1, 2]);
+    assert_eq!(replay(&lab, &[])["dispatch"], 1);
 }
 
 #[test]

@@ -53,6 +53,10 @@ const DEBRIS: &str = concat!(
 );
 const OPTIONS: &str = r#"(-[DUI]|[AF=(x) "'\\é]){0,3}"#;
 
+fn line_count(text: &str) -> usize {
+    text.replace("\r\n", "\n").split(['\n', '\r']).count()
+}
+
 proptest! {
     #![proptest_config(seeded(5000))]
 
@@ -60,7 +64,7 @@ proptest! {
     fn any_text_gives_places_within_it(source in DEBRIS, header in DEBRIS, options in OPTIONS) {
         let disk = [("/app/a.h", &*header)];
         let build = Build { options: &options, disk: &disk, device: &[("x", Some("A x"))], ..Build::default() };
-        let is_within = |text: &str, line: u32| (1..=text.split('\n').count()).contains(&(line as usize));
+        let is_within = |text: &str, line: u32| (1..=line_count(text)).contains(&(line as usize));
         prop_assert!(build.with_input(&source, included_files).len() <= 1);
         match build.run(&source) {
             Ok(unit) => {
