@@ -35,7 +35,7 @@ const DEVICE_QUERIES: [u32; 15] = [
 
 /// Vendors' device queries. Each is asked only of a device with the extension, since a driver may report a bad query to
 /// the program's callback.
-const VENDOR_QUERIES: [(&str, &[u32]); 2] = [
+const VENDOR_QUERIES: [(&str, &[u32]); 3] = [
     (
         "cl_nv_device_attribute_query",
         &[
@@ -46,7 +46,13 @@ const VENDOR_QUERIES: [(&str, &[u32]); 2] = [
         ],
     ),
     ("cl_amd_device_attribute_query", &[cl::DEVICE_GFXIP_MAJOR_AMD, cl::DEVICE_WAVEFRONT_WIDTH_AMD]),
+    (
+        INTELS_QUERIES,
+        &[cl::DEVICE_IP_VERSION_INTEL, cl::DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL, cl::DEVICE_NUM_THREADS_PER_EU_INTEL],
+    ),
 ];
+
+const INTELS_QUERIES: &str = "cl_intel_device_attribute_query";
 
 /// The work-group queries for a kernel. None of these makes a driver compile, as asking for a program's binaries would.
 const KERNEL_QUERIES: [u32; 5] = [
@@ -170,16 +176,20 @@ fn work_groups(thread: &Thread, kernel: Live<'_>, program: Live<'_>, device: Liv
     if !program.bytes_for(device, cl::PROGRAM_BUILD_STATUS).is_ok_and(|status| status == [0; 4]) {
         return;
     }
-    let spills = gpu_has(device, "cl_intel_required_subgroup_size").then_some(cl::KERNEL_SPILL_MEM_SIZE_INTEL);
-    for name in KERNEL_QUERIES.into_iter().chain(spills) {
-        if let Ok(answer) = kernel.bytes_for(device, name) {
-            thread.note(
-                Topic::WorkGroup,
-                kernel.handle(),
-                device.handle(),
-                &[&name.to_le_bytes()[..], &answer].concat(),
-            );
+    let note = |name: u32, answer: Result<Vec<u8>, i32>| {
+        if let Ok(answer) = answer {
+            let value = [&name.to_le_bytes()[..], &answer].concat();
+            thread.note(Topic::WorkGroup, kernel.handle(), device.handle(), &value);
         }
+    };
+    let ask = |name| note(name, kernel.bytes_for(device, name));
+    KERNEL_QUERIES.into_iter().for_each(ask);
+    if gpu_has(device, "cl_intel_required_subgroup_size") {
+        ask(cl::KERNEL_SPILL_MEM_SIZE_INTEL);
+        note(cl::KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, kernel.sub_group_size(device));
+    }
+    if gpu_has(device, INTELS_QUERIES) {
+        ask(cl::KERNEL_REGISTER_COUNT_INTEL);
     }
 }
 

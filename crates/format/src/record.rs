@@ -104,8 +104,8 @@ pub enum Topic {
     Capture = 15,
     /// The number of a capture, nothing, and a [`crate::capture::Ending`].
     CaptureEnded = 16,
-    /// A kernel, a device, and a `cl_kernel_work_group_info` in four bytes followed by the driver's answer. Only
-    /// for a program's first kernel of each name, before any argument is set.
+    /// A kernel, a device, and a `cl_kernel_work_group_info` or `cl_kernel_sub_group_info` in four bytes followed by the
+    /// driver's answer. Only for a program's first kernel of each name, before any argument is set.
     WorkGroup = 17,
     /// Nothing, nothing, and a name and a group with a zero byte between them.
     RangeBegan = 18,

@@ -120,6 +120,12 @@ pub struct Device {
     pub compute_capability: Option<[u64; 2]>,
     /// The major version of AMD's graphics IP.
     pub gfx_generation: Option<u64>,
+    /// The version of Intel's graphics IP, major and minor: 12.55 for an Arc A770.
+    pub ip_version: Option<[u64; 2]>,
+    /// The execution units in an Xe-core or sub-slice. Only Intel says, whose compute units they are.
+    pub units_per_core: Option<u64>,
+    /// The hardware threads of each execution unit. Only Intel says.
+    pub threads_per_unit: Option<u64>,
 }
 
 impl Device {
@@ -131,6 +137,21 @@ impl Device {
 
     pub fn is_intel_gpu(&self) -> bool {
         self.kind == Some("gpu") && self.platform.as_deref().is_some_and(|name| name.starts_with("Intel(R) OpenCL"))
+    }
+
+    /// Whether its compute units are Intel's execution units, many of which share a work-group. Mesa counts whole cores.
+    pub fn counts_execution_units(&self) -> bool {
+        let is_intels = self.vendor.as_deref().is_some_and(|vendor| vendor.starts_with("Intel"));
+        self.kind == Some("gpu") && is_intels && !self.is_rusticl()
+    }
+
+    /// How many of the parts it has that each hold whole work-groups: its compute units, or Intel's Xe-cores. If Intel's
+    /// driver has not said how large those are, this is the fewest that it can be.
+    pub fn cores(&self) -> Option<u64> {
+        const MOST_UNITS_PER_CORE: u64 = 16;
+        let units = self.compute_units.filter(|&units| units > 0)?;
+        let per_core = self.counts_execution_units().then(|| self.units_per_core.unwrap_or(MOST_UNITS_PER_CORE));
+        Some(units.div_ceil(per_core.unwrap_or(1).max(1)))
     }
 
     /// Whether AMD's driver runs it through PAL, as on Windows, and not through ROCm.
@@ -238,8 +259,12 @@ pub struct KernelFacts {
     pub required_group_size: Option<u64>,
     pub local_bytes: Option<u64>,
     pub private_bytes: Option<u64>,
-    /// The bytes of spilled registers. Only Intel's GPUs say.
+    /// The bytes of spilled registers. Only Intel's GPUs say, where this and `private_bytes` are for a hardware thread.
     pub spill_bytes: Option<u64>,
+    /// The work-items in a hardware thread: the SIMD width. Only Intel's GPUs are asked.
+    pub sub_group_size: Option<u64>,
+    /// The registers that each hardware thread is allotted. Only Intel's GPUs say.
+    pub registers: Option<u64>,
 }
 
 /// Kernels' machine code came into a process, or left it. Only `--lines` records this.

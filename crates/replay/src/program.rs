@@ -165,6 +165,14 @@ impl Kernel<'_> {
         sizes(&kernel::get_kernel_work_group_data(self.handle.0, self.device.id, question).unwrap_or_default())
     }
 
+    /// The sub-group size in a group of 64, if the driver says.
+    pub fn sub_group_size(&self) -> Option<u64> {
+        let (group, question) = (64_usize, cl::KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE);
+        let input = (&raw const group).cast();
+        let answer = kernel::get_kernel_sub_group_info(self.handle.0, self.device.id, question, size_of::<usize>(), input);
+        answer.ok().map(|size| size.to_size() as u64)
+    }
+
     /// A parameter's type and name, if the driver kept them.
     pub(crate) fn parameter(&self, index: usize) -> Option<(String, String)> {
         let ask =

@@ -139,6 +139,21 @@ impl<'a> Live<'a> {
         }
     }
 
+    /// A kernel's sub-group size in a group of 64, which is more than Intel's widest.
+    pub fn sub_group_size(self, device: Live<'_>) -> Result<Vec<u8>, i32> {
+        type SubGroupQuery =
+            unsafe extern "system-unwind" fn(usize, usize, u32, usize, &usize, usize, *mut u8, *mut usize) -> i32;
+        const WORD: usize = size_of::<usize>();
+        let (kernel, device) = (self.must_be(Object::Kernel)?.handle, device.must_be(Object::Device)?.handle);
+        let (name, mut size) = (cl::KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, vec![0; WORD]);
+        // SAFETY: the input and the answer are each a word. The extension's function also serves OpenCL 1.2.
+        check(unsafe {
+            let query = self.driver.function::<SubGroupQuery>(clGetKernelSubGroupInfoKHR)?;
+            query(kernel, device, name, WORD, &64, WORD, size.as_mut_ptr(), null_mut())
+        })?;
+        Ok(size)
+    }
+
     /// The object of this kind that this one belongs to, and keeps alive. A memory object's is the one that it is a
     /// view of.
     pub fn its(self, kind: Object) -> Result<Self, i32> {

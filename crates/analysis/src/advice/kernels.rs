@@ -4,11 +4,11 @@ use clscope_format::api::{Function, cl, param};
 use clscope_model::{Call, Device, Shape, count_of};
 
 use super::{Confidence, Figure, Finding, Rule, Scale};
-use crate::occupancy::Limiter;
+use crate::occupancy::{self, Limiter};
 use crate::summary::{KernelRow, SizeRow};
 use crate::{Place, Report};
 
-/// The waves that a GPU's compute unit runs at one instant. It takes several times more to hide latency.
+/// The waves that a compute unit of NVIDIA's or AMD's runs at one instant. It takes several times more to hide latency.
 const SIMDS: u64 = 4;
 
 /// A program that makes this query writes its own vector code, and on a CPU needs no groups for that.
@@ -84,10 +84,14 @@ impl Kernel<'_> {
         sum.filter(|sum| self.scale.matters(sum.saving_ns, confidence))
     }
 
-    /// The work-items that run in step. A CPU runtime's preferred multiple is far more than its vectors hold.
+    /// The work-items that run in step. A CPU runtime's preferred multiple is far more than its vectors hold, and an Intel
+    /// GPU's may be twice its SIMD width.
     fn lanes(&self) -> Option<u64> {
         let multiple = self.row.work_group_info.preferred_multiple?;
-        Some(if self.device.is_cpu() { multiple.min(self.device.vector_width?).max(1) } else { multiple })
+        match self.device.is_cpu() {
+            true => Some(multiple.min(self.device.vector_width?).max(1)),
+            false => self.row.resources.resources.wave_size.filter(|&size| size > 0),
+        }
     }
 
     fn group_size(&self) -> Option<Finding> {
@@ -102,38 +106,44 @@ impl Kernel<'_> {
             (is_judged && used <= 0.8).then_some(used)
         })?;
         let (name, size) = (&self.row.display_name, size_of(&waste.worst.shape));
+        let multiple = self.row.work_group_info.preferred_multiple.filter(|_| !self.device.is_cpu()).unwrap_or(lanes);
         let (message, fix) = match waste.worst.shape.local() {
             Some(_) => (
                 format!("{name} runs in groups of {size}, on a device that runs {lanes} work-items in step."),
                 match self.row.work_group_info.required_group_size {
-                    Some(_) => format!("Make its reqd_work_group_size, and the local size, a multiple of {lanes}."),
+                    Some(_) => format!("Make its reqd_work_group_size, and the local size, a multiple of {multiple}."),
                     None => {
-                        format!("Make the local size a multiple of {lanes}, or pass NULL to let the driver choose.")
+                        format!("Make the local size a multiple of {multiple}, or pass NULL to let the driver choose.")
                     }
                 },
             ),
             None => (
                 format!("The global size of {name} divides into no groups larger than {size}."),
-                format!("Round the global size up to a multiple of {lanes}, and have the extra work-items return."),
+                format!("Round the global size up to a multiple of {multiple}, and have the extra work-items return."),
             ),
         };
         Some(waste.finding(Rule::WorkGroupSize, message, fix).with("lanes in use", Figure::Share(waste.used)))
     }
 
     fn parallelism(&self) -> Option<Finding> {
-        let units = self.device.compute_units.filter(|&units| units > 0)?;
-        let (lanes, simds) = if self.device.is_cpu() { (1, 1) } else { (self.lanes()?, SIMDS) };
+        let (units, cores) = (self.device.compute_units?, self.device.cores()?);
+        let (lanes, waves_at_once, core) = match () {
+            _ if self.device.is_cpu() => (1, units, "compute unit"),
+            _ if self.device.counts_execution_units() => (self.lanes()?, units, "Xe-core"),
+            _ => (self.lanes()?, units.saturating_mul(SIMDS), "compute unit"),
+        };
         let groups = |shape: &Shape| shape.items().div_ceil(shape.group_size().unwrap_or(lanes));
         let waste = self.waste(Confidence::Possible, |shape| {
             let waves = groups(shape).saturating_mul(shape.group_size().map_or(1, |size| size.div_ceil(lanes)));
-            Some((groups(shape) as f64).min(waves as f64 / simds as f64) / units as f64).filter(|&used| used <= 0.5)
+            let used = (groups(shape) as f64 / cores as f64).min(waves as f64 / waves_at_once as f64);
+            (used <= 0.5).then_some(used)
         })?;
         let shape = &waste.worst.shape;
         let in_groups = shape.local().map(|_| format!(" in {}", count_of(groups(shape), "group"))).unwrap_or_default();
         let (name, items) = (&self.row.display_name, count_of(shape.items(), "work-item"));
-        let message = format!("{name} runs {items}{in_groups}, on a device with {}.", count_of(units, "compute unit"));
+        let message = format!("{name} runs {items}{in_groups}, on a device with {}.", count_of(cores, core));
         let fix = format!(
-            "Split the work among more work-items, in at least {units} groups, or run several such launches at once."
+            "Split the work among more work-items, in at least {cores} groups, or run several such launches at once."
         );
         Some(
             waste
@@ -149,8 +159,9 @@ impl Kernel<'_> {
         let (found, main) = (&self.row.resources, self.row.main_size()?);
         let (occupancy, limiter) = found.at_most.filter(|&share| share > 0.0 && share < LOW).zip(found.limited_by)?;
         // With few groups, nothing is waiting for the room.
-        let groups = main.shape.items() / found.group_size?.max(1);
-        let has_enough_groups = groups / self.device.compute_units?.max(1) >= 8;
+        let groups = main.shape.items() / found.group_size?.max(1) / self.device.cores()?;
+        let resident = occupancy::room(self.device, found.group_size?, &found.resources)?.resident_groups();
+        let has_enough_groups = groups >= 8 && groups > resident;
         let waste = self.waste(Confidence::Possible, |shape| {
             (*shape == main.shape && has_enough_groups).then_some(occupancy / ENOUGH)
         })?;

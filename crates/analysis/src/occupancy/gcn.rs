@@ -1,6 +1,6 @@
 //! AMD's GPUs before Vega, as AMD's own profilers worked them out for their `.occupancy` files.
 
-use super::{Calculator, Resources, Room, fitting, waves_by_local_memory};
+use super::{Calculator, Resources, Room, fitting};
 
 const WAVE: u64 = 64;
 
@@ -45,13 +45,14 @@ impl Calculator for ComputeUnit {
             self.simds * fitting(all, used.saturating_add(HIDDEN_SCALARS), granule)
         };
         let by_vectors = |used| self.simds * fitting(self.vector_registers, used, if is_gcn { 4 } else { 1 });
+        let groups_by_local_memory = resources.local_bytes.and_then(|used| self.local_bytes.checked_div(used));
         Room {
             max_waves: self.max_waves,
             waves_per_group: waves,
             by_groups: groups.saturating_mul(waves).min(self.max_waves),
             by_vector_registers: resources.vector_registers.map(by_vectors),
             by_scalar_registers: self.scalar_registers.zip(resources.scalar_registers).map(by_scalars),
-            by_local_memory: waves_by_local_memory(self.local_bytes, resources, waves),
+            by_local_memory: groups_by_local_memory.map(|groups| groups.saturating_mul(waves)),
         }
     }
 }

@@ -4,6 +4,7 @@
 pub mod amdgpu;
 mod code_object;
 pub mod gcn;
+pub mod intel;
 pub mod nvidia;
 
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -65,6 +66,10 @@ impl Room {
         (waves, (waves < self.max_waves).then_some(limiter))
     }
 
+    pub fn resident_groups(&self) -> u64 {
+        self.resident().0 / self.waves_per_group
+    }
+
     pub fn occupancy(&self) -> f64 {
         self.resident().0 as f64 / self.max_waves.max(1) as f64
     }
@@ -72,11 +77,17 @@ impl Room {
 
 pub trait Calculator {
     fn room(&self, group_size: u64, resources: &Resources) -> Room;
-}
 
-/// The waves that fit in `capacity` bytes of local memory; `None` if the kernel uses none, or that is unknown.
-fn waves_by_local_memory(capacity: u64, resources: &Resources, waves_per_group: u64) -> Option<u64> {
-    capacity.checked_div(resources.local_bytes?).map(|groups| groups.saturating_mul(waves_per_group))
+    /// Whether fewer groups would fit if the kernel had a barrier, which no query tells.
+    fn may_run_out_of_barriers(&self, _room: &Room) -> bool {
+        false
+    }
+
+    /// The occupancy, unless something that is unknown could lower it.
+    fn exact(&self, group_size: u64, resources: &Resources) -> Option<f64> {
+        let room = resources.vector_registers.and(resources.local_bytes).map(|_| self.room(group_size, resources))?;
+        (!self.may_run_out_of_barriers(&room)).then(|| room.occupancy())
+    }
 }
 
 /// How many allocations of `used`, rounded up to a multiple of `granule`, fit in `capacity`.
@@ -114,16 +125,35 @@ impl Occupancy {
     /// A kernel's occupancy on a device. `resources` includes the launch's `__local` arguments.
     pub fn of(device: &Device, group_size: Option<u64>, resources: Resources) -> Self {
         const SIZES: [u64; 10] = [32, 64, 96, 128, 192, 256, 384, 512, 768, 1024];
-        let (calculator, is_cpu) = (calculator(device), device.is_cpu());
+        let (calculator, is_cpu, is_intels) = (calculator(device, &resources), device.is_cpu(), device.is_intel_gpu());
+        let room = calculator.as_ref().zip(group_size).map(|(calculator, size)| calculator.room(size, &resources));
+        let lacks_intels_answers = is_intels && (device.ip_version.is_none() || resources.wave_size.is_none());
         let reasons = [
             (is_cpu, "A CPU runs one group at a time on each core, so it has no occupancy, waves or spills to count."),
             (
-                !is_cpu && calculator.is_none(),
-                "Occupancy is known only for NVIDIA's and AMD's GPUs, up to compute capability 12 and gfx12.",
+                !is_cpu && calculator.is_none() && !lacks_intels_answers,
+                "Occupancy is known only for NVIDIA's, AMD's and Intel's GPUs, up to compute capability 12, gfx12 and Xe3.",
             ),
             (
-                !is_cpu && resources.vector_registers.is_none(),
+                lacks_intels_answers,
+                "The trace lacks this GPU's generation or the kernel's SIMD width: an earlier clscope recorded it, or the \
+                 driver does not say.",
+            ),
+            (
+                !is_cpu && !is_intels && resources.vector_registers.is_none(),
                 "No OpenCL query gives a kernel's registers or spills. On NVIDIA's and AMD's GPUs, --counters finds them.",
+            ),
+            (
+                is_intels && !lacks_intels_answers && resources.vector_registers.is_none(),
+                "This driver does not give a kernel's registers. Intel's do from release 23.52.",
+            ),
+            (
+                is_intels && resources.spill_bytes.is_none() && resources.private_bytes.is_some(),
+                "This driver does not tell spills from private arrays, so both count as private memory.",
+            ),
+            (
+                calculator.as_ref().zip(room).is_some_and(|(calculator, room)| calculator.may_run_out_of_barriers(&room)),
+                "Fewer groups of one thread fit if the kernel has a barrier, which the driver does not tell.",
             ),
             (resources.local_bytes.is_none(), "The trace lacks the driver's answers about this kernel."),
             (calculator.is_some() && group_size.is_none(), "The driver chose the group size, and does not say which."),
@@ -132,16 +162,15 @@ impl Occupancy {
         let unknown = Self { resources, group_size, reasons, ..Self::default() };
         let Some(calculator) = calculator else { return unknown };
 
-        let is_exact = resources.vector_registers.is_some() && resources.local_bytes.is_some();
-        let alternative = |group_size| {
-            let at_most = calculator.room(group_size, &resources).occupancy();
-            Alternative { group_size, occupancy: is_exact.then_some(at_most), at_most }
+        let alternative = |group_size| Alternative {
+            group_size,
+            occupancy: calculator.exact(group_size, &resources),
+            at_most: calculator.room(group_size, &resources).occupancy(),
         };
         let is_allowed = |size: &u64| device.max_work_group_size.is_none_or(|most| *size <= most);
         let others = SIZES.into_iter().filter(is_allowed).filter(|&size| Some(size) != group_size);
-        let room = group_size.map(|size| calculator.room(size, &resources));
         Self {
-            occupancy: room.filter(|_| is_exact).map(|room| room.occupancy()),
+            occupancy: group_size.and_then(|size| calculator.exact(size, &resources)),
             at_most: room.map(|room| room.occupancy()),
             limited_by: room.and_then(|room| room.resident().1),
             other_group_sizes: others.map(alternative).collect(),
@@ -158,14 +187,21 @@ impl Occupancy {
 
 /// What each resource has room for, on a device that has a calculator.
 pub fn room(device: &Device, group_size: u64, resources: &Resources) -> Option<Room> {
-    Some(calculator(device)?.room(group_size, resources))
+    Some(calculator(device, resources)?.room(group_size, resources))
 }
 
-fn calculator(device: &Device) -> Option<Box<dyn Calculator>> {
+/// The occupancy alone, if all that decides it is known.
+pub fn exact(device: &Device, group_size: u64, resources: &Resources) -> Option<f64> {
+    calculator(device, resources)?.exact(group_size, resources)
+}
+
+fn calculator(device: &Device, resources: &Resources) -> Option<Box<dyn Calculator>> {
     if device.is_cpu() {
         None
     } else if let Some(capability) = device.compute_capability {
         Some(Box::new(nvidia::Multiprocessor::of(capability)?))
+    } else if device.ip_version.is_some() {
+        Some(Box::new(resources.wave_size.and(intel::Core::of(device))?))
     } else if let Some(processor) = device.name.as_deref().and_then(amdgpu::Processor::named) {
         Some(Box::new(processor))
     } else {
@@ -201,7 +237,8 @@ mod tests {
             local_memory_bytes: Some(u64::MAX),
             ..Device::default()
         };
-        for device in [hopper(), amd("gfx1100"), amd("gfx900"), amd("Hawaii")] {
+        let intel = Device { ip_version: Some([20, 1]), units_per_core: Some(u64::MAX), ..Device::default() };
+        for device in [hopper(), intel, amd("gfx1100"), amd("gfx900"), amd("Hawaii")] {
             for (size, used) in [(0, 0), (0, u64::MAX), (u64::MAX, 0), (u64::MAX, 1), (u64::MAX, u64::MAX)] {
                 let used = Some(used);
                 let resources = Resources {

@@ -9,7 +9,7 @@ use clscope_model::{Problem, Severity};
 use clscope_replay::Reference;
 
 use crate::estimate::{Estimate, Weights};
-use crate::patterns::{Granules, Log, Patterns};
+use crate::patterns::{Granules, Log, Patterns, WAVE};
 use crate::rewrite::counters::{self, Totals};
 use crate::rewrite::{Barriers, Instruments};
 use crate::rewriter::Rewriter;
@@ -136,5 +136,17 @@ fn sample(
     }
     let device = reference.device();
     let line = device.number(CACHE_LINE_SIZE).filter(|&size| size >= SECTOR).unwrap_or(64);
-    Ok(log.read(&words, &rewriter.plan, Granules { line, sector: if device.is_cpu() { line } else { SECTOR } }))
+    let granules = Granules { line, sector: if device.is_cpu() { line } else { SECTOR } };
+    Ok(log.read(&words, &rewriter.plan, granules, wave_size(reference)))
+}
+
+/// The work-items of the unedited kernel that run in step. Intel's compiler chooses 8, 16 or 32 for each kernel.
+fn wave_size(reference: &Reference<'_>) -> usize {
+    let (device, kernel) = (reference.device(), &reference.kernel);
+    let size = match device.text(cl::DEVICE_EXTENSIONS).contains("cl_intel_required_subgroup_size") {
+        _ if device.is_cpu() => None,
+        true => kernel.sub_group_size(),
+        false => kernel.work_group_info(cl::KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE).pop().filter(|&size| size == 64),
+    };
+    size.filter(|size| matches!(size, 8 | 16 | 32 | 64)).map_or(WAVE, |size| size as usize)
 }

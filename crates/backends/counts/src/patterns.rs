@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use crate::plan::{Plan, SiteId};
 use crate::rewrite::Prelude;
 
-/// How many work-items are taken to run in step.
+/// How many work-items are taken to reach memory together, and to run in step where the device does not say.
 pub const WAVE: usize = 32;
 const LANES: usize = 8 * WAVE;
 const MOST_GROUPS: usize = 16;
@@ -53,6 +53,8 @@ pub struct Votes {
 pub struct Patterns {
     pub accesses: BTreeMap<SiteId, Pattern>,
     pub conditions: BTreeMap<SiteId, Votes>,
+    /// How many work-items were taken to branch together.
+    pub wave: Option<usize>,
 }
 
 /// How the device fetches memory, in bytes.
@@ -63,7 +65,7 @@ pub struct Granules {
 }
 
 /// One value from each lane of a wave that got so far.
-type Moment = [Option<u32>; WAVE];
+type Moment = Vec<Option<u32>>;
 
 impl Log {
     /// Lays out a log for the sites that were reached. `None` if there is nothing to log.
@@ -117,30 +119,30 @@ int clscope_branch{unit}(clscope_state *state, uint slot, int is_taken) {{
         &words[(lane * self.slot_count + slot) * (HEADER + self.values)..][..HEADER + self.values]
     }
 
-    /// The moments that a slot logged, each with its group.
-    fn moments(&self, words: &[u32], slot: usize) -> Vec<(usize, Moment)> {
+    /// The moments that a slot logged, each with its group, in waves of `width` lanes.
+    fn moments(&self, words: &[u32], slot: usize, width: usize) -> Vec<(usize, Moment)> {
         let moment = |wave: usize, index: usize| {
             let value = |lane| {
-                let slot = self.slot_words(words, wave * WAVE + lane, slot);
+                let slot = self.slot_words(words, wave * width + lane, slot);
                 (index < slot[0] as usize).then(|| slot[HEADER + index])
             };
-            (wave * WAVE / LANES, std::array::from_fn(value))
+            (wave * width / LANES, (0..width).map(value).collect())
         };
         let of_wave = |wave| {
             (0..self.values)
                 .map(move |index| moment(wave, index))
                 .take_while(|(_, moment): &(_, Moment)| moment.iter().any(Option::is_some))
         };
-        (0..self.groups * LANES / WAVE).flat_map(of_wave).collect()
+        (0..self.groups * LANES / width).flat_map(of_wave).collect()
     }
 
-    pub fn read(&self, words: &[u32], plan: &Plan, granules: Granules) -> Patterns {
-        let (mut patterns, mut touched) = (Patterns::default(), FxHashSet::default());
+    pub fn read(&self, words: &[u32], plan: &Plan, granules: Granules, wave: usize) -> Patterns {
+        let (mut patterns, mut touched) = (Patterns { wave: Some(wave), ..Patterns::default() }, FxHashSet::default());
         for (site, slot) in plan.accesses.iter().filter_map(|access| access.site.zip(self.slots[access.site?])) {
             let bytes =
                 (0..self.groups * LANES).map(|lane| self.slot_words(words, lane, slot)[1].into()).max().unwrap_or(0);
             if (1..=LARGEST_ACCESS).contains(&bytes) {
-                patterns.accesses.insert(site, pattern(&self.moments(words, slot), bytes, granules, &mut touched));
+                patterns.accesses.insert(site, pattern(&self.moments(words, slot, WAVE), bytes, granules, &mut touched));
             }
         }
         let conditions = plan
@@ -151,7 +153,7 @@ int clscope_branch{unit}(clscope_state *state, uint slot, int is_taken) {{
         for site in conditions {
             patterns
                 .conditions
-                .extend(self.slots[site].and_then(|slot| Some((site, votes(&self.moments(words, slot))?))));
+                .extend(self.slots[site].and_then(|slot| Some((site, votes(&self.moments(words, slot, wave))?))));
         }
         patterns
     }
@@ -211,8 +213,8 @@ mod tests {
     use super::*;
 
     fn of_addresses(address: fn(u32) -> u32) -> Pattern {
-        let moment = std::array::from_fn(|lane| Some(address(lane as u32)));
-        pattern(&[(0, moment), (0, moment)], 4, Granules { line: 128, sector: 32 }, &mut FxHashSet::default())
+        let moment = Vec::from_iter((0..32).map(|lane| Some(address(lane))));
+        pattern(&[(0, moment.clone()), (0, moment)], 4, Granules { line: 128, sector: 32 }, &mut FxHashSet::default())
     }
 
     #[test]
@@ -226,7 +228,17 @@ mod tests {
 
     #[test]
     fn a_lone_lane_holds_up_its_wave() {
-        let (split, agreed) = (std::array::from_fn(|lane| Some((lane == 0).into())), [Some(0); WAVE]);
+        let (split, agreed) = ((0..WAVE).map(|lane| Some((lane == 0).into())).collect(), vec![Some(0); WAVE]);
         assert_eq!(votes(&[(0, split), (0, agreed)]), Some(Votes { divergence: 0.5, waste: [64.0 / 63.0, 32.0] }));
+    }
+
+    #[test]
+    fn only_a_wave_that_is_wider_than_a_run_of_like_lanes_diverges() {
+        let log = Log { slots: vec![Some(0)], slot_count: 1, groups: 1, values: 1 };
+        let divergence = |run: usize, width| {
+            let words = Vec::from_iter((0..LANES).flat_map(|lane| [1, 0, (lane / run % 2) as u32]));
+            votes(&log.moments(&words, 0, width)).unwrap().divergence
+        };
+        assert_eq!([16, 32, 64].map(|width| [16, 32].map(|run| divergence(run, width))), [[0.0, 0.0], [1.0, 0.0], [1.0, 1.0]]);
     }
 }

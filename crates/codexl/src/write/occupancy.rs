@@ -20,12 +20,7 @@ fn room(row: &Dispatch<'_>) -> Option<Room> {
 
 /// A dispatch's occupancy, in percent. Without the registers it is only a ceiling, and is not given.
 fn percent(row: &Dispatch<'_>) -> Option<f64> {
-    let resources = row.resources();
-    resources
-        .vector_registers
-        .and(resources.local_bytes)
-        .and(room(row))
-        .map(|room| (room.occupancy() * 1e6).round() / 1e4)
+    occupancy::exact(row.device, row.group_size()?, &row.resources()).map(|share| (share * 1e6).round() / 1e4)
 }
 
 impl<'a> OccupancyFile<'a> {
@@ -46,10 +41,10 @@ impl<'a> OccupancyFile<'a> {
         let reason = |row: &Dispatch<'_>| match () {
             _ if row.device.is_cpu() => "A CPU has no occupancy, and its dispatches have no rows.",
             _ if occupancy::room(row.device, 1, &row.resources()).is_none() => {
-                "Occupancy is known only for NVIDIA's and AMD's GPUs."
+                "Occupancy is known only for NVIDIA's, AMD's and Intel's GPUs."
             }
             _ if row.group_size().is_none() => "The driver chose the group size, and does not say which.",
-            _ => "The kernel's registers or local memory could not be found out.",
+            _ => "The kernel's registers, local memory or barriers could not be found out.",
         };
         self.dispatches.rows.iter().filter(|row| percent(row).is_none()).map(reason).collect()
     }

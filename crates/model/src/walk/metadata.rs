@@ -157,6 +157,8 @@ fn describe_kernel(kernel: &mut KernelFacts, name: u32, value: &[u8]) {
         cl::KERNEL_LOCAL_MEM_SIZE => kernel.local_bytes = number,
         cl::KERNEL_PRIVATE_MEM_SIZE => kernel.private_bytes = number,
         cl::KERNEL_SPILL_MEM_SIZE_INTEL => kernel.spill_bytes = number,
+        cl::KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => kernel.sub_group_size = positive,
+        cl::KERNEL_REGISTER_COUNT_INTEL => kernel.registers = positive,
         cl::KERNEL_COMPILE_WORK_GROUP_SIZE => {
             kernel.required_group_size = three_sizes(value).reduce(u64::saturating_mul).filter(|&size| size > 0);
         }
@@ -191,6 +193,9 @@ fn describe_device(device: &mut Device, name: u32, value: &[u8]) {
             device.compute_capability.get_or_insert_default()[1] = little_endian(value)
         }
         cl::DEVICE_GFXIP_MAJOR_AMD => device.gfx_generation = number,
+        cl::DEVICE_IP_VERSION_INTEL => device.ip_version = Some(intels_ip_version(little_endian(value))),
+        cl::DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL => device.units_per_core = number.filter(|&units| units > 0),
+        cl::DEVICE_NUM_THREADS_PER_EU_INTEL => device.threads_per_unit = number.filter(|&threads| threads > 0),
         cl::DEVICE_TYPE => {
             let is = |kind| little_endian(value) & kind != 0;
             device.kind = Some(if is(cl::DEVICE_TYPE_CPU) {
@@ -202,6 +207,17 @@ fn describe_device(device: &mut Device, name: u32, value: &[u8]) {
             });
         }
         _ => {}
+    }
+}
+
+/// Until early 2023, Intel's drivers packed the version into bytes, and numbered the discrete GPUs otherwise.
+fn intels_ip_version(packed: u64) -> [u64; 2] {
+    match [packed >> 16, packed >> 8 & 0xFF] {
+        _ if packed >> 22 > 0 => [packed >> 22, packed >> 14 & 0xFF],
+        [12, 5] => [12, 50],
+        [12, 7] => [12, 55],
+        [12, 8] => [12, 60],
+        version => version,
     }
 }
 

@@ -190,13 +190,13 @@ impl Estimate<'_> {
 
     /// For each region, the lanes that are held up for each that works in it.
     fn waste(&self) -> Vec<f64> {
-        let mut waste = Vec::with_capacity(self.plan.regions.len());
+        let (mut waste, wave) = (Vec::with_capacity(self.plan.regions.len()), self.patterns.wave.unwrap_or(WAVE) as f64);
         for region in &self.plan.regions {
             let own = region
                 .arm
                 .filter(|_| !self.is_cpu)
                 .and_then(|(site, way)| Some(self.patterns.conditions.get(&site)?.waste[usize::from(way)]));
-            waste.push((region.parent.map_or(1.0, |parent| waste[parent]) * own.unwrap_or(1.0_f64)).min(WAVE as f64));
+            waste.push((region.parent.map_or(1.0, |parent| waste[parent]) * own.unwrap_or(1.0_f64)).min(wave));
         }
         waste
     }
