@@ -2,7 +2,7 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use clscope_model::{Build, Run};
+use clscope_model::{Build, Origin, Run};
 use serde_json::{Map, Value, json};
 
 use crate::status;
@@ -30,7 +30,12 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         kernel.build.into_iter().for_each(|build| builds[build].1.push(&*kernel.name));
     }
     if let Some(wanted) = &args.wanted {
-        builds.retain(|(build, kernels)| build.id.starts_with(wanted) || kernels.contains(&&**wanted));
+        let is_wanted =
+            |(build, kernels): &(&Build, Vec<&str>)| build.id.starts_with(wanted) || kernels.contains(&&**wanted);
+        // A binary's source is in the builds that produced it.
+        let binaries = (0..builds.len()).filter(|&build| run.producer_of(build) != build && is_wanted(&builds[build]));
+        let sources = Vec::from_iter(binaries.flat_map(|build| run.compiled_parts(build)).map(|part| &part.id));
+        builds.retain(|build| is_wanted(build) || sources.contains(&&build.0.id));
         ensure!(!builds.is_empty(), "the trace has no build or kernel {wanted:?}; `clscope report` lists them");
     }
 
@@ -58,6 +63,7 @@ fn as_json(build: &Build, kernels: &[&str], run: &Run) -> Value {
         "origin": build.origin,
         "options": build.options,
         "failed": build.failed,
+        "remembered": build.is_remembered,
         "kernels": kernels,
         "inputs": input_ids(build, run),
         "source": build.source,
@@ -68,11 +74,12 @@ fn as_json(build: &Build, kernels: &[&str], run: &Run) -> Value {
 
 fn render(page: &mut Page, build: &Build, kernels: &[&str], run: &Run) {
     let failed = if build.failed { ", which failed" } else { "" };
-    page.heading(&format!("Build {}, from {}{failed}", build.id, text::report::origin(build.origin)));
+    let earlier = if build.is_remembered { ", in an earlier run" } else { "" };
+    page.heading(&format!("Build {}, from {}{earlier}{failed}", build.id, text::report::origin(build.origin)));
     for (label, value) in [
         ("options:", build.options.clone()),
         ("kernels:", kernels.join(", ")),
-        ("linked:", input_ids(build, run).join(", ")),
+        (if build.origin == Origin::Binary { "built by:" } else { "linked:" }, input_ids(build, run).join(", ")),
     ] {
         if !value.is_empty() {
             page.labelled(style::DIM, label, &value);

@@ -48,9 +48,9 @@ fn a_cupti_that_cannot_serve_is_refused_by_its_version() {
 }
 
 #[test]
-fn a_kernel_from_a_binary_has_no_counts_and_says_why() {
-    let lab = Lab::new();
-    let run = lab.record_with(&["--counters"], &[program("captures"), "from_binary"]);
+fn a_kernel_from_an_unknown_binary_has_no_counts_and_says_why() {
+    let (lab, command) = crate::any_driver::binaries::unknown_binary();
+    let run = lab.record_with(&["--counters"], &command);
     let kernel = &run.rows("kernels")[0];
     assert_contains(kernel["counter_reasons"]["operations"].as_str().unwrap(), &["loaded from a binary"]);
     assert!(kernel["roofline"].is_null() && kernel["counters"]["cpu_ns"].is_u64(), "{kernel}");

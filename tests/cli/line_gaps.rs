@@ -1,5 +1,6 @@
 //! A kernel with no line costs keeps its total, and a problem says why.
 
+use crate::any_driver::binaries::unknown_binary;
 use crate::any_driver::counts::{CONTROL, assert_counts_are_as_noted};
 use crate::faulty_drivers::record_with;
 use crate::support::{Lab, Recorded, TRACE, assert_contains, number, program, tools};
@@ -34,10 +35,19 @@ fn an_unknown_kernel_or_a_damaged_profile_is_an_error() {
 }
 
 #[test]
-fn a_kernel_from_a_binary() {
-    let lab = Lab::new();
-    let run = lab.record_with(&["--lines"], &[program("builds"), "from_binary"]);
-    assert_only_total(&run, "no-kernel-source", &["PYOPENCL_NO_CACHE", "OPENCV_OPENCL_CACHE_ENABLE", "hashcat"]);
+fn a_kernel_from_a_binary_of_unknown_origin() {
+    let (lab, command) = unknown_binary();
+    let run = lab.record_with(&["--lines"], &command);
+    assert_only_total(&run, "no-kernel-source", &["Record one run that builds it", "pyopencl", "opencv", "hashcat"]);
+}
+
+#[test]
+fn a_binary_that_cannot_be_replaced_is_counted_instead() {
+    let (lab, command) = (Lab::new(), [program("builds"), "from_binary"]);
+    let kernel = record_with(&lab, "no-line-tables", &["--lines"], &command).hottest_kernel();
+    assert!(kernel["method"] == "counts" && kernel["lines"][0]["executions"] == 64, "{kernel}");
+    let run = record_with(&lab, "no-line-tables", &["--lines=cpu-samples"], &command);
+    assert_only_total(&run, "no-line-method", &["ran from a binary", "--lines=counts"]);
 }
 
 #[test]

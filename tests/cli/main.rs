@@ -37,6 +37,7 @@ mod real_programs;
 mod replay_gaps;
 mod sanitizers;
 mod scratch;
+mod source_cache;
 mod sprofile;
 mod stacks;
 mod steady_state;

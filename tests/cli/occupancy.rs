@@ -61,12 +61,13 @@ fn every_row_of_amds_own_files_is_reproduced() {
     assert!(rows > 0);
 }
 
-/// The source of kernels that are each made to use some registers and local memory, and their group sizes.
+/// The source of kernels that are each made to use some registers and local memory, and their group sizes. Clang 19
+/// overlooks the granules of local memory, so the sizes that matter are whole KiB.
 fn demanding_kernels() -> (String, Vec<u64>) {
     let (mut source, mut sizes) = (String::new(), Vec::new());
     for size in [32, 64, 192, 256, 1024] {
         for (vector, scalar, floats) in
-            [(3, 9, 1), (24, 78, 300), (40, 90, 1), (63, 20, 2500), (9, 9, 12_000), (97, 9, 1), (200, 97, 700)]
+            [(3, 9, 1), (24, 78, 256), (40, 90, 1), (63, 20, 2560), (9, 9, 12_032), (97, 9, 1), (200, 97, 768)]
         {
             if size < 1024 || vector < 64 {
                 writeln!(

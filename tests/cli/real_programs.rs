@@ -91,12 +91,15 @@ fn clblasts_samples_have_lines() {
 }
 
 #[test]
-fn opencvs_samples_have_lines_once_its_cache_is_bypassed() {
+fn opencvs_samples_have_lines_after_a_first_recorded_build() {
     let lab = Lab::new().set("OPENCV_OPENCL_DEVICE", ":CPU:");
+    let cache = lab.path("");
+    let lab = lab.set("OPENCV_OPENCL_CACHE_DIR", &cache);
     let command = [&*need!(tools::wheel_python()), &in_repository("tests/programs/filters.py")];
-    lab.record_unnoticed_with(&["--lines", "--no-savings"], &command)
-        .assert_problem("no-kernel-source", &["OPENCV_OPENCL_CACHE_ENABLE=0"]);
-    lab.record_with(&["--lines", "--no-savings", "--env", "OPENCV_OPENCL_CACHE_ENABLE=0"], &command)
-        .assert_dispatches(140);
+    let first = lab.record(&command).output.programs_own();
+    let run = lab.record_with(&["--lines", "--no-savings"], &command);
+    run.assert_dispatches(140);
+    assert!(run.rows("builds").iter().all(|build| build["origin"] == "binary"));
+    assert_eq!(run.output.programs_own(), first);
     assert!(placed_share(&lab) >= 0.9);
 }

@@ -1,4 +1,4 @@
-"""Layers of networks in tinygrad, built from source so that their lines can be measured. Takes the batch's size."""
+"""Layers of networks in tinygrad, which loads each kernel from a binary. Takes the batch's size."""
 
 import os
 import sys
@@ -7,14 +7,6 @@ os.environ["DEV"] = "CL"
 
 import numpy
 from tinygrad import Tensor
-from tinygrad.runtime import ops_cl
-
-# tinygrad loads each kernel from the binary of an earlier build. This hands on the source in that binary's place.
-ops_cl.CLCompiler.compile_cached = lambda _, source: source.encode() + b"\0"
-ops_cl.cl.clCreateProgramWithBinary = lambda context, count, _device, _sizes, sources, _statuses, status: (
-    ops_cl.cl.clCreateProgramWithSource(context, count, ops_cl.ctypes.cast(sources, TEXTS), None, status)
-)
-TEXTS = ops_cl.ctypes.POINTER(ops_cl.ctypes.POINTER(ops_cl.ctypes.c_char))
 
 batch, chance = int(sys.argv[1]), numpy.random.default_rng(0)
 

@@ -11,9 +11,9 @@ use clscope_format::record::Topic;
 use crate::call::Call;
 use crate::callbacks::Callback;
 use crate::driver::Live;
-use crate::os;
 use crate::process::{Process, lock};
 use crate::thread::Thread;
+use crate::{binaries, os};
 
 const DEVICE_QUERIES: [u32; 15] = [
     cl::DEVICE_NAME,
@@ -80,6 +80,7 @@ pub fn concerns(function: Function) -> bool {
         || matches!(function, clCreateKernelsInProgram | clCreateSubDevices | clCreateSubDevicesEXT)
         || matches!(function, clCreateImage | clCreateImage2D | clCreateImage3D | clCreateImageWithProperties)
         || matches!(function, clCreateImageWithPropertiesINTEL | clConvertImageAMD)
+        || matches!(function, clGetProgramInfo | clCreateProgramWithBinary)
 }
 
 #[inline(always)]
@@ -105,6 +106,8 @@ fn describe_result(call: &Call<'_>, callback: Option<Callback>) {
             build(thread, call.object(param::clBuildProgram::program));
         }
         _ if !call.succeeded() => {}
+        (clGetProgramInfo, _) => binaries::note_fetch(call),
+        (clCreateProgramWithBinary, _) => _ = binaries::note_load(call),
         (clCreateKernel, Some(new)) => kernel(thread, new, Some(call.object(param::clCreateKernel::program))),
         (clCloneKernel, Some(new)) => kernel(thread, new, None),
         (clCreateKernelsInProgram, _) => {

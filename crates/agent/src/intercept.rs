@@ -211,6 +211,13 @@ pub unsafe fn intercept<const F: usize>(
             call.take_result(next(call.all_forwarded()));
         }
     }
+    if function == Function::clCreateProgramWithBinary
+        && sampling != Sampling::Off
+        && let Some(replacement) = contain(|| lines::replacement(&call.copy())).flatten()
+    {
+        // SAFETY: it is a program of the same context and device, whose one reference is now the caller's.
+        unsafe { call.take_result(replacement) };
+    }
     let (ticks, mut returned) = (log.ticks(), call.returned);
 
     contain(|| {

@@ -13,6 +13,7 @@
 #![cfg_attr(not(embedded), allow(dead_code))]
 
 mod arguments;
+mod binaries;
 mod call;
 mod callbacks;
 mod capture;

@@ -208,7 +208,7 @@ fn read_numbers<const N: usize>(decoder: &mut Decoder) -> Result<[u64; N], Malfo
     Ok(numbers)
 }
 
-fn read_bytes(decoder: &mut Decoder) -> Result<Vec<u8>, Malformed> {
+pub(crate) fn read_bytes(decoder: &mut Decoder) -> Result<Vec<u8>, Malformed> {
     let Extent::Items(length) = decoder.extent()? else { return Err(Malformed) };
     Ok(decoder.take(length)?.to_vec())
 }

@@ -42,6 +42,8 @@ pub const CALIBRATION: &str = "calibration.json";
 pub const CAPTURE_REQUEST: &str = "capture-request";
 /// The file that lists the captures that were kept, with all that it takes to build their kernels.
 pub const CAPTURES: &str = "captures.json";
+/// An empty file, by which an agent tells the launcher that a binary was fetched, so that the log is worth a scan.
+pub const BINARIES_FETCHED: &str = "binaries-fetched";
 pub const CAPTURE_EXTENSION: &str = "capture";
 pub const LOG_EXTENSION: &str = "log";
 pub const TAIL_EXTENSION: &str = "tail";
@@ -77,6 +79,8 @@ pub mod env {
     pub const LOGS: &str = "CLSCOPE_AGENT_LOGS";
     /// The absolute path of the folder for mapped files: the tails and the control page.
     pub const MAPPINGS: &str = "CLSCOPE_AGENT_MAPPINGS";
+    /// The absolute path of the cache of binaries' sources, unless that is switched off.
+    pub const SOURCES: &str = "CLSCOPE_AGENT_SOURCES";
 
     /// The agent's own path. `clscope.h` looks for it.
     pub const AGENT: &str = "CLSCOPE_AGENT_PATH";

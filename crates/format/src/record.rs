@@ -133,6 +133,10 @@ pub enum Topic {
     Repeats = 29,
     /// A queue has to keep its forced profiling between the bursts of `--overhead`. Nothing, nothing, and nothing.
     AlwaysProfiled = 30,
+    /// A program, the number of its devices, and the SHA-256 of a binary that was fetched from it.
+    BinaryFetched = 31,
+    /// A program that was made from binaries, a [`crate::provenance::Lookup`], and the provenance or path that it speaks of.
+    BinarySource = 32,
 }
 
 /// What came of building a program again with a line-table option.
@@ -143,7 +147,7 @@ pub enum LineTables {
 }
 
 impl Topic {
-    const ALL: [Self; 31] = [
+    const ALL: [Self; 33] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -175,6 +179,8 @@ impl Topic {
         Self::Remainder,
         Self::Repeats,
         Self::AlwaysProfiled,
+        Self::BinaryFetched,
+        Self::BinarySource,
     ];
 }
 

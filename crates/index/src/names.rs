@@ -48,7 +48,21 @@ impl Names {
     pub fn into_run(self) -> Run {
         let build = |id| {
             let (source, binaries, headers, inputs, options, logs, failed, line_tables) = Default::default();
-            Build { id, origin: Origin::Unknown, source, binaries, headers, inputs, options, logs, failed, line_tables }
+            let (origin, is_remembered, outdated) = (Origin::Unknown, false, None);
+            Build {
+                id,
+                origin,
+                source,
+                binaries,
+                headers,
+                inputs,
+                options,
+                logs,
+                failed,
+                line_tables,
+                is_remembered,
+                outdated,
+            }
         };
         Run {
             is_imported: self.is_imported,
@@ -90,9 +104,10 @@ impl StoredSource {
     pub fn write_all(run: &Run, sink: &Sink) -> Vec<Self> {
         let mut written = FxHashMap::default();
         let mut write = |text: &Arc<str>| *written.entry(text.as_ptr()).or_insert_with(|| sink.append(text.as_bytes()));
-        let sources = run.builds.iter().map(|build| {
-            let own = build.source.iter().map(|text| (None, text));
-            let files = own.chain(build.headers.iter().map(|(name, text)| (Some(name.clone()), text)));
+        let sources = run.builds.iter().enumerate().map(|(index, build)| {
+            let Build { source, headers, .. } = &run.builds[run.producer_of(index)];
+            let own = source.iter().map(|text| (None, text));
+            let files = own.chain(headers.iter().map(|(name, text)| (Some(name.clone()), text)));
             Self { build: build.id.clone(), files: files.map(|(name, text)| (name, write(text))).collect() }
         });
         sources.collect()

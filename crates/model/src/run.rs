@@ -6,6 +6,7 @@ use std::sync::Arc;
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::api::Function;
 use clscope_format::record::{Injection, LineTables};
+use clscope_format::sha256::Digest;
 use serde::Serialize;
 
 use crate::Problem;
@@ -27,6 +28,8 @@ pub struct Run {
     pub devices: Vec<Device>,
     pub queues: Vec<Queue>,
     pub builds: Vec<Build>,
+    /// The binaries that were fetched from builds of source, by their SHA-256.
+    pub fetched_binaries: BTreeMap<Digest, FetchedBinary>,
     pub kernels: Vec<Kernel>,
     /// What sets a kernel apart from the others of its name. It is filled in once the walk has ended.
     pub variants: BTreeMap<KernelId, String>,
@@ -56,6 +59,14 @@ impl Run {
     pub fn display_name(&self, kernel: KernelId) -> String {
         let name = &self.kernels[kernel].name;
         self.variants.get(&kernel).map_or_else(|| name.clone(), |variant| format!("{name} [{variant}]"))
+    }
+
+    /// The build that produced this one's binaries, if it has any and that is known; or else the build itself.
+    pub fn producer_of(&self, build: BuildId) -> BuildId {
+        match self.builds.get(build) {
+            Some(Build { origin: Origin::Binary, inputs, .. }) => inputs.first().copied().unwrap_or(build),
+            _ => build,
+        }
     }
 
     /// Where most of a kernel's launches came from.
@@ -232,7 +243,7 @@ pub struct Build {
     pub binaries: Arc<[Vec<u8>]>,
     /// The headers that a compile was given, by name.
     pub headers: Vec<(String, Arc<str>)>,
-    /// The builds that a link was given.
+    /// The builds that a link was given; or the one that produced a program's binaries, if that is known.
     pub inputs: Vec<BuildId>,
     pub options: String,
     /// The compiler's latest words, for each device by name.
@@ -241,6 +252,26 @@ pub struct Build {
     pub failed: bool,
     /// The result of asking for line tables, if `--lines` did.
     pub line_tables: Option<LineTables>,
+    /// Whether only an earlier run built it, so that it is here as the source of a binary.
+    pub is_remembered: bool,
+    /// Why the source that was remembered for its binaries does not count.
+    pub outdated: Option<Outdated>,
+}
+
+/// Why a build of a binary's source would now get other headers than the binary did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outdated {
+    /// The header at this path has changed, or is gone.
+    Header(String),
+    /// The headers were found from this other working folder.
+    Folder(String),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FetchedBinary {
+    pub build: BuildId,
+    /// Whether it comes from `clCompileProgram`, and has yet to be linked.
+    pub is_object: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use crate::{Build, KernelId, Run, clipped};
+use crate::{Build, KernelId, Origin, Run, clipped};
 
 /// More settings than this, or longer values, would not fit a table.
 const MOST_SETTINGS: usize = 6;
@@ -36,6 +36,8 @@ pub fn of(run: &Run) -> BTreeMap<KernelId, String> {
 
 fn settings<'a>(build: &'a Build, run: &'a Run, by_source: &mut FxHashMap<*const u8, Settings<'a>>) -> Settings<'a> {
     let mut settings = Settings::new();
+    let build =
+        build.inputs.first().filter(|_| build.origin == Origin::Binary).map_or(build, |&input| &run.builds[input]);
     for build in build.inputs.iter().map(|&input| &run.builds[input]).chain([build]) {
         let mut words = build.options.split_whitespace();
         while let Some(word) = words.next() {
@@ -117,12 +119,12 @@ fn labels(builds: &[&Build], settings: &[Settings<'_>]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Kernel, Origin};
+    use crate::Kernel;
 
     fn variants(builds: &[(&str, &str)]) -> Vec<String> {
         let mut run = Run::default();
         for (index, &(source, options)) in builds.iter().enumerate() {
-            let (binaries, headers, inputs, logs, failed, line_tables) = Default::default();
+            let (binaries, headers, inputs, logs, failed, line_tables, is_remembered, outdated) = Default::default();
             let (id, origin, source, options) =
                 (format!("b{index}"), Origin::Source, Some(source.into()), options.into());
             run.builds.push(Build {
@@ -136,6 +138,8 @@ mod tests {
                 logs,
                 failed,
                 line_tables,
+                is_remembered,
+                outdated,
             });
             run.kernels.push(Kernel { name: "k".into(), build: Some(index) });
         }

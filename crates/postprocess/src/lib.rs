@@ -18,6 +18,7 @@ mod pipeline;
 mod replayer;
 mod replays;
 mod request;
+mod source_cache;
 mod source_files;
 mod stacks;
 
@@ -29,3 +30,4 @@ pub use jobs::JOBS;
 pub use live::{Collected, Live};
 pub use pipeline::{Error, Event, Pipeline, Processed, Step, Summarize};
 pub use request::{LineChoice, ReplayLimits, Request};
+pub use source_cache::SourceCache;

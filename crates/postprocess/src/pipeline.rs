@@ -3,14 +3,16 @@
 use std::cell::Cell;
 use std::io;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use clscope_analysis::Report;
 use clscope_format::layout;
 use clscope_format::problem::Code;
 use clscope_model::capture::Gathered;
 use clscope_model::host_samples::NativeSamples;
+use clscope_model::manifest::Manifest;
 use clscope_model::profile::Profile;
-use clscope_model::{OpenError, Problem, Progress, Trace};
+use clscope_model::{OpenError, Problem, Progress, Run, Trace};
 use clscope_os::{Environment, write_whole};
 use clscope_symbols::RawStacks;
 use serde::Serialize;
@@ -20,7 +22,7 @@ use crate::counters::{self, Spool};
 use crate::replayer::{Replayer, Setup};
 use crate::replays::Replays;
 use crate::source_files::SourceFiles;
-use crate::{Collected, LineChoice, LineMethod, Request, calibration, lines, stacks};
+use crate::{Collected, LineChoice, LineMethod, Request, SourceCache, calibration, lines, stacks};
 
 /// Makes the report on a trace, as [`Report::of`] does.
 pub type Summarize = fn(&Trace, Progress<'_>) -> Report;
@@ -90,9 +92,14 @@ impl Pipeline<'_> {
             None => self.request.lines.map(|_| Ok(Profile::default())),
         };
         let has_lines = profile.is_some() || self.request.counters;
-        let run = has_lines.then(|| self.read(|progress| trace.scan(&mut (), progress))).transpose()?;
-        let mut files =
-            run.as_ref().map(|run| SourceFiles::find(run, &trace.launchers[0].manifest, &self.request.own_code));
+        // A notebook's agent leaves its word in another folder.
+        let has_fetched =
+            std::fs::remove_file(self.launcher.join(layout::BINARIES_FETCHED)).is_ok() || self.request.is_attached;
+        let run =
+            (has_lines || has_fetched).then(|| self.read(|progress| trace.scan(&mut (), progress))).transpose()?;
+        run.iter().for_each(|run| self.remember_sources(run, &trace.launchers[0].manifest));
+        let find_files = |run| SourceFiles::find(run, &trace.launchers[0].manifest, &self.request.own_code);
+        let mut files = run.as_ref().filter(|_| has_lines).map(find_files);
         if self.request.needs_captures() {
             let gathered = self.read(|progress| Gathered::from(&trace, progress))?;
             let profile = profile.as_mut().and_then(|profile| profile.as_mut().ok());
@@ -174,6 +181,17 @@ impl Pipeline<'_> {
             self.store_result(layout::COUNTERS, Ok(counters));
         }
         keep::wanted(&request.wanted, gathered, programs, launcher)
+    }
+
+    /// If this fails, a later run says that it has no source for the binaries.
+    fn remember_sources(&self, run: &Run, manifest: &Manifest) {
+        // A cell's trace also has the builds of earlier cells.
+        let began = SystemTime::UNIX_EPOCH
+            + Duration::from_nanos(if self.request.is_attached { 0 } else { manifest.start_unix_ns });
+        if let Some(cache) = SourceCache::of(self.environment).filter(|_| !run.fetched_binaries.is_empty()) {
+            let remembered = cache.remember(run, manifest.working_directory.as_ref(), began);
+            remembered.unwrap_or_else(|error| log::warn!("cannot remember the sources of binaries: {error}"));
+        }
     }
 
     fn store_host_samples(&self, trace: &Trace, native: &NativeSamples) {

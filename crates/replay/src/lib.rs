@@ -31,5 +31,5 @@ pub use edit::{Edit, UnknownPart, kernel_source};
 pub use program::{Kernel, Program};
 pub use reference::{Deviations, Reference, Verdict, with_reference};
 pub use runner::{Effort, Runner, Timing};
-pub use sources::{Marked, include_option, included_headers};
+pub use sources::{Marked, include_option, included_headers, lacks_header};
 pub use trial::{Rigour, Trial, TrialError, Variant};

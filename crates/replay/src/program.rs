@@ -169,7 +169,8 @@ impl Kernel<'_> {
     pub fn sub_group_size(&self) -> Option<u64> {
         let (group, question) = (64_usize, cl::KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE);
         let input = (&raw const group).cast();
-        let answer = kernel::get_kernel_sub_group_info(self.handle.0, self.device.id, question, size_of::<usize>(), input);
+        let answer =
+            kernel::get_kernel_sub_group_info(self.handle.0, self.device.id, question, size_of::<usize>(), input);
         answer.ok().map(|size| size.to_size() as u64)
     }
 

@@ -10,7 +10,7 @@ use clscope_format::problem::Code;
 use clscope_model::Problem;
 use clscope_model::capture::{Headers, Recipe, Replayable, Step};
 use clscope_model::profile::{SourceFile, read_header, source_name};
-use clscope_preprocess::{Input, include_folders, included_files};
+use clscope_preprocess::{Cause, DeviceMacros, Input, include_folders, included_files, preprocess};
 use tempfile::TempDir;
 
 use crate::{Program, ReplayDevice};
@@ -20,18 +20,22 @@ const MARK: &str = "clscope-file-";
 
 /// Reads from the disk whatever the recipe's sources may include.
 pub fn included_headers(recipe: &Recipe, folder: &Path) -> Headers {
-    let of_part = |part: &Recipe| match &part.step {
-        Step::Source { text, headers } if text.contains("include") => included_files(&Input {
-            source: text,
-            name: "",
-            options: &part.options,
-            headers,
-            folder,
-            read: &read_header,
-        }),
-        _ => Headers::new(),
-    };
-    recipe.parts().into_iter().flat_map(of_part).collect()
+    includers(recipe, folder).flat_map(|input| included_files(&input)).collect()
+}
+
+/// Whether a source includes a header that is not on the disk, as far as can be told without the device's macros.
+pub fn lacks_header(recipe: &Recipe, folder: &Path) -> bool {
+    let failure = |input| preprocess(&input, &DeviceMacros::new()).err();
+    includers(recipe, folder).filter_map(failure).any(|failure| matches!(failure.cause, Cause::MissingHeader(_)))
+}
+
+fn includers<'a>(recipe: &'a Recipe, folder: &'a Path) -> impl Iterator<Item = Input<'a>> {
+    recipe.parts().into_iter().filter_map(move |part| match &part.step {
+        Step::Source { text, headers } if text.contains("include") => {
+            Some(Input { source: text, name: "", options: &part.options, headers, folder, read: &read_header })
+        }
+        _ => None,
+    })
 }
 
 /// The `-I` option for a folder, with a space after it. Not every driver takes quotes, so they are there only if they

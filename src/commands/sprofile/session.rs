@@ -255,8 +255,9 @@ impl Files<'_> {
         let (run, mut written) = (self.trace.scan(&mut (), &|_| ()), BTreeSet::new());
         for kernel in &run.kernels {
             let name = kernel.name.replace(|c: char| !c.is_alphanumeric(), "_");
-            let Some((build, source)) =
-                kernel.build.map(|build| &run.builds[build]).and_then(|build| Some((build, build.source.as_ref()?)))
+            let Some((build, source)) = kernel
+                .build
+                .and_then(|build| Some((&run.builds[build], run.builds[run.producer_of(build)].source.as_ref()?)))
             else {
                 text::tell_problem(&not_honoured(
                     "-k",

@@ -40,7 +40,8 @@ fn a_program_from_a_binary_is_a_build_of_its_own() {
     let lab = Lab::new();
     let run = lab.record_unnoticed(&[program("builds"), "from_binary"]);
     run.assert_dispatches(1);
-    assert_eq!(build_of(&lab, run.rows("kernels")[0]["build"].as_str().unwrap())["origin"], "binary");
+    let build = run.rows("builds").iter().find(|build| build["build"] == run.rows("kernels")[0]["build"]);
+    assert_eq!(build.unwrap()["origin"], "binary");
 }
 
 #[test]

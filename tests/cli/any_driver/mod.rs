@@ -1,6 +1,7 @@
 //! Tests that must pass on every real driver. Each program is also run alone, and must not differ.
 
 pub mod advice;
+pub mod binaries;
 mod builds;
 mod bursts;
 pub mod captures;

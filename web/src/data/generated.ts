@@ -245,6 +245,9 @@ export type DeviceRow = {
   overlaps_transfers: boolean | null;
   compute_capability: [number, number] | null;
   gfx_generation: number | null;
+  ip_version: [number, number] | null;
+  units_per_core: number | null;
+  threads_per_unit: number | null;
 };
 
 export type DifferenceKind = "extra-commands" | "slower-commands" | "builds" | "waiting" | "calls" | "host";
@@ -379,6 +382,8 @@ export type KernelFacts = {
   local_bytes: number | null;
   private_bytes: number | null;
   spill_bytes: number | null;
+  sub_group_size: number | null;
+  registers: number | null;
 };
 
 export type KernelFigures = {

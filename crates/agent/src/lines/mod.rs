@@ -5,6 +5,7 @@ pub mod builds;
 #[cfg(unix)]
 mod code;
 mod recipe;
+mod replacements;
 #[cfg(unix)]
 mod timers;
 #[cfg(windows)]
@@ -27,6 +28,7 @@ use crate::thread::Thread;
 #[cfg_attr(windows, allow(dead_code))]
 pub struct Lines {
     builds: builds::Rebuilt,
+    fetched: replacements::Fetched,
     code: code::Copied,
     timers: timers::Timers,
 }
@@ -59,6 +61,7 @@ pub fn concerns(function: Function) -> bool {
             function,
             clGetPlatformIDs | clGetDeviceIDs | clFlush | clSetUserEventStatus | clGetEventInfo | clGetProgramInfo
         )
+        || function == clGetProgramBuildInfo
 }
 
 #[cold]
@@ -72,11 +75,20 @@ pub fn before(call: &mut Call<'_>, sampling: Sampling) -> Option<Armed> {
     })
 }
 
+/// The program to hand out in place of the one that a `clCreateProgramWithBinary` has made, which is then released.
+#[cold]
+pub fn replacement(call: &Call<'_>) -> Option<u64> {
+    os::unnoticed(|| replacements::replace(call))
+}
+
 #[cold]
 pub fn after(call: &Call<'_>, armed: Option<Armed>) {
     os::unnoticed(|| {
         armed.into_iter().for_each(|armed| timers::disarm(call.thread, armed));
         builds::after(call);
+        if call.function == clGetProgramInfo && call.succeeded() {
+            replacements::note_fetch(call);
+        }
         code::copy_new(call.thread);
     });
 }

@@ -108,6 +108,11 @@ impl Log {
         writer.retire(self);
     }
 
+    /// The path of a file in the log's folder.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.log_path.with_file_name(name)
+    }
+
     #[inline(always)]
     pub fn ticks(&self) -> u64 {
         self.clock.ticks()

@@ -77,7 +77,11 @@ mod tests {
         ];
         for (name, bytes, groups) in cases {
             let resources = Resources { local_bytes: Some(bytes), ..Resources::default() };
-            assert_eq!(Processor::named(name).unwrap().room(64, &resources).resident_groups(), groups, "{name} {bytes}");
+            assert_eq!(
+                Processor::named(name).unwrap().room(64, &resources).resident_groups(),
+                groups,
+                "{name} {bytes}"
+            );
         }
     }
 }

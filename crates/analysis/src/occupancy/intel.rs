@@ -2,9 +2,8 @@
 
 use clscope_model::Device;
 
-use super::{Calculator, Resources, Room};
+use super::{Calculator, Resources, Room, fitting};
 
-const MOST_THREADS_IN_GROUP: u64 = 64;
 /// The sizes in which a group gets its local memory, in KiB.
 const POWERS_OF_TWO: &[u64] = &[1, 2, 4, 8, 16, 32, 64];
 const FINER_SIZES: &[u64] = &[1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128];
@@ -37,7 +36,7 @@ impl Core {
 
     /// A unit's threads share 1,024 registers, which are allotted in steps of 32.
     fn threads_by_registers(&self, registers: u64) -> u64 {
-        self.units * super::fitting(1024, registers, 32)
+        self.units * fitting(1024, registers, 32)
     }
 
     fn groups_by_local_memory(&self, bytes: u64) -> u64 {
@@ -48,11 +47,12 @@ impl Core {
 impl Calculator for Core {
     fn room(&self, group_size: u64, resources: &Resources) -> Room {
         let threads = group_size.div_ceil(resources.wave_size.unwrap_or(1).max(1)).max(1);
-        let (max_waves, local_bytes) = (self.units * self.threads_per_unit, resources.local_bytes.filter(|&bytes| bytes > 0));
+        let (max_waves, local_bytes) =
+            (self.units * self.threads_per_unit, resources.local_bytes.filter(|&bytes| bytes > 0));
         Room {
             max_waves,
             waves_per_group: threads,
-            by_groups: if threads > MOST_THREADS_IN_GROUP { 0 } else { max_waves },
+            by_groups: max_waves,
             by_vector_registers: resources.vector_registers.map(|used| self.threads_by_registers(used)),
             by_scalar_registers: None,
             by_local_memory: local_bytes.map(|bytes| self.groups_by_local_memory(bytes).saturating_mul(threads)),
@@ -72,7 +72,11 @@ mod tests {
     fn occupancy(ip_version: [u64; 2], size: u64, width: u64, registers: u64, local_bytes: u64) -> Occupancy {
         let device = Device { kind: Some("gpu"), ip_version: Some(ip_version), ..Device::default() };
         let (vector_registers, local_bytes, wave_size) = (Some(registers), Some(local_bytes), Some(width));
-        Occupancy::of(&device, Some(size), Resources { vector_registers, local_bytes, wave_size, ..Resources::default() })
+        Occupancy::of(
+            &device,
+            Some(size),
+            Resources { vector_registers, local_bytes, wave_size, ..Resources::default() },
+        )
     }
 
     #[test]

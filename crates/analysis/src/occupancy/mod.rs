@@ -152,7 +152,14 @@ impl Occupancy {
                 "This driver does not tell spills from private arrays, so both count as private memory.",
             ),
             (
-                calculator.as_ref().zip(room).is_some_and(|(calculator, room)| calculator.may_run_out_of_barriers(&room)),
+                is_intels && resources.spill_bytes.is_some() && resources.private_bytes.is_none(),
+                "On this GPU, the driver does not give the size of private arrays.",
+            ),
+            (
+                calculator
+                    .as_ref()
+                    .zip(room)
+                    .is_some_and(|(calculator, room)| calculator.may_run_out_of_barriers(&room)),
                 "Fewer groups of one thread fit if the kernel has a barrier, which the driver does not tell.",
             ),
             (resources.local_bytes.is_none(), "The trace lacks the driver's answers about this kernel."),

@@ -37,6 +37,8 @@ impl Builds {
                 row.variant = row.variant.take().or_else(|| run.variants.get(&id).cloned());
             }
         }
+        let mut builds = run.builds.iter();
+        rows.retain(|_| builds.next().is_some_and(|build| !build.is_remembered));
         rows.sort_by_key(|row| Reverse(row.total_ns));
         rows
     }

@@ -2,7 +2,7 @@
 //! with its fault, and the program's fixed version gets no advice.
 
 use crate::log::Argument::Number;
-use crate::simulation::Device::{self, Amd, Cpu, Nvidia};
+use crate::simulation::Device::{self, Amd, Cpu, Intel, Nvidia};
 use crate::simulation::{COMPUTE_UNITS, FULL, MS, Outcome, PAGEABLE, Shape, Simulation, US};
 use clscope_analysis::advice::Rule;
 use clscope_format::api::Function::*;
@@ -320,7 +320,7 @@ fn groups_for(lanes: u64) -> impl Fn(&mut Simulation, bool) {
 
 #[test]
 fn work_group_size() {
-    for (device, lanes) in [(Cpu, 8), (Nvidia, 32), (Amd, 64)] {
+    for (device, lanes) in [(Cpu, 8), (Nvidia, 32), (Amd, 64), (Intel, 16)] {
         let found = find(Rule::WorkGroupSize, device, groups_for(lanes));
         assert_eq!(found.figures(), (10, Some(30 * MS), 30 * MS));
         assert_eq!(found.finding["evidence"][1]["share"], 0.25);
@@ -344,6 +344,34 @@ fn low_parallelism() {
         launch_ten(app, Shape { items: groups * 256, group: 256 }, COMPUTE_UNITS * MS / groups);
     });
     assert_eq!(found.figures(), (10, Some(30 * MS), 30 * MS));
+}
+
+#[test]
+fn intels_execution_units_share_their_groups() {
+    let found = find(Rule::LowParallelism, Intel, |app, is_fixed| {
+        let groups = if is_fixed { COMPUTE_UNITS } else { 1 };
+        launch_ten(app, Shape { items: groups * 256, group: 256 }, COMPUTE_UNITS * MS / groups);
+    });
+    assert_eq!(found.figures(), (10, Some(30 * MS), 30 * MS));
+    assert_eq!(found.finding["message"], "first runs 256 work-items in 1 group, on a device with 4 Xe-cores.");
+}
+
+#[test]
+fn intels_thresholds_go_by_work_items_and_cores() {
+    // A group that is as wide as the kernel, though the driver prefers twice that.
+    assert_no_advice(Intel, |app| launch_ten(app, Shape { group: 16, ..FULL }, MS));
+    let found = find(Rule::Spills, Intel, |app, is_fixed| {
+        app.private_bytes = 16 * if is_fixed { 64 } else { 1024 };
+        app.build("tabled", 0);
+        launch_ten(app, FULL, MS);
+    });
+    assert_eq!(found.finding["evidence"][0]["bytes"], 1024);
+    assert_eq!(find(Rule::LowOccupancy, Intel, local_argument).finding["evidence"][1]["share"], 8.0 / 128.0);
+    // With 8 KiB, 16 groups fit on a core, so none is waiting for the room.
+    assert_no_advice(Intel, |app| {
+        app.pass_local_memory(8192);
+        launch_ten(app, Shape { items: 16 * COMPUTE_UNITS * 16, group: 16 }, MS);
+    });
 }
 
 fn local_argument(app: &mut Simulation, is_fixed: bool) {

@@ -31,6 +31,8 @@ pub enum Device {
     Cpu,
     Nvidia,
     Amd,
+    /// Each of its [`COMPUTE_UNITS`] is an Xe-core of 16 execution units, which run kernels in pairs, 16 wide.
+    Intel,
 }
 
 #[derive(Clone, Copy)]
@@ -113,6 +115,10 @@ impl Simulation {
             |name: u32, value: &[u8]| self.log.metadata(self.now_ns, Topic::Device, DEVICE, name.into(), value);
         note(cl::DEVICE_NAME, b"ideal");
         note(cl::PLATFORM_VERSION, b"OpenCL 3.0 ideal");
+        if self.device == Device::Intel {
+            note(cl::DEVICE_VENDOR, b"Intel(R) Corporation");
+            note(cl::PLATFORM_NAME, b"Intel(R) OpenCL Graphics");
+        }
         let shared = [(cl::DEVICE_MAX_COMPUTE_UNITS, COMPUTE_UNITS), (cl::DEVICE_MAX_WORK_GROUP_SIZE, 1024)];
         let gpu = [(cl::DEVICE_TYPE, cl::DEVICE_TYPE_GPU), (cl::DEVICE_HOST_UNIFIED_MEMORY, 0)];
         let own = match self.device {
@@ -123,6 +129,11 @@ impl Simulation {
             ],
             Device::Nvidia => [&gpu[..], &[(cl::DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, 9)]].concat(),
             Device::Amd => [&gpu[..], &[(cl::DEVICE_GFXIP_MAJOR_AMD, 8)]].concat(),
+            Device::Intel => {
+                let units =
+                    [(cl::DEVICE_MAX_COMPUTE_UNITS, 16 * COMPUTE_UNITS), (cl::DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL, 16)];
+                [&gpu[..], &units, &[(cl::DEVICE_IP_VERSION_INTEL, 12 << 22 | 55 << 14 | 8)]].concat()
+            }
         };
         shared.into_iter().chain(own).for_each(|(name, value)| note(name, &value.to_le_bytes()));
     }
@@ -196,11 +207,13 @@ impl Simulation {
         self.kernel = self.create(clCreateKernel, &arguments, 0, clReleaseKernel);
         self.log.metadata(self.now_ns, Topic::Kernel, self.kernel, 2, name.as_bytes());
         let multiple: u64 = if self.device == Device::Amd { 64 } else { 32 };
-        for (name, answer) in [
+        let intels = [(cl::KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 16), (cl::KERNEL_REGISTER_COUNT_INTEL, 128)];
+        let intels = intels.into_iter().filter(|_| self.device == Device::Intel);
+        for (name, answer) in Vec::from_iter(intels.chain([
             (cl::KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, multiple),
             (cl::KERNEL_PRIVATE_MEM_SIZE, self.private_bytes),
             (cl::KERNEL_LOCAL_MEM_SIZE, 0),
-        ] {
+        ])) {
             let value = [&name.to_le_bytes()[..], &answer.to_le_bytes()].concat();
             self.log.metadata(self.now_ns, Topic::WorkGroup, self.kernel, DEVICE, &value);
         }

@@ -142,7 +142,9 @@ int clscope_branch{unit}(clscope_state *state, uint slot, int is_taken) {{
             let bytes =
                 (0..self.groups * LANES).map(|lane| self.slot_words(words, lane, slot)[1].into()).max().unwrap_or(0);
             if (1..=LARGEST_ACCESS).contains(&bytes) {
-                patterns.accesses.insert(site, pattern(&self.moments(words, slot, WAVE), bytes, granules, &mut touched));
+                patterns
+                    .accesses
+                    .insert(site, pattern(&self.moments(words, slot, WAVE), bytes, granules, &mut touched));
             }
         }
         let conditions = plan
@@ -239,6 +241,9 @@ mod tests {
             let words = Vec::from_iter((0..LANES).flat_map(|lane| [1, 0, (lane / run % 2) as u32]));
             votes(&log.moments(&words, 0, width)).unwrap().divergence
         };
-        assert_eq!([16, 32, 64].map(|width| [16, 32].map(|run| divergence(run, width))), [[0.0, 0.0], [1.0, 0.0], [1.0, 1.0]]);
+        assert_eq!(
+            [16, 32, 64].map(|width| [16, 32].map(|run| divergence(run, width))),
+            [[0.0, 0.0], [1.0, 0.0], [1.0, 1.0]]
+        );
     }
 }

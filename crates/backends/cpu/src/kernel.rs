@@ -81,7 +81,9 @@ pub fn lines(
     }
     table.fill(&mut kernel);
     kernel.instructions = instructions.into_iter().map(|hot| hot.listed).collect();
-    kernel.method = (obstacle.is_none() || !hits.is_empty()).then(|| METHOD.to_owned());
+    // With no method, a replay of the source is counted.
+    let has_use_for_samples = !hits.is_empty() && !problems::is_unreplaced_binary(row, run);
+    kernel.method = (obstacle.is_none() || has_use_for_samples).then(|| METHOD.to_owned());
     match obstacle {
         Some(obstacle) => {
             kernel.lines.retain(|line| line.own.samples > 0);

@@ -13,13 +13,19 @@ use crate::kernel::Context;
 pub fn obstacle(row: &Row, parts: &[&Build], context: &Context<'_>) -> Option<Problem> {
     let (name, device) = (&context.run.kernels[row.kernel].name, &context.run.devices[row.device]);
     let warning = |code, cause: &str, fix: &str| Some(no_lines(name, code, cause, fix));
-    let has_tables = |outcome| parts.iter().any(|part| part.line_tables == Some(outcome));
+    let own = context.run.kernels[row.kernel].build.map(|build| &context.run.builds[build]);
+    let has_tables = |outcome| parts.iter().copied().chain(own).any(|part| part.line_tables == Some(outcome));
     match lack_of_source(row.kernel, row.process, context.run) {
         Some(lack) => Some(lack),
         _ if device.kind != Some("cpu") => warning(
             Code::NoLineMethod,
             &format!("it ran on {}, and cpu-samples works only on CPU runtimes", device.label),
             "Record with plain --lines, which takes the best method for each device.",
+        ),
+        _ if is_unreplaced_binary(row, context.run) => warning(
+            Code::NoLineMethod,
+            "it ran from a binary that has no line table, and that clscope could not replace with one that has",
+            "Record with --lines=counts, which replays it from its source.",
         ),
         _ if !has_tables(LineTables::Added) && has_tables(LineTables::Refused) => warning(
             Code::NoLineTable,
@@ -38,6 +44,12 @@ pub fn obstacle(row: &Row, parts: &[&Build], context: &Context<'_>) -> Option<Pr
         }
         _ => None,
     }
+}
+
+/// Whether a kernel's source is known, though its code came from a binary without line tables.
+pub fn is_unreplaced_binary(row: &Row, run: &Run) -> bool {
+    let is_unreplaced = |build| run.producer_of(build) != build && run.builds[build].line_tables.is_none();
+    run.kernels[row.kernel].build.is_some_and(is_unreplaced)
 }
 
 pub fn doubts(kernel: &KernelLines, has_one_line: bool, is_borrowed: bool, samples: &Samples) -> Vec<Problem> {

@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use clscope_format::provenance::MAX_DEPTH;
 use serde::{Deserialize, Serialize};
 
 use crate::{BuildId, Origin, Run};
-
-/// Links of libraries of libraries go no deeper.
-const MAX_DEPTH: usize = 8;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recipe {
@@ -38,13 +36,14 @@ pub enum Step {
 pub struct Bytes(pub Vec<u8>);
 
 impl Recipe {
-    /// `None` for a built-in kernel, or a program whose making is not in the trace.
+    /// `None` for a built-in kernel, or a program whose making is not in the trace. A binary is made from its source,
+    /// if that is known.
     pub fn of(build: BuildId, run: &Run) -> Option<Self> {
-        Self::at_depth(build, run, 0)
+        Some(Self { id: run.builds.get(build)?.id.clone(), ..Self::at_depth(build, run, 0)? })
     }
 
     fn at_depth(build: BuildId, run: &Run, depth: usize) -> Option<Self> {
-        let build = run.builds.get(build).filter(|_| depth < MAX_DEPTH)?;
+        let build = run.builds.get(run.producer_of(build)).filter(|_| depth < MAX_DEPTH)?;
         let mut binaries = build.binaries.iter().cloned().map(Bytes);
         let step = match build.origin {
             Origin::Source => Step::Source { text: build.source.clone()?, headers: build.headers.clone() },

@@ -47,9 +47,12 @@ impl Resources {
         });
         let for_each_item = |bytes: u64| if bytes == 0 { Some(0) } else { Some(bytes.div_ceil(width?.max(1))) };
         let is_before_xe_hp = device.ip_version.map(|version| version < [12, 50]);
-        // Before Xe-HP, drivers that are too old to give the registers also count private arrays as spills.
+        // Before Xe-HP, private arrays share their memory with spills. Drivers that are too old to give the registers count
+        // them as spills, and later ones leave them out.
         let tells_spills_apart = facts.registers.is_some() || is_before_xe_hp == Some(false);
-        let outside_registers = facts.private_bytes.map(|bytes| bytes.saturating_add(facts.spill_bytes.unwrap_or(0)));
+        let omits_arrays = facts.registers.is_some() && is_before_xe_hp == Some(true);
+        let private_bytes = facts.private_bytes.filter(|&bytes| bytes > 0 || !omits_arrays);
+        let outside_registers = private_bytes.map(|bytes| bytes.saturating_add(facts.spill_bytes.unwrap_or(0)));
         Self {
             vector_registers: facts.registers.or((is_before_xe_hp == Some(true)).then_some(FIXED_REGISTERS)),
             scalar_registers: None,
@@ -57,6 +60,37 @@ impl Resources {
             local_bytes: facts.local_bytes,
             private_bytes: outside_registers.and_then(for_each_item),
             wave_size: width,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The answers are those of Intel's driver 26.27, or lack what an earlier clscope did not ask.
+    #[test]
+    fn intels_answers_are_divided_among_work_items_or_left_out() {
+        let cases = [
+            (Some([20, 4]), Some(32), Some(128), [0, 3712], [Some(116), Some(116), Some(32)]),
+            (Some([30, 0]), Some(32), Some(64), [16384, 0], [Some(512), Some(0), Some(32)]),
+            (Some([12, 0]), Some(32), Some(128), [0, 4864], [None, Some(152), Some(32)]),
+            (None, None, None, [0, 2048], [None, None, None]),
+        ];
+        for (ip_version, sub_group_size, registers, [private, spilled], expected) in cases {
+            let platform = Some("Intel(R) OpenCL Graphics".into());
+            let device = Device { kind: Some("gpu"), platform, ip_version, ..Device::default() };
+            let (preferred_multiple, private_bytes, spill_bytes) = (Some(32), Some(private), Some(spilled));
+            let facts = KernelFacts {
+                preferred_multiple,
+                private_bytes,
+                spill_bytes,
+                sub_group_size,
+                registers,
+                ..KernelFacts::default()
+            };
+            let found = Resources::queried(&facts, &device);
+            assert_eq!([found.private_bytes, found.spill_bytes, found.wave_size], expected, "{ip_version:?}");
         }
     }
 }

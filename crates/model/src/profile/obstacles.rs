@@ -3,7 +3,7 @@
 use clscope_format::problem::Code;
 
 use super::KernelLines;
-use crate::{KernelId, Origin, Problem, Run, count_of};
+use crate::{KernelId, Origin, Outdated, Problem, Run, count_of};
 
 /// With fewer samples than this, a share can be off by more than five points.
 const ENOUGH_SAMPLES: u64 = 400;
@@ -38,23 +38,40 @@ pub fn no_lines(kernel: &str, code: Code, cause: &str, fix: &str) -> Problem {
 
 /// Why a kernel has no source, if it has none. `process` is one that ran it.
 pub fn lack_of_source(kernel: KernelId, process: usize, run: &Run) -> Option<Problem> {
-    let (cause, fix) = match run.origin_of(kernel) {
-        Origin::Source => return None,
-        Origin::Binary => ("its program was loaded from a binary", cache_fix(&run.processes[process].command)),
-        Origin::BuiltIn => ("it is built into the driver", "None: only its total can be known."),
-        _ => ("it was not built from OpenCL C source", "Have the program build it with clCreateProgramWithSource."),
+    let parts = run.kernels[kernel].build.map(|build| run.compiled_parts(build)).unwrap_or_default();
+    let outdated = parts.first().and_then(|part| part.outdated.as_ref());
+    let (cause, fix) = match (run.origin_of(kernel), outdated) {
+        (Origin::Source, _) => return None,
+        (Origin::Binary, None) => (
+            "its program was loaded from a binary, which no recording that clscope remembers has built".to_owned(),
+            cache_fix(&run.processes[process].command),
+        ),
+        (Origin::Binary, Some(Outdated::Header(path))) => (
+            format!("its program was loaded from a binary, which was built with another version of {path}"),
+            "Empty the program's cache of kernels, which is out of date, and record again.",
+        ),
+        (Origin::Binary, Some(Outdated::Folder(path))) => (
+            format!("its program was loaded from a binary, whose headers were found from the folder {path}"),
+            "Record in that folder; or empty the program's cache of kernels, and record again.",
+        ),
+        (Origin::BuiltIn, _) => ("it is built into the driver".to_owned(), "None: only its total can be known."),
+        _ => (
+            "it was not built from OpenCL C source".to_owned(),
+            "Have the program build it with clCreateProgramWithSource.",
+        ),
     };
-    Some(no_lines(&run.kernels[kernel].name, Code::NoKernelSource, cause, fix))
+    Some(no_lines(&run.kernels[kernel].name, Code::NoKernelSource, &cause, fix))
 }
 
 fn cache_fix(command: &[String]) -> &'static str {
     match command.first() {
         Some(program) if program.contains("hashcat") => {
-            "hashcat caches its kernels. Delete its kernels folder (~/.cache/hashcat/kernels, or beside the program), and record again."
+            "Delete hashcat's kernels folder (~/.cache/hashcat/kernels, or beside the program), and record again. clscope \
+             then remembers each binary's source."
         }
         _ => {
-            "Have it build from source, by bypassing its cache. pyopencl: --env PYOPENCL_NO_CACHE=1. OpenCV: --env \
-             OPENCV_OPENCL_CACHE_ENABLE=0. hashcat: delete ~/.cache/hashcat/kernels."
+            "Record one run that builds it, and clscope remembers the source. If the program has a cache of kernels, empty \
+             that first: ~/.cache/pyopencl, ~/.cache/opencv, ~/.cache/tinygrad/cache.db or ~/.cache/hashcat/kernels."
         }
     }
 }
@@ -70,7 +87,7 @@ impl Run {
         }
     }
 
-    /// A build, or those that were linked to make it.
+    /// A build, or those that were linked to make it, or that produced its binaries.
     pub fn compiled_parts(&self, build: crate::BuildId) -> Vec<&crate::Build> {
         let (mut parts, mut next) = (vec![build], 0);
         while let Some(&part) = parts.get(next) {

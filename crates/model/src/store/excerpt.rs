@@ -123,6 +123,7 @@ fn describes_objects(record: &[u8]) -> bool {
     matches!(
         topic,
         Ok(Process | Attached | Device | Kernel | BuildLog | BuildStatus | PixelSize | WorkGroup | NotHooked | Stopped)
+            | Ok(BinaryFetched | BinarySource)
     )
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use clscope_format::api::{Object, cl};
 use clscope_format::problem::Code;
+use clscope_format::provenance::Lookup;
 use clscope_format::record::{Injection, LineTables, MetadataRecord, Topic};
 use clscope_format::wire::little_endian;
 
@@ -89,6 +90,16 @@ pub(super) fn apply(
             let outcome = if key == LineTables::Added as u64 { LineTables::Added } else { LineTables::Refused };
             let build = programs::get(objects, subject).and_then(|program| program.build);
             build.into_iter().for_each(|build| catalog.run.builds[build].line_tables = Some(outcome));
+        }
+        Topic::BinaryFetched => {
+            programs::get(objects, subject).and_then(|program| programs::note_fetch(program, key, value, catalog));
+        }
+        Topic::BinarySource => {
+            if let Some(Detail::Program(program)) = objects.detail(Object::Program, subject)
+                && let Some(&lookup) = Lookup::ALL.get(key as usize)
+            {
+                programs::note_source(program, lookup, value, catalog);
+            }
         }
         Topic::AlwaysProfiled => process.is_always_profiled = true,
         Topic::NotSampled => process.lacks_timers = true,

@@ -14,7 +14,7 @@ use clscope_format::problem::Code;
 use clscope_model::manifest::{Manifest, Pause};
 use clscope_model::{Problem, count_of};
 use clscope_os::{self as os, End, Environment, Executable, Notices, Program, Signals};
-use clscope_postprocess::{self as postprocess, Live, Processed, Summarize};
+use clscope_postprocess::{self as postprocess, Live, Processed, SourceCache, Summarize};
 
 use super::folder::{TraceFolder, not_writable};
 use super::job::Job;
@@ -130,6 +130,7 @@ impl<'a> Recording<'a> {
     pub fn environment(&self) -> Environment {
         let agents = Vec::from_iter(self.agents.iter().map(|agent| &*agent.path));
         let mut environment = self.plan.environment.with_agents(&agents, &self.folder.own, &self.mappings.folder);
+        SourceCache::offer(&mut environment);
         if self.is_preloaded {
             environment.preload(agents[0]);
         }

@@ -18,7 +18,7 @@ use clscope_format::problem::Code;
 use clscope_model::manifest::Manifest;
 use clscope_model::{Problem, Trace};
 use clscope_os::{self as os, Environment, Process};
-use clscope_postprocess::{Collected, Event, Processed, Summarize};
+use clscope_postprocess::{Collected, Event, Processed, SourceCache, Summarize};
 use tempfile::TempDir;
 
 use super::folder::TraceFolder;
@@ -73,7 +73,8 @@ impl Session {
 
     /// The variables that the process must set, which are those that differ from its own.
     pub fn variables(&self, own: &Environment) -> Vec<(OsString, OsString)> {
-        let attached = own.with_agents(&[&self.agents[0].path], self.logs.path(), &self.mappings.folder);
+        let mut attached = own.with_agents(&[&self.agents[0].path], self.logs.path(), &self.mappings.folder);
+        SourceCache::offer(&mut attached);
         attached.entries().filter(|(name, value)| name.to_str().and_then(|name| own.get(name)) != Some(value)).collect()
     }
 

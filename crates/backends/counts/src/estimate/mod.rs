@@ -190,7 +190,8 @@ impl Estimate<'_> {
 
     /// For each region, the lanes that are held up for each that works in it.
     fn waste(&self) -> Vec<f64> {
-        let (mut waste, wave) = (Vec::with_capacity(self.plan.regions.len()), self.patterns.wave.unwrap_or(WAVE) as f64);
+        let (mut waste, wave) =
+            (Vec::with_capacity(self.plan.regions.len()), self.patterns.wave.unwrap_or(WAVE) as f64);
         for region in &self.plan.regions {
             let own = region
                 .arm
