@@ -64,8 +64,8 @@ class Bench:
                 sys.exit(f"{name} ended with {ran.returncode}:\n{ran.stderr}")
         return trace
 
-    def lines(self, name: str, options: list[str], command: list[str]) -> list[Json]:
-        kernels: list[Json] = self.ask("lines", self.record(name, options, command))["kernels"]
+    def lines(self, name: str, options: list[str], command: list[str], *flags: str) -> list[Json]:
+        kernels: list[Json] = self.ask("lines", self.record(name, options, command), *flags)["kernels"]
         return [kernel for kernel in kernels if causes(kernel) != "not-replayed"]
 
     def compiled(self, name: str, *libraries: str) -> str:

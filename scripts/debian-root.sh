@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Source this on Debian, for `debian_root`. It needs no privileges, and leaves the system's packages and lists alone.
+# Source this on Debian, for `debian_root` and `run_in_root`. It needs no privileges, and leaves the system's packages and lists alone.
 
 # The address from which this system gets Debian's packages.
 debian_mirror() {
@@ -39,4 +39,16 @@ debian_root() {
     done
     rm -r "$apt"
     echo "$wanted" >"$root/.packages"
+}
+
+# run_in_root FOLDER COMMAND...
+#
+# Becomes the command, with the folder's libraries laid over /usr/lib in a mount namespace that nothing else sees.
+# Drivers need their own C library, and find their files by absolute paths.
+run_in_root() {
+    local user=()
+    ((EUID == 0)) || user=(--map-current-user --keep-caps)
+    # shellcheck disable=SC2016 # The inner shell expands them.
+    exec unshare --mount "${user[@]}" bash -ec \
+        'mount --types overlay --options "lowerdir=$0/usr/lib:/usr/lib" overlay /usr/lib; exec "$@"' "$@"
 }

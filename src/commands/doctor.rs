@@ -18,6 +18,9 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Also hold counts, savings, machine code and occupancy against known answers, which takes a minute or so
+    #[arg(long)]
+    known_answers: bool,
     /// Also write an archive (.tar.gz) to attach to a bug report
     #[arg(long, value_name = "FILE")]
     bundle: Option<PathBuf>,
@@ -47,6 +50,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let mut prober = Prober::new(plan.environment.clone(), plan.folder.clone().filter(|folder| folder.is_dir()));
     prober.0.time_limit = args.timeout.unwrap_or(prober.0.time_limit);
     let mut checkup = Checkup::of_machine(&prober, scratch.path());
+    if args.known_answers {
+        checkup.add_known_answers(&prober, scratch.path());
+    }
     let outcome = (!plan.command.is_empty()).then(|| recording::record(&plan, &Signals::block())).transpose()?;
     let report = outcome.and_then(|outcome| checkup.add_program(&plan.command, outcome));
 

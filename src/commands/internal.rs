@@ -44,7 +44,7 @@ pub fn run(task: Task) -> Result<u8> {
         Task::Session { process } => super::session::serve(process)?,
         Task::Work { folder } => {
             crate::own_log::write_to(&clscope_worker::log_file(&folder));
-            clscope_worker::serve(&folder, &[probe::JOBS, clscope_postprocess::JOBS].concat())?;
+            clscope_worker::serve(&folder, &[probe::JOBS, clscope_postprocess::JOBS, clscope_doctor::JOBS].concat())?;
         }
         Task::Cuda { trace, capture, save } => {
             under_cuda(&Trace::open(&trace)?, &capture.filter(), save.map(std::path::absolute).transpose()?)?

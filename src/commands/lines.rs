@@ -21,7 +21,7 @@ pub struct Args {
     /// Only this rank of an MPI or Slurm job
     #[arg(long, value_name = "N")]
     rank: Option<u32>,
-    /// Add the machine code or PTX that has samples, and say which loops are vectorised
+    /// Add the machine code, with its instructions by class for each line and loop
     #[arg(long)]
     asm: bool,
     /// Show every kernel, and every line of its functions
@@ -47,8 +47,14 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         }
         profile.kernels.retain(is_named);
     }
-    if !args.asm {
-        profile.kernels.iter_mut().for_each(|kernel| kernel.instructions.clear());
+    for kernel in &mut profile.kernels {
+        if !args.asm {
+            (kernel.instructions, kernel.machine_code) = Default::default();
+            kernel.problems.retain(|problem| !profile::is_about_machine_code(problem));
+        } else if let Some(code) = kernel.machine_code.as_ref().filter(|_| args.json && kernel.instructions.is_empty())
+        {
+            kernel.instructions.clone_from(&code.instructions);
+        }
     }
 
     if args.json {

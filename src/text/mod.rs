@@ -15,6 +15,7 @@ pub mod hotspots;
 mod iterations;
 mod json;
 pub mod lines;
+pub mod machine_code;
 mod marked;
 pub mod memory;
 mod occupancy;

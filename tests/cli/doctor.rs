@@ -19,6 +19,20 @@ fn a_healthy_machine_passes_under_each_loader() {
     }
 }
 
+/// Whether the savings are right depends on how quiet the machine is, so only their consequence is checked.
+#[test]
+fn known_answers_are_checked_and_decide_the_status() {
+    let output = Lab::new().clscope(&["doctor", "--known-answers", "--json"]);
+    let checkup = output.json();
+    let [.., executions, savings, binaries] = &checkup["devices"][0]["features"].as_array().unwrap()[..] else {
+        panic!()
+    };
+    assert_eq!(executions["detail"], "two loops ran 3072000 and 1024000 times");
+    assert_eq!((&binaries["works"], &savings["name"]), (&true.into(), &"savings".into()), "{binaries}");
+    let expected = if savings["works"] == true { (0, vec![]) } else { (1, vec!["wrong-answer"]) };
+    assert_eq!((output.status, codes(&checkup)), expected);
+}
+
 #[test]
 fn a_machine_with_no_driver_fails() {
     let output = Lab::new().drivers(&[]).clscope(&["doctor"]);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Lab, Recorded, TRACE, assert_contains, number, program, tools};
 
-fn lab() -> Result<Lab, String> {
+pub fn lab() -> Result<Lab, String> {
     let driver = tools::file("target/intel-gpu/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so")?;
     let simulation = [
         ("NEOReadDebugKeys", "1"),

@@ -27,6 +27,7 @@ mod launching;
 mod line_gaps;
 mod loaders;
 mod long_runs;
+mod machine_code;
 mod manuals;
 mod missed_processes;
 mod occupancy;

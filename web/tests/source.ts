@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { Page } from "playwright-core";
 import type { Profile } from "../src/data/generated";
 import { alter, browse, demo, exported, go, program, recorded, region, serve, shows, work } from "./support";
@@ -115,9 +115,21 @@ browse("a GPU's lines have their stall reasons and PTX", async (page) => {
     Object.assign(kernel, { method: "gpu-samples", bases, samples: 15, instructions });
   });
   await page.goto(`${await serve(traceWith("counted", "--lines=counts"))}#source?line=4`);
-  await shows(currentLine(page), "80% waiting for global memory", "loads cost 60%", "8.0× sectors");
+  await shows(currentLine(page), "80% waiting for global memory", "loads cost 60%");
   await shows(page.getByRole("table", { name: "PTX" }), "60.0% 4 ld.global.f32");
-  await shows(page.getByRole("complementary", { name: "Line" }), "waiting for global memory");
+  await shows(page.getByRole("complementary", { name: "Line" }), "waiting for global memory", "800 sectors");
+});
+
+browse("Intel's machine code is beside its lines, although they have no costs", async (page) => {
+  const driver = resolve("../target/intel-gpu/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so");
+  const simulation = ["NEOReadDebugKeys=1", "SetCommandStreamReceiver=1", "ProductFamilyOverride=tgllp", "LOCAL=64"];
+  const variables = [`OCL_ICD_VENDORS=${driver}`, ...simulation].flatMap((variable) => ["--env", variable]);
+  const kernel = [resolve("../crates/doctor/src/known_answers/kernels.cl"), "known", "64", "3", "1", "1"];
+  const trace = recorded("intel", "record", "--lines", ...variables, "--", program("lines"), ...kernel);
+  await page.goto(`${await serve(trace)}#source?line=13`);
+  await shows(currentLine(page), "native_sqrt");
+  await shows(page.getByRole("table", { name: "Machine code" }), "for Xe-LP", "math.sqt", "waits for line 6");
+  await shows(page.getByRole("complementary", { name: "Line" }), /Instructions for Xe-LP: .*special/);
 });
 
 browse("without line costs there is still the source, and the command that gets them", async (page) => {

@@ -77,6 +77,7 @@ pub fn failures(kernels: &[KernelLines]) -> impl Iterator<Item = Problem> + use<
         let is_failure = |problem: &&Problem| {
             (kernel.lines.is_empty() || problem.severity != Severity::Note)
                 && !DOUBTS.iter().any(|&code| problem.is(code))
+                && !is_about_machine_code(problem)
         };
         for problem in kernel.problems.iter().filter(is_failure) {
             let known = by_code.entry(problem.code.clone()).and_modify(|(_, others)| others.push(kernel.name.clone()));
@@ -86,6 +87,10 @@ pub fn failures(kernels: &[KernelLines]) -> impl Iterator<Item = Problem> + use<
     by_code.into_values().map(|(problem, others)| {
         problem.with_evidence((!others.is_empty()).then(|| format!("the same goes for {}", others.join(", "))))
     })
+}
+
+pub fn is_about_machine_code(problem: &Problem) -> bool {
+    problem.is(Code::NoMachineCode) || problem.is(Code::NoMachineLines)
 }
 
 /// CPU time, by function and its library or kernel.

@@ -41,8 +41,7 @@ pub trait Backend: Sync {
         Ok(())
     }
 
-    /// The instruction set of the code that its line costs list, for `clscope lines --asm`.
-    fn machine_code(&self) -> Option<InstructionSet> {
+    fn disassembler(&self) -> Option<Disassembler> {
         None
     }
 
@@ -73,10 +72,12 @@ pub trait Backend: Sync {
 
 pub type FindResources = fn(&Replayable) -> Result<Compiled, Problem>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum InstructionSet {
-    X86_64,
-    Ptx,
+/// Lists a GPU's machine code. It needs only the driver's compiler, and no capture.
+#[derive(Clone, Copy)]
+pub struct Disassembler {
+    /// Whether it reads what the platform of this name builds for a GPU.
+    pub reads: fn(&str) -> bool,
+    pub run: fn(&clscope_disassembly::Request<'_>, &Settings) -> Result<clscope_disassembly::Listings, Problem>,
 }
 
 /// The user's settings that back ends read.

@@ -22,7 +22,7 @@ pub struct DeviceCheck {
 
 #[derive(Serialize)]
 pub struct Feature {
-    /// `timeline`, a method for line costs, or `counters`.
+    /// `timeline`, a method for line costs, `counters`, or what a known answer is about.
     pub name: &'static str,
     pub works: bool,
     /// What was seen to work, or what it would take.

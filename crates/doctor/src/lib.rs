@@ -2,6 +2,7 @@
 
 pub mod bundle;
 mod devices;
+mod known_answers;
 mod layers;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ use clscope_record::diagnose::{self, Driver, LoaderKind};
 use clscope_record::probe::{FoundLoader, Prober};
 use clscope_worker::Failure;
 pub use devices::{DeviceCheck, Feature};
+pub use known_answers::JOBS;
 pub use layers::Layer;
 use serde::Serialize;
 
@@ -105,6 +107,16 @@ impl Checkup {
             let (check, problem) =
                 devices::check(prober, index, device, &scratch.join(format!("device-{index}.clscope")));
             self.devices.push(check);
+            self.problems.extend(problem);
+        }
+    }
+
+    /// Holds line costs, savings and machine code against known answers, on each device that could be recorded.
+    pub fn add_known_answers(&mut self, prober: &Prober, scratch: &Path) {
+        for (index, check) in self.devices.iter_mut().enumerate().filter(|(_, check)| check.features[0].works) {
+            let (features, problem) =
+                known_answers::check(prober, index, &check.device, &scratch.join("known.clscope"));
+            check.features.extend(features);
             self.problems.extend(problem);
         }
     }

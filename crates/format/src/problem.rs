@@ -35,6 +35,7 @@ codes! {
     AgentNotLoaded = "agent-not-loaded",
     NothingInWindow = "nothing-in-window",
     DriverFailed = "driver-failed",
+    WrongAnswer = "wrong-answer",
     LayerFailed = "layer-failed",
 
     // It was recorded, and failed.
@@ -86,6 +87,8 @@ codes! {
     CannotCount = "cannot-count",
     NoAccessPatterns = "no-access-patterns",
     NoInstructionCounts = "no-instruction-counts",
+    NoMachineCode = "no-machine-code",
+    NoMachineLines = "no-machine-lines",
     NoCounters = "no-counters",
     NoSavings = "no-savings",
 
@@ -139,6 +142,8 @@ pub const REPORT_ONLY_NOTES: &[Code] = &[
     Code::LayerlessLoader,
     Code::NoAccessPatterns,
     Code::NoInstructionCounts,
+    Code::NoMachineCode,
+    Code::NoMachineLines,
     Code::NoSavings,
     Code::NotRepeatable,
     Code::RoundsDifferently,

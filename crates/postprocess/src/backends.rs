@@ -1,13 +1,18 @@
 //! The list of back ends. No other file of this crate names one.
 
-use clscope_backend::{Backend, LineCosts, LineMethod};
+use clscope_backend::{Backend, Disassembler, LineCosts, LineMethod};
 use clscope_model::Device;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Where several serve a device, the earlier is tried first.
-static ALL: &[&dyn Backend] =
-    &[&clscope_cpu::Cpu, &clscope_nvidia::Nvidia, &clscope_amdgpu::AmdGpu, &clscope_counts::Counts];
+static ALL: &[&dyn Backend] = &[
+    &clscope_cpu::Cpu,
+    &clscope_nvidia::Nvidia,
+    &clscope_intel::IntelGpu,
+    &clscope_amdgpu::AmdGpu,
+    &clscope_counts::Counts,
+];
 
 /// A back end of the list. In a job, it travels as its name.
 #[derive(Clone, Copy)]
@@ -19,6 +24,11 @@ pub fn all() -> impl Iterator<Item = Listed> + Clone {
 
 pub fn serving(device: &Device) -> impl Iterator<Item = Listed> + Clone {
     all().filter(|backend| backend.serves(device))
+}
+
+/// What reads the code that a platform builds for its GPUs.
+pub fn disassembler(platform: &str) -> Option<Disassembler> {
+    all().filter_map(|backend| backend.disassembler()).find(|disassembler| (disassembler.reads)(platform))
 }
 
 /// The kinds of device of the back ends that have some ability, for a message.

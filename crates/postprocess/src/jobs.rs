@@ -20,25 +20,44 @@ use serde::{Deserialize, Serialize};
 use crate::backends::Listed;
 use crate::calibration::Calibrate;
 use crate::counters::CollectCounters;
+use crate::machine_code::Disassemble;
 
 pub const JOBS: &[Handler] = &[
     Handler::of::<Replay<RunExperiment>>(),
     Handler::of::<Replay<MeasureLines>>(),
     Handler::of::<Replay<ReadCounters>>(),
     Handler::of::<Replay<FindResources>>(),
+    Handler::of::<Replay<Disassemble>>(),
     Handler::of::<CollectCounters>(),
     Handler::of::<Calibrate>(),
 ];
 
-/// Work that builds and runs a capture.
+/// Work that builds a trace's program, and may run it.
 pub trait Task: Serialize + DeserializeOwned + Send + Sync {
     const NAME: &'static str;
     type Output: Serialize + DeserializeOwned + Clone + Send + 'static;
 
-    fn replayable(&self) -> &Replayable;
+    fn subject(&self) -> Subject;
 
     /// What is given to `so_far` stands, should the process crash or hang later.
     fn run(self, so_far: &mut dyn FnMut(&Self::Output)) -> Result<Self::Output, Problem>;
+}
+
+/// What a task's worker is set up by.
+pub struct Subject {
+    /// What messages call the work: `replay of blur`.
+    pub name: String,
+    /// The path of the loader that the program used.
+    pub loader: Option<String>,
+    /// How long the kernel took, if it is to run.
+    pub kernel_ns: Option<u64>,
+}
+
+impl Subject {
+    fn of(Replayable { capture, .. }: &Replayable) -> Self {
+        let (name, loader) = (format!("replay of {}", capture.kernel), capture.loader.clone());
+        Self { name, loader, kernel_ns: capture.original.original_ns }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,8 +95,8 @@ impl Task for RunExperiment {
     const NAME: &'static str = "experiment";
     type Output = Progress;
 
-    fn replayable(&self) -> &Replayable {
-        &self.0.original
+    fn subject(&self) -> Subject {
+        Subject::of(&self.0.original)
     }
 
     fn run(self, so_far: &mut dyn FnMut(&Progress)) -> Result<Progress, Problem> {
@@ -108,8 +127,8 @@ impl Task for MeasureLines {
     const NAME: &'static str = "lines";
     type Output = Measured;
 
-    fn replayable(&self) -> &Replayable {
-        &self.replayable
+    fn subject(&self) -> Subject {
+        Subject::of(&self.replayable)
     }
 
     fn run(self, so_far: &mut dyn FnMut(&Measured)) -> Result<Measured, Problem> {
@@ -160,8 +179,8 @@ impl Task for ReadCounters {
     const NAME: &'static str = "counters";
     type Output = Values;
 
-    fn replayable(&self) -> &Replayable {
-        &self.replayable
+    fn subject(&self) -> Subject {
+        Subject::of(&self.replayable)
     }
 
     fn run(self, _: &mut dyn FnMut(&Values)) -> Result<Values, Problem> {
@@ -180,8 +199,8 @@ impl Task for FindResources {
     const NAME: &'static str = "resources";
     type Output = Compiled;
 
-    fn replayable(&self) -> &Replayable {
-        &self.replayable
+    fn subject(&self) -> Subject {
+        Subject::of(&self.replayable)
     }
 
     fn run(self, _: &mut dyn FnMut(&Compiled)) -> Result<Compiled, Problem> {

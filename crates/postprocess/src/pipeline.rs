@@ -22,7 +22,7 @@ use crate::counters::{self, Spool};
 use crate::replayer::{Replayer, Setup};
 use crate::replays::Replays;
 use crate::source_files::SourceFiles;
-use crate::{Collected, LineChoice, LineMethod, Request, SourceCache, calibration, lines, stacks};
+use crate::{Collected, LineChoice, LineMethod, Request, SourceCache, calibration, lines, machine_code, stacks};
 
 /// Makes the report on a trace, as [`Report::of`] does.
 pub type Summarize = fn(&Trace, Progress<'_>) -> Report;
@@ -173,6 +173,7 @@ impl Pipeline<'_> {
         let choice = request.line_choice().filter(|&choice| choice != LineChoice::Only(LineMethod::CpuSamples));
         if let Some((profile, choice)) = profile.zip(choice) {
             lines::complete(profile, choice, request.savings, &mut replays, progress);
+            machine_code::complete(profile, request.replays.kernels, &replays, progress);
             profile.problems.extend(request.line_substitution());
         }
         if let Some(spools) = spools {

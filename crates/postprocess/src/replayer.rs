@@ -12,7 +12,7 @@ use clscope_os::Environment;
 use clscope_worker::{Ended, Failure, Worker};
 
 use crate::backends;
-use crate::jobs::{Replay, Task};
+use crate::jobs::{Replay, Subject, Task};
 
 /// The least time limit, which is enough for a slow compiler.
 const BASE_TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -82,26 +82,25 @@ impl Replayer<'_> {
 
 impl Setup {
     fn run<T: Task>(&self, task: T, turns: Option<&Path>, is_interrupted: &dyn Fn() -> bool) -> Outcome<T> {
-        let capture = &task.replayable().capture;
-        let suited =
-            BASE_TIME_LIMIT + Duration::from_nanos(capture.original.original_ns.unwrap_or(0)) * RUNS_ALLOWED_FOR;
+        let Subject { name, loader, kernel_ns } = task.subject();
+        let suited = BASE_TIME_LIMIT + Duration::from_nanos(kernel_ns.unwrap_or(0)) * RUNS_ALLOWED_FOR;
         let (mut environment, folder) = (self.environment.clone(), self.folder.clone());
         if self.uses_captures_loader {
-            environment.use_loader(capture.loader.as_deref());
+            environment.use_loader(loader.as_deref());
         }
         for &(name, value) in backends::all().flat_map(|backend| backend.replay_variables()) {
             environment.set(name, environment.get(name).unwrap_or(value.as_ref()).to_owned());
         }
         let worker = Worker { environment, folder, time_limit: self.time_limit.unwrap_or(suited) };
-        let (kernel, job) = (capture.kernel.clone(), Replay { task, turns: turns.map(Into::into) });
+        let job = Replay { task, turns: turns.map(Into::into) };
         let ended = if is_interrupted() { Err(Failure::Interrupted) } else { worker.run_to_end(&job, is_interrupted) };
-        let Ended { answer, cut_short } = ended.map_err(|failure| explain(&failure, &kernel))?;
-        Ok(Replayed { output: answer?, cut_short: cut_short.map(|failure| explain(&failure, &kernel)) })
+        let Ended { answer, cut_short } = ended.map_err(|failure| explain(&failure, &name))?;
+        Ok(Replayed { output: answer?, cut_short: cut_short.map(|failure| explain(&failure, &name)) })
     }
 }
 
-fn explain(failure: &Failure, kernel: &str) -> Problem {
-    let message = format!("The replay of {kernel} {failure}.");
+fn explain(failure: &Failure, work: &str) -> Problem {
+    let message = format!("The {work} {failure}.");
     match failure {
         Failure::Crashed(_) => Problem::error(
             Code::ReplayCrashed,
@@ -117,7 +116,7 @@ fn explain(failure: &Failure, kernel: &str) -> Problem {
         Failure::Interrupted => Problem::warning(Code::NotReplayed, message, "Record again."),
         Failure::Failed(cause) => Problem::error(
             Code::ReplayFailed,
-            format!("The replay of {kernel} failed: {cause}."),
+            format!("The {work} failed: {cause}."),
             format!("Set {TEMPORARY} to a folder with room."),
         ),
     }

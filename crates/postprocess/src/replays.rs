@@ -14,6 +14,7 @@ use clscope_os as os;
 
 use crate::backends::Listed;
 use crate::jobs::{FindResources, MeasureLines, Measured, ReadCounters, Task};
+use crate::machine_code::{Disassemble, KernelCode};
 use crate::replayer::{Outcome, Replayed, Replayer};
 use crate::{ReplayLimits, Request};
 
@@ -128,12 +129,7 @@ impl<'a> Replays<'a> {
                 let (totals, settings) =
                     (self.totals(launched), Settings { savings: with_savings, ..self.settings.clone() });
                 for backend in counter.iter().chain(&sampler) {
-                    log::debug!(
-                        "{} measures the lines of {}, listing {:?}",
-                        backend.name(),
-                        totals.name,
-                        backend.machine_code()
-                    );
+                    log::debug!("{} measures the lines of {}", backend.name(), totals.name);
                 }
                 MeasureLines { counter, sampler, replayable: replayable.clone(), totals, settings }
             };
@@ -179,6 +175,17 @@ impl<'a> Replays<'a> {
         let data = data.saturating_mul(COPIES_OF_DATA).max(1);
         let room = device.global_memory_bytes.unwrap_or(0) / 2 / WORKER_BYTES.saturating_add(data);
         (cores - cores / 4).min(room).min(HOST_BYTES / data).clamp(1, MOST_AT_ONCE) as usize
+    }
+
+    /// Disassembles programs, side by side. The results are in the same order.
+    pub fn disassemble(
+        &self,
+        mut tasks: Vec<Disassemble>,
+        progress: Progress<'_>,
+    ) -> Vec<Result<Vec<KernelCode>, Problem>> {
+        tasks.iter_mut().for_each(|task| task.settings = self.settings.clone());
+        let at_once = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_AT_ONCE as usize));
+        self.replayer.run_all(tasks, at_once, progress).into_iter().map(|outcome| Ok(outcome?.output)).collect()
     }
 
     pub fn counters(&mut self, backend: Listed, replayable: &Replayable) -> Result<Values, Problem> {

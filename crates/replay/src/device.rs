@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) type Handle = *mut c_void;
 
+const OFFLINE_DEVICES_AMD: isize = 0x403F;
+
 /// An OpenCL object, released when dropped.
 pub(crate) struct Owned(pub Handle, pub unsafe fn(Handle) -> Result<(), i32>);
 
@@ -89,22 +91,43 @@ fn number(answer: Result<Vec<u8>, i32>) -> Option<u64> {
     Some(little_endian(&answer.ok()?))
 }
 
+fn describe(platform: Handle, device: Handle) -> Listed {
+    Listed {
+        device,
+        name: text(device::get_device_data(device, cl::DEVICE_NAME)),
+        platform: text(platform::get_platform_data(platform, cl::PLATFORM_NAME)),
+        kind: number(device::get_device_data(device, cl::DEVICE_TYPE)).unwrap_or(0),
+    }
+}
+
 fn list_devices() -> Vec<Listed> {
     let of_platform = |platform| {
         let devices = device::get_device_ids(platform, cl::DEVICE_TYPE_ALL).unwrap_or_default();
-        devices.into_iter().map(move |device| Listed {
-            device,
-            name: text(device::get_device_data(device, cl::DEVICE_NAME)),
-            platform: text(platform::get_platform_data(platform, cl::PLATFORM_NAME)),
-            kind: number(device::get_device_data(device, cl::DEVICE_TYPE)).unwrap_or(0),
-        })
+        devices.into_iter().map(move |device| describe(platform, device))
     };
     platform::get_platform_ids().unwrap_or_default().into_iter().flat_map(of_platform).collect()
 }
 
+/// The processors that a platform can build for. The context that lists them is kept, since they are its own.
+fn list_offline_devices(platform: Handle, properties: &[isize]) -> Option<Vec<Listed>> {
+    text(platform::get_platform_data(platform, cl::PLATFORM_NAME)).starts_with("AMD").then_some(())?;
+    let all = context::create_context_from_type(cl::DEVICE_TYPE_ALL, properties.as_ptr(), None, null_mut()).ok()?;
+    let devices = sizes(&context::get_context_data(all, context::CL_CONTEXT_DEVICES).ok()?);
+    Some(devices.into_iter().map(|device| describe(platform, device as Handle)).collect())
+}
+
 impl DeviceChoice {
-    fn find<'a>(&self, devices: &'a [Listed]) -> Option<&'a Listed> {
-        match self {
+    /// Whether it gives the device's whole name.
+    fn names(&self, listed: &Listed) -> bool {
+        let name = match self {
+            Self::Recorded(device) => device.name.as_deref().unwrap_or_default(),
+            Self::Asked(words) => words,
+        };
+        listed.name.eq_ignore_ascii_case(name)
+    }
+
+    fn find<'a>(&self, devices: &'a [Listed]) -> Result<&'a Listed, Problem> {
+        let found = match self {
             Self::Recorded(DeviceName { name, platform, .. }) => devices
                 .iter()
                 .find(|listed| name.as_ref() == Some(&listed.name) && platform.as_ref() == Some(&listed.platform)),
@@ -115,7 +138,20 @@ impl DeviceChoice {
                 (_, "gpu") => devices.iter().find(|listed| listed.kind & cl::DEVICE_TYPE_GPU != 0),
                 (_, part) => devices.iter().find(|listed| listed.to_string().to_lowercase().contains(part)),
             },
-        }
+        };
+        found.ok_or_else(|| {
+            let message = match self {
+                Self::Recorded(device) => format!("The kernel ran on {}, which is not here.", device.label),
+                Self::Asked(words) => format!("No device here goes by {words:?}."),
+            };
+            let listed = devices.iter().enumerate().map(|(index, listed)| format!("{index}: {listed}"));
+            Problem::error(
+                Code::NoSuchDevice,
+                message,
+                "Choose a device with --device, by its number or part of its name.",
+            )
+            .with_evidence(listed.chain(devices.is_empty().then(|| "the loader offers none".to_owned())))
+        })
     }
 }
 
@@ -127,33 +163,38 @@ impl std::fmt::Display for Listed {
 
 impl ReplayDevice {
     pub fn open(choice: &DeviceChoice) -> Result<Self, Problem> {
-        let devices = list_devices();
-        let Listed { device, name, platform, .. } = choice.find(&devices).ok_or_else(|| {
-            let message = match choice {
-                DeviceChoice::Recorded(device) => format!("The kernel ran on {}, which is not here.", device.label),
-                DeviceChoice::Asked(words) => format!("No device here goes by {words:?}."),
-            };
-            let listed = devices.iter().enumerate().map(|(index, listed)| format!("{index}: {listed}"));
-            Problem::error(
-                Code::NoSuchDevice,
-                message,
-                "Choose a device with --device, by its number or part of its name.",
-            )
-            .with_evidence(listed.chain(devices.is_empty().then(|| "the loader offers none".to_owned())))
-        })?;
-        let context = context::create_context(&[*device], null(), None, null_mut()).or_problem("creating a context")?;
-        let context = Owned(context, context::release_context);
+        let mut opened = Self::without_queue(choice.find(&list_devices())?, null())?;
         // SAFETY: the device is the context's.
-        let queue = unsafe { command_queue::create_command_queue(context.0, *device, cl::QUEUE_PROFILING_ENABLE) };
-        let queue = Owned(queue.or_problem("creating a queue")?, command_queue::release_command_queue);
+        let queue =
+            unsafe { command_queue::create_command_queue(opened.context.0, opened.id, cl::QUEUE_PROFILING_ENABLE) };
+        opened.queue = Owned(queue.or_problem("creating a queue")?, command_queue::release_command_queue);
+        Ok(opened)
+    }
+
+    /// A device that can only build. On AMD's driver, that may be a processor which is not in the machine.
+    pub fn open_for_builds(choice: &DeviceChoice) -> Result<Self, Problem> {
+        choice.find(&list_devices()).map(|listed| Self::without_queue(listed, null())).unwrap_or_else(|absent| {
+            let offline = platform::get_platform_ids().unwrap_or_default().into_iter().find_map(|platform| {
+                let properties = [context::CL_CONTEXT_PLATFORM, platform as isize, OFFLINE_DEVICES_AMD, 1, 0];
+                let devices = list_offline_devices(platform, &properties)?;
+                Some(Self::without_queue(devices.iter().find(|listed| choice.names(listed))?, properties.as_ptr()))
+            });
+            offline.unwrap_or(Err(absent))
+        })
+    }
+
+    fn without_queue(listed: &Listed, properties: *const isize) -> Result<Self, Problem> {
+        let Listed { device, name, platform, .. } = listed;
+        let context =
+            context::create_context(&[*device], properties, None, null_mut()).or_problem("creating a context")?;
         log::debug!("has opened {name}");
         Ok(Self {
             name: name.clone(),
             platform: platform.clone(),
             is_timed_by_host: false.into(),
             id: *device,
-            queue,
-            context,
+            queue: Owned(null_mut(), |_| Ok(())),
+            context: Owned(context, context::release_context),
         })
     }
 

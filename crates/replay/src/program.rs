@@ -126,6 +126,11 @@ impl<'a> Program<'a> {
         }
     }
 
+    pub fn kernel_names(&self) -> Vec<String> {
+        let names = program::get_program_info(self.handle.0, program::CL_PROGRAM_KERNEL_NAMES).map(String::from);
+        names.unwrap_or_default().split(';').filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    }
+
     pub fn kernel(&self, name: &str) -> Result<Kernel<'a>, Problem> {
         let handle =
             kernel::create_kernel(self.handle.0, &c_string(name)).or_problem(&format!("looking for {name}"))?;
@@ -158,6 +163,11 @@ impl Kernel<'_> {
         // SAFETY: the pointer is only kept.
         let set = unsafe { kernel::set_kernel_arg_svm_pointer(self.handle.0, index as u32, pointer) };
         set.or_problem(&format!("setting argument {index}"))
+    }
+
+    /// The answer to a `cl_kernel_info`, empty if there is none.
+    pub fn bytes(&self, question: u32) -> Vec<u8> {
+        kernel::get_kernel_data(self.handle.0, question).unwrap_or_default()
     }
 
     /// The numbers in the answer to a `cl_kernel_work_group_info`.

@@ -139,7 +139,11 @@ pub struct Marked {
 
 impl Marked {
     pub fn new(replayable: &Replayable) -> Self {
-        let (mut recipe, mut headers, mut files) = (replayable.recipe.clone(), replayable.headers.clone(), Vec::new());
+        Self::of(&replayable.recipe, &replayable.headers)
+    }
+
+    pub fn of(recipe: &Recipe, headers: &Headers) -> Self {
+        let (mut recipe, mut headers, mut files) = (recipe.clone(), headers.clone(), Vec::new());
         let mut mark = |name: String, text: &mut Arc<str>| {
             let new = SourceFile::new(name, text.clone());
             let known = files.iter().position(|file: &SourceFile| file.name == new.name && file.text == new.text);

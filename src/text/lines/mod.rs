@@ -44,6 +44,7 @@ pub fn render(page: &mut Page, profile: &Profile, view: View) {
         details::counted(page, kernel, view);
         regions(page, kernel, view);
         instructions(page, kernel);
+        kernel.machine_code.iter().for_each(|code| super::machine_code::render(page, code));
     }
     if profile.kernels.is_empty() {
         page.line("No kernel ran. `clscope report` says why.");

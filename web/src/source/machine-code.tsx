@@ -1,32 +1,93 @@
-import type { Instruction, KernelLines, Line } from "../data/generated";
+import type { MarkedNumber } from "../data/figures";
+import type { Instruction, InstructionMix, KernelLines, Line, MachineCode } from "../data/generated";
 import * as format from "../format";
 import { reveal } from "../parts/hooks";
 import { Value } from "../parts/value";
 import { heat } from "./listing";
 
+/** A kernel's instructions in one language. */
+export interface Code {
+  name: string;
+  instructions: Instruction[];
+  /** Set for a GPU's own machine code. */
+  machine?: MachineCode;
+}
+
+/** What can be shown beside the source, the nearest to the hardware first. */
+export function codesOf({ method, instructions, machine_code: machine }: KernelLines): Code[] {
+  const sampled = method === "gpu-samples" ? "PTX" : "Machine code";
+  return [
+    ...(machine ? [{ name: "Machine code", instructions: machine.instructions, machine }] : []),
+    ...(instructions?.length ? [{ name: sampled, instructions }] : []),
+  ];
+}
+
+function perWorkItem({ is_measured, work_items }: MachineCode, executions: number): MarkedNumber {
+  const value = executions / (work_items || 1);
+  return is_measured ? { basis: "measured", value } : { basis: "estimated", error: null, value };
+}
+
+const times: format.Format = (mean) => (mean && mean < 10 ? format.trimmed(mean.toFixed(2)) : format.large(mean));
+
+/** The instructions of the current line, and of the loops that begin on it, by class. */
+export function Mixes({ machine, current }: { machine: MachineCode; current: Line }) {
+  const isHere = ({ file, first_line }: InstructionMix) => file === current.file && first_line === current.line;
+  const sentence = (subject: string, { instructions, executions, uncounted }: InstructionMix) => {
+    const classes = Object.entries(instructions).map(([name, count]) => `${count} ${name}`);
+    const runs = Object.values(executions);
+    const total = runs.reduce((sum, each) => sum + each, 0);
+    return (
+      <p key={subject}>
+        {subject}: {classes.join(", ")}.{" "}
+        {runs.length > 0 && (
+          <>
+            A work-item runs <Value of={perWorkItem(machine, total)} format={times} /> of them
+            {uncounted > 0 && `, besides ${uncounted} that the counts say nothing about`}.
+          </>
+        )}
+      </p>
+    );
+  };
+  const loopName = ({ address, unrolled }: InstructionMix) =>
+    `The loop at ${address?.toString(16)}${unrolled && unrolled > 1 ? `, unrolled about ${unrolled} times` : ""}`;
+  return (
+    <>
+      {machine.lines.filter(isHere).map((mix) => sentence(`Instructions for ${machine.target}`, mix))}
+      {machine.loops.filter(isHere).map((mix) => sentence(loopName(mix), mix))}
+    </>
+  );
+}
+
 interface Props {
   kernel: KernelLines;
+  code: Code;
   current: Line | undefined;
   linkOf: (place: Pick<Instruction, "file" | "line">) => string;
 }
 
-export const codeName = ({ method }: KernelLines) => (method === "gpu-samples" ? "PTX" : "Machine code");
-
 /** A kernel's instructions, with those of the current line marked. */
-export function MachineCode({ kernel, current, linkOf }: Props) {
-  const { instructions = [], samples, method } = kernel;
-  const share = (instruction: Instruction) => instruction.share ?? instruction.samples / (samples || 1);
+export function CodeListing({ kernel, code: { name, instructions, machine }, current, linkOf }: Props) {
+  const share = (instruction: Instruction) => instruction.share ?? instruction.samples / (kernel.samples || 1);
+  const hasShares = instructions.some(share);
+  const weight = hasShares ? share : ({ executions }: Instruction) => executions ?? 0;
   const costliest = (among: Instruction[]) =>
-    among.reduce((best, next) => (best && share(best) >= share(next) ? best : next), among[0]);
+    among.reduce((best, next) => (best && weight(best) >= weight(next) ? best : next), among[0]);
   const isCurrent = ({ file, line }: Instruction) => file === current?.file && line === current.line;
   const [hottest, shown] = [costliest(instructions), costliest(instructions.filter(isCurrent))];
+  const lineAt = new Map(instructions.map(({ address, line }) => [address, line]));
+  const loadLines = (loads: number[]) => [...new Set(loads.map((load) => lineAt.get(load) ?? "none"))].join(", ");
   return (
-    <table class="listing" aria-label={codeName(kernel)}>
+    <table class="listing" aria-label={name}>
       <thead>
         <tr>
-          <th class="number">Share</th>
+          {hasShares && <th class="number">Share</th>}
+          {!!machine?.work_items && (
+            <th class="number" title="How often a work-item runs it">
+              Runs
+            </th>
+          )}
           <th class="number">Line</th>
-          <th>{codeName(kernel)}</th>
+          <th>{machine ? `${name} for ${machine.target}` : name}</th>
         </tr>
       </thead>
       <tbody>
@@ -36,21 +97,36 @@ export function MachineCode({ kernel, current, linkOf }: Props) {
             ref={instruction === shown ? reveal : null}
             class={instruction.symbol ? "after-gap" : ""}
             aria-current={isCurrent(instruction)}
-            style={heat(share(instruction), hottest ? share(hottest) : 1)}
+            style={heat(hasShares ? share(instruction) : 0, hottest ? share(hottest) : 1)}
           >
-            <td class="number">
-              {share(instruction) > 0 && (
-                <Value of={{ ...kernel.bases.share, value: share(instruction) }} format={format.share} />
-              )}
-            </td>
+            {hasShares && (
+              <td class="number">
+                {share(instruction) > 0 && (
+                  <Value of={{ ...kernel.bases.share, value: share(instruction) }} format={format.share} />
+                )}
+              </td>
+            )}
+            {!!machine?.work_items && (
+              <td class="number">
+                {typeof instruction.executions === "number" && (
+                  <Value of={perWorkItem(machine, instruction.executions)} format={times} />
+                )}
+              </td>
+            )}
             <td class="number line-number">
               <a href={linkOf(instruction)} tabindex={-1}>
                 {instruction.line}
               </a>
             </td>
-            <td class="code" title={instruction.symbol ?? undefined}>
-              {method !== "gpu-samples" && <span class="soft">{instruction.address.toString(16)} </span>}
+            <td class="code" title={instruction.symbol ?? instruction.class ?? undefined}>
+              {name !== "PTX" && <span class="soft">{instruction.address.toString(16)} </span>}
               {instruction.text}
+              {instruction.class === "scratch" && <span class="remark">scratch</span>}
+              {instruction.waits_for && (
+                <span class="remark" title={`The loads at ${instruction.waits_for.map((at) => at.toString(16)).join(", ")}`}>
+                  waits for line {loadLines(instruction.waits_for)}
+                </span>
+              )}
             </td>
           </tr>
         ))}

@@ -11,7 +11,7 @@ import { Await, MarkedMeter, Missing, Problems } from "../parts/blocks";
 import { useKeys } from "../parts/hooks";
 import { Value } from "../parts/value";
 import { Listing } from "./listing";
-import { codeName, MachineCode } from "./machine-code";
+import { CodeListing, codesOf, Mixes } from "./machine-code";
 import { remarks } from "./remarks";
 import { Savings, savingRemarks } from "./savings";
 
@@ -37,7 +37,7 @@ export function Source({ summary: { report }, address }: ViewProps) {
       <Await asked={asked}>
         {(profile) => {
           const costs = profile.kernels.find((row) => isSameKernel(row, kernel));
-          return costs?.lines.length ? (
+          return costs?.lines.length || costs?.machine_code?.lines[0]?.file ? (
             <Annotated key={costs} kernel={costs} address={address} />
           ) : (
             <Bare key={kernel} kernel={kernel} costs={costs} profile={profile} />
@@ -65,8 +65,14 @@ function method({ method, samples, dispatch, dispatches, replay }: KernelLines):
   return [method && sentences[method], check].filter(Boolean).join(" ");
 }
 
+const NO_COST = { share: null, inclusive_share: null, time_ns: null, cycles: null, samples: 0, executions: null };
+
+/** For a kernel that has machine code but no costs. */
+const linesWithCode = ({ machine_code }: KernelLines): Line[] =>
+  machine_code?.lines.flatMap(({ file, first_line: line, text }) => (file ? [{ ...NO_COST, file, line, text }] : [])) ?? [];
+
 function Annotated({ kernel, address }: { kernel: KernelLines; address: Address }) {
-  const { lines } = kernel;
+  const lines = useMemo(() => (kernel.lines.length ? kernel.lines : linesWithCode(kernel)), [kernel]);
   const files = useMemo(
     () =>
       [...new Set(lines.map(({ file }) => file))].map((file) => ({
@@ -82,9 +88,10 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
   const linkOf = ({ file, line }: { file: string | null; line: number | null }) => address.with({ file, line });
   const select = (line?: Line) => line && amend({ file: line.file, line: line.line });
   const step = (by: number) => () => select(ranked[(current ? ranked.indexOf(current) : -1) + by]);
-  const hasCode = !!kernel.instructions?.length;
-  const showsCode = hasCode && address.text("code") !== "off";
-  const toggleCode = () => amend({ code: showsCode ? "off" : null });
+  const codes = codesOf(kernel);
+  const asked = address.text("code");
+  const code = asked === "off" ? undefined : (codes.find(({ name }) => name === asked) ?? codes[0]);
+  const toggleCode = () => amend({ code: code ? "off" : null });
   useKeys({ h: () => select(ranked[0]), n: step(1), N: step(-1), m: toggleCode });
 
   const shown = (share: BareCost) => <Value of={markedCost(share, kernel.bases.share)} format={format.share} />;
@@ -95,16 +102,22 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
     <div class="workbench">
       <div class="toolbar">
         <h1>{kernel.display_name ?? kernel.name}</h1>
-        <span class="tag">{kernel.method}</span>
+        <span class="tag">{kernel.method ?? "no line costs"}</span>
         <span class="soft grow">{method(kernel)}</span>
         <button type="button" title="H; then N for the next" onClick={() => select(ranked[0])}>
           Hottest line
         </button>
-        {hasCode && (
-          <button type="button" title="M" aria-pressed={showsCode} onClick={toggleCode}>
-            {codeName(kernel)}
+        {codes.map(({ name }) => (
+          <button
+            key={name}
+            type="button"
+            title="M"
+            aria-pressed={name === code?.name}
+            onClick={() => amend({ code: name === code?.name ? "off" : name })}
+          >
+            {name}
           </button>
-        )}
+        ))}
       </div>
       <div class="side-by-side">
         <div class="scroll">
@@ -125,20 +138,22 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
             <Problems problems={kernel.problems} />
           </div>
         </div>
-        {showsCode && (
+        {code && (
           <div class="scroll">
-            <MachineCode kernel={kernel} current={current} linkOf={linkOf} />
+            <CodeListing kernel={kernel} code={code} current={current} linkOf={linkOf} />
           </div>
         )}
       </div>
       {current && (
         <aside class="panel short" aria-label="Line">
           <h3>
-            {current.file}:{current.line} takes {shown(current.share)} of the kernel
+            {current.file}:{current.line}
+            {kernel.method && <> takes {shown(current.share)} of the kernel</>}
           </h3>
           {[...savingRemarks(kernel.savings, current), ...remarks(current)].map(({ full }) => (
             <p key={full}>{full}</p>
           ))}
+          {kernel.machine_code && <Mixes machine={kernel.machine_code} current={current} />}
         </aside>
       )}
     </div>
@@ -152,16 +167,7 @@ function Bare({ kernel, costs, profile }: { kernel: Kernel; costs: KernelLines |
     () =>
       source?.files.map(([name, text]) => {
         const file = name ?? `build ${source.build}`;
-        const bare = {
-          file,
-          share: null,
-          inclusive_share: null,
-          time_ns: null,
-          cycles: null,
-          samples: 0,
-          executions: null,
-        };
-        return { file, lines: text.split("\n").map((text, index) => ({ ...bare, text, line: index + 1 })) };
+        return { file, lines: text.split("\n").map((text, index) => ({ ...NO_COST, file, text, line: index + 1 })) };
       }) ?? [],
     [source],
   );

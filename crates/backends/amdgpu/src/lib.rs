@@ -1,9 +1,12 @@
-//! The back end for AMD's GPUs. It reads a kernel's registers and memory from the program's binary.
+//! The back end for AMD's GPUs. It reads a kernel's registers, memory and machine code from the program's binary.
 
-#![forbid(unsafe_code)]
+mod code_object;
+mod comgr;
+mod isa;
 
 use clscope_analysis::occupancy::resources_from_code_object;
-use clscope_backend::{Backend, FindResources};
+use clscope_backend::{Backend, Disassembler, FindResources};
+use clscope_disassembly::rebuild;
 use clscope_model::capture::Replayable;
 use clscope_model::counters::Compiled;
 use clscope_model::{Device, Origin, Problem};
@@ -27,6 +30,13 @@ impl Backend for AmdGpu {
 
     fn accepts(&self, _: Origin) -> bool {
         false
+    }
+
+    fn disassembler(&self) -> Option<Disassembler> {
+        Some(Disassembler {
+            reads: |platform| platform.starts_with("AMD"),
+            run: |request, _| rebuild::<code_object::AmdCodeObject>(request),
+        })
     }
 
     fn resources(&self) -> Option<FindResources> {

@@ -6,8 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use clscope_backend::{
-    Backend, Collect, Collector, HardwareCounters, InstructionSet, LineCosts, LineMethod, LiveCounters, SamplerSetup,
-    Settings,
+    Backend, Collect, Collector, HardwareCounters, LineCosts, LineMethod, LiveCounters, SamplerSetup, Settings,
 };
 use clscope_format::control::Sampling;
 use clscope_model::capture::Replayable;
@@ -36,10 +35,6 @@ impl Backend for Cpu {
 
     fn line_costs(&self) -> Option<LineCosts> {
         cfg!(target_os = "linux").then_some(LineCosts::Live(LineMethod::CpuSamples, start_sampler))
-    }
-
-    fn machine_code(&self) -> Option<InstructionSet> {
-        cfg!(target_arch = "x86_64").then_some(InstructionSet::X86_64)
     }
 
     fn counters(&self) -> Option<HardwareCounters> {

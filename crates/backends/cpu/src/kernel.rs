@@ -146,7 +146,7 @@ fn hot_instructions(
                     file,
                     line,
                     samples: count_at(address).samples,
-                    share: None,
+                    ..Instruction::default()
                 };
                 hot.push(HotInstruction { listed, stack, vector_bits: instruction.vector_bits(), block_periods });
             }

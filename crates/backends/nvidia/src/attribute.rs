@@ -10,6 +10,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use clscope_model::profile::{self, Fault, Frame, Hardware, KernelLines, Place, SourceFile, Stall, Table};
+use clscope_replay::Marked;
 use serde::{Deserialize, Serialize};
 
 use crate::machine_lines::MachineLines;
@@ -55,17 +56,17 @@ impl std::ops::AddAssign for Counts {
 }
 
 #[derive(Clone, Default)]
-struct Cost<'a> {
+pub(crate) struct Cost<'a> {
     /// Shares of the kernel, by reason.
     shares: BTreeMap<&'a str, f64>,
-    samples: u64,
+    pub samples: u64,
     counts: Counts,
     /// The shares that were spent waiting for each line's loads.
     waits: BTreeMap<Frame, f64>,
 }
 
 impl<'a> Cost<'a> {
-    fn share(&self) -> f64 {
+    pub fn share(&self) -> f64 {
         self.shares.values().sum()
     }
 
@@ -85,7 +86,13 @@ pub struct Attribution<'a> {
     pub file_numbers: BTreeMap<u32, usize>,
 }
 
-impl Attribution<'_> {
+impl<'a> Attribution<'a> {
+    /// For PTX that was built from the `marked` texts.
+    pub(crate) fn new(module: &'a Module<'a>, machine: &'a MachineLines, marked: &'a Marked) -> Self {
+        let numbered = module.files.iter().filter_map(|(&number, path)| Some((number, marked.file_named(path)?)));
+        Self { module, machine, files: &marked.files, file_numbers: numbered.collect() }
+    }
+
     /// Fills in the lines of `kernel`, which has its name, time and cycles already. `counts` is empty if there are
     /// none.
     pub fn fill(&self, samples: &[At<Samples>], counts: &[At<Counts>], kernel: &mut KernelLines) {
@@ -154,7 +161,7 @@ impl Attribution<'_> {
 
     /// The function and the instruction that an address belongs to. The code that sets up a function belongs to its
     /// first.
-    fn find<T>(&self, functions: &[&Function<'_>], at: &At<T>) -> Option<(usize, usize)> {
+    pub(crate) fn find<T>(&self, functions: &[&Function<'_>], at: &At<T>) -> Option<(usize, usize)> {
         let line = self.machine.line(&at.function, at.offset)?;
         let function = functions.iter().position(|function| function.holds(line))?;
         let instructions = &functions[function].instructions;
@@ -162,16 +169,21 @@ impl Attribution<'_> {
         (!instructions.is_empty()).then(|| (function, after.saturating_sub(1)))
     }
 
-    /// An instruction's frames. Places in the compiler's own headers are left out, so a built-in function's cost is its
+    /// An instruction's places. Those in the compiler's own headers are left out, so a built-in function's cost is its
     /// caller's.
+    pub(crate) fn places(&self, instruction: &Instruction<'_>) -> impl Iterator<Item = clscope_disassembly::Place> {
+        self.module.stack(instruction).filter_map(|place| {
+            let frame = Frame { file: *self.file_numbers.get(&place.file)?, line: place.line };
+            Some(clscope_disassembly::Place { frame, column: place.column })
+        })
+    }
+
     fn frames(&self, instruction: &Instruction<'_>) -> impl Iterator<Item = Frame> {
-        self.module
-            .stack(instruction)
-            .filter_map(|place| Some(Frame { file: *self.file_numbers.get(&place.file)?, line: place.line }))
+        self.places(instruction).map(|place| place.frame)
     }
 
     /// The stack above a function that was not inlined, as far as there is only one way to it.
-    fn callers(&self, function: &Function<'_>, functions: &[&Function<'_>]) -> Vec<Frame> {
+    pub(crate) fn callers(&self, function: &Function<'_>, functions: &[&Function<'_>]) -> Vec<Frame> {
         let (mut stack, mut callee) = (Vec::new(), function.name);
         for _ in 0..functions.len() {
             let all = functions.iter().flat_map(|caller| caller.instructions.iter().map(|call| (caller.name, call)));
@@ -248,6 +260,7 @@ impl Attribution<'_> {
                 line,
                 samples: cost.samples,
                 share: Some(cost.share()),
+                ..profile::Instruction::default()
             }
         };
         blocks.flatten().map(listed).collect()
@@ -255,7 +268,7 @@ impl Attribution<'_> {
 }
 
 /// The cost of each address, by the formula at the top of this file.
-fn weigh<'a>(samples: &[&'a At<Samples>]) -> Vec<Cost<'a>> {
+pub(crate) fn weigh<'a>(samples: &[&'a At<Samples>]) -> Vec<Cost<'a>> {
     let count = |at: &At<Samples>, wanted: fn(&str) -> bool| -> u64 {
         at.seen.iter().filter(|(reason, _)| wanted(reason)).map(|(_, count)| count).sum()
     };

@@ -1,7 +1,7 @@
 //! The back end for NVIDIA's GPUs.
 
 use clscope_backend::{
-    Backend, Collect, FindResources, HardwareCounters, InstructionSet, LineCosts, LineMethod, LiveCounters, Settings,
+    Backend, Collect, Disassembler, FindResources, HardwareCounters, LineCosts, LineMethod, LiveCounters, Settings,
 };
 use clscope_format::problem::Code;
 use clscope_model::capture::Replayable;
@@ -36,8 +36,9 @@ impl Backend for Nvidia {
         Cupti::load(settings.cupti.as_deref()).map(drop)
     }
 
-    fn machine_code(&self) -> Option<InstructionSet> {
-        Some(InstructionSet::Ptx)
+    fn disassembler(&self) -> Option<Disassembler> {
+        let reads = |platform: &str| platform == Device::NVIDIAS_PLATFORM;
+        cfg!(target_os = "linux").then_some(Disassembler { reads, run: crate::sass::listings })
     }
 
     fn counters(&self) -> Option<HardwareCounters> {

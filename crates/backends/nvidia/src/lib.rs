@@ -16,6 +16,8 @@ mod line_info;
 pub mod machine_lines;
 mod measure;
 pub mod ptx;
+pub mod sass;
+mod search;
 mod stalls;
 
 pub use backend::Nvidia;

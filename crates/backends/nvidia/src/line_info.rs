@@ -1,9 +1,10 @@
 //! Has OpenCL's compiler write PTX that names its source lines.
 
+use clscope_disassembly::Request;
 use clscope_model::Problem;
-use clscope_model::capture::{Replayable, Step};
+use clscope_model::capture::Step;
 use clscope_model::profile::Outline;
-use clscope_replay::{Marked, Program, ReplayDevice};
+use clscope_replay::{Marked, Program};
 
 use crate::cannot_sample;
 use crate::ptx::Module;
@@ -12,18 +13,18 @@ pub fn ptx_of(program: &Program<'_>) -> Result<String, Problem> {
     Ok(String::from_utf8_lossy(&program.binary()?).trim_end_matches('\0').to_owned())
 }
 
-/// A capture's PTX, with line information. With that, the compiler trips over some inlined loops, and then fails the
+/// A program's PTX, with line information. With that, the compiler trips over some inlined loops, and then fails the
 /// whole program. CLBlast has such loops. So the second try is without the other kernels.
-pub fn ptx(device: &ReplayDevice, replayable: &Replayable, marked: &mut Marked) -> Result<String, Problem> {
-    let build = |recipe: &_, headers| ptx_of(&device.build_with(recipe, headers, &replayable.working_directory)?);
+pub fn ptx(request: &Request<'_>, marked: &mut Marked) -> Result<String, Problem> {
+    let build = |recipe: &_, headers| ptx_of(&request.device.build_with(recipe, headers, request.working_directory)?);
     let parts = marked.recipe.parts_mut().into_iter().filter(|part| part.source().is_some());
     parts.for_each(|part| part.options += " -nv-line-info");
     if let Ok(ptx) = build(&marked.recipe, &marked.headers) {
         return Ok(ptx);
     }
-    let plain = build(&replayable.recipe, &replayable.headers)?;
+    let plain = build(request.recipe, request.headers)?;
     let functions = Module::parse(&plain).functions;
-    let others = functions.iter().filter(|function| function.is_kernel && function.name != replayable.capture.kernel);
+    let others = functions.iter().filter(|function| function.is_kernel && !request.wants(function.name));
     let others: Vec<_> = others.map(|function| function.name).collect();
     for part in marked.recipe.parts_mut() {
         if let Step::Source { text, .. } = &mut part.step {

@@ -53,6 +53,11 @@ impl MachineLines {
         self.functions.contains_key(function)
     }
 
+    /// An address that is unique in the cubin.
+    pub fn address(&self, function: &str, offset: u64) -> Option<u64> {
+        Some(self.functions.get(function)?.saturating_add(offset))
+    }
+
     pub fn line(&self, function: &str, offset: u64) -> Option<usize> {
         let start = *self.functions.get(function)?;
         *self.rows.range(start..=start.saturating_add(offset)).next_back()?.1

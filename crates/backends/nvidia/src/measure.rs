@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use clscope_disassembly::Request;
 use clscope_format::problem::Code;
 use clscope_model::Problem;
 use clscope_model::capture::{Bytes, Recipe, Step};
@@ -14,7 +15,7 @@ use crate::cuda::{Cuda, Launch, Loaded, Memory};
 use crate::cupti::{Cupti, Sampler};
 use crate::machine_lines::MachineLines;
 use crate::ptx::{Adapted, Module};
-use crate::{METHOD, cannot_sample, line_info};
+use crate::{METHOD, cannot_sample, line_info, sass};
 
 pub const DEVICE_UUID: u32 = 0x106A;
 /// A round of launches runs the kernel for about this long.
@@ -56,7 +57,7 @@ impl Session {
     pub fn prepare(reference: &Reference<'_>) -> Result<Self, Problem> {
         let (device, replayable) = (reference.device(), reference.replayable);
         let (name, mut marked) = (&replayable.capture.kernel, Marked::new(replayable));
-        let ptx = line_info::ptx(device, replayable, &mut marked)?;
+        let ptx = line_info::ptx(&Request::of(replayable, device), &mut marked)?;
 
         let module = Module::parse(&ptx);
         let (adapted, header) = (module.adapt(name).map_err(cannot_sample)?, module.header());
@@ -64,7 +65,7 @@ impl Session {
             replayable.capture.original.local.clone().map_or_else(|| drivers_local_size(&module, reference), Ok)?;
         turns::give_up();
         let cuda = Cuda::device(&device.bytes(DEVICE_UUID))?.with_context()?;
-        let options = Vec::from_iter(replayable.recipe.parts().iter().map(|part| &*part.options)).join(" ");
+        let options = all_options(&replayable.recipe);
         Ok(Self { cuda, marked, adapted, header, options, local, evidence: Evidence { ptx, ..Evidence::default() } })
     }
 
@@ -105,14 +106,15 @@ impl Session {
         cupti.initialize()?;
         self.evidence.cubin = cupti.cubin_loaded_by(|| self.load(reference).map(drop))?;
         log::debug!("has compiled it for CUDA");
+        let sass = sass::disassemble(&self.evidence.cubin);
         // Touching this memory for the first time is slow, and needs no turn.
         let outputs = reference.outputs.clone();
         turns::take();
         let memory = self.memory(reference)?;
         let samples = self.sample(cupti, &memory, outputs, reference, &mut lines)?;
-        let uncounted = |cause: &str| {
+        let uncounted = |cause: &str, sass| {
             let message = format!("{} has no counts of instructions, lanes or sectors: {cause}", lines.name);
-            let mut lines = self.attribute(&samples, &[], lines.clone())?;
+            let mut lines = self.attribute(&samples, &[], sass, lines.clone())?;
             lines.problems.push(Problem::note(
                 Code::NoInstructionCounts,
                 message,
@@ -121,7 +123,7 @@ impl Session {
             Ok::<_, Problem>(lines)
         };
         log::debug!("has sampled it");
-        tell(&uncounted("counting them did not finish.")?);
+        tell(&uncounted("counting them did not finish.", None)?);
 
         memory.restore().and_then(|()| self.cuda.finish())?;
         // CUPTI counts only the first kernel that is launched, so nothing may be restored in between.
@@ -131,9 +133,11 @@ impl Session {
         log::debug!("has counted its instructions");
         turns::give_up();
         let lines = match &counts {
-            Ok(counts) if counts.is_empty() => uncounted("CUPTI gave none.")?,
-            Ok(counts) => self.attribute(&samples, counts, lines.clone())?,
-            Err(problem) => uncounted(problem.message.split_once(": ").map_or(&problem.message, |parts| parts.1))?,
+            Ok(counts) if counts.is_empty() => uncounted("CUPTI gave none.", Some(&sass))?,
+            Ok(counts) => self.attribute(&samples, counts, Some(&sass), lines.clone())?,
+            Err(problem) => {
+                uncounted(problem.message.split_once(": ").map_or(&problem.message, |parts| parts.1), Some(&sass))?
+            }
         };
         (self.evidence.samples, self.evidence.counts) = (samples, counts.unwrap_or_default());
         Ok(lines)
@@ -190,21 +194,32 @@ impl Session {
         &self,
         samples: &[At<Samples>],
         counts: &[At<Counts>],
+        sass: Option<&Result<String, Problem>>,
         mut lines: KernelLines,
     ) -> Result<KernelLines, Problem> {
         let module = Module::parse(&self.evidence.ptx);
         let machine = MachineLines::read(&self.evidence.cubin)
             .ok_or_else(|| cannot_sample("its machine code has no line table"))?;
-        let file_numbers =
-            module.files.iter().filter_map(|(&number, path)| Some((number, self.marked.file_named(path)?))).collect();
-        Attribution { module: &module, machine: &machine, files: &self.marked.files, file_numbers }
-            .fill(samples, counts, &mut lines);
+        let attribution = Attribution::new(&module, &machine, &self.marked);
+        attribution.fill(samples, counts, &mut lines);
+        match sass {
+            Some(Ok(text)) => {
+                let work_items = lines.replay.as_ref().map_or(0, |replay| replay.original.global.iter().product());
+                lines.machine_code = Some(attribution.measured_sass(&lines.name, text, samples, counts, work_items));
+            }
+            Some(Err(problem)) => lines.problems.push(problem.clone()),
+            None => {}
+        }
         if lines.samples == 0 {
             return Err(cannot_sample("no sample fell in it"));
         }
         lines.problems.extend(doubts_about_samples(&lines, "Give it more work in each dispatch."));
         Ok(lines)
     }
+}
+
+pub fn all_options(recipe: &Recipe) -> String {
+    Vec::from_iter(recipe.parts().iter().map(|part| &*part.options)).join(" ")
 }
 
 /// The driver does not say what it chose, so a copy of the kernel is asked.

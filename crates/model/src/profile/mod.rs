@@ -3,6 +3,7 @@
 
 mod details;
 mod figures;
+mod machine;
 mod obstacles;
 mod outline;
 mod savings;
@@ -11,6 +12,7 @@ mod table;
 use borsh::{BorshDeserialize, BorshSerialize};
 pub use details::*;
 pub use figures::{CostBases, CostFigures};
+pub use machine::{InstructionClass, MachineCode, Mix};
 pub use obstacles::{doubts_about_samples, lack_of_source, no_lines};
 pub use outline::{Outline, Span};
 pub use savings::{Experimented, Overlap, Saving, SavingKind};
@@ -73,6 +75,8 @@ pub struct KernelLines {
     /// The straight runs of machine code that have samples.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instructions: Vec<Instruction>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine_code: Option<MachineCode>,
     pub problems: Vec<Problem>,
 }
 
@@ -175,6 +179,15 @@ pub struct Instruction {
     /// The instruction's share of the kernel, where that is not the share of its samples.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub share: Option<f64>,
+    /// Only a GPU's machine code has this and what follows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<InstructionClass>,
+    /// How often work-items ran it in the dispatch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub executions: Option<u64>,
+    /// The addresses of the loads that it may wait for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waits_for: Vec<u64>,
 }
 
 /// Whose CPU time it is.

@@ -80,7 +80,13 @@ impl<'a> SourceFiles<'a> {
         for saving in &mut lines.savings {
             self.rename_span(kernel, &mut saving.file, [&mut saving.first_line, &mut saving.last_line]);
         }
-        for instruction in &mut lines.instructions {
+        for mix in lines.machine_code.iter_mut().flat_map(|code| code.lines.iter_mut().chain(&mut code.loops)) {
+            if let Some(file) = &mut mix.file {
+                self.rename_span(kernel, file, [&mut mix.first_line, &mut mix.last_line]);
+            }
+        }
+        let machine_code = lines.machine_code.iter_mut().flat_map(|code| &mut code.instructions);
+        for instruction in lines.instructions.iter_mut().chain(machine_code) {
             if let (Some(file), Some(line)) = (&mut instruction.file, &mut instruction.line) {
                 self.rename(kernel, file, line);
             }

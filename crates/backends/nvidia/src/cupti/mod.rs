@@ -4,7 +4,6 @@ mod collector;
 mod counts;
 mod cubin;
 mod sampler;
-mod search;
 mod version;
 
 use std::ffi::{c_char, c_void};
@@ -69,7 +68,7 @@ impl Cupti {
             return Err(Problem::warning(Code::NoCupti, message, "Record on Linux for the GPU's own counters."));
         }
         let (mut failures, mut refusals) = (Vec::new(), Vec::new());
-        for candidate in search::candidates(asked) {
+        for candidate in crate::search::cupti(asked) {
             match ffi::load(candidate.as_os_str()).map(Self::of) {
                 Ok(Ok(cupti)) => {
                     load_companions(&candidate);

@@ -64,7 +64,7 @@ pub struct Instruction<'a> {
 pub struct Place {
     pub file: u32,
     pub line: u32,
-    column: u32,
+    pub column: u32,
 }
 
 fn is_in_name(character: char) -> bool {

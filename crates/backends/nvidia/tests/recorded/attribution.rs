@@ -8,21 +8,24 @@ use clscope_nvidia::ptx::Module;
 
 use crate::{in_repository, ptx, recorded};
 
-fn evidence(kernel: &str) -> Evidence {
+pub fn evidence(kernel: &str) -> Evidence {
     serde_json::from_slice(&recorded(&format!("{kernel}.json"))).unwrap()
 }
 
-fn attributed(kernel: &str, evidence: &Evidence) -> KernelLines {
+pub fn with_attribution<T>(kernel: &str, work: impl FnOnce(&Attribution<'_>) -> T) -> T {
     let (ptx, source) =
         (ptx("known-split"), fs::read_to_string(in_repository("tests/programs/known-split.cl")).unwrap());
-    let attribution = Attribution {
+    work(&Attribution {
         module: &Module::parse(&ptx),
         machine: &MachineLines::read(&recorded(&format!("{kernel}.cubin"))).unwrap(),
         files: &[SourceFile::new("known-split.cl".to_owned(), source.into())],
         file_numbers: [(1, 0)].into(),
-    };
+    })
+}
+
+fn attributed(kernel: &str, evidence: &Evidence) -> KernelLines {
     let mut lines = KernelLines { name: kernel.to_owned(), cycles: Some(1_000_000), ..KernelLines::default() };
-    attribution.fill(&evidence.samples, &evidence.counts, &mut lines);
+    with_attribution(kernel, |attribution| attribution.fill(&evidence.samples, &evidence.counts, &mut lines));
     lines
 }
 

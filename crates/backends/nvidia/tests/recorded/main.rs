@@ -1,10 +1,12 @@
 //! Tests on what an H200 and its driver (580.178) really gave, so that they need no GPU.
 //!
 //! Each `.ptx` is OpenCL's binary for the `.cl` of that name, built with `-nv-line-info`. The others come from
-//! `clscope internal cuda TRACE --save STEM`, on captures of `tests/programs/known-split.cl`.
+//! `clscope internal cuda TRACE --save STEM`, on captures of `tests/programs/known-split.cl`. A `.sass` is
+//! nvdisasm 13.5's text for the cubin, with runs of spaces squeezed.
 
 mod adaptation;
 mod attribution;
+mod sass;
 
 use std::path::{Path, PathBuf};
 
