@@ -3,7 +3,8 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use clscope_model::profile::Outline;
-use clscope_model::{Build, BuildId, Origin, Problem, Run};
+use clscope_model::spirv::constant_text;
+use clscope_model::{Build, BuildId, Origin, Problem, Run, kernel_name};
 use clscope_postprocess::{BuildOrder, KernelCode, disassemble_build};
 use serde_json::{Map, Value, json};
 
@@ -47,13 +48,15 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if let Some(wanted) = &args.wanted {
         let is_id = |build: &Build| build.id.starts_with(wanted);
         kernel = Some(&**wanted).filter(|_| !run.builds.iter().any(is_id));
-        let defines = |build: &Build| {
-            build
-                .source
-                .as_deref()
-                .is_some_and(|source| Outline::of(source).functions.iter().any(|it| it.function == *wanted))
+        let defines = |source: &str| Outline::of(source).functions.iter().any(|it| it.function == *wanted);
+        let is_wanted = |(_, build, kernels): &(BuildId, &Build, Vec<&str>)| {
+            let has_kernel = kernels.iter().any(|name| kernel_name::matches(wanted, name));
+            is_id(build) || has_kernel || args.asm && build.source.as_deref().is_some_and(defines)
         };
-        builds.retain(|(_, build, kernels)| is_id(build) || kernels.contains(&&**wanted) || args.asm && defines(build));
+        // A binary's source is in the builds that produced it.
+        let binaries = builds.iter().filter(|build| !args.asm && run.producer_of(build.0) != build.0 && is_wanted(build));
+        let sources = Vec::from_iter(binaries.flat_map(|build| run.compiled_parts(build.0)).map(|part| &part.id));
+        builds.retain(|build| is_wanted(build) || sources.contains(&&build.1.id));
         ensure!(!builds.is_empty(), "the trace has no build or kernel {wanted:?}; `clscope report` lists them");
     }
 
@@ -100,7 +103,7 @@ type Disassembled = Result<Vec<KernelCode>, Problem>;
 
 fn render_code(page: &mut Page, code: &Disassembled) {
     code.iter().flatten().for_each(|KernelCode { name, machine_code, problem }| {
-        page.heading(&format!("Kernel {name}"));
+        page.heading(&format!("Kernel {}", kernel_name::readable(name)));
         problem.iter().for_each(|problem| _ = page.problem(problem));
         machine_code.iter().for_each(|code| text::machine_code::render(page, code));
     });
@@ -111,14 +114,20 @@ fn input_ids<'a>(build: &Build, run: &'a Run) -> Vec<&'a str> {
     build.inputs.iter().map(|&input| &*run.builds[input].id).collect()
 }
 
+fn constants(build: &Build) -> impl Iterator<Item = (String, String)> {
+    build.constants.iter().map(|(id, value)| (id.to_string(), constant_text(value)))
+}
+
 fn as_json(build: &Build, kernels: &[&str], run: &Run) -> Value {
     json!({
         "build": build.id,
         "origin": build.origin,
         "options": build.options,
+        "constants": Map::from_iter(constants(build).map(|(id, value)| (id, json!(value)))),
         "failed": build.failed,
         "remembered": build.is_remembered,
         "kernels": kernels,
+        "display_names": Vec::from_iter(kernels.iter().map(|name| kernel_name::readable(name))),
         "inputs": input_ids(build, run),
         "source": build.source,
         "headers": Map::from_iter(build.headers.iter().map(|(name, source)| (name.clone(), json!(source)))),
@@ -132,7 +141,8 @@ fn render_heading(page: &mut Page, build: &Build, kernels: &[&str], run: &Run) {
     page.heading(&format!("Build {}, from {}{earlier}{failed}", build.id, text::report::origin(build.origin)));
     for (label, value) in [
         ("options:", build.options.clone()),
-        ("kernels:", kernels.join(", ")),
+        ("constants:", Vec::from_iter(constants(build).map(|(id, value)| format!("{id}={value}"))).join(", ")),
+        ("kernels:", text::names::listed(kernels)),
         (if build.origin == Origin::Binary { "built by:" } else { "linked:" }, input_ids(build, run).join(", ")),
     ] {
         if !value.is_empty() {

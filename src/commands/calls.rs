@@ -25,7 +25,7 @@ pub struct Args {
     /// Only these functions; * stands for anything
     #[arg(long, value_name = "FUNCTIONS", value_delimiter = ',', value_parser = Functions::parse)]
     name: Vec<Functions>,
-    /// Only calls that take this kernel
+    /// Only calls that take this kernel; * stands for anything
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     /// Only calls that failed, or never returned

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use anyhow::bail;
 use clscope_analysis::{SCHEMA, profile};
 use clscope_format::problem::Code;
+use clscope_model::kernel_name;
 use clscope_model::profile::KernelLines;
 use serde_json::json;
 
@@ -15,7 +16,7 @@ use crate::text::{self, Page};
 pub struct Args {
     /// A folder that `clscope record --lines` wrote
     trace: PathBuf,
-    /// Only kernels of this name, or the one build that tables show as NAME [VARIANT]
+    /// Only kernels of this name, or the one build that tables show as NAME [VARIANT]; * stands for anything
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     /// Only this rank of an MPI or Slurm job
@@ -37,9 +38,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let is_missing = profile.kernels.is_empty()
         && profile.problems.iter().any(|problem| problem.is(Code::LinesNotRecorded) || problem.is(Code::TraceDamaged));
     if let Some(name) = args.kernel.as_ref().filter(|_| !is_missing) {
-        let is_named = |kernel: &KernelLines| kernel.name == *name || kernel.shown_name() == name;
+        let is_named = |kernel: &KernelLines| kernel_name::matches(name, &kernel.name) || kernel.shown_name() == name;
         if !profile.kernels.iter().any(is_named) {
-            let names: Vec<_> = profile.kernels.iter().take(20).map(|kernel| &*kernel.name).collect();
+            let names: Vec<_> = profile.kernels.iter().take(20).map(KernelLines::shown_name).collect();
             bail!(
                 "no kernel named {name:?} ran; those that did include: {}",
                 if names.is_empty() { "none".into() } else { names.join(", ") }

@@ -68,7 +68,7 @@ impl Surroundings {
 
 #[derive(clap::Args)]
 pub struct WhichCapture {
-    /// The kernel; may be left out if only one was captured
+    /// The kernel, in which * stands for anything; may be left out if only one was captured
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     /// Which of its captured dispatches [default: the latest of the shape with most time]

@@ -169,8 +169,12 @@ fn parse_budget(text: &str) -> anyhow::Result<f64> {
 
 fn parse_wanted(text: &str) -> anyhow::Result<Wanted> {
     const MOST_NUMBERS: usize = 10_000;
-    let (pattern, ranges) = text.split_once(':').map_or((text, None), |(pattern, ranges)| (pattern, Some(ranges)));
-    let is_name = |pattern: &str| !pattern.is_empty() && !pattern.contains(|c: char| c == ',' || c.is_whitespace());
+    // A C++ name has colons in pairs, and commas or spaces once it has a bracket.
+    let numbered = text.rsplit_once(':').filter(|(pattern, _)| !pattern.ends_with(':'));
+    let (pattern, ranges) = numbered.map_or((text, None), |(pattern, ranges)| (pattern, Some(ranges)));
+    let is_list =
+        |pattern: &str| pattern.contains(|c: char| c == ',' || c.is_whitespace()) && !pattern.contains(['<', '>', '(']);
+    let is_name = |pattern: &str| !pattern.is_empty() && !is_list(pattern);
     ensure!(is_name(pattern.trim()), "expected one kernel's name; for several, give --capture again");
     let range = |range: &str| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));

@@ -161,6 +161,7 @@ fn describe(capture: &Capture) -> serde_json::Value {
     json!({
         "schema": SCHEMA,
         "kernel": capture.kernel,
+        "display_name": capture.readable_name(),
         "build": capture.build,
         "dispatch": capture.dispatch.number,
         "process": capture.pid,

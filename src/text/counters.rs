@@ -22,7 +22,7 @@ impl Sections<'_> {
             true => Table::number(metric.heading),
             false => Table::number(metric.heading).optional(),
         };
-        let columns = [Table::text("kernel"), Table::text("from")].into_iter().chain(metrics().map(column));
+        let columns = [Table::names("kernel"), Table::text("from")].into_iter().chain(metrics().map(column));
         let mut table = Table::new(&Vec::from_iter(columns));
         for row in rows.iter().take(self.top) {
             // A counter that no kernel has gets no column, only its reason.

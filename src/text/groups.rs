@@ -79,7 +79,7 @@ impl Sections<'_> {
                 count(row.dispatches),
                 cell(&report.range_figures(row).kernel_ns, time),
                 time(row.transfer_ns),
-                row.kernels.first().map(|kernel| shortened(&kernel.display_name)).unwrap_or_default(),
+                row.kernels.first().map(|kernel| super::names::brief(&kernel.display_name)).unwrap_or_default(),
             ]
         });
     }

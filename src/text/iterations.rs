@@ -8,7 +8,7 @@ use super::marked::{cell, cells, phrase};
 use super::report::BAR_WIDTH;
 use super::sections::Sections;
 use super::units::{bar, count, share, time};
-use super::{Table, shortened, style};
+use super::{Table, names, style};
 
 const COMMANDS_NAMED: usize = 3;
 const OUTLIERS_SHOWN: usize = 5;
@@ -86,7 +86,7 @@ impl Sections<'_> {
         let most = |is_kernel: bool| {
             let rows = iterations.commands.iter().filter(|row| row.is_kernel == is_kernel && row.total_ns > Some(0));
             Vec::from_iter(
-                rows.take(COMMANDS_NAMED).map(|row| format!("{} {}", shortened(&row.name), time(row.total_ns))),
+                rows.take(COMMANDS_NAMED).map(|row| format!("{} {}", names::brief(&row.name), time(row.total_ns))),
             )
             .join(", ")
         };
@@ -116,7 +116,8 @@ impl Sections<'_> {
 }
 
 fn difference(Difference { kind, name, count: more, extra_ns }: &Difference) -> String {
-    let (name, extra) = (shortened(name.as_deref().unwrap_or_default()), extra_ns.map(|ns| format!(" +{}", time(ns))));
+    let (name, extra) =
+        (names::brief(name.as_deref().unwrap_or_default()), extra_ns.map(|ns| format!(" +{}", time(ns))));
     let what = match kind {
         DifferenceKind::ExtraCommands => format!("{} more {name}", count(*more)),
         DifferenceKind::SlowerCommands => name,

@@ -149,7 +149,7 @@ fn objects(page: &mut Page, rows: &[BlockRow]) {
             time(row.created_ns),
             if row.leaked == Some(true) { "leaked".to_owned() } else { time(row.released_ns) },
             row.uses.map_or(UNKNOWN.to_owned(), count),
-            shortened(&row.kernels.join(", ")),
+            shortened(&super::names::listed(&row.kernels)),
             place(&row.creator),
             row.flags.as_deref().unwrap_or_default().replace("CL_MEM_", ""),
         ]);

@@ -18,6 +18,7 @@ pub mod lines;
 pub mod machine_code;
 mod marked;
 pub mod memory;
+pub mod names;
 mod occupancy;
 mod page;
 mod path;
@@ -55,7 +56,7 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
-/// Clips text that can run to pages, such as options, lists of kernels and C++ names. JSON has it whole.
+/// Clips text that can run to pages, such as options, lists of kernels and C++ functions. JSON has it whole.
 pub fn shortened(text: &str) -> String {
     clipped(text, 60)
 }

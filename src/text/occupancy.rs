@@ -17,7 +17,7 @@ impl Sections<'_> {
         let rows: Vec<_> = report.kernels.iter().filter(|row| !is_on_cpu(row)).collect();
         let (text, number) = (Table::text, Table::number);
         let columns = [
-            text("kernel"),
+            Table::names("kernel"),
             number("group"),
             number("occupancy"),
             text("limited by"),

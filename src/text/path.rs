@@ -6,7 +6,7 @@ use clscope_model::count_of;
 use super::advice::place;
 use super::sections::Sections;
 use super::units::{share, time};
-use super::{Table, shortened, style};
+use super::{Table, names, style};
 
 const KERNELS_NAMED: usize = 3;
 const GAPS_SHOWN: usize = 5;
@@ -32,7 +32,7 @@ impl Sections<'_> {
             .kernels
             .iter()
             .take(KERNELS_NAMED)
-            .map(|row| format!("{} {}", shortened(&row.display_name), time(row.total_ns)));
+            .map(|row| format!("{} {}", names::brief(&row.display_name), time(row.total_ns)));
         let kernels = kernels.collect::<Vec<_>>().join(", ");
         for part in parts {
             let (ns, idle_ns) = (counted(&path.parts, part), counted(&idle.parts, part));

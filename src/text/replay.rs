@@ -38,7 +38,7 @@ pub fn typicality(number: u64, original: &Original) -> String {
 pub fn list(page: &mut Page, captures: &[Capture]) {
     let (text, number) = (Table::text, Table::number);
     let mut table = Table::new(&[
-        text("kernel"),
+        Table::names("kernel"),
         number("dispatch"),
         number("time"),
         number("data"),
@@ -46,10 +46,10 @@ pub fn list(page: &mut Page, captures: &[Capture]) {
         text("build"),
         number("process").optional(),
     ]);
-    for Capture { kernel, dispatch, original, build, pid, .. } in captures {
+    for capture @ Capture { dispatch, original, build, pid, .. } in captures {
         let data = units::bytes(dispatch.objects.iter().fold(0, |sum: u64, object| sum.saturating_add(object.size)));
         table.row([
-            kernel.clone(),
+            capture.readable_name().into_owned(),
             dispatch.number.to_string(),
             time(original.original_ns),
             data,
@@ -65,7 +65,7 @@ pub fn list(page: &mut Page, captures: &[Capture]) {
 }
 
 pub fn render(page: &mut Page, capture: &Capture, outcome: &Outcome) {
-    page.heading(&format!("{} (build {}) on {}", capture.kernel, capture.build, capture.device.label));
+    page.heading(&format!("{} (build {}) on {}", capture.readable_name(), capture.build, capture.device.label));
     page.line(&typicality(capture.dispatch.number, &capture.original));
     outcome.tuning.iter().for_each(|tuning| tried(page, tuning));
     versions(page, outcome);

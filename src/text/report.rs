@@ -79,7 +79,8 @@ pub fn lines_hint(report: &Report) -> Option<String> {
         .kernels
         .first()
         .filter(|_| report.wall_figures().kernels_ns.unmarked() > Some(report.counted_ns() / 3))?;
-    (is_unexplained && is_untried).then(|| format!("record with --lines for the cost of each line of {}", hottest.name))
+    (is_unexplained && is_untried)
+        .then(|| format!("record with --lines for the cost of each line of {}", super::names::brief(&hottest.name)))
 }
 
 /// The name, time and meaning of each part of the wall time.
@@ -201,7 +202,7 @@ impl Sections<'_> {
         let (text, number) = (Table::text, Table::number);
         let many_devices = report.kernels.iter().any(|row| row.device != report.kernels[0].device);
         let columns = [
-            text("name"),
+            Table::names("name"),
             number("device"),
             number("count"),
             number("total"),
@@ -258,7 +259,8 @@ impl Sections<'_> {
             text("options").optional(),
         ];
         self.section("Builds", columns, &report.builds, |row| {
-            let kernels = if row.failed { "(failed)".to_owned() } else { shortened(&row.kernels.join(", ")) };
+            let kernels =
+                if row.failed { "(failed)".to_owned() } else { shortened(&super::names::listed(&row.kernels)) };
             [
                 row.build.clone(),
                 count(row.count),

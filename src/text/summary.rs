@@ -37,7 +37,11 @@ pub fn render(page: &mut Page, report: &Report, trace: &Path) {
     for row in report.kernels.iter().take(KERNELS_SHOWN) {
         let total = phrase(&report.kernel_figures(row).total_ns, time);
         let from = launched_at(row).map(|site| format!(", from {site}")).unwrap_or_default();
-        page.line(&format!("  {}: {total} in {}{from}", row.display_name, count_of(row.count, "dispatch")));
+        page.line(&format!(
+            "  {}: {total} in {}{from}",
+            super::names::brief(&row.display_name),
+            count_of(row.count, "dispatch")
+        ));
     }
     if let Some(best) = report.advice.first().filter(|finding| finding.figures().saving_ns.basis().is_known()) {
         let at = host_line(&best.place).map(|line| format!(" See {line}.")).unwrap_or_default();

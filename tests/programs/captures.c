@@ -269,6 +269,79 @@ static void svm_graph(void) {
     CHECK(clFinish(queue));
 }
 
+// Headers disagree on these, so each is called by the types of its arguments.
+#define USM(returns, name, ...) ((returns(*)())usm_function(#name))(__VA_ARGS__)
+
+static void *usm_function(const char *name) {
+    void *address = clGetExtensionFunctionAddressForPlatform(platform, name);
+    if (!address) exit(UNSUPPORTED);
+    return address;
+}
+
+enum kind { ON_HOST, ON_DEVICE, SHARED };
+
+static cl_int *unified(enum kind kind, const void *contents) {
+    const size_t size = BYTES;
+    cl_int *block = kind == ON_HOST     ? USM(void *, clHostMemAllocINTEL, context, NULL, size, 0, &error)
+                    : kind == ON_DEVICE ? USM(void *, clDeviceMemAllocINTEL, context, device, NULL, size, 0, &error)
+                                        : USM(void *, clSharedMemAllocINTEL, context, device, NULL, size, 0, &error);
+    if (!block) exit(UNSUPPORTED);
+    CHECK(USM(cl_int, clEnqueueMemcpyINTEL, queue, CL_TRUE, block, contents, size, 0, NULL, NULL));
+    return block;
+}
+
+static void save_unified(int argument, const cl_int *block) {
+    CHECK(USM(cl_int, clEnqueueMemcpyINTEL, queue, CL_TRUE, data, block, (size_t)BYTES, 0, NULL, NULL));
+    save(argument, BYTES);
+}
+
+// A SYCL runtime allows every kernel to reach any allocation, whether or not it does.
+static void allow_indirect_access(void) {
+    const cl_bool yes = CL_TRUE;
+    for (cl_uint name = 0x4200; name <= 0x4202; name++) CHECK(clSetKernelExecInfo(kernel, name, sizeof yes, &yes));
+}
+
+static void usm(void) {
+    begin("__kernel void subject(__global int *a, __global int *b, __global int *c, __global int *also_a) {\n"
+          "    size_t i = get_global_id(0);\n"
+          "    a[i] += 3 * b[i] + also_a[i], b[i] += 5 * c[i], c[i] += a[i];\n"
+          "}\n", NULL);
+    cl_int *blocks[] = {unified(ON_HOST, pattern(1)), unified(ON_DEVICE, pattern(2)), unified(SHARED, pattern(3))};
+    for (int i = 0; i < 3; i++) CHECK(USM(cl_int, clSetKernelArgMemPointerINTEL, kernel, i, blocks[i] + 100 * i));
+    CHECK(USM(cl_int, clSetKernelArgMemPointerINTEL, kernel, 3, blocks[0] + 2048));
+    allow_indirect_access();
+    run(1024);
+    for (int i = 0; i < 3; i++) save_unified(i, blocks[i]);
+}
+
+static void usm_in_struct(void) {
+    find_device();
+    usm_function("clHostMemAllocINTEL");
+    begin("typedef struct { long step; __global int *first, *end, *in; } View;\n"
+          "__kernel void subject(__global int *out, View view) {\n"
+          "    size_t i = get_global_id(0);\n"
+          "    if (view.first + i < view.end) view.first[i] += view.in[i] * view.step + out[i];\n"
+          "}\n", "-cl-std=CL2.0");
+    cl_int *out = unified(ON_DEVICE, pattern(1));
+    struct { cl_long step; cl_int *first, *end, *in; } view = {7, out + WORDS - 1000, out + WORDS, unified(SHARED, pattern(2))};
+    CHECK(USM(cl_int, clSetKernelArgMemPointerINTEL, kernel, 0, out));
+    SET(1, view);
+    allow_indirect_access();
+    run(1024);
+    save_unified(0, out);
+}
+
+static void usm_graph(void) {
+    begin("__kernel void subject(int step, __global ulong *links) { links[0] = step + *(__global int *)links[2]; }", NULL);
+    cl_int step = 1, *leaf = unified(ON_DEVICE, pattern(1));
+    memcpy(data + 4, &leaf, sizeof leaf);
+    SET(0, step);
+    CHECK(USM(cl_int, clSetKernelArgMemPointerINTEL, kernel, 1, unified(ON_DEVICE, data)));
+    allow_indirect_access();
+    run(1);
+    CHECK(clFinish(queue));
+}
+
 static void piped(void) {
     require(CL_DEVICE_PIPE_SUPPORT);
     begin("__kernel void subject(write_only pipe int out) { int one = 1; write_pipe(out, &one); }", "-cl-std=CL2.0");
@@ -358,4 +431,4 @@ static void never_finished(void) {
 MAIN(CASE(arguments), CASE(drivers_choice), CASE(task), CASE(aliased), CASE(sub_buffers), CASE(hidden), CASE(images),
      CASE(other_images), CASE(gated), CASE(out_of_order), CASE(gated_earlier), CASE(svm), CASE(svm_graph), CASE(piped),
      CASE(linked), CASE(from_binary), CASE(twenty), CASE(one_shape), CASE(long_then_short),
-     CASE(never_finished))
+     CASE(never_finished), CASE(usm), CASE(usm_in_struct), CASE(usm_graph))

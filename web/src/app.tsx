@@ -1,8 +1,9 @@
 import type { FunctionComponent } from "preact";
-import { useEffect, useErrorBoundary, useRef, useState } from "preact/hooks";
+import { useEffect, useErrorBoundary, useMemo, useRef, useState } from "preact/hooks";
 import { type Address, link, useAddress } from "./address";
 import { backend, useAnswer } from "./data/backend";
 import type { Summary } from "./data/generated";
+import { learnNames } from "./data/kernels";
 import { Kernels } from "./kernels/kernels";
 import { Await, Failure } from "./parts/blocks";
 import { useKeys } from "./parts/hooks";
@@ -28,6 +29,7 @@ export function App() {
 }
 
 function Shell({ summary }: { summary: Summary }) {
+  useMemo(() => learnNames(summary.catalog), [summary]);
   const address = useAddress();
   const current = VIEWS.find(({ name }) => name === address.view) ?? VIEWS[0];
   // Each view is found again as it was left.

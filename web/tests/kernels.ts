@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import type { Summary } from "../src/data/generated";
 import type { Kernel } from "../src/data/kernels";
 import * as format from "../src/format";
-import { alter, browse, demo, region, reportOf, serve, shows } from "./support";
+import { alter, browse, demo, program, recorded, region, reportOf, serve, shows } from "./support";
 
 browse("kernels are sorted on request, and each has its durations", async (page) => {
   const [commonest] = reportOf(demo()).kernels.sort((a, b) => b.count - a.count);
@@ -26,6 +26,21 @@ browse("kernels are sorted on request, and each has its durations", async (page)
 
   await page.getByLabel("Durations over time").locator("a[tabindex='0']").first().press("Enter");
   await shows(region(page, "Command"), commonest.name);
+});
+
+browse("a mangled name is readable in every view, and is found by either spelling", async (page) => {
+  const [mangled, readable] = ["_ZTSN3app5SplitIfEE", "app::Split<float>"];
+  const url = await serve(recorded("named", "record", "--", program("named"), mangled));
+  for (const view of ["overview", "kernels", "memory", `calls?kernel=${mangled}&name=clEnqueueNDRangeKernel`]) {
+    await page.goto(`${url}#${view}`);
+    await shows(page.locator("main"), readable);
+    assert(!(await page.locator("main").innerText()).includes(mangled), view);
+  }
+  for (const name of [mangled, "app::split"]) {
+    await page.goto("about:blank");
+    await page.goto(`${url}#timeline?search=${name}&at=0`);
+    await shows(region(page, "Command"), readable);
+  }
 });
 
 const estimated = (value: number) => ({ basis: "estimated", error: null, value }) as const;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_format::problem::Code;
+use clscope_model::kernel_name::readable;
 use clscope_model::profile::{Hotspot, KernelLines, Part, Profile};
 use clscope_model::{Problem, Severity, Trace};
 use serde::Serialize;
@@ -58,7 +59,12 @@ pub fn of(trace: &Trace) -> Profile {
         let Profile { kernels, hotspots, problems } =
             stored.unwrap_or_else(|problem| Profile { problems: vec![problem], ..Profile::default() });
         let (rank, suffix) = (launcher.manifest.rank, trace.device_suffix(launcher));
-        let placed = |kernel: KernelLines| KernelLines { rank, device: kernel.device + &suffix, ..kernel };
+        let placed = |kernel: KernelLines| KernelLines {
+            rank,
+            display_name: display_name(&kernel),
+            device: kernel.device + &suffix,
+            ..kernel
+        };
         whole.kernels.extend(kernels.into_iter().map(placed));
         whole.hotspots.extend(hotspots);
         by_rank.push((rank, problems));
@@ -66,6 +72,13 @@ pub fn of(trace: &Trace) -> Profile {
     whole.kernels.sort_by_key(|kernel| Reverse(kernel.total_ns));
     whole.problems = crate::problems::once_each(by_rank.into_iter());
     whole
+}
+
+/// A kernel's stored display name, demangled if the version that recorded it did not do so.
+fn display_name(kernel: &KernelLines) -> Option<String> {
+    let name = readable(&kernel.name);
+    let variant = kernel.shown_name().strip_prefix(&kernel.name).filter(|_| name != kernel.name);
+    variant.map(|variant| format!("{name}{variant}")).or_else(|| kernel.display_name.clone())
 }
 
 /// Why kernels have no lines, or not by the best method, once for each cause.
@@ -80,7 +93,9 @@ pub fn failures(kernels: &[KernelLines]) -> impl Iterator<Item = Problem> + use<
                 && !is_about_machine_code(problem)
         };
         for problem in kernel.problems.iter().filter(is_failure) {
-            let known = by_code.entry(problem.code.clone()).and_modify(|(_, others)| others.push(kernel.name.clone()));
+            let known = by_code
+                .entry(problem.code.clone())
+                .and_modify(|(_, others)| others.push(readable(&kernel.name).into_owned()));
             known.or_insert_with(|| (problem.clone(), Vec::new()));
         }
     }

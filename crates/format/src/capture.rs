@@ -1,6 +1,7 @@
 //! A capture is one dispatch made repeatable. The launcher leaves a [`Request`]; the agent answers with a
 //! [`Dispatch`] in the log, a file for each memory object's contents, and then an [`Ending`].
 
+use crate::api::cl;
 use crate::wire::{Decoder, Encoder, Extent, History, Malformed};
 
 /// Which dispatches to capture.
@@ -52,6 +53,25 @@ pub enum Argument {
         offset: u64,
     },
     Sampler(Sampler),
+    /// A value that holds pointers to unified shared memory, as a SYCL kernel's functor does.
+    Struct {
+        bytes: Vec<u8>,
+        pointers: Vec<Pointer>,
+    },
+}
+
+/// An address within an argument's bytes, which a replay must replace with its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pointer {
+    /// Where its [`Pointer::SIZE`] bytes start.
+    pub at: usize,
+    /// One of [`Dispatch::objects`].
+    pub object: usize,
+    pub offset: u64,
+}
+
+impl Pointer {
+    pub const SIZE: usize = 8;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,8 +85,32 @@ pub struct Sampler {
 pub struct Memory {
     /// The bytes captured. An image's rows have no padding, and an image over a buffer has none of its own.
     pub size: u64,
+    /// The `cl_mem_flags`; for unified shared memory, what [`Memory::unified`] has put there.
     pub flags: u64,
     pub form: Form,
+}
+
+/// The kinds of `cl_intel_unified_shared_memory`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unified {
+    Host = 1,
+    Device = 2,
+    Shared = 3,
+}
+
+impl Memory {
+    const KIND_SHIFT: u32 = 56;
+
+    /// An allocation of unified shared memory. It is shared virtual memory to a device that has no such thing.
+    pub fn unified(size: u64, kind: Unified) -> Self {
+        Self { size, flags: cl::MEM_READ_WRITE | (kind as u64) << Self::KIND_SHIFT, form: Form::Svm }
+    }
+
+    /// The kind that [`Memory::unified`] was given, if it made this.
+    pub fn unified_kind(&self) -> Option<Unified> {
+        let is_own = |&kind: &Unified| self.form == Form::Svm && kind as u64 == self.flags >> Self::KIND_SHIFT;
+        [Unified::Host, Unified::Device, Unified::Shared].into_iter().find(is_own)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +121,7 @@ pub enum Form {
         family: usize,
         origin: u64,
     },
+    /// Memory that a kernel is given by its address: shared virtual memory, or unified shared memory.
     Svm,
     Image(Image),
 }
@@ -106,7 +151,8 @@ pub enum Ending {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Refusal {
-    /// The dispatch's shared virtual memory holds pointers, or it reaches some that no argument names.
+    /// The dispatch's shared virtual memory holds pointers, or it reaches some that no argument names. Where a pointer
+    /// was found, the number is from [`StrayPointer::detail`], and otherwise 0.
     SvmGraph = 0,
     /// The argument is the system's or an extension's. The number is from [`Foreign::detail`].
     ForeignPointer = 1,
@@ -144,7 +190,7 @@ impl Refusal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Foreign {
-    /// A pointer to memory that is not from `clSVMAlloc`.
+    /// A pointer to memory that is neither from `clSVMAlloc` nor unified shared memory.
     Pointer = 0,
     /// The handle of an object whose creation or retention the agent did not see.
     Object = 1,
@@ -165,13 +211,55 @@ impl Foreign {
     }
 }
 
+/// Where a pointer lay that made a capture a [`Refusal::SvmGraph`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StrayPointer {
+    /// The first argument that leads to the memory that holds it.
+    pub argument: u64,
+    /// Its place in that memory.
+    pub byte: u64,
+}
+
+impl StrayPointer {
+    const BYTE_BITS: u32 = 48;
+
+    pub fn detail(self) -> u64 {
+        (self.argument + 1) << Self::BYTE_BITS | self.byte
+    }
+
+    pub fn from_detail(detail: u64) -> Option<Self> {
+        Some(Self { argument: (detail >> Self::BYTE_BITS).checked_sub(1)?, byte: detail % (1 << Self::BYTE_BITS) })
+    }
+}
+
+impl Dispatch {
+    /// The first argument that is an object, or an image over it.
+    pub fn argument_of(&self, wanted: usize) -> Option<usize> {
+        self.arguments.iter().position(|argument| {
+            let Argument::Memory { object, .. } = *argument else { return false };
+            let is_over = |image: Image| image.over_buffer.is_some_and(|(buffer, _)| buffer == wanted);
+            object == wanted || matches!(self.objects[object].form, Form::Image(image) if is_over(image))
+        })
+    }
+
+    /// The first argument that holds a pointer to an object, and where in it that pointer is.
+    pub fn field_of(&self, wanted: usize) -> Option<(usize, usize)> {
+        self.arguments.iter().enumerate().find_map(|(index, argument)| {
+            let Argument::Struct { pointers, .. } = argument else { return None };
+            Some((index, pointers.iter().find(|pointer| pointer.object == wanted)?.at))
+        })
+    }
+
+    /// The argument that leads to an object in either way.
+    pub fn argument_leading_to(&self, object: usize) -> Option<usize> {
+        self.argument_of(object).or_else(|| Some(self.field_of(object)?.0))
+    }
+}
+
 impl Wanted {
+    /// Whether the pattern fits a name as it is spelled here, without demangling.
     pub fn matches(&self, name: &str) -> bool {
-        let mut parts = self.pattern.split('*');
-        let Some(rest) = parts.next().and_then(|first| name.strip_prefix(first)) else { return false };
-        let Some(last) = parts.next_back() else { return rest.is_empty() };
-        let after = parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1));
-        after.is_some_and(|rest| rest.ends_with(last))
+        crate::pattern::matches(&self.pattern, name)
     }
 }
 
@@ -282,6 +370,10 @@ impl Wire for Dispatch {
         });
         let arguments_are_sound = arguments.iter().all(|argument| match *argument {
             Argument::Memory { object, offset } => objects.get(object).is_some_and(|object| offset <= object.size),
+            Argument::Struct { ref bytes, ref pointers } => pointers.iter().all(|&Pointer { at, object, offset }| {
+                bytes.len().checked_sub(Pointer::SIZE).is_some_and(|last| at <= last)
+                    && objects.get(object).is_some_and(|object| object.form == Form::Svm && offset <= object.size)
+            }),
             _ => true,
         });
         let dispatch = Self { number, global_offset, arguments, objects };
@@ -301,6 +393,11 @@ impl Wire for Argument {
             Self::Sampler(Sampler { normalized, addressing, filter }) => {
                 write_numbers(encoder, [3, normalized.into(), addressing.into(), filter.into()]);
             }
+            Self::Struct { ref bytes, ref pointers } => {
+                encoder.number(4);
+                encoder.bytes(bytes);
+                pointers.write(encoder);
+            }
         }
     }
 
@@ -316,8 +413,19 @@ impl Wire for Argument {
                     filter: filter as u32,
                 })
             }),
+            4 => Ok(Self::Struct { bytes: read_bytes(decoder)?, pointers: Wire::read(decoder)? }),
             _ => Err(Malformed),
         }
+    }
+}
+
+impl Wire for Pointer {
+    fn write(&self, encoder: &mut Encoder<'_>) {
+        write_numbers(encoder, [self.at as u64, self.object as u64, self.offset]);
+    }
+
+    fn read(decoder: &mut Decoder) -> Result<Self, Malformed> {
+        read_numbers(decoder).map(|[at, object, offset]| Self { at: at as usize, object: object as usize, offset })
     }
 }
 
@@ -396,6 +504,7 @@ mod tests {
                 Argument::Size(64),
                 Argument::Memory { object: 2, offset: 4 },
                 Argument::Sampler(Sampler { normalized: true, addressing: 5, filter: 6 }),
+                Argument::Struct { bytes: vec![9; 24], pointers: vec![Pointer { at: 16, object: 2, offset: 8 }] },
             ],
             objects: vec![
                 Memory { size: 80, flags: 1, form: Form::Buffer { family: 0, origin: 128 } },
@@ -417,6 +526,12 @@ mod tests {
         let mut cut = dispatch();
         cut.objects.pop();
         assert_eq!(Dispatch::from_bytes(&cut.to_bytes()), Err(Malformed));
+        for (at, object, offset) in [(17, 2, 0), (usize::MAX, 2, 0), (0, 0, 0), (0, 2, 9)] {
+            let mut astray = dispatch();
+            astray.arguments[4] =
+                Argument::Struct { bytes: vec![9; 24], pointers: vec![Pointer { at, object, offset }] };
+            assert_eq!(Dispatch::from_bytes(&astray.to_bytes()), Err(Malformed));
+        }
     }
 
     #[test]

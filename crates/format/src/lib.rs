@@ -13,6 +13,7 @@ mod deprecated;
 pub mod frame;
 pub mod layout;
 mod os;
+pub mod pattern;
 pub mod problem;
 pub mod provenance;
 pub mod record;

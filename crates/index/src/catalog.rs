@@ -1,5 +1,7 @@
 //! What the numbers in spans stand for. The field names are the viewer's JSON.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -10,6 +12,8 @@ pub struct Catalog {
     /// Each process's ranges, threads and queues; the counters last.
     pub tracks: Vec<Track>,
     pub labels: Vec<Label>,
+    /// The readable form of each kernel's name that is mangled.
+    pub demangled: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -138,7 +138,8 @@ impl<'a> Indexer<'a> {
             command: process.command.clone(),
         };
         let processes = run.processes.iter().map(name).collect();
-        let catalog = Catalog { end_ns: run.end_ns, processes, tracks, labels: labels.all };
+        let demangled = run.demangled.iter().map(|(&id, name)| (run.kernels[id].name.clone(), name.clone())).collect();
+        let catalog = Catalog { end_ns: run.end_ns, processes, tracks, labels: labels.all, demangled };
         Ok(Indexed { catalog, rows, lookup: lookup.finish(), inventory: inventory.finish(trace, run)? })
     }
 

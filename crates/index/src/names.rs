@@ -46,25 +46,8 @@ impl Names {
 
     /// A run that has these names and problems, and nothing else.
     pub fn into_run(self) -> Run {
-        let build = |id| {
-            let (source, binaries, headers, inputs, options, logs, failed, line_tables) = Default::default();
-            let (origin, is_remembered, outdated) = (Origin::Unknown, false, None);
-            Build {
-                id,
-                origin,
-                source,
-                binaries,
-                headers,
-                inputs,
-                options,
-                logs,
-                failed,
-                line_tables,
-                is_remembered,
-                outdated,
-            }
-        };
-        Run {
+        let build = |id| Build { id, ..Build::default() };
+        let mut run = Run {
             is_imported: self.is_imported,
             processes: self
                 .processes
@@ -78,7 +61,6 @@ impl Names {
                 .map(|(process, number)| Queue { process, number, out_of_order: false, is_profiled: false })
                 .collect(),
             builds: self.builds.into_iter().map(build).collect(),
-            kernels: self.kernels.into_iter().map(|name| Kernel { name, build: None }).collect(),
             sites: self.sites,
             stacks: self.stacks.into(),
             problems: self.problems,
@@ -88,7 +70,9 @@ impl Names {
                 .map(|name| RangeName { name, group: None, parent: None, depth: 0 })
                 .collect(),
             ..Run::default()
-        }
+        };
+        self.kernels.into_iter().for_each(|name| _ = run.add_kernel(Kernel { name, build: None }));
+        run
     }
 }
 

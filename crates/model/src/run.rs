@@ -1,5 +1,6 @@
 //! The things that calls and commands refer to. Ids index the lists in [`Run`].
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -9,10 +10,10 @@ use clscope_format::record::{Injection, LineTables};
 use clscope_format::sha256::Digest;
 use serde::Serialize;
 
-use crate::Problem;
 use crate::manifest::Site;
+use crate::spirv::{Constants, Module};
 use crate::stacks::{SeenSites, StackTree};
-use crate::stored;
+use crate::{Problem, kernel_name, stored};
 
 pub type DeviceId = usize;
 pub type QueueId = usize;
@@ -31,6 +32,8 @@ pub struct Run {
     /// The binaries that were fetched from builds of source, by their SHA-256.
     pub fetched_binaries: BTreeMap<Digest, FetchedBinary>,
     pub kernels: Vec<Kernel>,
+    /// The readable form of each kernel's name that is mangled.
+    pub demangled: BTreeMap<KernelId, String>,
     /// What sets a kernel apart from the others of its name. It is filled in once the walk has ended.
     pub variants: BTreeMap<KernelId, String>,
     pub kernel_facts: BTreeMap<(KernelId, DeviceId), KernelFacts>,
@@ -55,10 +58,29 @@ pub struct Run {
 }
 
 impl Run {
-    /// A kernel's name, and if several builds have it, what sets this one apart.
+    pub fn add_kernel(&mut self, kernel: Kernel) -> KernelId {
+        let id = self.kernels.len();
+        if let Cow::Owned(name) = kernel_name::readable(&kernel.name) {
+            self.demangled.insert(id, name);
+        }
+        self.kernels.push(kernel);
+        id
+    }
+
+    /// [`kernel_name::readable`], without demangling again.
+    pub fn readable_name(&self, kernel: KernelId) -> &str {
+        self.demangled.get(&kernel).unwrap_or(&self.kernels[kernel].name)
+    }
+
+    /// [`kernel_name::matches`], without demangling again.
+    pub fn kernel_matches(&self, kernel: KernelId, pattern: &str) -> bool {
+        kernel_name::matches_either(pattern, &self.kernels[kernel].name, self.readable_name(kernel))
+    }
+
+    /// A kernel's readable name, and if several builds have it, what sets this one apart.
     pub fn display_name(&self, kernel: KernelId) -> String {
-        let name = &self.kernels[kernel].name;
-        self.variants.get(&kernel).map_or_else(|| name.clone(), |variant| format!("{name} [{variant}]"))
+        let name = self.readable_name(kernel);
+        self.variants.get(&kernel).map_or_else(|| name.to_owned(), |variant| format!("{name} [{variant}]"))
     }
 
     /// The build that produced this one's binaries, if it has any and that is known; or else the build itself.
@@ -218,7 +240,7 @@ pub struct Queue {
 }
 
 /// The kind of input that a program was made from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 pub enum Origin {
@@ -228,11 +250,12 @@ pub enum Origin {
     BuiltIn,
     Linked,
     /// The program was made before the process was forked, or in a part of the trace that is lost.
+    #[default]
     Unknown,
 }
 
 /// One program text with one set of options, however often it was built.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Build {
     /// A hash of the source and the options.
     pub id: String,
@@ -241,6 +264,8 @@ pub struct Build {
     pub source: Option<Arc<str>>,
     /// The binaries or IL that the program was made from, one for each device.
     pub binaries: Arc<[Vec<u8>]>,
+    /// The specialization constants that the program had set in its IL.
+    pub constants: Constants,
     /// The headers that a compile was given, by name.
     pub headers: Vec<(String, Arc<str>)>,
     /// The builds that a link was given; or the one that produced a program's binaries, if that is known.
@@ -272,6 +297,13 @@ pub struct FetchedBinary {
     pub build: BuildId,
     /// Whether it comes from `clCompileProgram`, and has yet to be linked.
     pub is_object: bool,
+}
+
+impl Build {
+    /// The module of a program from SPIR-V.
+    pub fn spirv(&self) -> Option<Module> {
+        Module::parse(self.binaries.first().filter(|_| self.origin == Origin::Il)?)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

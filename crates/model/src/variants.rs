@@ -1,9 +1,10 @@
-//! Tells apart the builds of one kernel name, by what differs in their options and `#define`s.
+//! Tells apart the builds of one kernel name, by what differs in their options, `#define`s and constants.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
+use crate::spirv::constant_text;
 use crate::{Build, KernelId, Origin, Run, clipped};
 
 /// More settings than this, or longer values, would not fit a table.
@@ -21,17 +22,35 @@ pub fn of(run: &Run) -> BTreeMap<KernelId, String> {
     for (id, kernel) in run.kernels.iter().enumerate() {
         by_name.entry(&kernel.name).or_default().extend(kernel.build.map(|build| (id, build)));
     }
+    let constants = Vec::from_iter(run.builds.iter().map(|build| constants(build, run)));
     // Kernels of one source have the same builds, and a tuner builds one source with many options.
     let (mut by_builds, mut by_source, mut variants) = (FxHashMap::default(), FxHashMap::default(), BTreeMap::new());
     for namesakes in by_name.into_values().filter(|namesakes| namesakes.len() > 1) {
         let (kernels, builds): (Vec<_>, Vec<_>) = namesakes.into_iter().unzip();
         let labels = by_builds.entry(builds).or_insert_with_key(|builds: &Vec<usize>| {
-            let builds = Vec::from_iter(builds.iter().map(|&build| &run.builds[build]));
-            labels(&builds, &Vec::from_iter(builds.iter().map(|build| settings(build, run, &mut by_source))))
+            let all_settings = Vec::from_iter(builds.iter().map(|&build| {
+                let mut settings = settings(&run.builds[build], run, &mut by_source);
+                settings.extend(constants[build].iter().map(|(name, value)| (&**name, Some(&**value))));
+                settings
+            }));
+            labels(&Vec::from_iter(builds.iter().map(|&build| &run.builds[build])), &all_settings)
         });
         variants.extend(kernels.into_iter().zip(labels.iter().cloned()));
     }
+    for kernel in read_alike(run) {
+        let name = &run.kernels[kernel].name;
+        variants.entry(kernel).and_modify(|label| *label += &format!(", {name}")).or_insert_with(|| name.clone());
+    }
     variants
+}
+
+/// The kernels whose readable name is also that of another mangled name, as with two local classes of one function.
+fn read_alike(run: &Run) -> Vec<KernelId> {
+    let mut by_readable = FxHashMap::<&str, Vec<KernelId>>::default();
+    run.demangled.iter().for_each(|(&kernel, name)| by_readable.entry(name).or_default().push(kernel));
+    let differ =
+        |kernels: &Vec<KernelId>| kernels.iter().any(|&it| run.kernels[it].name != run.kernels[kernels[0]].name);
+    by_readable.into_values().filter(differ).flatten().collect()
 }
 
 fn settings<'a>(build: &'a Build, run: &'a Run, by_source: &mut FxHashMap<*const u8, Settings<'a>>) -> Settings<'a> {
@@ -56,6 +75,12 @@ fn settings<'a>(build: &'a Build, run: &'a Run, by_source: &mut FxHashMap<*const
         }
     }
     settings
+}
+
+/// The names and values of the specialization constants in a build, or in its inputs.
+fn constants(build: &Build, run: &Run) -> Vec<(String, String)> {
+    let all = build.inputs.iter().map(|&input| &run.builds[input]).chain([build]).flat_map(|part| &part.constants);
+    all.map(|(id, value)| (format!("constant {id}"), constant_text(value))).collect()
 }
 
 /// The first definition of each macro that takes no arguments.
@@ -124,26 +149,23 @@ mod tests {
     fn variants(builds: &[(&str, &str)]) -> Vec<String> {
         let mut run = Run::default();
         for (index, &(source, options)) in builds.iter().enumerate() {
-            let (binaries, headers, inputs, logs, failed, line_tables, is_remembered, outdated) = Default::default();
             let (id, origin, source, options) =
                 (format!("b{index}"), Origin::Source, Some(source.into()), options.into());
-            run.builds.push(Build {
-                id,
-                origin,
-                source,
-                binaries,
-                headers,
-                inputs,
-                options,
-                logs,
-                failed,
-                line_tables,
-                is_remembered,
-                outdated,
-            });
+            run.builds.push(Build { id, origin, source, options, ..Build::default() });
             run.kernels.push(Kernel { name: "k".into(), build: Some(index) });
         }
         of(&run).into_values().collect()
+    }
+
+    #[test]
+    fn kernels_that_read_alike_show_their_mangled_names() {
+        let mut run = Run::default();
+        for name in ["_ZTSZ4mainE1K", "_ZTSZ4mainE1K_0", "_ZTSZ4mainE1L"] {
+            run.add_kernel(Kernel { name: name.into(), build: None });
+        }
+        run.variants = of(&run);
+        let names = [0, 1, 2].map(|kernel| run.display_name(kernel));
+        assert_eq!(names, ["main::K [_ZTSZ4mainE1K]", "main::K [_ZTSZ4mainE1K_0]", "main::L"]);
     }
 
     #[test]

@@ -6,8 +6,9 @@ use std::collections::HashMap;
 use clscope_backend::{LineCosts, LineMethod};
 use clscope_format::problem::Code;
 use clscope_model::capture::{Launched, Replayable};
+use clscope_model::kernel_name::readable;
 use clscope_model::profile::{KernelLines, Profile, lack_of_source, no_lines};
-use clscope_model::{Problem, Progress, Run};
+use clscope_model::{Origin, Problem, Progress, Run};
 
 use crate::LineChoice;
 use crate::backends::{self, Listed};
@@ -53,6 +54,10 @@ pub fn complete(
         let lines = &mut profile.kernels[place];
         let is_hot = launched.total_ns as f64 >= WORTH_EXPERIMENTS * device_ns[&launched.device]
             && launched.total_ns >= BRIEFEST_NS.saturating_mul(launched.dispatches);
+        if lines.method.is_some() && gathered.run.origin_of(launched.kernel) != Origin::Source {
+            lines.problems.push(not_rewritable());
+            continue;
+        }
         if lines.method.is_some() && !is_hot {
             lines.problems.push(too_minor());
             continue;
@@ -113,8 +118,13 @@ fn too_minor() -> Problem {
     Problem::note(Code::NoSavings, message, "--lines=counts measures them for every kernel.")
 }
 
+fn not_rewritable() -> Problem {
+    let message = "A kernel from SPIR-V or a binary has no savings, since experiments rewrite OpenCL C.";
+    Problem::note(Code::NoSavings, message, "--no-savings spares the program the captures that are taken for them.")
+}
+
 fn no_savings(kernel: &str, cause: Problem) -> Problem {
-    let message = format!("{kernel} has no savings. {cause}");
+    let message = format!("{} has no savings. {cause}", readable(kernel));
     if is_mishap(&cause) {
         Problem { message, ..cause }
     } else {

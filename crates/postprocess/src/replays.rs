@@ -85,7 +85,7 @@ impl<'a> Replays<'a> {
 
     /// The capture that stands for most of the kernel's time, if it may be replayed.
     pub fn replayable(&mut self, launched: &Launched) -> Result<Replayable, Problem> {
-        let name = &self.gathered.run.kernels[launched.kernel].name;
+        let name = self.gathered.run.readable_name(launched.kernel);
         let skipped =
             |code, cause: &str, fix: &str| Problem::warning(code, format!("{name} was not replayed: {cause}."), fix);
         if self.limits.gpus_only && self.device(launched).is_cpu() {

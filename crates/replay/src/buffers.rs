@@ -6,11 +6,12 @@ use std::ptr::{null, null_mut};
 use cl3::types::{cl_buffer_region, cl_image_desc, cl_image_format};
 use cl3::{command_queue, event, memory, sampler};
 use clscope_format::api::cl;
-use clscope_format::capture::{Argument, Dispatch, Form, Image, Memory};
+use clscope_format::capture::{Argument, Dispatch, Form, Image, Memory, Pointer};
 use clscope_model::Problem;
 
 use crate::cache_control::CacheControl;
 use crate::device::{Handle, OrProblem, Owned};
+use crate::pointers::Addressing;
 use crate::{Buffer, Kernel, ReplayDevice, turns};
 
 /// The part of a buffer that a dispatch's arguments cover.
@@ -115,7 +116,7 @@ impl<'a> ReplayBuffers<'a> {
         // SAFETY: no host pointer is given, and each description is of the type that its function takes.
         unsafe {
             match object.form {
-                Form::Svm => memory::svm_alloc(context, cl::MEM_READ_WRITE, size, 0).map(whole),
+                Form::Svm => Addressing::of(object, self.device).allocate(size).map(whole),
                 Form::Image(image) => {
                     let format = cl_image_format {
                         image_channel_order: image.channel_order,
@@ -180,17 +181,39 @@ impl<'a> ReplayBuffers<'a> {
         }
     }
 
+    fn addressing(&self, object: usize) -> Addressing<'a> {
+        Addressing::of(&self.dispatch.objects[object], self.device)
+    }
+
+    fn address(&self, object: usize, offset: u64) -> Handle {
+        self.objects[object].handle.wrapping_byte_add(offset as usize)
+    }
+
     /// Gives a kernel the captured arguments, with `local_scale` times the `__local` memory.
     pub(crate) fn bind(&self, kernel: &Kernel<'_>, local_scale: u64) -> Result<(), Problem> {
+        let indirect =
+            Vec::from_iter((0..self.objects.len()).filter(|&object| self.dispatch.field_of(object).is_some()));
+        if let Some(&first) = indirect.first() {
+            let addresses = Vec::from_iter(indirect.iter().map(|&object| self.address(object, 0)));
+            kernel.allow_access(&addresses, self.addressing(first))?;
+        }
         for (index, argument) in self.dispatch.arguments.iter().enumerate() {
             match *argument {
                 Argument::Value(ref bytes) => kernel.set_bytes(index, bytes)?,
+                Argument::Struct { ref bytes, ref pointers } => {
+                    let mut bytes = bytes.clone();
+                    for &Pointer { at, object, offset } in pointers {
+                        let address = self.address(object, offset) as u64;
+                        bytes[at..][..Pointer::SIZE].copy_from_slice(&address.to_ne_bytes());
+                    }
+                    kernel.set_bytes(index, &bytes)?;
+                }
                 // If more is refused, it was a null buffer.
                 Argument::Size(size) => kernel
                     .set_size(index, size.saturating_mul(local_scale))
                     .or_else(|_| kernel.set_size(index, size))?,
                 Argument::Memory { object, offset } if self.dispatch.objects[object].form == Form::Svm => {
-                    kernel.set_pointer(index, self.objects[object].handle.wrapping_byte_add(offset as usize))?;
+                    kernel.set_pointer(index, self.address(object, offset), self.addressing(object))?;
                 }
                 Argument::Memory { object, .. } => kernel.set_handle(index, self.objects[object].handle)?,
                 Argument::Sampler(kind) => {
@@ -324,11 +347,11 @@ impl<'a> ReplayBuffers<'a> {
                     null(),
                 ),
                 (Form::Svm, Transfer::Write(bytes)) => {
-                    enqueue_svm_mem_cpy(queue, 1, *holder, bytes.as_ptr().cast(), size, 0, null())
+                    self.addressing(object).copy(*holder, bytes.as_ptr().cast_mut().cast(), size)
                 }
                 (Form::Svm, Transfer::Read(from, bytes)) => {
                     let source = holder.wrapping_byte_add(from);
-                    enqueue_svm_mem_cpy(queue, 1, bytes.as_mut_ptr().cast(), source, bytes.len(), 0, null())
+                    self.addressing(object).copy(bytes.as_mut_ptr().cast(), source, bytes.len())
                 }
                 (Form::Image(_), Transfer::Write(bytes)) => enqueue_write_image(
                     queue,

@@ -1,6 +1,6 @@
 //! How two runs' outputs differ.
 
-use clscope_format::capture::{Argument, Dispatch, Form};
+use clscope_format::capture::{Dispatch, Form};
 use clscope_format::wire::little_endian;
 use clscope_model::count_of;
 use serde::{Deserialize, Serialize};
@@ -99,14 +99,6 @@ pub fn parameters(dispatch: &Dispatch, kernel: &Kernel<'_>) -> Parameters {
     (0..dispatch.arguments.len()).map(|index| kernel.parameter(index)).collect()
 }
 
-/// The first argument that leads to an object, itself or by an image over it.
-pub fn argument_of(dispatch: &Dispatch, wanted: usize) -> Option<usize> {
-    dispatch.arguments.iter().position(|argument| {
-        let Argument::Memory { object, .. } = *argument else { return false };
-        object == wanted || matches!(dispatch.objects[object].form, Form::Image(image) if image.over_buffer.is_some_and(|over| over.0 == wanted))
-    })
-}
-
 pub fn differences(
     dispatch: &Dispatch,
     parameters: &Parameters,
@@ -123,10 +115,12 @@ pub fn difference(
     object: usize,
     [before, after]: [&[u8]; 2],
 ) -> Difference {
-    let argument = argument_of(dispatch, object);
+    let argument = dispatch.argument_leading_to(object);
     let parameter = argument.and_then(|argument| parameters[argument].as_ref());
     let stated = match dispatch.objects[object].form {
         Form::Image(image) => Element::of_channels(image.channel_type),
+        // A struct's type says nothing of what its pointers lead to.
+        _ if dispatch.argument_of(object).is_none() => None,
         _ => parameter.and_then(|(type_name, _)| Element::named(type_name)),
     };
     Difference { argument, name: parameter.map(|(_, name)| name.clone()), ..measure(stated, before, after) }

@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::tuning::{Tried, Tuning};
 use crate::{
-    DeviceChoice, Difference, Effort, Reference, ReplayBuffers, ReplayDevice, Rigour, Timing, Variant, compare,
-    reference,
+    DeviceChoice, Difference, Effort, Reference, ReplayBuffers, ReplayDevice, Rigour, Timing, Variant, reference,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -151,13 +150,14 @@ impl Experiment {
     }
 
     fn save(&self, outputs: &[Vec<u8>], folder: &Path) -> Result<(), Problem> {
-        let write =
-            |(object, bytes): (usize, &Vec<u8>)| match compare::argument_of(&self.original.capture.dispatch, object) {
-                Some(argument) if !bytes.is_empty() => {
-                    std::fs::write(folder.join(format!("argument-{argument}.bin")), bytes)
-                }
+        let dispatch = &self.original.capture.dispatch;
+        let write = |(object, bytes): (usize, &Vec<u8>)| {
+            let field = || dispatch.field_of(object).map(|(argument, at)| format!("{argument}-at-{at}"));
+            match dispatch.argument_of(object).map(|argument| argument.to_string()).or_else(field) {
+                Some(name) if !bytes.is_empty() => std::fs::write(folder.join(format!("argument-{name}.bin")), bytes),
                 _ => Ok(()),
-            };
+            }
+        };
         std::fs::create_dir_all(folder).and_then(|()| outputs.iter().enumerate().try_for_each(write)).map_err(|error| {
             let message = format!("Cannot write the output to {}: {error}.", folder.display());
             Problem::error(Code::OutputNotWritable, message, "Choose another folder.")

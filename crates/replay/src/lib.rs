@@ -13,6 +13,7 @@ mod deprecated;
 mod device;
 mod edit;
 pub mod experiment;
+mod pointers;
 mod program;
 mod reference;
 mod runner;

@@ -13,6 +13,7 @@ use clscope_model::Problem;
 use clscope_model::capture::{Recipe, Step};
 
 use crate::device::{Buffer, Handle, OrProblem, Owned, sizes};
+use crate::pointers::Addressing;
 use crate::sources::Mirror;
 use crate::{ReplayDevice, turns};
 
@@ -159,10 +160,12 @@ impl Kernel<'_> {
         set.or_problem(&format!("setting argument {index}"))
     }
 
-    pub(crate) fn set_pointer(&self, index: usize, pointer: Handle) -> Result<(), Problem> {
-        // SAFETY: the pointer is only kept.
-        let set = unsafe { kernel::set_kernel_arg_svm_pointer(self.handle.0, index as u32, pointer) };
-        set.or_problem(&format!("setting argument {index}"))
+    pub(crate) fn set_pointer(&self, index: usize, pointer: Handle, how: Addressing<'_>) -> Result<(), Problem> {
+        how.set_argument(self.handle.0, index as u32, pointer).or_problem(&format!("setting argument {index}"))
+    }
+
+    pub(crate) fn allow_access(&self, addresses: &[Handle], how: Addressing<'_>) -> Result<(), Problem> {
+        how.allow_access(self.handle.0, addresses).or_problem("telling the kernel of its memory")
     }
 
     /// The answer to a `cl_kernel_info`, empty if there is none.

@@ -201,7 +201,7 @@ impl<'a> Reference<'a> {
         lines: &mut KernelLines,
     ) -> Result<(), Problem> {
         let (capture, verdict) = (&self.replayable.capture, self.verdict(deviations)?);
-        let name = &capture.kernel;
+        let name = &capture.readable_name();
         match &verdict {
             Verdict::Same => {}
             Verdict::Unrepeatable => lines.problems.push(self.not_repeatable()),
@@ -243,7 +243,12 @@ impl<'a> Reference<'a> {
         if let Some(replay) = &mut lines.replay {
             (replay.sampled_ns, replay.launches) = (Some(ns), launches);
             let is_told = lines.problems.iter().any(|problem| problem.is(Code::ReplayTimeDiffers));
-            let problem = time_problem("The sampled replay", &lines.name, ns, replay.original.original_ns);
+            let problem = time_problem(
+                "The sampled replay",
+                &self.replayable.capture.readable_name(),
+                ns,
+                replay.original.original_ns,
+            );
             lines.problems.extend(problem.filter(|_| !is_told));
         }
     }
@@ -253,7 +258,7 @@ impl<'a> Reference<'a> {
             Code::NotRepeatable,
             format!(
                 "The output of {} changes from run to run, so it cannot vouch for a replay.",
-                self.replayable.capture.kernel
+                self.replayable.capture.readable_name()
             ),
             "That is usual with atomics. Otherwise, look for a race.",
         )

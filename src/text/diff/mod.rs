@@ -7,11 +7,12 @@ use clscope_analysis::diff::{
     Change, CommandChange, Comparison, Excess, Figure, Gate, IterationsRow, LineRow, OldAndNew, Row, RowFigures,
     RowSide, Side, Unit, Verdict,
 };
+use clscope_model::kernel_name::readable;
 
 use super::marked::{Cell, cell, cells};
 use super::table::Column;
 use super::units::{self, UNKNOWN};
-use super::{Table, shortened};
+use super::{Table, names, shortened};
 
 struct Section {
     title: &'static str,
@@ -32,7 +33,15 @@ fn sections(comparison: &Comparison, top: usize) -> impl Iterator<Item = Section
         timings("Calls", &comparison.calls, Row::figures, top),
         figures("Memory", &comparison.memory, comparison),
     ];
-    all.into_iter().filter(|section| !section.rows.is_empty())
+    all.into_iter().filter(|section| !section.rows.is_empty()).map(with_short_names)
+}
+
+/// Cuts short the names in a section's first column, which Markdown and a pipe would show at any length.
+fn with_short_names(mut section: Section) -> Section {
+    let short =
+        names::abbreviated(&Vec::from_iter(section.rows.iter().map(|(_, cells)| &*cells[0].text)), names::IN_TEXT);
+    section.rows.iter_mut().zip(short).for_each(|((_, cells), name)| cells[0].text = name);
+    section
 }
 
 const JUDGEMENT: [Column; 3] = [Table::number("change"), Table::number("noise"), Table::text("verdict")];
@@ -115,11 +124,11 @@ fn changed_commands(rows: &[CommandChange], top: usize) -> Section {
     let cells = |&CommandChange { ref name, old_count, new_count, old_ns, new_ns }: &CommandChange| {
         let (counts, times) =
             (transition([old_count, new_count].map(Some), Unit::Count), transition([old_ns, new_ns], Unit::Ns));
-        (Verdict::Unknown, cells![shortened(name), counts, times].into())
+        (Verdict::Unknown, cells![readable(name).into_owned(), counts, times].into())
     };
     Section {
         title: "What is different in an iteration",
-        columns: vec![Table::text("command"), Table::number("count"), Table::number("time")],
+        columns: vec![Table::names("command"), Table::number("count"), Table::number("time")],
         rows: rows.iter().take(top).map(cells).collect(),
         left_out: rows.len().saturating_sub(top),
     }
@@ -132,7 +141,7 @@ fn timings(title: &'static str, rows: &[Row], figures: impl Fn(&Row) -> RowFigur
         let RowFigures { typical, total } = figures(row);
         let [[old, new], [old_total, new_total]] = [&typical, &total].map(|ns| sides(ns, Unit::Ns, each.verdict));
         let has_total = total.old.basis().is_known() || total.new.basis().is_known();
-        let first = cells![shortened(&row.display_name), old, new];
+        let first = cells![row.display_name.clone(), old, new];
         let last = cells![
             transition(both(|side| Some(side.count)), Unit::Count),
             transition(both(|side| side.bytes), Unit::Bytes),
@@ -141,7 +150,7 @@ fn timings(title: &'static str, rows: &[Row], figures: impl Fn(&Row) -> RowFigur
         ];
         (each.verdict, [&first[..], &judgement(each), &last].concat())
     };
-    let first = [Table::text("name"), Table::number("old each"), Table::number("new each")];
+    let first = [Table::names("name"), Table::number("old each"), Table::number("new each")];
     let last = [Table::number("count"), Table::number("bytes"), Table::text("remarks"), Table::number("total")];
     let columns = [&first[..], &JUDGEMENT, &last.map(Column::optional)].concat();
     Section {
@@ -158,10 +167,10 @@ fn lines(rows: &[LineRow], top: usize) -> Section {
         let (time, sides) = (&row.time_ns, [row.old.as_ref(), row.new.as_ref()]);
         let numbers = transition(sides.map(|side| Some(side?.line.into())), Unit::Count);
         let source = sides[1].or(sides[0]).map(|side| shortened(side.text.trim())).unwrap_or_default();
-        let first = cells![shortened(&row.kernel), numbers, old, new];
+        let first = cells![readable(&row.kernel).into_owned(), numbers, old, new];
         (time.verdict, [&first[..], &judgement(time), &cells![source]].concat())
     };
-    let first = [Table::text("kernel"), Table::number("line"), Table::number("old"), Table::number("new")];
+    let first = [Table::names("kernel"), Table::number("line"), Table::number("old"), Table::number("new")];
     Section {
         title: if rows.iter().any(|row| row.estimated) {
             "Lines, in a dispatch (~ is estimated)"
@@ -195,7 +204,7 @@ fn outcome(gate: &Gate) -> String {
 fn findings(gate: &Gate) -> impl Iterator<Item = String> {
     let describe = |Excess { section, name, unit, value }: &Excess| {
         let subject = match *section {
-            "kernels" => format!("Kernel {}", shortened(name)),
+            "kernels" => format!("Kernel {}", names::brief(name)),
             "ranges" => format!("Range {}", shortened(name)),
             "calls" => format!("Calls of {name}"),
             "transfers" => format!("Transfers of the kind {name}"),

@@ -51,7 +51,7 @@ pub fn render(page: &mut Page, profile: &Profile, view: View) {
     }
     if !rest.is_empty() {
         let mut table =
-            Table::new(&[Table::text("name"), Table::number("total"), Table::text("method"), Table::text("problem")]);
+            Table::new(&[Table::names("name"), Table::number("total"), Table::text("method"), Table::text("problem")]);
         for kernel in rest {
             let problem = kernel.problems.iter().find(|problem| problem.severity != Severity::Note);
             table.row([

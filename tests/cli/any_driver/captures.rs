@@ -80,6 +80,8 @@ faithful!(
     out_of_order,
     gated_earlier,
     svm,
+    usm,
+    usm_in_struct,
     linked,
     from_binary
 );
@@ -134,7 +136,14 @@ fn the_budget_holds() {
 fn pointers_in_shared_memory_are_refused() {
     let lab = Lab::new();
     supported!(capture(&lab, &["--capture", "subject"], "svm_graph"))
-        .assert_problem("capture-unsupported", &["follows pointers"]);
+        .assert_problem("capture-unsupported", &["may follow pointers"]);
+}
+
+#[test]
+fn usm_that_holds_a_pointer_is_refused_with_its_place() {
+    let lab = Lab::new();
+    supported!(capture(&lab, &["--capture", "subject"], "usm_graph"))
+        .assert_problem("capture-unsupported", &["the memory of argument 1 has an allocation's address at byte 16"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 // One call in full: its arguments, where it was made, and what became of its command.
 
+import { readable } from "../data/kernels";
 import { link } from "../address";
 import { type Asked, backend } from "../data/backend";
 import type { CallRecord, Inspection } from "../data/generated";
@@ -31,7 +32,7 @@ export function CallDetails({ asked }: { asked: Asked<Inspection | null> }) {
 function Details({ call, record, command, waits_for }: Inspection) {
   const awaited = waits_for.map(({ call, name }) => (
     <a key={call} class="item" href={link("timeline", { call })}>
-      {name}
+      {readable(name)}
     </a>
   ));
   return (
@@ -57,7 +58,7 @@ function Details({ call, record, command, waits_for }: Inspection) {
       {record.command && command && (
         <section aria-label="Command">
           <h3>
-            {record.kernel ? <a href={link("kernels", { kernel: record.kernel })}>{record.kernel}</a> : command.name}
+            {record.kernel ? <a href={link("kernels", { kernel: record.kernel })}>{readable(record.kernel)}</a> : command.name}
           </h3>
           <Command {...record.command} />
         </section>

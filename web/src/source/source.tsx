@@ -26,7 +26,7 @@ export function Source({ summary: { report }, address }: ViewProps) {
           <a
             key={row}
             href={link("source", naming(row))}
-            title={`${row.name} on ${row.device}`}
+            title={`${row.display_name} on ${row.device}`}
             aria-current={row === kernel}
           >
             <span>{row.display_name}</span>
@@ -179,7 +179,7 @@ function Bare({ kernel, costs, profile }: { kernel: Kernel; costs: KernelLines |
     <div class="workbench">
       <div class="reasons">
         <Missing command="clscope record --lines -- PROGRAM">
-          This trace has no line costs for {kernel.name}.
+          This trace has no line costs for {kernel.display_name}.
           {source !== undefined && !files.length && " Nor has it the kernel's source."}
         </Missing>
         <Problems problems={problems} />

@@ -1,5 +1,6 @@
 // Draws a scene.
 
+import { readable } from "../data/kernels";
 import { isSlice, isTroubled, type Slice, STATES, type TrackRow } from "../data/slices";
 import * as format from "../format";
 import { colourOfPart } from "../parts/colours";
@@ -84,7 +85,7 @@ const caption = (name: string, ns: number, width: number) =>
 function paintRow(brush: Brush, scene: Scene, top: number, slices: Slice[]) {
   for (const slice of slices) {
     const [start, end, count, busy, , label] = slice;
-    const name = scene.catalog.labels[label]?.name ?? "";
+    const name = readable(scene.catalog.labels[label]?.name ?? "");
     const place = extent(scene, start, end);
     const density = count > 1 ? 0.6 + (0.4 * busy) / (end - start || 1) : 1;
     const text = count > 1 ? format.counted(count, "event") : caption(name, busy, place[1]);

@@ -1,5 +1,6 @@
 // Beneath the tracks: the selected range's summary, or how to get about.
 
+import { readable } from "../data/kernels";
 import { link } from "../address";
 import { useAnswer } from "../data/backend";
 import type { Catalog, Label, RangeRow } from "../data/generated";
@@ -31,7 +32,7 @@ export function RangeSummary({ catalog, range }: { catalog: Catalog; range: Time
               rows={rows.filter(({ device, kind }) => kind !== "range" && (device !== null) === isOnDevice)}
               columns={[
                 text(title, ({ name, kind }) =>
-                  kind === "wait" && name.startsWith("clEnqueue") ? `${name}, blocking` : name,
+                  kind === "wait" && name.startsWith("clEnqueue") ? `${name}, blocking` : readable(name),
                 ),
                 number("Count", (row) => row.count, format.count),
                 number("Time in range", (row) => row.total_ns, format.time),

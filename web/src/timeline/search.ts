@@ -1,3 +1,4 @@
+import { readable } from "../data/kernels";
 import type { Label } from "../data/generated";
 import { isTroubled, type Slice } from "../data/slices";
 
@@ -11,14 +12,16 @@ export interface Search {
   matches: ((slice: Slice) => boolean) | undefined;
 }
 
+const spellings = (name: string) => [name.toLowerCase(), readable(name).toLowerCase()];
+
 /** Each word is part of a name, or `is:` and a kind. A name that is matched whole excludes those matched in part. */
 export function parseSearch(text: string, all: Label[]): Search {
   const words = text.toLowerCase().split(/\s+/).filter(Boolean);
   const troubled = words.includes(TROUBLE);
   const fits = ({ name, kind }: Label) =>
-    words.every((word) => word === `is:${kind}` || name.toLowerCase().includes(word));
+    words.every((word) => word === `is:${kind}` || spellings(name).some((it) => it.includes(word)));
   const found = [...all.entries()].filter(([, label]) => fits(label));
-  const whole = found.filter(([, { name }]) => words.includes(name.toLowerCase()));
+  const whole = found.filter(([, { name }]) => spellings(name).some((it) => words.includes(it)));
   const labels = new Set((whole.length ? whole : found).map(([index]) => index));
   const matches = ([, , , , state, label]: Slice) => labels.has(label) || (troubled && isTroubled(state));
   return { labels: [...labels], troubled, matches: words.length ? matches : undefined };

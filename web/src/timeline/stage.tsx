@@ -1,5 +1,6 @@
 // The tracks' names, the canvas beside them, and what the pointer does there.
 
+import { readable } from "../data/kernels";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { STATES } from "../data/slices";
 import * as format from "../format";
@@ -144,7 +145,7 @@ function describe({ catalog }: Scene, found: Hit): string {
     return track?.kind === "counter" ? format.byUnit[track.unit](found.level[2]) : "";
   }
   const [, , count, busy, state, label] = found.slice;
-  const name = catalog.labels[label]?.name;
+  const name = readable(catalog.labels[label]?.name ?? "");
   const what = count > 1 ? `${format.count(count)} events, the longest ${name}` : name;
   return [what, format.time(busy), state > 0 && `${count > 1 ? "some " : ""}${STATES[state]}`]
     .filter(Boolean)

@@ -1,3 +1,4 @@
+import { readable } from "../data/kernels";
 import { amend, type Settings } from "../address";
 import type { ViewProps } from "../app";
 import { useAnswer } from "../data/backend";
@@ -42,7 +43,7 @@ export function Calls({ summary: { report }, address }: ViewProps) {
         <span class={record.error || record.end_ns === null ? "bad" : "soft"}>{outcome(record)}</span>
       ),
     },
-    { title: "Kernel", show: ({ record }) => record.kernel },
+    { title: "Kernel", show: ({ record }) => record.display_name ?? record.kernel },
     {
       title: "Arguments",
       show: ({ record }) => (
@@ -73,7 +74,7 @@ export function Calls({ summary: { report }, address }: ViewProps) {
         >
           <option value="">Any kernel</option>
           {[...new Set(report.kernels.map(({ name }) => name))].map((name) => (
-            <option key={name}>{name}</option>
+            <option key={name} value={name}>{readable(name)}</option>
           ))}
         </select>
         <label>

@@ -1,3 +1,4 @@
+import { readable } from "../data/kernels";
 import { useAnswer } from "../data/backend";
 import { type MarkedNumber, unmarked } from "../data/figures";
 import type { Change, Comparison, OldAndNew } from "../data/generated";
@@ -113,7 +114,7 @@ const TIMING_COLUMNS: Column<Row>[] = [
 
 const lineTime = (row: LineRow) => row.time_ns;
 const LINE_COLUMNS: Column<LineRow>[] = [
-  text("Kernel", (row) => row.kernel),
+  text("Kernel", (row) => readable(row.kernel)),
   text("Line", (row) => [...new Set([row.old?.line ?? "–", row.new?.line ?? "–"])].join(" → ")),
   ...changeColumns(
     lineTime,

@@ -1,3 +1,4 @@
+import { readable } from "../data/kernels";
 import { amend, linkTo } from "../address";
 import type { ViewProps } from "../app";
 import { useAnswer } from "../data/backend";
@@ -164,7 +165,7 @@ function Objects({
               show: (row) => (row.leaked ? <span class="bad">leaked</span> : format.time(row.released_ns)),
             },
             number("Uses", (row) => row.uses, format.count),
-            text("Kernels", (row) => row.kernels.join(", ")),
+            text("Kernels", (row) => row.kernels.map(readable).join(", ")),
             text("Flags", (row) => row.flags ?? ""),
             text("Created by", (row) => format.place(row.creator)),
           ]}

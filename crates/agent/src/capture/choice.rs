@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use clscope_format::api::Function::*;
 use clscope_format::api::{Object, cl, param};
 use clscope_format::capture::{Devices, Request};
+use clscope_format::pattern;
 
 use super::{kernel_of, queue_of, state};
 use crate::call::Call;
@@ -68,7 +69,7 @@ pub struct Chosen {
 pub fn count(call: &Call<'_>, request: &Request) -> Option<(Counted, Option<Chosen>)> {
     let device = queue_of(call).its(Object::Device).ok()?;
     let Identity { name, build } = identify(kernel_of(call))?;
-    let wanted = || request.kernels.iter().filter(|wanted| wanted.matches(&name));
+    let wanted = || request.kernels.iter().filter(|wanted| pattern::may_match(&wanted.pattern, &name));
     let takes_a_few = wanted().any(|wanted| wanted.numbers.is_empty())
         || request.devices == Devices::All
         || request.devices == Devices::Unsampled && !is_sampled(device);

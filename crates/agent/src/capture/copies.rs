@@ -20,6 +20,7 @@ use crate::timing::{self, Probe, Queue};
 type Word = usize;
 type Triple = *const [usize; 3];
 type CreateBuffer = unsafe extern "system-unwind" fn(Word, u64, usize, Word, *mut i32) -> Word;
+type FindFunction = unsafe extern "system-unwind" fn(Word, *const u8) -> Option<CopySvm>;
 type Release = unsafe extern "system-unwind" fn(Word) -> i32;
 /// The types of the enqueues that make the copies. Each ends with a wait list and the place for its event.
 type ReadBuffer = unsafe extern "system-unwind" fn(Word, Word, u32, usize, usize, *mut u8, u32, Word, *mut Word) -> i32;
@@ -124,6 +125,9 @@ impl Copies {
                 _ if memory.flags & (cl::MEM_HOST_NO_ACCESS | cl::MEM_HOST_WRITE_ONLY) != 0 => {
                     self.read_by_way_of_buffer(queue_of(launch), after, handle as Word, memory, target)
                 }
+                _ if memory.unified_kind().is_some() => {
+                    self.read_unified(queue_of(launch), after, handle as Word, size, target)
+                }
                 _ => self.read(after, handle as Word, memory.form, size, target),
             }
         }
@@ -150,6 +154,25 @@ impl Copies {
         })?;
         // SAFETY: the event is new.
         unsafe { self.hold(event) };
+        Ok(())
+    }
+
+    unsafe fn read_unified(
+        &mut self,
+        on: Live<'_>,
+        after: After,
+        from: Word,
+        size: usize,
+        target: *mut u8,
+    ) -> Result<(), i32> {
+        let (platform, mut event) = (on.its(Object::Device)?.its(Object::Platform)?.handle() as Word, 0);
+        // SAFETY: as in `read`. `clEnqueueMemcpyINTEL` has the type of `clEnqueueSVMMemcpy`.
+        unsafe {
+            let find = self.driver.function::<FindFunction>(clGetExtensionFunctionAddressForPlatform)?;
+            let copy = find(platform, c"clEnqueueMemcpyINTEL".as_ptr().cast()).ok_or(cl::INVALID_OPERATION)?;
+            check(copy(after.queue, 0, target, from, size, after.count, after.list, &mut event))?;
+            self.hold(event);
+        }
         Ok(())
     }
 

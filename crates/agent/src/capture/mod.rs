@@ -1,6 +1,7 @@
 //! Saves chosen dispatches so that they can be run again: their arguments, and what their memory held
 //! just before. The copies are non-blocking commands ahead of the launch, which the log does not show.
 
+mod allocations;
 mod choice;
 mod copies;
 mod objects;
@@ -13,10 +14,11 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use allocations::Allocations;
 use choice::{Choice, Chosen, Counted};
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Role, param};
-use clscope_format::capture::{Dispatch, Ending, Refusal, Request, Wire};
+use clscope_format::capture::{Dispatch, Ending, Refusal, Request, StrayPointer, Wire};
 use clscope_format::record::Topic;
 use copies::{Copied, Copies};
 use objects::Objects;
@@ -50,8 +52,9 @@ struct Pending {
     serial: u32,
     chosen: Chosen,
     copies: Copies,
-    /// The program's shared virtual memory at the time.
-    svm: Vec<std::ops::Range<u64>>,
+    dispatch: Dispatch,
+    /// The program's allocations at the time.
+    allocations: Allocations,
     enqueuing: Duration,
     /// Whether to store the capture. If not, the copies are only waited for, since the driver is writing to them.
     is_wanted: bool,
@@ -64,7 +67,6 @@ pub struct Launch {
 }
 
 struct Attempt {
-    dispatch: Dispatch,
     pending: Pending,
     refused: Option<Refused>,
     /// What the launch is given to wait for, on an out-of-order queue.
@@ -114,8 +116,8 @@ pub fn before(call: &mut Call<'_>) -> Option<ManuallyDrop<Box<Launch>>> {
 
 fn attempt(call: &mut Call<'_>, number: u64, chosen: Chosen) -> Attempt {
     let (started, budget) = (Instant::now(), request(call.thread).budget);
-    let (mut copies, svm) = (Copies::new(call), lock(&state().objects).svm_ranges());
-    let taken = Snapshot::describe(call, &svm).and_then(|snapshot| {
+    let (mut copies, allocations) = (Copies::new(call), lock(&state().objects).allocations.clone());
+    let taken = Snapshot::describe(call, &allocations).and_then(|snapshot| {
         let bytes = snapshot.bytes();
         if bytes > budget {
             return Err((Refusal::OverBudget, bytes));
@@ -135,8 +137,8 @@ fn attempt(call: &mut Call<'_>, number: u64, chosen: Chosen) -> Attempt {
     let wait_list = if refused.is_none() { unsafe { copies.order_before(call) } } else { Vec::new() };
     let (serial, enqueuing) = (state().begun.fetch_add(1, Relaxed), started.elapsed());
     call.thread.note(Topic::HeldUp, 0, enqueuing.as_nanos() as u64, b"");
-    let pending = Pending { serial, chosen, copies, svm, enqueuing, is_wanted: refused.is_none() };
-    Attempt { dispatch, pending, refused, wait_list }
+    let pending = Pending { serial, chosen, copies, dispatch, allocations, enqueuing, is_wanted: refused.is_none() };
+    Attempt { pending, refused, wait_list }
 }
 
 /// Logs a launch's capture. This must come before the launch's times can reach the log.
@@ -160,11 +162,11 @@ fn launched(call: &Call<'_>, Launch { counted, attempt }: Launch) {
     if !call.succeeded() {
         lock(&state().choice).take_back(&counted);
     }
-    let Some(Attempt { dispatch, mut pending, refused, wait_list }) = attempt else { return };
+    let Some(Attempt { mut pending, refused, wait_list }) = attempt else { return };
     drop(wait_list);
     match call.new_event() {
         Some(event) => {
-            call.thread.note(Topic::Capture, event.handle(), pending.serial.into(), &dispatch.to_bytes());
+            call.thread.note(Topic::Capture, event.handle(), pending.serial.into(), &pending.dispatch.to_bytes());
             refused
                 .into_iter()
                 .for_each(|(why, detail)| end(call.thread, pending.serial, &Ending::Refused(why, detail)));
@@ -210,12 +212,17 @@ pub fn settle(thread: &Thread, patience: Patience) {
 }
 
 fn finish(thread: &Thread, pending: Pending, Copied { contents, duration: copying, ran }: Copied) {
-    let (started, Pending { serial, chosen, svm, enqueuing, is_wanted, .. }) = (Instant::now(), pending);
+    let (started, Pending { serial, chosen, dispatch, allocations, enqueuing, is_wanted, .. }) =
+        (Instant::now(), pending);
     ran.into_iter().for_each(|ran| thread.note(Topic::Copied, serial.into(), ran.start, &ran.end.to_le_bytes()));
     let Some(log) = thread.log().filter(|_| is_wanted) else { return };
     let stored = contents.and_then(|contents| {
-        if contents.iter().any(|bytes| snapshot::points_into(bytes, &svm)) {
-            return Err((Refusal::SvmGraph, 0));
+        // A replay would follow such a pointer into nothing.
+        for (object, bytes) in contents.iter().enumerate() {
+            if let Some((byte, ..)) = allocations.pointers_in(bytes).next() {
+                let place = |argument| StrayPointer { argument: argument as u64, byte: byte as u64 }.detail();
+                return Err((Refusal::SvmGraph, dispatch.argument_leading_to(object).map_or(0, place)));
+            }
         }
         let superseded = |earlier| end(thread, earlier, &Ending::Superseded);
         let budget = request(thread).budget;

@@ -1,12 +1,13 @@
 //! Follows kernels' arguments, which no query returns, and the objects that they may stand for.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Object, Returns, Role, cl, param};
 use clscope_format::capture::{Foreign, Sampler};
 
+use super::allocations::Allocations;
 use super::choice::Identity;
 use super::state;
 use crate::call::Call;
@@ -27,16 +28,9 @@ pub struct Objects {
     created: u64,
     samplers: BTreeMap<u64, Sampler>,
     queues: BTreeSet<u64>,
-    /// The allocations of shared virtual memory, by address, whichever function made them.
-    svm: BTreeMap<u64, Allocation>,
+    pub allocations: Allocations,
     /// From the lowest handle that any memory object or sampler has had, to the highest.
     handle_span: Option<RangeInclusive<u64>>,
-}
-
-struct Allocation {
-    size: u64,
-    /// Whether the allocation is from `clSVMAlloc`, and so of a kind that can be copied and made again.
-    is_core: bool,
 }
 
 struct Alive {
@@ -59,7 +53,7 @@ pub enum Given {
     Size(u64),
     Memory { handle: u64, birth: u64 },
     Sampler(Sampler),
-    SvmPointer(u64),
+    Pointer(u64),
     Foreign(Foreign),
     Queue,
 }
@@ -101,17 +95,15 @@ pub fn follow(call: &Call<'_>) {
         clReleaseMemObject => objects.release_memory(first),
         function if spec.role == Role::Lifetime && spec.returns == Returns::Handle(Object::Address) => {
             if let Some(size) = function.position("size").filter(|_| call.returned != 0) {
-                objects
-                    .svm
-                    .insert(call.returned, Allocation { size: call.args[size], is_core: function == clSVMAlloc });
+                objects.allocations.add(function, call.returned, call.args[size]);
             }
         }
         clSVMFree | clSVMFreeARM | clMemFreeINTEL | clMemBlockingFreeINTEL => {
-            objects.svm.remove(&call.args[param::clSVMFree::svm_pointer]);
+            objects.allocations.remove(call.args[param::clSVMFree::svm_pointer]);
         }
-        clSVMFreeWithPropertiesKHR => _ = objects.svm.remove(&call.args[param::clSVMFreeWithPropertiesKHR::ptr]),
+        clSVMFreeWithPropertiesKHR => objects.allocations.remove(call.args[param::clSVMFreeWithPropertiesKHR::ptr]),
         _ if frees => {
-            call.items(param::clEnqueueSVMFree::svm_pointers).for_each(|pointer| _ = objects.svm.remove(&pointer));
+            call.items(param::clEnqueueSVMFree::svm_pointers).for_each(|pointer| objects.allocations.remove(pointer));
         }
         _ => {
             if let Returns::Handle(object) = spec.returns {
@@ -133,16 +125,6 @@ fn describe_sampler(call: &Call<'_>) -> Option<Sampler> {
 impl Objects {
     pub fn is_alive(&self, handle: u64, birth: u64) -> bool {
         self.memory.get(&handle).is_some_and(|alive| alive.birth == birth)
-    }
-
-    /// The address ranges of shared virtual memory, in order.
-    pub fn svm_ranges(&self) -> Vec<Range<u64>> {
-        self.svm.iter().map(|(&start, allocation)| start..start.saturating_add(allocation.size)).collect()
-    }
-
-    /// Whether the allocation that starts here is from `clSVMAlloc`.
-    pub fn is_core_svm(&self, start: u64) -> bool {
-        self.svm.get(&start).is_some_and(|allocation| allocation.is_core)
     }
 
     fn create(&mut self, object: Object, handle: u64, sampler: Option<Sampler>) {
@@ -186,7 +168,7 @@ impl Objects {
                 self.classify(value, call.args[kernel])
             }
             _ if pointer == 0 => Given::Size(size_of::<usize>() as u64),
-            clSetKernelArgSVMPointer => Given::SvmPointer(pointer),
+            clSetKernelArgSVMPointer | clSetKernelArgMemPointerINTEL => Given::Pointer(pointer),
             _ => Given::Foreign(Foreign::Pointer),
         };
         self.kernels.get_mut(&call.args[kernel])?.arguments.insert(call.args[arg_index], given);

@@ -1,11 +1,10 @@
 //! Describes a launch's arguments, and the memory objects behind them.
 
-use std::ops::Range;
-
 use clscope_format::api::Function::*;
 use clscope_format::api::{Object, cl, param};
-use clscope_format::capture::{Argument, Dispatch, Foreign, Form, Image, Memory, Refusal};
+use clscope_format::capture::{Argument, Dispatch, Foreign, Form, Image, Memory, Pointer, Refusal};
 
+use super::allocations::{Allocation, Allocations};
 use super::copies::driver_refusal;
 use super::objects::Given;
 use super::{Refused, kernel_of, state};
@@ -21,7 +20,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn describe(call: &Call<'_>, svm: &[Range<u64>]) -> Result<Self, Refused> {
+    pub fn describe(call: &Call<'_>, allocations: &Allocations) -> Result<Self, Refused> {
         let mut snapshot = Self { dispatch: Dispatch::default(), driver: call.driver(), handles: Vec::new() };
         let kernel = lock(&state().objects).kernels.get(&kernel_of(call).handle()).cloned().unwrap_or_default();
         if kernel.follows_pointers {
@@ -33,7 +32,7 @@ impl Snapshot {
             return Err(foreign(Foreign::Unseen, missing));
         }
         for (index, given) in kernel.arguments {
-            let argument = snapshot.argument(index, given, svm)?;
+            let argument = snapshot.argument(index, given, allocations)?;
             snapshot.dispatch.arguments.push(argument);
         }
         if matches!(call.function, clEnqueueNDRangeKernel | clEnqueueNDCountKernelINTEL) {
@@ -52,20 +51,18 @@ impl Snapshot {
         self.handles.iter().map(|&(handle, _)| handle).zip(&self.dispatch.objects)
     }
 
-    fn argument(&mut self, index: u64, given: Given, svm: &[Range<u64>]) -> Result<Argument, Refused> {
+    fn argument(&mut self, index: u64, given: Given, allocations: &Allocations) -> Result<Argument, Refused> {
         match given {
-            Given::Value(bytes) if points_into(&bytes, svm) => Err((Refusal::SvmGraph, 0)),
-            Given::Value(bytes) => Ok(Argument::Value(bytes)),
+            Given::Value(bytes) => self.value(bytes, allocations),
             Given::Size(size) => Ok(Argument::Size(size)),
             Given::Sampler(sampler) => Ok(Argument::Sampler(sampler)),
             Given::Queue => Err((Refusal::DeviceQueue, index)),
             Given::Foreign(kind) => Err(foreign(kind, index)),
-            Given::SvmPointer(pointer) => {
-                let block = block_of(pointer, svm).filter(|block| lock(&state().objects).is_core_svm(block.start));
-                let block = block.ok_or(foreign(Foreign::Pointer, index))?;
-                let memory = Memory { size: block.end - block.start, flags: cl::MEM_READ_WRITE, form: Form::Svm };
-                let object = self.position(block.start).unwrap_or_else(|| self.add(block.start, block.start, memory));
-                Ok(Argument::Memory { object, offset: pointer - block.start })
+            Given::Pointer(address) => {
+                let place = allocations.find(address).and_then(|allocation| self.allocation(allocation, address));
+                place
+                    .map(|(object, offset)| Argument::Memory { object, offset })
+                    .ok_or(foreign(Foreign::Pointer, index))
             }
             Given::Memory { handle, birth } => {
                 if !lock(&state().objects).is_alive(handle, birth) {
@@ -79,6 +76,24 @@ impl Snapshot {
                 Ok(Argument::Memory { object: self.object(memory).map_err(driver_refusal)?, offset: 0 })
             }
         }
+    }
+
+    /// A value has no type, so a word in it that is an address in an allocation is taken for a pointer.
+    fn value(&mut self, bytes: Vec<u8>, allocations: &Allocations) -> Result<Argument, Refused> {
+        let pointers = allocations.pointers_in(&bytes).map(|(at, address, allocation)| {
+            let is_unified = allocation.memory().is_some_and(|memory| memory.unified_kind().is_some());
+            let place =
+                (is_unified && size_of::<usize>() == Pointer::SIZE).then(|| self.allocation(allocation, address));
+            place.flatten().map(|(object, offset)| Pointer { at, object, offset }).ok_or((Refusal::SvmGraph, 0))
+        });
+        let pointers = pointers.collect::<Result<Vec<_>, _>>()?;
+        Ok(if pointers.is_empty() { Argument::Value(bytes) } else { Argument::Struct { bytes, pointers } })
+    }
+
+    /// Adds the whole of an allocation to the snapshot. Returns its index, and the offset of an address in it.
+    fn allocation(&mut self, allocation: Allocation, address: u64) -> Option<(usize, u64)> {
+        let (start, memory) = (allocation.start, allocation.memory()?);
+        Some((self.position(start).unwrap_or_else(|| self.add(start, start, memory)), address - start))
     }
 
     fn position(&self, handle: u64) -> Option<usize> {
@@ -132,14 +147,4 @@ impl Snapshot {
 
 fn foreign(kind: Foreign, argument: u64) -> Refused {
     (Refusal::ForeignPointer, kind.detail(argument))
-}
-
-fn block_of(address: u64, svm: &[Range<u64>]) -> Option<&Range<u64>> {
-    svm[..svm.partition_point(|block| block.start <= address)].last().filter(|block| address < block.end)
-}
-
-/// Whether some data seems to hold a pointer to shared virtual memory, which a replay would follow into nothing.
-pub fn points_into(bytes: &[u8], svm: &[Range<u64>]) -> bool {
-    let mut words = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word) as u64);
-    !svm.is_empty() && words.any(|word| block_of(word, svm).is_some())
 }

@@ -11,7 +11,7 @@ use clscope_model::counters::Values;
 use clscope_model::{Call, Command, Progress, Run, Trace, Visitor};
 use rustc_hash::FxHashMap;
 
-use super::{CallRecord, CommandRecord, kernel_name};
+use super::{CallRecord, CommandRecord};
 
 const MAX_QUEUED: usize = 1 << 16;
 
@@ -37,7 +37,9 @@ impl Filter {
             && (!self.failed || call.error().is_some() || call.finish.is_none())
             && self.began_ns.as_ref().is_none_or(|span| span.contains(&call.start_ns))
             && call.duration_ns().is_none_or(|ns| ns >= self.min_duration_ns)
-            && self.kernel.as_deref().is_none_or(|name| kernel_name(call, run) == Some(name))
+            && self.kernel.as_deref().is_none_or(|pattern| {
+                call.kernel().and_then(|kernel| kernel.id).is_some_and(|kernel| run.kernel_matches(kernel, pattern))
+            })
     }
 
     /// The conditions that the lookup tables cannot test.

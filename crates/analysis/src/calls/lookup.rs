@@ -92,12 +92,13 @@ fn with_stacks(
 ) -> Vec<CallRecord> {
     let mut is_wanted = vec![false; Function::COUNT];
     filter.functions.iter().for_each(|&function| is_wanted[function as usize] = true);
-    let kernel_of = |class: &CallClass| Some(&*run.kernels.get(class.kernel()?)?.name);
+    let kernels =
+        filter.kernel.map(|pattern| Vec::from_iter((0..run.kernels.len()).map(|id| run.kernel_matches(id, pattern))));
     let admits = |class: &CallClass| {
         !class.is_hidden()
             && (!filter.failed || class.went_wrong())
             && class.function().is_some_and(|function| is_wanted[function as usize])
-            && (filter.kernel.is_none() || kernel_of(class) == filter.kernel)
+            && kernels.as_ref().is_none_or(|fits| class.kernel().and_then(|id| fits.get(id)) == Some(&true))
     };
     let found = lookup.matching(admits, &filter.began_ns, positions);
     let calls = || found.iter().map(FoundCall::call);

@@ -51,6 +51,9 @@ pub struct CallRecord {
     /// The name of the kernel that it takes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel: Option<String>,
+    /// That name as a person reads it, if it is mangled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub display_name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -123,6 +126,7 @@ impl CallRecord {
             returned,
             args: Argument::all(call),
             kernel: kernel_name(call, run).map(str::to_owned),
+            display_name: call.kernel().and_then(|kernel| run.demangled.get(&kernel.id?).cloned()),
             build: call.build.map(|build| run.builds[build].id.clone()),
             site: call.site.map(|site| run.sites[site].clone()),
             stack: call.stack.map(|stack| Stack(run.stacks.clone(), stack.id)),
@@ -145,7 +149,7 @@ impl Display for CallRecord {
             (None, None) => {}
         }
         self.repeats.iter().try_for_each(|repeats| write!(out, " {repeats} times"))?;
-        self.kernel.iter().try_for_each(|kernel| write!(out, " [{kernel}]"))?;
+        self.display_name.iter().chain(&self.kernel).take(1).try_for_each(|kernel| write!(out, " [{kernel}]"))?;
         self.site.iter().try_for_each(|site| write!(out, " at {site}"))
     }
 }

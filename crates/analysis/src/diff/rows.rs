@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use clscope_model::kernel_name::readable;
 use serde::Serialize;
 
 use super::change::{Change, FEW};
@@ -15,7 +16,7 @@ use super::measured::{Measured, Timings};
 #[cfg_attr(feature = "ts", derive(ts_rs::TS), ts(rename = "ComparedRow"))]
 pub struct Row {
     pub name: String,
-    /// The name, and for a kernel that several builds have, what sets this one apart.
+    /// The readable name, and for a kernel that several builds have, what sets this one apart.
     pub display_name: String,
     pub old: Option<RowSide>,
     pub new: Option<RowSide>,
@@ -102,8 +103,9 @@ pub(super) fn kernel_rows(matches: &[Match<'_>]) -> Vec<Row> {
             (uses[found.name()] > 1).then(|| format!("{} on {}", latest(&builds), latest(&devices))),
         ];
         let variants = latest(&found.distinct(|key| key.variant.as_ref()));
+        row.display_name = readable(&row.name).into_owned();
         if !variants.is_empty() {
-            row.display_name = format!("{} [{variants}]", row.name);
+            row.display_name += &format!(" [{variants}]");
         }
         row.remarks.splice(0..0, remarks.into_iter().flatten());
         for ((side, builds), devices) in [&mut row.old, &mut row.new].into_iter().zip(builds).zip(devices) {

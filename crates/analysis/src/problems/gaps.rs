@@ -48,7 +48,7 @@ impl Gaps {
 
     pub fn kernels_in_flight(&self, run: &Run) -> Vec<String> {
         let unfinished = self.0.get(&Cause::Unfinished).into_iter().flatten();
-        let kernels = unfinished.filter_map(|(&(.., kernel), &count)| Some((&run.kernels[kernel?].name, count)));
+        let kernels = unfinished.filter_map(|(&(.., kernel), &count)| Some((run.readable_name(kernel?), count)));
         kernels.map(|(name, count)| format!("in flight: kernel {name}, {}", count_of(count, "dispatch"))).collect()
     }
 
@@ -56,7 +56,7 @@ impl Gaps {
         let problem = |(&cause, commands): (&Cause, &Commands)| {
             let mut by_name = BTreeMap::<&str, u64>::new();
             for (&(_, function, kernel), count) in commands {
-                *by_name.entry(kernel.map_or(function.name(), |kernel| &run.kernels[kernel].name)).or_default() +=
+                *by_name.entry(kernel.map_or(function.name(), |kernel| run.readable_name(kernel))).or_default() +=
                     count;
             }
             let some = format!("{} of {}", count_of(by_name.values().sum(), ""), count_of(totals.commands, "command"));

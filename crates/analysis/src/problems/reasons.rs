@@ -4,6 +4,7 @@ use clscope_format::api::Function::*;
 use clscope_format::api::names::{self, Flags};
 use clscope_format::api::{Kind, Object, Scalar, cl};
 use clscope_format::arguments::Value;
+use clscope_model::kernel_name::readable;
 use clscope_model::{Call, Detail, Run, count_of};
 
 use super::source;
@@ -21,7 +22,7 @@ fn reason(because: impl Into<String>, fix: impl Into<String>) -> Option<Reason> 
 /// Explains a failed call. Without `has_every_call`, it is unknown which of a kernel's arguments were set.
 pub fn explain(call: &Call<'_>, run: &Run, has_every_call: bool) -> Option<Reason> {
     let number = |name| call.named(name).number();
-    let kernel = kernel_name(call, run).unwrap_or("the kernel");
+    let kernel = readable(kernel_name(call, run).unwrap_or("the kernel"));
     let specific = match (call.function, call.error()?) {
         (_, cl::PLATFORM_NOT_FOUND_KHR) => reason("no driver is registered, or none loads", "Run `clscope doctor`."),
         (clCreateContext | clCreateContextFromType, cl::INVALID_PLATFORM) => no_platform_given(call),
@@ -104,7 +105,7 @@ fn unset_arguments(call: &Call<'_>, run: &Run) -> Option<Reason> {
         _ => ("arguments", "are"),
     };
     reason(
-        format!("{noun} {} of kernel {} {verb} not set", unset.join(", "), kernel_name(call, run)?),
+        format!("{noun} {} of kernel {} {verb} not set", unset.join(", "), readable(kernel_name(call, run)?)),
         "Call clSetKernelArg for every argument before the launch, and check what it returns.",
     )
 }

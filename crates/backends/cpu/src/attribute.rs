@@ -136,6 +136,15 @@ impl Recorded {
         self.processes.get(&process).is_some_and(|process| !process.code.is_empty())
     }
 
+    /// Whether the code that a process loaded for a kernel has a line table.
+    pub fn has_line_table(&self, process: usize, kernel: &str) -> bool {
+        let code = self.processes.get(&process).into_iter().flat_map(|process| &process.code);
+        code.map(|&code| &self.code[code].image).any(|image| {
+            let mut own = image.functions.iter().filter(|function| function.is_kernel(kernel));
+            own.any(|function| !image.places(function.span.start).is_empty())
+        })
+    }
+
     pub fn attribute(&mut self, run: &Run, samples: &mut Samples, trace_ns: impl Fn(u64) -> u64) -> io::Result<Tally> {
         let mut by_pid = FxHashMap::<u64, Vec<usize>>::default();
         for (&index, process) in &mut self.processes {

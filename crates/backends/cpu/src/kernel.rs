@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use clscope_model::Run;
 use clscope_model::manifest::Manifest;
 use clscope_model::profile::{Frame, Hotspot, Instruction, KernelLines, Part, SourceFile, Table};
+use clscope_model::{Origin, Run};
 use rustc_hash::FxHashMap;
 
 use crate::attribute::{CodeAddress, Count, Hit, Recorded, Row};
@@ -60,10 +60,14 @@ pub fn lines(
     };
 
     let parts = identity.build.map(|build| run.compiled_parts(build)).unwrap_or_default();
-    let obstacle = problems::obstacle(row, &parts, context);
     let mut sources = Sources::new(&parts, Path::new(&context.manifest.working_directory));
     let placed: Vec<_> = hits.iter().map(|(hit, &count)| place(hit, count, &mut sources, context)).collect();
     let (instructions, is_borrowed) = hot_instructions(hits, &mut sources, context);
+    sources.outline_around(placed.iter().flat_map(|placed| &placed.stack));
+    let obstacle = match run.origin_of(row.kernel) {
+        Origin::Source => problems::obstacle(row, &parts, context),
+        _ => problems::obstacle_without_source(row, &sources, kernel.samples, context),
+    };
     let names = [&*run.display_name(row.kernel), &identity.name];
     hotspots.extend(placed.iter().map(|placed| hotspot(names, placed, &sources.files, samples.period_ns)));
 
@@ -91,6 +95,7 @@ pub fn lines(
         }
         None => kernel.problems = problems::doubts(&kernel, only_line.is_some(), is_borrowed, samples),
     }
+    kernel.problems.extend(problems::changed_source(row, &sources, context));
     kernel
 }
 

@@ -1,48 +1,54 @@
 //! Why a kernel has no line costs, and how far those that it has can be trusted.
 
+use std::path::Path;
+
+use clscope_format::pattern::is_mangled;
 use clscope_format::problem::Code;
 use clscope_format::record::LineTables;
+use clscope_model::kernel_name::readable;
 use clscope_model::profile::{KernelLines, doubts_about_samples, lack_of_source, no_lines};
 use clscope_model::{Build, Problem, Run, count_of};
 
 use crate::Samples;
 use crate::attribute::Row;
 use crate::kernel::Context;
+use crate::sources::Sources;
 
-/// What keeps a kernel from having lines at all.
+/// Fewer samples than this may all lie in the code around a kernel's own lines.
+const TELLING_SAMPLES: u64 = 20;
+
+/// What keeps a kernel from source from having lines at all.
 pub fn obstacle(row: &Row, parts: &[&Build], context: &Context<'_>) -> Option<Problem> {
     let (name, device) = (&context.run.kernels[row.kernel].name, &context.run.devices[row.device]);
     let warning = |code, cause: &str, fix: &str| Some(no_lines(name, code, cause, fix));
     let own = context.run.kernels[row.kernel].build.map(|build| &context.run.builds[build]);
     let has_tables = |outcome| parts.iter().copied().chain(own).any(|part| part.line_tables == Some(outcome));
-    match lack_of_source(row.kernel, row.process, context.run) {
-        Some(lack) => Some(lack),
-        _ if device.kind != Some("cpu") => warning(
+    if !device.is_cpu() {
+        warning(
             Code::NoLineMethod,
             &format!("it ran on {}, and cpu-samples works only on CPU runtimes", device.label),
             "Record with plain --lines, which takes the best method for each device.",
-        ),
-        _ if is_unreplaced_binary(row, context.run) => warning(
+        )
+    } else if is_unreplaced_binary(row, context.run) {
+        warning(
             Code::NoLineMethod,
             "it ran from a binary that has no line table, and that clscope could not replace with one that has",
             "Record with --lines=counts, which replays it from its source.",
-        ),
-        _ if !has_tables(LineTables::Added) && has_tables(LineTables::Refused) => warning(
+        )
+    } else if !has_tables(LineTables::Added) && has_tables(LineTables::Refused) {
+        warning(
             Code::NoLineTable,
             "its build failed with the option for line tables, so it was built as the program asked",
             "Try it with -g among its own options, to see what the compiler objects to.",
-        ),
-        _ if !has_tables(LineTables::Added) || row.dispatches > 0 && !context.recorded.has_code(row.process) => {
-            warning(
-                Code::UnknownRuntime,
-                &format!(
-                    "clscope cannot find the machine code of {}",
-                    device.platform.as_deref().unwrap_or("its runtime")
-                ),
-                "Record with --lines=counts, or run it on PoCL or on Intel's CPU runtime.",
-            )
-        }
-        _ => None,
+        )
+    } else if !has_tables(LineTables::Added) || row.dispatches > 0 && !context.recorded.has_code(row.process) {
+        warning(
+            Code::UnknownRuntime,
+            &format!("clscope cannot find the machine code of {}", device.platform.as_deref().unwrap_or("its runtime")),
+            "Record with --lines=counts, or run it on PoCL or on Intel's CPU runtime.",
+        )
+    } else {
+        None
     }
 }
 
@@ -50,6 +56,55 @@ pub fn obstacle(row: &Row, parts: &[&Build], context: &Context<'_>) -> Option<Pr
 pub fn is_unreplaced_binary(row: &Row, run: &Run) -> bool {
     let is_unreplaced = |build| run.producer_of(build) != build && run.builds[build].line_tables.is_none();
     run.kernels[row.kernel].build.is_some_and(is_unreplaced)
+}
+
+/// The same for a kernel that was compiled before the run. It has lines if its own line table leads to the user's files.
+pub fn obstacle_without_source(row: &Row, sources: &Sources, samples: u64, context: &Context<'_>) -> Option<Problem> {
+    let Context { run, recorded, .. } = context;
+    let name = &run.kernels[row.kernel].name;
+    let warning = |code, cause: &str, fix: &str| Some(no_lines(name, code, cause, fix));
+    // A SYCL kernel may come as a binary, from a cache or from a compiler that works ahead of time.
+    let was_given_g = run.has_spirv_lines(row.kernel) || is_mangled(name) && recorded.has_line_table(row.process, name);
+    let has_files = !sources.files.is_empty();
+    if !(was_given_g && run.devices[row.device].is_cpu() && recorded.has_code(row.process)) {
+        // A binary that was built from OpenCL C names its source by a made-up path.
+        return lack_of_source(row.kernel, row.process, run).filter(|_| !has_files || !sources.unreadable.is_empty());
+    }
+    match sources.unreadable.first() {
+        _ if has_files => None,
+        Some(file) => warning(
+            Code::NoKernelSource,
+            &format!("its source, {file}, cannot be read"),
+            "Record where its sources are, at the paths from which they were compiled.",
+        ),
+        None if samples < TELLING_SAMPLES => None,
+        None if sources.has_met_files() => warning(
+            Code::NoKernelSource,
+            "all its samples lie in the headers of SYCL or of another installed library",
+            "None: --asm shows its code.",
+        ),
+        None => warning(
+            Code::NoLineTable,
+            "the runtime made no line table from the debugging information in its SPIR-V",
+            "Add -g to the options with which the program builds it.",
+        ),
+    }
+}
+
+/// A warning if a C++ kernel's source is newer than the program or library that launched it, and so holds it.
+pub fn changed_source(row: &Row, sources: &Sources, context: &Context<'_>) -> Option<Problem> {
+    let Context { run, manifest, .. } = context;
+    let is_cpp = sources.is_precompiled() && is_mangled(&run.kernels[row.kernel].name);
+    let module = &run.site_of_kernel(row.kernel).filter(|site| is_cpp && !site.module.is_empty())?.module;
+    let modified = |path: &str| Path::new(&manifest.working_directory).join(path).metadata().ok()?.modified().ok();
+    let built = modified(module)?;
+    let file = sources.files.iter().find(|file| modified(&file.name) > Some(built))?;
+    let message = format!(
+        "{} has changed since {module} was built, so the costs of {} may be shown on the wrong lines.",
+        file.name,
+        run.readable_name(row.kernel)
+    );
+    Some(Problem::warning(Code::SourceChanged, message, "Build the program again, and record again."))
 }
 
 pub fn doubts(kernel: &KernelLines, has_one_line: bool, is_borrowed: bool, samples: &Samples) -> Vec<Problem> {
@@ -60,7 +115,7 @@ pub fn doubts(kernel: &KernelLines, has_one_line: bool, is_borrowed: bool, sampl
     let mut problems = doubts_about_samples(kernel, more);
     if kernel.samples == 0 {
         let shown = if has_one_line { " Its cost is shown on its only line of code." } else { "" };
-        let message = format!("{} ran too briefly to be sampled.{shown}", kernel.name);
+        let message = format!("{} ran too briefly to be sampled.{shown}", readable(&kernel.name));
         problems.push(Problem::warning(Code::FewSamples, message, more));
     }
     if is_borrowed && !cfg!(target_arch = "x86_64") {

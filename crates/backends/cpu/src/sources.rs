@@ -1,14 +1,15 @@
 //! Finds the user's own text for the places in a line table.
 //!
 //! Runtimes make up a name for a program's source. Headers keep theirs, and are read from the disk,
-//! since the run has only just ended.
+//! since the run has only just ended. So are all the files of a kernel that was compiled beforehand, as SYCL's are.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use clscope_model::Build;
-use clscope_model::profile::{Frame, SourceFile, read_header, source_name};
-use clscope_symbols::Place;
+use clscope_model::manifest::Site;
+use clscope_model::profile::{Frame, Outline, SourceFile, read_header, source_name};
+use clscope_symbols::{OwnCode, Place};
 
 pub struct Sources {
     pub files: Vec<SourceFile>,
@@ -19,6 +20,8 @@ pub struct Sources {
     /// Where relative paths start.
     folder: PathBuf,
     by_path: HashMap<String, Option<usize>>,
+    /// The files that the line table names, and that are neither a library's nor to be read.
+    pub unreadable: BTreeSet<String>,
 }
 
 impl Sources {
@@ -34,11 +37,18 @@ impl Sources {
                 files.push(SourceFile::new(name.clone(), text.clone()));
             }
         }
-        Self { files, programs, directives, folder: folder.to_owned(), by_path: HashMap::new() }
+        Self {
+            files,
+            programs,
+            directives,
+            folder: folder.to_owned(),
+            by_path: HashMap::new(),
+            unreadable: BTreeSet::new(),
+        }
     }
 
-    /// The frames of these places. Those in the runtime's own headers are left out, so a built-in function's cost is
-    /// its caller's.
+    /// The frames of these places. Those in the headers of the runtime or of SYCL are left out, so a built-in function's
+    /// cost is its caller's.
     pub fn frames(&mut self, places: &[Place]) -> Vec<Frame> {
         places.iter().filter_map(|place| self.frame(place)).collect()
     }
@@ -48,6 +58,26 @@ impl Sources {
     pub fn drop_wrappers(&self, stack: &mut Vec<Frame>) {
         let function = |frame: &Frame| Some((frame.file, self.files[frame.file].outline.function_at(frame.line)?));
         stack.dedup_by(|outer, inner| function(outer).is_some() && function(outer) == function(inner));
+    }
+
+    /// Whether the kernel was compiled before the run, so that the trace has none of its source.
+    pub fn is_precompiled(&self) -> bool {
+        self.programs == 0
+    }
+
+    /// Whether the line table has named any file at all.
+    pub fn has_met_files(&self) -> bool {
+        !self.by_path.is_empty()
+    }
+
+    /// Outlines a precompiled kernel's files, which hold the host's code too, by the frames that are the kernel's.
+    pub fn outline_around<'a>(&mut self, frames: impl Iterator<Item = &'a Frame> + Clone) {
+        if self.is_precompiled() {
+            for (index, file) in self.files.iter_mut().enumerate() {
+                let lines = frames.clone().filter(|frame| frame.file == index).map(|frame| frame.line);
+                file.outline = Outline::of_cpp(&file.text, &lines.collect());
+            }
+        }
     }
 
     fn frame(&mut self, place: &Place) -> Option<Frame> {
@@ -81,13 +111,38 @@ impl Sources {
             return known;
         }
         let given = (self.programs..self.files.len()).find(|&file| Path::new(path).ends_with(&self.files[file].name));
-        let found = given.or_else(|| {
-            let path = self.folder.join(path).canonicalize().ok().filter(|path| !is_runtimes_own(path))?;
-            self.files.push(SourceFile::new(path.display().to_string(), read_header(&path)?));
-            Some(self.files.len() - 1)
-        });
+        let found = given.or_else(|| self.read(&self.folder.join(path)));
         *self.by_path.entry(path.to_owned()).or_insert(found)
     }
+
+    fn read(&mut self, named: &Path) -> Option<usize> {
+        let path = named.canonicalize().unwrap_or_else(|_| named.to_owned());
+        if is_runtimes_own(&path) || self.is_precompiled() && is_librarys(&path) {
+            return None;
+        }
+        // A line table may spell one file's path in several ways.
+        let name = path.display().to_string();
+        self.files.iter().position(|file| file.name == name).or_else(|| {
+            let Some(text) = read_header(&path) else {
+                self.unreadable.insert(name);
+                return None;
+            };
+            let file = SourceFile::new(name, text);
+            self.files.push(if self.is_precompiled() {
+                SourceFile { outline: Outline::default(), ..file }
+            } else {
+                file
+            });
+            Some(self.files.len() - 1)
+        })
+    }
+}
+
+/// Whether a file is one of SYCL's headers, wherever those are, or of any installed library's.
+fn is_librarys(path: &Path) -> bool {
+    let file = path.to_string_lossy().into_owned();
+    let is_sycls = ["/include/sycl/", "/include/oneapi/"].iter().any(|folder| file.contains(folder));
+    is_sycls || !OwnCode::default().contains(&Site { file: Some(file), ..Site::default() })
 }
 
 fn is_runtimes_own(path: &Path) -> bool {

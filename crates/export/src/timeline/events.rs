@@ -81,7 +81,7 @@ impl<'a, S: Sink> Events<'a, S> {
             _ => (0, command.enqueued_ns),
         };
         let slice = Slice {
-            name: command.kernel.map_or(command.work.name(), |kernel| &run.kernels[kernel].name),
+            name: command.kernel.map_or(command.work.name(), |kernel| run.readable_name(kernel)),
             category: match command.work {
                 _ if command.duration_ns().is_none() => "untimed",
                 Work::Kernel => "kernel",
@@ -205,7 +205,7 @@ fn call_args(record: CallRecord) -> Vec<(&'static str, Arg)> {
     let outcome = known([
         ("error", record.error.map(Arg::Text)),
         ("returned", record.returned.map(text)),
-        ("kernel_function", record.kernel.map(Arg::Text)),
+        ("kernel_function", record.display_name.or(record.kernel).map(Arg::Text)),
         ("site", record.site.map(text)),
     ]);
     record.args.into_iter().map(|(name, value)| (name, arg(value))).chain(outcome).collect()
@@ -214,10 +214,12 @@ fn call_args(record: CallRecord) -> Vec<(&'static str, Arg)> {
 fn command_args(command: &Command, run: &Run) -> Vec<(&'static str, Arg)> {
     let record = CommandRecord::new(command, run);
     let sizes = |sizes: &[u64]| Arg::Text(format!("{sizes:?}"));
+    let mangled = command.kernel.filter(|kernel| run.demangled.contains_key(kernel));
     let is_adjusted = matches!(command.outcome, Outcome::Timed(times) if times.adjusted);
     Vec::from_iter(known([
         ("status", Some(text(if is_adjusted { "adjusted" } else { record.status }))),
         ("error", record.error.map(Arg::Text)),
+        ("mangled_name", mangled.map(|kernel| text(&run.kernels[kernel].name))),
         ("build", command.kernel.and_then(|kernel| Some(text(&run.builds[run.kernels[kernel].build?].id)))),
         ("global_size", command.shape.map(|shape| sizes(shape.global()))),
         ("local_size", command.shape.and_then(|shape| shape.local().map(sizes))),

@@ -177,7 +177,9 @@ impl Function {
         match self.spec().role {
             Role::Build => true,
             Role::Lifetime => !counts_references,
-            _ => matches!(self, Self::clGetPlatformIDs | Self::clGetDeviceIDs),
+            _ => {
+                matches!(self, Self::clGetPlatformIDs | Self::clGetDeviceIDs | Self::clSetProgramSpecializationConstant)
+            }
         }
     }
 }

@@ -125,6 +125,11 @@ impl Gathered {
             };
             match (ending, &launched.recipe) {
                 (Some(Ending::Superseded), _) => {}
+                _ if let Some(variable) = host_variable(key.0, &run) => {
+                    launched
+                        .refusals
+                        .push((number, refusals::of_variable(run.readable_name(key.0), number, &variable)));
+                }
                 (Some(Ending::Stored { files, .. }), Some(recipe)) => {
                     let (process, device) = (&run.processes[command.process], &run.devices[command.device]);
                     let log = trace.logs[command.process].name();
@@ -144,13 +149,21 @@ impl Gathered {
                         seal: None,
                     });
                 }
-                (ending, _) => launched.refusals.push((number, refusals::problem(name, number, ending))),
+                (ending, _) => {
+                    launched.refusals.push((number, refusals::problem(run.readable_name(key.0), number, ending)))
+                }
             }
         }
         let mut kernels: Vec<_> = kernels.into_values().collect();
         kernels.sort_by_key(|launched| Reverse(launched.total_ns));
         Self { run, kernels, cost_ns: gatherer.cost_ns }
     }
+}
+
+/// A global variable of a kernel's that the host can write, and that a replay would find with its initial value.
+fn host_variable(kernel: KernelId, run: &Run) -> Option<String> {
+    let (name, parts) = (&run.kernels[kernel].name, run.compiled_parts(run.kernels[kernel].build?));
+    parts.iter().find_map(|part| part.spirv()?.host_variable_of(name))
 }
 
 fn original(command: &Command, tally: &Tally) -> Original {

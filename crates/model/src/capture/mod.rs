@@ -4,6 +4,7 @@ mod gather;
 mod recipe;
 mod refusals;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ pub use recipe::{Bytes, Recipe, Step};
 use serde::{Deserialize, Serialize};
 
 use crate::store::open_plain;
-use crate::{Launcher, Problem};
+use crate::{Launcher, Problem, kernel_name};
 
 /// The text of files that sources include, by absolute path.
 pub type Headers = BTreeMap<PathBuf, Arc<str>>;
@@ -91,6 +92,10 @@ pub struct Replayable {
 }
 
 impl Capture {
+    pub fn readable_name(&self) -> Cow<'_, str> {
+        kernel_name::readable(&self.kernel)
+    }
+
     /// Of one kernel's captures, the greatest stands for most of its time, or failing that is the largest; and is the
     /// latest of those.
     pub fn rank(&self) -> (u64, u64, u64) {
@@ -118,7 +123,8 @@ impl Replayable {
         let content = |index: usize| {
             let name = files.get(index).map_or("a file", String::as_str);
             read_exactly(&self.folder, name, dispatch.objects[index].size).map_err(|error| {
-                let message = format!("The capture of {} cannot be read: {name}: {error}.", self.capture.kernel);
+                let message =
+                    format!("The capture of {} cannot be read: {name}: {error}.", self.capture.readable_name());
                 Problem::error(Code::TraceDamaged, message, "Copy the whole trace again, or record again.")
             })
         };

@@ -27,6 +27,7 @@ pub enum Step {
     },
     /// One for each of the program's devices.
     Binaries(Vec<Bytes>),
+    /// With the values that the program gave its specialization constants as their defaults.
     Il(Bytes),
     Link(Vec<Recipe>),
 }
@@ -48,7 +49,8 @@ impl Recipe {
         let step = match build.origin {
             Origin::Source => Step::Source { text: build.source.clone()?, headers: build.headers.clone() },
             Origin::Binary => Step::Binaries(binaries.collect()),
-            Origin::Il => Step::Il(binaries.next()?),
+            Origin::Il if build.constants.is_empty() => Step::Il(binaries.next()?),
+            Origin::Il => Step::Il(Bytes(build.spirv()?.specialized(&build.constants))),
             Origin::Linked => Step::Link(
                 build.inputs.iter().map(|&input| Self::at_depth(input, run, depth + 1)).collect::<Option<_>>()?,
             ),

@@ -1,13 +1,14 @@
 //! Why a dispatch was not captured, in words.
 
 use clscope_format::api::{cl, names};
-use clscope_format::capture::{Ending, Foreign, Refusal};
+use clscope_format::capture::{Ending, Foreign, Refusal, StrayPointer};
 use clscope_format::problem::Code;
 
+use crate::kernel_name::readable;
 use crate::{Problem, count_of};
 
-const USE_BUFFERS: &str = "Only a kernel that takes buffers, images, or shared virtual memory without pointers in it can \
-                           be replayed. On a CPU runtime, --lines needs no capture.";
+const USE_BUFFERS: &str = "Only a kernel that takes buffers, images, or shared virtual or unified memory without pointers \
+                           in it can be replayed. On a CPU runtime, --lines needs no capture.";
 const UNKNOWN_FUNCTION: &str = "If the report names a function that clscope does not know, ask for it to be added. On a CPU \
                                 runtime, --lines needs no capture.";
 const LESS_DATA: &str = "Run the program on less data, or capture fewer kernels.";
@@ -26,7 +27,17 @@ pub fn problem(kernel: &str, number: u64, ending: Option<Ending>) -> Problem {
             (Code::CaptureUnsupported, cause.into(), "None: it cannot be built again.".into())
         }
         Some(Ending::Refused(refusal, detail)) => match refusal {
-            Refusal::SvmGraph => unsupported("it follows pointers that are stored in shared virtual memory".into()),
+            Refusal::SvmGraph => match StrayPointer::from_detail(detail) {
+                Some(StrayPointer { argument, byte }) => (
+                    Code::CaptureUnsupported,
+                    format!(
+                        "it may follow pointers, since the memory of argument {argument} has an allocation's address at \
+                         byte {byte}"
+                    ),
+                    format!("If that memory was never written, clear it first. {USE_BUFFERS}"),
+                ),
+                None => unsupported("it follows pointers that are stored in shared virtual memory".into()),
+            },
             Refusal::ForeignPointer => {
                 let unseen = |cause| (Code::CaptureUnsupported, cause, UNKNOWN_FUNCTION.to_owned());
                 match Foreign::from_detail(detail) {
@@ -36,7 +47,9 @@ pub fn problem(kernel: &str, number: u64, ending: Option<Ending>) -> Problem {
                     (Foreign::Unseen, index) => {
                         unseen(format!("argument {index} was set by a call that clscope did not see"))
                     }
-                    (_, index) => unsupported(format!("argument {index} points to memory that is not from clSVMAlloc")),
+                    (_, index) => unsupported(format!(
+                        "argument {index} points to memory that is not from clSVMAlloc, nor unified shared memory"
+                    )),
                 }
             }
             Refusal::Pipe => unsupported(format!("argument {detail} is a pipe")),
@@ -71,5 +84,14 @@ pub fn problem(kernel: &str, number: u64, ending: Option<Ending>) -> Problem {
             ),
         },
     };
+    not_captured(kernel, number, code, &cause, &fix)
+}
+
+pub fn of_variable(kernel: &str, number: u64, variable: &str) -> Problem {
+    let cause = format!("it uses the device_global {}, which a capture does not hold", readable(variable));
+    not_captured(kernel, number, Code::CaptureUnsupported, &cause, "Pass that data in an argument instead.")
+}
+
+fn not_captured(kernel: &str, number: u64, code: Code, cause: &str, fix: &str) -> Problem {
     Problem::warning(code, format!("Dispatch {number} of {kernel} was not captured: {cause}."), fix)
 }

@@ -39,7 +39,7 @@ pub struct Profile {
 #[serde(default, remote = "Self")]
 pub struct KernelLines {
     pub name: String,
-    /// The name, and if several builds have it, what sets this one apart. Traces up to format 2 lack it.
+    /// The readable name, and if several builds have it, what sets this one apart. Traces up to format 2 lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub display_name: Option<String>,
     pub build: Option<String>,

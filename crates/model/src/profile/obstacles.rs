@@ -3,15 +3,18 @@
 use clscope_format::problem::Code;
 
 use super::KernelLines;
+use crate::kernel_name::readable;
 use crate::{KernelId, Origin, Outdated, Problem, Run, count_of};
 
 /// With fewer samples than this, a share can be off by more than five points.
 const ENOUGH_SAMPLES: u64 = 400;
 const MOST_UNPLACED: f64 = 0.1;
+const ADD_G: &str =
+    "Compile it with -g beside -O2, as in icpx -fsycl -O2 -g. Then plain --lines samples it on Intel's CPU runtime.";
 
 /// The problems of too few samples, or too many without a line. `more` says how to get more.
 pub fn doubts_about_samples(kernel: &KernelLines, more: &str) -> Vec<Problem> {
-    let name = &kernel.name;
+    let name = readable(&kernel.name);
     let few = (1..ENOUGH_SAMPLES).contains(&kernel.samples).then(|| {
         // Twice the standard error of a share of one half.
         let (samples, points) = (count_of(kernel.samples, "sample"), 100.0 / (kernel.samples as f64).sqrt());
@@ -33,7 +36,7 @@ pub fn doubts_about_samples(kernel: &KernelLines, more: &str) -> Vec<Problem> {
 }
 
 pub fn no_lines(kernel: &str, code: Code, cause: &str, fix: &str) -> Problem {
-    Problem::warning(code, format!("{kernel} has no line costs: {cause}."), fix)
+    Problem::warning(code, format!("{} has no line costs: {cause}.", readable(kernel)), fix)
 }
 
 /// Why a kernel has no source, if it has none. `process` is one that ran it.
@@ -42,6 +45,9 @@ pub fn lack_of_source(kernel: KernelId, process: usize, run: &Run) -> Option<Pro
     let outdated = parts.first().and_then(|part| part.outdated.as_ref());
     let (cause, fix) = match (run.origin_of(kernel), outdated) {
         (Origin::Source, _) => return None,
+        (Origin::Binary, _) if run.kernels[kernel].name.starts_with("_ZTS") => {
+            ("it is a SYCL kernel from a binary".to_owned(), ADD_G)
+        }
         (Origin::Binary, None) => (
             "its program was loaded from a binary, which no recording that clscope remembers has built".to_owned(),
             cache_fix(&run.processes[process].command),
@@ -54,6 +60,11 @@ pub fn lack_of_source(kernel: KernelId, process: usize, run: &Run) -> Option<Pro
             format!("its program was loaded from a binary, whose headers were found from the folder {path}"),
             "Record in that folder; or empty the program's cache of kernels, and record again.",
         ),
+        (Origin::Il, _) if run.has_spirv_lines(kernel) => (
+            "it was built from SPIR-V, for which the only method is cpu-samples".to_owned(),
+            "Run it on Intel's CPU runtime, and record with plain --lines.",
+        ),
+        (Origin::Il, _) => ("it was built from SPIR-V that has no debugging information".to_owned(), ADD_G),
         (Origin::BuiltIn, _) => ("it is built into the driver".to_owned(), "None: only its total can be known."),
         _ => (
             "it was not built from OpenCL C source".to_owned(),
@@ -85,6 +96,12 @@ impl Run {
             None | Some(Origin::Source) => Origin::Unknown,
             Some(origin) => origin,
         }
+    }
+
+    /// Whether some part of a kernel's program is SPIR-V that was compiled with `-g`.
+    pub fn has_spirv_lines(&self, kernel: KernelId) -> bool {
+        let parts = self.kernels[kernel].build.map(|build| self.compiled_parts(build)).unwrap_or_default();
+        parts.iter().filter_map(|part| part.spirv()).any(|module| module.has_lines())
     }
 
     /// A build, or those that were linked to make it, or that produced its binaries.

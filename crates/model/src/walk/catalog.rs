@@ -16,6 +16,8 @@ use crate::{Build, BuildId, CallStack, Device, DeviceId, Kernel, KernelId, Run, 
 pub struct Catalog {
     pub run: Run,
     pub opaque_programs: u64,
+    /// Up to format 2, a build's id left out its specialization constants, and the trace's other files use those ids.
+    pub ignores_constants: bool,
     pub templates: Templates,
     /// For each launcher, the text that follows its devices' labels.
     hosts: Vec<String>,
@@ -46,6 +48,7 @@ impl Catalog {
     pub fn new(trace: &Trace) -> Self {
         let mut catalog = Self::default();
         catalog.run.is_imported = trace.import.is_some();
+        catalog.ignores_constants = trace.launchers.iter().any(|launcher| launcher.manifest.format <= 2);
         let (mut places, mut first_stacks) = (FxHashMap::default(), Vec::new());
         let mut id_of = |site: &Site, run: &mut Run| {
             // One line can be compiled into many calls, in many binaries.
@@ -98,7 +101,7 @@ impl Catalog {
     }
 
     pub fn kernel(&mut self, kernel: Kernel) -> KernelId {
-        *self.kernels.entry(kernel).or_insert_with_key(|kernel| push(&mut self.run.kernels, kernel.clone()))
+        *self.kernels.entry(kernel).or_insert_with_key(|kernel| self.run.add_kernel(kernel.clone()))
     }
 
     #[inline]

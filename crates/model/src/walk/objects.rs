@@ -273,6 +273,7 @@ impl Objects {
             | clSetKernelArgSVMPointerARM
             | clSetKernelArgMemPointerINTEL
             | clSetKernelArgDevicePointerEXT => kernels::set_argument(call, self),
+            clSetProgramSpecializationConstant if !catalog.ignores_constants => programs::set_constant(arguments, self),
             _ => {
                 if let Some(event) = spec.event.and_then(|event| arguments.number(event)) {
                     self.create(Object::Event, event, Detail::None);

@@ -13,6 +13,7 @@ use sha2::{Digest as _, Sha256};
 use super::OpenCall;
 use super::catalog::Catalog;
 use super::objects::{Detail, Objects, number};
+use crate::spirv::Constants;
 use crate::{Build, BuildId, FetchedBinary, Finish, Origin, Outdated};
 
 pub use clscope_format::sha256::Digest;
@@ -23,6 +24,7 @@ pub struct Program {
     digest: Digest,
     source: Option<Arc<str>>,
     binaries: Option<Arc<[Vec<u8>]>>,
+    constants: Constants,
     /// The program's latest build.
     pub build: Option<BuildId>,
     /// Whether the program's text is not on record, so that its builds' hashes say nothing about its kernels.
@@ -45,6 +47,7 @@ impl Program {
         digest: [0; 32],
         source: None,
         binaries: None,
+        constants: Constants::new(),
         build: None,
         is_opaque: false,
         producer: None,
@@ -154,6 +157,13 @@ pub fn get(objects: &Objects, handle: u64) -> Option<&Program> {
     }
 }
 
+pub(super) fn set_constant(arguments: &Arguments, objects: &mut Objects) {
+    use param::clSetProgramSpecializationConstant::{program, spec_id, spec_value};
+    if let Some(Detail::Program(own)) = objects.detail(Object::Program, number(arguments, program)) {
+        own.constants.insert(number(arguments, spec_id) as u32, arguments.recorded(spec_value).bytes().to_vec());
+    }
+}
+
 /// A build is attached to its program as the call begins, since its callback may create kernels.
 #[inline]
 pub fn begin_build(
@@ -219,12 +229,15 @@ fn catalog_build(
 ) -> BuildId {
     let header_parts = headers.iter().flat_map(|(name, source)| [name.as_bytes(), source.as_bytes()]);
     let input_parts = inputs.iter().map(|&input| catalog.run.builds[input].id.as_bytes());
-    let digest = digest([&own.digest[..], options].into_iter().chain(header_parts).chain(input_parts));
+    let constants = Vec::from_iter(own.constants.iter().map(|(id, value)| [&id.to_le_bytes()[..], value].concat()));
+    let parts = [&own.digest[..], options].into_iter().chain(header_parts).chain(input_parts);
+    let digest = digest(parts.chain(constants.iter().map(Vec::as_slice)));
     catalog.build(digest, || Build {
         id: digest[..6].iter().map(|byte| format!("{byte:02x}")).collect(),
         origin: own.origin,
         source: own.source,
         binaries: own.binaries.unwrap_or_default(),
+        constants: own.constants,
         headers,
         inputs,
         options: text(options),

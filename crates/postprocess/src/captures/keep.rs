@@ -5,10 +5,10 @@ use std::fs;
 use std::path::Path;
 
 use clscope_format::capture::Wanted;
-use clscope_format::layout;
 use clscope_format::problem::Code;
-use clscope_model::capture::{Capture, Captures, Gathered};
-use clscope_model::{Launcher, Problem, count_of, units};
+use clscope_format::{layout, pattern};
+use clscope_model::capture::{Capture, Captures, Gathered, Launched};
+use clscope_model::{Launcher, Problem, count_of, kernel_name, units};
 use clscope_replay::included_headers;
 
 use super::signature;
@@ -27,7 +27,7 @@ pub fn programs(gathered: &Gathered, launcher: &Launcher) -> Captures {
 }
 
 fn wants(wanted: &Wanted, kernel: &str, number: u64) -> bool {
-    wanted.matches(kernel) && (wanted.numbers.is_empty() || wanted.numbers.contains(&number))
+    kernel_name::matches(&wanted.pattern, kernel) && (wanted.numbers.is_empty() || wanted.numbers.contains(&number))
 }
 
 /// Stores the captures that `--capture` asked for, and deletes the rest. Returns what the user should know.
@@ -100,10 +100,19 @@ fn disclosure(kept: usize, bytes: u64, cost_ns: u64) -> Option<Problem> {
 
 fn misses(wanted: &Wanted, gathered: &Gathered) -> Vec<Problem> {
     const LISTED: usize = 20;
-    let name = |launched: &clscope_model::capture::Launched| &gathered.run.kernels[launched.kernel].name;
-    let matching = || gathered.kernels.iter().filter(|launched| wanted.matches(name(launched)));
+    let run = &gathered.run;
+    let matching = || gathered.kernels.iter().filter(|launched| run.kernel_matches(launched.kernel, &wanted.pattern));
+    let name = |launched: &Launched| &*run.kernels[launched.kernel].name;
+    if let Some(missed) = matching().map(name).find(|name| !pattern::may_match(&wanted.pattern, name)) {
+        let message = format!(
+            "{} was not captured: while the program ran, its mangled name was not seen to fit {:?}.",
+            kernel_name::readable(missed),
+            wanted.pattern
+        );
+        return vec![Problem::warning(Code::NotCaptured, message, format!("Record again with --capture {missed}."))];
+    }
     if matching().next().is_none() {
-        let names: BTreeSet<_> = gathered.kernels.iter().take(LISTED).map(|launched| &**name(launched)).collect();
+        let names = BTreeSet::from_iter(gathered.kernels.iter().take(LISTED).map(|it| run.readable_name(it.kernel)));
         let ran = (!names.is_empty()).then(|| format!("those that ran include {}", Vec::from_iter(names).join(", ")));
         let message = format!("Nothing was captured for {:?}: no such kernel ran.", wanted.pattern);
         return vec![Problem::warning(Code::NotCaptured, message, "Check its name.").with_evidence(ran)];

@@ -3,7 +3,7 @@
 use clscope_format::problem::Code;
 use clscope_model::capture::{Capture, Replayable};
 use clscope_model::manifest::Manifest;
-use clscope_model::{Problem, Trace};
+use clscope_model::{Problem, Trace, kernel_name};
 use clscope_os::wording::quoted;
 
 use super::signature;
@@ -24,7 +24,7 @@ pub struct StoredCapture<'a> {
 
 impl CaptureFilter {
     pub fn admits(&self, capture: &Capture) -> bool {
-        self.kernel.as_ref().is_none_or(|kernel| *kernel == capture.kernel)
+        self.kernel.as_ref().is_none_or(|pattern| kernel_name::matches(pattern, &capture.kernel))
             && self.dispatch.is_none_or(|number| number == capture.dispatch.number)
             && self.build.as_ref().is_none_or(|build| capture.build.starts_with(build))
     }
@@ -44,7 +44,11 @@ impl<'a> StoredCapture<'a> {
                 .iter()
                 .flat_map(|(launcher, kept)| kept.captures.iter().map(move |capture| (capture, kept, *launcher)))
         };
-        let admitted = || all().filter(|(capture, ..)| filter.admits(capture));
+        // One kernel's whole name can be a pattern that others fit too, as `K<float*>` is.
+        let is_exact =
+            |capture: &Capture| filter.kernel.as_ref().is_some_and(|it| kernel_name::is_spelling(it, &capture.kernel));
+        let has_exact = all().any(|(capture, ..)| filter.admits(capture) && is_exact(capture));
+        let admitted = || all().filter(|(capture, ..)| filter.admits(capture) && is_exact(capture) == has_exact);
         let best = admitted().max_by_key(|(capture, ..)| capture.rank());
         let Some((capture, kept, launcher)) =
             best.filter(|best| admitted().all(|other| other.0.kernel == best.0.kernel))
@@ -54,7 +58,7 @@ impl<'a> StoredCapture<'a> {
         let replayable = kept.replayable(capture, launcher).ok_or_else(|| {
             Problem::error(
                 Code::TraceDamaged,
-                format!("The trace lacks the program of {}.", capture.kernel),
+                format!("The trace lacks the program of {}.", capture.readable_name()),
                 "Record again.",
             )
         })?;
@@ -91,7 +95,11 @@ fn absence(trace: &Trace, filter: &CaptureFilter, captures: Vec<&Capture>) -> Pr
         None if captures.iter().any(|capture| filter.admits(capture)) => {
             ("Several kernels were captured.".into(), "Choose one with --kernel.".into())
         }
-        Some(kernel) if captures.iter().all(|capture| capture.kernel != *kernel) => {
+        Some(_) if captures.iter().any(|capture| filter.admits(capture)) => (
+            format!("Several captured kernels fit {name}."),
+            "Give one's whole name, or the mangled one that --list --json shows.".into(),
+        ),
+        Some(kernel) if captures.iter().all(|capture| !kernel_name::matches(kernel, &capture.kernel)) => {
             (format!("No dispatch of {kernel} was captured."), again)
         }
         _ => (
@@ -100,7 +108,7 @@ fn absence(trace: &Trace, filter: &CaptureFilter, captures: Vec<&Capture>) -> Pr
         ),
     };
     let held = captures.iter().take(LISTED).map(|capture| {
-        format!("captured: {}, dispatch {}, build {}", capture.kernel, capture.dispatch.number, capture.build)
+        format!("captured: {}, dispatch {}, build {}", capture.readable_name(), capture.dispatch.number, capture.build)
     });
     let codes = [Code::NotCaptured, Code::CaptureUnsupported, Code::CaptureTooLarge, Code::CaptureFailed];
     let causes = manifests()

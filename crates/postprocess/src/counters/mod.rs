@@ -7,6 +7,7 @@ use clscope_backend::{HardwareCounters, LineMethod};
 use clscope_format::problem::Code;
 use clscope_model::capture::{Launched, Replayable};
 use clscope_model::counters::{Counters, KernelCounters, Metric, Source, Value, Values};
+use clscope_model::kernel_name::readable;
 use clscope_model::profile::KernelLines;
 use clscope_model::{Command, Problem, Progress, Run, Trace, Visitor, count_of, units};
 pub use collectors::{CollectCounters, Collectors, Spool};
@@ -112,7 +113,7 @@ fn of_kernel(
         match replays.resources(backend, &replayable) {
             Ok(compiled) => kernel.compiled = compiled,
             Err(cause) => {
-                let message = format!("The registers of {} are unknown. {cause}", kernel.name);
+                let message = format!("The registers of {} are unknown. {cause}", readable(&kernel.name));
                 problems.push(Problem::note(Code::NoCounters, message, cause.fix).with_evidence(cause.evidence));
             }
         }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use addr2line::demangle_auto;
+use clscope_model::kernel_name;
 pub use dwarf::Place;
 pub use instructions::Decoded;
 use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, SymbolKind};
@@ -142,7 +143,11 @@ impl Function {
     }
 
     pub fn readable_name(&self) -> String {
-        demangle_auto(self.symbol.as_str().into(), None).into_owned()
+        // Intel's vector form of a SYCL kernel has the kernel's symbol after its own prefix.
+        match self.symbol.find("_ZTS").filter(|&at| at == 0 || self.symbol.starts_with("_ZGV")) {
+            Some(at) => kernel_name::readable(&self.symbol[at..]).into_owned(),
+            None => demangle_auto(self.symbol.as_str().into(), None).into_owned(),
+        }
     }
 }
 

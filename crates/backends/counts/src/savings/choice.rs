@@ -239,7 +239,8 @@ pub fn writable_objects(plan: &Plan, cells: &Cells, dispatch: &Dispatch) -> Vec<
     let mut is_writable = vec![true; dispatch.objects.len()];
     let has_images =
         dispatch.objects.iter().any(|object| matches!(object.form, Form::Image(image) if image.over_buffer.is_some()));
-    for buffer in plan.flow.buffers.iter().filter(|_| !has_images) {
+    let has_structs = dispatch.arguments.iter().any(|argument| matches!(argument, Argument::Struct { .. }));
+    for buffer in plan.flow.buffers.iter().filter(|_| !has_images && !has_structs) {
         if let Some(&Argument::Memory { object, .. }) = dispatch.arguments.get(buffer.argument) {
             is_writable[object] = cells.traits(buffer.memory).is_written;
         }

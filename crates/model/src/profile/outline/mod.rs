@@ -1,6 +1,8 @@
 //! Where the functions and loops of some OpenCL C begin and end. It goes by brackets and keywords,
 //! so whatever a macro hides counts as part of the line that uses it.
 
+mod cpp;
+
 use std::ops::RangeInclusive;
 
 /// Deeper statements are not looked into.
@@ -39,7 +41,13 @@ impl Outline {
 
     pub fn function_at(&self, line: u32) -> Option<&Span> {
         let after = self.functions.partition_point(|function| *function.lines.start() <= line);
-        self.functions[..after].last().filter(|function| function.lines.contains(&line))
+        // In C++, the one before may be a lambda within the one that is wanted.
+        let before = self.functions[..after].iter().rev();
+        let (lambdas, named) = (
+            before.clone().take_while(|function| function.function == cpp::LAMBDA),
+            before.clone().find(|function| function.function != cpp::LAMBDA),
+        );
+        lambdas.chain(named).find(|function| function.lines.contains(&line))
     }
 }
 
@@ -61,6 +69,9 @@ fn tokens(source: &str) -> Vec<Token<'_>> {
                 conditions.directive(rest[1..].trim_start_matches([' ', '\t']));
                 (directive_length(rest), false)
             }
+            'R' if rest.starts_with("R\"") => (raw_string_length(rest), false),
+            // C++ can separate a number's digits with quotes.
+            '0'..='9' => (rest.find(|c| !is_in_word(c) && c != '\'').unwrap_or(rest.len()), true),
             _ if is_in_word(first) => (rest.find(|c| !is_in_word(c)).unwrap_or(rest.len()), true),
             _ => (first.len_utf8(), !first.is_whitespace() && first != '\\' && first != '\u{feff}'),
         };
@@ -83,6 +94,12 @@ fn unescaped(text: &str, closer: char) -> usize {
         is_escaped = if character == '\r' { is_escaped } else { !is_escaped && character == '\\' };
     }
     text.len()
+}
+
+/// The length of C++'s `R"delimiter(text)delimiter"`.
+fn raw_string_length(text: &str) -> usize {
+    let closer = text.find('(').map(|open| format!("){}\"", &text[2..open]));
+    closer.and_then(|closer| Some(text.find(&closer)? + closer.len())).unwrap_or(text.len())
 }
 
 /// A comment may start on the directive's line and run past it.
@@ -288,9 +305,11 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn any_text_gives_spans_within_it(source in r#"(f\(|[(){};="'\\\n#é ]|for|do|while|if|else|/\*|\*/|//|#if|#else|#endif){0,80}"#) {
-            let (outline, last) = (Outline::of(&source), source.matches('\n').count() as u32 + 1);
-            prop_assert!(outline.functions.iter().chain(&outline.loops).all(|span| !span.lines.is_empty() && *span.lines.end() <= last));
+        fn any_text_gives_spans_within_it(source in r#"(f\(|[(){};="'\\\n#é ]|for|do|while|if|else|/\*|\*/|//|#if|#else|#endif|\[|\]|R"|1|struct |operator){0,80}"#) {
+            let last = source.matches('\n').count() as u32 + 1;
+            for outline in [Outline::of(&source), Outline::of_cpp(&source, &(1..=last).collect())] {
+                prop_assert!(outline.functions.iter().chain(&outline.loops).all(|span| !span.lines.is_empty() && *span.lines.end() <= last));
+            }
         }
     }
 }
