@@ -33,8 +33,9 @@ fn text_has_only_the_readable_name_and_json_has_both() {
         &["replay", TRACE, "--list"],
     ] {
         let text = lab.clscope(words).stdout;
-        // Only the command line has the mangled names.
-        assert!(text.contains("Force<true, 1>") && !text.replace(&NAMES.join(" "), "").contains("_ZTS"), "{text}");
+        // Only the command line and the source have the mangled names.
+        let own = text.replace(&NAMES.join(" "), "").replace("void _ZTS", "");
+        assert!(text.contains("Force<true, 1>") && !own.contains("_ZTS"), "{text}");
     }
 
     assert_eq!(lab.clscope(&["export", TRACE, "--to", "chrome", "-o", "chrome.json"]).status, 0);

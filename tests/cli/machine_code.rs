@@ -142,7 +142,7 @@ fn unrolled_hoisted_and_conditional_code_is_not_counted_by_its_line() {
                 for (int j = 0; j < 4; j++)
                     a = twice(a * 0.25f) - 1;
                 if ((i + k) % 4 == 0) {
-                    atomic_inc(in);
+                    atomic_inc(in + i);
                 }
             }
             out[i] = a;

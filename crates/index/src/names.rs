@@ -5,7 +5,7 @@ use std::sync::Arc;
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::manifest::Site;
 use clscope_model::stacks::StackTree;
-use clscope_model::{Build, Device, Kernel, Origin, Problem, Process, Queue, RangeName, Run};
+use clscope_model::{Build, Device, Kernel, Problem, Process, Queue, RangeName, Run};
 use clscope_store::{Extent, Sink};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};

@@ -55,7 +55,7 @@ pub struct Subject {
 
 impl Subject {
     fn of(Replayable { capture, .. }: &Replayable) -> Self {
-        let (name, loader) = (format!("replay of {}", capture.kernel), capture.loader.clone());
+        let (name, loader) = (format!("replay of {}", capture.readable_name()), capture.loader.clone());
         Self { name, loader, kernel_ns: capture.original.original_ns }
     }
 }
