@@ -61,10 +61,14 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     }
 
     let bar = args.asm.then(|| ProgressBar::new("building"));
-    let disassemble = |(done, &(id, build, _)): (usize, &(BuildId, &Build, Vec<&str>))| {
+    let disassemble = |(done, &(id, build, ref kernels)): (usize, &(BuildId, &Build, Vec<&str>))| {
         bar.as_ref()?.show(done as f64 / builds.len() as f64);
         let is_whole = !build.failed && run.builds.iter().all(|other| !other.inputs.contains(&id));
-        let order = BuildOrder { build: id, kernel, device: args.device.as_deref(), is_trusted: args.trust };
+        let kernels = kernel.map(|wanted| {
+            let created = Vec::from_iter(kernels.iter().filter(|name| kernel_name::matches(wanted, name)).map(|&it| it.into()));
+            if created.is_empty() { vec![wanted.to_owned()] } else { created }
+        });
+        let order = BuildOrder { build: id, kernels, device: args.device.as_deref(), is_trusted: args.trust };
         is_whole.then(|| disassemble_build(&trace, &run, &order))
     };
     let codes: Vec<_> = builds.iter().enumerate().map(disassemble).collect();

@@ -170,10 +170,21 @@ fn a_named_compiler_gives_the_known_code() {
         skip!("CLSCOPE_TEST_COMPILER names no driver")
     };
     let lab = Lab::new();
-    launch(&lab, &[], &tools::in_repository(KERNELS), "known");
-    let kernels = built_kernels(&lab.drivers(&[&driver]), &["known", "--device", &device]);
-    assert_eq!(kernels[0]["problem"], Value::Null);
-    assert_is_known(&kernels[0]["machine_code"]);
+    // In a program of many kernels, Intel's driver leaves some of their symbols without a name.
+    let others = (0..20).map(|n| format!("kernel void other{n}(global int *data) {{ data[0] *= {n}; }}\n"));
+    let source = std::fs::read_to_string(tools::in_repository(KERNELS)).unwrap() + &String::from_iter(others);
+    launch(&lab, &[], &lab.write("many.cl", source), "known");
+    let kernels = built_kernels(&lab.drivers(&[&driver]), &["--device", &device]);
+    for kernel in kernels.as_array().unwrap() {
+        let (name, code) = (kernel["name"].as_str().unwrap(), &kernel["machine_code"]);
+        assert_eq!(kernel["problem"], Value::Null);
+        match name {
+            "known" => assert_is_known(code),
+            "tabled" => {}
+            _ => _ = line(code, &format!("{name}(")),
+        }
+    }
+    assert_eq!(kernels.as_array().unwrap().len(), 22);
 }
 
 #[test]

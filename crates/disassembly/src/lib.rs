@@ -19,7 +19,7 @@ use clscope_model::Problem;
 pub use decoded::{Decoded, Flow, Listing, Place, Wait, self_increment};
 pub use describe::Executions;
 use libloading::Library;
-pub use line_table::LineTable;
+pub use line_table::{LineTable, Relocation};
 pub use rebuild::{CodeObject, Files, Listings, Request, rebuild};
 
 /// `cause` ends a sentence.

@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 use clscope_format::problem::Code;
 use clscope_model::Problem;
 use clscope_model::capture::{Headers, Recipe, Replayable, Step};
+use clscope_model::kernel_name::readable;
 use clscope_model::profile::{SourceFile, read_header};
 use clscope_replay::{Marked, Program, ReplayDevice};
+use clscope_symbols::is_librarys_header;
 use rustc_hash::FxHashMap;
 use similar::{Algorithm, DiffOp};
 
@@ -73,7 +75,7 @@ impl Files {
             return known;
         }
         let number = self.marked.file_named(path).or_else(|| {
-            (!self.has_source && !path.contains("/include/sycl/") && !path.starts_with("/usr/")).then(|| {
+            (!self.has_source && !is_librarys_header(path.as_ref())).then(|| {
                 let text = read_header(path.as_ref()).unwrap_or_default();
                 self.marked.files.push(SourceFile::new(path.to_owned(), text));
                 self.marked.files.len() - 1
@@ -99,18 +101,18 @@ pub fn rebuild<'a, T: CodeObject<'a>>(request: &Request<'a>) -> Result<Listings,
 
     let mut files = Files::new(marked);
     let mut list = |kernel: &str| {
-        let mut listing = plain.listing(kernel, &mut files)?;
+        let (mut listing, name) = (plain.listing(kernel, &mut files)?, readable(kernel));
         let lined = debug.as_ref().map(|debug| debug.as_ref().map_err(Problem::clone)?.listing(kernel, &mut files));
         listing.problem = match lined {
-            Some(Ok(lined)) => take_lines(&mut listing.instructions, &lined.instructions, kernel),
+            Some(Ok(lined)) => take_lines(&mut listing.instructions, &lined.instructions, &name),
             Some(Err(failure)) => {
-                let message = format!("The machine code of {kernel} has no lines: it does not build with line tables.");
+                let message = format!("The machine code of {name} has no lines: it does not build with line tables.");
                 Some(no_lines(message, "Upgrade the driver.").with_evidence(failure.evidence))
             }
             None => None,
         };
         if listing.problem.is_none() && listing.instructions.iter().all(|instruction| instruction.stack.is_empty()) {
-            listing.problem = Some(lack_of_lines(kernel, &request.recipe.step));
+            listing.problem = Some(lack_of_lines(&name, request.recipe));
         }
         Ok(listing)
     };
@@ -122,8 +124,11 @@ fn no_lines(message: String, fix: &str) -> Problem {
     Problem::note(Code::NoMachineLines, message, fix)
 }
 
-fn lack_of_lines(kernel: &str, step: &Step) -> Problem {
-    let (cause, fix) = match step {
+fn lack_of_lines(kernel: &str, recipe: &Recipe) -> Problem {
+    let (cause, fix) = match recipe.step {
+        Step::Il(_) if recipe.options.split_whitespace().any(|option| option == "-g") => {
+            ("all of it comes from the headers of SYCL or of another installed library", "None.")
+        }
         Step::Il(_) => ("its SPIR-V has none", "Compile the program with -g."),
         Step::Binaries(_) => ("it was loaded as a binary without them", "Have the program build it from source."),
         _ => ("the driver wrote no line table", "Upgrade the driver."),

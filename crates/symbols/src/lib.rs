@@ -20,7 +20,7 @@ mod stacks;
 mod unwind;
 
 pub use native::call_sites;
-pub use own_code::OwnCode;
+pub use own_code::{OwnCode, is_librarys_header};
 pub use stacks::RawStacks;
 #[cfg(target_os = "linux")]
 pub use {

@@ -90,6 +90,13 @@ impl OwnCode {
     }
 }
 
+/// Whether a kernel's file is one of SYCL's headers, wherever those are, or of any installed library's.
+pub fn is_librarys_header(path: &Path) -> bool {
+    let file = path.to_string_lossy().into_owned();
+    let is_sycls = ["/include/sycl/", "/include/oneapi/"].iter().any(|folder| file.contains(folder));
+    is_sycls || is_library(&Site { file: Some(file), ..Site::default() })
+}
+
 fn is_library(frame: &Site) -> bool {
     let is_installed = |path: &str| {
         let lower = normalized(path);

@@ -42,7 +42,7 @@ impl CodeObject<'_> for AmdCodeObject {
             elf.and_then(|elf| processor(&binary, &elf).map(|name| (elf, name))).ok_or_else(|| {
                 no_machine_code("the driver's binary is no code object of version 4 or later", "Upgrade the driver.")
             })?;
-        let (comgr, lines) = (Comgr::for_target(&format!("{TRIPLE}{processor}"))?, LineTable::parse(&elf, |_, _| None));
+        let (comgr, lines) = (Comgr::for_target(&format!("{TRIPLE}{processor}"))?, LineTable::parse(&elf, |_| None));
         drop(elf);
         Ok(Self { binary, processor, comgr, lines })
     }

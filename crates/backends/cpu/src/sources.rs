@@ -7,9 +7,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use clscope_model::Build;
-use clscope_model::manifest::Site;
 use clscope_model::profile::{Frame, Outline, SourceFile, read_header, source_name};
-use clscope_symbols::{OwnCode, Place};
+use clscope_symbols::{Place, is_librarys_header};
 
 pub struct Sources {
     pub files: Vec<SourceFile>,
@@ -117,7 +116,7 @@ impl Sources {
 
     fn read(&mut self, named: &Path) -> Option<usize> {
         let path = named.canonicalize().unwrap_or_else(|_| named.to_owned());
-        if is_runtimes_own(&path) || self.is_precompiled() && is_librarys(&path) {
+        if is_runtimes_own(&path) || self.is_precompiled() && is_librarys_header(&path) {
             return None;
         }
         // A line table may spell one file's path in several ways.
@@ -136,13 +135,6 @@ impl Sources {
             Some(self.files.len() - 1)
         })
     }
-}
-
-/// Whether a file is one of SYCL's headers, wherever those are, or of any installed library's.
-fn is_librarys(path: &Path) -> bool {
-    let file = path.to_string_lossy().into_owned();
-    let is_sycls = ["/include/sycl/", "/include/oneapi/"].iter().any(|folder| file.contains(folder));
-    is_sycls || !OwnCode::default().contains(&Site { file: Some(file), ..Site::default() })
 }
 
 fn is_runtimes_own(path: &Path) -> bool {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_disassembly::{CodeObject, Files, Flow, LineTable, Listing, no_machine_code};
+use clscope_disassembly::{CodeObject, Files, Flow, LineTable, Listing, Relocation, no_machine_code};
 use clscope_model::Problem;
 use clscope_model::capture::Step;
 use clscope_replay::Program;
@@ -75,16 +75,21 @@ fn debug_elfs(data: &[u8]) -> impl Iterator<Item = (String, &[u8])> {
     })
 }
 
-/// A zebin's line table, in which each kernel has an address of its own. The symbols that relocations refer to have the
-/// right names, but not the right sections.
+/// A zebin's line table, in which each kernel has an address of its own.
+///
+/// The symbols that relocations refer to have the wrong sections, and in a program of many kernels some have no name.
+/// But each kernel has a compilation unit, in the order of the sections.
 fn zebin_lines(elf: &object::File<'_>) -> Option<(LineTable, BTreeMap<String, (usize, u64)>)> {
-    let kernels = BTreeMap::from_iter(elf.sections().filter_map(|section| {
+    let in_order = Vec::from_iter(elf.sections().filter_map(|section| {
         Some((section.name().ok()?.strip_prefix(".text.")?.to_owned(), (0, (section.index().0 as u64) << 32)))
     }));
-    let table = LineTable::parse(elf, |symbol, relocation| {
-        let kernel = symbol.name().ok().and_then(|name| kernels.get(name.strip_prefix(".text.")?));
-        let is_narrow = matches!(relocation.flags(), RelocationFlags::Elf { r_type } if r_type.0 == ADDRESS_OF_32_BITS);
-        Some((kernel.map_or(0, |&(_, address)| address), if is_narrow { 4 } else { 8 }))
+    let kernels = BTreeMap::from_iter(in_order.clone());
+    let table = LineTable::parse(elf, |relocation| {
+        let named = relocation.symbol.name().ok().and_then(|name| kernels.get(name.strip_prefix(".text.")?));
+        let by_unit = relocation.unit.filter(|&(_, units)| units == in_order.len()).map(|(unit, _)| &in_order[unit].1);
+        // An offset into another section is narrow, which cuts the kernel's address off.
+        let is_narrow = matches!(relocation.flags, RelocationFlags::Elf { r_type } if r_type.0 == ADDRESS_OF_32_BITS);
+        Some((by_unit.or(named).map_or(0, |&(_, address)| address), if is_narrow { 4 } else { 8 }))
     });
     Some((table?, kernels))
 }
@@ -110,7 +115,7 @@ impl<'a> CodeObject<'a> for IntelBinary<'a> {
         match section(&elf, "Intel(R) OpenCL Device Debug") {
             Some(data) => {
                 for (name, elf) in debug_elfs(data) {
-                    let resolve = |_: &object::Symbol<'_, '_>, _: &object::Relocation| Some((0, 4));
+                    let resolve = |_: &Relocation<'_>| Some((0, 4));
                     if let Some(table) = object::File::parse(elf).ok().and_then(|elf| LineTable::parse(&elf, resolve)) {
                         kernels.insert(name, (tables.len(), 0));
                         tables.push(table);

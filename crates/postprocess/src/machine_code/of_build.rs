@@ -21,7 +21,7 @@ const HARMLESS: [&str; 10] =
 pub struct BuildOrder<'a> {
     pub build: BuildId,
     /// `None` for all of the build's.
-    pub kernel: Option<&'a str>,
+    pub kernels: Option<Vec<String>>,
     /// `None` for the GPU that the program used.
     pub device: Option<&'a str>,
     pub is_trusted: bool,
@@ -47,7 +47,7 @@ pub fn disassemble_build(trace: &Trace, run: &Run, order: &BuildOrder<'_>) -> Re
     };
     let folder = trace.launchers.first().map(|launcher| launcher.manifest.working_directory.clone());
     let task = Disassemble {
-        kernels: order.kernel.map(|kernel| vec![kernel.to_owned()]),
+        kernels: order.kernels.clone(),
         ..Disassemble::new(device, recipe, folder.unwrap_or_default().into())
     };
     let setup =
