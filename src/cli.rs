@@ -37,6 +37,8 @@ pub enum Command {
     Lines(lines::Args),
     /// Run a captured dispatch again, as it was or changed
     Replay(replay::Args),
+    /// Search for a faster variant of a captured kernel, and write the patch
+    Tune(tune::Args),
     /// Divide CPU time among the program, the runtime, the compiler and the kernels
     Hotspots(hotspots::Args),
     /// Show memory over time, every memory object, and what changed between two moments

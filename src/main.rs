@@ -64,6 +64,7 @@ fn run(command: Command) -> anyhow::Result<i32> {
         Command::View(args) => view::run(args),
         Command::Lines(args) => lines::run(args),
         Command::Replay(args) => replay::run(args),
+        Command::Tune(args) => tune::run(args),
         Command::Hotspots(args) => hotspots::run(args),
         Command::Memory(args) => memory::run(args),
         Command::Calls(args) => calls::run(args),

@@ -21,5 +21,6 @@ pub mod report;
 mod selection;
 mod session;
 pub mod sprofile;
+pub mod tune;
 pub mod view;
 mod viewing;

@@ -94,6 +94,18 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
     parsed.context("expected a time such as 2.5, 250ms or 3min")
 }
 
+/// A relative error: `1e-5`, or `0.1%`.
+pub fn parse_tolerance(text: &str) -> Result<f64> {
+    let tolerance = if text.trim().ends_with('%') { parse_percent(text).ok() } else { text.trim().parse().ok() };
+    tolerance.filter(|tolerance| (0.0..f64::INFINITY).contains(tolerance)).context("expected a relative error from 0 up, such as 1e-5")
+}
+
+pub fn parse_assignment(text: &str) -> Result<(String, String)> {
+    let (name, value) = text.split_once('=').map(|(name, value)| (name.trim(), value.trim())).unwrap_or_default();
+    ensure!(!name.is_empty() && !value.is_empty(), "expected a name, = and a value");
+    Ok((name.to_owned(), value.to_owned()))
+}
+
 /// The functions that one name or pattern stands for.
 #[derive(Clone)]
 pub struct Functions(Vec<Function>);

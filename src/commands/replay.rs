@@ -11,11 +11,11 @@ use clscope_model::capture::{Capture, Replayable};
 use clscope_os::Signals;
 use clscope_postprocess::{StoredCapture, run_experiment};
 use clscope_record::saved_text;
-use clscope_replay::experiment::{Experiment, Tuning};
+use clscope_replay::experiment::{Adjustments, Experiment, Tuning};
 use clscope_replay::{Edit, Effort, kernel_source};
 use serde_json::json;
 
-use super::options::{WhichCapture, parse_duration};
+use super::options::{WhichCapture, parse_assignment, parse_duration, parse_tolerance};
 use crate::status;
 use crate::text::{self, Page};
 
@@ -58,6 +58,9 @@ pub struct Args {
     /// Run a capture that someone else recorded. Its kernel is code, like any program's
     #[arg(long)]
     trust: bool,
+    /// Let the output match if no element's relative error is greater, such as 1e-5
+    #[arg(long, value_name = "RELATIVE", default_value_t = 0.0, hide_default_value = true, value_parser = parse_tolerance)]
+    tolerance: f64,
     /// Exit with 1 if the output differs
     #[arg(long)]
     strict: bool,
@@ -83,6 +86,12 @@ struct Changes {
     /// The work-group size: 64, 16x16, or auto
     #[arg(long, value_name = "SIZES", value_parser = Sizes::parse)]
     local: Option<Sizes>,
+    /// The global size: 4096, or 640x480
+    #[arg(long, value_name = "SIZES", value_parser = Sizes::parse)]
+    global: Option<Sizes>,
+    /// Another value for a scalar argument, or size in bytes for a __local one; by its name, or its number from 0
+    #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = parse_assignment)]
+    arguments: Vec<(String, String)>,
     /// Try work-group sizes, and take the fastest that gives the same output
     #[arg(long, conflicts_with = "local")]
     tune_local: bool,
@@ -120,6 +129,14 @@ pub fn run(args: Args) -> Result<u8> {
         "--local needs as many sizes as the global size, which is {}",
         text::replay::sizes(Some(&capture.original.global))
     );
+    let global = args.changes.global.clone().map(|sizes| sizes.0);
+    ensure!(
+        global.as_ref().is_none_or(|global| global.len() == dimensions),
+        "--global needs as many sizes as the captured global size, which is {}",
+        text::replay::sizes(Some(&capture.original.global))
+    );
+    let (arguments, tolerance) = (args.changes.arguments.clone(), args.tolerance);
+    let adjustments = Adjustments { global, arguments, tolerance, ..Adjustments::default() };
     let experiment = Experiment {
         original: stored.replayable.clone(),
         edited: args.changes.edit(&stored.replayable)?,
@@ -132,7 +149,7 @@ pub fn run(args: Args) -> Result<u8> {
     // Ctrl-C must not end this process before it has removed its worker's files.
     let (signals, was_interrupted) = (Signals::block(), Cell::new(false));
     let is_interrupted = || was_interrupted.replace(was_interrupted.get() || signals.interrupted());
-    let outcome = run_experiment(&experiment, &stored, args.replay_timeout, &is_interrupted);
+    let outcome = run_experiment(&experiment, &adjustments, &stored, args.replay_timeout, &is_interrupted);
     drop(signals);
     let outcome = match outcome {
         _ if was_interrupted.get() => return Ok(status::INTERRUPTED),

@@ -30,6 +30,7 @@ mod sites;
 pub mod stacks;
 pub mod summary;
 mod table;
+pub mod tune;
 pub mod units;
 
 use std::borrow::Cow;

@@ -74,10 +74,12 @@ pub fn render(page: &mut Page, capture: &Capture, outcome: &Outcome) {
         (Some(ratio), Some(false)) => format!("No clear difference in speed ({ratio:.2}×). "),
         (Some(ratio @ 1.0..), _) => format!("{ratio:.2} times as fast. "),
         (Some(ratio), _) => format!("Slower: it takes {:.2} times as long. ", 1.0 / ratio),
+        (None, _) if outcome.tuning.is_some() => "Keep the local size that you have: no other is clearly faster. ".to_owned(),
         (None, _) => String::new(),
     };
     let (style, output) = match (outcome.output_matches, outcome.baseline.is_some()) {
-        (Some(true), true) => (style::GOOD, "The output is the same, bit for bit."),
+        (Some(true), true) if outcome.differences.is_empty() => (style::GOOD, "The output is the same, bit for bit."),
+        (Some(true), true) => (style::GOOD, "The output is within the tolerance:"),
         (Some(true), false) => (style::PLAIN, "The output is the same in every run."),
         (Some(false), _) => (style::WARNING, "The output differs:"),
         (None, true) => (style::WARNING, "The output differs, but so does the unchanged kernel's from run to run:"),
@@ -98,12 +100,14 @@ fn versions(page: &mut Page, outcome: &Outcome) {
         number("max").optional(),
         number("runs"),
         text("local size"),
+        text("global size"),
         text("device"),
     ];
     let mut table = Table::new(&columns);
     let has_moved = outcome.baseline.as_ref().is_some_and(|baseline| baseline.device != outcome.subject.device);
+    let is_resized = outcome.baseline.as_ref().is_some_and(|baseline| baseline.global != outcome.subject.global);
     let subject = (if outcome.baseline.is_some() { "changed" } else { "replay" }, &outcome.subject);
-    for (title, Version { device, local, timing }) in
+    for (title, Version { device, global, local, timing }) in
         outcome.baseline.iter().map(|baseline| ("unchanged", baseline)).chain([subject])
     {
         table.row([
@@ -114,6 +118,7 @@ fn versions(page: &mut Page, outcome: &Outcome) {
             time(timing.max_ns),
             timing.repeats.to_string(),
             sizes(local.as_deref()),
+            if is_resized { sizes(Some(global)) } else { String::new() },
             if has_moved { device.clone() } else { String::new() },
         ]);
     }
@@ -137,4 +142,7 @@ fn tried(page: &mut Page, tuning: &Tuning) {
     let unsound = tried.iter().filter(|tried| tried.failure.is_some() || tried.output_matches == Some(false)).count();
     let legal = count_of(tuning.legal as u64, "legal size");
     page.heading(&format!("Tried {} of {legal}; {unsound} failed or gave another output", tried.len())).table(&table);
+    if tuning.keeps_groups == Some(true) {
+        page.line("Each group has a job of its own, so the global size was changed with the local one.");
+    }
 }

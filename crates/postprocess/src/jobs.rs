@@ -11,8 +11,8 @@ use clscope_model::capture::Replayable;
 use clscope_model::counters::{Compiled, Values};
 use clscope_model::profile::KernelLines;
 use clscope_os::Environment;
-use clscope_replay::experiment::{Experiment, Progress};
-use clscope_replay::{turns, with_reference};
+use clscope_replay::experiment::{Adjustments, Experiment, Progress};
+use clscope_replay::{StaleOutputs, turns, with_reference};
 use clscope_worker::{Channel, Handler, Job};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -21,9 +21,12 @@ use crate::backends::Listed;
 use crate::calibration::Calibrate;
 use crate::counters::CollectCounters;
 use crate::machine_code::Disassemble;
+use crate::tuning::Tune;
 
 pub const JOBS: &[Handler] = &[
     Handler::of::<Replay<RunExperiment>>(),
+    Handler::of::<Replay<FindStaleOutputs>>(),
+    Handler::of::<Replay<Tune>>(),
     Handler::of::<Replay<MeasureLines>>(),
     Handler::of::<Replay<ReadCounters>>(),
     Handler::of::<Replay<FindResources>>(),
@@ -54,7 +57,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    fn of(Replayable { capture, .. }: &Replayable) -> Self {
+    pub fn of(Replayable { capture, .. }: &Replayable) -> Self {
         let (name, loader) = (format!("replay of {}", capture.readable_name()), capture.loader.clone());
         Self { name, loader, kernel_ns: capture.original.original_ns }
     }
@@ -89,7 +92,7 @@ pub fn not_offered(backend: Listed, what: &str) -> Problem {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct RunExperiment(pub Experiment);
+pub struct RunExperiment(pub Experiment, pub Adjustments);
 
 impl Task for RunExperiment {
     const NAME: &'static str = "experiment";
@@ -100,7 +103,28 @@ impl Task for RunExperiment {
     }
 
     fn run(self, so_far: &mut dyn FnMut(&Progress)) -> Result<Progress, Problem> {
-        Ok(Progress::Finished(self.0.run(&mut |progress| so_far(&progress))?.into()))
+        Ok(Progress::Finished(self.0.run_adjusted(&self.1, &mut |progress| so_far(&progress))?.into()))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FindStaleOutputs(pub Replayable, pub StaleOutputs);
+
+impl Task for FindStaleOutputs {
+    const NAME: &'static str = "stale-outputs";
+    type Output = StaleOutputs;
+
+    fn subject(&self) -> Subject {
+        Subject::of(&self.0)
+    }
+
+    /// After an error on the device, what has been found so far is given, and another worker goes on.
+    fn run(mut self, so_far: &mut dyn FnMut(&StaleOutputs)) -> Result<StaleOutputs, Problem> {
+        let tested = self.1.tested;
+        match self.1.find(&self.0, so_far) {
+            Err(problem) if self.1.tested == tested => Err(problem),
+            _ => Ok(self.1),
+        }
     }
 }
 

@@ -22,6 +22,7 @@ mod request;
 mod source_cache;
 mod source_files;
 mod stacks;
+mod tuning;
 
 pub use captures::stored::{CaptureFilter, StoredCapture};
 pub use clscope_backend::LineMethod;
@@ -33,3 +34,4 @@ pub use machine_code::{BuildOrder, KernelCode, disassemble_build};
 pub use pipeline::{Error, Event, Pipeline, Processed, Step, Summarize};
 pub use request::{LineChoice, ReplayLimits, Request};
 pub use source_cache::SourceCache;
+pub use tuning::{Patch, TuneOrder, Tuned, tune};

@@ -4,15 +4,31 @@
 use crate::constants::{Value, character, integer};
 use crate::error::{Cause, Result};
 use crate::lexeme::{Lexeme, Symbols};
+use crate::lexer::lex;
 use crate::{Kind, Limit};
 
 const MALFORMED: Cause = Cause::Syntax("the condition is not an integer expression");
 
 /// Evaluates an `#if` condition that holds no names.
 pub fn is_true(condition: &[Lexeme], symbols: &Symbols) -> Result<bool> {
-    let mut parser = Parser { rest: condition, symbols, depth: 0 };
+    value_of(condition, symbols).map(Value::is_true)
+}
+
+/// The value of an integer expression of C. `None` if it is not one, or has a name that is not `known`.
+pub fn evaluate(expression: &str, known: &dyn Fn(&str) -> Option<String>) -> Option<i128> {
+    let replaced = crate::spans(expression).into_iter().map(|span| match span.kind {
+        Kind::Word => Some(format!("({}) ", known(&expression[span.bytes])?)),
+        _ => Some(format!("{} ", &expression[span.bytes])),
+    });
+    let mut symbols = Symbols::new();
+    let lexed = lex(&replaced.collect::<Option<String>>()?, 0, &mut symbols).ok()?;
+    value_of(&lexed.lexemes, &symbols).ok().map(Value::widened)
+}
+
+fn value_of(expression: &[Lexeme], symbols: &Symbols) -> Result<Value> {
+    let mut parser = Parser { rest: expression, symbols, depth: 0 };
     let value = parser.expression(COMMA, true)?;
-    if parser.rest.is_empty() { Ok(value.is_true()) } else { Err(MALFORMED) }
+    if parser.rest.is_empty() { Ok(value) } else { Err(MALFORMED) }
 }
 
 const COMMA: u8 = 0;

@@ -80,7 +80,7 @@ fn is_blank(character: char) -> bool {
 }
 
 /// The length of the comment or the one blank character that `text` starts with.
-fn blank_length(text: &str) -> Option<usize> {
+pub fn blank_length(text: &str) -> Option<usize> {
     match text.as_bytes() {
         [b'/', b'/', ..] => Some(text.bytes().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(text.len())),
         [b'/', b'*', ..] => Some(text[2..].find("*/").map_or(text.len(), |end| end + 4)),
@@ -99,7 +99,7 @@ fn header_name_length(directive: &[Lexeme], text: &str) -> Option<usize> {
     name.find(['<', '>', '\n', '\r']).filter(|&end| name[end..].starts_with('>')).map(|end| end + 2)
 }
 
-fn first_token(text: &str) -> (Kind, usize) {
+pub fn first_token(text: &str) -> (Kind, usize) {
     let literal = |quote| (Kind::Literal, quote + quoted_length(&text[quote..]).unwrap_or_else(|length| length));
     match text.as_bytes() {
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number_length(text)),

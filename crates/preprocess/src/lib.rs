@@ -22,17 +22,20 @@ mod macros;
 mod options;
 mod pragmas;
 mod preprocessor;
+mod spans;
 mod substitution;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use arithmetic::evaluate;
 pub use error::{Cause, Error};
 pub use limits::*;
 use options::Options;
-pub use options::{include_folders, split_options};
+pub use options::{defined_by, include_folders, split_options, without_options};
 use preprocessor::Preprocessor;
+pub use spans::{Span, spans};
 
 #[derive(Clone, Copy)]
 pub struct Input<'a> {

@@ -49,6 +49,28 @@ pub fn include_folders(options: &str) -> Vec<String> {
     Options::parse(options).include_folders
 }
 
+/// What the options define a macro as.
+pub fn defined_by(options: &str, name: &str) -> Option<String> {
+    let mut latest_first = Options::parse(options).macros.into_iter().rev();
+    latest_first.find_map(|option| match option {
+        MacroOption::Define(text) if text == name => Some(Some("1".to_owned())),
+        MacroOption::Define(text) => Some(Some(text.strip_prefix(name)?.strip_prefix('=')?.to_owned())),
+        MacroOption::Undefine(text) => (text == name).then_some(None),
+    })?
+}
+
+/// The options as they are written, less the unwanted ones. A flag and its argument are offered as one word.
+pub fn without_options(options: &str, is_unwanted: impl Fn(&str) -> bool) -> String {
+    let (mut words, mut kept) = (words(options), Vec::new());
+    while let Some(word) = words.next() {
+        let argument = FLAGS.contains(&&*word.unquoted).then(|| words.next()).flatten();
+        if !is_unwanted(&(word.unquoted + argument.as_ref().map_or("", |argument| &argument.unquoted))) {
+            kept.extend([word.written].into_iter().chain(argument.map(|argument| argument.written)));
+        }
+    }
+    kept.join(" ")
+}
+
 struct Word<'a> {
     written: &'a str,
     unquoted: String,

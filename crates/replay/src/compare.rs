@@ -5,10 +5,9 @@ use clscope_format::wire::little_endian;
 use clscope_model::count_of;
 use serde::{Deserialize, Serialize};
 
-use crate::Kernel;
+use crate::{Kernel, Parameter};
 
-/// Each argument's type and name, where the driver says.
-pub type Parameters = Vec<Option<(String, String)>>;
+pub type Parameters = Vec<Option<Parameter>>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Difference {
@@ -31,10 +30,10 @@ pub struct Difference {
 }
 
 #[derive(Clone, Copy)]
-struct Element {
-    name: &'static str,
-    size: usize,
-    read: fn(u64) -> f64,
+pub(crate) struct Element {
+    pub name: &'static str,
+    pub size: usize,
+    pub read: fn(u64) -> f64,
 }
 
 const ELEMENTS: [Element; 11] = [
@@ -52,7 +51,7 @@ const ELEMENTS: [Element; 11] = [
 ];
 
 impl Element {
-    fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         let name =
             name.trim_end_matches(|c: char| c == '*' || c == ' ' || c.is_ascii_digit()).replace("unsigned ", "u");
         ELEMENTS.into_iter().find(|element| element.name == name)
@@ -121,12 +120,34 @@ pub fn difference(
         Form::Image(image) => Element::of_channels(image.channel_type),
         // A struct's type says nothing of what its pointers lead to.
         _ if dispatch.argument_of(object).is_none() => None,
-        _ => parameter.and_then(|(type_name, _)| Element::named(type_name)),
+        _ => parameter.and_then(|parameter| Element::named(&parameter.type_name)),
     };
-    Difference { argument, name: parameter.map(|(_, name)| name.clone()), ..measure(stated, before, after) }
+    Difference { argument, name: parameter.map(|parameter| parameter.name.clone()), ..measure(stated, before, after) }
 }
 
 impl Difference {
+    /// What a tolerance is held against: the largest error of an element, as a share of its value. `before` and `after`
+    /// are the object's contents.
+    ///
+    /// Where terms cancel, a value's own size says nothing, so it counts as no less than a tenth of the object's median.
+    /// Integers of 8 and 16 bits are taken for pixels, and go by their range. Wider ones may be indexes, and must be equal.
+    pub(crate) fn error(&self, before: &[u8], after: &[u8]) -> f64 {
+        const SAMPLED: usize = 4096;
+        let (Some(element), Some(gap)) = (Element::named(&self.element), self.largest_difference) else { return f64::INFINITY };
+        match (element.name, element.size) {
+            ("half" | "float" | "double", _) => {}
+            (_, size @ (1 | 2)) => return gap / f64::from((1 << (8 * size)) - 1),
+            _ => return f64::INFINITY,
+        }
+        let sample = before.chunks(element.size).step_by((self.elements as usize / SAMPLED) | 1);
+        let mut sizes = Vec::from_iter(sample.map(|bytes| (element.read)(little_endian(bytes)).abs()).filter(|size| size.is_normal()));
+        sizes.sort_by(f64::total_cmp);
+        let floor = sizes.get(sizes.len() / 2).map_or(0.0, |median| median / 10.0);
+        let errors = element.differing(before, after).map(|(_, before, after)| (before - after).abs() / before.abs().max(floor));
+        // A zero of the other sign, or another NaN, is not the same bit for bit.
+        errors.fold(f64::EPSILON, f64::max)
+    }
+
     /// Whether another rounding can account for it, as when a compiler fuses other multiplications and additions.
     /// `before` and `after` are the object's contents.
     pub(crate) fn is_rounding(&self, before: &[u8], after: &[u8]) -> bool {
@@ -231,6 +252,16 @@ mod tests {
             [true, false, false]
         );
         assert!(!is_rounding("int*", &[7; 4000], &[&[8][..], &[7; 3999]].concat()));
+    }
+
+    #[test]
+    fn an_error_is_relative_to_the_value_unless_that_has_cancelled() {
+        let error = |name, before: &[u8], after: &[u8]| measure(Element::named(name), before, after).error(before, after);
+        let of_floats = |after: [f32; 3]| error("float*", &floats(&[80.0, 80.0, 0.0]), &floats(&after));
+        assert_eq!([[90.0, 80.0, 0.0], [80.0, 80.0, 2.0]].map(of_floats), [0.125, 0.25]);
+        assert_eq!([[80.0, 80.0, -0.0], [80.0, f32::NAN, 0.0]].map(of_floats), [f64::EPSILON, f64::INFINITY]);
+        assert_eq!(error("uchar*", &[1, 9], &[2, 9]), 1.0 / 255.0);
+        assert_eq!(error("int*", &[0, 0, 0, 9], &[1, 0, 0, 9]), f64::INFINITY);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clscope_model::capture::{Replayable, Step};
+use clscope_model::capture::{Recipe, Replayable, Step};
 use clscope_model::profile::Outline;
 
 use crate::{include_option, included_headers};
@@ -40,7 +40,7 @@ impl Edit {
         }
         let mut edited = original.clone();
         if let Some(text) = self.source.clone() {
-            match kernels_part(&mut edited).ok_or(UnknownPart)? {
+            match &mut kernels_part(&mut edited).ok_or(UnknownPart)?.step {
                 Step::Source { text: old, .. } => *old = text,
                 other => *other = Step::Source { text, headers: Vec::new() },
             }
@@ -62,16 +62,13 @@ impl Edit {
 
 /// The source that an [`Edit`] would replace; `None` if the kernel was not built from source.
 pub fn kernel_source(mut replayable: Replayable) -> Option<Arc<str>> {
-    match kernels_part(&mut replayable)? {
-        Step::Source { text, .. } => Some(text.clone()),
-        _ => None,
-    }
+    kernels_part(&mut replayable)?.source().cloned()
 }
 
 /// Of a linked program's parts, the one that defines the kernel.
-fn kernels_part(replayable: &mut Replayable) -> Option<&mut Step> {
+pub fn kernels_part(replayable: &mut Replayable) -> Option<&mut Recipe> {
     let (name, mut parts) = (&replayable.capture.kernel, replayable.recipe.parts_mut());
     let defines = |source: &str| Outline::of(source).functions.iter().any(|span| span.function == *name);
     let position = parts.iter().position(|part| part.source().is_some_and(|source| defines(source)));
-    position.or((parts.len() == 1).then_some(0)).map(|position| &mut parts.swap_remove(position).step)
+    position.or((parts.len() == 1).then_some(0)).map(|position| parts.swap_remove(position))
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::tuning::{Tried, Tuning};
 use crate::{
-    DeviceChoice, Difference, Effort, Reference, ReplayBuffers, ReplayDevice, Rigour, Timing, Variant, reference,
+    DeviceChoice, Difference, Effort, Launch, Reference, ReplayBuffers, ReplayDevice, Rigour, Setting, StaleOutputs, Timing, Variant, reference,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +25,17 @@ pub struct Experiment {
     pub effort: Effort,
     /// Where to write what the kernel's memory holds afterwards.
     pub output_folder: Option<PathBuf>,
+}
+
+/// Further changes to an [`Experiment`]'s launch, and how its output is judged.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Adjustments {
+    pub global: Option<Vec<u64>>,
+    /// Names or numbers of parameters, with their values as they were typed.
+    pub arguments: Vec<(String, String)>,
+    /// The largest relative error at which the output still matches.
+    pub tolerance: f64,
+    pub stale: StaleOutputs,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,19 +67,30 @@ pub struct Outcome {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Version {
     pub device: String,
+    pub global: Vec<u64>,
     pub local: Option<Vec<u64>>,
     #[serde(flatten)]
     pub timing: Timing,
 }
 
 impl Version {
-    fn new(device: &ReplayDevice, local: Option<&[u64]>, timing: Timing) -> Self {
-        Self { device: device.name.clone(), local: local.map(<[u64]>::to_vec), timing }
+    fn new(device: &ReplayDevice, Launch { global, local, .. }: Launch, timing: Timing) -> Self {
+        Self { device: device.name.clone(), global, local, timing }
     }
 }
 
 impl Experiment {
     pub fn run(&self, tell: &mut dyn FnMut(Progress)) -> Result<Outcome, Problem> {
+        self.run_adjusted(&Adjustments::default(), tell)
+    }
+
+    /// Whether there is a changed version to compare.
+    pub fn changes_anything(&self, adjustments: &Adjustments) -> bool {
+        let changes_launch = self.local.is_some() || adjustments.global.is_some() || !adjustments.arguments.is_empty();
+        changes_launch || self.edited.is_some() || self.tuning.is_some()
+    }
+
+    pub fn run_adjusted(&self, adjustments: &Adjustments, tell: &mut dyn FnMut(Progress)) -> Result<Outcome, Problem> {
         let capture = &self.original.capture;
         let asked = self.device.clone().map(|words| ReplayDevice::open(&DeviceChoice::Asked(words))).transpose()?;
         let (home, away, absence) = match (ReplayDevice::open(&DeviceChoice::Recorded(capture.device.clone())), asked) {
@@ -76,7 +98,7 @@ impl Experiment {
             (Err(absence), Some(asked)) => (asked, None, Some(absence)),
             (Err(absence), None) => return Err(absence),
         };
-        let inputs = self.original.contents()?;
+        let inputs = adjustments.stale.inputs(&self.original)?;
         let buffers = ReplayBuffers::new(&home, &capture.dispatch, &inputs)?;
         let away_buffers =
             away.as_ref().map(|away| ReplayBuffers::new(away, &capture.dispatch, &inputs)).transpose()?;
@@ -86,9 +108,8 @@ impl Experiment {
             reference.match_caches()?;
         }
 
-        let is_changed = self.edited.is_some() || self.local.is_some() || away.is_some() || self.tuning.is_some();
-        let (mut outcome, outputs) = match is_changed {
-            true => self.compare(&mut reference, away_buffers.as_ref().unwrap_or(&buffers), tell)?,
+        let (mut outcome, outputs) = match self.changes_anything(adjustments) || away.is_some() {
+            true => self.compare(&mut reference, away_buffers.as_ref().unwrap_or(&buffers), adjustments, tell)?,
             false => (self.repeat(&reference)?, std::mem::take(&mut reference.outputs)),
         };
         outcome.problems.extend((!outcome.repeatable).then(|| reference.not_repeatable()));
@@ -106,7 +127,7 @@ impl Experiment {
         runner.output()?;
         let [timing] = self.effort.time(|| Ok([runner.time()?]))?;
         Ok(Outcome {
-            subject: Version::new(reference.device(), runner.local.as_deref(), timing),
+            subject: Version::new(reference.device(), Launch::of(&self.original.capture.original), timing),
             baseline: None,
             speedup: None,
             speedup_is_clear: None,
@@ -122,22 +143,33 @@ impl Experiment {
         &self,
         reference: &mut Reference<'_>,
         buffers: &ReplayBuffers<'_>,
+        adjustments: &Adjustments,
         tell: &mut dyn FnMut(Progress),
     ) -> Result<(Outcome, Vec<Vec<u8>>), Problem> {
         let kernel = reference::build(buffers.device, self.edited.as_ref().unwrap_or(&self.original))?;
-        let own_local = self.original.capture.original.local.as_deref();
-        let local = self.local.as_deref().map_or(own_local, |asked| (!asked.is_empty()).then_some(asked));
-        let variant = Variant { buffers, kernel: &kernel, local, rigour: Rigour::Paired(self.effort) };
+        let own = Launch::of(&self.original.capture.original);
+        let setting = |(name, value): &(String, String)| Setting::parse(name, value, buffers.dispatch, &reference.parameters);
+        let asked = Launch {
+            global: adjustments.global.clone().unwrap_or(own.global.clone()),
+            local: self.local.clone().map_or(own.local.clone(), |asked| (!asked.is_empty()).then_some(asked)),
+            settings: adjustments.arguments.iter().map(setting).collect::<Result<_, _>>()?,
+        };
+        let (tolerance, rigour) = (adjustments.tolerance, Rigour::Paired(self.effort));
+        let variant = Variant { buffers, kernel: &kernel, launch: &asked, tolerance, rigour };
         let mut tuning = self.tuning.clone();
-        if let Some(tuning) = &mut tuning {
-            tuning.proceed(variant, reference, &mut |so_far| tell(Progress::Tuning(so_far.clone())))?;
+        let launch = match &mut tuning {
+            Some(tuning) => tuning.proceed(variant, reference, &mut |so_far| tell(Progress::Tuning(so_far.clone())))?,
+            None => asked.clone(),
+        };
+        let is_at_home = std::ptr::addr_eq(buffers, reference.buffers);
+        if tuning.is_some() && launch == own && self.edited.is_none() && is_at_home {
+            return Ok((Outcome { tuning, ..self.repeat(reference)? }, reference.outputs.clone()));
         }
-        let local = tuning.as_ref().and_then(|tuning| tuning.best.as_deref()).or(local);
 
-        let trial = reference.evaluate(Variant { local, ..variant })?;
+        let trial = reference.evaluate(Variant { launch: &launch, ..variant })?;
         let outcome = Outcome {
-            subject: Version::new(buffers.device, local, trial.timing),
-            baseline: trial.baseline.map(|timing| Version::new(reference.device(), own_local, timing)),
+            subject: Version::new(buffers.device, launch, trial.timing),
+            baseline: trial.baseline.map(|timing| Version::new(reference.device(), own, timing)),
             speedup: trial.speedup(),
             speedup_is_clear: trial.speedup_is_clear(),
             output_matches: trial.output_matches,

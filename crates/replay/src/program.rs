@@ -15,7 +15,7 @@ use clscope_model::capture::{Recipe, Step};
 use crate::device::{Buffer, Handle, OrProblem, Owned, sizes};
 use crate::pointers::Addressing;
 use crate::sources::Mirror;
-use crate::{ReplayDevice, turns};
+use crate::{Parameter, ReplayDevice, turns};
 
 /// The shortest time that is believed. Some drivers make up their times: rusticl 22 gives every command one nanosecond.
 const SHORTEST_NS: u64 = 10;
@@ -187,11 +187,20 @@ impl Kernel<'_> {
         answer.ok().map(|size| size.to_size() as u64)
     }
 
-    /// A parameter's type and name, if the driver kept them.
-    pub(crate) fn parameter(&self, index: usize) -> Option<(String, String)> {
-        let ask =
-            |question| Some(String::from(kernel::get_kernel_arg_info(self.handle.0, index as u32, question).ok()?));
-        ask(kernel::CL_KERNEL_ARG_TYPE_NAME).zip(ask(kernel::CL_KERNEL_ARG_NAME))
+    /// A parameter, if the driver kept it.
+    pub(crate) fn parameter(&self, index: usize) -> Option<Parameter> {
+        let ask = |question| kernel::get_kernel_arg_info(self.handle.0, index as u32, question).ok();
+        Some(Parameter {
+            name: ask(kernel::CL_KERNEL_ARG_NAME)?.into(),
+            type_name: ask(kernel::CL_KERNEL_ARG_TYPE_NAME)?.into(),
+            is_constant: u64::from(ask(kernel::CL_KERNEL_ARG_TYPE_QUALIFIER)?) & u64::from(kernel::CL_KERNEL_ARG_TYPE_CONST) != 0,
+        })
+    }
+
+    /// The group size that the kernel requires, in so many dimensions.
+    pub fn required_size(&self, dimensions: usize) -> Option<Vec<u64>> {
+        let required = self.work_group_info(kernel::CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
+        required.get(..dimensions).filter(|required| !required.contains(&0)).map(<[u64]>::to_vec)
     }
 
     /// Enqueues one work-item. `cl3`'s own function always asks for an event, which is the cost to be measured.

@@ -6,7 +6,7 @@ use clscope_model::capture::Replayable;
 use clscope_model::profile::{KernelLines, Replay};
 
 use crate::compare::{self, Parameters};
-use crate::{DeviceChoice, Difference, Effort, Kernel, ReplayBuffers, ReplayDevice, Runner, Timing};
+use crate::{DeviceChoice, Difference, Effort, Kernel, Program, ReplayBuffers, ReplayDevice, Runner, Timing};
 
 /// The shortest dispatch whose time is compared with its replay's. Briefer ones are mostly launch overhead.
 const COMPARABLE_NS: u64 = 100_000;
@@ -14,6 +14,10 @@ const TOLERANCE: f64 = 0.1;
 /// How many outputs are compared at first. A kernel with a race may well give the same one twice.
 const RUNS_COMPARED: usize = 3;
 const RUNS_BEFORE_BLAME: usize = 8;
+/// Outputs that vary by more than this relative error depend on the order of events, and not only in their rounding.
+const MOST_NOISE: f64 = 1e-3;
+/// How many times the unedited kernel's own error a changed one may have. A few runs do not show the worst.
+const NOISE_ALLOWED: f64 = 4.0;
 
 /// The unedited kernel, built and run, with its outputs.
 pub struct Reference<'a> {
@@ -27,7 +31,9 @@ pub struct Reference<'a> {
     steady: Vec<bool>,
     /// Which objects' `outputs` differ from their inputs.
     changed: Vec<bool>,
-    parameters: Parameters,
+    /// For each object, the largest relative error between two runs.
+    noise: Vec<f64>,
+    pub parameters: Parameters,
 }
 
 /// The objects in which a run's outputs differ from the reference's, each with what it held.
@@ -51,12 +57,16 @@ impl Verdict {
 
 /// Builds a capture's kernel, or an edit of it, so that the driver knows its parameters' names.
 pub(crate) fn build<'a>(device: &'a ReplayDevice, replayable: &Replayable) -> Result<Kernel<'a>, Problem> {
+    build_program(device, replayable)?.kernel(&replayable.capture.kernel)
+}
+
+pub fn build_program<'a>(device: &'a ReplayDevice, replayable: &Replayable) -> Result<Program<'a>, Problem> {
     let mut recipe = replayable.recipe.clone();
     let parts = recipe.parts_mut().into_iter().filter(|part| part.source().is_some());
     parts.for_each(|part| part.options += " -cl-kernel-arg-info");
     let build = |recipe| device.build_with(recipe, &replayable.headers, &replayable.working_directory);
     // With that option, NVIDIA's compiler fails on any kernel that has no parameter.
-    build(&recipe).or_else(|_| build(&replayable.recipe))?.kernel(&replayable.capture.kernel)
+    build(&recipe).or_else(|_| build(&replayable.recipe))
 }
 
 /// Opens the device on which a capture was recorded, replays it unmodified, and gives that replay to `work`.
@@ -76,15 +86,19 @@ pub fn with_reference<T>(
 
 impl<'a> Reference<'a> {
     pub fn run(buffers: &'a ReplayBuffers<'a>, replayable: &'a Replayable) -> Result<Self, Problem> {
-        let kernel = build(buffers.device, replayable)?;
+        Self::of_kernel(build(buffers.device, replayable)?, buffers, replayable)
+    }
+
+    /// As [`Reference::run`], with a kernel that [`build_program`] has made.
+    pub fn of_kernel(kernel: Kernel<'a>, buffers: &'a ReplayBuffers<'a>, replayable: &'a Replayable) -> Result<Self, Problem> {
         // Touching this memory for the first time is slow, and needs no turn on the device.
         let mut outputs = buffers.inputs.to_vec();
         Runner::new(buffers, &kernel, &replayable.capture.original).time()?;
         buffers.read_into(&mut outputs)?;
         let (steady, parameters) = (vec![true; outputs.len()], compare::parameters(buffers.dispatch, &kernel));
-        let changed = buffers.changed();
+        let (changed, noise) = (buffers.changed(), vec![0.0; outputs.len()]);
         #[allow(deprecated)]
-        let mut reference = Self { replayable, buffers, stage: buffers, kernel, outputs, steady, changed, parameters };
+        let mut reference = Self { replayable, buffers, stage: buffers, kernel, outputs, steady, changed, noise, parameters };
         reference.repeat(RUNS_COMPARED - 1)?;
         Ok(reference)
     }
@@ -112,9 +126,46 @@ impl<'a> Reference<'a> {
     fn repeat(&mut self, runs: usize) -> Result<(), Problem> {
         for _ in 0..runs {
             let (_, Deviations(deviations)) = self.try_out(&self.kernel)?;
-            deviations.into_iter().for_each(|(object, _)| self.steady[object] = false);
+            for (object, output) in deviations {
+                (self.steady[object], self.noise[object]) = (false, self.noise[object].max(self.raw_error(object, &output)));
+            }
         }
         Ok(())
+    }
+
+    fn raw_error(&self, object: usize, output: &[u8]) -> f64 {
+        let before = &self.outputs[object];
+        compare::difference(self.buffers.dispatch, &self.parameters, object, [before, output]).error(before, output)
+    }
+
+    /// The relative error of an object that differs from the unedited kernel's, unless that kernel's own runs explain it.
+    pub(crate) fn error_in(&self, object: usize, output: &[u8]) -> f64 {
+        let (error, noise) = (self.raw_error(object, output), self.noise[object]);
+        if noise > MOST_NOISE || error <= noise * NOISE_ALLOWED { 0.0 } else { error }
+    }
+
+    /// Runs a version once, and returns the largest relative error of its output: 0 if it is the same.
+    pub fn error_of(&self, runner: &Runner<'_>) -> Result<f64, Problem> {
+        runner.time()?;
+        let deviations = self.buffers.deviations(&self.outputs, &self.changed)?;
+        Ok(deviations.iter().map(|(object, output)| self.error_in(*object, output)).fold(0.0, f64::max))
+    }
+
+    /// Why the output cannot vouch for a changed kernel, if it cannot.
+    pub fn blindness(&self) -> Option<&'static str> {
+        if self.noise.iter().any(|&noise| noise > MOST_NOISE) {
+            return Some("its output changes from run to run by more than rounding");
+        }
+        (!self.changed.contains(&true)).then_some("it changes none of its memory in this dispatch")
+    }
+
+    /// Which objects a run may change.
+    pub fn written(&self) -> Vec<bool> {
+        self.changed.iter().zip(&self.steady).map(|(changed, steady)| *changed || !steady).collect()
+    }
+
+    pub(crate) fn is_steady(&self, object: usize) -> bool {
+        self.steady[object]
     }
 
     /// Runs a version of the kernel once. Returns its time, and how its outputs differ.
@@ -128,8 +179,7 @@ impl<'a> Reference<'a> {
     }
 
     pub fn runner(&self) -> Runner<'_> {
-        let written = self.changed.iter().zip(&self.steady).map(|(changed, steady)| *changed || !steady);
-        self.runner_of(&self.kernel).writing(&Vec::from_iter(written))
+        self.runner_of(&self.kernel).writing(&self.written())
     }
 
     /// A runner for another kernel on the same arguments and sizes.

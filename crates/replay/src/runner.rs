@@ -8,13 +8,15 @@ use clscope_model::capture::Original;
 use serde::{Deserialize, Serialize};
 
 use crate::device::OrProblem;
-use crate::{Kernel, ReplayBuffers};
+use crate::{Kernel, Launch, ReplayBuffers, Setting};
 
 pub struct Runner<'a> {
     buffers: &'a ReplayBuffers<'a>,
     kernel: &'a Kernel<'a>,
     original: &'a Original,
     pub local: Option<Vec<u64>>,
+    global: Vec<u64>,
+    settings: Vec<(usize, Setting)>,
     /// Which objects the last checked run changed.
     written: Option<Vec<bool>>,
 }
@@ -83,12 +85,22 @@ impl Effort {
 
 impl<'a> Runner<'a> {
     pub fn new(buffers: &'a ReplayBuffers<'a>, kernel: &'a Kernel<'a>, original: &'a Original) -> Self {
-        Self { buffers, kernel, original, local: original.local.clone(), written: None }
+        let Launch { global, local, settings } = Launch::of(original);
+        Self { buffers, kernel, original, local, global, settings, written: None }
+    }
+
+    pub fn with_launch(&self, launch: &Launch) -> Self {
+        let Launch { global, local, settings } = launch.clone();
+        Self { local, global, settings, written: None, ..*self }
+    }
+
+    fn own_launch(&self) -> Launch {
+        Launch { global: self.global.clone(), local: self.local.clone(), settings: self.settings.clone() }
     }
 
     /// The same kernel with another local size.
     pub fn with_local(&self, local: Option<Vec<u64>>) -> Self {
-        Self { local, written: None, ..*self }
+        self.with_launch(&Launch { local, ..self.own_launch() })
     }
 
     /// The same runner, for a kernel that is known to change no other objects than these.
@@ -116,13 +128,13 @@ impl<'a> Runner<'a> {
 
     /// Sets the arguments, and puts the inputs back.
     pub fn prepare(&self) -> Result<(), Problem> {
-        // A larger group is given more `__local` memory, which programs size by the group.
-        let items = |local: &Option<Vec<u64>>| {
-            local.as_ref().map(|local| local.iter().fold(1_u64, |items, &size| items.saturating_mul(size)))
-        };
-        let scale =
-            items(&self.local).zip(items(&self.original.local)).map_or(1, |(now, before)| now.div_ceil(before.max(1)));
-        self.buffers.bind(self.kernel, scale.max(1))?;
+        self.buffers.bind(self.kernel, self.own_launch().local_scale(self.original))?;
+        for (index, setting) in &self.settings {
+            match setting {
+                Setting::Value(bytes) => self.kernel.set_bytes(*index, bytes)?,
+                Setting::LocalBytes(size) => self.kernel.set_size(*index, *size)?,
+            }
+        }
         self.buffers.restore(self.written.as_deref())
     }
 
@@ -132,7 +144,7 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn launch(&self) -> Result<Range<u64>, i32> {
-        self.kernel.launch(self.buffers.dispatch.global_offset, &self.original.global, self.local.as_deref())
+        self.kernel.launch(self.buffers.dispatch.global_offset, &self.global, self.local.as_deref())
     }
 }
 

@@ -2,20 +2,28 @@
 
 use clscope_format::api::cl;
 use clscope_model::Problem;
+use clscope_model::capture::Replayable;
 
-use crate::{Effort, Kernel, OrProblem, Reference, ReplayBuffers, Runner, Timing};
+use crate::{Effort, Kernel, Launch, OrProblem, Reference, ReplayBuffers, Runner, Timing};
 
 const SCREENING: Effort = Effort { warmup: 0, repeats: Some(7) };
 
-/// A way to run the captured dispatch that may differ from the program's in its build, device or work-group size.
+/// A way to run the captured dispatch that may differ from the program's in its build, device, sizes or arguments.
 #[derive(Clone, Copy)]
 pub struct Variant<'a> {
     /// The capture's memory, on the device that `kernel` was built for.
     pub buffers: &'a ReplayBuffers<'a>,
     pub kernel: &'a Kernel<'a>,
-    /// The work-group size; `None` leaves the choice to the driver.
-    pub local: Option<&'a [u64]>,
+    pub launch: &'a Launch,
+    /// The largest relative error at which the output still matches.
+    pub tolerance: f64,
     pub rigour: Rigour,
+}
+
+impl<'a> Variant<'a> {
+    pub(crate) fn runner(self, replayable: &'a Replayable) -> Runner<'a> {
+        Runner::new(self.buffers, self.kernel, &replayable.capture.original).with_launch(self.launch)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -58,8 +66,7 @@ impl From<TrialError> for Problem {
 
 impl Reference<'_> {
     pub fn evaluate(&mut self, variant: Variant<'_>) -> Result<Trial, TrialError> {
-        let mut runner = Runner::new(variant.buffers, variant.kernel, &self.replayable.capture.original);
-        runner.local = variant.local.map(<[u64]>::to_vec);
+        let mut runner = variant.runner(self.replayable);
         runner.prepare()?;
         let launched = runner.launch();
         let is_refused = matches!(launched, Err(cl::INVALID_WORK_GROUP_SIZE | cl::INVALID_WORK_ITEM_SIZE));
@@ -80,6 +87,11 @@ impl Reference<'_> {
                 (output_matches, timing, Some(baseline))
             }
         };
+        let is_tolerated = || {
+            let differing = outputs.iter().enumerate().filter(|&(object, output)| *output != self.outputs[object]);
+            differing.into_iter().all(|(object, output)| self.error_in(object, output) <= variant.tolerance)
+        };
+        let output_matches = output_matches.map(|is_same| is_same || variant.tolerance > 0.0 && is_tolerated());
         Ok(Trial { outputs, output_matches, timing, baseline })
     }
 }

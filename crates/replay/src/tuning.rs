@@ -2,13 +2,10 @@
 
 use std::cmp::Reverse;
 
-use cl3::kernel::CL_KERNEL_COMPILE_WORK_GROUP_SIZE;
-use clscope_format::api::cl;
 use clscope_model::Problem;
 use serde::{Deserialize, Serialize};
 
-use crate::device::sizes;
-use crate::{Reference, Rigour, TrialError, Variant};
+use crate::{Effort, Launch, Reference, Rigour, TrialError, Variant, keeps_groups, legal_sizes};
 
 /// The most sizes that are tried. CPU runtimes compile the kernel anew for each.
 const MOST_TRIED: usize = 48;
@@ -18,8 +15,11 @@ pub struct Tuning {
     /// How many sizes divide the global size and suit the device.
     pub legal: usize,
     pub tried: Vec<Tried>,
-    /// The fastest size whose output does not differ.
+    /// The fastest size whose output does not differ. Unless another is clearly faster, that is the program's own, or
+    /// `None` if it leaves the choice to the driver.
     pub best: Option<Vec<u64>>,
+    /// Whether the global size follows the local one, so that there are always as many groups. `None` until that is known.
+    pub keeps_groups: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,23 +32,28 @@ pub struct Tried {
 }
 
 impl Tuning {
-    /// Tries the sizes that remain. A size may take the process down, so `tell` is first given it as failed.
+    /// Tries the sizes that remain, and returns the best launch. A size may take the process down, so `tell` is first
+    /// given it as failed.
     pub(crate) fn proceed(
         &mut self,
         variant: Variant<'_>,
         reference: &mut Reference<'_>,
         tell: &mut dyn FnMut(&Self),
-    ) -> Result<(), Problem> {
-        let (device, original) = (variant.buffers.device, &reference.replayable.capture.original);
-        let required = variant.kernel.work_group_info(CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
-        let legal = match required.get(..original.global.len()).filter(|required| !required.contains(&0)) {
-            Some(required) => vec![required.to_vec()],
-            // Not the kernel's own limit, which NVIDIA's driver always gives as 256. A launch tells.
-            None => {
-                let most = device.number(cl::DEVICE_MAX_WORK_GROUP_SIZE).unwrap_or(1);
-                legal_sizes(&original.global, &sizes(&device.bytes(cl::DEVICE_MAX_WORK_ITEM_SIZES)), most)
-            }
+    ) -> Result<Launch, Problem> {
+        let (own, required) = (variant.launch, variant.kernel.required_size(variant.launch.global.len()));
+        let mut screen = |launch: &Launch| match reference.evaluate(Variant { launch, rigour: Rigour::Screening, ..variant }) {
+            Ok(trial) => Ok(Some(trial)),
+            Err(TrialError::SizeRefused(_)) => Ok(None),
+            Err(TrialError::Failed(problem)) => Err(problem),
         };
+        if self.keeps_groups.is_none() {
+            self.keeps_groups = Some(false);
+            tell(self);
+            let matches = |launch| Ok::<_, Problem>(screen(&launch)?.is_some_and(|trial| trial.output_matches == Some(true)));
+            self.keeps_groups = Some(required.is_none() && keeps_groups(own, matches)?);
+        }
+        let keeps_groups = self.keeps_groups == Some(true);
+        let legal = required.map_or_else(|| legal_sizes(own, keeps_groups, variant.buffers.device), |size| vec![size]);
         self.legal = legal.len();
         for local in likeliest(legal).into_iter().skip(self.tried.len()) {
             let untimed = |failure: &str| Tried {
@@ -60,35 +65,31 @@ impl Tuning {
             self.tried.push(untimed("crashed or hung"));
             tell(self);
             self.tried.pop();
-            self.tried.push(
-                match reference.evaluate(Variant { local: Some(&local), rigour: Rigour::Screening, ..variant }) {
-                    Ok(trial) => Tried {
-                        local,
-                        median_ns: Some(trial.timing.median_ns),
-                        output_matches: trial.output_matches,
-                        failure: None,
-                    },
-                    Err(TrialError::SizeRefused(_)) => untimed("refused by the driver"),
-                    Err(TrialError::Failed(problem)) => return Err(problem),
-                },
-            );
+            self.tried.push(match screen(&own.regrouped(&local, keeps_groups))? {
+                Some(trial) => Tried { local, median_ns: Some(trial.timing.median_ns), output_matches: trial.output_matches, failure: None },
+                None => untimed("refused by the driver"),
+            });
         }
         let sound = self.tried.iter().filter(|tried| tried.median_ns.is_some() && tried.output_matches != Some(false));
-        self.best = sound.min_by_key(|tried| tried.median_ns).map(|tried| tried.local.clone());
-        Ok(())
+        let fastest = sound.min_by_key(|tried| tried.median_ns).map(|tried| own.regrouped(&tried.local, keeps_groups));
+        let best = match fastest.filter(|fastest| fastest != own) {
+            Some(fastest) if beats(&fastest, variant, reference)? => fastest,
+            _ => own.clone(),
+        };
+        self.best.clone_from(&best.local);
+        Ok(best)
     }
 }
 
-fn legal_sizes(global: &[u64], limits: &[u64], most_items: u64) -> Vec<Vec<u64>> {
-    global.iter().zip(limits).fold(vec![Vec::new()], |sizes: Vec<Vec<u64>>, (&global, &limit)| {
-        let extend = |outer: Vec<u64>| {
-            let room = most_items / outer.iter().product::<u64>();
-            (1..=limit.min(room))
-                .filter(move |&size| global.is_multiple_of(size))
-                .map(move |size| [&outer[..], &[size]].concat())
-        };
-        sizes.into_iter().flat_map(extend).collect()
-    })
+/// Whether a launch is clearly faster than the variant's own. The least of many noisy times is usually too low.
+fn beats(launch: &Launch, variant: Variant<'_>, reference: &mut Reference<'_>) -> Result<bool, Problem> {
+    let own = reference.evaluate(Variant { rigour: Rigour::Screening, ..variant });
+    if !own.is_ok_and(|trial| trial.output_matches != Some(false)) {
+        return Ok(true);
+    }
+    let [own, other] = [variant.launch, launch].map(|launch| Variant { launch, ..variant }.runner(reference.replayable));
+    let [own, other] = Effort::default().time(|| Ok([own.time()?, other.time()?]))?;
+    Ok(other.p75_ns < own.p25_ns)
 }
 
 /// The sizes most worth trying: whole waves first, then sizes near 256, and wide before tall.
@@ -106,8 +107,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_legal_size_divides_the_global_one_and_fits_the_device() {
-        assert_eq!(legal_sizes(&[6, 4], &[4, 4, 4], 6), [[1, 1], [1, 2], [1, 4], [2, 1], [2, 2], [3, 1], [3, 2]]);
-        assert_eq!(likeliest(legal_sizes(&[1 << 20], &[1024], 1024))[..3], [[256], [512], [128]]);
+    fn whole_waves_near_256_come_first() {
+        assert_eq!(likeliest(Vec::from_iter((0..11).map(|power| vec![1 << power])))[..3], [[256], [512], [128]]);
     }
 }

@@ -1,9 +1,9 @@
 //! Finds a capture in a finished trace, and says why if there is none to run.
 
 use clscope_format::problem::Code;
-use clscope_model::capture::{Capture, Replayable};
+use clscope_model::capture::{Capture, Captures, Replayable};
 use clscope_model::manifest::Manifest;
-use clscope_model::{Problem, Trace, kernel_name};
+use clscope_model::{Launcher, Problem, Trace, kernel_name};
 use clscope_os::wording::quoted;
 
 use super::signature;
@@ -36,6 +36,28 @@ impl<'a> StoredCapture<'a> {
         Ok(stored.collect::<Result<Vec<_>, Problem>>()?.concat())
     }
 
+    /// The capture that [`StoredCapture::find`] gives, and then the others of its build's kernel on its device. If no kernel
+    /// is named, it is the one with most time.
+    pub fn with_its_peers(trace: &'a Trace, filter: &CaptureFilter, is_trusted: bool) -> Result<Vec<Self>, Problem> {
+        let all = Self::list(trace)?;
+        let time_of = |own: &Capture| own.original.peers.map_or(0, |peers| (own.rank().0 as f64 / peers.share.max(1e-9)) as u64);
+        let busiest = all.iter().filter(|it| filter.admits(it)).max_by_key(|it| (time_of(it), it.rank())).map(|it| it.kernel.clone());
+        let filter = CaptureFilter { kernel: filter.kernel.clone().or(busiest), dispatch: filter.dispatch, build: filter.build.clone() };
+        let main = Self::find(trace, &filter, is_trusted)?;
+        let (own, mut peers) = (&main.replayable.capture, Vec::new());
+        for launcher in &trace.launchers {
+            let kept = launcher.captures()?.unwrap_or_default();
+            let is_peer = |it: &&Capture| {
+                (&it.kernel, &it.build, &it.device.name) == (&own.kernel, &own.build, &own.device.name)
+                    && (it.pid, it.dispatch.number) != (own.pid, own.dispatch.number)
+            };
+            for capture in kept.captures.iter().filter(is_peer) {
+                peers.push(Self::checked(capture, &kept, launcher, is_trusted)?);
+            }
+        }
+        Ok([main].into_iter().chain(peers).collect())
+    }
+
     pub fn find(trace: &'a Trace, filter: &CaptureFilter, is_trusted: bool) -> Result<Self, Problem> {
         let stored = trace.launchers.iter().map(|launcher| Ok((launcher, launcher.captures()?.unwrap_or_default())));
         let stored = stored.collect::<Result<Vec<_>, Problem>>()?;
@@ -55,6 +77,10 @@ impl<'a> StoredCapture<'a> {
         else {
             return Err(absence(trace, filter, all().map(|(capture, ..)| capture).collect()));
         };
+        Self::checked(capture, kept, launcher, is_trusted)
+    }
+
+    fn checked(capture: &Capture, kept: &Captures, launcher: &'a Launcher, is_trusted: bool) -> Result<Self, Problem> {
         let replayable = kept.replayable(capture, launcher).ok_or_else(|| {
             Problem::error(
                 Code::TraceDamaged,

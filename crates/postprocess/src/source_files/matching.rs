@@ -53,6 +53,12 @@ pub fn origins(source: &str, files: &[&str]) -> Origins {
     origins
 }
 
+/// Pairs of places in the source and in one file, which may hold much else.
+pub fn pairs(source: &str, file: &str) -> Vec<(usize, usize)> {
+    let source = Vec::from_iter(lines(source));
+    align(&source, &places(&source), &Vec::from_iter(lines(file)))
+}
+
 /// Pairs of places in the source and in the file. Lines that each has once are anchors, from which runs of equal lines
 /// grow. Lines between two anchors that are equally far apart in both are paired too, edited or not.
 fn align(source: &[&str], in_source: &HashMap<&str, Option<usize>>, file: &[&str]) -> Vec<(usize, usize)> {

@@ -3,7 +3,8 @@
 mod matching;
 mod search;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clscope_model::counters::Counters;
@@ -15,6 +16,29 @@ use matching::Origins;
 
 /// The most that is read of candidate files, in all.
 const MOST_BYTES: usize = 64 << 20;
+
+/// For lines of a source, the file that each came from and its place there, all counted from 0.
+pub type Homes = BTreeMap<usize, (PathBuf, usize)>;
+
+/// The ways in which a source may lie in files, the likeliest first: in the `named` one alone; or else in files of OpenCL C,
+/// or as a string in the host's code.
+pub fn homes(source: &str, named: Option<&Path>, run: &Run, manifest: &Manifest) -> Vec<Homes> {
+    let inside = |path: &Path| {
+        let (pairs, path) = (matching::pairs(source, &read_header(path)?), dunce::canonicalize(path).ok()?);
+        Some(Homes::from_iter(pairs.into_iter().map(|(at, line)| (at, (path.clone(), line)))))
+    };
+    if let Some(path) = named {
+        return Vec::from_iter(inside(path));
+    }
+    let SourceFiles { files, .. } = SourceFiles::find(run, manifest, &OwnCode::default());
+    let origins = matching::origins(source, &Vec::from_iter(files.iter().map(|(_, text)| &**text)));
+    let home = |(at, origin): (usize, Option<(usize, u32)>)| origin.map(|(file, line)| (at, (files[file].0.clone().into(), line as usize - 1)));
+    let callers = run.stacks.frames.iter().filter_map(|frame| frame.file.as_ref()).chain(&manifest.command);
+    let callers = BTreeSet::from_iter(callers.map(|file| Path::new(&manifest.working_directory).join(file)));
+    let mut embedded = Vec::from_iter(callers.iter().filter_map(|path| inside(path)).filter(|homes| homes.len() * 3 > source.lines().count()));
+    embedded.sort_by_key(|homes| std::cmp::Reverse(homes.len()));
+    [vec![origins.into_iter().enumerate().filter_map(home).collect()], embedded].concat()
+}
 
 pub struct SourceFiles<'a> {
     run: &'a Run,

@@ -1,0 +1,23 @@
+//! Searches for the fastest variant of a captured kernel that gives the same output. This builds and runs variants that
+//! may crash or hang, so it belongs in a process of its own.
+//!
+//! A [`Job`] says what to tune. Its `Space` holds the changes that can be made to that kernel, the `search` chooses which
+//! to try, and the `Bench` measures them. Every trial goes into the [`Journal`], from which another process goes on if
+//! this one is lost.
+
+#![forbid(unsafe_code)]
+
+mod bench;
+mod change;
+mod defines;
+mod job;
+mod journal;
+mod outcome;
+mod ratio;
+mod search;
+mod source;
+mod space;
+
+pub use job::{Define, Formulas, Hint, Job, Usage};
+pub use journal::Journal;
+pub use outcome::{Checked, Kept, NearMiss, Outcome};

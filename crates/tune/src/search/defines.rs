@@ -1,0 +1,95 @@
+//! Tunes the user's macros: one at a time, and then in pairs, since one often pays only with another.
+
+use super::{Attempt, Search};
+use crate::change::{Change, Variant};
+use crate::defines::Scaling;
+use crate::journal::Stop;
+
+/// How many of a macro's values are used to find how the launch depends on it.
+const VALUES_PROBED: usize = 2;
+/// A value that is this much slower than the best ends the search in its direction.
+const FAR_SLOWER: f64 = 0.7;
+
+impl Search<'_, '_> {
+    pub(super) fn tune_defines(&mut self) -> Result<(), Stop> {
+        let count = self.space.macros.len();
+        let scalings = (0..count).map(|define| self.find_scaling(define)).collect::<Result<Vec<_>, _>>()?;
+        self.is_local_tied |= scalings.iter().flatten().any(|way| way.changes_local());
+        loop {
+            let before = self.best.clone();
+            for define in 0..count {
+                self.sweep(define, &scalings)?;
+            }
+            if self.best == before && !self.step_pairs(&scalings)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The first way that gives the right output. The user's formulas leave nothing to find.
+    fn find_scaling(&mut self, define: usize) -> Result<Vec<Scaling>, Stop> {
+        let (found, formulas) = (&self.space.macros[define], &self.job.formulas);
+        let mut values = Vec::from_iter(found.define.values.iter().filter_map(|value| Some((found.factor(value)?, value))));
+        values.retain(|&(factor, _)| factor != 1.0 && formulas.global.is_none() && formulas.local.is_none() && !self.space.is_blind);
+        values.sort_by_key(|&(factor, _)| (factor < 1.0, (factor.ln().abs() * 1e3) as u64));
+        // If the greater values do not run, a smaller one may.
+        let smaller = values.iter().skip(VALUES_PROBED).find(|(factor, _)| *factor < 1.0);
+        for &(_, value) in values.iter().take(VALUES_PROBED).chain(smaller) {
+            for scaling in found.scalings(value, &self.space.own_launch()) {
+                let change = Change::Define { define, value: value.clone(), scaling: scaling.clone() };
+                if self.is_right(&Variant::default().with(&[change]))? {
+                    return Ok(scaling);
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// A macro's values that lie above its best one, or below, the nearest first.
+    fn values_beyond(&self, define: usize, is_upward: bool) -> Vec<String> {
+        let (found, own) = (&self.space.macros[define], self.space.value_of(define, &self.best));
+        let mut values = found.define.values.clone();
+        values.extend(found.original.clone().filter(|original| !values.contains(original)));
+        values.sort_by_key(|value| clscope_preprocess::evaluate(value, &|_| None));
+        let place = values.iter().position(|value| Some(value) == own);
+        match is_upward {
+            true => values.split_off(place.map_or(0, |place| place + 1)),
+            false => values.into_iter().take(place.unwrap_or(0)).rev().collect(),
+        }
+    }
+
+    fn with_value(&self, variant: &Variant, define: usize, value: String, scalings: &[Vec<Scaling>]) -> Variant {
+        let is_original = self.space.macros[define].original.as_ref() == Some(&value);
+        let change = Change::Define { define, value, scaling: scalings[define].clone() };
+        if is_original { variant.without(|old| change.excludes(old)) } else { variant.with(&[change]) }
+    }
+
+    fn sweep(&mut self, define: usize, scalings: &[Vec<Scaling>]) -> Result<(), Stop> {
+        for values in [true, false].map(|is_upward| self.values_beyond(define, is_upward)) {
+            let are_ordered = values.len() > 2 && values.iter().all(|value| self.space.macros[define].factor(value).is_some());
+            for value in values {
+                let attempt = self.attempt(self.with_value(&self.best, define, value, scalings))?;
+                if are_ordered && matches!(attempt, Attempt::Lost(..FAR_SLOWER)) {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a step in two macros at once has won.
+    fn step_pairs(&mut self, scalings: &[Vec<Scaling>]) -> Result<bool, Stop> {
+        let pairs = Vec::from_iter((0..scalings.len()).flat_map(|a| (a + 1..scalings.len()).map(move |b| [a, b])));
+        for directions in [[true, false], [false, true], [true, true], [false, false]] {
+            for pair in &pairs {
+                let stepped = pair.iter().zip(directions).try_fold(self.best.clone(), |variant, (&define, is_upward)| {
+                    Some(self.with_value(&variant, define, self.values_beyond(define, is_upward).into_iter().next()?, scalings))
+                });
+                if stepped.map(|variant| self.attempt(variant)).transpose()? == Some(Attempt::Won) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
