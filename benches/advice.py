@@ -26,6 +26,11 @@ RULES = [
     "small-transfers",
     "repeated-build",
     "allocation-churn",
+    "redundant-transfer",
+    "unused-build",
+    "compile-time",
+    "object-churn",
+    "slow-builtin",
     "launch-bound",
     "work-group-size",
     "low-parallelism",
@@ -35,7 +40,8 @@ RULES = [
     "divergence",
     "double-precision",
 ]
-NEED_COUNTERS = RULES[-3:]
+OPTIONS = {"redundant-transfer": ["--hash-transfers"], "slow-builtin": ["--lines"]}
+OPTIONS |= {rule: ["--counters"] for rule in RULES[-3:]}
 RULES_NEEDED = 6
 FACTOR = 2
 
@@ -51,7 +57,7 @@ class Bench:
 
     def report(self, rule: str) -> Any:
         record = ["env", f"{CHECK_INVARIANTS}=1", str(self.clscope), "record", "--quiet", "-o", str(self.trace)]
-        record += ["--counters"] if rule in NEED_COUNTERS else []
+        record += OPTIONS.get(rule, [])
         subprocess.run([*record, "--", *self.command(rule, "faulty")], check=True)
         return json.loads(subprocess.check_output([self.clscope, "report", self.trace, "--json"]))
 

@@ -54,7 +54,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             is_id(build) || has_kernel || args.asm && build.source.as_deref().is_some_and(defines)
         };
         // A binary's source is in the builds that produced it.
-        let binaries = builds.iter().filter(|build| !args.asm && run.producer_of(build.0) != build.0 && is_wanted(build));
+        let binaries =
+            builds.iter().filter(|build| !args.asm && run.producer_of(build.0) != build.0 && is_wanted(build));
         let sources = Vec::from_iter(binaries.flat_map(|build| run.compiled_parts(build.0)).map(|part| &part.id));
         builds.retain(|build| is_wanted(build) || sources.contains(&&build.1.id));
         ensure!(!builds.is_empty(), "the trace has no build or kernel {wanted:?}; `clscope report` lists them");
@@ -65,7 +66,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         bar.as_ref()?.show(done as f64 / builds.len() as f64);
         let is_whole = !build.failed && run.builds.iter().all(|other| !other.inputs.contains(&id));
         let kernels = kernel.map(|wanted| {
-            let created = Vec::from_iter(kernels.iter().filter(|name| kernel_name::matches(wanted, name)).map(|&it| it.into()));
+            let created =
+                Vec::from_iter(kernels.iter().filter(|name| kernel_name::matches(wanted, name)).map(|&it| it.into()));
             if created.is_empty() { vec![wanted.to_owned()] } else { created }
         });
         let order = BuildOrder { build: id, kernels, device: args.device.as_deref(), is_trusted: args.trust };

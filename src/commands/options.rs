@@ -97,7 +97,9 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
 /// A relative error: `1e-5`, or `0.1%`.
 pub fn parse_tolerance(text: &str) -> Result<f64> {
     let tolerance = if text.trim().ends_with('%') { parse_percent(text).ok() } else { text.trim().parse().ok() };
-    tolerance.filter(|tolerance| (0.0..f64::INFINITY).contains(tolerance)).context("expected a relative error from 0 up, such as 1e-5")
+    tolerance
+        .filter(|tolerance| (0.0..f64::INFINITY).contains(tolerance))
+        .context("expected a relative error from 0 up, such as 1e-5")
 }
 
 pub fn parse_assignment(text: &str) -> Result<(String, String)> {

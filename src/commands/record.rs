@@ -106,6 +106,9 @@ pub(super) struct MeasureArgs {
     /// With --lines, make no experiments. It ends sooner, and on a CPU copies none of the program's data
     #[arg(long, requires = "lines")]
     no_savings: bool,
+    /// Find uploads of the same bytes again. The trace keeps hashes of them, and no data
+    #[arg(long)]
+    hash_transfers: bool,
     /// Take every call's stack, which is slow [default: those of builds, and of a sample of other calls]
     #[arg(long)]
     call_sites: bool,
@@ -194,6 +197,7 @@ impl MeasureArgs {
         Ok(Request {
             call_sites: self.call_sites,
             samples_stacks: !self.no_stacks,
+            hashes_uploads: self.hash_transfers,
             own_code: OwnCode { own: self.own_code, libraries: self.library_code },
             lines: self.lines.map(LineChoice::from),
             savings: !self.no_savings,

@@ -74,11 +74,13 @@ struct Macros {
 
 fn parse_define(text: &str) -> Result<Define> {
     let (name, values) = parse_assignment(text)?;
-    let is_name = name.starts_with(|it: char| !it.is_ascii_digit()) && name.chars().all(|it| it == '_' || it.is_ascii_alphanumeric());
+    let is_name = name.starts_with(|it: char| !it.is_ascii_digit())
+        && name.chars().all(|it| it == '_' || it.is_ascii_alphanumeric());
     ensure!(is_name, "{name:?} is not a macro's name");
     let values = Vec::from_iter(values.split(',').map(|value| value.trim().to_owned()));
     // A value goes into the build options, where a space or a quote would start another.
-    let is_plain = |value: &String| !value.is_empty() && value.chars().all(|it| it.is_ascii_graphic() && !"\"'\\".contains(it));
+    let is_plain =
+        |value: &String| !value.is_empty() && value.chars().all(|it| it.is_ascii_graphic() && !"\"'\\".contains(it));
     ensure!(values.iter().all(is_plain), "expected values such as 8,16,32, with no spaces or quotes in them");
     Ok(Define { name, values })
 }
@@ -87,13 +89,27 @@ pub fn run(args: Args) -> Result<u8> {
     let Macros { define: defines, local, global, arguments, only_if: conditions } = args.macros;
     ensure!(!args.budget.is_zero(), "--budget must be more than 0");
     for (place, Define { name, .. }) in defines.iter().enumerate() {
-        ensure!(defines[..place].iter().all(|other| other.name != *name), "--define names {name} twice; give all its values at once");
+        ensure!(
+            defines[..place].iter().all(|other| other.name != *name),
+            "--define names {name} twice; give all its values at once"
+        );
     }
     args.patch.as_deref().map(check_replaceable).transpose()?;
-    let file = args.file.map(|file| file.canonicalize().with_context(|| format!("cannot read {}", file.display()))).transpose()?;
+    let file = args
+        .file
+        .map(|file| file.canonicalize().with_context(|| format!("cannot read {}", file.display())))
+        .transpose()?;
     let trace = crate::traces::open(&args.trace)?;
     let (filter, formulas) = (args.capture.filter(), Formulas { global, local, arguments, conditions });
-    let order = TuneOrder { filter, is_trusted: args.trust, defines, formulas, tolerance: args.tolerance, budget: args.budget, file };
+    let order = TuneOrder {
+        filter,
+        is_trusted: args.trust,
+        defines,
+        formulas,
+        tolerance: args.tolerance,
+        budget: args.budget,
+        file,
+    };
 
     let (signals, bar, was_interrupted) = (Signals::block(), ProgressBar::new("tuning"), Cell::new(false));
     let tuned = tune(&trace, order, &|spent| {
@@ -126,7 +142,11 @@ pub fn run(args: Args) -> Result<u8> {
 /// A slip of the shell's completion must not cost the user a source file.
 fn check_replaceable(file: &Path) -> Result<()> {
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty());
-    ensure!(!file.is_dir() && folder.is_none_or(Path::is_dir), "cannot write {}: it is a folder, or lies in none", file.display());
+    ensure!(
+        !file.is_dir() && folder.is_none_or(Path::is_dir),
+        "cannot write {}: it is a folder, or lies in none",
+        file.display()
+    );
     let mut start = Vec::new();
     if file.is_file() {
         std::fs::File::open(file)?.take(4).read_to_end(&mut start)?;

@@ -76,7 +76,9 @@ impl Sections<'_> {
             number("compute"),
             number("memory"),
             number("operations/s").optional(),
+            number("of").optional(),
             number("bandwidth").optional(),
+            number("of ").optional(),
             number("operations/B").optional(),
         ];
         self.section("Roofline, with shares of the device's measured peaks", columns, &rows, |(name, roofline)| {
@@ -87,7 +89,9 @@ impl Sections<'_> {
                 cell(&figures.compute_share, share),
                 cell(&figures.memory_share, share),
                 cell(&figures.operations_per_second, |rate| large_count(rate as u64)),
+                large_count(roofline.peak_operations_per_second as u64),
                 cell(&figures.bytes_per_second, |bytes| rate(Some(bytes))),
+                rate(Some(roofline.peak_bytes_per_second)),
                 cell(&figures.operations_per_byte, |ratio| format!("{ratio:.2}")),
             ]
         });

@@ -74,7 +74,9 @@ pub fn render(page: &mut Page, capture: &Capture, outcome: &Outcome) {
         (Some(ratio), Some(false)) => format!("No clear difference in speed ({ratio:.2}×). "),
         (Some(ratio @ 1.0..), _) => format!("{ratio:.2} times as fast. "),
         (Some(ratio), _) => format!("Slower: it takes {:.2} times as long. ", 1.0 / ratio),
-        (None, _) if outcome.tuning.is_some() => "Keep the local size that you have: no other is clearly faster. ".to_owned(),
+        (None, _) if outcome.tuning.is_some() => {
+            "Keep the local size that you have: no other is clearly faster. ".to_owned()
+        }
         (None, _) => String::new(),
     };
     let (style, output) = match (outcome.output_matches, outcome.baseline.is_some()) {

@@ -18,9 +18,10 @@ pub fn place(kept: &Kept, patch: Option<&Patch>) -> (Option<String>, Vec<u32>) {
     let homes: Option<Vec<_>> = kept.lines.iter().map(|&line| patch?.home_of(line)).collect();
     match homes.as_deref() {
         Some([]) => (None, Vec::new()),
-        Some(homes @ [(file, _), ..]) => {
-            (Some(file.display().to_string()), homes.iter().filter(|(own, _)| own == file).map(|&(_, line)| line).collect())
-        }
+        Some(homes @ [(file, _), ..]) => (
+            Some(file.display().to_string()),
+            homes.iter().filter(|(own, _)| own == file).map(|&(_, line)| line).collect(),
+        ),
         None => (Some("<source>".to_owned()), kept.lines.clone()),
     }
 }
@@ -46,21 +47,25 @@ pub fn render(page: &mut Page, Tuned { capture, outcome, patch }: &Tuned, file: 
         (Some(Patch { folder: Some(folder), .. }), Some(file)) => {
             let file = std::path::absolute(file).unwrap_or(file.into());
             let [folder, file] = [folder, &file].map(|path| quoted(&path.to_string_lossy()));
-            page.heading("To apply the patch").verbatim(style::PLAIN, &format!("  patch -p1 --binary -d {folder} -i {file}"));
+            page.heading("To apply the patch")
+                .verbatim(style::PLAIN, &format!("  patch -p1 --binary -d {folder} -i {file}"));
         }
         (Some(_), Some(file)) => _ = page.gap().line(&format!("The patch is in {}.", file.display())),
         (Some(patch), None) => {
             page.heading("The edits, which --patch FILE writes");
             String::from_utf8_lossy(&patch.diff).lines().for_each(|line| _ = page.verbatim(style::PLAIN, line));
         }
-        (None, _) if !outcome.changes.is_empty() => _ = page.gap().line("The source stays as it is, so there is no patch."),
+        (None, _) if !outcome.changes.is_empty() => {
+            _ = page.gap().line("The source stays as it is, so there is no patch.")
+        }
         (None, _) => {}
     }
     outcome.problems.iter().for_each(|problem| _ = page.gap().problem(problem));
 }
 
 fn result(page: &mut Page, outcome: &Outcome) {
-    let times = outcome.captures.first().map(|it| format!(": {} in place of {}", time(it.tuned_ns), time(it.original_ns)));
+    let times =
+        outcome.captures.first().map(|it| format!(": {} in place of {}", time(it.tuned_ns), time(it.original_ns)));
     let about = if outcome.is_confirmed { "" } else { "About " };
     let output = match outcome.output_matches {
         None => "The output cannot be checked".to_owned(),
@@ -68,7 +73,9 @@ fn result(page: &mut Page, outcome: &Outcome) {
         Some(_) => format!("The output's largest relative error is {:.1e}", outcome.error),
     };
     let (others, overall) = match (outcome.captures.len(), outcome.overall_speedup) {
-        (count @ 2.., Some(overall)) => (format!(", in all {count} captures"), format!(" Over those, it is {overall:.2} times as fast.")),
+        (count @ 2.., Some(overall)) => {
+            (format!(", in all {count} captures"), format!(" Over those, it is {overall:.2} times as fast."))
+        }
         _ => Default::default(),
     };
     let speed = format!("{about}{:.2} times as fast{}.", outcome.speedup, times.unwrap_or_default());
@@ -90,8 +97,11 @@ fn changes(page: &mut Page, outcome: &Outcome, patch: Option<&Patch>) {
         ]);
     }
     page.gap().table(&table);
-    let parts: [(_, fn(&Kept) -> &Option<String>); 2] = [("In the host's code", |kept| &kept.host), ("This assumes", |kept| &kept.assumes)];
-    for (title, words) in parts.into_iter().filter(|(_, words)| outcome.changes.iter().any(|kept| words(kept).is_some())) {
+    let parts: [(_, fn(&Kept) -> &Option<String>); 2] =
+        [("In the host's code", |kept| &kept.host), ("This assumes", |kept| &kept.assumes)];
+    for (title, words) in
+        parts.into_iter().filter(|(_, words)| outcome.changes.iter().any(|kept| words(kept).is_some()))
+    {
         page.heading(title);
         for (index, kept) in (1..).zip(&outcome.changes) {
             words(kept).iter().for_each(|words| _ = page.labelled(style::DIM, &format!("{index}."), words));

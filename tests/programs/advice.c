@@ -69,6 +69,92 @@ static void small_transfers(void) {
     }
 }
 
+static void small_reads(void) {
+    use_kernel("work", 1, 0);
+    start_clock(full, 128);
+    for (int round = 0; round < 20; round++) {
+        run(full, 128);
+        CHECK(clFinish(queue));
+        for (size_t i = 0; i < (fixed ? 1 : 100); i++) {
+            cl_command_queue own = fixed ? queue : clCreateCommandQueue(context, device, 0, &error);
+            CHECK(clEnqueueReadBuffer(own, buffer, CL_TRUE, i * sizeof(float), (fixed ? 100 : 1) * sizeof(float), host + i, 0, NULL, NULL));
+            if (!fixed) CHECK(clReleaseCommandQueue(own));
+        }
+    }
+}
+
+// Each round uploads an input, and launches a kernel that does this to it.
+static void upload_each_round(const char *kernel_name, int is_new_each_round, int uploads) {
+    use_kernel(kernel_name, 1, 1 << 21);
+    cl_mem input = new_buffer(CL_MEM_READ_WRITE, floats);
+    CHECK(clSetKernelArg(kernel, 2, sizeof input, &input));
+    start_clock(full, 128);
+    for (int round = 0; round < 30; round++) {
+        host[floats / 2] += is_new_each_round;
+        for (int i = 0; i < (uploads ? uploads : round == 0); i++) {
+            CHECK(clEnqueueWriteBuffer(queue, input, CL_TRUE, 0, floats * sizeof(float), host, 0, NULL, NULL));
+        }
+        run(full, 128);
+    }
+    CHECK(clReleaseMemObject(input));
+}
+
+static void redundant_transfer(void) { upload_each_round("gather", 0, !fixed); }
+static void unused_upload(void) { upload_each_round("gather", 1, fixed ? 1 : 2); }
+// Either the bytes are new, or the kernel has changed them.
+static void needed_upload(void) { upload_each_round(fixed ? "consume" : "gather", !fixed, 1); }
+
+static void unused_build(void) {
+    use_kernel("work", 1, 0);
+    start_clock(full, 128);
+    const cl_program own = program;
+    for (int i = 0; i < 4; i++) {
+        if (i > 0 && fixed) continue;
+        build(KERNELS, (const char *[]){"-DN=0", "-DN=1", "-DN=2", "-DN=3"}[i]);
+        if (i == 0) {
+            CHECK(clReleaseKernel(kernel));
+            create_kernel("work", 1);
+            run(full, 128);
+        }
+        CHECK(clReleaseProgram(program));
+    }
+    program = own;
+}
+
+// The value that differs in each run defeats the driver's cache.
+static void compile_time(void) {
+    use_kernel("work", 1, 0);
+    start_clock(full, 128);
+    for (int i = 0; i < 10; i++) {
+        char source[200];
+        snprintf(source, sizeof source, "kernel void work(global float *data, int n) { data[0] = %ld; }", began.tv_nsec + i);
+        if (!fixed) {
+            CHECK(clReleaseKernel(kernel) | clReleaseProgram(program));
+            build(source, "");
+            create_kernel("work", 1);
+        }
+        run(full, 128);
+    }
+}
+
+static void object_churn(void) {
+    use_kernel("work", 1, 0);
+    start_clock(128, 128);
+    for (int i = 0; i < 20000; i++) {
+        if (!fixed) {
+            CHECK(clReleaseKernel(kernel));
+            create_kernel("work", 1);
+        }
+        run(128, 128);
+    }
+}
+
+static void slow_builtin(void) {
+    use_kernel(fixed ? "multiplied" : "raised", 2, 0);
+    start_clock(full, 128);
+    for (int i = 0; i < 20; i++) run(full, 128);
+}
+
 static void repeated_build(void) {
     use_kernel("work", 1, 0);
     start_clock(full, 128);
@@ -226,7 +312,9 @@ int main(int count, char **words) {
         CASE(work_group_size),    CASE(low_occupancy),  CASE(low_parallelism),   CASE(spills),
         CASE(uncoalesced_access), CASE(divergence),     CASE(double_precision),  CASE(pinned_memory),
         CASE(transfer_overlap),   CASE(leak),           CASE(persistent_read),   CASE(failed_call),
-        CASE(deprecated_call),
+        CASE(deprecated_call),    CASE(small_reads),    CASE(unused_upload),     CASE(needed_upload),
+        CASE(redundant_transfer), CASE(unused_build),   CASE(compile_time),      CASE(object_churn),
+        CASE(slow_builtin),
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         if (count < 3 || !IS(words[1], cases[i].name)) continue;

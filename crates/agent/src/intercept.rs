@@ -12,7 +12,7 @@ use crate::process::{contain, stop_panics};
 use crate::stacks::Pick;
 use crate::thread::Thread;
 use crate::timing::{self, Plan, Switch, forced_profiling};
-use crate::{arguments, capture, describe, extensions, injection, lines, os, repeats, stacks};
+use crate::{arguments, capture, describe, extensions, injection, lines, os, repeats, stacks, uploads};
 
 /// Storage for outputs that the program did not ask for and the trace needs.
 #[derive(Default)]
@@ -245,6 +245,14 @@ pub unsafe fn intercept<const F: usize>(
         }
         if captures {
             capture::after(&call.copy(), launch);
+        }
+        if uploads::concerns(known::<F>(function))
+            && recorded
+            && log.hashes_uploads()
+            && call.succeeded()
+            && mode != Mode::Hide
+        {
+            uploads::after(&call.copy());
         }
         if timing::concerns(function)
             || describe::concerns(function)

@@ -34,6 +34,7 @@ mod repeats;
 mod stacks;
 mod thread;
 mod timing;
+mod uploads;
 
 /// For the launcher, which does for the program what the agent does for its children.
 #[cfg(windows)]

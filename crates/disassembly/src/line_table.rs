@@ -31,7 +31,9 @@ impl LineTable {
             let starts = matches!(section.name(), Ok(".debug_info" | ".debug_line")).then(|| unit_starts(&bytes));
             for (offset, relocation) in section.relocations() {
                 let RelocationTarget::Symbol(symbol) = relocation.target() else { continue };
-                let unit = starts.as_ref().map(|all| (all.partition_point(|&it| it as u64 <= offset).saturating_sub(1), all.len()));
+                let unit = starts
+                    .as_ref()
+                    .map(|all| (all.partition_point(|&it| it as u64 <= offset).saturating_sub(1), all.len()));
                 let asked = Relocation { symbol: elf.symbol_by_index(symbol).ok()?, flags: relocation.flags(), unit };
                 let Some((address, width)) = resolve(&asked) else { continue };
                 let value = address.wrapping_add_signed(relocation.addend()).to_le_bytes();

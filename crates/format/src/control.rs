@@ -70,6 +70,7 @@ pub struct Control {
     capturing: AtomicU8,
     sampling: AtomicU8,
     samples_stacks: AtomicU8,
+    hashes_uploads: AtomicU8,
     paused: AtomicU8,
     modes: [AtomicU8; Function::COUNT],
     /// What `modes` is to be while recording, and while paused.
@@ -85,6 +86,7 @@ impl Control {
     pub const OVERHEAD_BUDGET_OFFSET: u64 = offset_of!(Self, overhead_budget) as u64;
     pub const SAMPLING_OFFSET: u64 = offset_of!(Self, sampling) as u64;
     pub const SAMPLES_STACKS_OFFSET: u64 = offset_of!(Self, samples_stacks) as u64;
+    pub const HASHES_UPLOADS_OFFSET: u64 = offset_of!(Self, hashes_uploads) as u64;
     pub const CAPTURING_OFFSET: u64 = offset_of!(Self, capturing) as u64;
     /// The offset of the paused flag. The modes and their two plans follow it.
     pub const PAUSED_OFFSET: u64 = offset_of!(Self, paused) as u64;
@@ -121,6 +123,11 @@ impl Control {
     #[inline(always)]
     pub fn samples_stacks(&self) -> bool {
         self.samples_stacks.load(Relaxed) != 0
+    }
+
+    #[inline(always)]
+    pub fn hashes_uploads(&self) -> bool {
+        self.hashes_uploads.load(Relaxed) != 0
     }
 
     /// The N of `--time-every`: one launch in N is timed. Below 2, all are.

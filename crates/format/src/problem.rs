@@ -130,6 +130,7 @@ codes! {
     MissingRanks = "missing-ranks",
     ClocksUnaligned = "clocks-unaligned",
     EarlierRunLeft = "earlier-run-left",
+    UploadsMayRepeat = "uploads-may-repeat",
     RecordingInterrupted = "recording-interrupted",
     DriverSerialises = "driver-serialises",
     DriverShiftsTimes = "driver-shifts-times",
@@ -155,4 +156,5 @@ pub const REPORT_ONLY_NOTES: &[Code] = &[
     Code::RoundsDifferently,
     Code::UnknownFunction,
     Code::UntimedCommands,
+    Code::UploadsMayRepeat,
 ];

@@ -137,6 +137,9 @@ pub enum Topic {
     BinaryFetched = 31,
     /// A program that was made from binaries, a [`crate::provenance::Lookup`], and the provenance or path that it speaks of.
     BinarySource = 32,
+    /// The buffer to which the thread's latest call gave the host's bytes, their hash under a key that is never stored, and
+    /// nothing.
+    UploadHashed = 33,
 }
 
 /// What came of building a program again with a line-table option.
@@ -147,7 +150,7 @@ pub enum LineTables {
 }
 
 impl Topic {
-    const ALL: [Self; 33] = [
+    const ALL: [Self; 34] = [
         Self::Process,
         Self::Attached,
         Self::Device,
@@ -181,6 +184,7 @@ impl Topic {
         Self::AlwaysProfiled,
         Self::BinaryFetched,
         Self::BinarySource,
+        Self::UploadHashed,
     ];
 }
 

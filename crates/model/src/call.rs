@@ -1,7 +1,9 @@
-use clscope_format::api::Function;
+use clscope_format::api::{Function, Object, cl, param};
 use clscope_format::arguments::{Arguments, Value};
 
-use crate::{BuildId, CallStack, FrameId, KernelArgument, KernelId, KernelState, Objects, RangeId, SiteId};
+use crate::{
+    BuildId, CallStack, Detail, Entry, FrameId, KernelArgument, KernelId, KernelState, Objects, RangeId, SiteId,
+};
 
 /// One call by the program.
 #[derive(Clone, Copy)]
@@ -115,6 +117,24 @@ impl<'a> Call<'a> {
         let spec = self.function.spec();
         spec.role == clscope_format::api::Role::Wait
             || spec.blocking.is_some_and(|blocking| self.arguments.recorded_number(blocking) != Some(0))
+    }
+
+    /// Whether the call asks for a program's binaries or their sizes, which has some drivers finish compiling it.
+    #[inline(always)]
+    pub fn fetches_binaries(&self) -> bool {
+        self.function == Function::clGetProgramInfo
+            && self
+                .number(param::clGetProgramInfo::param_name)
+                .is_some_and(|name| matches!(name as u32, cl::PROGRAM_BINARY_SIZES | cl::PROGRAM_BINARIES))
+    }
+
+    /// The build that the call's time goes on: the one that it makes, or whose binaries it fetches.
+    #[inline]
+    pub fn compiled_build(&self) -> Option<BuildId> {
+        match self.fetches_binaries().then(|| self.objects.get(Object::Program, self.number(0)?)).flatten() {
+            Some(Entry { detail: Detail::Program(program), .. }) => program.build,
+            _ => self.build,
+        }
     }
 
     /// The kernel that it takes.

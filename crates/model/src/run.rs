@@ -193,6 +193,11 @@ impl Device {
             && self.driver.as_deref().is_some_and(|version| version.contains("(PAL"))
     }
 
+    /// Whether its driver makes a kernel's machine code only when it is first launched with each group size, as PoCL does.
+    pub fn compiles_at_launch(&self) -> bool {
+        self.platform.as_deref() == Some("Portable Computing Language")
+    }
+
     pub fn is_rusticl(&self) -> bool {
         self.platform.as_deref() == Some("rusticl")
     }

@@ -48,7 +48,10 @@ pub(crate) fn with_replayer<T>(
     work: impl Fn(Replayer<'_>) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
     let attempt = |environment| {
-        work(Replayer { setup: Setup { environment, uses_captures_loader: false, folder: None, time_limit }, is_interrupted })
+        work(Replayer {
+            setup: Setup { environment, uses_captures_loader: false, folder: None, time_limit },
+            is_interrupted,
+        })
     };
     match attempt(as_recorded(stored)) {
         Err(problem) if problem.is(Code::NoSuchDevice) => attempt(Environment::inherited()),

@@ -21,6 +21,8 @@ pub struct Request {
     /// Whether some calls do.
     pub samples_stacks: bool,
     pub own_code: OwnCode,
+    /// Whether the log has a hash of what each write gives to a buffer.
+    pub hashes_uploads: bool,
     pub lines: Option<LineChoice>,
     /// Whether `lines` come with savings, which need a replay on any device.
     pub savings: bool,

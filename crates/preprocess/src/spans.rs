@@ -18,7 +18,8 @@ pub fn spans(text: &str) -> Vec<Span> {
     let (mut spans, mut at, mut starts_line, mut directive) = (Vec::new(), 0, true, None);
     while at < text.len() {
         let rest = &text[at..];
-        let joined = rest.strip_prefix('\\').and_then(|after| after.trim_start_matches([' ', '\t', '\r']).strip_prefix('\n'));
+        let joined =
+            rest.strip_prefix('\\').and_then(|after| after.trim_start_matches([' ', '\t', '\r']).strip_prefix('\n'));
         if let Some(next_line) = joined {
             at = text.len() - next_line.len();
         } else if let Some(length) = blank_length(rest) {

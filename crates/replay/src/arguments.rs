@@ -41,22 +41,35 @@ impl Parameter {
 
 impl Setting {
     /// Reads `NAME=VALUE`, where the name may be the argument's number. Returns that number too.
-    pub fn parse(name: &str, value: &str, dispatch: &Dispatch, parameters: &[Option<Parameter>]) -> Result<(usize, Self), Problem> {
-        let refuse = |cause: &str, fix: &str| Problem::error(Code::BadChange, format!("Cannot set {name} to {value}: {cause}."), fix);
+    pub fn parse(
+        name: &str,
+        value: &str,
+        dispatch: &Dispatch,
+        parameters: &[Option<Parameter>],
+    ) -> Result<(usize, Self), Problem> {
+        let refuse = |cause: &str, fix: &str| {
+            Problem::error(Code::BadChange, format!("Cannot set {name} to {value}: {cause}."), fix)
+        };
         let named = parameters.iter().position(|parameter| parameter.as_ref().is_some_and(|it| it.name == name));
         let Some(index) = named.or(name.parse().ok()).filter(|&index| index < dispatch.arguments.len()) else {
             let listed = parameters.iter().enumerate().filter_map(|(index, parameter)| {
                 parameter.as_ref().map(|Parameter { name, type_name, .. }| format!("{index}: {type_name} {name}"))
             });
-            return Err(refuse("the kernel has no such parameter", "Give its name, or its number from 0.").with_evidence(listed));
+            return Err(refuse("the kernel has no such parameter", "Give its name, or its number from 0.")
+                .with_evidence(listed));
         };
         let setting = match &dispatch.arguments[index] {
-            Argument::Size(_) => value.trim().parse().ok().filter(|&bytes| bytes > 0).map(Self::LocalBytes).ok_or_else(|| {
-                refuse("it is __local memory", "Give its size in bytes.")
-            })?,
+            Argument::Size(_) => value
+                .trim()
+                .parse()
+                .ok()
+                .filter(|&bytes| bytes > 0)
+                .map(Self::LocalBytes)
+                .ok_or_else(|| refuse("it is __local memory", "Give its size in bytes."))?,
             Argument::Value(old) => {
                 let (cast, numbers) = value.trim().strip_prefix('(').and_then(|rest| rest.split_once(')')).unzip();
-                let type_name = cast.or(parameters[index].as_ref().map(|it| &*it.type_name)).filter(|it| !it.contains('*'));
+                let type_name =
+                    cast.or(parameters[index].as_ref().map(|it| &*it.type_name)).filter(|it| !it.contains('*'));
                 let element = type_name.and_then(Element::named).ok_or_else(|| {
                     refuse("the driver does not give it a plain type", "If it is a number, name its type: (float)1.5.")
                 })?;
@@ -64,10 +77,21 @@ impl Setting {
                 let mut bytes = numbers.collect::<Option<Vec<_>>>().unwrap_or_default().concat();
                 // A vector of three is as large as one of four.
                 bytes.extend(vec![0; if bytes.len() == 3 * element.size { element.size } else { 0 }]);
-                let expected = format!("it takes {} of type {}", clscope_model::count_of((old.len() / element.size) as u64, "number"), element.name);
-                (bytes.len() == old.len()).then_some(Self::Value(bytes)).ok_or_else(|| refuse(&expected, "Give what fits that type."))?
+                let expected = format!(
+                    "it takes {} of type {}",
+                    clscope_model::count_of((old.len() / element.size) as u64, "number"),
+                    element.name
+                );
+                (bytes.len() == old.len())
+                    .then_some(Self::Value(bytes))
+                    .ok_or_else(|| refuse(&expected, "Give what fits that type."))?
             }
-            _ => return Err(refuse("it is neither a number nor __local memory", "Record a dispatch that has the data you want.")),
+            _ => {
+                return Err(refuse(
+                    "it is neither a number nor __local memory",
+                    "Record a dispatch that has the data you want.",
+                ));
+            }
         };
         Ok((index, setting))
     }
@@ -106,7 +130,9 @@ mod tests {
         assert_eq!(set("float", 4, "2"), Some(2.0_f32.to_le_bytes().into()));
         assert_eq!(set("real", 4, "(float) 0.5f"), Some(0.5_f32.to_le_bytes().into()));
         assert_eq!(set("char3", 4, "-1, 0x10, 3"), Some(vec![255, 16, 3, 0]));
-        for (type_name, size, value) in [("int", 4, "1.5"), ("uchar", 1, "256"), ("uint", 4, "-1"), ("real", 4, "2"), ("int2", 8, "1")] {
+        for (type_name, size, value) in
+            [("int", 4, "1.5"), ("uchar", 1, "256"), ("uint", 4, "-1"), ("real", 4, "2"), ("int2", 8, "1")]
+        {
             assert_eq!(set(type_name, size, value), None, "{type_name} {value}");
         }
     }

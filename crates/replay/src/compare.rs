@@ -133,17 +133,22 @@ impl Difference {
     /// Integers of 8 and 16 bits are taken for pixels, and go by their range. Wider ones may be indexes, and must be equal.
     pub(crate) fn error(&self, before: &[u8], after: &[u8]) -> f64 {
         const SAMPLED: usize = 4096;
-        let (Some(element), Some(gap)) = (Element::named(&self.element), self.largest_difference) else { return f64::INFINITY };
+        let (Some(element), Some(gap)) = (Element::named(&self.element), self.largest_difference) else {
+            return f64::INFINITY;
+        };
         match (element.name, element.size) {
             ("half" | "float" | "double", _) => {}
             (_, size @ (1 | 2)) => return gap / f64::from((1 << (8 * size)) - 1),
             _ => return f64::INFINITY,
         }
         let sample = before.chunks(element.size).step_by((self.elements as usize / SAMPLED) | 1);
-        let mut sizes = Vec::from_iter(sample.map(|bytes| (element.read)(little_endian(bytes)).abs()).filter(|size| size.is_normal()));
+        let mut sizes = Vec::from_iter(
+            sample.map(|bytes| (element.read)(little_endian(bytes)).abs()).filter(|size| size.is_normal()),
+        );
         sizes.sort_by(f64::total_cmp);
         let floor = sizes.get(sizes.len() / 2).map_or(0.0, |median| median / 10.0);
-        let errors = element.differing(before, after).map(|(_, before, after)| (before - after).abs() / before.abs().max(floor));
+        let errors =
+            element.differing(before, after).map(|(_, before, after)| (before - after).abs() / before.abs().max(floor));
         // A zero of the other sign, or another NaN, is not the same bit for bit.
         errors.fold(f64::EPSILON, f64::max)
     }
@@ -256,7 +261,8 @@ mod tests {
 
     #[test]
     fn an_error_is_relative_to_the_value_unless_that_has_cancelled() {
-        let error = |name, before: &[u8], after: &[u8]| measure(Element::named(name), before, after).error(before, after);
+        let error =
+            |name, before: &[u8], after: &[u8]| measure(Element::named(name), before, after).error(before, after);
         let of_floats = |after: [f32; 3]| error("float*", &floats(&[80.0, 80.0, 0.0]), &floats(&after));
         assert_eq!([[90.0, 80.0, 0.0], [80.0, 80.0, 2.0]].map(of_floats), [0.125, 0.25]);
         assert_eq!([[80.0, 80.0, -0.0], [80.0, f32::NAN, 0.0]].map(of_floats), [f64::EPSILON, f64::INFINITY]);

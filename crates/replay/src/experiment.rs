@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::tuning::{Tried, Tuning};
 use crate::{
-    DeviceChoice, Difference, Effort, Launch, Reference, ReplayBuffers, ReplayDevice, Rigour, Setting, StaleOutputs, Timing, Variant, reference,
+    DeviceChoice, Difference, Effort, Launch, Reference, ReplayBuffers, ReplayDevice, Rigour, Setting, StaleOutputs,
+    Timing, Variant, reference,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -148,7 +149,8 @@ impl Experiment {
     ) -> Result<(Outcome, Vec<Vec<u8>>), Problem> {
         let kernel = reference::build(buffers.device, self.edited.as_ref().unwrap_or(&self.original))?;
         let own = Launch::of(&self.original.capture.original);
-        let setting = |(name, value): &(String, String)| Setting::parse(name, value, buffers.dispatch, &reference.parameters);
+        let setting =
+            |(name, value): &(String, String)| Setting::parse(name, value, buffers.dispatch, &reference.parameters);
         let asked = Launch {
             global: adjustments.global.clone().unwrap_or(own.global.clone()),
             local: self.local.clone().map_or(own.local.clone(), |asked| (!asked.is_empty()).then_some(asked)),

@@ -24,7 +24,9 @@ impl Launch {
     /// The same in groups of another size. With `keeps_groups`, there are as many of them as before.
     pub fn regrouped(&self, local: &[u64], keeps_groups: bool) -> Self {
         let mut global = self.global.clone();
-        for ((global, old), new) in global.iter_mut().zip(self.local.iter().flatten()).zip(local).filter(|_| keeps_groups) {
+        for ((global, old), new) in
+            global.iter_mut().zip(self.local.iter().flatten()).zip(local).filter(|_| keeps_groups)
+        {
             *global = global.div_ceil((*old).max(1)).saturating_mul(*new);
         }
         Self { global, local: Some(local.to_vec()), settings: self.settings.clone() }
@@ -32,7 +34,8 @@ impl Launch {
 
     /// How many times the `__local` arguments grow: programs size them by the group.
     pub fn local_scale(&self, original: &Original) -> u64 {
-        let items = |local: &Option<Vec<u64>>| local.as_ref().map(|local| local.iter().copied().fold(1, u64::saturating_mul));
+        let items =
+            |local: &Option<Vec<u64>>| local.as_ref().map(|local| local.iter().copied().fold(1, u64::saturating_mul));
         items(&self.local).zip(items(&original.local)).map_or(1, |(now, before)| now.div_ceil(before.max(1))).max(1)
     }
 }
@@ -47,12 +50,15 @@ pub fn keeps_groups<E>(launch: &Launch, mut matches: impl FnMut(Launch) -> Resul
     let resized = |size| [&local[..widest], &[size], &local[widest + 1..]].concat();
     if size < 2 {
         let is_free = launch.global[widest].is_multiple_of(2) && matches(launch.regrouped(&resized(2), false))?;
-        return Ok(!is_free && launch.global[widest].is_multiple_of(2) && matches(launch.regrouped(&resized(2), true))?);
+        return Ok(!is_free
+            && launch.global[widest].is_multiple_of(2)
+            && matches(launch.regrouped(&resized(2), true))?);
     }
     // Half the work-items also do where the rest happen to be idle, and then half the groups do too.
     let mut fewer_groups = launch.clone();
     fewer_groups.global[widest] = (launch.global[widest] / size / 2) * size;
-    Ok(matches(launch.regrouped(&resized(size / 2), true))? && (fewer_groups.global[widest] == 0 || !matches(fewer_groups)?))
+    Ok(matches(launch.regrouped(&resized(size / 2), true))?
+        && (fewer_groups.global[widest] == 0 || !matches(fewer_groups)?))
 }
 
 /// The group sizes that a launch can have on a device. The kernel's own limit is not asked, since NVIDIA's driver always
@@ -90,9 +96,12 @@ mod tests {
     fn only_a_kernel_that_needs_each_group_but_not_each_item_keeps_its_groups() {
         let keeps = |size: u64, is_right: fn(u64, u64) -> bool| {
             let launch = Launch { global: vec![10 * size], local: Some(vec![size]), settings: Vec::new() };
-            keeps_groups(&launch, |it| Ok::<_, ()>(is_right(it.global[0], it.global[0] / it.local.unwrap()[0]))).unwrap()
+            keeps_groups(&launch, |it| Ok::<_, ()>(is_right(it.global[0], it.global[0] / it.local.unwrap()[0])))
+                .unwrap()
         };
         assert!(keeps(8, |_, groups| groups >= 10) && keeps(1, |_, groups| groups >= 10));
-        assert!(!keeps(8, |items, _| items >= 80) && !keeps(8, |items, _| items >= 30) && !keeps(1, |items, _| items >= 10));
+        assert!(
+            !keeps(8, |items, _| items >= 80) && !keeps(8, |items, _| items >= 30) && !keeps(1, |items, _| items >= 10)
+        );
     }
 }

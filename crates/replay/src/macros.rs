@@ -14,9 +14,14 @@ const MOST_ROUNDS: usize = 32;
 const LONGEST_ANSWER: usize = 256;
 
 /// `refuse` words the problem for a source that cannot be preprocessed.
-pub fn preprocess_for(device: &ReplayDevice, input: &Input<'_>, refuse: fn(String) -> Problem) -> Result<Unit, Problem> {
+pub fn preprocess_for(
+    device: &ReplayDevice,
+    input: &Input<'_>,
+    refuse: fn(String) -> Problem,
+) -> Result<Unit, Problem> {
     let mut macros = DeviceMacros::new();
-    let options = preprocess(&Input { source: "", ..*input }, &macros).map_err(|error| refuse(error.to_string()))?.options;
+    let options =
+        preprocess(&Input { source: "", ..*input }, &macros).map_err(|error| refuse(error.to_string()))?.options;
     for _ in 0..MOST_ROUNDS {
         let unknown = match preprocess(input, &macros) {
             Ok(unit) if unit.unknown.is_empty() => return Ok(unit),
@@ -31,7 +36,12 @@ pub fn preprocess_for(device: &ReplayDevice, input: &Input<'_>, refuse: fn(Strin
 }
 
 /// Has a kernel write out what each name, or call, stands for.
-fn ask(questions: &BTreeSet<String>, options: &str, device: &ReplayDevice, refuse: fn(String) -> Problem) -> Result<Vec<Option<String>>, Problem> {
+fn ask(
+    questions: &BTreeSet<String>,
+    options: &str,
+    device: &ReplayDevice,
+    refuse: fn(String) -> Problem,
+) -> Result<Vec<Option<String>>, Problem> {
     let mut source = format!(
         "#define CLSCOPE_QUOTE(x) #x\n#define CLSCOPE_VALUE(x) CLSCOPE_QUOTE(x)\n\
          void clscope_say(__global char *to, __constant char *text) {{\n\

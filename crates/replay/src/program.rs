@@ -193,7 +193,9 @@ impl Kernel<'_> {
         Some(Parameter {
             name: ask(kernel::CL_KERNEL_ARG_NAME)?.into(),
             type_name: ask(kernel::CL_KERNEL_ARG_TYPE_NAME)?.into(),
-            is_constant: u64::from(ask(kernel::CL_KERNEL_ARG_TYPE_QUALIFIER)?) & u64::from(kernel::CL_KERNEL_ARG_TYPE_CONST) != 0,
+            is_constant: u64::from(ask(kernel::CL_KERNEL_ARG_TYPE_QUALIFIER)?)
+                & u64::from(kernel::CL_KERNEL_ARG_TYPE_CONST)
+                != 0,
         })
     }
 

@@ -90,7 +90,11 @@ impl<'a> Reference<'a> {
     }
 
     /// As [`Reference::run`], with a kernel that [`build_program`] has made.
-    pub fn of_kernel(kernel: Kernel<'a>, buffers: &'a ReplayBuffers<'a>, replayable: &'a Replayable) -> Result<Self, Problem> {
+    pub fn of_kernel(
+        kernel: Kernel<'a>,
+        buffers: &'a ReplayBuffers<'a>,
+        replayable: &'a Replayable,
+    ) -> Result<Self, Problem> {
         // Touching this memory for the first time is slow, and needs no turn on the device.
         let mut outputs = buffers.inputs.to_vec();
         Runner::new(buffers, &kernel, &replayable.capture.original).time()?;
@@ -98,7 +102,8 @@ impl<'a> Reference<'a> {
         let (steady, parameters) = (vec![true; outputs.len()], compare::parameters(buffers.dispatch, &kernel));
         let (changed, noise) = (buffers.changed(), vec![0.0; outputs.len()]);
         #[allow(deprecated)]
-        let mut reference = Self { replayable, buffers, stage: buffers, kernel, outputs, steady, changed, noise, parameters };
+        let mut reference =
+            Self { replayable, buffers, stage: buffers, kernel, outputs, steady, changed, noise, parameters };
         reference.repeat(RUNS_COMPARED - 1)?;
         Ok(reference)
     }
@@ -127,7 +132,8 @@ impl<'a> Reference<'a> {
         for _ in 0..runs {
             let (_, Deviations(deviations)) = self.try_out(&self.kernel)?;
             for (object, output) in deviations {
-                (self.steady[object], self.noise[object]) = (false, self.noise[object].max(self.raw_error(object, &output)));
+                (self.steady[object], self.noise[object]) =
+                    (false, self.noise[object].max(self.raw_error(object, &output)));
             }
         }
         Ok(())

@@ -49,7 +49,7 @@ impl StaleOutputs {
             let &Argument::Memory { object, .. } = argument else { continue };
             let is_input = dispatch.objects[object].flags & cl::MEM_READ_ONLY != 0
                 || reference.parameters[index].as_ref().is_some_and(|parameter| parameter.is_constant);
-            if !is_input && reference.is_steady(object) && is_mostly_kept(&inputs[object], &reference.outputs[object]) {
+            if !is_input && reference.is_steady(object) && is_much_kept(&inputs[object], &reference.outputs[object]) {
                 tell(self);
                 self.arguments.extend(is_only_written(object, &reference)?.then_some(index));
             }
@@ -58,11 +58,13 @@ impl StaleOutputs {
     }
 }
 
-/// Whether the run leaves so much of an object as it was that a missing write could go unnoticed.
-fn is_mostly_kept(input: &[u8], output: &[u8]) -> bool {
+/// Whether the run leaves so much of an object's data as it was that a missing write could go unnoticed.
+fn is_much_kept(input: &[u8], output: &[u8]) -> bool {
     const PIECE: usize = 256;
-    let is_kept = |(input, output): &(&[u8], &[u8])| input == output && **input != [0; PIECE][..input.len()];
-    input.chunks(PIECE).zip(output.chunks(PIECE)).filter(is_kept).count() * 20 > input.len() / PIECE
+    const ONE_PART_IN: usize = 20;
+    let pieces =
+        || input.chunks(PIECE).zip(output.chunks(PIECE)).filter(|(_, output)| **output != [0; PIECE][..output.len()]);
+    pieces().filter(|(input, output)| input == output).count() * ONE_PART_IN > pieces().count()
 }
 
 /// Whether the kernel writes the same to an object that is emptied first, and to all others.
@@ -72,7 +74,10 @@ fn is_only_written(object: usize, reference: &Reference<'_>) -> Result<bool, Pro
     let buffers = ReplayBuffers::new(reference.device(), reference.buffers.dispatch, &inputs)?;
     let outputs = crate::Runner::new(&buffers, &reference.kernel, &reference.replayable.capture.original).output()?;
     let is_alike = |(index, (output, expected)): (usize, (&Vec<u8>, &Vec<u8>))| match index == object {
-        true => *output != inputs[object] && output.iter().zip(expected).all(|(byte, expected)| byte == expected || *byte == 0),
+        true => {
+            *output != inputs[object]
+                && output.iter().zip(expected).all(|(byte, expected)| byte == expected || *byte == 0)
+        }
         false => output == expected || !reference.is_steady(index),
     };
     Ok(outputs.iter().zip(&reference.outputs).enumerate().all(is_alike))

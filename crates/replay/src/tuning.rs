@@ -41,15 +41,17 @@ impl Tuning {
         tell: &mut dyn FnMut(&Self),
     ) -> Result<Launch, Problem> {
         let (own, required) = (variant.launch, variant.kernel.required_size(variant.launch.global.len()));
-        let mut screen = |launch: &Launch| match reference.evaluate(Variant { launch, rigour: Rigour::Screening, ..variant }) {
-            Ok(trial) => Ok(Some(trial)),
-            Err(TrialError::SizeRefused(_)) => Ok(None),
-            Err(TrialError::Failed(problem)) => Err(problem),
-        };
+        let mut screen =
+            |launch: &Launch| match reference.evaluate(Variant { launch, rigour: Rigour::Screening, ..variant }) {
+                Ok(trial) => Ok(Some(trial)),
+                Err(TrialError::SizeRefused(_)) => Ok(None),
+                Err(TrialError::Failed(problem)) => Err(problem),
+            };
         if self.keeps_groups.is_none() {
             self.keeps_groups = Some(false);
             tell(self);
-            let matches = |launch| Ok::<_, Problem>(screen(&launch)?.is_some_and(|trial| trial.output_matches == Some(true)));
+            let matches =
+                |launch| Ok::<_, Problem>(screen(&launch)?.is_some_and(|trial| trial.output_matches == Some(true)));
             self.keeps_groups = Some(required.is_none() && keeps_groups(own, matches)?);
         }
         let keeps_groups = self.keeps_groups == Some(true);
@@ -66,7 +68,12 @@ impl Tuning {
             tell(self);
             self.tried.pop();
             self.tried.push(match screen(&own.regrouped(&local, keeps_groups))? {
-                Some(trial) => Tried { local, median_ns: Some(trial.timing.median_ns), output_matches: trial.output_matches, failure: None },
+                Some(trial) => Tried {
+                    local,
+                    median_ns: Some(trial.timing.median_ns),
+                    output_matches: trial.output_matches,
+                    failure: None,
+                },
                 None => untimed("refused by the driver"),
             });
         }
@@ -87,7 +94,8 @@ fn beats(launch: &Launch, variant: Variant<'_>, reference: &mut Reference<'_>) -
     if !own.is_ok_and(|trial| trial.output_matches != Some(false)) {
         return Ok(true);
     }
-    let [own, other] = [variant.launch, launch].map(|launch| Variant { launch, ..variant }.runner(reference.replayable));
+    let [own, other] =
+        [variant.launch, launch].map(|launch| Variant { launch, ..variant }.runner(reference.replayable));
     let [own, other] = Effort::default().time(|| Ok([own.time()?, other.time()?]))?;
     Ok(other.p75_ns < own.p25_ns)
 }

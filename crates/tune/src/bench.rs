@@ -72,7 +72,9 @@ impl Judge for Bench<'_> {
         let mut build = |variant| self.programs.kernel(self.space.build(variant));
         let kernels = match build(trial.rival).and_then(|rival| Ok([rival, build(trial.variant)?])) {
             Ok(kernels) => kernels,
-            Err(failure) => return Ok(Verdict::Refused(failure.evidence.into_iter().next().unwrap_or(failure.message))),
+            Err(failure) => {
+                return Ok(Verdict::Refused(failure.evidence.into_iter().next().unwrap_or(failure.message)));
+            }
         };
         let mut verdict = self.run_on(self.reference, &kernels, trial);
         let Verdict::Ran { error, ratio, captures } = &mut verdict else { return Ok(verdict) };
@@ -125,7 +127,14 @@ impl Bench<'_> {
         match measure() {
             Ok(Some((error, ratio))) => {
                 let ([original_ns, tuned_ns], global) = (ratio.ns, capture.original.global.clone());
-                let checked = Checked { dispatch: capture.dispatch.number, global, original_ns, tuned_ns, speedup: ratio.median, error };
+                let checked = Checked {
+                    dispatch: capture.dispatch.number,
+                    global,
+                    original_ns,
+                    tuned_ns,
+                    speedup: ratio.median,
+                    error,
+                };
                 Verdict::Ran { error, ratio, captures: vec![checked] }
             }
             Ok(None) => Verdict::Differs(capture.dispatch.number),

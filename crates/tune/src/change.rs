@@ -7,13 +7,26 @@ use crate::defines::Scaling;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Change {
     /// One of the user's macros, by its number, with what it does to the sizes in each dimension.
-    Define { define: usize, value: String, scaling: Vec<Scaling> },
+    Define {
+        define: usize,
+        value: String,
+        scaling: Vec<Scaling>,
+    },
     /// One of the space's edits of the source, in one of its forms.
-    Edit { edit: usize, form: usize },
+    Edit {
+        edit: usize,
+        form: usize,
+    },
     /// One of the space's changes to the build options, in one of its forms.
-    Option { option: usize, form: usize },
+    Option {
+        option: usize,
+        form: usize,
+    },
     /// The group size; `None` for the driver's choice.
-    Local { size: Option<Vec<u64>>, keeps_groups: bool },
+    Local {
+        size: Option<Vec<u64>>,
+        keeps_groups: bool,
+    },
     /// Another global size. It only serves to find out what the kernel needs.
     Global(Vec<u64>),
     RequiredSize,

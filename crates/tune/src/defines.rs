@@ -56,7 +56,11 @@ impl<'a> Macro<'a> {
         let (name, bytes) = (&define.name, source.value_of_macro(&define.name));
         if bytes.is_none() && !is_in_headers && !source.mentions(name) {
             let message = format!("The kernel's source does not use the macro {name}.");
-            return Err(Problem::error(Code::BadChange, message, "Check its spelling. `clscope builds` shows the source."));
+            return Err(Problem::error(
+                Code::BadChange,
+                message,
+                "Check its spelling. `clscope builds` shows the source.",
+            ));
         }
         let original = bytes.clone().map(|bytes| source.text[bytes].to_owned()).or_else(|| defined_by(options, name));
         Ok(Self { define, original, bytes })
@@ -87,7 +91,8 @@ impl<'a> Macro<'a> {
             all = all.iter().flat_map(|known| ways.iter().map(move |&way| [&known[..], &[way]].concat())).collect();
         }
         let rank = |ways: &Vec<Scaling>| {
-            let total = |side: usize| ways.iter().map(|way| way.powers()[side]).sum::<i32>() * factor.ln().signum() as i32;
+            let total =
+                |side: usize| ways.iter().map(|way| way.powers()[side]).sum::<i32>() * factor.ln().signum() as i32;
             let is_tile = ways.iter().all(|way| matches!(way, Scaling::Local | Scaling::None));
             (total(0) - total(1), !is_tile, total(0), ways.clone())
         };
@@ -113,7 +118,8 @@ pub fn scaled<'a>(launch: &Launch, changes: impl IntoIterator<Item = (f64, &'a [
         let sizes = sizes.iter().zip(&factors).map(|(&size, factors)| size as f64 * factors[side]);
         sizes.map(|size| (size >= 0.5 && (size - size.round()).abs() < 1e-4).then_some(size.round() as u64)).collect()
     };
-    let (global, local) = (resized(&launch.global, 0)?, launch.local.as_ref().map_or(Some(None), |local| resized(local, 1).map(Some))?);
+    let (global, local) =
+        (resized(&launch.global, 0)?, launch.local.as_ref().map_or(Some(None), |local| resized(local, 1).map(Some))?);
     let is_as_before = global == launch.global && local == launch.local;
     let is_whole = global.iter().zip(local.iter().flatten()).all(|(global, local)| global.is_multiple_of(*local));
     (is_whole || is_as_before).then(|| Launch { global, local, settings: launch.settings.clone() })

@@ -72,9 +72,19 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(mut journal: Journal, judge: &'a mut dyn Judge, clock: &'a dyn Fn() -> Duration, tell: &'a mut dyn FnMut(&Journal)) -> Self {
+    pub fn new(
+        mut journal: Journal,
+        judge: &'a mut dyn Judge,
+        clock: &'a dyn Fn() -> Duration,
+        tell: &'a mut dyn FnMut(&Journal),
+    ) -> Self {
         // The time that a hang took belongs to its trial.
-        journal.entries.last_mut().into_iter().filter(|last| matches!(last.verdict, Verdict::Crashed)).for_each(|last| last.at = clock());
+        journal
+            .entries
+            .last_mut()
+            .into_iter()
+            .filter(|last| matches!(last.verdict, Verdict::Crashed))
+            .for_each(|last| last.at = clock());
         Self { inherited: journal.entries.len(), journal, cursor: 0, judge, clock, tell }
     }
 
@@ -83,7 +93,8 @@ impl<'a> Recorder<'a> {
         let handed = &self.journal.entries[..self.cursor];
         let mut lengths = Vec::from_iter(handed.windows(2).map(|pair| pair[1].at.saturating_sub(pair[0].at)));
         lengths.sort();
-        handed.last().map_or(Duration::ZERO, |last| last.at) + lengths.get(lengths.len() / 2).copied().unwrap_or_default()
+        handed.last().map_or(Duration::ZERO, |last| last.at)
+            + lengths.get(lengths.len() / 2).copied().unwrap_or_default()
     }
 
     pub fn trial(&mut self, trial: Trial<'_>) -> Result<Verdict, Stop> {

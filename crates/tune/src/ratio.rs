@@ -35,7 +35,8 @@ impl Ratio {
         ratios.sort_by(f64::total_cmp);
         let (count, last) = (ratios.len() as f64, ratios.len() - 1);
         let outside = ((count - 1.96 * count.sqrt()) / 2.0).max(0.0) as usize;
-        let median_of = |side: usize| *Vec::from_iter(rounds.iter().map(|round| round[side])).select_nth_unstable(last / 2).1;
+        let median_of =
+            |side: usize| *Vec::from_iter(rounds.iter().map(|round| round[side])).select_nth_unstable(last / 2).1;
         Self { median: ratios[last / 2], low: ratios[outside], high: ratios[last - outside], ns: [0, 1].map(median_of) }
     }
 
@@ -65,7 +66,10 @@ impl Ratio {
             };
             let is_sharp = count > 2 * FEWEST_ROUNDS && ratio.high - ratio.low < width * ratio.median;
             let is_over = count >= most_rounds || count >= FEWEST_ROUNDS && started.elapsed() > patience;
-            if rigour == Rigour::Screening && (has_lost || count >= FEWEST_ROUNDS && ratio.low > 1.1) || is_sharp || is_over {
+            if rigour == Rigour::Screening && (has_lost || count >= FEWEST_ROUNDS && ratio.low > 1.1)
+                || is_sharp
+                || is_over
+            {
                 return Ok(ratio);
             }
         }

@@ -22,3 +22,4 @@ mod paths;
 mod process;
 mod replays;
 mod savings;
+pub mod tuning;

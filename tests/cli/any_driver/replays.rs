@@ -85,5 +85,7 @@ fn tuning_takes_only_a_size_with_the_same_output() {
         tried.iter().filter(|tried| tried["failure"].is_null()).partition(|tried| number(&tried["local"][0]) < 8);
     assert!(small.len() == 3 && small.iter().all(|tried| tried["output_matches"] == false), "{outcome}");
     let fastest = sound.iter().min_by_key(|tried| number(&tried["median_ns"])).unwrap();
-    assert_eq!((&outcome["local"], &outcome["output_matches"]), (&fastest["local"], &json!(true)));
+    // The driver's own choice stands, unless the fastest is clearly faster.
+    let best = if outcome["baseline"].is_null() { &json!(null) } else { &fastest["local"] };
+    assert_eq!([&outcome["local"], &outcome["tuning"]["best"], &outcome["output_matches"]], [best, best, &json!(true)]);
 }

@@ -134,6 +134,11 @@ impl Log {
     }
 
     #[inline(always)]
+    pub fn hashes_uploads(&self) -> bool {
+        self.control.hashes_uploads()
+    }
+
+    #[inline(always)]
     pub fn time_every(&self) -> u32 {
         self.control.time_every()
     }

@@ -1,10 +1,10 @@
-//! `repeated-build`: one process builds the same source with the same options for the same devices again.
+//! `repeated-build`, `unused-build` and `compile-time`: programs that are built again, for nothing, or in every run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
-use clscope_format::api::{Function, Object, Returns, Role};
-use clscope_model::{BuildId, Call, Run, count_of};
+use clscope_format::api::{Function, Object, Returns, Role, Work};
+use clscope_model::{Build, BuildId, Call, KernelId, Origin, Run, count_of};
 use rustc_hash::FxBuildHasher;
 
 use super::{Confidence, Figure, Finding, Rule, Scale};
@@ -18,6 +18,12 @@ pub struct Builds {
     devices: LruMap<(usize, u64), u64, 4096>,
     seen: BTreeSet<(usize, BuildId, u64)>,
     repeats: BTreeMap<BuildId, Tally>,
+    /// All the compiling that is no repeat, with what the driver put off until later.
+    firsts: BTreeMap<BuildId, Tally>,
+    /// The builds whose binaries the program fetched.
+    fetched: BTreeSet<BuildId>,
+    /// Whether kernels may have run that are in no dispatch.
+    has_command_buffers: bool,
 }
 
 impl Builds {
@@ -26,7 +32,21 @@ impl Builds {
         let spec = call.function.spec();
         if spec.role == Role::Build || matches!(spec.returns, Returns::Handle(Object::Context | Object::Program)) {
             self.note(call);
+        } else if let Some(build) = call.compiled_build().filter(|_| !call.hidden) {
+            self.fetched.insert(build);
+            let all = if self.repeats.contains_key(&build) { &mut self.repeats } else { &mut self.firsts };
+            all.entry(build).or_default().add_many(CallLocation::of(call), 0, call.duration_ns().unwrap_or(0));
         }
+        self.has_command_buffers |= spec.role == Role::Enqueue(Work::CommandBuffer);
+    }
+
+    /// A driver has compiled for so long at a kernel's launch.
+    #[cold]
+    pub fn compiled_late(&mut self, location: CallLocation, kernel: KernelId, ns: u64, run: &Run) {
+        run.kernels[kernel]
+            .build
+            .into_iter()
+            .for_each(|build| self.firsts.entry(build).or_default().add_many(location, 0, ns));
     }
 
     fn note(&mut self, call: &Call<'_>) {
@@ -43,33 +63,105 @@ impl Builds {
         if finish.returned != 0 {
             *self.devices.entry((call.process, finish.returned)) = devices;
         }
-        if let Some(build) =
-            call.build.filter(|&build| !self.seen.insert((call.process, build, devices)) && !call.hidden)
-        {
-            self.repeats.entry(build).or_default().add(CallLocation::of(call), call.duration_ns().unwrap_or(0));
+        if let Some(build) = call.build {
+            let all =
+                if self.seen.insert((call.process, build, devices)) { &mut self.firsts } else { &mut self.repeats };
+            if !call.hidden {
+                all.entry(build).or_default().add(CallLocation::of(call), call.duration_ns().unwrap_or(0));
+            }
         }
     }
 
-    pub fn findings(self, scale: Scale, report: &Report, run: &Run) -> Option<Finding> {
-        let mut repeats = Vec::from_iter(self.repeats);
-        repeats.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.amount));
-        let mut all = Tally::default();
-        repeats.iter().for_each(|(_, tally)| all.absorb(tally));
-        let working_ns = scale.working_ns.saturating_add(report.wall.builds_ns);
-        Scale { working_ns }.matters(all.amount, Confidence::Shown).then(|| {
-            let message = format!(
-                "{} repeated an earlier one: the same program, options and devices.",
-                count_of(all.count, "build")
-            );
-            let fix = "Build once, and keep the program and its kernels.";
-            let place = |(build, tally): &(BuildId, Tally)| Place {
-                build: Some(run.builds[*build].id.clone()),
-                ..tally.places(run).swap_remove(0)
+    /// `is_whole` is whether the trace has every dispatch of a run that ended well.
+    pub fn findings(self, scale: Scale, is_whole: bool, report: &Report, run: &Run) -> impl Iterator<Item = Finding> {
+        let scale = Scale { working_ns: scale.working_ns.saturating_add(report.wall.builds_ns) };
+        let needed =
+            (is_whole && !self.has_command_buffers && !report.kernels.is_empty()).then(|| self.needed(report, run));
+        let is_needed = |build: &BuildId| needed.as_ref().is_none_or(|needed| needed.contains(&*run.builds[*build].id));
+        let (used, unused): (Vec<_>, Vec<_>) = self.firsts.iter().partition(|(build, _)| is_needed(build));
+        let count = self.firsts.len() as u64;
+        let findings = [
+            repeated(self.repeats.iter().collect(), scale, run),
+            never_run(unused, count, scale, run),
+            self.slow(used, report, run),
+        ];
+        findings.into_iter().flatten()
+    }
+
+    /// The ids of the builds that a kernel which ran came from.
+    fn needed<'a>(&self, report: &Report, run: &'a Run) -> BTreeSet<&'a str> {
+        let ran = BTreeSet::from_iter(report.kernels.iter().filter_map(|row| row.build.as_deref()));
+        let ran = Vec::from_iter((0..run.builds.len()).filter(|&build| ran.contains(&*run.builds[build].id)));
+        let parts =
+            ran.iter().flat_map(|&build| run.compiled_parts(build)).chain(ran.iter().map(|&build| &run.builds[build]));
+        let mut needed = BTreeSet::from_iter(parts.map(|part| &*part.id));
+        let is_on_the_way = |build: &&Build| build.inputs.iter().any(|&input| needed.contains(&*run.builds[input].id));
+        needed.extend(Vec::from_iter(run.builds.iter().filter(is_on_the_way).map(|build| &*build.id)));
+        // A binary that ran may be any that was fetched, unless the trace says which.
+        if ran.iter().any(|&build| run.builds[build].origin == Origin::Binary && run.producer_of(build) == build) {
+            needed.extend(self.fetched.iter().flat_map(|&build| run.compiled_parts(build)).map(|part| &*part.id));
+            needed.extend(self.fetched.iter().map(|&build| &*run.builds[build].id));
+        }
+        needed
+    }
+
+    fn slow(&self, mut builds: Sums<'_>, report: &Report, run: &Run) -> Option<Finding> {
+        const LEAST_NS: u64 = 1_000_000_000;
+        const ONE_PART_IN: u64 = 5;
+        // Under `--lines`, each program is built twice.
+        builds.retain(|(build, _)| {
+            run.builds[**build].origin != Origin::Binary && run.builds[**build].line_tables.is_none()
+        });
+        let has_cache = builds.iter().any(|(build, _)| self.fetched.contains(build));
+        let (mut all, places) = summed(builds, run);
+        all.amount = all.amount.min(report.wall.builds_ns);
+        (all.amount >= LEAST_NS.max(report.counted_ns() / ONE_PART_IN)).then(|| {
+            let message = format!("Compiling {} took much of the run.", count_of(all.count, "program"));
+            let fix = match has_cache {
+                true => "The program fetches its binaries, so it may have a cache that was empty or is switched off. Record a second run.",
+                false => "Record a second run, since most drivers keep a cache. If that is as slow, save each program's \
+                          CL_PROGRAM_BINARIES, and load them with clCreateProgramWithBinary; or pass what differs between builds as arguments.",
             };
-            Finding::of(Rule::RepeatedBuild, &all, run, message, fix)
-                .at(repeats.iter().map(place))
-                .with("programs", Figure::Count(repeats.len() as u64))
-                .with("mean repeat", Figure::Ns(all.amount / all.count))
+            let share = all.amount as f64 / report.counted_ns() as f64;
+            Finding::of(Rule::CompileTime, &all, run, message, fix).at(places).with("of the run", Figure::Share(share))
         })
     }
+}
+
+type Sums<'a> = Vec<(&'a BuildId, &'a Tally)>;
+
+/// The sum, and each build's main place, the costliest first.
+fn summed(mut builds: Sums<'_>, run: &Run) -> (Tally, Vec<Place>) {
+    builds.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.amount));
+    let mut all = Tally::default();
+    builds.iter().for_each(|(_, tally)| all.absorb(tally));
+    let place = |(build, tally): &(&BuildId, &Tally)| Place {
+        build: Some(run.builds[**build].id.clone()),
+        ..tally.places(run).swap_remove(0)
+    };
+    (all, builds.iter().map(place).collect())
+}
+
+fn repeated(builds: Sums<'_>, scale: Scale, run: &Run) -> Option<Finding> {
+    let (all, places) = summed(builds, run);
+    scale.matters(all.amount, Confidence::Shown).then(|| {
+        let message =
+            format!("{} repeated an earlier one: the same program, options and devices.", count_of(all.count, "build"));
+        Finding::of(Rule::RepeatedBuild, &all, run, message, "Build once, and keep the program and its kernels.")
+            .with("programs", Figure::Count(places.len() as u64))
+            .with("mean repeat", Figure::Ns(all.amount / all.count))
+            .at(places)
+    })
+}
+
+fn never_run(builds: Sums<'_>, of: u64, scale: Scale, run: &Run) -> Option<Finding> {
+    let (all, places) = summed(builds, run);
+    scale.matters(all.amount, Confidence::Shown).then(|| {
+        let message =
+            format!("No kernel ran from {} of the {} that were built.", places.len(), count_of(of, "program"));
+        let fix = "Build each program when one of its kernels is first needed. `clscope builds` shows these.";
+        Finding::of(Rule::UnusedBuild, &all, run, message, fix)
+            .with("mean build", Figure::Ns(all.amount / places.len() as u64))
+            .at(places)
+    })
 }

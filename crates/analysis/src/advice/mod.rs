@@ -3,7 +3,9 @@
 //! Rules about the order of things watch the walk. The rest read the finished report.
 
 mod builds;
+mod built_ins;
 mod calls;
+mod churn;
 mod finding;
 mod kernels;
 mod launches;
@@ -14,14 +16,17 @@ mod placement;
 mod polling;
 mod rule;
 mod transfers;
+mod uploads;
 mod waits;
 
-use clscope_model::{Call, Run};
+use clscope_model::profile::KernelLines;
+use clscope_model::{Call, Launch, Problem, RoutineCall, Run};
 pub(crate) use finding::merge;
 pub use finding::{Evidence, Figure, Finding};
 pub use rule::Rule;
 
 use crate::Report;
+use crate::memory::Coverage;
 use crate::path::{Awaited, Step};
 use crate::place::Tally;
 
@@ -35,17 +40,44 @@ pub(crate) struct Advisor {
     transfers: transfers::Transfers,
     placement: placement::Placement,
     launches: launches::Launches,
+    uploads: uploads::Uploads,
+    churn: churn::Churn,
     vectorises_itself: bool,
+}
+
+/// What the rules read besides the report.
+pub(crate) struct Sources<'a> {
+    /// The time that the report's churn of memory took.
+    pub churn: &'a Tally,
+    pub coverage: Coverage,
+    pub lines: &'a [KernelLines],
 }
 
 impl Advisor {
     #[inline]
-    pub fn call(&mut self, call: &Call<'_>) {
+    pub fn call(&mut self, call: &Call<'_>, run: &Run) {
+        self.uploads.call(call, run);
         self.builds.call(call);
         self.vectorises_itself |= kernels::asks_for_vector_width(call);
         if !call.hidden {
             self.calls.call(call);
+            self.churn.call(call);
         }
+    }
+
+    #[inline(always)]
+    pub fn routine_call(&mut self, call: &RoutineCall) {
+        self.churn.released(call.function, call.duration_ns());
+    }
+
+    #[inline(always)]
+    pub fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, run: &Run) {
+        self.churn.enqueued();
+        self.uploads.launch(call.process, call.kernel, launch, run);
+    }
+
+    pub fn upload_hashed(&mut self, process: usize, buffer: u64, hash: u64) {
+        self.uploads.hashed(process, buffer, hash);
     }
 
     #[inline(never)]
@@ -57,23 +89,33 @@ impl Advisor {
             self.transfers.command(step, timed, run);
             self.placement.command(step, timed, run);
             self.launches.command(step, timed);
+            if let (Some(kernel), ns @ 1..) = (timed.command.kernel, timed.command.compiling_ns) {
+                self.builds.compiled_late(step.location, kernel, ns, run);
+            }
         }
     }
 
-    pub fn findings(self, report: &Report, churn: &Tally, run: &Run) -> Vec<Finding> {
-        let scale = Scale { working_ns: self.pacing.working_ns() };
-        let mut findings = self.waits.findings(scale, run);
+    /// Also returns a note on what another recording could find.
+    pub fn findings(self, report: &Report, sources: Sources<'_>, run: &Run) -> (Vec<Finding>, Option<Problem>) {
+        let (scale, Sources { churn, coverage, lines }) = (Scale { working_ns: self.pacing.working_ns() }, sources);
+        let (sees_uses, has_ended) =
+            (coverage.uses_unknown.is_none(), coverage.leaks_unknown.is_none() && !report.run.failed());
+        let (mut findings, note) =
+            sees_uses.then(|| self.uploads.findings(scale, &self.transfers, has_ended, run)).unwrap_or_default();
+        findings.extend(self.waits.findings(scale, run));
         findings.extend(self.polling.findings(scale, run));
         findings.extend(self.transfers.findings(scale, report, run));
         findings.extend(self.placement.findings(scale, run));
         findings.extend(kernels::findings(scale, self.launches.usual_cost_ns(), self.vectorises_itself, report));
         findings.extend(lines::findings(scale, report));
         findings.extend(self.launches.findings(scale, run));
-        findings.extend(self.builds.findings(scale, report, run));
+        findings.extend(self.builds.findings(scale, sees_uses && has_ended, report, run));
+        findings.extend(self.churn.findings(scale, run));
+        findings.extend(built_ins::findings(scale, lines, report));
         findings.extend(objects::churn(scale, &report.memory, churn, run));
         findings.extend(objects::leak(report));
         findings.extend(self.calls.findings(run));
-        findings
+        (findings, note)
     }
 }
 
@@ -105,6 +147,12 @@ impl Scale {
             Confidence::Possible => 10,
         };
         saving_ns >= Self::LEAST_NS.max(self.working_ns / one_part_in)
+    }
+
+    /// Whether a cost that the trace shows to be needless is worth mending though it is rare.
+    fn is_large(self, tally: &Tally) -> bool {
+        const LARGE_NS: u64 = 2_000_000;
+        tally.amount >= LARGE_NS && self.matters(tally.amount, Confidence::Possible)
     }
 
     /// Whether a cost recurs. One that came only a few times, or mostly once, may be the scheduler's doing, unless it

@@ -59,6 +59,7 @@ pub struct Pacing {
     disturbances: LruMap<usize, Disturbance, 1024>,
     /// By device, the latest end of the commands so far.
     busy_until_ns: Vec<u64>,
+    last_on_device: Vec<Option<Previous>>,
     /// The host's time in its own code since the last command was enqueued.
     own_work_ns: u64,
     span: Option<(u64, u64)>,
@@ -116,7 +117,10 @@ impl Pacing {
         let key = |kernel| (kernel, command.device, command.group_size);
         let is_first = command.kernel.is_some_and(|kernel| !std::mem::replace(self.launched.entry(key(kernel)), true));
         let state = self.queues.entry(command.queue);
-        let previous = state.last.replace(Previous { work: command.work, end_ns });
+        // Some libraries make a queue for each command. It then follows whatever the device finished last.
+        let own = Previous { work: command.work, end_ns };
+        let on_device = entry(&mut self.last_on_device, command.device).replace(own);
+        let previous = state.last.replace(own).or(on_device.filter(|last| last.end_ns <= step.location.ns));
         let own_work_ns = std::mem::take(&mut self.own_work_ns);
 
         let unworked_ns = std::mem::take(&mut self.unworked_since_ns);

@@ -40,6 +40,11 @@ rules! {
     Divergence "divergence",
     DoublePrecision "double-precision",
     DeprecatedCall "deprecated-call",
+    RedundantTransfer "redundant-transfer",
+    CompileTime "compile-time",
+    UnusedBuild "unused-build",
+    ObjectChurn "object-churn",
+    SlowBuiltin "slow-builtin",
 }
 
 impl Rule {

@@ -66,6 +66,8 @@ pub struct Transfers {
     /// Each device's traffic.
     devices: Vec<Traffic>,
     queues: LruMap<QueueId, QueueState, QUEUES_KEPT>,
+    /// The time and the bytes of all writes, by the logarithm of their size.
+    writes: Vec<[f64; 2]>,
 }
 
 impl Transfers {
@@ -81,6 +83,10 @@ impl Transfers {
             (Work::Read | Work::Write | Work::Copy, Some(bytes @ 1..)) => bytes,
             _ => return,
         };
+        if command.work == Work::Write {
+            let [all_ns, all_bytes] = entry(&mut self.writes, bytes.ilog2() as usize);
+            (*all_ns, *all_bytes) = (*all_ns + ns as f64, *all_bytes + bytes as f64);
+        }
         if bytes >= BULK_BYTES && command.work != Work::Copy {
             traffic.best_rate = traffic.best_rate.max(bytes as f64 / ns.max(1) as f64);
             if timed.enqueue.touch.has(Touch::PINNED) { &mut traffic.pinned } else { &mut traffic.pageable }
@@ -107,6 +113,11 @@ impl Transfers {
                 bytes,
             );
         }
+    }
+
+    /// What a byte took to write, in writes whose size has this logarithm.
+    pub fn ns_per_written_byte(&self, size_class: u32) -> Option<f64> {
+        self.writes.get(size_class as usize).filter(|[_, bytes]| *bytes > 0.0).map(|[ns, bytes]| ns / bytes)
     }
 
     pub fn findings(self, scale: Scale, report: &Report, run: &Run) -> Vec<Finding> {
@@ -143,8 +154,13 @@ impl Traffic {
         }
         scale.is_habit(&cost, Confidence::Shown).then(|| {
             let message = format!("{} cost far more than moving their bytes does.", count_of(cost.count, &format!("small {}", work.name())));
-            let fix = "Gather the pieces and transfer them at once, with the Rect functions if they are strided. Pass a \
-                       few values as a kernel's arguments.";
+            let fix = match work {
+                Work::Write => "Gather the pieces and write them at once, with clEnqueueWriteBufferRect if they are strided. Pass a \
+                                few values as a kernel's arguments.",
+                Work::Read => "Read the whole range at once, with clEnqueueReadBufferRect if it is strided, and pick the values on the \
+                               host. Indexing a library's device array, as in v[i], is a read each time.",
+                _ => "Copy the whole range at once, with clEnqueueCopyBufferRect if it is strided, or gather the pieces in a kernel.",
+            };
             Finding::of(Rule::SmallTransfers, &cost, run, message, fix)
                 .saving(cost.amount.saturating_sub(moving_ns(bytes)))
                 .with("mean size", Figure::Bytes(bytes / cost.count))

@@ -218,7 +218,7 @@ impl Ledger {
         }
     }
 
-    pub(super) fn coverage(&self, trace: &Trace, run: &Run) -> Coverage {
+    pub fn coverage(&self, trace: &Trace, run: &Run) -> Coverage {
         let mut coverage = Coverage::of(trace, run, self.has_unfinished_calls);
         if self.is_part {
             coverage.leaks_unknown =

@@ -162,6 +162,10 @@ impl Chains {
         if command.copying_ns > 0 {
             chain.extend(start_ns.min(chain.end_ns.saturating_add(command.copying_ns)), Part::Capture);
         }
+        if command.compiling_ns > 0 {
+            chain.extend(start_ns.saturating_sub(command.compiling_ns), Part::Latency);
+            chain.extend(start_ns, Part::Builds);
+        }
         chain.extend(start_ns, Part::Latency);
         let ns = chain.extend(end_ns, part_of(command));
         if let Some(kernel) = command.kernel {

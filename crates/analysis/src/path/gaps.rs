@@ -53,6 +53,7 @@ struct Upcoming {
     enqueue: CallLocation,
     kernel: Option<KernelId>,
     copying_ns: u64,
+    compiling_ns: u64,
     /// Its thread's doings, if the devices were idle at the enqueue, and may be so until it starts.
     doings: Option<Box<Doings>>,
 }
@@ -69,7 +70,9 @@ impl Upcoming {
         }
         let copying_ns = self.copying_ns.min(self.start_ns - enqueued_ns);
         parts.add(Part::Capture, copying_ns);
-        parts.add(Part::Latency, self.start_ns - enqueued_ns - copying_ns);
+        let compiling_ns = self.compiling_ns.min(self.start_ns - enqueued_ns - copying_ns);
+        parts.add(Part::Builds, compiling_ns);
+        parts.add(Part::Latency, self.start_ns - enqueued_ns - copying_ns - compiling_ns);
     }
 }
 
@@ -140,6 +143,7 @@ impl Gaps {
                 enqueue: step.location,
                 kernel: command.kernel,
                 copying_ns: command.copying_ns,
+                compiling_ns: command.compiling_ns,
                 doings,
             });
         }

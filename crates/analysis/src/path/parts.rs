@@ -34,7 +34,7 @@ parts! {
     Latency "latency" "from an enqueue to its command's start",
     Waiting "waiting" "blocked, with the command already done or not timed",
     Polling "polling" "asking for an event's status, and between the questions",
-    Capture "capture" "clscope's own copies, for a capture",
+    Capture "capture" "clscope's own copies for a capture, and its hashes",
     Paused "paused" "not recorded",
     Recording "recording" "what clscope added to the loop, by estimate",
 }

@@ -12,10 +12,13 @@ use super::step::{Action, Enqueue, Thread};
 use crate::memory::Touch;
 use crate::place::CallLocation;
 
-/// Whether its calls order the host and the devices.
+/// If the call orders the host and the devices, the function that it counts as.
 #[inline(always)]
-fn is_step(function: Function) -> bool {
-    matches!(function.spec().role, Role::Enqueue(_) | Role::Wait | Role::Build)
+fn as_step(call: &Call<'_>) -> Option<Function> {
+    match call.function.spec().role {
+        Role::Enqueue(_) | Role::Wait | Role::Build => Some(call.function),
+        _ => call.fetches_binaries().then_some(clBuildProgram),
+    }
 }
 
 /// The tables of what the host did in a whole scan.
@@ -49,9 +52,9 @@ impl Visitor for HostRecorder<'_> {
 
     #[inline(always)]
     fn call_began(&mut self, call: &Call<'_>) {
-        if is_step(call.function) && !self.is_outside(call) {
-            self.activities.begin(call.function, call.blocks(), call.start_ns);
-            self.schedule.began(call.index, thread_of(call), call.function, call.start_ns);
+        if let Some(like) = as_step(call).filter(|_| !self.is_outside(call)) {
+            self.activities.begin(like, call.blocks(), call.start_ns);
+            self.schedule.began(call.index, thread_of(call), [call.function, like], call.start_ns);
         }
     }
 
@@ -82,11 +85,11 @@ impl<'a> HostRecorder<'a> {
             return;
         }
         let Some(end_ns) = call.finish.map(|finish| finish.end_ns) else { return self.abandoned(call, run) };
-        if is_step(function) {
+        if let Some(like) = as_step(call) {
             let (blocks, wait_list) = (call.blocks(), function.spec().wait_list);
             let action = action_of(call, blocks, touch).filter(|_| call.succeeded());
             let awaited = action.and(wait_list).map_or(Value::Null, |list| call.arguments.recorded(list));
-            self.activities.end(function, blocks, end_ns);
+            self.activities.end(like, blocks, end_ns);
             self.schedule.returned(index, thread, (end_ns, site), action, awaited.numbers());
         } else if let Some(status) = execution_status(call) {
             match status <= cl::COMPLETE {
@@ -110,8 +113,9 @@ impl<'a> HostRecorder<'a> {
         let process = &run.processes[call.process];
         let is_program = self.trace.launchers[process.launcher].manifest.pid == Some(process.pid);
         let end_ns = if is_program || process.live { Trace::END } else { process.last_ns };
-        self.activities.end(call.function, call.blocks(), end_ns);
-        self.schedule.abandoned(call.index, thread_of(call), call.function, call.blocks());
+        let like = as_step(call).unwrap_or(call.function);
+        self.activities.end(like, call.blocks(), end_ns);
+        self.schedule.abandoned(call.index, thread_of(call), like, call.blocks());
     }
 
     pub fn finish(self) -> HostTables<'a> {

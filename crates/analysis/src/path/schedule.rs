@@ -75,15 +75,11 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// An enqueue, a wait or a build began. `index` is its [`Call::index`](clscope_model::Call::index).
+    /// An enqueue, a wait or a build began. `index` is its [`Call::index`](clscope_model::Call::index). Its time counts
+    /// as that of the function that it is `like`.
     #[inline]
-    pub fn began(&mut self, index: u64, thread: Thread, function: Function, ns: u64) {
-        self.hold(
-            index,
-            thread,
-            CallLocation { function, site: None, ns },
-            Action::Other(self.parts[function as usize]),
-        );
+    pub fn began(&mut self, index: u64, thread: Thread, [function, like]: [Function; 2], ns: u64) {
+        self.hold(index, thread, CallLocation { function, site: None, ns }, Action::Other(self.parts[like as usize]));
     }
 
     /// A step returned. Only an enqueue or a wait that succeeded has an action, or events that it waits for.
@@ -116,7 +112,7 @@ impl<'a> Schedule<'a> {
             before.restart(end_ns);
         } else {
             std::hint::cold_path();
-            self.began(index, thread, function, start_ns);
+            self.began(index, thread, [function; 2], start_ns);
             self.returned(index, thread, (end_ns, site), Some(action), events);
         }
     }

@@ -42,6 +42,9 @@ pub struct StepCommand {
     pub is_captured: bool,
     /// How much of its wait to start went on a capture's copies.
     pub copying_ns: u64,
+    /// Its wait from its submission to its start; and how much of that went on compiling, which a [`super::StepReader`] finds.
+    pub waited_ns: u64,
+    pub compiling_ns: u64,
     /// When it started and ended.
     pub ran: Option<(u64, u64)>,
 }
@@ -71,6 +74,8 @@ impl StepCommand {
             is_skipped: matches!(outcome, Outcome::Skipped(_)),
             is_captured: capture.is_some(),
             copying_ns: copying_ns.unwrap_or(0),
+            waited_ns: times.map_or(0, |Times { host, .. }| host.start.saturating_sub(host.submit)),
+            compiling_ns: 0,
             ran: times.map(|Times { host, .. }| (host.start, host.end.max(host.start))),
         }
     }

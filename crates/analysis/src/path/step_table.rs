@@ -3,11 +3,12 @@
 
 use clscope_format::api::Function;
 use clscope_model::Command;
+use clscope_model::Run;
 use clscope_store::{CommandReader, Commands, Decoder, Encoder, Spool, Table, TableReader, TableWriter};
 use rustc_hash::FxHashMap;
 
-use super::Part;
 use super::step::{Action, Enqueue, HostInterval, Step, StepCommand, Thread};
+use super::{LateCompiling, Part};
 use crate::memory::Touch;
 use crate::place::CallLocation;
 
@@ -150,10 +151,11 @@ pub struct StepReader<'a> {
     last: Last,
     step: Step,
     join: Join<'a>,
+    late_compiling: LateCompiling,
 }
 
 impl<'a> StepReader<'a> {
-    pub fn new(steps: &'a Table<'a>, commands: CommandReader<'a>) -> Self {
+    pub fn new(steps: &'a Table<'a>, commands: CommandReader<'a>, run: &Run) -> Self {
         let location = CallLocation { function: Function::clFinish, site: None, ns: 0 };
         let step = Step {
             thread: (0, 0),
@@ -171,7 +173,7 @@ impl<'a> StepReader<'a> {
             early: FxHashMap::default(),
             left_out: 0,
         };
-        Self { rows: steps.reader(), last: Last::default(), step, join }
+        Self { rows: steps.reader(), last: Last::default(), step, join, late_compiling: LateCompiling::new(run) }
     }
 
     #[inline(never)]
@@ -207,6 +209,11 @@ impl<'a> StepReader<'a> {
                 let event = has(head::HAS_EVENT).then(|| input.next(&mut last.event));
                 let target = has(head::HAS_TARGET).then(|| (input.number(), input.number()));
                 self.join.find(call, &mut step.command);
+                if let Some(command @ &mut StepCommand { kernel: Some(kernel), .. }) = step.command.as_mut() {
+                    let size = if command.group_size > 0 { command.group_size } else { command.items };
+                    command.compiling_ns =
+                        self.late_compiling.of(kernel, (command.process, command.device, size), command.waited_ns);
+                }
                 Action::Enqueue(Enqueue { blocks: has(head::BLOCKS), event, touch, target })
             }
             head::FINISH => Action::Finish(input.index()),

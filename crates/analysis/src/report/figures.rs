@@ -266,8 +266,14 @@ impl TransferRow {
 impl Roofline {
     pub fn figures(&self) -> RooflineFigures {
         RooflineFigures {
-            compute_share: Basis::ESTIMATED.of(self.compute_share),
-            memory_share: Basis::ESTIMATED.of(self.memory_share),
+            compute_share: Basis::ESTIMATED.of_optional(
+                Some(self.compute_share).filter(|&share| share <= 1.0),
+                "The operations as written exceed the device's peak, so the compiler has spared some.",
+            ),
+            memory_share: Basis::ESTIMATED.of_optional(
+                Some(self.memory_share).filter(|&share| share <= 1.0),
+                "The bytes exceed the memory's peak, so a cache has served some.",
+            ),
             operations_per_second: Basis::ESTIMATED.of(self.operations_per_second),
             bytes_per_second: Basis::ESTIMATED.of(self.bytes_per_second),
             operations_per_byte: Basis::ESTIMATED.of_optional(self.operations_per_byte, "The kernel moves no bytes."),

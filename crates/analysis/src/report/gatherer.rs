@@ -72,6 +72,7 @@ impl Visitor for Scanner<'_> {
     fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>, run: &Run) {
         self.sums.ledger.routine_call(call, handle);
         self.host.routine_call(call, handle, run);
+        self.advisor.routine_call(call);
         self.sums.count_routine(call, run);
     }
 
@@ -79,6 +80,7 @@ impl Visitor for Scanner<'_> {
     fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, run: &Run) {
         self.host.launch(call, launch, self.sums.ledger.routine_launch(call, launch));
         self.sums.costs.launch(call, launch);
+        self.advisor.routine_launch(call, launch, run);
         self.sums.count_routine(call, run);
     }
 
@@ -111,6 +113,10 @@ impl Visitor for Scanner<'_> {
         self.sums.ledger.pixel_size(process, image, bytes);
     }
 
+    fn upload_hashed(&mut self, process: usize, buffer: u64, hash: u64) {
+        self.advisor.upload_hashed(process, buffer, hash);
+    }
+
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
         self.sums.costs.held_up(process, ns);
         self.host.held_up(process, thread, ns);
@@ -135,7 +141,7 @@ impl<'a> Scanner<'a> {
         self.sums.watch.call(call, run);
         self.sums.builds.call(call);
         self.host.returned(call, self.sums.ledger.call(call), run);
-        self.advisor.call(call);
+        self.advisor.call(call, run);
         self.sums.costs.call(call);
         self.sums.count(call, run);
     }
@@ -158,7 +164,7 @@ impl<'a> Scanner<'a> {
                 )
             });
             let wall = scope.spawn(|| Timeline::divide(trace, &activities, for_wall, run));
-            let readers = for_steps.map(|commands| StepReader::new(&steps.table, commands));
+            let readers = for_steps.map(|commands| StepReader::new(&steps.table, commands, run));
             let followed = follow_steps(readers, (&mut advisor, tracker.as_mut()), (trace, run), progress);
             joined(summing);
             (followed, joined(wall))

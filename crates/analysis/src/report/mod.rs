@@ -14,7 +14,7 @@ mod sums;
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::counters::Counters;
 use clscope_model::import::Coverage;
-use clscope_model::profile::{Avoidable, Profile};
+use clscope_model::profile::{Avoidable, KernelLines, Profile};
 use clscope_model::stored;
 use clscope_model::{Problem, Progress, Run, Trace, Visitor};
 use serde::Serialize;
@@ -133,16 +133,18 @@ impl Report {
         (report, trace.walk(other, &|done| progress(0.5 + done / 2.0)))
     }
 
-    fn add_profile(&mut self, profile: Profile) {
+    /// Returns the kernels' lines, for the advice.
+    fn add_profile(&mut self, mut profile: Profile) -> Vec<KernelLines> {
         const FUNCTIONS_KEPT: usize = 5;
         self.hotspots = profile::parts(&profile.hotspots, FUNCTIONS_KEPT);
         self.run.has_lines = profile.kernels.iter().any(|kernel| !kernel.lines.is_empty());
         self.add_problems(profile::failures(&profile.kernels).chain(profile.problems));
-        for kernel in profile.kernels {
+        for kernel in &mut profile.kernels {
             if let Some(row) = kernel_row(&mut self.kernels, &kernel.name, &kernel.build, &kernel.device) {
-                row.avoidable = kernel.avoidable;
+                row.avoidable = std::mem::take(&mut kernel.avoidable);
             }
         }
+        profile.kernels
     }
 
     fn add_counters(&mut self, counters: Counters) {

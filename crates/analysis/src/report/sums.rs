@@ -7,7 +7,7 @@ use clscope_model::{Call, Command, Outcome, RoutineCall, Run, Trace};
 
 use super::estimated::Skipped;
 use super::{LoaderRow, ProcessRow, Report, RunRow, SCHEMA, Totals};
-use crate::advice::Advisor;
+use crate::advice::{Advisor, Sources};
 use crate::iterations::Iterations;
 use crate::memory::Ledger;
 use crate::path::{CriticalPath, Idle};
@@ -146,9 +146,8 @@ impl<'a> Sums<'a> {
         };
         let problems = self.watch.problems(&report, run);
         report.add_problems(problems);
-        if trace.launchers.iter().any(|launcher| launcher.manifest.lines && !launcher.live) {
-            report.add_profile(profile::of(trace));
-        }
+        let has_lines = trace.launchers.iter().any(|launcher| launcher.manifest.lines && !launcher.live);
+        let lines = if has_lines { report.add_profile(profile::of(trace)) } else { Vec::new() };
         match &trace.import {
             Some(import) => report.add_import(import),
             None => {
@@ -160,7 +159,11 @@ impl<'a> Sums<'a> {
         }
         // Last, since the rules about kernels read what the profile adds to their rows.
         if report.has_timeline() {
-            report.add_advice(advisor.findings(&report, self.ledger.churn_time(), run));
+            let sources =
+                Sources { churn: self.ledger.churn_time(), coverage: self.ledger.coverage(trace, run), lines: &lines };
+            let (findings, note) = advisor.findings(&report, sources, run);
+            report.add_advice(findings);
+            report.add_problems(note.filter(|_| trace.import.is_none()));
         }
         if report.problems.iter().any(|problem| problem.is(Code::DriverShiftsTimes)) {
             for finding in report.advice.iter_mut().filter(|finding| finding.rule.reads_gaps()) {

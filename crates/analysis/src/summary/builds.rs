@@ -11,9 +11,9 @@ pub struct Builds(Vec<(u64, Option<u64>)>);
 impl Builds {
     #[inline]
     pub fn call(&mut self, call: &Call<'_>) {
-        if let Some(build) = call.build {
+        if let Some(build) = call.compiled_build() {
             let (count, total_ns) = entry(&mut self.0, build);
-            *count += 1;
+            *count += u64::from(call.build.is_some());
             add(total_ns, call.duration_ns());
         }
     }

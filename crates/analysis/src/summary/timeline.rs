@@ -9,7 +9,7 @@ use clscope_store::{CommandReader, Table};
 
 use super::entry;
 use crate::min_heap::MinHeap;
-use crate::path::stretches;
+use crate::path::{LateCompiling, stretches};
 use crate::report::rows::{DeviceRow, Wall};
 
 /// The things that may be under way at a moment, in order of their claim to it.
@@ -96,6 +96,7 @@ pub struct Timeline<'a> {
     /// Commands' spans, until the watermark passes their starts.
     held: MinHeap<Span>,
     commands: Vec<u64>,
+    late_compiling: LateCompiling,
 }
 
 impl<'a> Timeline<'a> {
@@ -132,6 +133,7 @@ impl<'a> Timeline<'a> {
             next_host_ns: 0,
             held: MinHeap::default(),
             commands: Vec::new(),
+            late_compiling: LateCompiling::new(run),
         }
     }
 
@@ -146,6 +148,12 @@ impl<'a> Timeline<'a> {
                 _ => Activity::Transfer,
             };
             let (start, end) = (times.host.start, times.host.end);
+            if let Some((kernel, shape)) = command.kernel.zip(command.shape) {
+                let form = (command.process, command.device, shape.group_size().unwrap_or(shape.items()));
+                if let ns @ 1.. = self.late_compiling.of(kernel, form, start.saturating_sub(times.host.submit)) {
+                    self.held.push(Span { start: start - ns, end: start, activity: Activity::Build, device: None });
+                }
+            }
             self.held.push(Span { start, end, activity, device: Some(command.device as u32) });
             self.advance(watermark);
         }

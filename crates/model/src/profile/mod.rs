@@ -14,7 +14,7 @@ pub use details::*;
 pub use figures::{CostBases, CostFigures};
 pub use machine::{InstructionClass, MachineCode, Mix};
 pub use obstacles::{doubts_about_samples, lack_of_source, no_lines};
-pub use outline::{Outline, Span};
+pub use outline::{Outline, Span, read_only_parameters};
 pub use savings::{Experimented, Overlap, Saving, SavingKind};
 use serde::{Deserialize, Serialize};
 pub use table::{Frame, SourceFile, Table, read_header, source_name};

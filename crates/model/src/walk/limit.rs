@@ -262,6 +262,10 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
         self.1.capture_ended(process, capture, ending);
     }
 
+    fn upload_hashed(&mut self, process: usize, buffer: u64, hash: u64) {
+        self.1.upload_hashed(process, buffer, hash);
+    }
+
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {
         self.1.held_up(process, thread, ns);
     }

@@ -112,6 +112,7 @@ pub(super) fn apply(
         | Topic::RangeBegan
         | Topic::RangeEnded
         | Topic::Repeats
+        | Topic::UploadHashed
         | Topic::HeldUp => {}
         // These lie in a stream of their own, which no walk reads.
         Topic::Stack | Topic::Python | Topic::PythonCode | Topic::PythonSample | Topic::Remainder => {}

@@ -329,6 +329,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
                             Wire::from_bytes(record.value)?,
                         );
                     }
+                    Topic::UploadHashed => self.visitor.upload_hashed(process_index, record.subject, record.key),
                     Topic::HeldUp => self.visitor.held_up(process_index, thread.id, record.key),
                     Topic::Repeats => {
                         let function = Function::from_id(record.subject).ok_or(Malformed)?;

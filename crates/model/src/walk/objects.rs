@@ -137,7 +137,7 @@ impl Objects {
     }
 
     #[inline(always)]
-    pub(crate) fn kernel(&self, handle: u64) -> Option<&KernelState> {
+    pub fn kernel(&self, handle: u64) -> Option<&KernelState> {
         match &self.entries[self.kernel_place(handle)?].detail {
             Detail::Kernel(state) => Some(state),
             _ => None,

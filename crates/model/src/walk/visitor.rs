@@ -64,7 +64,10 @@ pub trait Visitor {
 
     fn capture_ended(&mut self, process: usize, capture: u32, ending: Ending) {}
 
-    /// Capturing has just taken so much of a thread's time between two calls.
+    /// Under `--hash-transfers`, this follows the call that gave a buffer the host's bytes. Only one process's hashes compare.
+    fn upload_hashed(&mut self, process: usize, buffer: u64, hash: u64) {}
+
+    /// Capturing or hashing has just taken so much of a thread's time between two calls.
     fn held_up(&mut self, process: usize, thread: u64, ns: u64) {}
 
     /// Between the bursts of `--overhead`, so many calls that changed nothing were only counted, up to `ns`.
@@ -126,6 +129,7 @@ macro_rules! visit_with_both {
                 capture_began(process: usize, capture: u32, dispatch: Dispatch);
                 copies_ran(process: usize, capture: u32, ran: Range<u64>);
                 capture_ended(process: usize, capture: u32, ending: Ending);
+                upload_hashed(process: usize, buffer: u64, hash: u64);
                 held_up(process: usize, thread: u64, ns: u64);
                 repeats(process: usize, function: Function, count: u64, ns: u64);
                 process_ended(process: usize, run: &Run);

@@ -40,9 +40,18 @@ impl<'a> StoredCapture<'a> {
     /// is named, it is the one with most time.
     pub fn with_its_peers(trace: &'a Trace, filter: &CaptureFilter, is_trusted: bool) -> Result<Vec<Self>, Problem> {
         let all = Self::list(trace)?;
-        let time_of = |own: &Capture| own.original.peers.map_or(0, |peers| (own.rank().0 as f64 / peers.share.max(1e-9)) as u64);
-        let busiest = all.iter().filter(|it| filter.admits(it)).max_by_key(|it| (time_of(it), it.rank())).map(|it| it.kernel.clone());
-        let filter = CaptureFilter { kernel: filter.kernel.clone().or(busiest), dispatch: filter.dispatch, build: filter.build.clone() };
+        let time_of =
+            |own: &Capture| own.original.peers.map_or(0, |peers| (own.rank().0 as f64 / peers.share.max(1e-9)) as u64);
+        let busiest = all
+            .iter()
+            .filter(|it| filter.admits(it))
+            .max_by_key(|it| (time_of(it), it.rank()))
+            .map(|it| it.kernel.clone());
+        let filter = CaptureFilter {
+            kernel: filter.kernel.clone().or(busiest),
+            dispatch: filter.dispatch,
+            build: filter.build.clone(),
+        };
         let main = Self::find(trace, &filter, is_trusted)?;
         let (own, mut peers) = (&main.replayable.capture, Vec::new());
         for launcher in &trace.launchers {

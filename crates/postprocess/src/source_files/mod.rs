@@ -32,10 +32,14 @@ pub fn homes(source: &str, named: Option<&Path>, run: &Run, manifest: &Manifest)
     }
     let SourceFiles { files, .. } = SourceFiles::find(run, manifest, &OwnCode::default());
     let origins = matching::origins(source, &Vec::from_iter(files.iter().map(|(_, text)| &**text)));
-    let home = |(at, origin): (usize, Option<(usize, u32)>)| origin.map(|(file, line)| (at, (files[file].0.clone().into(), line as usize - 1)));
+    let home = |(at, origin): (usize, Option<(usize, u32)>)| {
+        origin.map(|(file, line)| (at, (files[file].0.clone().into(), line as usize - 1)))
+    };
     let callers = run.stacks.frames.iter().filter_map(|frame| frame.file.as_ref()).chain(&manifest.command);
     let callers = BTreeSet::from_iter(callers.map(|file| Path::new(&manifest.working_directory).join(file)));
-    let mut embedded = Vec::from_iter(callers.iter().filter_map(|path| inside(path)).filter(|homes| homes.len() * 3 > source.lines().count()));
+    let mut embedded = Vec::from_iter(
+        callers.iter().filter_map(|path| inside(path)).filter(|homes| homes.len() * 3 > source.lines().count()),
+    );
     embedded.sort_by_key(|homes| std::cmp::Reverse(homes.len()));
     [vec![origins.into_iter().enumerate().filter_map(home).collect()], embedded].concat()
 }

@@ -66,7 +66,8 @@ pub fn tune(trace: &Trace, order: TuneOrder, is_interrupted: &dyn Fn(f64) -> boo
     let main = &stored[0].replayable;
     let (run, usage) = usage::of(trace, &main.capture);
     let TuneOrder { defines, formulas, tolerance, budget, file, .. } = order;
-    let (captures, hints) = (stored.iter().map(|it| it.replayable.clone()).collect(), usage::hints(trace, &main.capture));
+    let (captures, hints) =
+        (stored.iter().map(|it| it.replayable.clone()).collect(), usage::hints(trace, &main.capture));
     let job = Job { captures, stale: Default::default(), usage, hints, defines, formulas, tolerance, budget };
 
     let is_interrupted = || is_interrupted(started.elapsed().div_duration_f64(budget));
@@ -85,13 +86,18 @@ pub fn tune(trace: &Trace, order: TuneOrder, is_interrupted: &dyn Fn(f64) -> boo
         }
         if !journal.is_complete {
             let message = "Tuning was interrupted. This is the best so far: it has not been confirmed, and may have needless changes.";
-            journal.outcome.problems.push(Problem::warning(Code::TuningCutShort, message, "Let it finish, or lower --budget."));
+            journal.outcome.problems.push(Problem::warning(
+                Code::TuningCutShort,
+                message,
+                "Let it finish, or lower --budget.",
+            ));
         }
         Ok(journal.outcome)
     })?;
 
     let sources = kernel_source(main.clone()).zip(outcome.source.take());
-    let patch = sources.map(|(old, new)| Patch::of([&old, &new], &main.capture.kernel, file.as_deref(), &run, stored[0].manifest));
+    let patch = sources
+        .map(|(old, new)| Patch::of([&old, &new], &main.capture.kernel, file.as_deref(), &run, stored[0].manifest));
     outcome.problems.extend(patch.iter().filter_map(|patch| patch.problem.clone()));
     Ok(Tuned { capture: main.capture.clone(), outcome, patch })
 }

@@ -32,7 +32,8 @@ impl Patch {
         let [old_lines, new_lines] = [old, new].map(|text| Vec::from_iter(text.lines()));
         let changes = similar::capture_diff_slices(Algorithm::Patience, &old_lines, &new_lines);
         let changes = changes.iter().filter(|change| change.tag() != DiffTag::Equal);
-        let hunks = Vec::from_iter(changes.map(|change| Hunk { old: change.old_range(), new: &new_lines[change.new_range()] }));
+        let hunks =
+            Vec::from_iter(changes.map(|change| Hunk { old: change.old_range(), new: &new_lines[change.new_range()] }));
         let mut candidates = source_files::homes(old, file, run, manifest).into_iter();
         candidates.find_map(|homes| Self::for_files(&old_lines, &hunks, homes)).unwrap_or_else(|| {
             let name = format!("{kernel}.cl");
@@ -47,7 +48,11 @@ impl Patch {
         let mut files = BTreeMap::<&Path, (String, Vec<Hunk<'_>>)>::new();
         for hunk in hunks {
             // What is only inserted goes before the next line, or else after the one before.
-            let after_previous = || homes.get(&hunk.old.start.checked_sub(1)?).map(|(path, line)| (path, line + 1, hunk.old.start - 1..hunk.old.start));
+            let after_previous = || {
+                homes
+                    .get(&hunk.old.start.checked_sub(1)?)
+                    .map(|(path, line)| (path, line + 1, hunk.old.start - 1..hunk.old.start))
+            };
             let (path, start, compared) = match homes.get(&hunk.old.start) {
                 Some((path, line)) => (path, *line, hunk.old.start..hunk.old.end.max(hunk.old.start + 1)),
                 None => after_previous().filter(|_| hunk.old.is_empty())?,
@@ -57,13 +62,15 @@ impl Patch {
             }
             let (text, own) = files.get_mut(&**path)?;
             let lines = text.lines().skip(start + compared.start - hunk.old.start).take(compared.len());
-            let [found, expected] = [Vec::from_iter(lines), source.get(compared)?.to_vec()].map(|lines| Vec::from_iter(lines.into_iter().map(ascii_of)));
+            let [found, expected] = [Vec::from_iter(lines), source.get(compared)?.to_vec()]
+                .map(|lines| Vec::from_iter(lines.into_iter().map(ascii_of)));
             (found == expected).then_some(())?;
             own.push(Hunk { old: start..start + hunk.old.len(), new: hunk.new });
         }
         let here = std::env::current_dir().and_then(dunce::canonicalize).ok();
         let holds_all = |folder: &&Path| files.keys().all(|path| path.starts_with(folder));
-        let folder = here.as_deref().filter(holds_all).or_else(|| files.keys().next()?.ancestors().skip(1).find(holds_all))?;
+        let folder =
+            here.as_deref().filter(holds_all).or_else(|| files.keys().next()?.ancestors().skip(1).find(holds_all))?;
         let mut diff = Vec::new();
         for (path, (text, hunks)) in &files {
             let name = path.strip_prefix(folder).ok()?.to_str().filter(|name| !name.contains(['\n', '\t']))?;
@@ -104,6 +111,7 @@ fn applied(text: &str, hunks: &[Hunk<'_>]) -> Option<String> {
 fn unified(name: &str, old: &str, new: &str) -> Vec<u8> {
     // A tab ends a name that has spaces.
     let name = as_chars(name.as_bytes()) + if name.contains(' ') { "\t" } else { "" };
-    let diff = TextDiff::from_lines(old, new).unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string();
+    let diff =
+        TextDiff::from_lines(old, new).unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string();
     diff.chars().map(|char| char as u8).collect()
 }

@@ -18,13 +18,17 @@ struct Watcher<'a> {
 impl Watcher<'_> {
     fn is_watched(&self, kernel: Option<KernelId>, run: &Run) -> bool {
         let kernel = kernel.map(|kernel| &run.kernels[kernel]);
-        kernel.is_some_and(|it| it.name == self.capture.kernel && it.build.is_some_and(|build| run.builds[build].id == self.capture.build))
+        kernel.is_some_and(|it| {
+            it.name == self.capture.kernel && it.build.is_some_and(|build| run.builds[build].id == self.capture.build)
+        })
     }
 }
 
 impl Visitor for Watcher<'_> {
     fn call(&mut self, call: &Call<'_>, run: &Run) {
-        let Some(kernel) = call.kernel().filter(|kernel| call.succeeded() && self.is_watched(kernel.id, run)) else { return };
+        let Some(kernel) = call.kernel().filter(|kernel| call.succeeded() && self.is_watched(kernel.id, run)) else {
+            return;
+        };
         if call.function == Function::clSetKernelArg {
             use param::clSetKernelArg::{arg_index, arg_value};
             let (index, value) = (call.number(arg_index).unwrap_or(0) as usize, call.argument(arg_value).bytes());
@@ -50,23 +54,34 @@ impl Visitor for Watcher<'_> {
 }
 
 pub fn of(trace: &Trace, capture: &Capture) -> (Run, Usage) {
-    let mut watcher = Watcher { capture, usage: Usage::default(), shapes: BTreeSet::new(), first_values: BTreeMap::new() };
+    let mut watcher =
+        Watcher { capture, usage: Usage::default(), shapes: BTreeSet::new(), first_values: BTreeMap::new() };
     let run = trace.walk(&mut watcher, &|_| ());
-    let sizes = |shape: &Shape| Original { global: shape.global().into(), local: shape.local().map(Into::into), ..Original::default() };
+    let sizes = |shape: &Shape| Original {
+        global: shape.global().into(),
+        local: shape.local().map(Into::into),
+        ..Original::default()
+    };
     (run, Usage { sizes: watcher.shapes.iter().map(sizes).collect(), ..watcher.usage })
 }
 
 /// The savings that `--lines` has measured, by the lines of the source that the driver was given.
 pub fn hints(trace: &Trace, capture: &Capture) -> Vec<Hint> {
     let kernels = clscope_analysis::profile::of(trace).kernels;
-    let Some(kernel) = kernels.iter().find(|it| it.name == capture.kernel && it.build.as_ref() == Some(&capture.build)) else {
+    let Some(kernel) = kernels.iter().find(|it| it.name == capture.kernel && it.build.as_ref() == Some(&capture.build))
+    else {
         return Vec::new();
     };
     let hint = |saving: &Saving| {
         let line = kernel.lines.iter().find(|line| line.file == saving.file && line.line == saving.first_line)?;
         let first = line.source_line.or((line.file == "<source>").then_some(line.line))?;
         let lines = first..=first + saving.last_line.saturating_sub(saving.first_line);
-        Some(Hint { what: saving.what, lines, text: saving.text.clone(), share: saving.share? + saving.error.unwrap_or(0.0) })
+        Some(Hint {
+            what: saving.what,
+            lines,
+            text: saving.text.clone(),
+            share: saving.share? + saving.error.unwrap_or(0.0),
+        })
     };
     kernel.savings.iter().filter_map(hint).collect()
 }

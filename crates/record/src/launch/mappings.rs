@@ -64,6 +64,10 @@ impl Mappings {
         os::write_at(&self.control, &[is_on.into()], Control::SAMPLES_STACKS_OFFSET)
     }
 
+    pub fn set_upload_hashing(&self, is_on: bool) -> io::Result<()> {
+        os::write_at(&self.control, &[is_on.into()], Control::HASHES_UPLOADS_OFFSET)
+    }
+
     pub fn start_capturing(&self) -> io::Result<()> {
         self.renew_capture_request(NonZeroU8::MIN)
     }

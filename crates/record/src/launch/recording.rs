@@ -84,6 +84,7 @@ impl<'a> Recording<'a> {
             plan.scope.time_every.into_iter().try_for_each(|launches| mappings.set_time_every(launches))?;
             plan.scope.overhead_budget.into_iter().try_for_each(|budget| mappings.set_overhead_budget(budget))?;
             mappings.set_stack_sampling(measure.samples_stacks)?;
+            mappings.set_upload_hashing(measure.hashes_uploads)?;
             if measure.needs_captures() {
                 measure.ask_for_captures(&folder.own).and_then(|()| mappings.start_capturing())?;
             }

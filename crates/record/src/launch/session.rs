@@ -95,6 +95,7 @@ impl Session {
         self.capture_request = self.capture_request.checked_add(1).unwrap_or(NonZeroU8::MIN);
         self.mappings.renew_capture_request(self.capture_request)?;
         self.mappings.set_stack_sampling(plan.scope.measure.samples_stacks)?;
+        self.mappings.set_upload_hashing(plan.scope.measure.hashes_uploads)?;
         Ok(self.mappings.set_modes(false, |function, paused| plan.scope.mode(function, paused))?)
     }
 

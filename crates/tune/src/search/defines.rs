@@ -29,8 +29,11 @@ impl Search<'_, '_> {
     /// The first way that gives the right output. The user's formulas leave nothing to find.
     fn find_scaling(&mut self, define: usize) -> Result<Vec<Scaling>, Stop> {
         let (found, formulas) = (&self.space.macros[define], &self.job.formulas);
-        let mut values = Vec::from_iter(found.define.values.iter().filter_map(|value| Some((found.factor(value)?, value))));
-        values.retain(|&(factor, _)| factor != 1.0 && formulas.global.is_none() && formulas.local.is_none() && !self.space.is_blind);
+        let mut values =
+            Vec::from_iter(found.define.values.iter().filter_map(|value| Some((found.factor(value)?, value))));
+        values.retain(|&(factor, _)| {
+            factor != 1.0 && formulas.global.is_none() && formulas.local.is_none() && !self.space.is_blind
+        });
         values.sort_by_key(|&(factor, _)| (factor < 1.0, (factor.ln().abs() * 1e3) as u64));
         // If the greater values do not run, a smaller one may.
         let smaller = values.iter().skip(VALUES_PROBED).find(|(factor, _)| *factor < 1.0);
@@ -66,7 +69,8 @@ impl Search<'_, '_> {
 
     fn sweep(&mut self, define: usize, scalings: &[Vec<Scaling>]) -> Result<(), Stop> {
         for values in [true, false].map(|is_upward| self.values_beyond(define, is_upward)) {
-            let are_ordered = values.len() > 2 && values.iter().all(|value| self.space.macros[define].factor(value).is_some());
+            let are_ordered =
+                values.len() > 2 && values.iter().all(|value| self.space.macros[define].factor(value).is_some());
             for value in values {
                 let attempt = self.attempt(self.with_value(&self.best, define, value, scalings))?;
                 if are_ordered && matches!(attempt, Attempt::Lost(..FAR_SLOWER)) {
@@ -82,9 +86,15 @@ impl Search<'_, '_> {
         let pairs = Vec::from_iter((0..scalings.len()).flat_map(|a| (a + 1..scalings.len()).map(move |b| [a, b])));
         for directions in [[true, false], [false, true], [true, true], [false, false]] {
             for pair in &pairs {
-                let stepped = pair.iter().zip(directions).try_fold(self.best.clone(), |variant, (&define, is_upward)| {
-                    Some(self.with_value(&variant, define, self.values_beyond(define, is_upward).into_iter().next()?, scalings))
-                });
+                let stepped =
+                    pair.iter().zip(directions).try_fold(self.best.clone(), |variant, (&define, is_upward)| {
+                        Some(self.with_value(
+                            &variant,
+                            define,
+                            self.values_beyond(define, is_upward).into_iter().next()?,
+                            scalings,
+                        ))
+                    });
                 if stepped.map(|variant| self.attempt(variant)).transpose()? == Some(Attempt::Won) {
                     return Ok(true);
                 }

@@ -41,7 +41,13 @@ impl Search<'_, '_> {
     fn prune(&mut self) -> Result<BTreeMap<Change, Effect>, Stop> {
         let (space, mut effects) = (self.space, BTreeMap::new());
         let mut changes = self.best.changes().to_vec();
-        changes.sort_by_key(|change| (space.kind_of(change) != "constant", space.describe(change, &self.best).assumes.is_none(), space.kind_of(change)));
+        changes.sort_by_key(|change| {
+            (
+                space.kind_of(change) != "constant",
+                space.describe(change, &self.best).assumes.is_none(),
+                space.kind_of(change),
+            )
+        });
         let kinds = changes.chunk_by(|a, b| space.kind_of(a) == space.kind_of(b));
         let (alone, together): (Vec<_>, Vec<_>) = kinds.partition(|kind| kind.len() == 1);
         let each = together.iter().flat_map(|kind| kind.chunks(1));
@@ -67,15 +73,21 @@ impl Search<'_, '_> {
     }
 
     fn confirm(&mut self) -> Result<(), Stop> {
-        let trial = Trial { variant: &self.best.clone(), rival: &Variant::default(), rigour: Rigour::Thorough, is_final: true };
+        let trial =
+            Trial { variant: &self.best.clone(), rival: &Variant::default(), rigour: Rigour::Thorough, is_final: true };
         let objection = match self.trial(trial)? {
-            Verdict::Ran { error, .. } if error > self.job.tolerance => format!("has an error of {error:.1e} on another capture"),
+            Verdict::Ran { error, .. } if error > self.job.tolerance => {
+                format!("has an error of {error:.1e} on another capture")
+            }
             Verdict::Ran { error, ratio, captures } => match self.overall_speedup(&captures) {
                 _ if !ratio.gains(MARGIN) => "is not clearly faster in fresh runs".to_owned(),
-                overall if overall < 1.0 => format!("makes the kernel {:.2} times as slow over all its sizes", 1.0 / overall),
+                overall if overall < 1.0 => {
+                    format!("makes the kernel {:.2} times as slow over all its sizes", 1.0 / overall)
+                }
                 overall => {
                     self.lead_with(self.best.clone(), ratio.median, error);
-                    (self.outcome.overall_speedup, self.outcome.captures, self.outcome.is_confirmed) = (Some(overall), captures, true);
+                    (self.outcome.overall_speedup, self.outcome.captures, self.outcome.is_confirmed) =
+                        (Some(overall), captures, true);
                     return Ok(());
                 }
             },
@@ -83,7 +95,11 @@ impl Search<'_, '_> {
             Verdict::Refused(cause) => format!("fails on another capture ({cause})"),
             Verdict::Crashed => "crashes or hangs when it is run again".to_owned(),
         };
-        let problem = Problem::note(Code::NotTuned, format!("The variant that led the search {objection}, so it was dropped."), "None.");
+        let problem = Problem::note(
+            Code::NotTuned,
+            format!("The variant that led the search {objection}, so it was dropped."),
+            "None.",
+        );
         self.outcome.problems.push(problem.with_evidence(self.outcome.changes.iter().map(|kept| kept.text.clone())));
         self.lead_with(Variant::default(), 1.0, 0.0);
         Ok(())
@@ -92,9 +108,12 @@ impl Search<'_, '_> {
     /// Each size counts by its time in the program, which its captures share.
     fn overall_speedup(&self, captures: &[Checked]) -> f64 {
         let weight = |checked: &Checked| {
-            let capture = self.job.captures.iter().map(|it| &it.capture).find(|it| it.dispatch.number == checked.dispatch);
-            let total_ns = capture.and_then(|it| it.original.peers).map(|peers| peers.mean_ns as f64 * peers.dispatches as f64);
-            total_ns.unwrap_or(checked.original_ns as f64).max(1.0) / captures.iter().filter(|it| it.global == checked.global).count() as f64
+            let capture =
+                self.job.captures.iter().map(|it| &it.capture).find(|it| it.dispatch.number == checked.dispatch);
+            let total_ns =
+                capture.and_then(|it| it.original.peers).map(|peers| peers.mean_ns as f64 * peers.dispatches as f64);
+            total_ns.unwrap_or(checked.original_ns as f64).max(1.0)
+                / captures.iter().filter(|it| it.global == checked.global).count() as f64
         };
         captures.iter().map(weight).sum::<f64>() / captures.iter().map(|it| weight(it) / it.speedup).sum::<f64>()
     }

@@ -20,7 +20,9 @@ impl Search<'_, '_> {
         let keeps_groups = self.find_whether_groups_are_kept()?;
         let legal = self.space.other_group_sizes(&self.best, keeps_groups);
         let nearest = |wanted: &[u64]| {
-            let distance = |size: &&Vec<u64>| (size.iter().zip(wanted).map(|(&a, &b)| (a as f64 / b as f64).ln().abs()).sum::<f64>() * 1e3) as u64;
+            let distance = |size: &&Vec<u64>| {
+                (size.iter().zip(wanted).map(|(&a, &b)| (a as f64 / b as f64).ln().abs()).sum::<f64>() * 1e3) as u64
+            };
             legal.iter().min_by_key(distance).cloned()
         };
         let mut wrong = 0;
@@ -79,7 +81,10 @@ impl Search<'_, '_> {
 
 /// Twice and half the size in each dimension, and the same number of work-items in a wider or a taller group.
 fn neighbours(size: &[u64]) -> Vec<Vec<u64>> {
-    let steps: &[[i32; 3]] = &[[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0], [1, -1, 0], [-1, 1, 0], [0, 0, 1], [0, 0, -1]];
-    let stepped = |step: &[i32; 3]| size.iter().zip(step).map(|(&size, &step)| ((size as f64 * 2_f64.powi(step)) as u64).max(1)).collect();
+    let steps: &[[i32; 3]] =
+        &[[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0], [1, -1, 0], [-1, 1, 0], [0, 0, 1], [0, 0, -1]];
+    let stepped = |step: &[i32; 3]| {
+        size.iter().zip(step).map(|(&size, &step)| ((size as f64 * 2_f64.powi(step)) as u64).max(1)).collect()
+    };
     steps.iter().map(stepped).collect()
 }

@@ -25,6 +25,9 @@ const PRUNING_UNTIL: f64 = 0.92;
 const MARGIN: f64 = 0.03;
 const MARGIN_OF_A_CONSTANT: f64 = 0.06;
 const NEAR_MISS_GAIN: f64 = 0.1;
+/// Another size or layout may add in another order. An error beyond this means that it leaves work out, whatever the
+/// tolerance.
+const MOST_FROM_REORDERING: f64 = 1e-3;
 
 pub struct Search<'a, 'b> {
     job: &'a Job,
@@ -45,10 +48,25 @@ pub struct Search<'a, 'b> {
 
 impl<'a, 'b> Search<'a, 'b> {
     pub fn new(job: &'a Job, space: &'a Space<'a>, recorder: &'a mut Recorder<'b>) -> Self {
-        let outcome = Outcome { output_matches: (!space.is_blind).then_some(true), problems: space.problems.clone(), ..Outcome::default() };
+        let outcome = Outcome {
+            output_matches: (!space.is_blind).then_some(true),
+            problems: space.problems.clone(),
+            ..Outcome::default()
+        };
         let (best, seen, deadline) = (Variant::default(), BTreeSet::from([Variant::default()]), Duration::ZERO);
         let is_local_tied = job.formulas.local.is_some();
-        Self { job, space, recorder, best, outcome, seen, deadline, has_run_out: false, keeps_groups: None, is_local_tied }
+        Self {
+            job,
+            space,
+            recorder,
+            best,
+            outcome,
+            seen,
+            deadline,
+            has_run_out: false,
+            keeps_groups: None,
+            is_local_tied,
+        }
     }
 
     pub fn run(mut self) -> Result<(), Stop> {
@@ -92,7 +110,7 @@ impl<'a, 'b> Search<'a, 'b> {
     /// Whether a variant gives the right output.
     fn is_right(&mut self, variant: &Variant) -> Result<bool, Stop> {
         let verdict = self.explore(variant, Rigour::Untimed)?;
-        Ok(matches!(verdict, Some(Verdict::Ran { error, .. }) if error <= self.job.tolerance))
+        Ok(matches!(verdict, Some(Verdict::Ran { error, .. }) if error <= self.job.tolerance.min(MOST_FROM_REORDERING)))
     }
 
     fn add(&mut self, changes: &[Change]) -> Result<Attempt, Stop> {
@@ -105,9 +123,15 @@ impl<'a, 'b> Search<'a, 'b> {
             Some(Verdict::Ran { error, ratio, .. }) => (error, ratio),
             Some(_) => return Ok(Attempt::Wrong),
         };
+        let added = variant.without(|change| self.best.changes().contains(change));
+        if error > MOST_FROM_REORDERING.max(self.outcome.error)
+            && !added.changes().iter().any(|it| self.space.may_round(it))
+        {
+            return Ok(Attempt::Wrong);
+        }
         if error > self.job.tolerance {
-            let added = variant.without(|change| self.best.changes().contains(change));
-            let text = Vec::from_iter(added.changes().iter().map(|it| self.space.describe(it, &variant).text)).join("; ");
+            let text =
+                Vec::from_iter(added.changes().iter().map(|it| self.space.describe(it, &variant).text)).join("; ");
             if ratio.gains(NEAR_MISS_GAIN) {
                 self.outcome.near_misses.retain(|known| known.text != text);
                 self.outcome.near_misses.push(NearMiss { text, gain: ratio.median, error });
@@ -123,7 +147,8 @@ impl<'a, 'b> Search<'a, 'b> {
 
     fn lead_with(&mut self, variant: Variant, speedup: f64, error: f64) {
         self.outcome.changes = variant.changes().iter().map(|change| self.space.describe(change, &variant)).collect();
-        (self.outcome.speedup, self.outcome.error, self.outcome.source) = (speedup, error, self.space.edited_source(&variant));
+        (self.outcome.speedup, self.outcome.error, self.outcome.source) =
+            (speedup, error, self.space.edited_source(&variant));
         self.best = variant;
     }
 

@@ -37,14 +37,17 @@ impl Search<'_, '_> {
     }
 
     fn edits_of(&self, kinds: &[EditKind]) -> Vec<usize> {
-        let is_wanted = |edit: &Edit| kinds.contains(&edit.kind) && self.saving_of(edit).is_none_or(|share| share >= LEAST_SAVING);
+        let is_wanted =
+            |edit: &Edit| kinds.contains(&edit.kind) && self.saving_of(edit).is_none_or(|share| share >= LEAST_SAVING);
         (0..self.space.edits.len()).filter(|&edit| is_wanted(&self.space.edits[edit])).collect()
     }
 
     /// What `--lines` has measured for the part that an edit concerns.
     fn saving_of(&self, edit: &Edit) -> Option<f64> {
         let fitting = self.job.hints.iter().filter(|hint| match (edit.kind, hint.what) {
-            (EditKind::Power | EditKind::Native, SavingKind::Call) => hint.text.starts_with(&edit.subject) && edit.lines.iter().any(|it| hint.lines.contains(it)),
+            (EditKind::Power | EditKind::Native, SavingKind::Call) => {
+                hint.text.starts_with(&edit.subject) && edit.lines.iter().any(|it| hint.lines.contains(it))
+            }
             (EditKind::Unroll, SavingKind::Loop) => edit.lines.first() == Some(hint.lines.start()),
             _ => false,
         });
@@ -52,11 +55,14 @@ impl Search<'_, '_> {
     }
 
     fn moves(&self) -> Vec<Move> {
-        let saving = |edits: &[usize]| edits.iter().filter_map(|&edit| self.saving_of(&self.space.edits[edit])).sum::<f64>();
+        let saving =
+            |edits: &[usize]| edits.iter().filter_map(|&edit| self.saving_of(&self.space.edits[edit])).sum::<f64>();
         // Without a tolerance, what changes the rounding seldom stands, and is tried last.
         let rounding = if self.job.tolerance > 0.0 { 0.4 } else { 0.04 };
         let mut moves = vec![(0.36, Move::Knowledge), (0.35, Move::GroupSizes)];
-        for (kind, promise) in [(EditKind::Swap, 2.0), (EditKind::Power, 0.5), (EditKind::Floats, 0.45), (EditKind::Native, rounding)] {
+        for (kind, promise) in
+            [(EditKind::Swap, 2.0), (EditKind::Power, 0.5), (EditKind::Floats, 0.45), (EditKind::Native, rounding)]
+        {
             let edits = self.edits_of(&[kind]);
             moves.push((saving(&edits).max(promise), Move::Edits(edits)));
         }
@@ -78,14 +84,24 @@ impl Search<'_, '_> {
     fn make(&mut self, wanted: &Move) -> Result<(), Stop> {
         let first_forms = |edits: &[usize]| Vec::from_iter(edits.iter().map(|&edit| Change::Edit { edit, form: 0 }));
         match wanted {
-            Move::Edits(edits) => self.add_together_or_apart(first_forms(edits).into_iter().map(|it| vec![it]).collect()),
+            Move::Edits(edits) => {
+                self.add_together_or_apart(first_forms(edits).into_iter().map(|it| vec![it]).collect())
+            }
             Move::Knowledge => {
-                let mut groups = Vec::from([EditKind::Qualifiers, EditKind::Constant].map(|kind| first_forms(&self.edits_of(&[kind]))));
-                groups.extend(self.space.allows(&self.best.with(&[Change::RequiredSize])).then(|| vec![Change::RequiredSize]));
+                let mut groups = Vec::from(
+                    [EditKind::Qualifiers, EditKind::Constant].map(|kind| first_forms(&self.edits_of(&[kind]))),
+                );
+                groups.extend(
+                    self.space.allows(&self.best.with(&[Change::RequiredSize])).then(|| vec![Change::RequiredSize]),
+                );
                 self.add_together_or_apart(groups)
             }
-            &Move::Unroll(edit) => self.add_any((0..self.space.edits[edit].forms.len()).map(|form| Change::Edit { edit, form })),
-            &Move::Option(option) => self.add_any((0..self.space.options[option].forms.len()).map(|form| Change::Option { option, form })),
+            &Move::Unroll(edit) => {
+                self.add_any((0..self.space.edits[edit].forms.len()).map(|form| Change::Edit { edit, form }))
+            }
+            &Move::Option(option) => {
+                self.add_any((0..self.space.options[option].forms.len()).map(|form| Change::Option { option, form }))
+            }
             Move::GroupSizes => self.tune_group_size(),
         }
     }

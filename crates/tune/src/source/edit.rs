@@ -54,7 +54,13 @@ impl Replacement {
 
 impl Edit {
     /// An edit with one form, from the tokens that it touches. `None` if there are none.
-    pub(super) fn of(source: &Source<'_>, kind: EditKind, subject: &str, text: String, changed: Vec<(usize, Replacement)>) -> Option<Self> {
+    pub(super) fn of(
+        source: &Source<'_>,
+        kind: EditKind,
+        subject: &str,
+        text: String,
+        changed: Vec<(usize, Replacement)>,
+    ) -> Option<Self> {
         let mut lines = Vec::from_iter(changed.iter().map(|(_, replacement)| source.line_of(replacement.bytes.start)));
         lines.sort_unstable();
         lines.dedup();

@@ -38,7 +38,10 @@ pub fn required_size(source: &Source<'_>, size: &[u64]) -> Option<Replacement> {
     let sizes = [0, 1, 2].map(|dimension| size.get(dimension).unwrap_or(&1).to_string()).join(", ");
     let Some(old) = kernel.head.clone().find(|&at| source.word(at) == REQUIRED) else {
         let at = kernel.head.clone().find(|&at| source.word(at) == "void").unwrap_or(kernel.head.start);
-        return Some(Replacement::inserting(source.tokens[at].bytes.start, format!("__attribute__(({REQUIRED}({sizes}))) ")));
+        return Some(Replacement::inserting(
+            source.tokens[at].bytes.start,
+            format!("__attribute__(({REQUIRED}({sizes}))) "),
+        ));
     };
     let items = source.items(old + 1)?;
     let is_plain = |item: &Range<usize>| item.len() == 1 && !source.is_word(item.start);
@@ -61,7 +64,8 @@ pub fn unrollings(source: &Source<'_>) -> Vec<Edit> {
         let (start, indentation) = (source.tokens[own.start].bytes.start, source.indentation(own.start));
         let before = &source.text[..start - indentation.len().min(start)];
         let has_pragma = before.trim_end().lines().last().is_some_and(|line| line.to_lowercase().contains("unroll"));
-        let is_plain = source.word(own.start) == "for" && source.tokens[own.start].directive.is_none() && before.ends_with('\n');
+        let is_plain =
+            source.word(own.start) == "for" && source.tokens[own.start].directive.is_none() && before.ends_with('\n');
         is_plain && !has_pragma && !all.iter().any(|inner| own.start < *inner && own.contains(inner))
     };
     let mut open = Vec::from_iter(loops.iter().filter(is_open));
@@ -69,7 +73,10 @@ pub fn unrollings(source: &Source<'_>) -> Vec<Edit> {
     let edit = |own: &Range<usize>| {
         let (start, indentation) = (source.tokens[own.start].bytes.start, source.indentation(own.start));
         let form = |(words, count): (&str, &str)| {
-            (format!("unroll a loop {words}"), vec![Replacement::inserting(start, format!("#pragma unroll{count}\n{indentation}"))])
+            (
+                format!("unroll a loop {words}"),
+                vec![Replacement::inserting(start, format!("#pragma unroll{count}\n{indentation}"))],
+            )
         };
         let forms = [("4 times", " 4"), ("16 times", " 16"), ("wholly", "")].map(form).into();
         let lines = (source.line_of(start)..=source.line_of(source.tokens[own.end].bytes.start)).collect();

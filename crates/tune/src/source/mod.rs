@@ -49,7 +49,8 @@ fn directives(all: &[Span]) -> impl Iterator<Item = &[Span]> {
 /// Where each branch of a conditional starts, in bytes, and what follows each conditional.
 fn section_starts(text: &str, all: &[Span]) -> Vec<usize> {
     let is_conditional = |word: &str| word.starts_with("if") || word.starts_with("el") || word == "endif";
-    let conditionals = directives(all).filter(|tokens| tokens.get(1).is_some_and(|word| is_conditional(&text[word.bytes.clone()])));
+    let conditionals =
+        directives(all).filter(|tokens| tokens.get(1).is_some_and(|word| is_conditional(&text[word.bytes.clone()])));
     conditionals.map(|tokens| tokens[tokens.len() - 1].bytes.end).collect()
 }
 
@@ -62,21 +63,31 @@ pub fn with_section_marks(text: &str) -> String {
 impl<'a> Source<'a> {
     /// `words` are those of the preprocessed [`with_section_marks`].
     pub fn new<'b>(text: &'a str, kernel: &str, words: impl Iterator<Item = &'b str>) -> Self {
-        let taken = FxHashSet::from_iter(words.filter_map(|word| word.strip_prefix(SECTION_MARK)?.parse::<usize>().ok()));
+        let taken =
+            FxHashSet::from_iter(words.filter_map(|word| word.strip_prefix(SECTION_MARK)?.parse::<usize>().ok()));
         let mut all = spans(text);
         let starts = section_starts(text, &all);
-        all.retain(|token| starts.partition_point(|&start| start <= token.bytes.start).checked_sub(1).is_none_or(|it| taken.contains(&it)));
+        all.retain(|token| {
+            starts
+                .partition_point(|&start| start <= token.bytes.start)
+                .checked_sub(1)
+                .is_none_or(|it| taken.contains(&it))
+        });
 
         let tokens = all.iter().filter(|token| token.directive.is_none()).cloned().collect();
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         let (definitions, reached, shared) = Default::default();
         let mut source = Self { text, tokens, definitions, kernel: None, reached, shared, line_starts };
         source.find_functions();
-        for directive in directives(&all).filter(|tokens| tokens.len() > 2 && &text[tokens[1].bytes.clone()] == "define") {
+        for directive in
+            directives(&all).filter(|tokens| tokens.len() > 2 && &text[tokens[1].bytes.clone()] == "define")
+        {
             source.add_macro(directive);
         }
 
-        let is_kernel = |it: &Definition| !it.is_macro && it.head.clone().any(|at| source.word(at).trim_matches('_').eq_ignore_ascii_case("kernel"));
+        let is_kernel = |it: &Definition| {
+            !it.is_macro && it.head.clone().any(|at| source.word(at).trim_matches('_').eq_ignore_ascii_case("kernel"))
+        };
         let own = source.definitions.iter().position(|it| !it.is_macro && source.word(it.name) == kernel);
         let others = (0..source.definitions.len()).filter(|&it| Some(it) != own && is_kernel(&source.definitions[it]));
         (source.reached, source.shared, source.kernel) = (source.reach(own), source.reach(others), own);
@@ -90,7 +101,12 @@ impl<'a> Source<'a> {
             if self.word(at) == "{" && at > start && self.word(at - 1) == ")" {
                 let is_name = |&name: &usize| self.word(name + 1) == "(" && self.closer(name + 1) == Some(at - 1);
                 let name = (start..at).rev().find(is_name);
-                self.definitions.extend(name.map(|name| Definition { head: start..at, name, body: at..end, is_macro: false }));
+                self.definitions.extend(name.map(|name| Definition {
+                    head: start..at,
+                    name,
+                    body: at..end,
+                    is_macro: false,
+                }));
             }
             (start, at) = (if matches!(self.word(at), "{" | ";") { end } else { start }, end);
         }
@@ -101,12 +117,20 @@ impl<'a> Source<'a> {
         self.tokens.extend_from_slice(directive);
         let has_parameters = self.word(start + 3) == "(" && directive[2].bytes.end == directive[3].bytes.start;
         let body = self.closer(start + 3).filter(|_| has_parameters).map_or(start + 3, |close| close + 1);
-        self.definitions.push(Definition { head: start..body, name: start + 2, body: body..self.tokens.len(), is_macro: true });
+        self.definitions.push(Definition {
+            head: start..body,
+            name: start + 2,
+            body: body..self.tokens.len(),
+            is_macro: true,
+        });
     }
 
     fn reach(&self, roots: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
         let mut by_name = FxHashMap::<_, Vec<_>>::default();
-        self.definitions.iter().enumerate().for_each(|(index, it)| by_name.entry(self.word(it.name)).or_default().push(index));
+        self.definitions
+            .iter()
+            .enumerate()
+            .for_each(|(index, it)| by_name.entry(self.word(it.name)).or_default().push(index));
         let (mut reached, mut pending) = (BTreeSet::new(), Vec::from_iter(roots));
         while let Some(index) = pending.pop() {
             if reached.insert(index) {
@@ -130,7 +154,8 @@ impl<'a> Source<'a> {
     fn closer(&self, open: usize) -> Option<usize> {
         let (mut depth, directive) = (0, self.tokens.get(open)?.directive);
         for at in (open..self.tokens.len()).take_while(|&at| self.tokens[at].directive == directive) {
-            depth += i32::from(matches!(self.word(at), "(" | "[" | "{")) - i32::from(matches!(self.word(at), ")" | "]" | "}"));
+            depth += i32::from(matches!(self.word(at), "(" | "[" | "{"))
+                - i32::from(matches!(self.word(at), ")" | "]" | "}"));
             if depth <= 0 {
                 return (at > open).then_some(at);
             }
@@ -192,13 +217,18 @@ impl<'a> Source<'a> {
 
     /// Whether the kernel declares arrays in local memory, which a larger group may overrun.
     pub fn has_local_arrays(&self) -> bool {
-        let declares_array = |at: usize| (at..).map(|at| self.word(at)).find(|word| matches!(*word, "[" | "*" | ";" | "=" | "")) == Some("[");
-        self.reached_tokens().any(|at| self.word(at).trim_matches('_').eq_ignore_ascii_case("local") && declares_array(at))
+        let declares_array = |at: usize| {
+            (at..).map(|at| self.word(at)).find(|word| matches!(*word, "[" | "*" | ";" | "=" | "")) == Some("[")
+        };
+        self.reached_tokens()
+            .any(|at| self.word(at).trim_matches('_').eq_ignore_ascii_case("local") && declares_array(at))
     }
 
     /// Whether what the kernel does may depend on the size of its groups.
     pub fn knows_its_group(&self) -> bool {
-        !self.calls_of(|name| matches!(name, "get_local_id" | "get_group_id" | "barrier") || name.contains("_group_")).is_empty()
+        !self
+            .calls_of(|name| matches!(name, "get_local_id" | "get_group_id" | "barrier") || name.contains("_group_"))
+            .is_empty()
     }
 
     /// Every edit that may make this kernel faster. `launch_allows_swap` is whether it has two dimensions to swap.

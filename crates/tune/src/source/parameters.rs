@@ -23,7 +23,9 @@ pub fn qualifiers(source: &Source<'_>, arguments: &[Argument]) -> Option<Edit> {
         let Argument::Unaliased { name } = argument else { continue };
         let Some(tokens) = declaration(source, kernel, name) else { continue };
         let Some(star) = tokens.clone().rfind(|&at| source.word(at) == "*") else { continue };
-        let has = |part: &str, tokens: Range<usize>| tokens.into_iter().any(|at| source.word(at).to_lowercase().contains(part));
+        let has = |part: &str, tokens: Range<usize>| {
+            tokens.into_iter().any(|at| source.word(at).to_lowercase().contains(part))
+        };
         let insert = |at: usize, text| (at, Replacement::inserting(source.tokens[at].bytes.start, text));
         let before = changed.len();
         if !has("const", tokens.start..star) && !has("volatile", tokens.start..star) && is_only_read(source, name) {
@@ -34,7 +36,13 @@ pub fn qualifiers(source: &Source<'_>, arguments: &[Argument]) -> Option<Edit> {
         }
         names.extend((changed.len() > before).then_some(&**name));
     }
-    Edit::of(source, EditKind::Qualifiers, "", format!("restrict, and const if only read: {}", names.join(", ")), changed)
+    Edit::of(
+        source,
+        EditKind::Qualifiers,
+        "",
+        format!("restrict, and const if only read: {}", names.join(", ")),
+        changed,
+    )
 }
 
 /// Whether every use of a pointer reads an element, as far as its shape shows.
@@ -46,7 +54,12 @@ fn is_only_read(source: &Source<'_>, name: &str) -> bool {
         }
         let (before, next) = (source.word(at - 1), source.word(after));
         let is_assigned = next.ends_with('=') && !matches!(next, "==" | "!=" | "<=" | ">=");
-        Some(!is_assigned && !matches!(next, "++" | "--" | "[") && !matches!(before, "&" | "++" | "--") && source.word(at - 2) != "&")
+        Some(
+            !is_assigned
+                && !matches!(next, "++" | "--" | "[")
+                && !matches!(before, "&" | "++" | "--")
+                && source.word(at - 2) != "&",
+        )
     };
     source.reached_tokens().filter(|&at| source.word(at) == name).all(|at| reads(at) == Some(true))
 }
@@ -54,8 +67,11 @@ fn is_only_read(source: &Source<'_>, name: &str) -> bool {
 /// The parameter stays, under another name, so that the host need not change.
 pub fn constants(source: &Source<'_>, arguments: &[Argument]) -> Vec<Edit> {
     let constant = |argument: &Argument| {
-        let (Argument::Steady { name, literal }, kernel) = (argument, &source.definitions[source.kernel?]) else { return None };
-        let tokens = declaration(source, kernel, name).filter(|_| source.reached_tokens().any(|at| source.word(at) == name))?;
+        let (Argument::Steady { name, literal }, kernel) = (argument, &source.definitions[source.kernel?]) else {
+            return None;
+        };
+        let tokens =
+            declaration(source, kernel, name).filter(|_| source.reached_tokens().any(|at| source.word(at) == name))?;
         let declared = Vec::from_iter(tokens.clone().map(|at| source.word(at))).join(" ");
         let (parameter, brace) = (tokens.end - 1, kernel.body.start);
         let line = format!("\n{}{declared} = {literal}; /* Tuned for this value. */", source.indentation(brace + 1));
@@ -63,7 +79,13 @@ pub fn constants(source: &Source<'_>, arguments: &[Argument]) -> Vec<Edit> {
             (parameter, Replacement::new(source.tokens[parameter].bytes.clone(), format!("{name}_ignored"))),
             (brace, Replacement::inserting(source.tokens[brace].bytes.end, line)),
         ];
-        Edit::of(source, EditKind::Constant, &format!("{name} is {literal}"), format!("make {name} the constant {literal}"), changed)
+        Edit::of(
+            source,
+            EditKind::Constant,
+            &format!("{name} is {literal}"),
+            format!("make {name} the constant {literal}"),
+            changed,
+        )
     };
     arguments.iter().filter_map(constant).collect()
 }

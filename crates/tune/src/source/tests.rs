@@ -12,7 +12,8 @@ fn parsed(text: &str) -> Source<'_> {
 /// The text with the first form of each edit of these kinds.
 fn edited(text: &str, kinds: &[EditKind]) -> String {
     let buffers = ["in", "out"].map(|name| Argument::Unaliased { name: name.into() });
-    let arguments = Vec::from_iter(buffers.into_iter().chain([Argument::Steady { name: "n".into(), literal: "8".into() }]));
+    let arguments =
+        Vec::from_iter(buffers.into_iter().chain([Argument::Steady { name: "n".into(), literal: "8".into() }]));
     let edits = parsed(text).edits(&arguments, false, true).into_iter().filter(|edit| kinds.contains(&edit.kind));
     rewrite(text, &Vec::from_iter(edits.flat_map(|edit| edit.forms[0].1.clone())))
 }
@@ -22,7 +23,10 @@ fn a_power_becomes_a_product_with_the_other_edits_inside_it() {
     let body = |expression: &str| format!("kernel void k(float x) {{ x = {expression}; }}");
     for (before, after) in [
         ("pow(x, 2)", "(x * x)"),
-        ("1 / pow(sin(x) + 0.5, (float)(3.0f))", "1 / ((native_sin(x) + 0.5f) * (native_sin(x) + 0.5f) * (native_sin(x) + 0.5f))"),
+        (
+            "1 / pow(sin(x) + 0.5, (float)(3.0f))",
+            "1 / ((native_sin(x) + 0.5f) * (native_sin(x) + 0.5f) * (native_sin(x) + 0.5f))",
+        ),
         ("pown(x, -2) + powr(x - 1, .5f)", "(1 / (x * x)) + sqrt(x - 1)"),
         ("pow(x++, 2.0f) + pow(x, 2.2f) + 0x1E + 1e3", "native_powr(x++, 2.0f) + native_powr(x, 2.2f) + 0x1E + 1e3f"),
     ] {
@@ -44,7 +48,8 @@ fn only_what_the_kernel_reaches_and_the_compiler_sees_is_edited() {
 #[test]
 fn dimensions_are_swapped_wholly_or_not_at_all() {
     let swapped = |text: &str| edited(text, &[EditKind::Swap]);
-    let row = "int row(void) { return get_global_id(1); } kernel void k() { row(); get_local_size(0); get_group_id(2); }";
+    let row =
+        "int row(void) { return get_global_id(1); } kernel void k() { row(); get_local_size(0); get_group_id(2); }";
     assert_eq!(swapped(row), row.replace("id(1)", "id(0)").replace("size(0)", "size(1)"));
     for unsafe_to_swap in [format!("{row} kernel void other() {{ row(); }}"), row.replace("id(2)", "id(d)")] {
         assert_eq!(swapped(&unsafe_to_swap), unsafe_to_swap);
@@ -76,8 +81,10 @@ fn no_part_of_a_source_is_too_odd() {
         for tail in ["", ")", "}", ");}"] {
             let text = format!("{}{tail}", &text[..end]);
             let source = Source::new(&text, "k", std::iter::empty());
-            let arguments = [Argument::Unaliased { name: "in".into() }, Argument::Steady { name: "n".into(), literal: "1".into() }];
-            let replacements = source.edits(&arguments, false, true).into_iter().flat_map(|edit| edit.forms[0].1.clone());
+            let arguments =
+                [Argument::Unaliased { name: "in".into() }, Argument::Steady { name: "n".into(), literal: "1".into() }];
+            let replacements =
+                source.edits(&arguments, false, true).into_iter().flat_map(|edit| edit.forms[0].1.clone());
             assert!(rewrite(&text, &Vec::from_iter(replacements)).len() >= text.len());
         }
     }

@@ -1,8 +1,8 @@
 //! The sizes and arguments with which a variant is launched.
 
 use clscope_format::problem::Code;
-use clscope_model::Problem;
 use clscope_model::capture::Original;
+use clscope_model::{Problem, count_of};
 use clscope_preprocess::evaluate;
 use clscope_replay::{Launch, Setting, legal_sizes};
 
@@ -24,7 +24,8 @@ impl Space<'_> {
             launch.local.iter_mut().for_each(|local| local.swap(0, 1));
         }
         // The program has its reasons for a launch with another local size.
-        let is_like_main = original.local == self.own_launch().local && original.global.len() == self.own_launch().global.len();
+        let is_like_main =
+            original.local == self.own_launch().local && original.global.len() == self.own_launch().global.len();
         for change in variant.changes().iter().filter(|_| is_like_main) {
             match change {
                 Change::Local { size: Some(size), keeps_groups } => {
@@ -43,7 +44,9 @@ impl Space<'_> {
 
     fn with_defines(&self, variant: &Variant, original: &Original) -> Option<Launch> {
         let defines = variant.changes().iter().filter_map(|change| match change {
-            Change::Define { define, value, scaling } => Some((self.macros[*define].factor(value).unwrap_or(1.0), &scaling[..])),
+            Change::Define { define, value, scaling } => {
+                Some((self.macros[*define].factor(value).unwrap_or(1.0), &scaling[..]))
+            }
             _ => None,
         });
         let defines = Vec::from_iter(defines);
@@ -85,7 +88,9 @@ impl Space<'_> {
     }
 
     fn evaluate(&self, formula: &str, variant: &Variant, original: &Original) -> Option<i128> {
-        let size = |name: &str, start: &str, sizes: &[u64]| Some(sizes.get(name.strip_prefix(start)?.parse::<usize>().ok()?)?.to_string());
+        let size = |name: &str, start: &str, sizes: &[u64]| {
+            Some(sizes.get(name.strip_prefix(start)?.parse::<usize>().ok()?)?.to_string())
+        };
         evaluate(formula, &|name| match self.macros.iter().position(|it| it.define.name == name) {
             Some(define) => self.value_of(define, variant).or(self.macros[define].define.values.first()).cloned(),
             None => size(name, "global", &original.global).or_else(|| size(name, "local", original.local.as_ref()?)),
@@ -101,8 +106,13 @@ impl Space<'_> {
                 Problem::error(Code::BadChange, format!("{formula:?} cannot be worked out."), fix)
             })
         };
-        for sizes in formulas.global.iter().chain(&formulas.local).filter(|sizes| sizes.len() != original.global.len()) {
-            let message = format!("{:?} should have {} sizes, as the launch has.", sizes.join(","), original.global.len());
+        for sizes in formulas.global.iter().chain(&formulas.local).filter(|sizes| sizes.len() != original.global.len())
+        {
+            let message = format!(
+                "{:?} should have {}, as the launch has.",
+                sizes.join(","),
+                count_of(original.global.len() as u64, "size")
+            );
             Err(Problem::error(Code::BadChange, message, "Give one for each dimension, with commas between them."))?;
         }
         let all = formulas.global.iter().chain(&formulas.local).flatten().chain(&formulas.conditions);
@@ -113,9 +123,13 @@ impl Space<'_> {
     /// The group sizes that a variant could have in place of its own.
     pub fn other_group_sizes(&self, variant: &Variant, keeps_groups: bool) -> Vec<Vec<u64>> {
         let source = self.source.as_ref().map(|(source, _)| source).filter(|source| source.has_kernel());
-        let is_fixed = self.required.as_ref().is_some_and(|size| source.and_then(|source| required_size(source, size)).is_none());
+        let is_fixed =
+            self.required.as_ref().is_some_and(|size| source.and_then(|source| required_size(source, size)).is_none());
         let is_risky = self.is_blind && source.is_none_or(|source| source.knows_its_group());
-        let Some(launch) = self.main_launch(&variant.without(|it| matches!(it, Change::Local { .. }))).filter(|_| !is_fixed && !is_risky) else {
+        let Some(launch) = self
+            .main_launch(&variant.without(|it| matches!(it, Change::Local { .. })))
+            .filter(|_| !is_fixed && !is_risky)
+        else {
             return Vec::new();
         };
         let mut sizes = legal_sizes(&launch, keeps_groups, self.reference.device());
@@ -128,15 +142,18 @@ impl Space<'_> {
 
     /// Whether the driver may be left to choose the group size.
     pub fn allows_any_group(&self) -> bool {
-        self.required.is_none() && self.source.as_ref().is_some_and(|(source, _)| source.has_kernel() && !source.knows_its_group())
+        self.required.is_none()
+            && self.source.as_ref().is_some_and(|(source, _)| source.has_kernel() && !source.knows_its_group())
     }
 
     /// Whether a variant may be tried: it has a launch, and any size that it requires is that of every launch in the trace.
     pub fn allows(&self, variant: &Variant) -> bool {
         let Some(Launch { local, .. }) = self.main_launch(variant) else { return false };
         let is_added = variant.changes().contains(&Change::RequiredSize);
-        let can_be_added = self.required.is_none() && local.is_some() && self.source.as_ref().is_some_and(|it| it.0.has_kernel());
-        let is_uniform = || self.job.usage.sizes.iter().all(|sizes| self.launch(variant, sizes).is_some_and(|it| it.local == local));
+        let can_be_added =
+            self.required.is_none() && local.is_some() && self.source.as_ref().is_some_and(|it| it.0.has_kernel());
+        let is_uniform =
+            || self.job.usage.sizes.iter().all(|sizes| self.launch(variant, sizes).is_some_and(|it| it.local == local));
         (!is_added || can_be_added) && (!is_added && self.required.is_none() || is_uniform())
     }
 }

@@ -45,12 +45,17 @@ pub struct Build {
 /// Of a program's parts, the one that defines the kernel, with its source.
 fn own_part(replayable: &Replayable) -> Option<(&Recipe, &Arc<str>)> {
     let parts = Vec::from_iter(replayable.recipe.parts().into_iter().filter_map(|part| Some((part, part.source()?))));
-    let defines = |text: &str| Outline::of(text).functions.iter().any(|span| span.function == replayable.capture.kernel);
+    let defines =
+        |text: &str| Outline::of(text).functions.iter().any(|span| span.function == replayable.capture.kernel);
     parts.iter().copied().find(|(_, text)| replayable.recipe.parts().len() == 1 || defines(text))
 }
 
 fn not_edited(cause: String) -> Problem {
-    Problem::note(Code::NotTuned, format!("No edit of the kernel's source was tried: {cause}."), "Try your own with `clscope replay --source`.")
+    Problem::note(
+        Code::NotTuned,
+        format!("No edit of the kernel's source was tried: {cause}."),
+        "Try your own with `clscope replay --source`.",
+    )
 }
 
 impl<'a> Space<'a> {
@@ -58,16 +63,32 @@ impl<'a> Space<'a> {
         let (main, blindness) = (&job.captures[0], reference.blindness());
         let required = reference.kernel.required_size(main.capture.original.global.len());
         let (macros, edits, options, problems) = Default::default();
-        let mut space = Self { job, reference, source: None, macros, edits, options, required, is_blind: blindness.is_some(), problems };
+        let mut space = Self {
+            job,
+            reference,
+            source: None,
+            macros,
+            edits,
+            options,
+            required,
+            is_blind: blindness.is_some(),
+            problems,
+        };
         space.problems.extend(blindness.map(|cause| {
             let message = format!("The output of {} cannot vouch for a variant: {cause}.", main.capture.readable_name());
-            let fix = "Only changes that keep its meaning were tried. For the rest, capture another dispatch: --capture NAME:1.";
+            let fix = "Besides your own macros, only changes that keep its meaning were tried. For the rest, capture another dispatch: --capture NAME:1.";
             Problem::warning(Code::OutputUnchecked, message, fix)
         }));
         match own_part(main) {
             Some((part, text)) => space.read(part, text)?,
             None if job.defines.is_empty() => space.problems.push(not_edited("the trace has none".into())),
-            None => return Err(Problem::error(Code::BadChange, "--define needs the kernel's source, and the trace has none.", "Record a run that builds it.")),
+            None => {
+                return Err(Problem::error(
+                    Code::BadChange,
+                    "--define needs the kernel's source, and the trace has none.",
+                    "Record a run that builds it.",
+                ));
+            }
         }
         space.check_formulas()?;
         Ok(space)
@@ -78,7 +99,8 @@ impl<'a> Space<'a> {
         let Step::Source { headers, .. } = &part.step else { return Ok(()) };
         let read = |path: &Path| main.headers.get(path).cloned().or_else(|| read_header(path));
         let (marked, options) = (with_section_marks(text), &part.options);
-        let input = Input { source: &marked, name: "<source>", options, headers, folder: &main.working_directory, read: &read };
+        let input =
+            Input { source: &marked, name: "<source>", options, headers, folder: &main.working_directory, read: &read };
         let unit = preprocess_for(device, &input, not_edited);
         let words = Vec::from_iter(unit.iter().flat_map(|unit| &unit.tokens).map(|token| &*token.text));
         let source = Source::new(text, &main.capture.kernel, words.iter().copied());
@@ -87,7 +109,8 @@ impl<'a> Space<'a> {
             Err(failure) => self.problems.push(failure.clone()),
             Ok(_) if !source.has_kernel() => self.problems.push(not_edited("a macro or a header defines it".into())),
             Ok(_) => {
-                let has_doubles = options.contains("double") || words.windows(2).any(|it| it[0] == "typedef" && it[1].starts_with("double"));
+                let has_doubles = options.contains("double")
+                    || words.windows(2).any(|it| it[0] == "typedef" && it[1].starts_with("double"));
                 self.edits = source.edits(&self.arguments(), has_doubles, self.allows_swap(&source));
             }
         }
@@ -109,11 +132,19 @@ impl<'a> Space<'a> {
         let has_aliases = self.job.usage.has_aliases || dispatches().any(has_aliases);
         let described = self.reference.buffers.dispatch.arguments.iter().enumerate().filter_map(|(index, argument)| {
             let parameter = self.reference.parameters[index].as_ref()?;
-            let is_set = self.job.formulas.arguments.iter().any(|(name, _)| *name == parameter.name || *name == index.to_string());
-            let is_steady = !self.job.usage.varying.contains(&index) && dispatches().all(|it| it.arguments.get(index) == Some(argument));
+            let is_set = self
+                .job
+                .formulas
+                .arguments
+                .iter()
+                .any(|(name, _)| *name == parameter.name || *name == index.to_string());
+            let is_steady = !self.job.usage.varying.contains(&index)
+                && dispatches().all(|it| it.arguments.get(index) == Some(argument));
             match argument {
                 Captured::Memory { .. } if !has_aliases => Some(Argument::Unaliased { name: parameter.name.clone() }),
-                Captured::Value(bytes) if is_steady && !is_set => Some(Argument::Steady { name: parameter.name.clone(), literal: parameter.literal(bytes)? }),
+                Captured::Value(bytes) if is_steady && !is_set => {
+                    Some(Argument::Steady { name: parameter.name.clone(), literal: parameter.literal(bytes)? })
+                }
                 _ => None,
             }
         });
@@ -122,7 +153,8 @@ impl<'a> Space<'a> {
 
     fn allows_swap(&self, source: &Source<'_>) -> bool {
         let is_plain = |it: &Replayable| it.capture.dispatch.global_offset == [0; 3];
-        let has_two = self.job.usage.sizes.iter().all(|sizes| sizes.global.len() >= 2) && self.own_launch().global.len() >= 2;
+        let has_two =
+            self.job.usage.sizes.iter().all(|sizes| sizes.global.len() >= 2) && self.own_launch().global.len() >= 2;
         let is_free = self.required.as_ref().is_none_or(|size| required_size(source, size).is_some());
         has_two && is_free && self.job.captures.iter().all(is_plain)
     }
@@ -132,14 +164,31 @@ impl<'a> Space<'a> {
     }
 
     fn has_edit(&self, variant: &Variant, kind: EditKind) -> bool {
-        variant.changes().iter().any(|change| matches!(change, Change::Edit { edit, .. } if self.edits[*edit].kind == kind))
+        variant
+            .changes()
+            .iter()
+            .any(|change| matches!(change, Change::Edit { edit, .. } if self.edits[*edit].kind == kind))
+    }
+
+    /// Whether a change may do other arithmetic. The user's macros may do anything.
+    pub fn may_round(&self, change: &Change) -> bool {
+        match change {
+            Change::Define { .. } => true,
+            Change::Edit { edit, .. } => {
+                matches!(self.edits[*edit].kind, EditKind::Power | EditKind::Floats | EditKind::Native)
+            }
+            Change::Option { option, .. } => self.options[*option].changes_rounding,
+            Change::Local { .. } | Change::Global(_) | Change::RequiredSize => false,
+        }
     }
 
     /// `None` if the variant has the program's own build.
     pub fn build(&self, variant: &Variant) -> Option<Build> {
         let (source, own_options) = self.source.as_ref()?;
         let (mut replacements, mut options) = (Vec::new(), (*own_options).to_owned());
-        let mut set_option = |is_unwanted: &dyn Fn(&str) -> bool, added: &str| options = format!("{} {added}", without_options(&options, is_unwanted));
+        let mut set_option = |is_unwanted: &dyn Fn(&str) -> bool, added: &str| {
+            options = format!("{} {added}", without_options(&options, is_unwanted))
+        };
         for change in variant.changes() {
             match change {
                 Change::Define { define, value, .. } => match &self.macros[*define] {
@@ -152,13 +201,17 @@ impl<'a> Space<'a> {
                 Change::Edit { edit, form } => replacements.extend_from_slice(&self.edits[*edit].forms[*form].1),
                 Change::Option { option, form } => {
                     let option = &self.options[*option];
-                    set_option(&|word| option.replaces.is_some_and(|start| word.starts_with(start)), option.forms[*form]);
+                    set_option(
+                        &|word| option.replaces.is_some_and(|start| word.starts_with(start)),
+                        option.forms[*form],
+                    );
                 }
                 Change::Local { .. } | Change::Global(_) | Change::RequiredSize => {}
             }
         }
         let local = self.main_launch(variant).and_then(|launch| launch.local);
-        let is_required = variant.changes().contains(&Change::RequiredSize) || self.required.is_some() && local != self.required;
+        let is_required =
+            variant.changes().contains(&Change::RequiredSize) || self.required.is_some() && local != self.required;
         replacements.extend(local.filter(|_| is_required).and_then(|size| required_size(source, &size)));
         let is_changed = !replacements.is_empty() || options != *own_options;
         is_changed.then(|| Build { source: rewrite(source.text, &replacements), options })

@@ -26,7 +26,11 @@ pub fn for_device(device: &ReplayDevice, own: &str) -> Vec<BuildOption> {
         (!has(RELAXED) && !has("-cl-denorms-are-zero"), option(&["-cl-denorms-are-zero"], None, true)),
         (
             extensions.contains("cl_nv_compiler_options"),
-            option(&["-cl-nv-maxrregcount=32", "-cl-nv-maxrregcount=64", "-cl-nv-maxrregcount=128"], Some(REGISTERS), false),
+            option(
+                &["-cl-nv-maxrregcount=32", "-cl-nv-maxrregcount=64", "-cl-nv-maxrregcount=128"],
+                Some(REGISTERS),
+                false,
+            ),
         ),
     ];
     all.into_iter().filter_map(|(applies, option)| applies.then_some(option)).collect()

@@ -48,7 +48,8 @@ impl Space<'_> {
                 let edit = &self.edits[*edit];
                 lines.extend(edit.lines.iter().take(if edit.kind == EditKind::Unroll { 1 } else { usize::MAX }));
                 assumes.extend(self.assumption(edit));
-                assumes.extend(edit.is_shared.then(|| "Other kernels use this code too, and were not tried.".to_owned()));
+                assumes
+                    .extend(edit.is_shared.then(|| "Other kernels use this code too, and were not tried.".to_owned()));
                 edit.forms[*form].0.clone()
             }
             Change::Option { option, form } => {
@@ -59,17 +60,28 @@ impl Space<'_> {
                 };
                 host.push(format!("Build {text}."));
                 assumes.push("The option suits the program's other kernels, which were not tried.".into());
-                assumes.extend(option.changes_rounding.then(|| "No other data has NaNs, infinities or tiny numbers that matter.".into()));
+                assumes.extend(
+                    option
+                        .changes_rounding
+                        .then(|| "No other data has NaNs, infinities or tiny numbers that matter.".into()),
+                );
                 format!("build {text}")
             }
             Change::Local { size, .. } => {
-                assumes.extend((!self.allows_any_group()).then(|| "The kernel, which works with its group, is right at this size on other data too.".into()));
-                size.as_ref().map_or("let the driver choose the local size".into(), |size| format!("local size {}", sizes(Some(size))))
+                assumes.extend((!self.allows_any_group()).then(|| {
+                    "The kernel, which works with its group, is right at this size on other data too.".into()
+                }));
+                size.as_ref().map_or("let the driver choose the local size".into(), |size| {
+                    format!("local size {}", sizes(Some(size)))
+                })
             }
             Change::Global(global) => format!("global size {}", sizes(Some(global))),
             Change::RequiredSize => {
                 assumes.push("Every launch has this local size. Any other will fail.".into());
-                format!("require the local size {}", sizes(self.main_launch(variant).and_then(|launch| launch.local).as_ref()))
+                format!(
+                    "require the local size {}",
+                    sizes(self.main_launch(variant).and_then(|launch| launch.local).as_ref())
+                )
             }
         };
         host.extend(self.launch_change(change, variant));
@@ -81,15 +93,22 @@ impl Space<'_> {
     fn assumption(&self, edit: &Edit) -> Option<String> {
         Some(match edit.kind {
             EditKind::Qualifiers => {
-                format!("No two of the buffers overlap. That is proven only for {}.", count_of(self.job.captures.len() as u64, "capture"))
+                format!(
+                    "No two of the buffers overlap. That is proven only for {}.",
+                    count_of(self.job.captures.len() as u64, "capture")
+                )
             }
             EditKind::Constant => format!(
                 "{} in every run, as it was in {}. If it can change, set the constant with a -D option.",
                 edit.subject,
                 count_of(self.job.usage.launches, "recorded launch")
             ),
-            EditKind::Native if edit.subject.starts_with("pow") => "The base is never negative, and other devices are as precise.".into(),
-            EditKind::Native => "Other data and other devices are as precise: no standard says how precise this is.".into(),
+            EditKind::Native if edit.subject.starts_with("pow") => {
+                "The base is never negative, and other devices are as precise.".into()
+            }
+            EditKind::Native => {
+                "Other data and other devices are as precise: no standard says how precise this is.".into()
+            }
             _ => return None,
         })
     }
@@ -99,15 +118,20 @@ impl Space<'_> {
         let (old, new) = (self.own_launch(), self.main_launch(variant)?);
         if matches!(change, Change::Edit { edit, .. } if self.edits[*edit].kind == EditKind::Swap) {
             let is_square = |sizes: &Vec<u64>| sizes[0] == sizes[1];
-            let are_square = self.job.usage.sizes.iter().all(|it| is_square(&it.global) && it.local.as_ref().is_none_or(is_square));
-            return (!are_square).then(|| "Swap the first two global sizes, and the first two local ones, in every launch.".into());
+            let are_square =
+                self.job.usage.sizes.iter().all(|it| is_square(&it.global) && it.local.as_ref().is_none_or(is_square));
+            return (!are_square)
+                .then(|| "Swap the first two global sizes, and the first two local ones, in every launch.".into());
         }
         let sets_sizes = |change: &&Change| matches!(change, Change::Define { .. } | Change::Local { .. });
         (variant.changes().iter().rfind(sets_sizes) == Some(change)).then_some(())?;
         let Launch { global, local, settings } = &new;
-        let mut parts = Vec::from_iter((*global != old.global).then(|| format!("the global size {}", sizes(Some(global)))));
+        let mut parts =
+            Vec::from_iter((*global != old.global).then(|| format!("the global size {}", sizes(Some(global)))));
         parts.extend((*local != old.local).then(|| format!("the local size {}", sizes(local.as_ref()))));
-        let name = |index: usize| self.reference.parameters[index].as_ref().map_or(format!("argument {index}"), |it| it.name.clone());
+        let name = |index: usize| {
+            self.reference.parameters[index].as_ref().map_or(format!("argument {index}"), |it| it.name.clone())
+        };
         for (index, argument) in self.reference.buffers.dispatch.arguments.iter().enumerate() {
             let scale = new.local_scale(&self.job.captures[0].capture.original);
             parts.extend(match (settings.iter().find(|(set, _)| *set == index), argument) {
@@ -116,13 +140,24 @@ impl Space<'_> {
                     let literal = self.reference.parameters[index].as_ref().and_then(|it| it.literal(bytes));
                     Some(format!("{} for {}", literal.unwrap_or("its formula's value".into()), name(index)))
                 }
-                (None, clscope_format::capture::Argument::Size(bytes)) if scale > 1 => Some(format!("{} bytes for {}", bytes * scale, name(index))),
+                (None, clscope_format::capture::Argument::Size(bytes)) if scale > 1 => {
+                    Some(format!("{} bytes for {}", bytes * scale, name(index)))
+                }
                 _ => None,
             });
         }
-        let others = match self.job.usage.sizes.iter().filter(|it| self.launch(variant, it).is_none_or(|it| it.local != *local)).count() {
+        let others = match self
+            .job
+            .usage
+            .sizes
+            .iter()
+            .filter(|it| self.launch(variant, it).is_none_or(|it| it.local != *local))
+            .count()
+        {
             0 => String::new(),
-            count => format!(" That local size is not for {} of the kernel's.", count_of(count as u64, "other launch size")),
+            count => {
+                format!(" That local size is not for {} of the kernel's.", count_of(count as u64, "other launch size"))
+            }
         };
         let old = format!("{} / {}", sizes(Some(&old.global)), sizes(old.local.as_ref()));
         (!parts.is_empty()).then(|| format!("In place of {old}, launch with {}.{others}", parts.join(", and ")))

@@ -2,6 +2,9 @@
 //! so whatever a macro hides counts as part of the line that uses it.
 
 mod cpp;
+mod parameters;
+
+pub use parameters::read_only_parameters;
 
 use std::ops::RangeInclusive;
 
