@@ -31,3 +31,11 @@ fn slow_builtin() {
     let found = found_until_fixed("slow_builtin", "slow-builtin", |command| lab.record_with(&["--lines"], command));
     assert_eq!(found["message"], "raised spends much of its time in pow, on line 41 above all.");
 }
+
+#[test]
+fn a_dispatch_whose_end_waits_for_the_compiler_has_no_time() {
+    let lab = Lab::new().set("POCL_KERNEL_CACHE", "0");
+    let run = lab.record(&[program("advice"), "fetch_during_dispatch", "faulty"]);
+    run.assert_problem("untimed-commands", &["1 of", "until it had compiled"]);
+    assert_eq!(run.total("untimed"), 1);
+}

@@ -137,6 +137,22 @@ static void compile_time(void) {
     }
 }
 
+// The kernel is still running when another program's binary is asked for, and ends before that is made.
+static void fetch_during_dispatch(void) {
+    size_t size;
+    cl_event done;
+    use_kernel("work", rounds_for(100000), 0);
+    const cl_program own = program;
+    build(KERNELS, "-DOTHER");
+    start_clock(full, 128);
+    run_on(queue, full, 128, &done);
+    CHECK(clFlush(queue));
+    while (status_of(done) > CL_RUNNING) usleep(100);
+    CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
+    CHECK(clReleaseProgram(program) | clReleaseEvent(done));
+    program = own;
+}
+
 static void object_churn(void) {
     use_kernel("work", 1, 0);
     start_clock(128, 128);
@@ -314,7 +330,7 @@ int main(int count, char **words) {
         CASE(transfer_overlap),   CASE(leak),           CASE(persistent_read),   CASE(failed_call),
         CASE(deprecated_call),    CASE(small_reads),    CASE(unused_upload),     CASE(needed_upload),
         CASE(redundant_transfer), CASE(unused_build),   CASE(compile_time),      CASE(object_churn),
-        CASE(slow_builtin),
+        CASE(slow_builtin),       CASE(fetch_during_dispatch),
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         if (count < 3 || !IS(words[1], cases[i].name)) continue;

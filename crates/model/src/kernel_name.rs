@@ -105,7 +105,7 @@ mod tests {
     /// Names that icpx 2025.3 gave, and others for each kind of word that demangling makes up.
     const NAMES: [(&str, &str); 10] = [
         ("blur", "blur"),
-        ("_Zoom", "_Zoom"),
+        ("_Zebra", "_Zebra"),
         ("_ZTS5ForceILb1ELi0EE", "Force<true, 0>"),
         ("_ZTSN3app5SplitIfEE", "app::Split<float>"),
         ("_ZTSN4sycl3_V16detail19__pf_kernel_wrapperIN3app5SplitIfEEEE", "app::Split<float> (rounded range)"),

@@ -35,7 +35,7 @@ mod variants;
 mod walk;
 
 pub use call::{Call, Finish, Launch, RoutineCall};
-pub use clock::{Bracket, Doubt, Reading};
+pub use clock::{Bracket, Doubt, Fetch, Reading};
 pub use command::{Command, Outcome, Shape, Times};
 pub use figure::{Basis, Marked};
 pub use lists::entry;

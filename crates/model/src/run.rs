@@ -31,6 +31,8 @@ pub struct Run {
     pub builds: Vec<Build>,
     /// The binaries that were fetched from builds of source, by their SHA-256.
     pub fetched_binaries: BTreeMap<Digest, FetchedBinary>,
+    /// The calls that took long to fetch binaries.
+    pub slow_fetches: Vec<crate::Fetch>,
     pub kernels: Vec<Kernel>,
     /// The readable form of each kernel's name that is mangled.
     pub demangled: BTreeMap<KernelId, String>,

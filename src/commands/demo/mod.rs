@@ -18,7 +18,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let command = vec![std::env::current_exe()?.into(), "internal".into(), "demo".into()];
-    let plan = Plan { name: "demo".into(), ..Plan::new(command, args.output) };
+    let mut plan = Plan { name: "demo".into(), ..Plan::new(command, args.output) };
+    plan.scope.measure.hashes_uploads = true;
     let (trace, report) = match recording::record(&plan, &Signals::block())? {
         Outcome::Ran { trace, report, .. } => (quoted(&trace.to_string_lossy()), report),
         Outcome::NotStarted { problem, .. } => return Err(problem.into()),

@@ -25,7 +25,9 @@ fn the_path_follows_a_wait_list_to_another_queue() {
         (&run.report["critical_path"], &run.calls(&["--name", "clEnqueueND*", "--kernel", "spin"])[0]["command"]);
     assert_eq!([&path["kernels"][0]["name"], &path["kernels"][1]["name"]], ["spin", "add"]);
     assert_eq!(path["kernels"][0]["total_ns"], number(&spin["end_ns"]) - number(&spin["start_ns"]));
-    assert_eq!(path["parts"]["builds_ns"], run.report["wall"]["builds_ns"]);
+    // What PoCL compiles at a launch may lie off the path.
+    let built = number(&run.rows("builds")[0]["total_ns"]);
+    assert!(number(&path["parts"]["builds_ns"]) >= built && number(&run.report["wall"]["builds_ns"]) >= built);
 }
 
 #[test]

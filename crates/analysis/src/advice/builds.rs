@@ -75,8 +75,9 @@ impl Builds {
     /// `is_whole` is whether the trace has every dispatch of a run that ended well.
     pub fn findings(self, scale: Scale, is_whole: bool, report: &Report, run: &Run) -> impl Iterator<Item = Finding> {
         let scale = Scale { working_ns: scale.working_ns.saturating_add(report.wall.builds_ns) };
+        let are_known = !report.kernels.is_empty() && report.kernels.iter().all(|row| row.build.is_some());
         let needed =
-            (is_whole && !self.has_command_buffers && !report.kernels.is_empty()).then(|| self.needed(report, run));
+            (is_whole && are_known && !self.has_command_buffers).then(|| self.needed(report, run));
         let is_needed = |build: &BuildId| needed.as_ref().is_none_or(|needed| needed.contains(&*run.builds[*build].id));
         let (used, unused): (Vec<_>, Vec<_>) = self.firsts.iter().partition(|(build, _)| is_needed(build));
         let count = self.firsts.len() as u64;
@@ -85,7 +86,13 @@ impl Builds {
             never_run(unused, count, scale, run),
             self.slow(used, report, run),
         ];
-        findings.into_iter().flatten()
+        // Builds on several threads, or beside kernels, hold the run up for less than their sum.
+        let sum_ns = self.firsts.values().chain(self.repeats.values()).map(|tally| tally.amount as f64).sum::<f64>();
+        let alone = (report.wall.builds_ns as f64 / sum_ns).min(1.0);
+        findings.into_iter().flatten().map(move |finding| {
+            let saving_ns = finding.saving_ns.map(|ns| (ns as f64 * alone) as u64);
+            Finding { saving_ns, ..finding }
+        })
     }
 
     /// The ids of the builds that a kernel which ran came from.
@@ -113,17 +120,17 @@ impl Builds {
             run.builds[**build].origin != Origin::Binary && run.builds[**build].line_tables.is_none()
         });
         let has_cache = builds.iter().any(|(build, _)| self.fetched.contains(build));
-        let (mut all, places) = summed(builds, run);
-        all.amount = all.amount.min(report.wall.builds_ns);
-        (all.amount >= LEAST_NS.max(report.counted_ns() / ONE_PART_IN)).then(|| {
+        let (all, places) = summed(builds, run);
+        let ns = all.amount.min(report.wall.builds_ns);
+        (ns >= LEAST_NS.max(report.counted_ns() / ONE_PART_IN)).then(|| {
             let message = format!("Compiling {} took much of the run.", count_of(all.count, "program"));
             let fix = match has_cache {
                 true => "The program fetches its binaries, so it may have a cache that was empty or is switched off. Record a second run.",
                 false => "Record a second run, since most drivers keep a cache. If that is as slow, save each program's \
                           CL_PROGRAM_BINARIES, and load them with clCreateProgramWithBinary; or pass what differs between builds as arguments.",
             };
-            let share = all.amount as f64 / report.counted_ns() as f64;
-            Finding::of(Rule::CompileTime, &all, run, message, fix).at(places).with("of the run", Figure::Share(share))
+            let share = report.wall.builds_ns as f64 / report.counted_ns() as f64;
+            Finding::of(Rule::CompileTime, &all, run, message, fix).at(places).with("all compiling, of the run", Figure::Share(share))
         })
     }
 }
@@ -135,9 +142,10 @@ fn summed(mut builds: Sums<'_>, run: &Run) -> (Tally, Vec<Place>) {
     builds.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.amount));
     let mut all = Tally::default();
     builds.iter().for_each(|(_, tally)| all.absorb(tally));
-    let place = |(build, tally): &(&BuildId, &Tally)| Place {
-        build: Some(run.builds[**build].id.clone()),
-        ..tally.places(run).swap_remove(0)
+    let place = |(build, tally): &(&BuildId, &Tally)| {
+        let mut places = tally.places(run);
+        let main = places.swap_remove(places.iter().position(|place| place.site.is_some()).unwrap_or(0));
+        Place { build: Some(run.builds[**build].id.clone()), ..main }
     };
     (all, builds.iter().map(place).collect())
 }

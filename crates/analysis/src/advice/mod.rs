@@ -99,7 +99,7 @@ impl Advisor {
     pub fn findings(self, report: &Report, sources: Sources<'_>, run: &Run) -> (Vec<Finding>, Option<Problem>) {
         let (scale, Sources { churn, coverage, lines }) = (Scale { working_ns: self.pacing.working_ns() }, sources);
         let (sees_uses, has_ended) =
-            (coverage.uses_unknown.is_none(), coverage.leaks_unknown.is_none() && !report.run.failed());
+            (coverage.uses_unknown.is_none() && !run.is_imported, coverage.leaks_unknown.is_none() && !report.run.failed());
         let (mut findings, note) =
             sees_uses.then(|| self.uploads.findings(scale, &self.transfers, has_ended, run)).unwrap_or_default();
         findings.extend(self.waits.findings(scale, run));
@@ -149,10 +149,11 @@ impl Scale {
         saving_ns >= Self::LEAST_NS.max(self.working_ns / one_part_in)
     }
 
-    /// Whether a cost that the trace shows to be needless is worth mending though it is rare.
-    fn is_large(self, tally: &Tally) -> bool {
+    /// Whether work that was done for nothing matters. It need not recur, if it is large.
+    fn is_waste(self, tally: &Tally) -> bool {
         const LARGE_NS: u64 = 2_000_000;
-        tally.amount >= LARGE_NS && self.matters(tally.amount, Confidence::Possible)
+        let recurs = tally.count >= Self::TIMES / 2 && self.matters(tally.amount.saturating_sub(tally.largest), Confidence::Shown);
+        recurs || tally.amount >= LARGE_NS && self.matters(tally.amount, Confidence::Possible)
     }
 
     /// Whether a cost recurs. One that came only a few times, or mostly once, may be the scheduler's doing, unless it

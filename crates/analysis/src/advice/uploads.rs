@@ -11,7 +11,7 @@ use clscope_model::{Call, KernelArgument, KernelId, Problem, Run, count_of, unit
 use rustc_hash::FxHashMap;
 
 use super::transfers::Transfers;
-use super::{Confidence, Figure, Finding, Rule, Scale};
+use super::{Figure, Finding, Rule, Scale};
 use crate::lru_map::LruMap;
 use crate::memory::{Effects, Life, all_of};
 use crate::place::{CallLocation, Tally};
@@ -267,7 +267,7 @@ impl Uploads {
         left.for_each(|upload| self.unused.add(upload));
         let finding = |waste: &Waste, what: &str, fix| {
             let time = Some(waste.time(transfers))
-                .filter(|time| scale.is_habit(time, Confidence::Shown) || scale.is_large(time))?;
+                .filter(|time| scale.is_waste(time))?;
             let message = format!("{} {what}.", count_of(time.count, "upload"));
             Some(
                 Finding::of(Rule::RedundantTransfer, &time, run, message, fix)
@@ -284,7 +284,7 @@ impl Uploads {
             ),
         ];
         let note = Some(self.same_address.time(transfers))
-            .filter(|time| !self.has_hashes && scale.is_habit(time, Confidence::Shown));
+            .filter(|time| !self.has_hashes && scale.is_waste(time));
         let note = note.map(|time| {
             let message = format!(
                 "{}, which took {}, came from the same address as the one before, to a buffer that no command had changed.",

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use clscope_format::api::{Function, Work, names};
 use clscope_format::problem::Code;
+use clscope_format::record::DeviceTimes;
 use clscope_model::{Command, Doubt, KernelId, Outcome, Problem, Run, count_of};
 
 use super::first_few;
@@ -18,6 +19,12 @@ enum Cause {
     NoEvent,
     Adjusted,
     CommandBuffer,
+    HeldByCompiler,
+}
+
+fn was_held(command: &Command, raw: DeviceTimes, run: &Run) -> bool {
+    let may_wait = command.work == Work::Kernel && run.devices[command.device].compiles_at_launch();
+    may_wait && run.slow_fetches.iter().any(|fetch| fetch.has_held(command.process, command.enqueued_ns, raw))
 }
 
 /// Counts of commands, by process, function and kernel.
@@ -35,6 +42,7 @@ impl Gaps {
             Outcome::Timed(_) | Outcome::Skipped(_) => return,
             Outcome::Failed(error) => Cause::Failed(error),
             Outcome::Refused(error) => Cause::Refused(error),
+            Outcome::Implausible(raw) if was_held(command, raw, run) => Cause::HeldByCompiler,
             Outcome::Implausible(raw) => Cause::LeftOut(Doubt::of(command, &run.devices[command.device], raw)),
             Outcome::NoEvent => Cause::NoEvent,
             Outcome::Unfinished => Cause::Unfinished,
@@ -112,6 +120,11 @@ fn describe(cause: Cause, some: &str, still_running: bool) -> Problem {
                 "No device time for {some}: they need no kernel, and Intel's driver then times the wait before them, or until it is asked."
             ),
             "None is needed, since the device copies nothing for them.",
+        ),
+        Cause::HeldByCompiler => Problem::note(
+            Code::UntimedCommands,
+            format!("No device time for {some}: PoCL did not end them until it had compiled a binary that the program asked for."),
+            "Record a second run, which finds those binaries in a cache.",
         ),
         Cause::NoEvent => Problem::note(
             Code::UntimedCommands,

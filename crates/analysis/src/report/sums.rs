@@ -163,7 +163,7 @@ impl<'a> Sums<'a> {
                 Sources { churn: self.ledger.churn_time(), coverage: self.ledger.coverage(trace, run), lines: &lines };
             let (findings, note) = advisor.findings(&report, sources, run);
             report.add_advice(findings);
-            report.add_problems(note.filter(|_| trace.import.is_none()));
+            report.add_problems(note);
         }
         if report.problems.iter().any(|problem| problem.is(Code::DriverShiftsTimes)) {
             for finding in report.advice.iter_mut().filter(|finding| finding.rule.reads_gaps()) {

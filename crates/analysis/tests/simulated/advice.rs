@@ -32,6 +32,11 @@ const _: fn(Rule) -> fn() = |rule| match rule {
     Rule::Spills => private_arrays_in_memory_are_spills,
     Rule::UncoalescedAccess | Rule::Divergence | Rule::DoublePrecision => a_line_must_cost_a_quarter_of_its_kernel,
     Rule::DeprecatedCall => deprecated_call,
+    Rule::RedundantTransfer => an_upload_is_redundant_if_it_is_overwritten_or_the_buffer_has_its_bytes,
+    Rule::CompileTime => compile_time,
+    Rule::UnusedBuild => unused_build,
+    Rule::ObjectChurn => object_churn,
+    Rule::SlowBuiltin => a_built_in_function_must_save_a_fifth_of_its_kernel,
 };
 
 fn run(device: Device, program: impl FnOnce(&mut Simulation)) -> Outcome {
@@ -231,7 +236,10 @@ fn small_transfers() {
 fn bulk_writes(app: &mut Simulation, is_pinned: bool) {
     let pinned = app.map(cl::MEM_ALLOC_HOST_PTR, MAP_WRITE);
     let host = if is_pinned { pinned } else { PAGEABLE };
-    (0..10).for_each(|_| _ = app.transfer(clEnqueueWriteBuffer, host, BULK_BYTES, false));
+    for _ in 0..10 {
+        app.transfer(clEnqueueWriteBuffer, host, BULK_BYTES, false);
+        app.launch(FULL, 0);
+    }
 }
 
 #[test]
@@ -282,9 +290,97 @@ fn amds_flags_can_put_a_buffer_on_the_wrong_side_of_the_bus() {
 fn repeated_build() {
     let found = find(Rule::RepeatedBuild, Cpu, |app, is_fixed| {
         app.build("other", 50 * MS);
+        app.launch(FULL, 0);
         (0..if is_fixed { 1 } else { 7 }).for_each(|_| app.build("same", 50 * MS));
+        app.launch(FULL, 0);
     });
     assert_eq!(found.figures(), (6, Some(300 * MS), 300 * MS));
+}
+
+#[test]
+fn unused_build() {
+    let found = find(Rule::UnusedBuild, Cpu, |app, is_fixed| {
+        ["a", "b", "used"].iter().skip(if is_fixed { 2 } else { 0 }).for_each(|name| app.build(name, 50 * MS));
+        app.launch(FULL, MS);
+    });
+    assert_eq!(found.figures(), (2, Some(100 * MS), 100 * MS));
+}
+
+#[test]
+fn compile_time() {
+    let slow_build = |build_ms: u64, run_ms: u64| {
+        move |app: &mut Simulation, is_fixed| {
+            app.build("slow", if is_fixed { 0 } else { build_ms * MS });
+            app.launch(FULL, run_ms * MS);
+        }
+    };
+    let found = find(Rule::CompileTime, Cpu, slow_build(2000, 1000));
+    assert_eq!((found.figures().1, found.real_saving_ns), (Some(2000 * MS), 2000 * MS));
+    [slow_build(900, 1), slow_build(2000, 9000)].into_iter().for_each(|it| assert_no_advice(Cpu, |app| it(app, false)));
+}
+
+#[test]
+fn object_churn() {
+    let found = find(Rule::ObjectChurn, Cpu, |app, is_fixed| {
+        for _ in 0..11 {
+            let context = (!is_fixed).then(|| app.create_context(MS));
+            app.launch(FULL, 0);
+            context.into_iter().for_each(|context| app.release(context, MS / 2));
+        }
+    });
+    // The first is not known to be needless.
+    assert_eq!(found.figures(), (10, Some(15 * MS), 16 * MS + MS / 2));
+    assert_no_advice(Cpu, |app| {
+        let kept = Vec::from_iter((0..11).map(|_| (app.create_context(MS), app.launch(FULL, 0))));
+        kept.into_iter().for_each(|(context, _)| app.release(context, MS));
+    });
+}
+
+#[test]
+fn small_reads_are_found_on_a_new_queue_each() {
+    let found = find(Rule::SmallTransfers, Cpu, |app, is_fixed| {
+        for _ in 0..if is_fixed { 1 } else { 200 } {
+            app.queue = app.create_queue(0);
+            app.transfer(clEnqueueReadBuffer, PAGEABLE, 4, true);
+        }
+    });
+    assert_eq!(found.figures().0, 199);
+    assert!(found.finding["fix"].as_str().unwrap().starts_with("Read the whole range"));
+}
+
+#[test]
+fn an_upload_is_redundant_if_it_is_overwritten_or_the_buffer_has_its_bytes() {
+    // Ten rounds of uploads of 4 ms with these hashes, and a kernel.
+    let rounds = |app: &mut Simulation, flags, hashes: &dyn Fn(u64) -> Vec<u64>| {
+        app.buffer = app.create_buffer(flags, 0);
+        app.pass_buffer();
+        for round in 0..10 {
+            hashes(round).into_iter().for_each(|hash| app.upload_hashed(BULK_BYTES, hash));
+            app.launch(FULL, MS);
+        }
+    };
+    let overwritten = find(Rule::RedundantTransfer, Cpu, |app, is_fixed| rounds(app, 0, &|round| vec![round; if is_fixed { 1 } else { 2 }]));
+    assert_eq!(overwritten.figures(), (10, Some(40 * MS), 40 * MS));
+    let repeated = find(Rule::RedundantTransfer, Cpu, |app, is_fixed| {
+        rounds(app, cl::MEM_READ_ONLY, &|round| Vec::from_iter((round == 0 || !is_fixed).then_some(7)));
+    });
+    assert_eq!(repeated.figures(), (9, Some(36 * MS), 36 * MS));
+    assert_no_advice(Cpu, |app| rounds(app, cl::MEM_READ_WRITE, &|_| vec![7]));
+    assert_no_advice(Cpu, |app| rounds(app, cl::MEM_READ_ONLY, &|round| vec![round % 2]));
+}
+
+#[test]
+fn a_built_in_function_must_save_a_fifth_of_its_kernel() {
+    let found = find(Rule::SlowBuiltin, Nvidia, |app, is_fixed| {
+        let call = |text, line, share| {
+            json!({ "what": "call", "file": "<source>", "first_line": line, "last_line": line, "text": text, "share": share,
+                    "count": 1, "is_slower": false, "is_needless": false, "overlaps": [] })
+        };
+        let own = call("helper", 9, 0.9);
+        app.savings = if is_fixed { vec![call("pow", 3, 0.19), own] } else { vec![call("pow", 3, 0.125), call("pow", 7, 0.375), own] };
+        launch_ten(app, FULL, if is_fixed { MS } else { 2 * MS });
+    });
+    assert_eq!((found.figures(), &found.finding["place"]["line"]), ((11, Some(10 * MS), 10 * MS), &json!(7)));
 }
 
 #[test]

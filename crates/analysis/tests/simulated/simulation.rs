@@ -61,6 +61,8 @@ pub struct Simulation {
     pub private_bytes: u64,
     /// What a replay found that the kernel's lines could do without, as `counters.json` has it.
     pub avoidable: Vec<Value>,
+    /// The savings that `--lines` has measured in that kernel.
+    pub savings: Vec<Value>,
     /// The end of each queue's last command.
     busy_until_ns: BTreeMap<u64, u64>,
     /// The times of every command, by its event.
@@ -95,13 +97,14 @@ impl Simulation {
             wants_event: false,
             private_bytes: 0,
             avoidable: Vec::new(),
+            savings: Vec::new(),
             busy_until_ns: BTreeMap::new(),
             times: BTreeMap::new(),
             pending: Vec::new(),
             owned: Vec::new(),
         };
         new.log.metadata(START_NS, Topic::Process, 1, 0, b"simulation\0");
-        new.context = new.create(clCreateContext, &[("devices", List(&[DEVICE]))], 0, clReleaseContext);
+        new.context = new.create_context(0);
         new.queue = new.create_queue(0);
         new.describe_device();
         new.buffer = new.create_buffer(0, 0);
@@ -184,6 +187,10 @@ impl Simulation {
 
     pub fn leak(&mut self, handle: u64) {
         self.owned.retain(|owned| owned.1 != handle);
+    }
+
+    pub fn create_context(&mut self, ns: u64) -> u64 {
+        self.create(clCreateContext, &[("devices", List(&[DEVICE]))], ns, clReleaseContext)
     }
 
     pub fn create_queue(&mut self, properties: u64) -> u64 {
@@ -284,6 +291,12 @@ impl Simulation {
         self.enqueue(function, &arguments, (bytes / if host == PINNED { 4 } else { 2 }).max(2 * US), blocks)
     }
 
+    /// A write under `--hash-transfers`.
+    pub fn upload_hashed(&mut self, bytes: u64, hash: u64) {
+        self.transfer(clEnqueueWriteBuffer, PAGEABLE, bytes, false);
+        self.log.metadata(self.now_ns, Topic::UploadHashed, self.buffer, hash, b"");
+    }
+
     /// Maps a new buffer with these flags, and returns the address.
     pub fn map(&mut self, flags: u64, map_flags: u64) -> u64 {
         let buffer = self.create_buffer(flags, 0);
@@ -356,6 +369,12 @@ impl Simulation {
             let kernel =
                 json!({ "name": row.name, "build": row.build, "device": row.device, "avoidable": self.avoidable });
             fs::write(launcher.join(layout::COUNTERS), json!({ "kernels": [kernel] }).to_string()).unwrap();
+        }
+        if !self.savings.is_empty() {
+            let (row, manifest) = (&checked.kernels[0], launcher.join(layout::MANIFEST));
+            let kernel = json!({ "name": row.name, "build": row.build, "device": row.device, "savings": self.savings });
+            fs::write(launcher.join(layout::PROFILE), json!({ "kernels": [kernel] }).to_string()).unwrap();
+            fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replacen('{', r#"{"lines":true,"#, 1)).unwrap();
         }
         let report = serde_json::to_value(Report::of(&open(), &|_| {})).unwrap();
         let mut problems = report["problems"].as_array().unwrap().iter();

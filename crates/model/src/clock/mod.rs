@@ -15,7 +15,7 @@ mod stamps;
 pub use device::{DeviceClock, QueueOrder};
 pub use fit::ClockFit;
 pub use host::HostClock;
-pub use stamps::{Doubt, Reading, Stamps};
+pub use stamps::{Doubt, Fetch, Reading, Stamps};
 
 /// The bound on all times, over a century. Sums and differences of a few times cannot overflow.
 pub const MAX_NS: u64 = 1 << 62;

@@ -54,13 +54,15 @@ pub struct Stamps {
     is_on_host: bool,
     /// The same function sometimes copies, and is then timed by the device.
     may_copy: bool,
+    /// PoCL does not end a dispatch while it compiles a binary that the program has asked for.
+    pub waits_for_compiler: bool,
 }
 
 impl Stamps {
     #[inline(always)]
     pub fn of(function: Function, work: Work, device: &Device) -> Self {
         if work == Work::Kernel {
-            return Self { is_kernel: true, ..Self::default() };
+            return Self { is_kernel: true, waits_for_compiler: device.compiles_at_launch(), ..Self::default() };
         }
         let (is_marker, maps) = (work == Work::Other, matches!(work, Work::Map | Work::Unmap));
         Self {
@@ -69,6 +71,7 @@ impl Stamps {
             may_be_idle: is_marker || work == Work::Migrate || device.is_nvidia(),
             is_on_host: function.may_need_no_kernel() && device.is_intel_gpu(),
             may_copy: maps && device.has_own_memory(),
+            waits_for_compiler: false,
         }
     }
 
@@ -102,6 +105,27 @@ impl Stamps {
     #[inline]
     fn ran_nothing(self, raw: DeviceTimes) -> bool {
         self.may_be_idle && raw.queued == 0 && raw.submit == 0
+    }
+}
+
+/// The time that a call took to fetch a program's binaries. It has no end until it returns.
+#[derive(Clone, Debug)]
+pub struct Fetch {
+    pub process: usize,
+    pub ns: std::ops::Range<u64>,
+}
+
+impl Fetch {
+    /// A shorter call has compiled nothing.
+    pub(crate) const LEAST_NS: u64 = 5_000_000;
+
+    /// Whether a dispatch on such a driver ended only when this let it. Its clock runs at the host's rate.
+    pub fn has_held(&self, process: usize, enqueued_ns: u64, raw: DeviceTimes) -> bool {
+        /// How long the driver's thread may take to wake.
+        const SLACK_NS: u64 = 20_000_000;
+        let [start_ns, end_ns] = [raw.start, raw.end].map(|ns| enqueued_ns.saturating_add(ns.saturating_sub(raw.queued)));
+        let overlap_ns = end_ns.min(self.ns.end).saturating_sub(start_ns.max(self.ns.start));
+        process == self.process && overlap_ns >= Self::LEAST_NS && end_ns <= self.ns.end.saturating_add(SLACK_NS)
     }
 }
 

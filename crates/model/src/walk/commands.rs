@@ -7,7 +7,7 @@ use super::join::{Joiner, Note};
 use super::objects::{Detail, Objects, number};
 use super::templates::{Key, Slot};
 use super::{OpenCall, Pass, Walk};
-use crate::{Entry, Finish, Kernel, KernelId, KernelState, RawCommand, Shape, Template, TemplateId, Visitor};
+use crate::{Fetch, Entry, Finish, Kernel, KernelId, KernelState, RawCommand, Shape, Template, TemplateId, Visitor};
 
 /// Is shown each command of a scan, in the order in which their fates become known.
 pub trait CommandSink: Send {
@@ -93,6 +93,19 @@ impl<V: Visitor> Walk<'_, V> {
             self.pass_on(Note::Defined(slot, definition));
         }
         slot
+    }
+
+    /// Takes note of a `clGetProgramInfo` at this depth of a thread's calls. It ends at `u64::MAX` until it has returned.
+    #[cold]
+    pub(super) fn follow_fetch(&mut self, thread: usize, depth: usize, end_ns: u64) {
+        let (process, call) = (self.threads[thread].process, &self.threads[thread].stack[depth]);
+        let (start_ns, asked) = (call.start_ns, number(&call.arguments, param::clGetProgramInfo::param_name));
+        if matches!(asked as u32, cl::PROGRAM_BINARY_SIZES | cl::PROGRAM_BINARIES) {
+            self.note_rare(process, Note::Fetching { start_ns, end_ns });
+            if (start_ns.saturating_add(Fetch::LEAST_NS)..u64::MAX).contains(&end_ns) {
+                self.catalog.run.slow_fetches.push(Fetch { process, ns: start_ns..end_ns });
+            }
+        }
     }
 
     /// Takes note of the call that a thread has just left, which succeeded.

@@ -10,7 +10,7 @@ use clscope_format::record::{DeviceTimes, Untimed};
 
 use super::by_event::ByEvent;
 use super::templates::{Definition, SLOTS, Slot};
-use crate::clock::{Bracket, Reading};
+use crate::clock::{Bracket, Fetch, Reading};
 use crate::{Outcome, QueueId, RawCommand, RawOutcome, entry};
 
 /// The times follow their wait closely, so few waits need to be remembered.
@@ -36,6 +36,11 @@ pub enum Note {
     /// A `clFinish` returned.
     Finished {
         queue: QueueId,
+        start_ns: u64,
+        end_ns: u64,
+    },
+    /// A call that fetches binaries has begun, or has returned.
+    Fetching {
         start_ns: u64,
         end_ns: u64,
     },
@@ -134,14 +139,16 @@ pub struct Joiner {
     /// Those of the others, by process.
     other_pending: Vec<ByEvent<Pending>>,
     queues: Vec<QueueState>,
+    /// The latest that are slow or under way.
+    fetches: VecDeque<Fetch>,
     /// For each block of records, the earliest time at which anything in it begins.
     pub earliest: Vec<u64>,
 }
 
 impl Default for Joiner {
     fn default() -> Self {
-        let (process, pending, other_pending, queues, earliest) = Default::default();
-        Self { definitions: vec![None; SLOTS], process, pending, other_pending, queues, earliest }
+        let (process, pending, other_pending, queues, fetches, earliest) = Default::default();
+        Self { definitions: vec![None; SLOTS], process, pending, other_pending, queues, fetches, earliest }
     }
 }
 
@@ -169,6 +176,11 @@ impl Joiner {
             Note::Timed { event, times, ns } => {
                 // The agent may write a command's times twice.
                 let Some(pending) = self.pending.remove(event) else { return };
+                let has_held = |fetch: &Fetch| fetch.has_held(self.process, pending.host.enqueue_start, times);
+                let may_be_held = pending.definition.stamps.waits_for_compiler && times.end.wrapping_sub(times.start) >= Fetch::LEAST_NS;
+                if may_be_held && self.fetches.iter().any(has_held) {
+                    return pending.settle(Outcome::Implausible(times), retired);
+                }
                 let outcome = entry(&mut self.queues, pending.definition.template.queue).judge(&pending, times, ns);
                 if let (RawOutcome::Stamped { .. }, Some(earliest)) = (outcome, self.earliest.last_mut()) {
                     *earliest = pending.host.enqueue_start.min(*earliest);
@@ -193,6 +205,13 @@ impl Joiner {
                 entry(&mut self.queues, queue).note_wait(start_ns, end_ns);
             }
             Note::Finished { .. } => {}
+            Note::Fetching { start_ns, end_ns } => {
+                self.fetches.retain(|fetch| (fetch.process, fetch.ns.start) != (self.process, start_ns));
+                if end_ns.saturating_sub(start_ns) >= Fetch::LEAST_NS {
+                    self.fetches.truncate(WAITS_KEPT - 1);
+                    self.fetches.push_front(Fetch { process: self.process, ns: start_ns..end_ns });
+                }
+            }
             Note::SeenComplete { event, ns } => self.seen_complete(event, ns),
             Note::Captured { event, capture } => {
                 self.pending.get_mut(event).into_iter().for_each(|pending| pending.capture = Some(capture));

@@ -270,6 +270,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
                 if V::SEES_ARGUMENTS_BEGIN || function != Function::clSetKernelArg {
                     self.visitor.call_began(&call.view(process_index, thread.id, &process.objects, None));
                 }
+                if function == Function::clGetProgramInfo {
+                    self.follow_fetch(index, self.threads[index].depth - 1, u64::MAX);
+                }
             }
             Tag::Succeed => {
                 let finish = Some(Finish { end_ns: ns, status: 0, returned: 0 });
@@ -388,6 +391,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
             self.catalog.see_site(view.function, view.kernel().and_then(|kernel| kernel.id), site, view.stack);
         }
         self.visitor.call(&view, &self.catalog.run);
+        if let Some(finish) = finish.filter(|_| view.function == Function::clGetProgramInfo) {
+            self.follow_fetch(index, self.threads[index].depth, finish.end_ns);
+        }
         if let Some(finish) = finish.filter(|finish| finish.status == 0) {
             self.follow_commands(index, finish);
             self.processes[process].objects.show_bindings(self.visitor, process, (finish.end_ns, self.calls));

@@ -112,6 +112,11 @@ impl Chooser<'_> {
             let (parts, heat) = groups.entry(self.group(part)).or_default();
             parts.push(id);
             *heat += sums.within(part) / total;
+            // The estimate takes a call with constant arguments to be folded, which PoCL does not do.
+            let if_called = counts[part.region] as f64 * self.estimate.weights.transcendental / total;
+            if matches!(part.kind, PartKind::Builtin { .. }) && if_called >= BUILTINS.1 {
+                *heat = heat.max(BUILTINS.1);
+            }
         }
         let mut groups = Vec::from_iter(groups);
         groups.sort_by(|(_, (_, a)), (_, (_, b))| b.total_cmp(a));

@@ -11,6 +11,7 @@ use super::timing::{Share, in_turn};
 use super::{Experiments, RUNNING_NS, mask_of};
 use crate::estimate::Cost;
 use crate::flow::taint::Mask;
+use crate::plan::PartKind;
 use crate::rewrite::counters::{self, Totals};
 use crate::rewrite::{Barriers, Instruments};
 use crate::rewriter::Instrumented;
@@ -95,9 +96,14 @@ impl Experiments<'_> {
         matches!(self.all[index].candidate.kind, SavingKind::Coalesced | SavingKind::Cached)
     }
 
+    fn is_builtin(&self, index: usize) -> bool {
+        matches!(self.estimate.plan.parts[self.all[index].candidate.parts[0]].kind, PartKind::Builtin { .. })
+    }
+
     /// The batches that are called for once this one has been timed. The choice of address in an access's switch can keep
     /// its loop from being unrolled or vectorised, so some accesses get a fixed copy too. Nothing else can be dropped
-    /// from that one, since the new address is worked out from the old.
+    /// from that one, since the new address is worked out from the old. Likewise a built-in function's switch can keep it
+    /// from being hoisted, and its stand-in is worked out from its argument.
     fn follow_up(&mut self, batch: &Batch, timed: Result<(), Unfit>) -> Vec<Batch> {
         let is_doubtful = |&index: &usize| {
             let is_coalescing = self.all[index].candidate.kind == SavingKind::Coalesced && !self.estimate.is_cpu;
@@ -108,7 +114,7 @@ impl Experiments<'_> {
             (Ok(()), _) if batch.is_fixed => Vec::new(),
             (Ok(()), all) => all.iter().copied().filter(is_doubtful).map(Batch::fixed).collect(),
             (Err(_), &[index]) if batch.is_fixed && self.all[index].outcome.is_some() => Vec::new(),
-            (Err(_), &[index]) if !batch.is_fixed && self.is_access(index) => vec![Batch::fixed(index)],
+            (Err(_), &[index]) if !batch.is_fixed && (self.is_access(index) || self.is_builtin(index)) => vec![Batch::fixed(index)],
             (Err(reason), _) => self.divide(batch, &reason),
         }
     }

@@ -119,10 +119,9 @@ impl Parser<'_> {
         let all = values.reduce(Value::with).unwrap_or(Value::of(Type::default(), self.level()));
         work(name).iter().for_each(|&(class, amount)| self.charge(at, class, amount, &all));
 
-        // A compiler would fold it for constants, and its stand-in is evaluated in its place.
+        // Its stand-in is evaluated in its place.
         let call = at..self.next;
         if is_switchable(name)
-            && !all.is_known
             && self.has_no_effects(&call)
             && let [first, ..] = arguments
         {
