@@ -36,7 +36,8 @@ pub fn check(prober: &Prober, index: usize, device: FoundDevice, trace: &Path) -
     let tried = |name, options: &str, judge: fn(&Trace) -> Result<String, String>| {
         let outcome = timeline.as_ref().map_err(|_| "it needs the timeline".to_owned()).and_then(|_| {
             // Savings take many builds, and only `--known-answers` judges them.
-            let all = Vec::from_iter([options].into_iter().chain(options.starts_with("--lines").then_some("--no-savings")));
+            let all =
+                Vec::from_iter([options].into_iter().chain(options.starts_with("--lines").then_some("--no-savings")));
             let recorded = prober.recorded_kernel(index, trace, &all);
             recorded.map_err(|failure| format!("with {options}, the test kernel {failure}"))?;
             judge(&Trace::open(trace).map_err(|error| error.to_string())?)

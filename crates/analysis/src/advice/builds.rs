@@ -76,8 +76,7 @@ impl Builds {
     pub fn findings(self, scale: Scale, is_whole: bool, report: &Report, run: &Run) -> impl Iterator<Item = Finding> {
         let scale = Scale { working_ns: scale.working_ns.saturating_add(report.wall.builds_ns) };
         let are_known = !report.kernels.is_empty() && report.kernels.iter().all(|row| row.build.is_some());
-        let needed =
-            (is_whole && are_known && !self.has_command_buffers).then(|| self.needed(report, run));
+        let needed = (is_whole && are_known && !self.has_command_buffers).then(|| self.needed(report, run));
         let is_needed = |build: &BuildId| needed.as_ref().is_none_or(|needed| needed.contains(&*run.builds[*build].id));
         let (used, unused): (Vec<_>, Vec<_>) = self.firsts.iter().partition(|(build, _)| is_needed(build));
         let count = self.firsts.len() as u64;

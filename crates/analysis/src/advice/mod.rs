@@ -98,8 +98,10 @@ impl Advisor {
     /// Also returns a note on what another recording could find.
     pub fn findings(self, report: &Report, sources: Sources<'_>, run: &Run) -> (Vec<Finding>, Option<Problem>) {
         let (scale, Sources { churn, coverage, lines }) = (Scale { working_ns: self.pacing.working_ns() }, sources);
-        let (sees_uses, has_ended) =
-            (coverage.uses_unknown.is_none() && !run.is_imported, coverage.leaks_unknown.is_none() && !report.run.failed());
+        let (sees_uses, has_ended) = (
+            coverage.uses_unknown.is_none() && !run.is_imported,
+            coverage.leaks_unknown.is_none() && !report.run.failed(),
+        );
         let (mut findings, note) =
             sees_uses.then(|| self.uploads.findings(scale, &self.transfers, has_ended, run)).unwrap_or_default();
         findings.extend(self.waits.findings(scale, run));
@@ -152,7 +154,8 @@ impl Scale {
     /// Whether work that was done for nothing matters. It need not recur, if it is large.
     fn is_waste(self, tally: &Tally) -> bool {
         const LARGE_NS: u64 = 2_000_000;
-        let recurs = tally.count >= Self::TIMES / 2 && self.matters(tally.amount.saturating_sub(tally.largest), Confidence::Shown);
+        let recurs = tally.count >= Self::TIMES / 2
+            && self.matters(tally.amount.saturating_sub(tally.largest), Confidence::Shown);
         recurs || tally.amount >= LARGE_NS && self.matters(tally.amount, Confidence::Possible)
     }
 

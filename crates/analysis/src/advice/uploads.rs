@@ -266,8 +266,7 @@ impl Uploads {
             .filter(|it| has_ended && !it.is_used && !it.is_repeat);
         left.for_each(|upload| self.unused.add(upload));
         let finding = |waste: &Waste, what: &str, fix| {
-            let time = Some(waste.time(transfers))
-                .filter(|time| scale.is_waste(time))?;
+            let time = Some(waste.time(transfers)).filter(|time| scale.is_waste(time))?;
             let message = format!("{} {what}.", count_of(time.count, "upload"));
             Some(
                 Finding::of(Rule::RedundantTransfer, &time, run, message, fix)
@@ -283,8 +282,7 @@ impl Uploads {
                 "Upload once, outside the loop, and keep the buffer.",
             ),
         ];
-        let note = Some(self.same_address.time(transfers))
-            .filter(|time| !self.has_hashes && scale.is_waste(time));
+        let note = Some(self.same_address.time(transfers)).filter(|time| !self.has_hashes && scale.is_waste(time));
         let note = note.map(|time| {
             let message = format!(
                 "{}, which took {}, came from the same address as the one before, to a buffer that no command had changed.",

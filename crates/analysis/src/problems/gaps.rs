@@ -123,7 +123,9 @@ fn describe(cause: Cause, some: &str, still_running: bool) -> Problem {
         ),
         Cause::HeldByCompiler => Problem::note(
             Code::UntimedCommands,
-            format!("No device time for {some}: PoCL did not end them until it had compiled a binary that the program asked for."),
+            format!(
+                "No device time for {some}: PoCL did not end them until it had compiled a binary that the program asked for."
+            ),
             "Record a second run, which finds those binaries in a cache.",
         ),
         Cause::NoEvent => Problem::note(

@@ -359,7 +359,9 @@ fn an_upload_is_redundant_if_it_is_overwritten_or_the_buffer_has_its_bytes() {
             app.launch(FULL, MS);
         }
     };
-    let overwritten = find(Rule::RedundantTransfer, Cpu, |app, is_fixed| rounds(app, 0, &|round| vec![round; if is_fixed { 1 } else { 2 }]));
+    let overwritten = find(Rule::RedundantTransfer, Cpu, |app, is_fixed| {
+        rounds(app, 0, &|round| vec![round; if is_fixed { 1 } else { 2 }])
+    });
     assert_eq!(overwritten.figures(), (10, Some(40 * MS), 40 * MS));
     let repeated = find(Rule::RedundantTransfer, Cpu, |app, is_fixed| {
         rounds(app, cl::MEM_READ_ONLY, &|round| Vec::from_iter((round == 0 || !is_fixed).then_some(7)));
@@ -377,7 +379,11 @@ fn a_built_in_function_must_save_a_fifth_of_its_kernel() {
                     "count": 1, "is_slower": false, "is_needless": false, "overlaps": [] })
         };
         let own = call("helper", 9, 0.9);
-        app.savings = if is_fixed { vec![call("pow", 3, 0.19), own] } else { vec![call("pow", 3, 0.125), call("pow", 7, 0.375), own] };
+        app.savings = if is_fixed {
+            vec![call("pow", 3, 0.19), own]
+        } else {
+            vec![call("pow", 3, 0.125), call("pow", 7, 0.375), own]
+        };
         launch_ten(app, FULL, if is_fixed { MS } else { 2 * MS });
     });
     assert_eq!((found.figures(), &found.finding["place"]["line"]), ((11, Some(10 * MS), 10 * MS), &json!(7)));

@@ -123,7 +123,8 @@ impl Fetch {
     pub fn has_held(&self, process: usize, enqueued_ns: u64, raw: DeviceTimes) -> bool {
         /// How long the driver's thread may take to wake.
         const SLACK_NS: u64 = 20_000_000;
-        let [start_ns, end_ns] = [raw.start, raw.end].map(|ns| enqueued_ns.saturating_add(ns.saturating_sub(raw.queued)));
+        let [start_ns, end_ns] =
+            [raw.start, raw.end].map(|ns| enqueued_ns.saturating_add(ns.saturating_sub(raw.queued)));
         let overlap_ns = end_ns.min(self.ns.end).saturating_sub(start_ns.max(self.ns.start));
         process == self.process && overlap_ns >= Self::LEAST_NS && end_ns <= self.ns.end.saturating_add(SLACK_NS)
     }

@@ -7,7 +7,7 @@ use super::join::{Joiner, Note};
 use super::objects::{Detail, Objects, number};
 use super::templates::{Key, Slot};
 use super::{OpenCall, Pass, Walk};
-use crate::{Fetch, Entry, Finish, Kernel, KernelId, KernelState, RawCommand, Shape, Template, TemplateId, Visitor};
+use crate::{Entry, Fetch, Finish, Kernel, KernelId, KernelState, RawCommand, Shape, Template, TemplateId, Visitor};
 
 /// Is shown each command of a scan, in the order in which their fates become known.
 pub trait CommandSink: Send {

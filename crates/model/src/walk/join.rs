@@ -177,7 +177,8 @@ impl Joiner {
                 // The agent may write a command's times twice.
                 let Some(pending) = self.pending.remove(event) else { return };
                 let has_held = |fetch: &Fetch| fetch.has_held(self.process, pending.host.enqueue_start, times);
-                let may_be_held = pending.definition.stamps.waits_for_compiler && times.end.wrapping_sub(times.start) >= Fetch::LEAST_NS;
+                let may_be_held = pending.definition.stamps.waits_for_compiler
+                    && times.end.wrapping_sub(times.start) >= Fetch::LEAST_NS;
                 if may_be_held && self.fetches.iter().any(has_held) {
                     return pending.settle(Outcome::Implausible(times), retired);
                 }

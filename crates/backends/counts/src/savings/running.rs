@@ -114,7 +114,9 @@ impl Experiments<'_> {
             (Ok(()), _) if batch.is_fixed => Vec::new(),
             (Ok(()), all) => all.iter().copied().filter(is_doubtful).map(Batch::fixed).collect(),
             (Err(_), &[index]) if batch.is_fixed && self.all[index].outcome.is_some() => Vec::new(),
-            (Err(_), &[index]) if !batch.is_fixed && (self.is_access(index) || self.is_builtin(index)) => vec![Batch::fixed(index)],
+            (Err(_), &[index]) if !batch.is_fixed && (self.is_access(index) || self.is_builtin(index)) => {
+                vec![Batch::fixed(index)]
+            }
             (Err(reason), _) => self.divide(batch, &reason),
         }
     }
