@@ -51,9 +51,12 @@ def main() -> None:
     def alone(choice: dict[str, int]) -> dict[str, list[int]]:
         return {name: [value] for name, value in choice.items()}
 
-    started = time.perf_counter()
-    found = search(SPACE, 7)
-    seconds, theirs = time.perf_counter() - started, {name: int(found[name]) for name in SPACE}
+    stored = bench.work / f"exhaustive-{options.side}-{options.filter}.json"
+    if not stored.exists():
+        started = time.perf_counter()
+        stored.write_text(json.dumps(search(SPACE, 7) | {"seconds": time.perf_counter() - started}))
+    found = json.loads(stored.read_text())
+    seconds, theirs = found["seconds"], {name: int(found[name]) for name in SPACE}
     print(f"Kernel Tuner: {theirs} in {seconds:.0f} s", flush=True)
 
     trace = bench.record("convolution", ["--capture", "*"], command(alone(DEFAULT), 2))

@@ -11,6 +11,7 @@ pub mod header;
 pub mod hotspots;
 pub mod internal;
 pub mod lines;
+mod live_view;
 pub mod man;
 pub mod memory;
 mod options;

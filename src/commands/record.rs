@@ -1,6 +1,6 @@
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -14,6 +14,7 @@ use clscope_os::Signals;
 use clscope_postprocess::{LineChoice, LineMethod, OwnCode, ReplayLimits, Request};
 use clscope_record::{Outcome, Scope};
 
+use super::live_view::LiveView;
 use super::options::{Functions, Surroundings, parse_duration, parse_percent};
 use crate::text::{self, Page};
 use crate::{recording, status};
@@ -46,6 +47,9 @@ pub struct Args {
     /// Exit with 125 rather than 0 if nothing was recorded
     #[arg(long)]
     strict: bool,
+    /// Open the viewer on the run as it goes, and compare it with the trace that it replaces. Ctrl-C then ends the viewer
+    #[arg(long)]
+    view: bool,
     /// The program, and its arguments
     #[arg(required_unless_present = "vs_project", trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -250,7 +254,9 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
     };
 
     let signals = Signals::block();
-    let (trace, status, report) = match recording::record(&plan, &signals)? {
+    let view = args.view.then(|| LiveView::start(plan.output.as_deref())).transpose()?;
+    let show = |launcher: &Path| view.iter().for_each(|view| view.show(launcher));
+    let (trace, status, report) = match recording::record_and_tell(&plan, &signals, &show)? {
         Outcome::Ran { trace, status, report } => (trace, status, report),
         Outcome::NotStarted { problem, status } => {
             text::tell_problem(&problem);
@@ -265,6 +271,7 @@ pub fn run(args: Args) -> anyhow::Result<i32> {
         text::summary::render(&mut page, &report, &trace);
     }
     text::tell_page(&page);
+    view.into_iter().for_each(|view| view.serve_until_interrupted(&signals));
     let is_empty = report.totals.calls == 0 && report.totals.commands == 0;
     Ok(if args.strict && is_empty && status == 0 { status::RECORD_FAILED.into() } else { status })
 }

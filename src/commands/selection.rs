@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clscope_analysis::Report;
 use clscope_analysis::diff::Measured;
-use clscope_model::{Limit, Progress, Trace, Window};
+use clscope_model::{Launcher, Limit, Progress, Trace, Window};
 
 use super::options::parse_duration;
 use crate::text::ProgressBar;
@@ -63,7 +63,7 @@ impl Times {
                 time(found.end_ns)
             );
         }
-        let ends = trace.launchers.iter().map(|launcher| launcher.manifest.end.map(|end| launcher.ns(end.ticks)));
+        let ends = trace.launchers.iter().map(Launcher::exit_ns);
         let end_ns =
             ends.collect::<Option<Vec<_>>>().and_then(|ends| ends.into_iter().max()).filter(|_| trace.is_finished());
         ensure!(

@@ -123,6 +123,9 @@ pub fn run(args: Args) -> Result<u8> {
         tuned => tuned?,
     };
 
+    if let Err(error) = tuned.store_in(&trace) {
+        text::tell(&format!("The result cannot be kept in the trace, so the viewer will lack it: {error}"));
+    }
     // If the file cannot be written, the result is still shown.
     let written = args.patch.as_deref().zip(tuned.patch.as_ref()).map(|(file, patch)| {
         std::fs::write(file, &patch.diff).map(|()| file).with_context(|| format!("cannot write {}", file.display()))

@@ -1,8 +1,8 @@
-use std::env;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use clscope_viewer::Server;
+use clscope_viewer::{Follower, Server};
 
 use super::selection::Times;
 use super::viewing;
@@ -27,21 +27,19 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     // First, so that a port that is taken is not found out only after a long wait.
     let server = Server::bind(args.port.unwrap_or(0))?;
-    let viewed = viewing::open(&args.trace, args.against.as_deref(), &Times::default())?;
-    let (url, port) = (server.url(), server.port);
-    writeln!(io::stdout(), "{url}")?;
-    if env::var_os("SSH_CONNECTION").is_some() {
-        let forward = format!("ssh -N -L {port}:127.0.0.1:{port} {}", clscope_os::host_name());
-        text::tell(&format!("On your own machine, forward the port and then open that URL: {forward}"));
-    } else if !args.no_open {
-        // Some browsers' launchers return only when the browser closes.
-        std::thread::spawn(move || {
-            if open::that(url).is_err() {
-                text::tell("No browser could be started. Open that URL in one.");
-            }
-        });
-    }
+    let (paths, is_first) =
+        (Vec::from_iter([args.trace.clone()].into_iter().chain(args.against.clone())), AtomicBool::new(true));
+    let follower = Follower::new(paths, None, move || {
+        let (baseline, times) = (args.against.as_deref(), &Times::default());
+        if is_first.swap(false, Ordering::Relaxed) {
+            viewing::open(&args.trace, baseline, times)
+        } else {
+            viewing::open_with(&args.trace, baseline, times, &|_| {})
+        }
+    })?;
+    writeln!(io::stdout(), "{}", server.url())?;
+    viewing::lead_to(&server, !args.no_open);
     text::tell("Press Ctrl-C to stop.");
-    server.serve(viewed, viewing::BUNDLE)?;
+    server.follow(follower, viewing::BUNDLE)?;
     Ok(status::SUCCESS)
 }

@@ -97,8 +97,8 @@ fn changes(page: &mut Page, outcome: &Outcome, patch: Option<&Patch>) {
         ]);
     }
     page.gap().table(&table);
-    let parts: [(_, fn(&Kept) -> &Option<String>); 2] =
-        [("In the host's code", |kept| &kept.host), ("This assumes", |kept| &kept.assumes)];
+    type Words = fn(&Kept) -> &Option<String>;
+    let parts: [(_, Words); 2] = [("In the host's code", |kept| &kept.host), ("This assumes", |kept| &kept.assumes)];
     for (title, words) in
         parts.into_iter().filter(|(_, words)| outcome.changes.iter().any(|kept| words(kept).is_some()))
     {

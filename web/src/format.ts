@@ -58,11 +58,20 @@ export function place(place: Place): string {
   return [place.display_name ?? place.kernel ?? place.call, where].filter(Boolean).join(" at ");
 }
 
+type Untyped = { bytes: string; object: string | null; int: number | string | null; float: number | null };
+
+/** A value whose type OpenCL is not told. It is read as a float too, where that gives a likely number. */
+function untyped({ bytes, object, int, float }: Untyped): string {
+  if (object !== null || int === null) return object ?? `<${bytes}>`;
+  return float && Math.abs(float) >= 1e-20 && Math.abs(float) < 1e20 ? `${float} or ${int}` : `${int}`;
+}
+
 /** A call's argument, as text. */
 export function argument(value: unknown): string {
   if (value === null) return "NULL";
   if (Array.isArray(value)) return `[${value.map(argument).join(", ")}]`;
   if (typeof value !== "object") return `${value}`;
+  if ("bytes" in value && "object" in value) return untyped(value as Untyped);
   const fields = Object.entries(value).map(([name, field]) => `${name}: ${argument(field)}`);
   return `{${fields.join(", ")}}`;
 }

@@ -5,5 +5,7 @@ import "./timeline";
 import "./kernels";
 import "./source";
 import "./tables";
+import "./awkward";
+import "./following";
 import "./export";
 import "./server";

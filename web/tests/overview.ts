@@ -51,7 +51,7 @@ browse("each view of an empty trace says why it is empty", async (page) => {
     Timeline: "No OpenCL call was recorded. clscope doctor",
     Kernels: "No kernel was launched",
     Source: "No kernel was launched",
-    Hotspots: "clscope record --lines -- PROGRAM",
+    Hotspots: "no timed command with a stack",
     Memory: "The program created no memory objects.",
     Calls: "No call matches.",
     Compare: "clscope view NEW --against OLD",
@@ -71,5 +71,8 @@ browse("keys change the view and the theme", async (page) => {
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   assert.equal(await background(), "rgb(246, 247, 249)");
   await page.keyboard.press("t");
+  assert.equal(await background(), "rgb(15, 18, 24)");
+  await page.reload();
+  await shows(page.locator("main"), "Allocated in all");
   assert.equal(await background(), "rgb(15, 18, 24)");
 });

@@ -88,7 +88,12 @@ export function browse(name: string, steps: (page: Page) => Promise<void>) {
     const faults: string[] = [];
     page.setDefaultTimeout(PATIENCE_MS);
     page.on("pageerror", (error) => faults.push(`${error}`));
-    page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+    // The page shows a question that the server refuses, and the browser logs it.
+    const isFault = (text: string) => !text.includes("status of 400");
+    page.on(
+      "console",
+      (message) => message.type() === "error" && isFault(message.text()) && faults.push(message.text()),
+    );
     page.on(
       "request",
       (request) => /^(http:\/\/127\.0\.0\.1:|file:|data:)/.test(request.url()) || faults.push(request.url()),
@@ -131,8 +136,9 @@ export const setting = (page: Page, name: string) => new URLSearchParams(page.ur
 export async function alter<T>(page: Page, topic: string, change: (answer: T) => void) {
   await page.route("**/ask", async (route) => {
     if (route.request().postDataJSON().ask !== topic) return route.fallback();
-    const json = await (await route.fetch()).json();
+    const response = await route.fetch();
+    const json = await response.json();
     change(json);
-    await route.fulfill({ json });
+    await route.fulfill({ response, json });
   });
 }

@@ -83,7 +83,12 @@ browse("a marked range is drawn, and a click summarises it", async (page) => {
   await eventually(async () => assert((await pixelsOf(page, "range")) > 500));
   await page.getByLabel("Search").fill("is:range inner");
   await page.keyboard.press("Enter");
-  await shows(region(page, "Range"), "clEnqueueNDRangeKernel 2");
+  await shows(
+    region(page, "Range"),
+    "inner, on thread",
+    /Enqueued in it Count Time on the device \w+ 2 /,
+    "clEnqueueNDRangeKernel 2",
+  );
   await page.keyboard.press("Escape");
   await page.keyboard.press("Escape");
   await region(page, "Range").waitFor({ state: "detached" });

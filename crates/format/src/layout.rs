@@ -36,6 +36,8 @@ pub const PROFILE: &str = "profile.json";
 pub const HOST_SAMPLES: &str = "host-samples.json";
 /// The file of what `--counters` found.
 pub const COUNTERS: &str = "counters.json";
+/// The file of what `tune` found.
+pub const TUNINGS: &str = "tunings.json";
 /// The file of what timing a command costs on the host's drivers.
 pub const CALIBRATION: &str = "calibration.json";
 /// The file that holds a [`crate::capture::Request`].

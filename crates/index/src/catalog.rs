@@ -9,11 +9,22 @@ use serde::{Deserialize, Serialize};
 pub struct Catalog {
     pub end_ns: u64,
     pub processes: Vec<ProcessName>,
-    /// Each process's ranges, threads and queues; the counters last.
+    /// Each process's ranges, threads and queues; then the counters, the unfinished commands and the iterations.
     pub tracks: Vec<Track>,
     pub labels: Vec<Label>,
     /// The readable form of each kernel's name that is mangled.
     pub demangled: BTreeMap<String, String>,
+    /// The typical iteration, and then the report's outliers.
+    pub landmarks: Vec<Landmark>,
+}
+
+/// Where an iteration is on its track.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct Landmark {
+    pub number: u64,
+    pub start_ns: u64,
+    pub end_ns: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -61,6 +72,26 @@ pub enum Subject {
         unit: Unit,
         peak: f64,
     },
+    /// The first of a process's commands that were not seen to finish, each from its enqueue to the process's end.
+    Unfinished {
+        process: usize,
+        /// How many there are in all.
+        count: usize,
+    },
+    /// Each span is `stride` iterations, and has the first one's number in place of a call's.
+    Iterations {
+        stride: u64,
+    },
+}
+
+impl Subject {
+    /// The process, if the track's spans are calls, commands or ranges that no other track has.
+    pub(crate) fn owner(&self) -> Option<usize> {
+        match *self {
+            Self::Ranges { process, .. } | Self::Thread { process, .. } | Self::Queue { process, .. } => Some(process),
+            Self::Counter { .. } | Self::Unfinished { .. } | Self::Iterations { .. } => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -81,7 +112,7 @@ pub enum Unit {
 pub struct Label {
     pub name: String,
     /// The label's kind: for calls `call`, `enqueue`, `wait` or `build`; for commands `kernel`, `transfer` or
-    /// `command`; or `range`.
+    /// `command`; `range`; or `iteration`.
     pub kind: String,
     pub build: Option<String>,
     pub device: Option<String>,

@@ -20,6 +20,9 @@ use crate::row::Layout;
 use crate::span::{NO_CALL, Span, State};
 use crate::stack::Stack;
 
+/// How many of a process's unfinished commands are drawn to its end. A crash may leave thousands.
+const UNFINISHED_DRAWN: usize = 8;
+
 pub struct Indexed {
     pub catalog: Catalog,
     pub rows: Vec<Vec<Layout>>,
@@ -39,7 +42,7 @@ pub fn index(trace: &Trace, sink: &Sink, progress: Progress<'_>) -> (Report, Run
 struct Indexer<'a> {
     sink: &'a Sink,
     threads: Threads,
-    ranges: BTreeMap<(usize, u64), Stack>,
+    ranges: BTreeMap<(usize, u64), Thread>,
     labels: Labels,
     /// The latest template that was given a label.
     labelled: Option<TemplateId>,
@@ -77,6 +80,34 @@ struct Thread {
     stack: Stack,
     /// A callback's calls lie within another.
     open_calls: usize,
+    /// The spans that never ended, each with its depth. They wait until the process's end is known.
+    unfinished: Vec<(Span, usize)>,
+}
+
+impl Thread {
+    #[inline(always)]
+    fn place(&mut self, span: Span, depth: usize, sink: &Sink) {
+        if span.state() == State::Unfinished {
+            self.unfinished.push((span, depth));
+        } else {
+            self.stack.place(span, depth, sink);
+        }
+    }
+
+    fn finish(mut self, end_ns: u64, sink: &Sink) -> Stack {
+        self.unfinished.into_iter().for_each(|(span, depth)| self.stack.place_open(span, depth, end_ns, sink));
+        self.stack
+    }
+}
+
+/// Until when a process's unfinished work is drawn.
+fn end_of(process: usize, trace: &Trace, run: &Run) -> u64 {
+    let (process, launcher) = (&run.processes[process], &trace.launchers[run.processes[process].launcher]);
+    match launcher.exit_ns() {
+        _ if process.live => run.end_ns,
+        Some(exit_ns) if launcher.manifest.pid == Some(process.pid) => exit_ns,
+        _ => process.end_ns,
+    }
 }
 
 impl<'a> Indexer<'a> {
@@ -102,7 +133,7 @@ impl<'a> Indexer<'a> {
         [for_spans, for_lookup]: [CommandReader<'_>; 2],
         run: &Run,
     ) -> io::Result<Indexed> {
-        let queues = std::thread::scope(|scope| {
+        let (queues, unfinished) = std::thread::scope(|scope| {
             scope.spawn(|| self.lookup.add_commands(for_lookup));
             stack_commands(for_spans, &mut self.labels, run, self.sink)
         });
@@ -119,17 +150,29 @@ impl<'a> Indexer<'a> {
         let Self { sink, threads: Threads { all: mut threads, .. }, ranges, labels, lookup, inventory, memory, .. } =
             self;
         threads.sort_by_key(|(key, _)| *key);
-        let threads = threads
-            .into_iter()
-            .map(|((process, thread), state)| (process, Subject::Thread { process, thread }, state.stack));
-        let ranges =
-            ranges.into_iter().map(|((process, thread), stack)| (process, Subject::Ranges { process, thread }, stack));
+        let threads = threads.into_iter().map(|((process, thread), state)| {
+            (process, Subject::Thread { process, thread }, state.finish(end_of(process, trace, run), sink))
+        });
+        let ranges = ranges.into_iter().map(|((process, thread), state)| {
+            (process, Subject::Ranges { process, thread }, state.finish(end_of(process, trace, run), sink))
+        });
         let mut stacks: Vec<_> = ranges.chain(threads).chain(queues).collect();
         stacks.sort_by_key(|(process, ..)| *process);
         let mut tracks: Vec<_> = stacks.into_iter().map(|(_, subject, stack)| stack.finish(subject, sink)).collect();
 
         let memory = inventory.gauge.saw_releases(trace, run).then_some(memory);
         tracks.extend(memory.into_iter().chain(of_dispatches(trace, sink)).map(|counter| counter.finish(sink)));
+
+        tracks.extend(unfinished.into_iter().map(|(process, mut spans)| {
+            let (mut stack, end_ns) = (Stack::default(), end_of(process, trace, run));
+            spans.sort_unstable();
+            spans
+                .iter()
+                .take(UNFINISHED_DRAWN)
+                .zip(0..)
+                .for_each(|(&span, row)| stack.place_open(span, row, end_ns, sink));
+            stack.finish(Subject::Unfinished { process, count: spans.len() }, sink)
+        }));
 
         let (tracks, rows) = tracks.into_iter().filter(|(track, _)| track.spans > 0).unzip();
         let name = |process: &clscope_model::Process| ProcessName {
@@ -139,7 +182,8 @@ impl<'a> Indexer<'a> {
         };
         let processes = run.processes.iter().map(name).collect();
         let demangled = run.demangled.iter().map(|(&id, name)| (run.kernels[id].name.clone(), name.clone())).collect();
-        let catalog = Catalog { end_ns: run.end_ns, processes, tracks, labels: labels.all, demangled };
+        let catalog =
+            Catalog { end_ns: run.end_ns, processes, tracks, labels: labels.all, demangled, landmarks: Vec::new() };
         Ok(Indexed { catalog, rows, lookup: lookup.finish(), inventory: inventory.finish(trace, run)? })
     }
 
@@ -213,7 +257,7 @@ impl Visitor for Indexer<'_> {
         };
         let span =
             Span::event(call.start_ns, end_ns, call.index, self.labels.of_call(call.function, call.blocks()), state);
-        thread.stack.place(span, thread.open_calls, self.sink);
+        thread.place(span, thread.open_calls, self.sink);
     }
 
     /// Commands are labelled now, and not as they are stacked, so that labels are numbered in the order of the log.
@@ -243,30 +287,39 @@ impl Visitor for Indexer<'_> {
 }
 
 /// By queue, its device and its spans, if it had a command.
+type Queues = Vec<Option<(DeviceId, Stack)>>;
+
+/// Also returns each process's unfinished commands.
 fn stack_commands(
     commands: CommandReader<'_>,
     labels: &mut Labels,
     run: &Run,
     sink: &Sink,
-) -> Vec<Option<(DeviceId, Stack)>> {
-    let mut queues = Vec::from_iter(run.queues.iter().map(|_| None));
+) -> (Queues, BTreeMap<usize, Vec<Span>>) {
+    let (mut queues, mut unfinished) = (Vec::from_iter(run.queues.iter().map(|_| None)), BTreeMap::<_, Vec<_>>::new());
     commands.for_each(
         #[inline(always)]
         |command, watermark| {
             let (_, stack) = queues[command.queue].get_or_insert_with(|| (command.device, Stack::default()));
-            stack.hold(span_of(command, labels.of_command(command.work, command.kernel, command.device, run)), sink);
+            let span = span_of(command, labels.of_command(command.work, command.kernel, command.device, run), run);
+            if span.state() == State::Unfinished {
+                unfinished.entry(command.process).or_default().push(span);
+            }
+            stack.hold(span, sink);
             stack.release(watermark, sink);
         },
     );
-    queues
+    (queues, unfinished)
 }
 
 #[inline(always)]
-fn span_of(command: &Command, label: usize) -> Span {
+fn span_of(command: &Command, label: usize, run: &Run) -> Span {
     let at_enqueue = |state| (command.enqueued_ns, command.enqueued_ns, state);
     let (start_ns, end_ns, state) = match command.outcome {
         Outcome::Timed(times) => (times.host.start, times.host.end, State::Done),
         Outcome::Failed(_) => at_enqueue(State::Failed),
+        // An imported file merely lacks the command.
+        Outcome::Unfinished if run.is_imported => at_enqueue(State::Untimed),
         Outcome::Unfinished => at_enqueue(State::Unfinished),
         Outcome::Refused(_) | Outcome::Implausible(_) | Outcome::NoEvent | Outcome::Skipped(_) => {
             at_enqueue(State::Untimed)

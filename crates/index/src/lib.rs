@@ -10,6 +10,7 @@ mod counter;
 mod deprecated;
 mod durations;
 mod indexer;
+mod iterations;
 mod labels;
 mod names;
 mod queries;
@@ -21,7 +22,7 @@ use std::fs::File;
 use std::io;
 use std::sync::OnceLock;
 
-pub use catalog::{Catalog, Label, ProcessName, Source, Subject, Track, Unit};
+pub use catalog::{Catalog, Label, Landmark, ProcessName, Source, Subject, Track, Unit};
 use clscope_analysis::memory::{Inventory, Listing, Selection};
 use clscope_model::{Progress, Run, Trace};
 use clscope_store::cache::{Cache, Kind, Mapped};
@@ -76,7 +77,8 @@ impl Index {
         let sink = Sink::new(file)?;
         let (report, run, indexed) = indexer::index(trace, &sink, progress);
         report.store_in(trace);
-        let Indexed { catalog, rows, lookup, inventory } = indexed?;
+        let Indexed { mut catalog, mut rows, lookup, inventory } = indexed?;
+        rows.extend(report.iterations.as_ref().map(|found| iterations::add_track(found, &mut catalog, &sink)));
         let (sources, names) = (StoredSource::write_all(&run, &sink), sink.append(&borsh::to_vec(&Names::of(&run))?));
         let directory = Directory {
             report: sink.append(&serde_json::to_vec(&report)?),
@@ -140,6 +142,11 @@ impl Index {
         self.directory.inventory.list(selection, limit, &self.run, &self.bytes)
     }
 
+    /// See [`Inventory::lives`].
+    pub fn memory_lives(&self, limit: usize) -> Option<Vec<[u64; 3]>> {
+        self.directory.inventory.lives(limit, &self.bytes)
+    }
+
     fn rows(&self, track: usize) -> impl Iterator<Item = Row<'_>> {
         self.directory.rows.get(track).into_iter().flatten().map(|layout| layout.open(&self.bytes))
     }
@@ -147,7 +154,7 @@ impl Index {
     /// The rows of threads and queues, each with its track.
     fn event_rows(&self) -> impl Iterator<Item = (usize, Row<'_>)> {
         let tracks = self.catalog().tracks.iter().enumerate();
-        let tracks = tracks.filter(|(_, track)| !matches!(track.subject, Subject::Counter { .. }));
+        let tracks = tracks.filter(|(_, track)| track.subject.owner().is_some());
         tracks.flat_map(|(track, _)| self.rows(track).map(move |row| (track, row)))
     }
 }

@@ -21,7 +21,8 @@ pub struct Names {
     /// Each queue's process and number.
     queues: Vec<(usize, u64)>,
     builds: Vec<String>,
-    kernels: Vec<String>,
+    /// Each kernel's name and build.
+    kernels: Vec<(String, Option<usize>)>,
     sites: Vec<Site>,
     stacks: StackTree,
     ranges: Vec<String>,
@@ -36,7 +37,7 @@ impl Names {
             devices: run.devices.clone(),
             queues: run.queues.iter().map(|queue| (queue.process, queue.number)).collect(),
             builds: run.builds.iter().map(|build| build.id.clone()).collect(),
-            kernels: run.kernels.iter().map(|kernel| kernel.name.clone()).collect(),
+            kernels: run.kernels.iter().map(|kernel| (kernel.name.clone(), kernel.build)).collect(),
             sites: run.sites.clone(),
             stacks: StackTree::clone(&run.stacks),
             ranges: run.ranges.iter().map(|range| range.name.clone()).collect(),
@@ -71,7 +72,7 @@ impl Names {
                 .collect(),
             ..Run::default()
         };
-        self.kernels.into_iter().for_each(|name| _ = run.add_kernel(Kernel { name, build: None }));
+        self.kernels.into_iter().for_each(|(name, build)| _ = run.add_kernel(Kernel { name, build }));
         run
     }
 }

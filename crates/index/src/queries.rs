@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Index;
 use crate::span::{Slice, Span, State, label_mark, state_mark};
+use crate::{Index, Subject};
 
 #[derive(Debug, Deserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
@@ -62,11 +62,25 @@ impl Index {
         Some(Found { track, start_ns: span.start, end_ns: span.end, call: span.call() })
     }
 
+    /// The calls whose commands failed or never finished.
+    pub fn troubled_enqueues(&self) -> BTreeSet<u64> {
+        let is_queue = |track: usize| matches!(self.catalog().tracks[track].subject, Subject::Queue { .. });
+        let rows = self.event_rows().filter(|&(track, _)| is_queue(track));
+        let marks = state_mark(State::Failed) | state_mark(State::Unfinished);
+        rows.flat_map(|(_, row)| row.marked(0..row.len(), marks, false)).map(Span::call).collect()
+    }
+
     /// Each label's spans in these times, the longest first.
     pub fn summarise(&self, times: &Range<u64>) -> Vec<RangeRow> {
+        self.summarise_process(times, None)
+    }
+
+    /// As [`Index::summarise`], for one process if that is given.
+    pub fn summarise_process(&self, times: &Range<u64>, process: Option<usize>) -> Vec<RangeRow> {
         let labels = 0..self.catalog().labels.len();
         let mut totals: Vec<_> = labels.map(|label| RangeRow { label, ..RangeRow::default() }).collect();
-        for (_, row) in self.event_rows() {
+        let is_wanted = |track: usize| process.is_none() || self.catalog().tracks[track].subject.owner() == process;
+        for (_, row) in self.event_rows().filter(|&(track, _)| is_wanted(track)) {
             row.sum_by_label(times, |sum| {
                 let Some(RangeRow { count, total_ns, .. }) = totals.get_mut(sum.label as usize) else { return };
                 (*count, *total_ns) = (*count + u64::from(sum.count), total_ns.saturating_add(sum.total_ns));

@@ -38,6 +38,14 @@ impl Stack {
         self.rows[row].push(span, sink);
     }
 
+    /// Places a span that never ended. It lasts until `end_ns`, unless later spans show that its end was only lost.
+    pub fn place_open(&mut self, mut span: Span, depth: usize, end_ns: u64, sink: &Sink) {
+        if self.rows.get(depth).is_none_or(|row| row.fits(span)) {
+            span.end = span.end.max(end_ns);
+        }
+        self.place(span, depth, sink);
+    }
+
     /// Keeps a span that may be out of order, until [`Stack::release`] places it.
     #[inline]
     pub fn hold(&mut self, span: Span, sink: &Sink) {

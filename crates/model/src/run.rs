@@ -113,6 +113,9 @@ pub struct Process {
     /// Whether the process was still running when the trace was opened.
     pub live: bool,
     pub last_ns: u64,
+    /// When the process is taken to have ended, since an exit leaves no record: the last to make a call lasts as long as
+    /// the run, and any other until its own last call. Set before [`Visitor::process_ended`](crate::Visitor::process_ended).
+    pub end_ns: u64,
     /// Whether the process's timers, for `--lines`, could not start or had to stop.
     pub lacks_timers: bool,
     /// The time that its threads spent on taking stacks.

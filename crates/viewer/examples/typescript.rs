@@ -10,7 +10,7 @@ use clscope_analysis::path::PathSegments;
 use clscope_index::{Durations, Found, RangeRow, Slice, Source};
 use clscope_model::counters::Metric;
 use clscope_model::profile::Profile;
-use clscope_viewer::{CallsPage, Question, Summary};
+use clscope_viewer::{CallContext, CallsPage, EnqueuedRow, Question, StackTime, Summary, TraceState};
 use ts_rs::{Config, TS, TypeVisitor};
 
 const HEADER: &str = r#"// Generated from the Rust types, whose comments apply, by `npm run types`. Do not edit.
@@ -39,6 +39,10 @@ struct Answers {
     memory: Listing,
     route: PathSegments,
     comparison: Option<Comparison>,
+    process_range: Vec<RangeRow>,
+    enqueued: Vec<EnqueuedRow>,
+    context: Option<CallContext>,
+    device_stacks: Vec<StackTime>,
 }
 
 /// Gathers the declarations of a type and of all that it refers to.
@@ -73,7 +77,7 @@ fn without_comments(declaration: &str) -> String {
 fn main() {
     let config = Config::new().with_large_int("number");
     let mut declarations = Declarations { config, seen: HashSet::new(), by_name: BTreeMap::new() };
-    declarations.visit::<(Question, Answers, Metric)>();
+    declarations.visit::<(Question, Answers, Metric, TraceState)>();
     println!("{HEADER}");
     declarations.by_name.values().for_each(|declaration| println!("export {declaration}\n"));
     println!("export const METRICS: Array<Metric> = {};", serde_json::json!(Metric::ALL));

@@ -5,6 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
 use super::Viewed;
+use crate::snapshot::Snapshot;
 
 /// The script and the style that `web/` is built into. The binary embeds them, since a package cannot hold files from
 /// outside its folder.
@@ -22,10 +23,10 @@ impl Bundle {
 
     /// A page that needs no server, and a sentence for each kind of detail that it lacks.
     pub fn standalone(self, viewed: &Viewed) -> Result<(String, Vec<String>)> {
-        let (snapshot, omissions) = viewed.snapshot()?;
-        // In JSON, `<` occurs only in strings. Without it, no text from the trace can end the element.
-        let json = snapshot.to_string().replace('<', "\\u003c");
-        let data = format!(r#"<script type="application/json" id="snapshot">{json}</script>"#);
+        let Snapshot { answers, calls, omissions } = viewed.snapshot()?;
+        let data = format!(
+            r#"<script type="application/json" id="snapshot">{answers}</script><script type="application/json" id="calls">{calls}</script>"#
+        );
         Ok((self.html(&self.policy("'none'"), &data), omissions))
     }
 

@@ -1,22 +1,23 @@
 //! All that the page can ask. `examples/typescript.rs` lists the answers' types, and generates the page's.
 
 use anyhow::{Result, ensure};
-use clscope_analysis::calls::{self, DispatchCounters, PageFilter};
+use clscope_analysis::calls;
 use clscope_analysis::memory::Selection;
 use clscope_analysis::path::{Part, PathSegments};
 use clscope_analysis::profile;
-use clscope_format::api::Function;
+use clscope_analysis::stack_times::{StackTimes, Wanted};
 use clscope_index::Search;
 use serde::Deserialize;
 
 use super::Viewed;
-use crate::answers::{CallsPage, CallsPageRow, Summary};
+use crate::answers::{StackTime, Summary};
+use crate::calls::CallsWanted;
 
 const MAX_PIXELS: u64 = 1 << 15;
 const MAX_TRACKS: usize = 512;
 const MAX_OBJECTS: usize = 2000;
 const MAX_SEGMENTS: usize = 100_000;
-const CALLS_PER_PAGE: usize = 100;
+const MAX_STACKS: usize = 5000;
 
 #[derive(Deserialize)]
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
@@ -24,34 +25,57 @@ const CALLS_PER_PAGE: usize = 100;
 pub enum Question {
     Summary,
     Profile,
-    Source { build: String },
-    Slices { tracks: Vec<usize>, from_ns: u64, to_ns: u64, pixel_ns: u64 },
-    Range { from_ns: u64, to_ns: u64 },
+    Source {
+        build: String,
+    },
+    Slices {
+        tracks: Vec<usize>,
+        from_ns: u64,
+        to_ns: u64,
+        pixel_ns: u64,
+    },
+    Range {
+        from_ns: u64,
+        to_ns: u64,
+    },
     Find(Search),
-    Durations { label: usize },
-    Call { call: u64 },
+    Durations {
+        label: usize,
+    },
+    Call {
+        call: u64,
+    },
     Calls(CallsWanted),
-    Memory { at_ns: Option<u64>, until_ns: Option<u64> },
-    Route { from_ns: u64 },
+    Memory {
+        at_ns: Option<u64>,
+        until_ns: Option<u64>,
+    },
+    Route {
+        from_ns: u64,
+    },
     Comparison,
-}
-
-#[derive(Deserialize)]
-#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
-pub struct CallsWanted {
-    /// Part of the function's name, in any case.
-    name: String,
-    kernel: Option<String>,
-    failed: bool,
-    from_ns: u64,
-    to_ns: Option<u64>,
-    page: usize,
+    /// As `Range`, for one process.
+    ProcessRange {
+        process: usize,
+        from_ns: u64,
+        to_ns: u64,
+    },
+    Enqueued {
+        process: usize,
+        thread: u64,
+        from_ns: u64,
+        to_ns: u64,
+    },
+    Context {
+        call: u64,
+    },
+    DeviceStacks,
 }
 
 impl Question {
     /// Whether the answer takes a pass over the trace, because the index lacks it.
     pub fn is_slow(&self) -> bool {
-        matches!(self, Self::Route { .. } | Self::Comparison)
+        matches!(self, Self::Route { .. } | Self::Comparison | Self::DeviceStacks)
     }
 }
 
@@ -77,7 +101,7 @@ impl Viewed {
                 let (lookup, run) = index.lookup(trace);
                 json(&calls::look_up(lookup, run, call..call.saturating_add(1)).first())
             }
-            Question::Calls(wanted) => json(&self.calls(wanted)),
+            Question::Calls(wanted) => json(&self.calls(&wanted)),
             Question::Memory { at_ns, until_ns } => {
                 let selection = match (at_ns, until_ns) {
                     (Some(from), Some(to)) => Selection::Between(from.min(to), from.max(to)),
@@ -86,34 +110,49 @@ impl Viewed {
                 };
                 json(&index.memory(selection, MAX_OBJECTS)?)
             }
-            Question::Route { .. } if trace.is_sampled() => {
-                anyhow::bail!("There is no critical path, since --time-every or --overhead timed only some launches.")
+            Question::Route { from_ns } => {
+                let basis = &index.report()["figures"]["critical_path"];
+                ensure!(
+                    basis["basis"] != "unknown",
+                    "There is no critical path. {}",
+                    basis["reason"].as_str().unwrap_or_default()
+                );
+                json(&PathSegments::of(trace, from_ns, MAX_SEGMENTS, &|_| {}))
             }
-            Question::Route { from_ns } => json(&PathSegments::of(trace, from_ns, MAX_SEGMENTS, &|_| {})),
+            Question::ProcessRange { process, from_ns, to_ns } => {
+                json(&index.summarise_process(&(from_ns..to_ns), Some(process)))
+            }
+            Question::Enqueued { process, thread, from_ns, to_ns } => {
+                json(&self.enqueued(process, thread, &(from_ns..to_ns))?)
+            }
+            Question::Context { call } => json(&self.context(call)),
+            Question::DeviceStacks => json(&self.device_stacks()),
             Question::Comparison => json(&self.comparison()),
         }?)
     }
 
     fn summary(&self) -> Result<Summary<'_>> {
         let meanings = Part::ALL.map(|part| (part.name(), part.meaning())).into();
-        Ok(Summary { name: &self.name, report: self.index.report_json()?, catalog: self.index.catalog(), meanings })
+        let tunings = self.trace.launchers.iter().flat_map(|launcher| launcher.tunings()).flatten().collect();
+        Ok(Summary {
+            name: &self.name,
+            report: self.index.report_json()?,
+            catalog: self.index.catalog(),
+            meanings,
+            tunings,
+        })
     }
 
-    fn calls(&self, wanted: CallsWanted) -> CallsPage {
-        let name = wanted.name.to_lowercase();
-        let functions = Function::ALL.iter().copied().filter(|function| function.name().to_lowercase().contains(&name));
-        let filter = PageFilter {
-            functions: &Vec::from_iter(functions),
-            kernel: wanted.kernel.as_deref(),
-            failed: wanted.failed,
-            began_ns: wanted.from_ns..wanted.to_ns.unwrap_or(u64::MAX),
-        };
-        let (lookup, run) = self.index.lookup(&self.trace);
-        let counters = self.counters.get_or_init(|| DispatchCounters::of(&self.trace));
-        let first = wanted.page.saturating_mul(CALLS_PER_PAGE);
-        let records = calls::page(lookup, run, counters, &filter, first..first.saturating_add(CALLS_PER_PAGE + 1));
-        let more = records.len() > CALLS_PER_PAGE;
-        let rows = records.into_iter().take(CALLS_PER_PAGE).map(|record| CallsPageRow { call: record.index, record });
-        CallsPage { rows: rows.collect(), more }
+    /// The costliest first.
+    fn device_stacks(&self) -> Vec<StackTime> {
+        let mut times = StackTimes::of(&self.trace, Wanted::HostAndDevice, &|_| {}).device.into_iter();
+        let mut stacks = Vec::from_iter(times.by_ref().take(MAX_STACKS).map(|time| {
+            let unknown = time.stack.is_empty().then(|| "(no stack)".to_owned());
+            let frames = time.stack.iter().rev().map(|frame| frame.label());
+            StackTime { path: frames.chain(unknown).chain([time.name]).collect(), ns: time.device_ns }
+        }));
+        let rest = times.map(|time| time.device_ns).reduce(u64::saturating_add);
+        stacks.extend(rest.map(|ns| StackTime { path: vec!["(smaller stacks)".to_owned()], ns }));
+        stacks
     }
 }

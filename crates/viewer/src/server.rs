@@ -7,15 +7,17 @@ use anyhow::{Context, Result};
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use tokio::sync::Mutex;
 
-use super::{Bundle, Question, Viewed};
+use super::{Bundle, Follower, Question, Viewed};
 
 const MAX_QUESTION_BYTES: usize = 1 << 20;
+/// The header that says which edition of the trace an answer is about.
+const EDITION: HeaderName = HeaderName::from_static("clscope-edition");
 
 pub struct Server {
     listener: TcpListener,
@@ -24,7 +26,7 @@ pub struct Server {
 }
 
 struct Shared {
-    viewed: Viewed,
+    follower: Follower,
     /// Walks take turns, which bounds memory. One whose asker has gone by its turn is never made.
     walking: Arc<Mutex<()>>,
 }
@@ -49,12 +51,18 @@ impl Server {
 
     /// Serves until the process is ended.
     pub fn serve(self, viewed: Viewed, bundle: Bundle) -> Result<()> {
+        self.follow(Follower::fixed(viewed), bundle)
+    }
+
+    /// As [`Server::serve`], for a trace that may change.
+    pub fn follow(self, follower: Follower, bundle: Bundle) -> Result<()> {
         let router = Router::new()
             .route("/{token}/", get(Html(Bytes::from(bundle.served()))))
             .route("/{token}/ask", post(ask))
+            .route("/{token}/state", get(state))
             .layer(DefaultBodyLimit::max(MAX_QUESTION_BYTES))
             .layer(middleware::from_fn_with_state(Arc::new(Guard::new(self.token, bundle)?), guard))
-            .with_state(Arc::new(Shared { viewed, walking: Arc::default() }));
+            .with_state(Arc::new(Shared { follower, walking: Arc::default() }));
         self.listener.set_nonblocking(true)?;
         tokio::runtime::Builder::new_current_thread()
             .enable_all()
@@ -63,16 +71,32 @@ impl Server {
     }
 }
 
-async fn ask(State(shared): State<Arc<Shared>>, body: Bytes) -> Result<Response, (StatusCode, String)> {
-    let refuse = |error: anyhow::Error| (StatusCode::BAD_REQUEST, error.to_string());
-    let question: Question = serde_json::from_slice(&body).map_err(|error| refuse(error.into()))?;
+type Refusal = (StatusCode, String);
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T, Refusal> {
+    let done = tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    done.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))
+}
+
+async fn state(State(shared): State<Arc<Shared>>) -> Result<Response, Refusal> {
+    let state = blocking(move || Ok(serde_json::to_string(&shared.follower.look(true).1)?)).await?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], state).into_response())
+}
+
+async fn ask(State(shared): State<Arc<Shared>>, body: Bytes) -> Result<Response, Refusal> {
+    let question: Question =
+        serde_json::from_slice(&body).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
     let turn = if question.is_slow() { Some(shared.walking.clone().lock_owned().await) } else { None };
-    let answering = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        shared.viewed.answer(question)
+    let answering = blocking(move || {
+        let (_turn, (viewed, state)) = (turn, shared.follower.look(false));
+        state
+            .failure
+            .map_or_else(|| Ok((viewed.answer(question)?, state.edition)), |failure| Err(anyhow::Error::msg(failure)))
     });
-    let answer = answering.await.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-    Ok(([(header::CONTENT_TYPE, "application/json")], answer.map_err(refuse)?).into_response())
+    let (answer, edition) = answering.await?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], [(EDITION, edition.to_string())], answer).into_response())
 }
 
 struct Guard {

@@ -1,11 +1,17 @@
-import { useEffect, useState } from "preact/hooks";
+import { createContext } from "preact";
+import { useContext, useEffect, useState } from "preact/hooks";
 import { embedded } from "./embedded";
-import type { Answer, Question, Topic } from "./questions";
+import { parseExactly } from "./exact";
+import type { Summary } from "./generated";
+import { type Answer, Outdated, type Question, type Topic } from "./questions";
 import { served } from "./served";
 
-const snapshot = document.querySelector("script#snapshot")?.textContent;
+const [snapshot, calls] = ["snapshot", "calls"].map((id) => document.querySelector(`script#${id}`)?.textContent);
 
-export const backend = snapshot ? embedded(JSON.parse(snapshot)) : served;
+export const backend = snapshot ? embedded(JSON.parse(snapshot), () => parseExactly(calls ?? "[]")) : served;
+
+/** The summary that is shown. With a new one, every question is asked again. */
+export const Shown = createContext<Summary | undefined>(undefined);
 
 export interface Asked<T> {
   /** The answer; undefined until it comes. */
@@ -18,15 +24,16 @@ export interface Asked<T> {
 /** Asks whenever the question changes. A null question is not asked. */
 export function useAnswer<T extends Topic>(topic: T, question: Question<T> | null): Asked<Answer<T>> {
   const key = JSON.stringify(question);
+  const shown = useContext(Shown);
   const [reply, setReply] = useState<Asked<Answer<T>> & { key?: string }>({});
   useEffect(() => {
     if (question === null) return;
     const asking = new AbortController();
     backend.ask(topic, question, asking.signal).then(
       (value) => asking.signal.aborted || setReply({ key, value, latest: value }),
-      (error: Error) => asking.signal.aborted || setReply({ key, error: error.message }),
+      (error: Error) => asking.signal.aborted || error instanceof Outdated || setReply({ key, error: error.message }),
     );
     return () => asking.abort();
-  }, [key]);
+  }, [key, shown]);
   return reply.key === key ? reply : { latest: reply.latest };
 }

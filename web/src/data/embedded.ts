@@ -1,62 +1,99 @@
-// Answers from what `export --to html` put in the page. That is small enough for plain scans.
+// Answers from what `export --to html` put in the page. That is small enough for plain scans. A question that it cannot
+// answer as the server would is refused, with the reason.
 
-import type {
-  BlockRow,
-  CallsPage,
-  Comparison,
-  Durations,
-  Found,
-  Inspection,
-  MemoryListing,
-  PathSegments,
-  Profile,
-  RangeRow,
-  Source,
-  Summary,
-} from "./generated";
+import { hasGoneWrong } from "./calls";
+import type { Durations, Found, Inspection, MemoryListing, RangeRow, Source, Summary } from "./generated";
+import { readable } from "./kernels";
 import type { Answer, Backend, Question, Topic } from "./questions";
-import type { TrackRow } from "./slices";
-import { isSlice, isTroubled } from "./slices";
+import { isOwned, isSlice, isTroubled, type TrackRow } from "./slices";
+
+type Kept<T> = { answer: T } | { refusal: string };
+type Life = [created: number, gone: number, bytes: number];
 
 export interface Snapshot {
   summary: Summary;
-  profile: Profile;
-  comparison: Comparison | null;
-  route: PathSegments;
-  sources: Source[];
-  durations: Record<number, Durations>;
   tracks: TrackRow[][];
-  calls: Inspection[];
-  memory: MemoryListing;
+  /** Whether some slices stand for several events. */
+  is_merged: boolean;
+  /** Every memory object, in the order of `memory`'s. */
+  lives: Life[] | null;
+  comparison: Kept<Answer<"comparison">>;
+  memory: Kept<MemoryListing>;
+  profile: Kept<Answer<"profile">>;
+  durations: Kept<Record<number, Durations>>;
+  route: Kept<Answer<"route">>;
+  device_stacks: Kept<Answer<"device_stacks">>;
+  sources: Source[];
+  lacks_calls: string | null;
+  has_all_failed: boolean;
   omissions: string[];
 }
 
 const CALLS_PER_PAGE = 100;
 
+function refuse(reason: string): never {
+  throw new Error(`${reason} \`clscope view\` shows it all.`);
+}
+
+function kept<T>(part: Kept<T>): T {
+  if ("refusal" in part) throw new Error(part.refusal);
+  return part.answer;
+}
+
 const within = (row: TrackRow, from: number, to: number) => row.filter(([start, end]) => end >= from && start < to);
 
-export function embedded(snapshot: Snapshot): Backend {
+export function embedded(snapshot: Snapshot, parseCalls: () => Inspection[]): Backend {
+  let parsed: Inspection[] | undefined;
+  const inspections = () => {
+    parsed ??= parseCalls();
+    return parsed;
+  };
+  const lacksCall = () => (snapshot.lacks_calls ? refuse("This file does not keep that call's arguments.") : null);
   const answers: { [T in Topic]: (question: Question<T>) => Answer<T> } = {
     summary: () => snapshot.summary,
-    profile: () => snapshot.profile,
-    comparison: () => snapshot.comparison,
-    route: () => snapshot.route,
-    source: ({ build }) => snapshot.sources.find((source) => source.build === build) ?? null,
-    durations: ({ label }) => snapshot.durations[label] ?? { min_ns: 0, max_ns: 0, histogram: [], moments: [] },
-    call: ({ call }) => snapshot.calls.find((inspection) => inspection.call === call) ?? null,
+    profile: () => kept(snapshot.profile),
+    comparison: () => kept(snapshot.comparison),
+    device_stacks: () => kept(snapshot.device_stacks),
+    route: ({ from_ns }) => (from_ns ? refuse("This file has only the path's first stretch.") : kept(snapshot.route)),
+    source: ({ build }) =>
+      snapshot.sources.find((source) => source.build === build) ??
+      (snapshot.summary.report.builds.some((row) => row.build === build)
+        ? refuse("This file lacks the source.")
+        : null),
+    durations: ({ label }) => kept(snapshot.durations)[label] ?? { min_ns: 0, max_ns: 0, histogram: [], moments: [] },
+    call: ({ call }) => inspections().find((inspection) => inspection.call === call) ?? lacksCall(),
+    context: () => refuse("This file keeps no call's stack, or launch's arguments."),
+    enqueued: () => refuse("This file does not keep what each range enqueued."),
     slices: ({ tracks, from_ns, to_ns }) =>
       tracks.map((track) => (snapshot.tracks[track] ?? []).map((row) => within(row, from_ns, to_ns))),
     range: (question) => summarise(snapshot, question),
+    process_range: (question) => summarise(snapshot, question, question.process),
     find: (question) => find(snapshot, question),
-    calls: (question) => calls(snapshot, question),
-    memory: (question) => memory(snapshot.memory, question),
+    calls: (question) => calls(snapshot, inspections(), question),
+    memory: (question) => memory(snapshot, question),
   };
-  return { omissions: snapshot.omissions, ask: async (topic, question) => answers[topic](question) };
+  return {
+    omissions: snapshot.omissions,
+    ask: async (topic, question) => answers[topic](question),
+    follow: (listen) => listen({ summary: snapshot.summary }),
+  };
 }
 
-function summarise({ tracks }: Snapshot, { from_ns, to_ns }: Question<"range">): RangeRow[] {
+/** Each track that has calls, commands or ranges, with its index and its rows. */
+const eventTracks = ({ summary, tracks }: Snapshot) =>
+  summary.catalog.tracks.flatMap((track, index) =>
+    isOwned(track) ? [{ track, index, rows: tracks[index] ?? [] }] : [],
+  );
+
+function summarise(snapshot: Snapshot, { from_ns, to_ns }: Question<"range">, process?: number): RangeRow[] {
   const rows = new Map<number, RangeRow>();
-  for (const [start, end, count, busy, , label] of within(tracks.flat(2), from_ns, to_ns).filter(isSlice)) {
+  const own = eventTracks(snapshot).filter(({ track }) => [undefined, track.process].includes(process));
+  for (const [start, end, count, busy, , label] of within(
+    own.flatMap(({ rows }) => rows.flat()),
+    from_ns,
+    to_ns,
+  ).filter(isSlice)) {
+    if (count > 1 && snapshot.is_merged) refuse("This file has merged some of these events, so it cannot sum them.");
     const row = rows.get(label) ?? { label, count: 0, total_ns: 0 };
     const inside = Math.min(busy, Math.min(end, to_ns) - Math.max(start, from_ns));
     rows.set(label, { label, count: row.count + count, total_ns: row.total_ns + inside });
@@ -64,12 +101,12 @@ function summarise({ tracks }: Snapshot, { from_ns, to_ns }: Question<"range">):
   return [...rows.values()].sort((a, b) => b.total_ns - a.total_ns);
 }
 
-function find({ tracks }: Snapshot, { labels, troubled, past, backwards }: Question<"find">): Found | null {
+function find(snapshot: Snapshot, { labels, troubled, past, backwards }: Question<"find">): Found | null {
   const wanted = new Set(labels);
   const isBeyond = (start: number, call: number, [otherStart, otherCall]: [number, number]) =>
     (start - otherStart || call - otherCall) * (backwards ? -1 : 1) > 0;
   let nearest: Found | null = null;
-  for (const [track, rows] of tracks.entries()) {
+  for (const { index: track, rows } of eventTracks(snapshot)) {
     for (const [start_ns, end_ns, , , state, label, call] of rows.flat().filter(isSlice)) {
       const matches = wanted.has(label) || (troubled && isTroubled(state));
       if (!matches || (past && !isBeyond(start_ns, call, past))) continue;
@@ -78,39 +115,52 @@ function find({ tracks }: Snapshot, { labels, troubled, past, backwards }: Quest
       }
     }
   }
+  if (!nearest && !past && snapshot.is_merged) refuse("Nothing matches, but this file has merged short events.");
   return nearest;
 }
 
-function calls(snapshot: Snapshot, wanted: Question<"calls">): CallsPage {
-  const rows = snapshot.calls.filter(
+const escaped = (text: string) => text.replace(/[^\w\s]/g, "\\$&");
+
+function calls(snapshot: Snapshot, all: Inspection[], wanted: Question<"calls">): Answer<"calls"> {
+  const name = new RegExp(wanted.name.trim().split("*").map(escaped).join(".*"), "i");
+  const matching = all.filter(
     ({ record }) =>
-      record.name.toLowerCase().includes(wanted.name.toLowerCase()) &&
-      (wanted.kernel === null || record.kernel === wanted.kernel) &&
-      (!wanted.failed || record.error !== null || record.end_ns === null) &&
+      name.test(record.name) &&
+      (wanted.kernel === null || [record.kernel, readable(record.kernel ?? "")].includes(wanted.kernel)) &&
+      (wanted.build === null || record.build === wanted.build) &&
+      (!wanted.failed || hasGoneWrong(record)) &&
       record.start_ns >= wanted.from_ns &&
       record.start_ns < (wanted.to_ns ?? Infinity),
   );
   const end = (wanted.page + 1) * CALLS_PER_PAGE;
-  return { rows: rows.slice(end - CALLS_PER_PAGE, end), more: rows.length > end };
+  const rows = matching.slice(end - CALLS_PER_PAGE, end).map(({ call, record }) => ({ call, record }));
+  const lacks = wanted.failed && snapshot.has_all_failed ? null : snapshot.lacks_calls;
+  return { rows, more: matching.length > end, total: matching.length, ...(lacks && { lacks }) };
 }
 
-function memory(all: MemoryListing, { at_ns, until_ns }: Question<"memory">): MemoryListing {
+function memory(snapshot: Snapshot, { at_ns, until_ns }: Question<"memory">): MemoryListing {
+  const all = kept(snapshot.memory);
   if (at_ns === null) return all;
-  // What was never released goes when the last process does.
-  const end = all.curve.at(-1)?.ns ?? Infinity;
-  const liveAt = (ns: number) => (object: BlockRow) => object.created_ns <= ns && ns < (object.released_ns ?? end);
-  const bytes = (objects: BlockRow[]) => objects.reduce((sum, { bytes, parent }) => sum + ((!parent && bytes) || 0), 0);
-  const [was, is] = [liveAt(at_ns), until_ns === null ? () => false : liveAt(until_ns)];
-  const objects = all.objects.filter((object) => was(object) !== is(object));
-  const cameAndWent = (object: BlockRow) =>
-    at_ns < object.created_ns && object.created_ns <= (until_ns ?? at_ns) && !is(object);
+  const lives = snapshot.lives ?? refuse("This file has too many memory objects to keep when each was live.");
+  const [from, to] = [Math.min(at_ns, until_ns ?? at_ns), Math.max(at_ns, until_ns ?? at_ns)];
+  const liveAt = (ns: number) => (life: Life) => life[0] <= ns && ns < life[1];
+  const bytes = (some: Life[]) => some.reduce((sum, life) => sum + life[2], 0);
+  const [was, is] = [liveAt(from), until_ns === null ? () => false : liveAt(to)];
+  const isSelected = (life?: Life) => !!life && was(life) !== is(life);
+  const selected = lives.filter(isSelected);
   const change = {
-    before_bytes: bytes(all.objects.filter(was)),
-    after_bytes: bytes(all.objects.filter(is)),
-    added_bytes: bytes(objects.filter(is)),
-    removed_bytes: bytes(objects.filter(was)),
-    transient: all.objects.filter(cameAndWent).length,
+    before_bytes: bytes(lives.filter(was)),
+    after_bytes: bytes(lives.filter(is)),
+    added_bytes: bytes(selected.filter(is)),
+    removed_bytes: bytes(selected.filter(was)),
+    transient: lives.filter(([created, gone]) => from < created && gone <= to).length,
   };
-  const selected_bytes = all.selected_bytes === null ? null : bytes(objects);
-  return { ...all, objects, selected: objects.length, selected_bytes, change: until_ns === null ? null : change };
+  const seesReleases = all.selected_bytes !== null;
+  return {
+    ...all,
+    objects: all.objects.filter((_, index) => isSelected(lives[index])),
+    selected: selected.length,
+    selected_bytes: seesReleases ? bytes(selected) : null,
+    change: seesReleases && until_ns !== null ? change : null,
+  };
 }

@@ -33,6 +33,10 @@ export type Answers = {
   memory: MemoryListing;
   route: PathSegments;
   comparison: Comparison | null;
+  process_range: Array<RangeRow>;
+  enqueued: Array<EnqueuedRow>;
+  context: CallContext | null;
+  device_stacks: Array<StackTime>;
 };
 
 export type Argument = unknown;
@@ -78,6 +82,8 @@ export type BuildRow = {
   variant: string | null;
 };
 
+export type CallContext = { stack: Array<StackFrame>; arguments: Array<LaunchArgument> };
+
 export type CallRecord = {
   rank?: number | null;
   process: number;
@@ -91,6 +97,7 @@ export type CallRecord = {
   returned?: Argument | null;
   args: Record<string, unknown>;
   kernel?: string | null;
+  display_name?: string | null;
   build?: string | null;
   site?: Site | null;
   range?: string | null;
@@ -106,20 +113,28 @@ export type CallRow = {
   max_ns: number | null;
 };
 
-export type CallsPage = { rows: Array<CallsPageRow>; more: boolean };
+export type CallsPage = { rows: Array<CallsPageRow>; more: boolean; total: number };
 
 export type CallsPageRow = { call: number; record: CallRecord };
 
 export type CallsWanted = {
   name: string;
   kernel: string | null;
+  build: string | null;
   failed: boolean;
   from_ns: number;
   to_ns: number | null;
   page: number;
 };
 
-export type Catalog = { end_ns: number; processes: Array<ProcessName>; tracks: Array<Track>; labels: Array<Label> };
+export type Catalog = {
+  end_ns: number;
+  processes: Array<ProcessName>;
+  tracks: Array<Track>;
+  labels: Array<Label>;
+  demangled: { [key in string]: string };
+  landmarks: Array<Landmark>;
+};
 
 export type Change = {
   old: number | null;
@@ -254,6 +269,8 @@ export type DifferenceKind = "extra-commands" | "slower-commands" | "builds" | "
 
 export type Durations = { min_ns: number; max_ns: number; histogram: Array<number>; moments: Array<Moment> };
 
+export type EnqueuedRow = { name: string; count: number; untimed: number; total_ns: number };
+
 export type Evidence = { what: string } & (
   | { count: number }
   | { ns: number }
@@ -350,6 +367,24 @@ export type Instruction = {
   line: number | null;
   samples: number;
   share?: number | null;
+  class?: InstructionClass | null;
+  executions?: number | null;
+  waits_for?: Array<number>;
+};
+
+export type InstructionClass =
+  "vector" | "scalar" | "special" | "global" | "constant" | "local" | "scratch" | "wait" | "branch";
+
+export type InstructionMix = {
+  file: string | null;
+  first_line: number;
+  last_line: number;
+  text: string;
+  address?: number | null;
+  unrolled?: number | null;
+  instructions: { [key in InstructionClass]?: number };
+  executions: { [key in InstructionClass]?: number };
+  uncounted: number;
 };
 
 export type IterationCommand = { name: string; is_kernel: boolean; count: number; total_ns: number | null };
@@ -420,6 +455,7 @@ export type KernelLines = {
   functions: Array<Region>;
   unplaced: Array<Unplaced>;
   instructions?: Array<Instruction>;
+  machine_code?: MachineCode | null;
   problems: Array<Problem>;
 };
 
@@ -452,6 +488,10 @@ export type KernelRow = {
 };
 
 export type Label = { name: string; kind: string; build: string | null; device: string | null };
+
+export type Landmark = { number: number; start_ns: number; end_ns: number };
+
+export type LaunchArgument = { index: number; name: string | null; value: string | null };
 
 export type LeakRow = { kind: string; count: number; bytes: number | null; places: Array<Place> };
 
@@ -489,6 +529,15 @@ export type LineRow = {
 export type LineSide = { file: string; line: number; text: string; share: number | null; executions: number | null };
 
 export type LoaderRow = { path: string; entrance: string };
+
+export type MachineCode = {
+  target: string;
+  work_items: number | null;
+  is_measured: boolean;
+  instructions: Array<Instruction>;
+  lines: Array<InstructionMix>;
+  loops: Array<InstructionMix>;
+};
 
 export type Marked<T> = { value: T | null } & (
   | { basis: "measured" }
@@ -676,7 +725,11 @@ export type Question =
   | ({ ask: "calls" } & CallsWanted)
   | { ask: "memory"; at_ns: number | null; until_ns: number | null }
   | { ask: "route"; from_ns: number }
-  | { ask: "comparison" };
+  | { ask: "comparison" }
+  | { ask: "process_range"; process: number; from_ns: number; to_ns: number }
+  | { ask: "enqueued"; process: number; thread: number; from_ns: number; to_ns: number }
+  | { ask: "context"; call: number }
+  | { ask: "device_stacks" };
 
 export type RangeKernel = { name: string; display_name: string; count: number; total_ns: number };
 
@@ -799,7 +852,12 @@ export type Rule =
   | "uncoalesced-access"
   | "divergence"
   | "double-precision"
-  | "deprecated-call";
+  | "deprecated-call"
+  | "redundant-transfer"
+  | "compile-time"
+  | "unused-build"
+  | "object-churn"
+  | "slow-builtin";
 
 export type RunRow = {
   command: Array<string>;
@@ -899,9 +957,19 @@ export type Source = { build: string; files: Array<[string | null, string]> };
 
 export type SourceLine = { file: string; line: number };
 
+export type StackFrame = { label: string; file: string | null; is_site: boolean; text: string | null };
+
+export type StackTime = { path: Array<string>; ns: number };
+
 export type Stall = { reason: string; meaning: string; share: number };
 
-export type Summary = { name: string; report: Report; catalog: Catalog; meanings: { [key in string]: string } };
+export type Summary = {
+  name: string;
+  report: Report;
+  catalog: Catalog;
+  meanings: { [key in string]: string };
+  tunings: Array<Tuning>;
+};
 
 export type TimesRecord = {
   queued_ns: number | null;
@@ -923,11 +991,21 @@ export type Totals = {
 
 export type TotalsFigures = { calls: Marked<number>; kernel_ns: Marked<number>; busy_ns: Marked<number> };
 
+export type TraceState = {
+  edition: number;
+  recording: number;
+  is_live: boolean;
+  follows_another: boolean;
+  failure: string | null;
+};
+
 export type Track = { lanes: number; spans: number; displaced: number } & (
   | { kind: "ranges"; process: number; thread: number }
   | { kind: "thread"; process: number; thread: number }
   | { kind: "queue"; process: number; queue: number; number: number; device: string; out_of_order: boolean }
   | { kind: "counter"; name: string; unit: Unit; peak: number }
+  | { kind: "unfinished"; process: number; count: number }
+  | { kind: "iterations"; stride: number }
 );
 
 export type TransferFigures = { total_ns: Marked<number> };
@@ -949,6 +1027,22 @@ export type Trips = {
   mean_trips: number | null;
   max_trips: number;
   divergence: number | null;
+};
+
+export type TunedChange = { text: string; gain: number | null; assumes: string | null; host: string | null };
+
+export type Tuning = {
+  name: string;
+  build: string | null;
+  device: string | null;
+  dispatch: number;
+  tried: number;
+  speedup: number;
+  error: number | null;
+  is_confirmed: boolean;
+  changes: Array<TunedChange>;
+  patch: string | null;
+  problems: Array<Problem>;
 };
 
 export type TypicalFigures = { kernels_ns: Marked<number>; transfers_ns: Marked<number>; idle_ns: Marked<number> };

@@ -9,7 +9,7 @@ export const isSameKernel = (a: KernelId, b: KernelId) =>
 
 let demangled = new Map<string, string | undefined>();
 
-/** Takes the trace's names, once and before anything is shown. */
+/** Takes the trace's names, before anything is shown. */
 export function learnNames(catalog: Catalog) {
   demangled = new Map(Object.entries(catalog.demangled));
 }

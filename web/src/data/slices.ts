@@ -1,6 +1,6 @@
 // What a track's rows hold.
 
-import type { Slice as Item } from "./generated";
+import type { Slice as Item, Track } from "./generated";
 
 /** One event, or all that begin in a pixel. The label and the call are the longest one's, and the state the worst. */
 export type Slice = Extract<Item, { length: 7 }>;
@@ -13,3 +13,7 @@ export const isSlice = (item: Item): item is Slice => item.length > 3;
 
 export const STATES = ["done", "not timed", "unfinished", "failed"] as const;
 export const isTroubled = (state: number) => state >= STATES.indexOf("unfinished");
+
+/** Whether a track has calls, commands or ranges that no other track has. */
+export const isOwned = (track: Track): track is Track & { kind: "ranges" | "thread" | "queue" } =>
+  ["ranges", "thread", "queue"].includes(track.kind);

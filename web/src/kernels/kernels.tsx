@@ -3,21 +3,19 @@ import type { ViewProps } from "../app";
 import { isKnown } from "../data/figures";
 import { isSameKernel, type Kernel } from "../data/kernels";
 import * as format from "../format";
-import { Card, MarkedMeter, Missing } from "../parts/blocks";
+import { Card, MarkedMeter } from "../parts/blocks";
 import { type Column, marked, number, Table, text } from "../parts/table";
+import { NoKernel, useKernelFilter } from "./choice";
 import { Counters } from "./counters";
 import { Durations } from "./durations";
 import { Occupancy } from "./occupancy";
 import { Roofline } from "./roofline";
+import { Tuning } from "./tuning";
 
-export const NoKernels = () => (
-  <Missing command="clscope doctor -- PROGRAM">No kernel was launched in this trace.</Missing>
-);
-
-export function Kernels({ summary: { report, catalog }, address }: ViewProps) {
+export function Kernels({ summary: { report, catalog, tunings }, address }: ViewProps) {
   const { kernels } = report;
-  const kernel = address.kernelAmong(kernels) ?? kernels[0];
-  if (!kernel) return <NoKernels />;
+  const [kernel, [listed, filter]] = [address.kernelAmong(kernels), useKernelFilter(kernels)];
+  if (!kernel) return <NoKernel address={address} kernels={kernels} />;
   const varies = (key: (row: Kernel) => unknown) => new Set(kernels.map(key)).size > 1;
   const optional: (Column<Kernel> | false)[] = [
     kernels.some((row) => isKnown(row.figures.occupancy)) &&
@@ -27,14 +25,15 @@ export function Kernels({ summary: { report, catalog }, address }: ViewProps) {
     varies((row) => row.device) && text("Device", (row) => row.device),
     varies((row) => row.build) && text("Build", (row) => row.build ?? ""),
   ];
+  const hasNamesakes = kernels.some(({ name, build }) => name === kernel.name && build !== kernel.build);
   const sizes = kernel.sizes
     .slice(0, 3)
     .map(({ global, local }) => `${global.join("×")} in groups of ${local?.join("×") ?? "the driver's choice"}`);
   return (
-    <div class="page">
-      <Card title="Kernels">
+    <div class="page kernels">
+      <Card title="Kernels" aside={filter}>
         <Table<Kernel>
-          rows={kernels}
+          rows={listed}
           limit={8}
           isCurrent={(row) => row === kernel}
           columns={[
@@ -69,10 +68,16 @@ export function Kernels({ summary: { report, catalog }, address }: ViewProps) {
           <a class="item" href={link("source", naming(kernel))}>
             Source
           </a>
-          <a class="item" href={link("timeline", { search: `is:kernel ${kernel.name}`, at: 0 })}>
+          <a
+            class="item"
+            href={link("timeline", {
+              search: `is:kernel ${kernel.name}${hasNamesakes ? ` build:${kernel.build}` : ""}`,
+              at: 0,
+            })}
+          >
             Timeline
           </a>
-          <a class="item" href={link("calls", { kernel: kernel.name })}>
+          <a class="item" href={link("calls", { kernel: kernel.name, build: kernel.build })}>
             Calls
           </a>
         </p>
@@ -84,6 +89,7 @@ export function Kernels({ summary: { report, catalog }, address }: ViewProps) {
         <Roofline kernel={kernel} kernels={kernels} />
         <Occupancy {...kernel.resources} />
       </div>
+      <Tuning found={tunings.find((tuning) => isSameKernel(tuning, kernel))} />
       <Counters kernel={kernel} />
     </div>
   );

@@ -5,22 +5,26 @@ import { Plot } from "../parts/plot";
 
 export function Occupancy(data: Data) {
   const { group_size, at_most, occupancy, limited_by, other_group_sizes, reasons } = data;
-  if (other_group_sizes.length === 0) {
-    return (
-      <Card title="Occupancy">
-        <Missing>{reasons.join(" ")}</Missing>
-      </Card>
-    );
-  }
   const own = group_size !== null && at_most !== null ? [{ group_size, at_most }] : [];
   const points = [...other_group_sizes, ...own].sort((a, b) => a.group_size - b.group_size);
   const facts = [
-    occupancy === null ? `at most ${format.percent(at_most)}` : `${format.percent(occupancy)} in theory`,
+    occupancy === null
+      ? at_most !== null && `at most ${format.percent(at_most)}`
+      : `${format.percent(occupancy)} in theory`,
     limited_by && `limited by ${limited_by.replace("-", " ")}`,
     data.vector_registers !== null && format.counted(data.vector_registers, "register"),
     !!data.local_bytes && `${format.bytes(data.local_bytes)} local`,
     !!data.spill_bytes && `${format.bytes(data.spill_bytes)} spilt`,
   ];
+  if (other_group_sizes.length === 0) {
+    return (
+      <Card title="Occupancy">
+        <Missing>
+          {[facts.filter(Boolean).join(" · "), ...reasons].filter(Boolean).join(". ") || "The trace does not say."}
+        </Missing>
+      </Card>
+    );
+  }
   return (
     <Card title="Occupancy" aside={facts.filter(Boolean).join(" · ")}>
       <Plot

@@ -100,6 +100,10 @@ export function Roofline({ kernel, kernels }: { kernel: Kernel; kernels: Kernel[
           </>
         )}
       </Plot>
+      <p class="soft">
+        <Value of={roofline.figures.operations_per_second} format={format.large} /> operations a second, on{" "}
+        <Value of={roofline.figures.bytes_per_second} format={format.rate} /> of memory.
+      </p>
     </Card>
   );
 }

@@ -51,7 +51,7 @@ export function Missing({ command, children }: Parent & { command?: string }) {
 
 export const Failure = ({ message }: { message: string }) => (
   <p class="failure" role="alert">
-    {message}
+    <Prose text={message} />
   </p>
 );
 
@@ -137,4 +137,25 @@ export const Problems = ({ problems }: { problems: Problem[] }) => (
       <ProblemNote key={problem.message} problem={problem} />
     ))}
   </>
+);
+
+interface TimeFieldProps {
+  title: string;
+  ns: number | null;
+  onChange: (ns: number | null) => void;
+}
+
+/** A moment of the run, in milliseconds. */
+export const TimeField = ({ title, ns, onChange }: TimeFieldProps) => (
+  <label>
+    {title}{" "}
+    <input
+      type="number"
+      min={0}
+      step="any"
+      value={ns === null ? "" : ns / 1e6}
+      onChange={({ currentTarget: { value } }) => onChange(value ? Math.round(Number(value) * 1e6) : null)}
+    />{" "}
+    ms
+  </label>
 );

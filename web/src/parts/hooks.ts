@@ -7,7 +7,9 @@ export function useKeys(actions: Record<string, () => void>) {
   useLayoutEffect(() => {
     const listen = (event: KeyboardEvent) => {
       const isTyping = event.target instanceof Element && event.target.matches("input:not([type=checkbox]), select");
-      const action = latest.current[event.key];
+      // Shift decides a letter's case, and Caps Lock does not.
+      const letter = event.shiftKey ? event.key.toUpperCase() : event.key.toLowerCase();
+      const action = latest.current[event.key.length === 1 ? letter : event.key];
       if (!action || isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
       event.preventDefault();
       action();
@@ -33,3 +35,6 @@ export function useSize<T extends HTMLElement = HTMLDivElement>() {
 
 /** A `ref` callback that brings its element into view when it appears. */
 export const reveal = (element: Element | null) => element?.scrollIntoView({ block: "center" });
+
+/** As `reveal`, for a list that should move no more than it must. */
+export const keepInView = (element: Element | null) => element?.scrollIntoView({ block: "nearest" });

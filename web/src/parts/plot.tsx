@@ -39,6 +39,10 @@ function ticks({ min, max, isLog }: Axis, most: number): number[] {
     .filter((at) => at >= min && at <= max);
 }
 
+/** On a narrow axis, neighbouring ticks may have the same label. */
+const distinct = ({ format }: Axis, values: number[]) =>
+  values.filter((value, index) => index === 0 || format(value) !== format(values[index - 1]));
+
 function scale({ min, max, isLog }: Axis, from: number, to: number): Scale {
   const warp = (value: number) => (isLog ? Math.log(Math.max(value, min)) : value);
   return (value) => from + ((warp(value) - warp(min)) / (warp(max) - warp(min) || 1)) * (to - from);
@@ -79,7 +83,7 @@ export function Plot({ label, x, y, height = 190, onPick, children }: Props) {
               </text>
             </g>
           ))}
-          {ticks(x, width / 80).map((value) => (
+          {distinct(x, ticks(x, width / 80)).map((value) => (
             <g key={value} transform={`translate(${Math.round(toX(value)) + 0.5} ${bottom})`}>
               <line class="axis" y2={4} />
               <text y={17} text-anchor="middle">

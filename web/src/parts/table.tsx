@@ -12,8 +12,12 @@ export interface Column<Row> {
   isNumber?: boolean;
 }
 
-export function text<Row>(title: string, key: (row: Row) => string, href?: (row: Row) => string): Column<Row> {
-  return { title, key, show: (row) => (href ? <a href={href(row)}>{key(row)}</a> : key(row)) };
+export function text<Row>(
+  title: string,
+  key: (row: Row) => string,
+  href?: (row: Row) => string | undefined,
+): Column<Row> {
+  return { title, key, show: (row) => (href?.(row) ? <a href={href(row)}>{key(row)}</a> : key(row)) };
 }
 
 export function number<Row>(title: string, key: (row: Row) => number | null, format: Format): Column<Row> {
@@ -40,7 +44,8 @@ export function Table<Row>({ columns, rows, limit = 100, isCurrent }: Props<Row>
   const [extra, setExtra] = useState(0);
   const key = columns.find(({ title }) => title === order?.title)?.key;
   const sorted = key ? [...rows].sort((a, b) => compare(key(a), key(b), order?.descending)) : rows;
-  const hidden = rows.length - limit - extra;
+  const shown = sorted.filter((row, index) => index < limit + extra || isCurrent?.(row));
+  const hidden = rows.length - shown.length;
 
   const heading = ({ title, key, isNumber }: Column<Row>) => {
     const isSorted = order?.title === title;
@@ -65,10 +70,10 @@ export function Table<Row>({ columns, rows, limit = 100, isCurrent }: Props<Row>
           <tr>{columns.map(heading)}</tr>
         </thead>
         <tbody>
-          {sorted.slice(0, limit + extra).map((row, index) => (
+          {shown.map((row, index) => (
             <tr key={index} aria-current={isCurrent?.(row)}>
-              {columns.map(({ title, show, isNumber }) => (
-                <td key={title} class={isNumber ? "number" : ""}>
+              {columns.map(({ title, show, isNumber, key }) => (
+                <td key={title} class={isNumber ? "number" : ""} title={tip(key?.(row))}>
                   {show(row)}
                 </td>
               ))}
@@ -89,6 +94,11 @@ export function Table<Row>({ columns, rows, limit = 100, isCurrent }: Props<Row>
 function compare(a: string | number | null, b: string | number | null, descending = false): number {
   if (a === null || b === null) return Number(a === null) - Number(b === null);
   const order =
-    typeof a === "number" && typeof b === "number" ? a - b : `${a}`.localeCompare(`${b}`, "en", { numeric: true });
+    typeof a === "number" && typeof b === "number"
+      ? Number(a > b) - Number(a < b)
+      : `${a}`.localeCompare(`${b}`, "en", { numeric: true });
   return descending ? -order : order;
 }
+
+/** A long text may be cut short. */
+const tip = (key: unknown) => (typeof key === "string" && key.length > 40 ? key : undefined);

@@ -23,6 +23,8 @@ interface Props {
   linkOf: (line: Line) => string;
 }
 
+const REMARKS_SHOWN = 3;
+
 export const heat = (share: number, hottest: number) => ({
   "--heat": `${Math.round(Math.sqrt(share / (hottest || 1)) * 100)}%`,
 });
@@ -32,11 +34,18 @@ export function Listing({ file, lines, hottest, bases, savings = [], current, li
   const [hasShares, hasCycles, hasRuns] = (["share", "cycles", "executions"] as const).map((key) =>
     lines.some((line) => line[key]),
   );
-  const row = (line: Line, index: number) => (
+  const brief = (line: Line) => {
+    const all = [...savingRemarks(savings, line), ...remarks(line)];
+    const rest = all.splice(REMARKS_SHOWN);
+    return rest.length
+      ? [...all, { brief: `${rest.length} more`, full: rest.map(({ full }) => full).join("\n") }]
+      : all;
+  };
+  const row = (line: Line, index: number, isCurrent = false) => (
     <tr
       key={line.line}
-      ref={line === current ? reveal : null}
-      aria-current={line === current}
+      ref={isCurrent ? reveal : null}
+      aria-current={isCurrent}
       class={line.line > (lines[index - 1]?.line ?? Infinity) + 1 ? "after-gap" : ""}
       style={heat(weight(line.share), hottest)}
     >
@@ -62,14 +71,21 @@ export function Listing({ file, lines, hottest, bases, savings = [], current, li
       </td>
       <td class="code">
         {code[index]}
-        {[...savingRemarks(savings, line), ...remarks(line)].slice(0, 3).map(({ brief, full }) => (
-          <span key={full} class="remark" title={full}>
+        {bases && weight(line.inclusive_share) > weight(line.share) + 0.01 && (
+          <span class="remark">
+            <Value of={markedCost(line.inclusive_share, bases.share)} format={format.share} /> with calls
+          </span>
+        )}
+        {brief(line).map(({ brief, full }, index) => (
+          <span key={index} class="remark" title={full}>
             {brief}
           </span>
         ))}
       </td>
     </tr>
   );
+  // Rows that are the same objects as before are not compared again, which keeps a long file quick.
+  const rows = useMemo(() => lines.map((line, index) => row(line, index)), [lines, lines[0] && linkOf(lines[0])]);
   return (
     <table class="listing" aria-label={file}>
       <thead>
@@ -81,7 +97,7 @@ export function Listing({ file, lines, hottest, bases, savings = [], current, li
           <th>{file}</th>
         </tr>
       </thead>
-      <tbody>{lines.map(row)}</tbody>
+      <tbody>{lines.map((line, index) => (line === current ? row(line, index, true) : rows[index]))}</tbody>
     </table>
   );
 }

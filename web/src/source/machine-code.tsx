@@ -114,7 +114,7 @@ export function CodeListing({ kernel, code: { name, instructions, machine }, cur
               </td>
             )}
             <td class="number line-number">
-              <a href={linkOf(instruction)} tabindex={-1}>
+              <a href={linkOf(instruction)} tabindex={-1} title={instruction.file ?? undefined}>
                 {instruction.line}
               </a>
             </td>
@@ -123,7 +123,10 @@ export function CodeListing({ kernel, code: { name, instructions, machine }, cur
               {instruction.text}
               {instruction.class === "scratch" && <span class="remark">scratch</span>}
               {instruction.waits_for && (
-                <span class="remark" title={`The loads at ${instruction.waits_for.map((at) => at.toString(16)).join(", ")}`}>
+                <span
+                  class="remark"
+                  title={`The loads at ${instruction.waits_for.map((at) => at.toString(16)).join(", ")}`}
+                >
                   waits for line {loadLines(instruction.waits_for)}
                 </span>
               )}

@@ -14,6 +14,14 @@ const NOTABLE = 0.05;
 /** NVIDIA's reason for the time in which a line is simply executing. */
 const NO_STALL = "selected";
 
+/** A rare way is given by its count, since its share would round to none. */
+function often(taken: number, not_taken: number): string {
+  const isRare = (count: number) => count > 0 && count < (taken + not_taken) / 100;
+  const times = (count: number) => (count === 1 ? "once" : `${format.count(count)} times`);
+  if (isRare(taken)) return `taken ${times(taken)}`;
+  return isRare(not_taken) ? `not taken ${times(not_taken)}` : `taken ${format.percent(taken / (taken + not_taken))}`;
+}
+
 export function remarks({ share, hardware, branches = [], loops = [], accesses = [] }: Line): Remark[] {
   const all: Remark[] = [];
   const add = (brief: string, full: string) => all.push({ brief, full });
@@ -47,7 +55,7 @@ export function remarks({ share, hardware, branches = [], loops = [], accesses =
   for (const { taken, not_taken, divergence } of branches) {
     if (taken + not_taken === 0) continue;
     add(
-      `taken ${format.percent(taken / (taken + not_taken))}${diverging(divergence)}`,
+      `${often(taken, not_taken)}${diverging(divergence)}`,
       `The branch was taken ${format.count(taken)} times of ${format.count(taken + not_taken)}${diverging(divergence)}.`,
     );
   }
@@ -60,6 +68,10 @@ export function remarks({ share, hardware, branches = [], loops = [], accesses =
   }
   for (const { text, writes, stride_bytes, line_use } of accesses) {
     const verb = writes ? "write" : "read";
+    if (stride_bytes === 0) {
+      add(`${verb}, same for neighbours`, `The ${verb} of ${text} has the same address for neighbouring work-items.`);
+      continue;
+    }
     const step = stride_bytes === null ? "scattered" : `stride ${stride_bytes} B`;
     const use = line_use === null ? "" : `, and uses ${format.percent(line_use)} of the cache lines that it fetches`;
     add(

@@ -6,25 +6,28 @@ import { markedCost, weight } from "../data/figures";
 import type { BareCost, KernelLines, Line, Profile } from "../data/generated";
 import { isSameKernel, type Kernel } from "../data/kernels";
 import * as format from "../format";
-import { NoKernels } from "../kernels/kernels";
-import { Await, MarkedMeter, Missing, Problems } from "../parts/blocks";
-import { useKeys } from "../parts/hooks";
+import { NoKernel, useKernelFilter } from "../kernels/choice";
+import { Await, MarkedMeter, Missing, Problems, Prose } from "../parts/blocks";
+import { keepInView, reveal, useKeys } from "../parts/hooks";
 import { Value } from "../parts/value";
 import { Listing } from "./listing";
 import { CodeListing, codesOf, Mixes } from "./machine-code";
 import { remarks } from "./remarks";
 import { Savings, savingRemarks } from "./savings";
+import { Totals } from "./totals";
 
 export function Source({ summary: { report }, address }: ViewProps) {
   const asked = useAnswer("profile", {});
-  const kernel = address.kernelAmong(report.kernels) ?? report.kernels[0];
-  if (!kernel) return <NoKernels />;
+  const [kernel, [listed, filter]] = [address.kernelAmong(report.kernels), useKernelFilter(report.kernels)];
+  if (!kernel) return <NoKernel address={address} kernels={report.kernels} />;
   return (
     <div class="source">
       <nav class="kernel-list" aria-label="Kernels">
-        {report.kernels.map((row) => (
+        {filter}
+        {listed.map((row) => (
           <a
             key={row}
+            ref={row === kernel ? keepInView : null}
             href={link("source", naming(row))}
             title={`${row.display_name} on ${row.device}`}
             aria-current={row === kernel}
@@ -40,7 +43,7 @@ export function Source({ summary: { report }, address }: ViewProps) {
           return costs?.lines.length || costs?.machine_code?.lines[0]?.file ? (
             <Annotated key={costs} kernel={costs} address={address} />
           ) : (
-            <Bare key={kernel} kernel={kernel} costs={costs} profile={profile} />
+            <Bare key={kernel} kernel={kernel} costs={costs} profile={profile} wasAsked={report.run.has_lines} />
           );
         }}
       </Await>
@@ -69,7 +72,8 @@ const NO_COST = { share: null, inclusive_share: null, time_ns: null, cycles: nul
 
 /** For a kernel that has machine code but no costs. */
 const linesWithCode = ({ machine_code }: KernelLines): Line[] =>
-  machine_code?.lines.flatMap(({ file, first_line: line, text }) => (file ? [{ ...NO_COST, file, line, text }] : [])) ?? [];
+  machine_code?.lines.flatMap(({ file, first_line: line, text }) => (file ? [{ ...NO_COST, file, line, text }] : [])) ??
+  [];
 
 function Annotated({ kernel, address }: { kernel: KernelLines; address: Address }) {
   const lines = useMemo(() => (kernel.lines.length ? kernel.lines : linesWithCode(kernel)), [kernel]);
@@ -86,7 +90,10 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
     ({ file, line }) => line === address.number("line") && [null, file].includes(address.text("file")),
   );
   const linkOf = ({ file, line }: { file: string | null; line: number | null }) => address.with({ file, line });
-  const select = (line?: Line) => line && amend({ file: line.file, line: line.line });
+  const select = (line?: Line) => {
+    if (line === current) reveal(document.querySelector(".listing tr[aria-current=true]"));
+    else if (line) amend({ file: line.file, line: line.line });
+  };
   const step = (by: number) => () => select(ranked[(current ? ranked.indexOf(current) : -1) + by]);
   const codes = codesOf(kernel);
   const asked = address.text("code");
@@ -121,7 +128,12 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
       </div>
       <div class="side-by-side">
         <div class="scroll">
+          <div class="notes">
+            <Problems problems={kernel.problems} />
+            {unplaced.length > 0 && <p class="soft">On no line: {unplaced}</p>}
+          </div>
           <Savings kernel={kernel} linkOf={linkOf} />
+          <Totals kernel={kernel} linkOf={linkOf} />
           {files.map((file) => (
             <Listing
               key={file.file}
@@ -133,10 +145,6 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
               linkOf={linkOf}
             />
           ))}
-          <div class="footnotes">
-            {unplaced.length > 0 && <p class="soft">On no line: {unplaced}</p>}
-            <Problems problems={kernel.problems} />
-          </div>
         </div>
         {code && (
           <div class="scroll">
@@ -149,7 +157,11 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
           <h3>
             {current.file}:{current.line}
             {kernel.method && <> takes {shown(current.share)} of the kernel</>}
+            {weight(current.inclusive_share) > weight(current.share) + 0.0005 && (
+              <>, and {shown(current.inclusive_share)} with what it calls</>
+            )}
           </h3>
+          {current.executions !== null && <p>It ran {format.counted(current.executions, "time")}.</p>}
           {[...savingRemarks(kernel.savings, current), ...remarks(current)].map(({ full }) => (
             <p key={full}>{full}</p>
           ))}
@@ -160,9 +172,17 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
   );
 }
 
+interface BareProps {
+  kernel: Kernel;
+  costs: KernelLines | undefined;
+  profile: Profile;
+  /** Whether the recording had `--lines`. */
+  wasAsked: boolean;
+}
+
 /** A kernel's source alone, and why it has no costs. */
-function Bare({ kernel, costs, profile }: { kernel: Kernel; costs: KernelLines | undefined; profile: Profile }) {
-  const { value: source } = useAnswer("source", { build: kernel.build ?? "" });
+function Bare({ kernel, costs, profile, wasAsked }: BareProps) {
+  const { value: source, error } = useAnswer("source", { build: kernel.build ?? "" });
   const files = useMemo(
     () =>
       source?.files.map(([name, text]) => {
@@ -173,14 +193,14 @@ function Bare({ kernel, costs, profile }: { kernel: Kernel; costs: KernelLines |
   );
   const entry = files[0]?.lines.find(({ text }) => /kernel|void/.test(text) && text.split(/\W/).includes(kernel.name));
   const problems = [...(costs?.problems ?? []), ...profile.problems].filter(
-    ({ code }) => code !== "lines-not-recorded",
+    ({ code }) => wasAsked || code !== "lines-not-recorded",
   );
   return (
     <div class="workbench">
       <div class="reasons">
-        <Missing command="clscope record --lines -- PROGRAM">
+        <Missing command={wasAsked ? undefined : "clscope record --lines -- PROGRAM"}>
           This trace has no line costs for {kernel.display_name}.
-          {source !== undefined && !files.length && " Nor has it the kernel's source."}
+          {source !== undefined && !files.length && " Nor has it the kernel's source."} <Prose text={error ?? ""} />
         </Missing>
         <Problems problems={problems} />
       </div>

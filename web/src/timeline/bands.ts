@@ -1,6 +1,6 @@
 // The timeline's horizontal bands: a heading, the critical path, or a track with its rows.
 
-import type { Catalog, Track } from "../data/generated";
+import type { Catalog, ProcessName, Track } from "../data/generated";
 import * as format from "../format";
 
 export const RULER = 26;
@@ -23,17 +23,34 @@ export function layOut({ tracks, processes }: Catalog, withPath: boolean): Band[
   const add = (band: Omit<Band, "top">) => bands.push({ ...band, top: bottom(bands) });
   const rows = (count: number) => count * ROW + 2 * PADDING;
   if (withPath) add({ height: rows(1), title: "Critical path", note: "", shows: "path" });
-  const groupOf = (track?: Track) => (track?.kind === "counter" ? "counters" : track?.process);
-  for (const [index, track] of tracks.entries()) {
-    if (groupOf(track) !== groupOf(tracks[index - 1])) {
-      const process = track.kind === "counter" ? undefined : processes[track.process];
-      const title = process ? format.fileName(process.command[0] ?? "process") : "Counters";
-      const rank = typeof process?.rank === "number" ? `rank ${process.rank} · ` : "";
-      add({ height: HEADING, title, note: process ? `${rank}pid ${process.pid}` : "" });
-    }
+  const all = [...tracks.entries()];
+  // A thread's ranges lie just above it.
+  const rank = (track: Track) => [
+    track.kind === "iterations" ? -1 : "process" in track ? track.process : processes.length,
+    track.kind === "queue" ? 1 : track.kind === "unfinished" ? 2 : 0,
+    "thread" in track ? track.thread : 0,
+  ];
+  all.sort(
+    ([, a], [, b]) =>
+      rank(a)
+        .map((part, index) => part - (rank(b)[index] ?? 0))
+        .find(Boolean) ?? 0,
+  );
+  let group = -1;
+  for (const [index, track] of all) {
+    const [own = 0] = rank(track);
+    if (own !== group) add({ height: HEADING, ...heading(processes[own]) });
+    group = own;
     add({ height: track.kind === "counter" ? COUNTER : rows(track.lanes), shows: index, ...names(track) });
   }
   return bands;
+}
+
+function heading(process: ProcessName | undefined): Pick<Band, "title" | "note"> {
+  if (!process) return { title: "Counters", note: "" };
+  const [program = "process", ...words] = process.command;
+  const rank = process.rank === null ? "" : `rank ${process.rank} · `;
+  return { title: [format.fileName(program), ...words].join(" "), note: `${rank}pid ${process.pid}` };
 }
 
 function names(track: Track): Pick<Band, "title" | "note"> {
@@ -48,6 +65,13 @@ function names(track: Track): Pick<Band, "title" | "note"> {
         title: `Queue ${track.number}${track.out_of_order ? ", out of order" : ""}`,
         note: displaced + track.device,
       };
+    case "unfinished":
+      return {
+        title: "Unfinished",
+        note: `${track.count > track.spans ? `the first ${track.spans} of ${format.count(track.count)}, ` : ""}since the enqueue`,
+      };
+    case "iterations":
+      return { title: "Iterations", note: track.stride > 1 ? `${format.count(track.stride)} to a bar` : "" };
     case "counter":
       return { title: track.name, note: `peak ${format.byUnit[track.unit](track.peak)}` };
   }

@@ -17,7 +17,7 @@ export function Minimap({ catalog, view, show }: { catalog: Catalog; view: Times
   const canvas = useRef<HTMLCanvasElement>(null);
   const end = Math.max(catalog.end_ns, 1);
   const busiest = [...catalog.tracks.entries()]
-    .filter(([, { kind }]) => kind !== "counter")
+    .filter(([, { kind }]) => kind === "thread" || kind === "queue")
     .sort(([, a], [, b]) => b.spans - a.spans);
   const { rows } = useTrackRows(
     busiest.slice(0, TRACKS_SHOWN).map(([index]) => index),
@@ -28,7 +28,6 @@ export function Minimap({ catalog, view, show }: { catalog: Catalog; view: Times
   useLayoutEffect(() => {
     const brush = Brush.on(canvas.current, width, height);
     for (const [track, slices] of rows) {
-      if (catalog.tracks[track]?.kind === "ranges") continue;
       const top = catalog.tracks[track]?.kind === "thread" ? 5 : height / 2 + 1;
       for (const [start, stop, , , state, label] of slices.flat().filter(isSlice)) {
         const colour = isTroubled(state) ? "bad" : (catalog.labels[label]?.kind ?? "call");

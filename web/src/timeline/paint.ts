@@ -1,6 +1,5 @@
 // Draws a scene.
 
-import { readable } from "../data/kernels";
 import { isSlice, isTroubled, type Slice, STATES, type TrackRow } from "../data/slices";
 import * as format from "../format";
 import { colourOfPart } from "../parts/colours";
@@ -8,7 +7,7 @@ import { multiples, roundStep } from "../parts/plot";
 import { paintArrows } from "./arrows";
 import { type Band, PADDING, ROW, RULER, rowTop } from "./bands";
 import type { Brush } from "./brush";
-import { isVisible, type Scene, xOf } from "./scene";
+import { isVisible, nameOf, type Scene, xOf } from "./scene";
 import { length } from "./times";
 
 const BAR = ROW - 2;
@@ -84,16 +83,24 @@ const caption = (name: string, ns: number, width: number) =>
 
 function paintRow(brush: Brush, scene: Scene, top: number, slices: Slice[]) {
   for (const slice of slices) {
-    const [start, end, count, busy, , label] = slice;
-    const name = readable(scene.catalog.labels[label]?.name ?? "");
+    const [start, end, count, busy, state, label] = slice;
+    const name =
+      nameOf(scene.catalog, slice) + (count === 1 && STATES[state] === "unfinished" ? ", unfinished after" : "");
     const place = extent(scene, start, end);
     const density = count > 1 ? 0.6 + (0.4 * busy) / (end - start || 1) : 1;
     const text = count > 1 ? format.counted(count, "event") : caption(name, busy, place[1]);
-    paintBar(brush, scene.colours[label] ?? "call", text, place, top, scene.matches?.(slice) === false ? 0.2 : density);
+    paintBar(
+      brush,
+      scene.colours[label] ?? "call",
+      text,
+      place,
+      top,
+      scene.matches?.(slice) === false ? (count > 1 ? 0.45 : 0.2) : density,
+    );
   }
   // Markers are drawn last, so that no neighbour hides them. Each has a shape of its own as well as a colour.
-  for (const [start, end, count, , state, , call] of slices) {
-    if (state === 0 && call !== scene.call) continue;
+  for (const [start, end, count, , state, label, call] of slices) {
+    if (state === 0 && (call !== scene.call || scene.catalog.labels[label]?.kind === "iteration")) continue;
     const [left, width] = extent(scene, start, end);
     if (isTroubled(state))
       brush.stroke(

@@ -1,19 +1,59 @@
 // Beneath the tracks: the selected range's summary, or how to get about.
 
-import { readable } from "../data/kernels";
 import { link } from "../address";
 import { useAnswer } from "../data/backend";
-import type { Catalog, Label, RangeRow } from "../data/generated";
+import type { Catalog, EnqueuedRow, Label, RangeRow } from "../data/generated";
+import { readable } from "../data/kernels";
+import type { Question } from "../data/questions";
 import * as format from "../format";
 import { Await, Meter, Missing, Swatch } from "../parts/blocks";
 import { number, Table, text } from "../parts/table";
 import { length, type Times } from "./times";
 
-export function RangeSummary({ catalog, range }: { catalog: Catalog; range: Times }) {
-  const asked = useAnswer("range", { from_ns: range.from, to_ns: range.to });
+interface Props {
+  catalog: Catalog;
+  range: Times;
+  /** The track of a marked range or an iteration that is selected; and the range's label, or the iteration's number. */
+  track: number | null;
+  label: number | null;
+}
+
+function Enqueued(question: Question<"enqueued">) {
+  const total = ({ total_ns, untimed, count }: EnqueuedRow) =>
+    untimed === 0
+      ? format.time(total_ns)
+      : untimed === count
+        ? "not timed"
+        : `${format.time(total_ns)}, and ${untimed} not timed`;
+  return (
+    <Await asked={useAnswer("enqueued", question)}>
+      {(rows) => (
+        <Table<EnqueuedRow>
+          rows={rows}
+          columns={[
+            text("Enqueued in it", (row) => readable(row.name)),
+            number("Count", (row) => row.count, format.count),
+            { title: "Time on the device", isNumber: true, key: (row) => row.total_ns, show: total },
+          ]}
+        />
+      )}
+    </Await>
+  );
+}
+
+export function RangeSummary({ catalog, range, track: index, label }: Props) {
+  const [track, times] = [catalog.tracks[index ?? -1], { from_ns: range.from, to_ns: range.to }];
+  const marker = track?.kind === "ranges" ? { process: track.process, thread: track.thread } : undefined;
+  const ofAll = useAnswer("range", marker ? null : times);
+  const ofOne = useAnswer("process_range", marker ? { ...times, process: marker.process } : null);
+  const asked = marker ? ofOne : ofAll;
+  const name = marker
+    ? `${catalog.labels[label ?? -1]?.name ?? "A range"}, on thread ${marker.thread}: `
+    : track?.kind === "iterations" && `Iteration ${label}${track.stride > 1 ? " and its neighbours" : ""}: `;
   return (
     <section aria-label="Range">
       <h3>
+        {name}
         {format.time(length(range))} from {format.moment(range.from)}{" "}
         <a class="item" href={link("calls", { ...range })}>
           Its calls
@@ -39,7 +79,13 @@ export function RangeSummary({ catalog, range }: { catalog: Catalog; range: Time
                 {
                   title: "Of the range",
                   isNumber: true,
-                  show: (row) => <Meter share={row.total_ns / length(range)} colour={row.kind} />,
+                  // Threads and queues work side by side.
+                  show: ({ total_ns, kind }) => {
+                    const share = total_ns / length(range);
+                    return (
+                      <Meter share={share} colour={kind} text={share > 1 ? `${share.toFixed(1)} at once` : undefined} />
+                    );
+                  },
                 },
               ]}
             />
@@ -48,8 +94,8 @@ export function RangeSummary({ catalog, range }: { catalog: Catalog; range: Time
             <Missing>No call or command falls in this range.</Missing>
           ) : (
             <div class="grid">
-              {table("Command", true)}
-              {table("Call", false)}
+              {marker ? <Enqueued {...marker} {...times} /> : table("Command", true)}
+              {table(marker ? "Its process's calls" : "Call", false)}
             </div>
           );
         }}

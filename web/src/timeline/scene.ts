@@ -1,6 +1,7 @@
 // All that one picture of the timeline is made from, and what lies at a point of it.
 
 import type { Catalog, Inspection, PathSegments } from "../data/generated";
+import { readable } from "../data/kernels";
 import { isSlice, type Level, type Slice, type TrackRow } from "../data/slices";
 import { type Band, ROW, rowTop } from "./bands";
 import { length, type Times } from "./times";
@@ -33,7 +34,8 @@ export const isVisible = ({ scroll, height }: Pick<Scene, "scroll" | "height">, 
 /** How near a click must be, in pixels: slivers would otherwise be hard to hit. */
 const REACH = 4;
 
-export type Hit = { slice: Slice } | { level: Level; track: number } | { segment: PathSegments["legs"][number] };
+export type Hit =
+  { slice: Slice; track: number } | { level: Level; track: number } | { segment: PathSegments["legs"][number] };
 
 export function hit(scene: Scene, x: number, canvasY: number): Hit | undefined {
   const y = canvasY + scene.scroll;
@@ -47,5 +49,11 @@ export function hit(scene: Scene, x: number, canvasY: number): Hit | undefined {
   const row = rows[Math.min(Math.max(Math.floor((y - rowTop(band, 0)) / ROW), 0), rows.length - 1)] ?? [];
   const distance = ([start, end]: Slice | Level) => Math.max(xOf(scene, start) - x, x - xOf(scene, end), 0);
   const [nearest] = row.filter((item) => distance(item) <= REACH).sort((a, b) => distance(a) - distance(b));
-  return nearest && (isSlice(nearest) ? { slice: nearest } : { level: nearest, track: band.shows });
+  return nearest && (isSlice(nearest) ? { slice: nearest, track: band.shows } : { level: nearest, track: band.shows });
+}
+
+/** The name of a slice's event, or of its longest. An iteration has its number in place of a call's. */
+export function nameOf(catalog: Catalog, [, , , , , label, call]: Slice): string {
+  const { name = "", kind } = catalog.labels[label] ?? {};
+  return kind === "iteration" ? `${name} ${call}` : readable(name);
 }

@@ -1,5 +1,5 @@
-import { readable } from "../data/kernels";
 import type { Label } from "../data/generated";
+import { readable } from "../data/kernels";
 import { isTroubled, type Slice } from "../data/slices";
 
 /** Finds whatever failed or never finished. */
@@ -14,12 +14,14 @@ export interface Search {
 
 const spellings = (name: string) => [name.toLowerCase(), readable(name).toLowerCase()];
 
-/** Each word is part of a name, or `is:` and a kind. A name that is matched whole excludes those matched in part. */
+/** Each word is part of a name, `is:` and a kind, or `build:` and a build's id. A name that is matched whole excludes those matched in part. */
 export function parseSearch(text: string, all: Label[]): Search {
   const words = text.toLowerCase().split(/\s+/).filter(Boolean);
   const troubled = words.includes(TROUBLE);
-  const fits = ({ name, kind }: Label) =>
-    words.every((word) => word === `is:${kind}` || spellings(name).some((it) => it.includes(word)));
+  const fits = ({ name, kind, build }: Label) =>
+    words.every(
+      (word) => [`is:${kind}`, `build:${build}`].includes(word) || spellings(name).some((it) => it.includes(word)),
+    );
   const found = [...all.entries()].filter(([, label]) => fits(label));
   const whole = found.filter(([, { name }]) => spellings(name).some((it) => words.includes(it)));
   const labels = new Set((whole.length ? whole : found).map(([index]) => index));

@@ -1,6 +1,5 @@
 // The tracks' names, the canvas beside them, and what the pointer does there.
 
-import { readable } from "../data/kernels";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { STATES } from "../data/slices";
 import * as format from "../format";
@@ -11,7 +10,7 @@ import { type Band, ROW, RULER } from "./bands";
 import { Brush } from "./brush";
 import { drag } from "./drag";
 import { paint } from "./paint";
-import { type Hit, hit, isVisible, nsOf, type Scene } from "./scene";
+import { type Hit, hit, isVisible, nameOf, nsOf, type Scene } from "./scene";
 import { ordered, panned, type Times, zoomed } from "./times";
 import { useTrackRows } from "./track-rows";
 
@@ -22,8 +21,9 @@ type Props = Omit<Scene, "colours" | "width" | "height" | "scroll" | "rows"> & {
   /** A track to scroll to. */
   sought: { track: number } | undefined;
   show: (view: Times) => void;
-  onCall: (call: number | null, start?: number, brief?: string) => void;
-  onRange: (range: Times) => void;
+  onCall: (call: number | null, start?: number, brief?: string, track?: number) => void;
+  /** A marked range has its track and its label; an iteration, its track and its number. */
+  onRange: (range: Times, track?: number, label?: number) => void;
 };
 
 export function Stage({ sought, show, onCall, onRange, ...given }: Props) {
@@ -49,9 +49,10 @@ export function Stage({ sought, show, onCall, onRange, ...given }: Props) {
   });
   useLayoutEffect(() => {
     const band = bands.find(({ shows }) => sought && shows === sought.track);
-    if (band && !isVisible({ scroll: scroll + 2 * RULER, height: height - 4 * RULER }, band))
+    if (band && height > 0 && !isVisible({ scroll: scroll + 2 * RULER, height: height - 3 * RULER }, band))
       scroller.current?.scrollTo(0, band.top - height / 2);
-  }, [sought]);
+    // The panel takes height as it opens, and must not hide what it is about.
+  }, [sought, height]);
   useKeys({
     ArrowUp: () => scroller.current?.scrollBy(0, -3 * ROW),
     ArrowDown: () => scroller.current?.scrollBy(0, 3 * ROW),
@@ -70,8 +71,9 @@ export function Stage({ sought, show, onCall, onRange, ...given }: Props) {
       const found = y < RULER ? undefined : hit(scene, x, y);
       if (!found || !("slice" in found)) return onCall(null);
       const [from, to, count, , , label, call] = found.slice;
-      if (scene.catalog.labels[label]?.kind === "range") onRange({ from, to });
-      else onCall(call, from, describe(scene, found));
+      const kind = scene.catalog.labels[label]?.kind;
+      if (kind !== "range" && kind !== "iteration") onCall(call, from, describe(scene, found), found.track);
+      else if (count === 1) onRange({ from, to }, found.track, kind === "range" ? label : call);
       if (count > 1) show(zoomed({ from, to }, 8));
     };
     const range = (dx: number) => ordered(nsOf(scene, x), Math.max(nsOf(scene, x + dx), 0));
@@ -144,10 +146,14 @@ function describe({ catalog }: Scene, found: Hit): string {
     const track = catalog.tracks[found.track];
     return track?.kind === "counter" ? format.byUnit[track.unit](found.level[2]) : "";
   }
-  const [, , count, busy, state, label] = found.slice;
-  const name = readable(catalog.labels[label]?.name ?? "");
+  const [, , count, busy, state] = found.slice;
+  const name = nameOf(catalog, found.slice);
   const what = count > 1 ? `${format.count(count)} events, the longest ${name}` : name;
-  return [what, format.time(busy), state > 0 && `${count > 1 ? "some " : ""}${STATES[state]}`]
+  return [
+    what,
+    (busy > 0 || state === 0) && format.time(busy),
+    state > 0 && `${count > 1 ? "some " : ""}${STATES[state]}`,
+  ]
     .filter(Boolean)
     .join(" · ");
 }

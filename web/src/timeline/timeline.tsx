@@ -2,7 +2,7 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { amend } from "../address";
 import type { ViewProps } from "../app";
 import { backend, useAnswer } from "../data/backend";
-import type { Found, Inspection } from "../data/generated";
+import type { Inspection, Track } from "../data/generated";
 import * as format from "../format";
 import { Missing } from "../parts/blocks";
 import { CallDetails } from "../parts/call";
@@ -15,7 +15,7 @@ import { Stage } from "./stage";
 import { length, ordered, panned, type Times, zoomed } from "./times";
 import { timesIn, useView } from "./view";
 
-const NO_RANGE = { start: null, end: null };
+const NO_RANGE = { start: null, end: null, track: null, label: null };
 
 const extent = ({ record, command }: Inspection) =>
   ordered(record.start_ns, Math.max(record.end_ns ?? record.start_ns, command?.end_ns ?? 0));
@@ -24,32 +24,46 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
   const [view, show] = useView(address, catalog.end_ns);
   const [call, range, pathFrom] = [address.number("call"), timesIn(address, "start", "end"), address.number("path")];
   const searchText = address.text("search") ?? "";
-  const search = useMemo(() => parseSearch(searchText, catalog.labels), [searchText]);
-  const bands = useMemo(() => layOut(catalog, pathFrom !== null), [pathFrom]);
+  const search = useMemo(() => parseSearch(searchText, catalog.labels), [searchText, catalog]);
+  const bands = useMemo(() => layOut(catalog, pathFrom !== null), [pathFrom, catalog]);
   const inspection = useAnswer("call", call === null ? null : { call });
   const criticalPath = useAnswer("route", pathFrom === null ? null : { from_ns: pathFrom });
-  const [found, setFound] = useState<Found>();
+  const [sought, seek] = useState<{ track: number }>();
   const [notice, setNotice] = useState("");
   /** What the timeline knows of the selection before its details arrive. */
   const [brief, setBrief] = useState("");
   const searchBox = useRef<HTMLInputElement>(null);
   /** The start and the call of what is selected, from which a search goes on. */
   const cursor = useRef<[number, number] | null>(null);
+  /** The range that was last selected here, and not by a link. */
+  const chosen = useRef<Times>(undefined);
 
-  const selectCall = (call: number | null, start?: number, brief = "") => {
+  const selectCall = (call: number | null, start?: number, brief = "", track?: number) => {
     setBrief(brief);
+    if (track !== undefined || call === null) seek(track === undefined ? undefined : { track });
     cursor.current = call === null || start === undefined ? null : [start, call];
     amend({ call, at: null, ...NO_RANGE });
   };
-  const selectRange = ({ from, to }: Times) => amend({ call: null, start: from, end: to });
+  const selectRange = ({ from, to }: Times, track?: number, label?: number) => {
+    chosen.current = { from, to };
+    amend({ call: null, at: null, start: from, end: to, track, label });
+  };
   const showAll = () => show({ from: 0, to: catalog.end_ns });
   const fit = () => {
     const selected = range ?? (inspection.value && extent(inspection.value));
     return selected ? show(zoomed(selected, 1.5)) : showAll();
   };
 
+  /** For a selection that came from a link. A zoom that the address has is kept. */
+  const bringIntoView = (times: Times) => {
+    if (address.number("to") === null) fit();
+    else if (times.to < view.from || times.from > view.to)
+      show({ from: times.from - length(view) / 2, to: times.from + length(view) / 2 });
+  };
+
   /** Finds the next match, wrapping at the end. The view moves only if the match is off screen or too small to see. */
   const step = async ({ labels, troubled }: Search, backwards: boolean, past = cursor.current) => {
+    if (!past && view.from > 0) past = [Math.round(backwards ? view.to : view.from), 0];
     const find = (past: [number, number] | null) => backend.ask("find", { labels, troubled, past, backwards });
     try {
       const next = (await find(past)) ?? (past && (await find(null)));
@@ -58,12 +72,12 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
       const times = { from: next.start_ns, to: Math.max(next.end_ns, next.start_ns + 1000) };
       if (length(times) < length(view) / 200 || length(times) > length(view)) show(zoomed(times, 8));
       else if (times.from < view.from || times.to > view.to) show(zoomed(times, length(view) / length(times)));
-      setFound(next);
+      seek(next);
       if (catalog.tracks[next.track]?.kind !== "ranges") return selectCall(next.call, next.start_ns);
       cursor.current = [next.start_ns, next.call];
-      selectRange({ from: next.start_ns, to: next.end_ns });
+      selectRange({ from: next.start_ns, to: next.end_ns }, next.track, labels.length === 1 ? labels[0] : undefined);
     } catch (error) {
-      setNotice(`${error}`);
+      setNotice((error as Error).message);
     }
   };
 
@@ -75,8 +89,20 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
   useEffect(() => {
     if (!inspection.value || cursor.current?.[1] === call) return;
     cursor.current = [inspection.value.record.start_ns, inspection.value.call];
-    if (address.number("to") === null) fit();
+    const { process, record, command } = inspection.value;
+    const isOwn = (track: Track) =>
+      command
+        ? track.kind === "queue" && track.queue === command.queue
+        : track.kind === "thread" && track.process === process && track.thread === record.thread;
+    seek({ track: catalog.tracks.findIndex(isOwn) });
+    bringIntoView(command ? ordered(command.start_ns, command.end_ns) : extent(inspection.value));
   }, [inspection.value]);
+  const track = address.number("track");
+  useEffect(() => {
+    if (!range) return;
+    if (track !== null) seek({ track });
+    if (range.from !== chosen.current?.from || range.to !== chosen.current.to) bringIntoView(range);
+  }, [range?.from, range?.to, track]);
 
   const togglePath = () => amend({ path: pathFrom === null ? 0 : null });
   useKeys({
@@ -115,7 +141,10 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
           aria-label="Search"
           placeholder={`Search by name, is:kernel or ${TROUBLE}`}
           value={searchText}
-          onInput={(event) => amend({ search: event.currentTarget.value })}
+          onInput={(event) => {
+            setNotice("");
+            amend({ search: event.currentTarget.value });
+          }}
           onKeyDown={typed}
         />
         <button type="button" title="Shift+N" onClick={() => step(search, true)}>
@@ -129,9 +158,10 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
           {pathEnd && (
             <>
               The path is long, and is shown from {format.time(pathFrom)} to {format.time(pathEnd)}.{" "}
-              {!backend.omissions.length && (
-                <a href={address.with({ path: Math.floor(view.from) })}>Show it from here</a>
-              )}
+              <a class="item" href={address.with({ path: Math.floor(view.from) })}>
+                Show it from here
+              </a>
+              <a href={address.with({ path: pathEnd, from: null, to: null })}>The next stretch</a>
             </>
           )}
         </span>
@@ -151,14 +181,18 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
         inspection={inspection.value}
         matches={search.matches}
         criticalPath={criticalPath.value}
-        sought={found}
+        sought={sought}
         onCall={selectCall}
         onRange={selectRange}
       />
       {(range || call !== null) && (
         <aside class="panel">
           {!range && !inspection.value && <h3>{brief}</h3>}
-          {range ? <RangeSummary catalog={catalog} range={range} /> : <CallDetails asked={inspection} />}
+          {range ? (
+            <RangeSummary {...{ catalog, range, track }} label={address.number("label")} />
+          ) : (
+            <CallDetails asked={inspection} />
+          )}
         </aside>
       )}
       <Guide />

@@ -1,6 +1,6 @@
-import { useEffect, useRef, useState } from "preact/hooks";
-import { backend } from "../data/backend";
-import type { Question } from "../data/questions";
+import { useContext, useEffect, useRef, useState } from "preact/hooks";
+import { backend, Shown } from "../data/backend";
+import { Outdated, type Question } from "../data/questions";
 import type { TrackRow } from "../data/slices";
 import { length, type Times } from "./times";
 
@@ -16,20 +16,20 @@ export function useTrackRows(tracks: number[], view: Times, width: number) {
     to_ns: Math.ceil(view.to + margin),
     pixel_ns: Math.ceil(length(view) / Math.max(width, 1)),
   };
-  const key = JSON.stringify(question);
-  const [reply, setReply] = useState({ key: "", rows: new Map<number, TrackRow[]>(), error: "" });
+  const [key, shown] = [JSON.stringify(question), useContext(Shown)];
+  const [reply, setReply] = useState({ key: "", shown, rows: new Map<number, TrackRow[]>(), error: "" });
   const isAsking = useRef(false);
   useEffect(() => {
-    if (isAsking.current || reply.key === key || width <= 0) return;
+    if (isAsking.current || (reply.key === key && reply.shown === shown) || width <= 0) return;
     isAsking.current = true;
     const settle = (rows: Map<number, TrackRow[]>, error: string) => {
       isAsking.current = false;
-      setReply({ key, rows, error });
+      setReply({ key, shown, rows, error });
     };
     backend.ask("slices", question).then(
       (answer) => settle(new Map(tracks.map((track, index) => [track, answer[index] ?? []])), ""),
-      (error: Error) => settle(reply.rows, error.message),
+      (error: Error) => settle(reply.rows, error instanceof Outdated ? "" : error.message),
     );
-  }, [key, reply]);
+  }, [key, shown, reply]);
   return { ...reply, isStale: reply.key !== key };
 }

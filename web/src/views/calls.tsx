@@ -1,20 +1,23 @@
-import { readable } from "../data/kernels";
 import { amend, type Settings } from "../address";
 import type { ViewProps } from "../app";
 import { useAnswer } from "../data/backend";
-import type { CallRecord } from "../data/generated";
+import { hasGoneWrong, outcome } from "../data/calls";
+import type { CallsPageRow } from "../data/generated";
 import * as format from "../format";
-import { Await, Missing } from "../parts/blocks";
-import { between, CallDetails, outcome } from "../parts/call";
+import { Await, Missing, TimeField } from "../parts/blocks";
+import { between, CallDetails } from "../parts/call";
 import { useKeys } from "../parts/hooks";
 import { type Column, Table } from "../parts/table";
-import { Value } from "../parts/value";
+
+const CALLS_PER_PAGE = 100;
+const PROCESS: Column<CallsPageRow> = { title: "Process", isNumber: true, show: ({ record }) => record.process };
 
 export function Calls({ summary: { report }, address }: ViewProps) {
   const [page, call] = [address.number("page") ?? 0, address.number("call")];
   const wanted = {
     name: address.text("name") ?? "",
     kernel: address.text("kernel"),
+    build: address.text("build"),
     failed: address.text("failed") !== null,
     from_ns: address.number("from") ?? 0,
     to_ns: address.number("to"),
@@ -22,13 +25,16 @@ export function Calls({ summary: { report }, address }: ViewProps) {
   const asked = useAnswer("calls", { ...wanted, page });
   const inspection = useAnswer("call", call === null ? null : { call });
   const filter = (changes: Settings) => amend({ ...changes, page: null });
+  const kernels = [...new Map(report.kernels.map((row) => [`${row.name} ${row.build}`, row])).values()];
+  const pages = Math.ceil((asked.latest?.total ?? 0) / CALLS_PER_PAGE);
   const previous = () => page > 0 && amend({ page: page - 1 });
   const next = () => asked.value?.more && amend({ page: page + 1 });
   useKeys({ ArrowLeft: previous, ArrowRight: next, Escape: () => amend({ call: null }) });
 
   // Sorting one page would mislead, so these columns have no keys.
-  const columns: Column<{ call: number; record: CallRecord }>[] = [
+  const columns: Column<CallsPageRow>[] = [
     { title: "Began", isNumber: true, show: ({ record }) => format.moment(record.start_ns) },
+    ...(report.processes.length > 1 ? [PROCESS] : []),
     { title: "Thread", isNumber: true, show: ({ record }) => record.thread },
     { title: "Function", show: ({ call, record }) => <a href={address.with({ call })}>{record.name}</a> },
     { title: "Took", isNumber: true, show: ({ record }) => format.time(between(record.start_ns, record.end_ns)) },
@@ -39,9 +45,7 @@ export function Calls({ summary: { report }, address }: ViewProps) {
     },
     {
       title: "Result",
-      show: ({ record }) => (
-        <span class={record.error || record.end_ns === null ? "bad" : "soft"}>{outcome(record)}</span>
-      ),
+      show: ({ record }) => <span class={hasGoneWrong(record) ? "bad" : "soft"}>{outcome(record)}</span>,
     },
     { title: "Kernel", show: ({ record }) => record.display_name ?? record.kernel },
     {
@@ -69,12 +73,17 @@ export function Calls({ summary: { report }, address }: ViewProps) {
         </datalist>
         <select
           aria-label="Kernel"
-          value={wanted.kernel ?? ""}
-          onChange={(event) => filter({ kernel: event.currentTarget.value })}
+          value={kernels.findIndex((it) => it.name === wanted.kernel && [null, it.build].includes(wanted.build))}
+          onChange={(event) => {
+            const kernel = kernels[Number(event.currentTarget.value)];
+            filter({ kernel: kernel?.name, build: kernel?.build });
+          }}
         >
-          <option value="">Any kernel</option>
-          {[...new Set(report.kernels.map(({ name }) => name))].map((name) => (
-            <option key={name} value={name}>{readable(name)}</option>
+          <option value={-1}>Any kernel</option>
+          {kernels.map(({ display_name }, index) => (
+            <option key={index} value={index}>
+              {display_name}
+            </option>
           ))}
         </select>
         <label>
@@ -85,14 +94,19 @@ export function Calls({ summary: { report }, address }: ViewProps) {
           />{" "}
           Failed only
         </label>
-        {wanted.to_ns !== null && (
-          <button type="button" title="Remove this filter" onClick={() => filter({ from: null, to: null })}>
-            {format.time(wanted.from_ns)} to {format.time(wanted.to_ns)} ×
-          </button>
-        )}
-        <span class="soft push">
-          <Value of={report.totals.figures.calls} format={format.countOf("call")} /> in all · page {page + 1}
-        </span>
+        <TimeField title="From" ns={address.number("from")} onChange={(from) => filter({ from })} />
+        <TimeField title="to" ns={wanted.to_ns} onChange={(to) => filter({ to })} />
+        <label class="soft push">
+          {asked.value && `${format.counted(asked.value.total, "row")} · `}page{" "}
+          <input
+            type="number"
+            min={1}
+            max={pages}
+            value={page + 1}
+            onChange={(event) => amend({ page: Math.min(event.currentTarget.valueAsNumber, pages) - 1 })}
+          />{" "}
+          of {format.count(Math.max(pages, 1))}
+        </label>
         <button type="button" disabled={page === 0} onClick={previous}>
           Previous
         </button>
@@ -100,13 +114,14 @@ export function Calls({ summary: { report }, address }: ViewProps) {
           Next
         </button>
       </div>
+      {asked.value?.lacks && <p class="banner">{asked.value.lacks}</p>}
       <div class="scroll calls">
         <Await asked={asked}>
-          {({ rows }) =>
+          {({ rows, lacks }) =>
             rows.length ? (
               <Table rows={rows} columns={columns} isCurrent={(row) => row.call === call} />
             ) : (
-              <Missing>No call matches.</Missing>
+              <Missing>No call {lacks && "in this file "}matches.</Missing>
             )
           }
         </Await>

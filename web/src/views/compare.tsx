@@ -1,7 +1,8 @@
-import { readable } from "../data/kernels";
+import { link } from "../address";
 import { useAnswer } from "../data/backend";
 import { type MarkedNumber, unmarked } from "../data/figures";
-import type { Change, Comparison, OldAndNew } from "../data/generated";
+import type { Change, CommandChange, ComparedIterations, Comparison, OldAndNew } from "../data/generated";
+import { readable } from "../data/kernels";
 import * as format from "../format";
 import { Await, Card, Missing, Problems } from "../parts/blocks";
 import { type Column, Table, text } from "../parts/table";
@@ -100,7 +101,6 @@ const FIGURE_COLUMNS: Column<Figure>[] = [
 
 const typical = (row: Row) => row.typical_ns;
 const TIMING_COLUMNS: Column<Row>[] = [
-  text("Name", (row) => row.display_name),
   ...changeColumns(
     typical,
     (row) => row.figures.typical,
@@ -111,6 +111,50 @@ const TIMING_COLUMNS: Column<Row>[] = [
   TOTAL_COLUMN,
   text("Remarks", (row) => row.remarks.join(", ")),
 ];
+
+const NAME = text<Row>("Name", (row) => row.display_name);
+const linked = (to: (row: Row) => string) =>
+  text<Row>(
+    "Name",
+    (row) => row.display_name,
+    (row) => (row.new ? to(row) : undefined),
+  );
+
+const STEP_FIGURES = [
+  ["Mean time", "pace_ns", format.time],
+  ["Median", "median_ns", format.time],
+  ["p95", "p95_ns", format.time],
+  ["Device idle", "idle_ns", format.time],
+  ["Count", "count", format.count],
+] as const;
+
+function Step({ iterations }: { iterations: ComparedIterations }) {
+  type StepRow = (typeof STEP_FIGURES)[number];
+  const of = ([, key]: StepRow) => iterations[key];
+  // They come from a sample of the iterations.
+  const side = (value: number | null): MarkedNumber => ({ basis: "sampled", value });
+  const values = (row: StepRow) => ({ old: side(of(row).old), new: side(of(row).new) });
+  const both = (show: format.Format, old: number | null, now: number | null) =>
+    [...new Set([show(old), show(now)])].join(" → ");
+  return (
+    <div class="grid">
+      <Section<StepRow>
+        title="An iteration"
+        rows={[...STEP_FIGURES]}
+        columns={[text("Name", ([name]) => name), ...changeColumns(of, values, ([, , show]) => show), noiseColumn(of)]}
+      />
+      <Section<CommandChange>
+        title="What is different in it"
+        rows={iterations.commands}
+        columns={[
+          text("Command", (row) => readable(row.name)),
+          { title: "Count", isNumber: true, show: (row) => both(format.count, row.old_count, row.new_count) },
+          { title: "Time", isNumber: true, show: (row) => both(format.time, row.old_ns, row.new_ns) },
+        ]}
+      />
+    </div>
+  );
+}
 
 const lineTime = (row: LineRow) => row.time_ns;
 const LINE_COLUMNS: Column<LineRow>[] = [
@@ -144,32 +188,50 @@ function Section<R>({
 }
 
 function Compared({ comparison }: { comparison: Comparison }) {
-  const { totals, memory, kernels, lines, transfers, calls, notes } = comparison;
+  const { iterations, ranges, totals, memory, kernels, lines, transfers, calls, notes, old, new: now } = comparison;
   const each = "the typical time of one";
+  const problems = (areErrors: boolean) =>
+    (["new", "old"] as const).map((side) => {
+      const found = comparison[side].problems.filter(({ severity }) => (severity === "error") === areErrors);
+      return (
+        found.length > 0 && (
+          <Card key={side} title={`${areErrors ? "Errors" : "Problems"} of the ${side} run`}>
+            <Problems problems={found} />
+          </Card>
+        )
+      );
+    });
+  // A run that went wrong may have done less, which is no gain.
+  const hasErrors = problems(true).some(Boolean);
+  const judged = (rows: Figure[]) =>
+    rows.map((row): Figure => (hasErrors && row.verdict !== "same" ? { ...row, verdict: "unknown" } : row));
+  const timings = (name: Column<Row>) => [name, ...TIMING_COLUMNS];
+  const toKernel = ({ name, new: side }: Row) => link("kernels", { kernel: name, build: side?.builds[0] });
   return (
     <div class="page">
       <div class="headline">
         <h1>
-          {comparison.old.name} → {comparison.new.name}
+          {format.fileName(old.name) === now.name ? "The recording before" : old.name} → {now.name}
         </h1>
         <p class="soft">Noise is judged by the spread of times within each run. {notes.join(" ")}</p>
       </div>
+      {problems(true)}
+      {iterations && <Step iterations={iterations} />}
+      <Section title="Ranges" aside={each} rows={ranges} columns={timings(NAME)} />
       <div class="grid">
-        <Section title="Totals" rows={totals} columns={FIGURE_COLUMNS} />
-        <Section title="Memory" rows={memory} columns={FIGURE_COLUMNS} />
+        <Section title="Totals" rows={judged(totals)} columns={FIGURE_COLUMNS} />
+        <Section title="Memory" rows={judged(memory)} columns={FIGURE_COLUMNS} />
       </div>
-      <Section title="Kernels" aside={each} rows={kernels} columns={TIMING_COLUMNS} />
+      <Section title="Kernels" aside={each} rows={kernels} columns={timings(linked(toKernel))} />
       <Section title="Lines" aside="time in a dispatch; ~ is estimated" rows={lines} columns={LINE_COLUMNS} />
-      <Section title="Transfers" aside={each} rows={transfers} columns={TIMING_COLUMNS} />
-      <Section title="Calls" aside={each} rows={calls} columns={TIMING_COLUMNS} />
-      {(["old", "new"] as const).map(
-        (side) =>
-          comparison[side].problems.length > 0 && (
-            <Card key={side} title={`Problems of the ${side} run`}>
-              <Problems problems={comparison[side].problems} />
-            </Card>
-          ),
-      )}
+      <Section title="Transfers" aside={each} rows={transfers} columns={timings(NAME)} />
+      <Section
+        title="Calls"
+        aside={each}
+        rows={calls}
+        columns={timings(linked(({ name }) => link("calls", { name })))}
+      />
+      {problems(false)}
     </div>
   );
 }
@@ -181,7 +243,9 @@ export function Compare() {
         comparison ? (
           <Compared comparison={comparison} />
         ) : (
-          <Missing command="clscope view NEW --against OLD">There is no other trace to compare this one with.</Missing>
+          <Missing command="clscope view NEW --against OLD">
+            There is no other trace to compare this one with. Record over it, or name one.
+          </Missing>
         )
       }
     </Await>

@@ -1,10 +1,10 @@
-import { readable } from "../data/kernels";
 import { amend, linkTo } from "../address";
 import type { ViewProps } from "../app";
 import { useAnswer } from "../data/backend";
 import type { BlockRow, LeakRow, MemoryListing } from "../data/generated";
+import { readable } from "../data/kernels";
 import * as format from "../format";
-import { Await, Card, Figure, Missing, PlaceLink } from "../parts/blocks";
+import { Await, Card, Figure, Missing, PlaceLink, TimeField } from "../parts/blocks";
 import { Plot } from "../parts/plot";
 import { type Column, number, Table, text } from "../parts/table";
 import { Value } from "../parts/value";
@@ -16,9 +16,10 @@ interface Moments {
 
 export function Memory({ summary: { report }, address }: ViewProps) {
   const { memory } = report;
-  const at = address.number("at");
-  const moments = { at, until: at === null ? null : address.number("until") };
-  const asked = useAnswer("memory", { at_ns: at, until_ns: moments.until });
+  const [first, second] = [address.number("at"), address.number("until")];
+  const typed = { at: first, until: first === null ? null : second };
+  const moments = first !== null && second !== null && second < first ? { at: second, until: first } : typed;
+  const asked = useAnswer("memory", { at_ns: moments.at, until_ns: moments.until });
   return (
     <div class="page">
       <div class="figures">
@@ -41,7 +42,7 @@ export function Memory({ summary: { report }, address }: ViewProps) {
         />
       </div>
       {memory.reasons.length > 0 && <Missing command="clscope record -- PROGRAM">{memory.reasons.join(" ")}</Missing>}
-      {!!asked.latest?.curve.length && <Curve listing={asked.latest} {...moments} />}
+      {!!asked.latest?.curve.length && <Curve listing={asked.latest} {...typed} />}
       <Leaks leaks={memory.leaks} />
       <Await asked={asked}>{(listing) => <Objects listing={listing} {...moments} />}</Await>
     </div>
@@ -52,25 +53,14 @@ function Curve({ listing: { curve, end_ns, peak_bytes }, at, until }: Moments & 
   const top = (peak_bytes || 1) * 1.08;
   const pick = (from: number, to: number) =>
     amend({ at: Math.round(Math.min(from, to)), until: from === to ? null : Math.round(Math.max(from, to)) });
-  const field = (name: "at" | "until", title: string, ns: number | null) => (
-    <label>
-      {title}{" "}
-      <input
-        type="number"
-        min={0}
-        step="any"
-        value={ns === null ? "" : ns / 1e6}
-        onChange={({ currentTarget: { value } }) => amend({ [name]: value && Math.round(Number(value) * 1e6) })}
-      />{" "}
-      ms
-    </label>
-  );
   return (
     <Card
       title="Live memory"
       aside={
         <>
-          Click for a moment, or drag for a difference. {field("at", "At", at)} {field("until", "until", until)}
+          Click for a moment, or drag for a difference.{" "}
+          <TimeField title="At" ns={at} onChange={(at) => amend({ at })} />{" "}
+          <TimeField title="until" ns={until} onChange={(until) => amend({ until })} />
         </>
       }
     >
@@ -90,9 +80,9 @@ function Curve({ listing: { curve, end_ns, peak_bytes }, at, until }: Moments & 
             {at !== null && (
               <rect
                 class="picked"
-                x={x(at)}
+                x={x(Math.min(at, until ?? at))}
                 y={y(top)}
-                width={Math.max(x(until ?? at) - x(at), 0.1)}
+                width={Math.max(Math.abs(x(until ?? at) - x(at)), 0.1)}
                 height={y(0) - y(top)}
               />
             )}
@@ -113,12 +103,17 @@ function Leaks({ leaks }: { leaks: LeakRow[] | null }) {
           text("Kind", (row) => row.kind),
           number("Count", (row) => row.count, format.count),
           number("Size", (row) => row.bytes, format.bytes),
-          { title: "Most were created by", show: ({ places: [place] }) => place && <PlaceLink place={place} /> },
+          {
+            title: "Most bytes, or objects, came from",
+            show: ({ places: [place] }) => place && <PlaceLink place={place} />,
+          },
         ]}
       />
     </Card>
   );
 }
+
+const PROCESS = number<BlockRow>("Process", (row) => row.process, String);
 
 function Objects({
   listing: { objects, selected, selected_bytes, change, peak_bytes },
@@ -134,17 +129,19 @@ function Objects({
   const amount = change
     ? `${format.bytes(change.added_bytes)} added, ${format.bytes(change.removed_bytes)} removed`
     : format.bytes(selected_bytes);
-  const cut = selected > objects.length ? `; the largest ${format.count(objects.length)} are listed` : "";
+  const cut = selected > objects.length ? `; only ${format.count(objects.length)} large ones are listed` : "";
   const changed: Column<BlockRow> = text("Change", (row) => (row.created_ns > (at ?? 0) ? "added" : "removed"));
   return (
     <Card title={title} aside={`${format.counted(selected, "object")}, ${amount}${cut}`}>
       {objects.length === 0 ? (
         <Missing>
-          {peak_bytes === null
-            ? "The trace shows none."
-            : at === null
-              ? "The program created no memory objects."
-              : "There are none."}
+          {selected > 0
+            ? "This file keeps the details of none of them."
+            : peak_bytes === null
+              ? "The trace shows none."
+              : at === null
+                ? "The program created no memory objects."
+                : "There are none."}
         </Missing>
       ) : (
         <Table<BlockRow>
@@ -156,12 +153,14 @@ function Objects({
               (row) => row.name,
               (row) => linkTo(row.creator) ?? "",
             ),
+            ...(objects.some((row) => row.process !== objects[0]?.process) ? [PROCESS] : []),
             ...(until === null ? [] : [changed]),
             text("Kind", (row) => (row.parent ? `${row.kind} of ${row.parent}` : row.kind)),
             number("Size", (row) => row.bytes, format.bytes),
             number("Created", (row) => row.created_ns, format.time),
             {
               ...number("Released", (row) => row.released_ns, format.time),
+              key: (row) => (row.leaked ? Infinity : row.released_ns),
               show: (row) => (row.leaked ? <span class="bad">leaked</span> : format.time(row.released_ns)),
             },
             number("Uses", (row) => row.uses, format.count),

@@ -10,6 +10,7 @@ import { colourOfPart } from "../parts/colours";
 import { marked, number, Table, text } from "../parts/table";
 import { Value } from "../parts/value";
 import { TROUBLE } from "../timeline/search";
+import { Iterations } from "./iterations";
 
 const TOP = 5;
 
@@ -87,6 +88,7 @@ export function Overview({ summary }: ViewProps) {
           href={link("memory", { at: memory.peak_ns })}
         />
       </div>
+      <Iterations summary={summary} />
       {hasTimeline && <WallTime wall={wall} />}
       <div class="columns">
         {hasTimeline && <Advice findings={report.advice} />}

@@ -103,7 +103,7 @@ impl Advisor {
             coverage.leaks_unknown.is_none() && !report.run.failed(),
         );
         let (mut findings, note) =
-            sees_uses.then(|| self.uploads.findings(scale, &self.transfers, has_ended, run)).unwrap_or_default();
+            if sees_uses { self.uploads.findings(scale, &self.transfers, has_ended, run) } else { Default::default() };
         findings.extend(self.waits.findings(scale, run));
         findings.extend(self.polling.findings(scale, run));
         findings.extend(self.transfers.findings(scale, report, run));

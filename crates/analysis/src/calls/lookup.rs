@@ -100,7 +100,11 @@ fn with_stacks(
             && class.function().is_some_and(|function| is_wanted[function as usize])
             && kernels.as_ref().is_none_or(|fits| class.kernel().and_then(|id| fits.get(id)) == Some(&true))
     };
-    let found = lookup.matching(admits, &filter.began_ns, positions);
+    records(lookup, run, counters, &lookup.matching(admits, &filter.began_ns, positions))
+}
+
+/// Each call with its command.
+pub fn records(lookup: Lookup<'_>, run: &Run, counters: &DispatchCounters, found: &[FoundCall]) -> Vec<CallRecord> {
     let calls = || found.iter().map(FoundCall::call);
     let commands = lookup.commands(BTreeSet::from_iter(calls().map(|call| call.index)));
     let records = calls().map(|call| {

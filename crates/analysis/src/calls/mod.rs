@@ -3,6 +3,7 @@
 
 mod argument;
 mod inspection;
+mod launch;
 mod listing;
 mod lookup;
 
@@ -17,8 +18,9 @@ use clscope_model::manifest::Site;
 use clscope_model::stacks::Stack;
 use clscope_model::{Call, Command, Outcome, Run};
 pub use inspection::{Anchor, Inspection, inspect};
+pub use launch::{LaunchArgument, launch_arguments};
 pub use listing::{DispatchCounters, Filter, list};
-pub use lookup::{PageFilter, list_from_tables, look_up, page};
+pub use lookup::{PageFilter, list_from_tables, look_up, page, records};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]

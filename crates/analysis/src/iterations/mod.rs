@@ -3,6 +3,7 @@
 //! A [`Unit`] is chosen from a sample of the commands. A [`Tracker`] then cuts all the steps into iterations at the
 //! unit's anchor, and gives them to [`statistics`]. `docs/iterations.md` states the rules.
 
+mod boundaries;
 mod iteration;
 mod statistics;
 mod symbol;
@@ -10,6 +11,7 @@ mod tracker;
 mod unit;
 
 use borsh::{BorshDeserialize, BorshSerialize};
+pub use boundaries::Boundaries;
 use serde::Serialize;
 pub(crate) use tracker::Tracker;
 pub(crate) use unit::Unit;
@@ -41,6 +43,10 @@ pub struct Iterations {
     pub outlier_count: u64,
     /// The longest first.
     pub outliers: Vec<Outlier>,
+    /// Empty in a report that comes from a cache.
+    #[serde(skip)]
+    #[borsh(skip)]
+    pub boundaries: Boundaries,
     /// Times of iterations from all through the steady state, in order.
     #[serde(skip)]
     pub(crate) samples: Vec<u64>,

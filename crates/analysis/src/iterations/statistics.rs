@@ -8,7 +8,7 @@ use clscope_model::{Run, Trace};
 use super::iteration::{Breakdown, HostTimes, Iteration, Timing};
 use super::symbol::Symbol;
 use super::unit::LEAST_ITERATIONS;
-use super::{CommandRow, Difference, DifferenceKind, Iterations, Outlier, Typical, Unit};
+use super::{Boundaries, CommandRow, Difference, DifferenceKind, Iterations, Outlier, Typical, Unit};
 use crate::summary::{Durations, Thinned, add};
 
 /// Only so many of the first iterations can be warm-up.
@@ -53,9 +53,12 @@ pub struct Statistics {
     count: u64,
     start_ns: u64,
     end_ns: u64,
+    /// Where the iteration after those that were added begins, on the clock of `boundaries`.
+    last_start_ns: u64,
     /// Held back until it is known which are warm-up.
     first: Vec<(Measured, Iteration)>,
     batch: Batch,
+    boundaries: Boundaries,
     classes: [Class; 3],
     timed_commands: (u64, u64),
     extra_commands: u64,
@@ -80,6 +83,8 @@ impl Statistics {
         let paused_ns = iteration.host.paused_ns;
         let duration_ns =
             (paused_ns == 0 || self.is_limited).then(|| to_ns.saturating_sub(from_ns).saturating_sub(paused_ns));
+        self.boundaries.add(self.count, from_ns);
+        self.last_start_ns = to_ns;
         (self.count, self.end_ns) = (self.count + 1, enqueued_ns);
         let measured = Measured { number: self.count, start_ns: iteration.enqueued_ns, duration_ns };
         if self.first.len() < MAX_WARM_UP {
@@ -145,6 +150,9 @@ impl Statistics {
     pub fn finish(mut self, last: Option<(&Iteration, u64)>, unit: &Unit, run: &Run) -> Option<Iterations> {
         let (count, end_ns) = (self.count + u64::from(last.is_some()), last.map_or(self.end_ns, |(_, end_ns)| end_ns));
         (count >= LEAST_ITERATIONS as u64).then_some(())?;
+        if last.is_some() {
+            self.boundaries.add(self.count, self.last_start_ns);
+        }
         self.end_batch();
         let (warm_up, first) = (self.warm_up(), std::mem::take(&mut self.first));
         first[warm_up..].iter().for_each(|(measured, iteration)| self.add_steady(*measured, iteration));
@@ -185,6 +193,7 @@ impl Statistics {
             }),
             outlier_count,
             outliers,
+            boundaries: self.boundaries,
             samples: class.sample.in_order().map(|(ns, _)| *ns).collect(),
             timed_commands: self.timed_commands,
             extra_commands: self.extra_commands,

@@ -148,7 +148,24 @@ pub struct Inventory {
 /// The order of a listing: size, creation, and then where the details are.
 type Rank = (Reverse<u64>, u64, usize, u32, u32);
 
+impl Row {
+    fn rank(&self, chunk: usize) -> Rank {
+        (Reverse(self.size), self.created_ns, chunk, self.details_start, self.details_end)
+    }
+}
+
 impl Inventory {
+    /// When each object was created, when it went, and its own bytes, in the order of a listing. `None` if there are
+    /// more than `limit`.
+    pub fn lives(&self, limit: usize, file: &[u8]) -> Option<Vec<[u64; 3]>> {
+        let chunks = self.chunks.iter().map(|chunk| chunk.rows.rows::<Row>(file)).enumerate();
+        let rows = chunks.flat_map(|(number, rows)| rows.iter().map(move |row| (row.rank(number), row)));
+        let mut rows = Vec::from_iter(rows.take(limit + 1));
+        rows.sort_unstable_by_key(|&(rank, _)| rank);
+        (rows.len() <= limit)
+            .then(|| rows.iter().map(|(_, row)| [row.created_ns, row.gone_ns, row.own_bytes]).collect())
+    }
+
     /// Keeps the `limit` largest objects. Fails only if the file is damaged.
     pub fn list(&self, selection: Selection, limit: usize, run: &Run, file: &[u8]) -> io::Result<Listing> {
         let (mut selector, mut largest) = (Selector::new(selection), BinaryHeap::<Rank>::new());
@@ -171,7 +188,7 @@ impl Inventory {
                         if !selector.select(row.created_ns..row.gone_ns, row.own_bytes) {
                             continue;
                         }
-                        let rank = (Reverse(row.size), row.created_ns, number, row.details_start, row.details_end);
+                        let rank = row.rank(number);
                         if largest.len() < limit {
                             largest.push(rank);
                         } else if let Some(mut last) = largest.peek_mut().filter(|last| rank < **last) {

@@ -203,7 +203,7 @@ impl Ledger {
     }
 
     pub fn process_ended(&mut self, process: usize, run: &Run) {
-        self.process_ended_at(process, run.processes[process].last_ns);
+        self.process_ended_at(process, run.processes[process].end_ns);
     }
 
     pub(super) fn process_ended_at(&mut self, process: usize, ns: u64) {
@@ -215,6 +215,11 @@ impl Ledger {
         for block in objects.into_values().chain(svm.into_values()) {
             self.unreleased.entry((block.kind.into(), true)).or_default().add(block.creator, block.own_bytes());
             self.retire(block, ns);
+            // Unlike a released object, it was still there at that very moment.
+            self.gone
+                .iter_mut()
+                .flat_map(|gone| gone.last_mut())
+                .for_each(|(_, gone_ns)| *gone_ns = ns.saturating_add(1));
         }
     }
 

@@ -237,8 +237,8 @@ impl Visitor for Lister {
     }
 
     fn process_ended(&mut self, process: usize, run: &Run) {
-        self.counts(run.processes[process].last_ns);
-        self.ledger.process_ended_at(process, run.processes[process].last_ns.min(self.to_ns));
+        self.counts(run.processes[process].end_ns);
+        self.ledger.process_ended_at(process, run.processes[process].end_ns.min(self.to_ns));
         self.collect();
     }
 }

@@ -9,7 +9,7 @@ mod machine;
 mod ranks;
 mod reasons;
 mod recording;
-mod source;
+pub(crate) mod source;
 
 use clscope_format::problem::Code;
 pub use clscope_model::exit::{exception_name, signal_name};

@@ -75,11 +75,14 @@ fn debug_elfs(data: &[u8]) -> impl Iterator<Item = (String, &[u8])> {
     })
 }
 
+/// By name, the section and the address that each kernel has in a line table.
+type KernelStarts = BTreeMap<String, (usize, u64)>;
+
 /// A zebin's line table, in which each kernel has an address of its own.
 ///
 /// The symbols that relocations refer to have the wrong sections, and in a program of many kernels some have no name.
 /// But each kernel has a compilation unit, in the order of the sections.
-fn zebin_lines(elf: &object::File<'_>) -> Option<(LineTable, BTreeMap<String, (usize, u64)>)> {
+fn zebin_lines(elf: &object::File<'_>) -> Option<(LineTable, KernelStarts)> {
     let in_order = Vec::from_iter(elf.sections().filter_map(|section| {
         Some((section.name().ok()?.strip_prefix(".text.")?.to_owned(), (0, (section.index().0 as u64) << 32)))
     }));

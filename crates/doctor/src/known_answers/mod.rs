@@ -32,12 +32,13 @@ struct Recorded {
     work_items: u64,
 }
 
+type Check = fn(&Recorded) -> Verdict;
+
 /// Checks the device with this place in the loader's list.
 pub fn check(prober: &Prober, index: usize, device: &FoundDevice, trace: &Path) -> (Vec<Feature>, Option<Problem>) {
     let is_cpu = device.kind == "cpu";
-    let everywhere: [(_, fn(&Recorded) -> Verdict); 3] =
-        [("executions", executions), ("savings", savings), ("binaries", binaries)];
-    let on_gpus: [(_, fn(&Recorded) -> Verdict); 5] = [
+    let everywhere: [(_, Check); 3] = [("executions", executions), ("savings", savings), ("binaries", binaries)];
+    let on_gpus: [(_, Check); 5] = [
         ("classes", classes),
         ("waits", waits),
         ("scratch", scratch),

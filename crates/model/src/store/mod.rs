@@ -38,7 +38,7 @@ use crate::import::Import;
 use crate::manifest::{Manifest, Site};
 use crate::profile::Profile;
 use crate::stacks::StoredStacks;
-use crate::{Limit, Problem};
+use crate::{Limit, Problem, Tuning};
 
 /// The size of the largest JSON file that is read, far above any real manifest, list of call sites or profile.
 const MAX_JSON_BYTES: u64 = 256 << 20;
@@ -83,6 +83,11 @@ impl Launcher {
         ns.saturating_sub(start.ns) + self.ns(start.ticks)
     }
 
+    /// When the program ended, if the launcher saw that.
+    pub fn exit_ns(&self) -> Option<u64> {
+        Some(self.ns(self.manifest.end?.ticks))
+    }
+
     /// The line costs that `--lines` found, if it was given and the launcher got as far as storing them.
     pub fn profile(&self) -> Result<Option<Profile>, Problem> {
         self.stored(layout::PROFILE)
@@ -101,6 +106,11 @@ impl Launcher {
     /// The counters that `--counters` found, if the launcher got as far as storing them.
     pub fn counters(&self) -> Result<Option<Counters>, Problem> {
         self.stored(layout::COUNTERS)
+    }
+
+    /// What `tune` last found for each kernel.
+    pub fn tunings(&self) -> Result<Vec<Tuning>, Problem> {
+        self.stored(layout::TUNINGS).map(Option::unwrap_or_default)
     }
 
     /// The calibrations that the launcher's host had when the run ended.
@@ -241,6 +251,10 @@ impl Trace {
     /// Whether nothing was still writing to the trace when it was opened.
     pub fn is_finished(&self) -> bool {
         self.launchers.iter().all(|launcher| !launcher.live) && self.logs.iter().all(|log| !log.live)
+    }
+
+    pub(crate) fn last_exit_ns(&self) -> u64 {
+        self.launchers.iter().filter_map(Launcher::exit_ns).max().unwrap_or(0)
     }
 
     /// Whether the trace takes long enough to read for more threads to pay.

@@ -219,9 +219,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             placer.complete(&mut run);
         }
         run.variants = crate::variants::of(&run);
-        let launchers_ends =
-            self.trace.launchers.iter().filter_map(|launcher| Some(launcher.ns(launcher.manifest.end?.ticks)));
-        run.end_ns = run.processes.iter().map(|process| process.last_ns).chain(launchers_ends).max().unwrap_or(0);
+        run.end_ns = run.processes.iter().map(|process| process.last_ns).fold(self.trace.last_exit_ns(), u64::max);
         let faults = [&self.trace.damage[..], &merge.faults, &self.gaps.damage()].concat();
         run.problems.extend((!faults.is_empty()).then(|| store::damage_problem(&faults)));
         let reported = self.gaps.problems(&run).into_iter().chain(self.ranges.problems(&run));
@@ -437,6 +435,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
             let ProcessState { mut objects, .. } = std::mem::take(&mut self.processes[process]);
             objects.catalog_devices(process, &mut self.catalog);
             self.note_rare(process, Note::ProcessEnded);
+            let is_last = self.processes.iter().rev().all(|other| other.frames_left == 0);
+            let ended = &mut self.catalog.run.processes[process];
+            ended.end_ns = ended.last_ns.max(if is_last { self.trace.last_exit_ns() } else { 0 });
             self.visitor.process_ended(process, &self.catalog.run);
         }
     }

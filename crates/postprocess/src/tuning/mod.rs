@@ -1,6 +1,7 @@
 //! Runs `clscope tune`'s search on a stored capture, in as many workers as it takes.
 
 mod patch;
+mod stored;
 mod usage;
 
 use std::path::PathBuf;

@@ -1,6 +1,6 @@
 //! The table of calls: two bytes for each, which name a class. Arguments stay in the log.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use clscope_format::api::Function;
@@ -246,6 +246,34 @@ impl CallTable {
         let block_of = |index: u64| usize::try_from(index / BLOCK_CALLS as u64).unwrap_or(usize::MAX).min(self.0.len());
         let blocks = block_of(wanted.start)..=block_of(wanted.end.saturating_sub(1));
         blocks.flat_map(|number| self.located(number, file)).filter(|call| wanted.contains(&call.index)).collect()
+    }
+
+    pub(super) fn among(&self, indexes: &BTreeSet<u64>, file: &[u8]) -> Vec<Located> {
+        let blocks = BTreeSet::from_iter(indexes.iter().map(|&index| (index / BLOCK_CALLS as u64) as usize));
+        blocks
+            .into_iter()
+            .flat_map(|number| self.located(number, file))
+            .filter(|call| indexes.contains(&call.index))
+            .collect()
+    }
+
+    pub(super) fn count(
+        &self,
+        admits: impl Fn(&CallClass) -> bool,
+        began_ns: &Range<u64>,
+        (trace, file): (&Trace, &[u8]),
+    ) -> usize {
+        let blocks =
+            self.0.iter().enumerate().filter(|(_, it)| began_ns.start <= it.last_ns && it.first_ns < began_ns.end);
+        let count = |(number, block): (usize, &Block)| {
+            if began_ns.start <= block.first_ns && block.last_ns < began_ns.end {
+                let admitted = block.classes.rows::<ClassRow>(file).iter().filter(|row| admits(&row.class));
+                return admitted.map(|row| row.count as usize).sum();
+            }
+            let calls = Vec::from_iter(self.located(number, file).filter(|call| admits(&call.class)));
+            read(trace, &calls).iter().filter(|(_, stored)| began_ns.contains(&stored.start_ns)).count()
+        };
+        blocks.map(count).sum()
     }
 
     /// Of the calls that began at these times and whose class is admitted, those at these positions. Whole blocks are

@@ -146,6 +146,18 @@ impl Lookup<'_> {
         self.read(&self.layout.calls.matching(admits, began_ns, positions, (self.trace, self.file)))
     }
 
+    /// How many calls [`Lookup::matching`] has.
+    pub fn count(&self, admits: impl Fn(&CallClass) -> bool, began_ns: &Range<u64>) -> usize {
+        self.layout.calls.count(admits, began_ns, (self.trace, self.file))
+    }
+
+    /// Of the calls with these indexes, those whose class is admitted, in order.
+    pub fn among(&self, indexes: &BTreeSet<u64>, admits: impl Fn(&CallClass) -> bool) -> Vec<FoundCall> {
+        let mut located = self.layout.calls.among(indexes, self.file);
+        located.retain(|call| admits(&call.class));
+        self.read(&located)
+    }
+
     /// By call, the commands of those that enqueued one.
     pub fn commands(&self, calls: BTreeSet<u64>) -> FxHashMap<u64, Command> {
         self.layout.commands.of_calls(calls, self.file)

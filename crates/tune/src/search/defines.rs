@@ -1,4 +1,5 @@
-//! Tunes the user's macros: one at a time, and then in pairs, since one often pays only with another.
+//! Tunes the user's macros: one at a time, then in pairs, since one often pays only with another, and then by leaps, since
+//! a compiler may unroll or vectorise only far from the program's own values.
 
 use super::{Attempt, Search};
 use crate::change::{Change, Variant};
@@ -9,18 +10,20 @@ use crate::journal::Stop;
 const VALUES_PROBED: usize = 2;
 /// A value that is this much slower than the best ends the search in its direction.
 const FAR_SLOWER: f64 = 0.7;
+const MOST_LEAPS: u32 = 10_000;
 
 impl Search<'_, '_> {
     pub(super) fn tune_defines(&mut self) -> Result<(), Stop> {
         let count = self.space.macros.len();
         let scalings = (0..count).map(|define| self.find_scaling(define)).collect::<Result<Vec<_>, _>>()?;
         self.is_local_tied |= scalings.iter().flatten().any(|way| way.changes_local());
+        let mut leaps = spread(Vec::from_iter(self.space.macros.iter().map(|it| it.define.values.len())));
         loop {
             let before = self.best.clone();
             for define in 0..count {
                 self.sweep(define, &scalings)?;
             }
-            if self.best == before && !self.step_pairs(&scalings)? {
+            if self.best == before && !self.step_pairs(&scalings)? && !self.leap(&mut leaps, &scalings)? {
                 return Ok(());
             }
         }
@@ -101,5 +104,44 @@ impl Search<'_, '_> {
             }
         }
         Ok(false)
+    }
+
+    /// Tries combinations until one wins, and returns whether one has.
+    fn leap(&mut self, leaps: &mut impl Iterator<Item = Vec<usize>>, scalings: &[Vec<Scaling>]) -> Result<bool, Stop> {
+        while let Some(places) = leaps.next().filter(|_| self.has_time()) {
+            let variant = places.into_iter().enumerate().fold(self.best.clone(), |variant, (define, place)| {
+                self.with_value(&variant, define, self.space.macros[define].define.values[place].clone(), scalings)
+            });
+            if self.attempt(variant)? == Attempt::Won {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// Combinations of a place in each of some lists of these lengths, in an order that covers them evenly: each list steps by
+/// its own power of the generalised golden ratio. Combinations may repeat.
+fn spread(lengths: Vec<usize>) -> impl Iterator<Item = Vec<usize>> {
+    let ratio = (0..32).fold(2.0_f64, |ratio, _| (1.0 + ratio).powf(1.0 / (lengths.len() + 1) as f64));
+    (1..=MOST_LEAPS).map(move |step| {
+        let place = |(&length, power): (&usize, i32)| {
+            ((0.5 + f64::from(step) / ratio.powi(power)).fract() * length as f64) as usize
+        };
+        lengths.iter().zip(1..).map(place).collect()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn leaps_soon_reach_every_pair_of_values_and_in_the_end_every_combination() {
+        let early = Vec::from_iter(spread(vec![8, 6, 3, 3]).take(40));
+        assert_eq!(BTreeSet::from_iter(early.iter().map(|places| (places[2], places[3]))).len(), 9);
+        assert_eq!(BTreeSet::from_iter(spread(vec![8, 6, 3, 3])).len(), 432);
     }
 }

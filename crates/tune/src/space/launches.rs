@@ -106,7 +106,8 @@ impl Space<'_> {
                 Problem::error(Code::BadChange, format!("{formula:?} cannot be worked out."), fix)
             })
         };
-        for sizes in formulas.global.iter().chain(&formulas.local).filter(|sizes| sizes.len() != original.global.len())
+        if let Some(sizes) =
+            formulas.global.iter().chain(&formulas.local).find(|sizes| sizes.len() != original.global.len())
         {
             let message = format!(
                 "{:?} should have {}, as the launch has.",

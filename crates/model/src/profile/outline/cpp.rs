@@ -103,7 +103,7 @@ fn function<'a>(tokens: &[Token<'a>], head: &[usize]) -> Option<(&'a str, u32)> 
         _ => None,
     });
     // Macros come before the name, and a constructor's initializers after it.
-    let name = names.clone().find(|name| name.contains(char::is_lowercase)).or(names.last())?;
+    let name = names.clone().find(|name| name.contains(char::is_lowercase)).or(names.clone().next_back())?;
     Some((name, tokens[head[0]].line))
 }
 
