@@ -62,7 +62,9 @@ def main() -> None:
     bench = Bench.of(options)
     bench.device()
     sizes = {"dynamics": (40, 4), "algorithms": (22,), "layers": (64,), "motion": (1024, 3)}
-    judge([pair for name in options.programs or sizes for pair in paired(bench, name, bench.script(name, *sizes[name]))])
+    judge(
+        [pair for name in options.programs or sizes for pair in paired(bench, name, bench.script(name, *sizes[name]))]
+    )
 
 
 if __name__ == "__main__":

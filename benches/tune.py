@@ -85,7 +85,13 @@ def tuned(bench: Bench, options: argparse.Namespace, program: str, trace: Path, 
         stored.write_text(ran.stdout or json.dumps({"speedup": 1, "changes": [], "failure": ran.stderr}))
     found: Json = json.loads(stored.read_text())
     kinds = ", ".join(dict.fromkeys(change["kind"] for change in found["changes"]))
-    row = [program, f"`{kernel}`", f"{found['speedup']:.2f}", f"{found.get('error', 0):.0e}", found.get("failure", kinds)]
+    row = [
+        program,
+        f"`{kernel}`",
+        f"{found['speedup']:.2f}",
+        f"{found.get('error', 0):.0e}",
+        found.get("failure", kinds),
+    ]
     print("|", " | ".join(row), "|", flush=True)
     return found
 

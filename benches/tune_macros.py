@@ -38,7 +38,9 @@ def main() -> None:
     os.environ |= {"POCL_KERNEL_CACHE": "0", "CUDA_CACHE_DISABLE": "1", "PYOPENCL_NO_CACHE": "1"}
     source = bench.work / "convolution.cl"
     text = options.kernel.read_text().replace(" 4096", f" {options.side}")
-    source.write_text(text.replace("_height 17", f"_height {options.filter}").replace("_width 17", f"_width {options.filter}"))
+    source.write_text(
+        text.replace("_height 17", f"_height {options.filter}").replace("_width 17", f"_width {options.filter}")
+    )
 
     def command(space: dict[str, list[int]], runs: int) -> list[str]:
         sizes = map(str, (source, options.side, options.filter, runs))

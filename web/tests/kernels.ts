@@ -34,7 +34,8 @@ browse("a mangled name is readable in every view, and is found by either spellin
   for (const view of ["overview", "kernels", "memory", `calls?kernel=${mangled}&name=clEnqueueNDRangeKernel`]) {
     await page.goto(`${url}#${view}`);
     await shows(page.locator("main"), readable);
-    assert(!(await page.locator("main").innerText()).includes(mangled), view);
+    // The command line has the name too.
+    assert(!(await page.locator("main").innerText()).replace(`named ${mangled}`, "").includes(mangled), view);
   }
   for (const name of [mangled, "app::split"]) {
     await page.goto("about:blank");

@@ -155,7 +155,7 @@ browse("a search goes to the next match, and back", async (page) => {
   const first = Number(setting(page, "call"));
   await page.keyboard.press("n");
   await eventually(() => assert(Number(setting(page, "call")) > first));
-  await page.keyboard.press("N");
+  await page.keyboard.press("Shift+N");
   await eventually(() => assert.equal(Number(setting(page, "call")), first));
   await page.getByLabel("Search").fill("no such name");
   await page.keyboard.press("Enter");
