@@ -7,6 +7,7 @@ the estimate that AMD's and Intel's GPUs get.
 
 import argparse
 import statistics
+import sys
 
 from workloads import Bench, Json, overlap
 
@@ -39,6 +40,8 @@ def paired(bench: Bench, name: str, command: list[str]) -> list[tuple[Json, Json
 
 
 def judge(pairs: list[tuple[Json, Json]]) -> None:
+    if not pairs:
+        sys.exit("No kernel was both sampled and counted. `clscope lines` on the traces in --work says why.")
     print(f"{'kernel':36} total  overlap   by line: total  overlap")
     rows = []
     for measured, counted in pairs:

@@ -113,6 +113,11 @@ function Shell({ summary, state, silence }: Partial<News> & { summary: Summary }
           {state.follows_another && <a href={link("compare")}>Compare it with the one before</a>}
         </p>
       )}
+      {summary.report.figures.wall.basis === "unknown" && ["timeline", "calls"].includes(address.view) && (
+        <p class="banner" role="note">
+          Only the commands' lengths are real, and not when they began. {summary.report.figures.wall.reason}
+        </p>
+      )}
       <main>{current && <Guarded key={current.name} View={current.View} summary={summary} address={address} />}</main>
     </>
   );

@@ -25,6 +25,8 @@ for (const [origin, open] of Object.entries(origins)) {
     await page.goto(`${url}#timeline?start=${end - 1e9}&end=${end - 5e8}`);
     await shows(page.getByLabel("Tracks"), "Unfinished");
     await shows(region(page, "Range"), "clFinish 1 500 ms 100.0%");
+    await go(page, "Overview");
+    await shows(region(page, "Where the time went"), "Waiting on unfinished commands");
     await page.goto(`${url}#calls?failed=1`);
     await shows(page.locator("tbody"), "its command did not finish endless", "did not return");
     await shows(page.locator(".toolbar"), "2 rows");

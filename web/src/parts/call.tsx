@@ -117,14 +117,29 @@ function Details({ call, record, command, waits_for }: Inspection) {
 
 function Stack({ frames }: { frames: StackFrame[] }) {
   if (frames.length === 0) return <p class="soft">This call has none. --call-sites takes every call's.</p>;
-  return (
+  const site = Math.max(
+    frames.findIndex(({ is_site }) => is_site),
+    0,
+  );
+  const list = (some: StackFrame[]) => (
     <ol>
-      {frames.map(({ label, file, is_site, text }, index) => (
+      {some.map(({ label, file, is_site, text }, index) => (
         <li key={index} title={file ?? undefined} aria-current={is_site}>
           {label} {text && <code>{text}</code>}
         </li>
       ))}
     </ol>
+  );
+  return (
+    <>
+      {site > 0 && (
+        <details>
+          <summary>{format.counted(site, "frame")} in libraries</summary>
+          {list(frames.slice(0, site))}
+        </details>
+      )}
+      {list(frames.slice(site))}
+    </>
   );
 }
 

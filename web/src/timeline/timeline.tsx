@@ -75,7 +75,9 @@ export function Timeline({ summary: { catalog }, address }: ViewProps) {
       seek(next);
       if (catalog.tracks[next.track]?.kind !== "ranges") return selectCall(next.call, next.start_ns);
       cursor.current = [next.start_ns, next.call];
-      selectRange({ from: next.start_ns, to: next.end_ns }, next.track, labels.length === 1 ? labels[0] : undefined);
+      const ranges = labels.filter((label) => catalog.labels[label]?.kind === "range");
+      const names = new Set(ranges.map((label) => catalog.labels[label]?.name));
+      selectRange({ from: next.start_ns, to: next.end_ns }, next.track, names.size === 1 ? ranges[0] : undefined);
     } catch (error) {
       setNotice((error as Error).message);
     }

@@ -89,7 +89,9 @@ export function Overview({ summary }: ViewProps) {
         />
       </div>
       <Iterations summary={summary} />
-      {hasTimeline && <WallTime wall={wall} />}
+      {hasTimeline && (
+        <WallTime wall={wall} hasUnfinished={summary.catalog.tracks.some(({ kind }) => kind === "unfinished")} />
+      )}
       <div class="columns">
         {hasTimeline && <Advice findings={report.advice} />}
         <div class="stack">
@@ -114,13 +116,14 @@ function LinkedProblem({ problem, report }: { problem: Problem; report: Report }
   );
 }
 
-function WallTime({ wall }: { wall: Report["wall_figures"] }) {
+function WallTime({ wall, hasUnfinished }: { wall: Report["wall_figures"]; hasUnfinished: boolean }) {
+  const waiting = hasUnfinished ? "Waiting on unfinished commands, or idle devices" : "Waiting on idle devices";
   const parts = (
     [
       ["kernels", "Kernels", link("kernels")],
       ["transfers", "Transfers", link("timeline", { search: "is:transfer" })],
       ["builds", "Builds", link("timeline", { search: "is:build" })],
-      ["waiting", "Waiting on idle devices", link("timeline", { search: "is:wait" })],
+      ["waiting", waiting, link("timeline", { search: "is:wait" })],
       ["idle", "Host, with idle devices", link("timeline", { path: 0 })],
       ["paused", "Paused", link("timeline")],
     ] as const

@@ -289,6 +289,25 @@ pub(crate) fn weigh<'a>(samples: &[&'a At<Samples>]) -> Vec<Cost<'a>> {
     samples.iter().map(cost).collect()
 }
 
+/// The largest share of the kernel's instructions that the samples put on the wrong side of any address. An instruction
+/// is sampled as it issues in proportion to how often it runs, so this is near 0 unless the sampler missed part of the
+/// kernel. `None` if there are too few samples to tell, or no counts.
+pub fn bias(samples: &[At<Samples>], counts: &[At<Counts>]) -> Option<f64> {
+    const ENOUGH: u64 = 2000;
+    let mut places = BTreeMap::<(&str, u64), [u64; 2]>::new();
+    counts.iter().for_each(|at| places.entry((&at.function, at.offset)).or_default()[1] += at.seen.instructions);
+    // Other kernels put the inputs back.
+    for at in samples {
+        places.entry((&at.function, at.offset)).and_modify(|[issued, _]| *issued += at.seen.get(ISSUED).unwrap_or(&0));
+    }
+    let [issued, ran] = [0, 1].map(|side| places.values().map(|sums| sums[side]).sum::<u64>());
+    let gaps = places.values().scan(0.0, |gap: &mut f64, sums| {
+        *gap += sums[0] as f64 / issued as f64 - sums[1] as f64 / ran as f64;
+        Some(gap.abs())
+    });
+    (issued >= ENOUGH && ran > 0).then(|| gaps.fold(0.0, f64::max))
+}
+
 /// Each part as a share of `whole`, the greatest first.
 fn main_parts<K: Copy>(parts: &BTreeMap<K, f64>, whole: f64) -> impl Iterator<Item = (K, f64)> {
     let mut parts: Vec<_> =

@@ -46,7 +46,7 @@ pub fn check(prober: &Prober, index: usize, device: &FoundDevice, trace: &Path) 
         ("occupancy", occupancy),
     ];
     let recorded = record(prober, index, if is_cpu { 1 << 10 } else { 1 << 18 }, trace);
-    let judged = |(name, judge): (_, fn(&Recorded) -> Verdict)| {
+    let judged = |(name, judge): (_, Check)| {
         let verdict = recorded.as_ref().map_err(String::clone).and_then(judge);
         Feature { name, works: verdict.is_ok(), detail: verdict.unwrap_or_else(|why| why) }
     };
@@ -54,7 +54,7 @@ pub fn check(prober: &Prober, index: usize, device: &FoundDevice, trace: &Path) 
     let wrong = Vec::from_iter(features.iter().filter(|feature| !feature.works).map(|feature| feature.name));
     let problem = (!wrong.is_empty()).then(|| {
         let message = format!("On {}, these do not give the known answer: {}.", device.name, wrong.join(", "));
-        Problem::error(Code::WrongAnswer, message, "Please report this, with the file that --bundle writes.")
+        Problem::error(Code::WrongAnswer, message, "If the machine was busy, try again when it is quiet. Otherwise please report this, with the file that --bundle writes.")
     });
     (features, problem)
 }

@@ -2,7 +2,7 @@ use std::fs;
 
 use clscope_model::profile::{Fault, KernelLines, Line, SourceFile};
 use clscope_nvidia::Evidence;
-use clscope_nvidia::attribute::Attribution;
+use clscope_nvidia::attribute::{Attribution, bias};
 use clscope_nvidia::machine_lines::MachineLines;
 use clscope_nvidia::ptx::Module;
 
@@ -46,6 +46,16 @@ fn loops_get_the_shares_that_they_take_alone() {
 
     // The plain share of samples would have been far off.
     assert!((line(&split, 4).own.samples as f64) < 0.15 * split.samples as f64);
+}
+
+#[test]
+fn samples_that_miss_part_of_a_kernel_disagree_with_its_counts() {
+    let Evidence { mut samples, counts, .. } = evidence("split");
+    assert!(bias(&samples, &counts).is_some_and(|bias| bias < 0.03), "{:?}", bias(&samples, &counts));
+    assert_eq!(bias(&samples, &[]), None);
+    samples.sort_by_key(|at| at.offset);
+    samples.drain(..samples.len() / 3);
+    assert!(bias(&samples, &counts) > Some(0.2));
 }
 
 #[test]
