@@ -75,19 +75,21 @@ fn a_page_can_hold_only_a_part() {
     let snapshot = |part: &[&str]| {
         assert_eq!(lab.clscope(&[&["export", TRACE, "--to", "html", "-o", "page.html"], part].concat()).status, 0);
         let page = fs::read_to_string(lab.path("page.html")).unwrap();
-        let json = page.split_once(r#"id="snapshot">"#).unwrap().1.split_once("</script>").unwrap().0;
-        serde_json::from_str::<Value>(json).unwrap()
+        ["snapshot", "calls"].map(|id| {
+            let json = page.split_once(&format!(r#"id="{id}">"#)).unwrap().1.split_once("</script>").unwrap().0;
+            serde_json::from_str::<Value>(json).unwrap()
+        })
     };
-    let part = snapshot(&["--from", &from, "--to", &to]);
+    let [part, calls] = snapshot(&["--from", &from, "--to", &to]);
     assert_eq!(part["summary"]["report"]["totals"]["dispatches"], 50);
     let spans =
         part["summary"]["catalog"]["tracks"].as_array().unwrap().iter().filter(|track| track["kind"] != "counter");
-    assert_eq!(Vec::from_iter(spans.map(|track| number(&track["spans"]))), [75, 75]);
-    let calls = part["calls"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(spans.map(|track| number(&track["spans"]))), [75, 75, 25]);
+    let calls = calls.as_array().unwrap();
     assert_eq!((calls.len(), &calls[0]["record"]["start_ns"]), (75, &launches[17_000]["start_ns"]));
     assert_eq!(calls[0]["record"]["args"], launches[17_000]["args"]);
     assert!(!part["route"].to_string().contains("paused") && part["omissions"].as_array().unwrap().len() == 1);
-    assert_eq!(snapshot(&[])["summary"]["report"]["totals"]["dispatches"], 18_000);
+    assert_eq!(snapshot(&[])[0]["summary"]["report"]["totals"]["dispatches"], 18_000);
 }
 
 #[test]

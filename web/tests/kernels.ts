@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { resolve } from "node:path";
 import type { Summary } from "../src/data/generated";
 import type { Kernel } from "../src/data/kernels";
 import * as format from "../src/format";
@@ -106,4 +107,21 @@ browse("counters, occupancy and the roofline are shown where a kernel has them",
   await shows(region(page, "Occupancy"), "50% in theory · limited by group size · 32 registers");
   assert.equal(await page.getByLabel("Occupancy by group size").locator("circle").count(), 5);
   await region(page, "Counters").scrollIntoViewIfNeeded();
+});
+
+browse("the second of two builds of one name stays chosen in the calls and on the timeline", async (page) => {
+  const file = resolve("../tests/programs/known-split.cl");
+  const script = '"$0" "$1" split 64 1 1 2 -DMODE=1; "$0" "$1" split 64 1 1 3 -DMODE=2';
+  const trace = recorded("namesakes", "record", "--", "sh", "-c", script, program("lines"), file);
+  const [url, second] = [await serve(trace), reportOf(trace).kernels.find(({ count }) => count === 3)];
+  const follow = async (view: string) => {
+    await page.goto(`${url}#kernels?kernel=split&build=${second?.build}`);
+    await page.locator(".headline").getByRole("link", { name: view }).click();
+  };
+  await follow("Calls");
+  await page.getByLabel("Function").fill("NDRange");
+  await shows(page.locator(".toolbar"), "3 rows");
+  await follow("Timeline");
+  await region(page, "Command").getByRole("link").click();
+  await shows(page.locator("h1"), "MODE=2");
 });

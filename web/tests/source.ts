@@ -69,6 +69,28 @@ browse("savings are listed, and lead to their lines", async (page) => {
   await shows(currentLine(page), "i < n2");
 });
 
+browse("a line's remarks keep a rare branch, a broadcast and every access", async (page) => {
+  const file = join(work, "remarks.cl");
+  writeFileSync(
+    file,
+    `kernel void k(global float *out, global int *next, int a, int b) {
+       int g = get_global_id(0);
+       out[g] = next[a] + next[g] + next[g / 2] + next[g ^ 1] + next[g & 7];
+       if (g == b) out[g] = 1;
+     }`,
+  );
+  const words = ["--lines=counts", "--no-savings", "--", program("lines"), file, "k", "4096", "1", "1", "1"];
+  await page.goto(`${await serve(recorded("remarks", "record", ...words))}#source?line=3`);
+  await shows(currentLine(page), "3 more");
+  await shows(
+    page.getByRole("complementary", { name: "Line" }),
+    "It ran 4,096 times",
+    "next[a] has the same address",
+    "next[g & 7]",
+  );
+  await shows(page.locator(".listing"), "taken once");
+});
+
 browse("an included file has a listing of its own", async (page) => {
   const file = join(work, "includes.cl");
   writeFileSync(join(work, "twice.h"), "float twice(float x) {\n  return x * 2.5f;\n}\n");

@@ -184,4 +184,38 @@ browse("the critical path that is drawn is the one that the report sums", async 
   assert(complete);
   assert.equal(total(legs), wall.total_ns.value);
   assert.equal(total(legs.filter(({ part }) => part === "kernels")), critical_path.parts.kernels_ns);
+
+  const longest = legs.filter(({ part }) => part === "kernels").reduce((a, b) => (total([a]) > total([b]) ? a : b));
+  await page.goto(page.url().replace(/#.*/, `#timeline?path=0&from=${longest.start_ns}&to=${longest.end_ns}`));
+  await eventually(async () => assert((await pixelsOf(page, "accent")) > 2000));
+});
+
+browse("a selection among many processes is in view after a reload, with its zoom", async (page) => {
+  const script = 'for n in 1 2 3 4 5 6 7 8 9 10; do "$0" $n; done';
+  await page.goto(`${await serve(recorded("ten", "record", "--", "sh", "-c", script, program("launches")))}#timeline`);
+  await page.getByLabel("Search").fill("is:kernel");
+  await page.keyboard.press("Shift+Enter");
+  await shows(region(page, "Command"), "Started");
+  await eventually(() => assert(setting(page, "to")));
+  const zoom = await page.getByLabel("In view").innerText();
+  await page.reload();
+  await shows(region(page, "Command"), "Started");
+  await eventually(async () => {
+    const [queue, picture] = [
+      await page.getByLabel("Tracks").getByText("Queue 1").last().boundingBox(),
+      await canvas(page).boundingBox(),
+    ];
+    assert(queue && picture && queue.y > picture.y && queue.y + queue.height < picture.y + picture.height);
+  });
+  await region(page, "Call").getByRole("link").click();
+  await shows(page.getByLabel("In view"), zoom);
+});
+
+browse("a pause is shaded", async (page) => {
+  await page.addInitScript(() => {
+    CanvasRenderingContext2D.prototype.fillText = (text) =>
+      text === "paused" && document.body.toggleAttribute("data-paused", true);
+  });
+  await page.goto(`${await serve(resolve("../tests/answers/traces/paused.clscope"))}#timeline`);
+  await page.locator("body[data-paused]").waitFor();
 });

@@ -14,6 +14,8 @@ pub struct Catalog {
     pub labels: Vec<Label>,
     /// The readable form of each kernel's name that is mangled.
     pub demangled: BTreeMap<String, String>,
+    /// The start and the end of each stretch in which a launcher did not record.
+    pub pauses: Vec<[u64; 2]>,
     /// The typical iteration, and then the report's outliers.
     pub landmarks: Vec<Landmark>,
 }

@@ -182,8 +182,24 @@ impl<'a> Indexer<'a> {
         };
         let processes = run.processes.iter().map(name).collect();
         let demangled = run.demangled.iter().map(|(&id, name)| (run.kernels[id].name.clone(), name.clone())).collect();
-        let catalog =
-            Catalog { end_ns: run.end_ns, processes, tracks, labels: labels.all, demangled, landmarks: Vec::new() };
+        let pauses = trace.launchers.iter().flat_map(|launcher| {
+            let ns = |ticks| launcher.ns(ticks);
+            launcher
+                .manifest
+                .pauses
+                .iter()
+                .map(move |pause| [ns(pause.start_ticks), pause.end_ticks.map_or(run.end_ns, ns)])
+        });
+        let pauses = pauses.collect();
+        let catalog = Catalog {
+            end_ns: run.end_ns,
+            processes,
+            tracks,
+            labels: labels.all,
+            demangled,
+            pauses,
+            landmarks: Vec::new(),
+        };
         Ok(Indexed { catalog, rows, lookup: lookup.finish(), inventory: inventory.finish(trace, run)? })
     }
 

@@ -133,6 +133,7 @@ export type Catalog = {
   tracks: Array<Track>;
   labels: Array<Label>;
   demangled: { [key in string]: string };
+  pauses: Array<[number, number]>;
   landmarks: Array<Landmark>;
 };
 

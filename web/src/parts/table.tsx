@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { MarkedNumber } from "../data/figures";
 import { count, type Format } from "../format";
+import { keepInView } from "./hooks";
 import { Value } from "./value";
 
 export interface Column<Row> {
@@ -71,7 +72,7 @@ export function Table<Row>({ columns, rows, limit = 100, isCurrent }: Props<Row>
         </thead>
         <tbody>
           {shown.map((row, index) => (
-            <tr key={index} aria-current={isCurrent?.(row)}>
+            <tr key={index} aria-current={isCurrent?.(row)} ref={isCurrent?.(row) ? keepInView : null}>
               {columns.map(({ title, show, isNumber, key }) => (
                 <td key={title} class={isNumber ? "number" : ""} title={tip(key?.(row))}>
                   {show(row)}

@@ -18,6 +18,14 @@ export function paint(brush: Brush, scene: Scene) {
   const ticks = multiples(step, scene.view.from, scene.view.to);
   for (const ns of ticks) brush.fill("grid", Math.round(xOf(scene, ns)), 0, 1, scene.height);
 
+  for (const [start, end] of scene.catalog.pauses.filter(
+    ([start, end]) => end > scene.view.from && start < scene.view.to,
+  )) {
+    const [left, width] = extent(scene, start, end);
+    brush.fill("soft", left, 0, width, scene.height, 0.15);
+    if (width > 50) brush.write("soft", "paused", Math.max(left, 0) + 5, scene.height - ROW / 2);
+  }
+
   brush.context.save();
   brush.context.translate(0, -scene.scroll);
   for (const band of scene.bands.filter((band) => isVisible(scene, band))) paintBand(brush, scene, band);
@@ -60,6 +68,15 @@ function paintBand(brush: Brush, scene: Scene, band: Band) {
   for (const [index, row] of (scene.rows.get(band.shows) ?? []).entries()) {
     if (track?.kind === "counter") paintCounter(brush, scene, band, row, track.peak);
     else paintRow(brush, scene, rowTop(band, index), row.filter(isSlice));
+    if (track?.kind === "queue") underlinePath(brush, scene, rowTop(band, index), row.filter(isSlice));
+  }
+}
+
+/** Marks the commands that end a segment of the critical path. */
+function underlinePath(brush: Brush, scene: Scene, top: number, slices: Slice[]) {
+  for (const [start, end] of slices.filter(([, end, count]) => count === 1 && scene.pathEnds.has(end))) {
+    const [left, width] = extent(scene, start, end);
+    brush.fill("accent", left, top + ROW - 1, width, 3);
   }
 }
 

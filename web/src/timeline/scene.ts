@@ -23,6 +23,8 @@ export interface Scene {
   /** While there is a search, whatever it does not match is faded. */
   matches: ((slice: Slice) => boolean) | undefined;
   criticalPath: PathSegments | undefined;
+  /** When the commands on it end. */
+  pathEnds: Set<number>;
 }
 
 export const xOf = ({ view, width }: Scene, ns: number) => ((ns - view.from) / length(view)) * width;

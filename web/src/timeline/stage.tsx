@@ -17,7 +17,7 @@ import { useTrackRows } from "./track-rows";
 /** The width of the tracks' names, as in `style/timeline.css`. */
 const NAMES_WIDTH = 200;
 
-type Props = Omit<Scene, "colours" | "width" | "height" | "scroll" | "rows"> & {
+type Props = Omit<Scene, "colours" | "width" | "height" | "scroll" | "rows" | "pathEnds"> & {
   /** A track to scroll to. */
   sought: { track: number } | undefined;
   show: (view: Times) => void;
@@ -41,7 +41,11 @@ export function Stage({ sought, show, onCall, onRange, ...given }: Props) {
   const colours = useMemo(() => coloursOfLabels(given.catalog.labels), [given.catalog]);
   // A run can have thousands of threads, too many to go through at each move of the pointer.
   const names = useMemo(() => <Names bands={bands} />, [bands]);
-  const scene: Scene = { ...given, colours, width, height, scroll, rows, range: dragged ?? given.range };
+  const pathEnds = useMemo(() => {
+    const commands = given.criticalPath?.legs.filter(({ part }) => part === "kernels" || part === "transfers");
+    return new Set(commands?.map(({ end_ns }) => end_ns));
+  }, [given.criticalPath]);
+  const scene: Scene = { ...given, colours, pathEnds, width, height, scroll, rows, range: dragged ?? given.range };
 
   useLayoutEffect(() => {
     const brush = Brush.on(canvas.current, width, height);

@@ -1,8 +1,10 @@
 //! Where iterations begin, in bounded memory.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 const MOST_KEPT: usize = 1 << 16;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub struct Boundaries {
     /// The start of the first iteration, and of every [`Boundaries::stride`]-th after it. It is on the device's time
     /// where every command was timed, and otherwise that of the enqueue.

@@ -43,9 +43,7 @@ pub struct Iterations {
     pub outlier_count: u64,
     /// The longest first.
     pub outliers: Vec<Outlier>,
-    /// Empty in a report that comes from a cache.
     #[serde(skip)]
-    #[borsh(skip)]
     pub boundaries: Boundaries,
     /// Times of iterations from all through the steady state, in order.
     #[serde(skip)]
