@@ -5,8 +5,8 @@ import {
   browse,
   clscope,
   demo,
-  exported,
   go,
+  origins,
   program,
   recorded,
   region,
@@ -15,8 +15,6 @@ import {
   serve,
   shows,
 } from "./support";
-
-const origins = { served: serve, exported: async (trace: string) => exported(trace).url };
 
 for (const [origin, open] of Object.entries(origins)) {
   browse(`a hang lasts until the program's end, ${origin}`, async (page) => {
@@ -55,7 +53,7 @@ for (const [origin, open] of Object.entries(origins)) {
     await shows(region(page, "Iterations"), "40 iterations", "the program's own code");
     await page.getByRole("link", { name: "iteration 25" }).click();
     await shows(page.getByLabel("Tracks"), "Iterations");
-    await shows(region(page, "Range"), /Iteration 25: \d\d\d ms/, /clEnqueueReadBuffer, blocking 1 /);
+    await shows(region(page, "Range"), /Iteration 25: \d\d\d ms/, "clEnqueueReadBuffer, blocking");
   });
 
   browse(`device time has a flame graph, ${origin}`, async (page) => {

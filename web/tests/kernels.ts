@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type { Summary } from "../src/data/generated";
 import type { Kernel } from "../src/data/kernels";
 import * as format from "../src/format";
-import { alter, browse, demo, program, recorded, region, reportOf, serve, shows } from "./support";
+import { alter, browse, demo, origins, program, recorded, region, reportOf, serve, shows } from "./support";
 
 browse("kernels are sorted on request, and each has its durations", async (page) => {
   const [commonest] = reportOf(demo()).kernels.sort((a, b) => b.count - a.count);
@@ -109,19 +109,21 @@ browse("counters, occupancy and the roofline are shown where a kernel has them",
   await region(page, "Counters").scrollIntoViewIfNeeded();
 });
 
-browse("the second of two builds of one name stays chosen in the calls and on the timeline", async (page) => {
-  const file = resolve("../tests/programs/known-split.cl");
-  const script = '"$0" "$1" split 64 1 1 2 -DMODE=1; "$0" "$1" split 64 1 1 3 -DMODE=2';
-  const trace = recorded("namesakes", "record", "--", "sh", "-c", script, program("lines"), file);
-  const [url, second] = [await serve(trace), reportOf(trace).kernels.find(({ count }) => count === 3)];
-  const follow = async (view: string) => {
-    await page.goto(`${url}#kernels?kernel=split&build=${second?.build}`);
-    await page.locator(".headline").getByRole("link", { name: view }).click();
-  };
-  await follow("Calls");
-  await page.getByLabel("Function").fill("NDRange");
-  await shows(page.locator(".toolbar"), "3 rows");
-  await follow("Timeline");
-  await region(page, "Command").getByRole("link").click();
-  await shows(page.locator("h1"), "MODE=2");
-});
+for (const [origin, open] of Object.entries(origins)) {
+  browse(`the second of two builds of one name stays chosen from view to view, ${origin}`, async (page) => {
+    const file = resolve("../tests/programs/known-split.cl");
+    const script = '"$0" "$1" split 64 1 1 2 -DMODE=1; "$0" "$1" split 64 1 1 3 -DMODE=2';
+    const trace = recorded("namesakes", "record", "--", "sh", "-c", script, program("lines"), file);
+    const [url, second] = [await open(trace), reportOf(trace).kernels.find(({ count }) => count === 3)];
+    const follow = async (view: string) => {
+      await page.goto(`${url}#kernels?kernel=split&build=${second?.build}`);
+      await page.locator(".headline").getByRole("link", { name: view }).click();
+    };
+    await follow("Calls");
+    await page.getByLabel("Function").fill("NDRange");
+    await shows(page.locator(".toolbar"), "3 rows");
+    await follow("Timeline");
+    await region(page, "Command").getByRole("link").click();
+    await shows(page.locator("h1"), "MODE=2");
+  });
+}

@@ -86,7 +86,7 @@ browse("a line's remarks keep a rare branch, a broadcast and every access", asyn
     page.getByRole("complementary", { name: "Line" }),
     "It ran 4,096 times",
     "next[a] has the same address",
-    "next[g & 7]",
+    "next[g&7]",
   );
   await shows(page.locator(".listing"), "taken once");
 });

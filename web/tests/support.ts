@@ -76,6 +76,9 @@ export function exported(trace: string): { url: string; stderr: string } {
   return { url: `file://${trace}.html`, stderr };
 }
 
+/** The two ways to open a trace, which must answer alike. */
+export const origins = { served: serve, exported: async (trace: string) => exported(trace).url };
+
 /** Fails too if the page logs an error, which a breach of its policy is, or asks anything of another origin. */
 export function browse(name: string, steps: (page: Page) => Promise<void>) {
   test(name, async (context: TestContext) => {

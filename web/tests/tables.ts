@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
 import type { Comparison } from "../src/data/generated";
 import * as format from "../src/format";
-import { browse, clscope, demo, eventually, exported, region, reportOf, scenario, serve, shows } from "./support";
-
-const origins = { served: serve, exported: async (trace: string) => exported(trace).url };
+import { browse, clscope, demo, eventually, origins, region, reportOf, scenario, serve, shows } from "./support";
 
 for (const [origin, open] of Object.entries(origins)) {
   browse(`memory has its leaks, a moment's objects and a difference, ${origin}`, async (page) => {

@@ -216,6 +216,17 @@ browse("a pause is shaded", async (page) => {
     CanvasRenderingContext2D.prototype.fillText = (text) =>
       text === "paused" && document.body.toggleAttribute("data-paused", true);
   });
-  await page.goto(`${await serve(resolve("../tests/answers/traces/paused.clscope"))}#timeline`);
+  const trace = recorded(
+    "delayed",
+    "record",
+    "--delay",
+    "1",
+    "--",
+    "sh",
+    "-c",
+    'sleep 1.2; "$0" 3',
+    program("launches"),
+  );
+  await page.goto(`${await serve(trace)}#timeline?from=0&to=1000000000`);
   await page.locator("body[data-paused]").waitFor();
 });

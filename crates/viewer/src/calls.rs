@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
-use clscope_analysis::calls::{self, CallRecord, DispatchCounters};
+use clscope_analysis::calls::{self, CallRecord, DispatchCounters, Inspection};
 use clscope_format::api::{Function, Role, Work};
 use clscope_model::manifest::Site;
 use clscope_model::{Launcher, Outcome, clipped, count_of, kernel_name};
@@ -43,6 +43,20 @@ impl CallsWanted {
 }
 
 impl Viewed {
+    /// The calls with these indexes. One that takes a kernel has that kernel's build, which tells namesakes apart.
+    pub(super) fn inspect(&self, indexes: Range<u64>) -> Vec<Inspection> {
+        let (lookup, run) = self.index.lookup(&self.trace);
+        let (mut inspections, found) = (calls::look_up(lookup, run, indexes.clone()), lookup.calls(indexes));
+        for (inspection, call) in
+            inspections.iter_mut().zip(found.iter().map(FoundCall::call).filter(|call| !call.hidden))
+        {
+            let build = call.kernel().and_then(|kernel| run.kernels.get(kernel.id?)?.build);
+            inspection.record.build =
+                inspection.record.build.take().or(build.map(|build| run.builds[build].id.clone()));
+        }
+        inspections
+    }
+
     pub(super) fn calls(&self, wanted: &CallsWanted) -> CallsPage {
         let first = wanted.page.saturating_mul(CALLS_PER_PAGE);
         let (records, total) = self.matching(wanted, first..first.saturating_add(CALLS_PER_PAGE));

@@ -1,7 +1,6 @@
 //! All that the page can ask. `examples/typescript.rs` lists the answers' types, and generates the page's.
 
 use anyhow::{Result, ensure};
-use clscope_analysis::calls;
 use clscope_analysis::memory::Selection;
 use clscope_analysis::path::{Part, PathSegments};
 use clscope_analysis::profile;
@@ -97,10 +96,7 @@ impl Viewed {
             Question::Range { from_ns, to_ns } => json(&index.summarise(&(from_ns..to_ns))),
             Question::Find(search) => json(&index.find(&search)),
             Question::Durations { label } => json(&index.durations(label)),
-            Question::Call { call } => {
-                let (lookup, run) = index.lookup(trace);
-                json(&calls::look_up(lookup, run, call..call.saturating_add(1)).first())
-            }
+            Question::Call { call } => json(&self.inspect(call..call.saturating_add(1)).first()),
             Question::Calls(wanted) => json(&self.calls(&wanted)),
             Question::Memory { at_ns, until_ns } => {
                 let selection = match (at_ns, until_ns) {

@@ -1,7 +1,7 @@
 //! The answers that an exported page carries with it. `web/src/data/embedded.ts` reads them.
 
 use anyhow::{Result, ensure};
-use clscope_analysis::calls::{self, Inspection};
+use clscope_analysis::calls::Inspection;
 use clscope_model::{count_of, units};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -128,17 +128,16 @@ impl Viewed {
     }
 
     fn first_calls(&self, room: &mut Room) -> Vec<Inspection> {
-        let (lookup, run) = self.index.lookup(&self.trace);
+        let (lookup, _) = self.index.lookup(&self.trace);
         let first_shown = || lookup.matching(|class| !class.is_hidden(), &(0..u64::MAX), 0..1).pop();
         let first = self.trace.limit.as_ref().and_then(|_| first_shown()).map_or(0, |found| found.call().index);
-        calls::look_up(lookup, run, first..first + MAX_CALLS).into_iter().take_while(|call| room.take(call)).collect()
+        self.inspect(first..first + MAX_CALLS).into_iter().take_while(|call| room.take(call)).collect()
     }
 
     /// Also returns whether those are all.
     fn failed_calls(&self, room: &mut Room) -> (Vec<Inspection>, bool) {
-        let ((lookup, run), (records, total)) =
-            (self.index.lookup(&self.trace), self.matching(&CallsWanted::failed(), 0..MAX_FAILED_CALLS));
-        let each = records.iter().flat_map(|record| calls::look_up(lookup, run, record.index..record.index + 1));
+        let (records, total) = self.matching(&CallsWanted::failed(), 0..MAX_FAILED_CALLS);
+        let each = records.iter().flat_map(|record| self.inspect(record.index..record.index + 1));
         let kept = Vec::from_iter(each.take_while(|call| room.take(call)));
         let is_all = kept.len() == total;
         (kept, is_all)

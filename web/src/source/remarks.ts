@@ -69,7 +69,10 @@ export function remarks({ share, hardware, branches = [], loops = [], accesses =
   for (const { text, writes, stride_bytes, line_use } of accesses) {
     const verb = writes ? "write" : "read";
     if (stride_bytes === 0) {
-      add(`${verb}, same for neighbours`, `The ${verb} of ${text} has the same address for neighbouring work-items.`);
+      add(
+        `${verb}, same for neighbours`,
+        `The ${verb} of ${text} has the same address for neighbouring work-items, as a rule.`,
+      );
       continue;
     }
     const step = stride_bytes === null ? "scattered" : `stride ${stride_bytes} B`;
