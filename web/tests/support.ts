@@ -1,4 +1,4 @@
-// Records real programs with the built `clscope`, and opens their traces in Chromium.
+// Records real programs with the built `clscope`, and opens their traces in a browser.
 
 import assert from "node:assert/strict";
 import { type ChildProcess, execFileSync, spawn, spawnSync } from "node:child_process";
@@ -7,12 +7,14 @@ import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { after, type TestContext, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import { type Browser, chromium, firefox, type Locator, type Page } from "playwright-core";
 import type { Report } from "../src/data/generated";
 
 export const CLSCOPE = process.env.CLSCOPE ?? resolve("../target/debug/clscope");
-const CHROMIUM = process.env.PATH?.split(delimiter)
-  .map((folder) => join(folder, "chromium"))
+/** A stock Firefox is driven by WebDriver BiDi. */
+const BROWSER = process.env.CLSCOPE_TEST_BROWSER ?? "chromium";
+const EXECUTABLE = process.env.PATH?.split(delimiter)
+  .map((folder) => join(folder, BROWSER))
   .find(existsSync);
 const PATIENCE_MS = 30_000;
 
@@ -82,11 +84,13 @@ export const origins = { served: serve, exported: async (trace: string) => expor
 /** Fails too if the page logs an error, which a breach of its policy is, or asks anything of another origin. */
 export function browse(name: string, steps: (page: Page) => Promise<void>) {
   test(name, async (context: TestContext) => {
-    if (!CHROMIUM) {
-      assert(!process.env.CLSCOPE_TEST_STRICT, "chromium is missing");
-      return context.skip("SKIPPED: chromium is missing; scripts/test installs it");
+    if (!EXECUTABLE) {
+      assert(!process.env.CLSCOPE_TEST_STRICT, `${BROWSER} is missing`);
+      return context.skip(`SKIPPED: ${BROWSER} is missing; scripts/test installs chromium`);
     }
-    browser ??= chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
+    browser ??= BROWSER.startsWith("firefox")
+      ? firefox.launch({ executablePath: EXECUTABLE, channel: "moz-firefox" })
+      : chromium.launch({ executablePath: EXECUTABLE, args: ["--disable-gpu", "--disable-quic"] });
     const page = await (await browser).newPage({ viewport: { width: 1400, height: 900 } });
     const faults: string[] = [];
     page.setDefaultTimeout(PATIENCE_MS);
@@ -137,11 +141,19 @@ export const setting = (page: Page, name: string) => new URLSearchParams(page.ur
 
 /** Alters the server's answers on a topic, to stand in for hardware that is not here. */
 export async function alter<T>(page: Page, topic: string, change: (answer: T) => void) {
-  await page.route("**/ask", async (route) => {
-    if (route.request().postDataJSON().ask !== topic) return route.fallback();
-    const response = await route.fetch();
-    const json = await response.json();
-    change(json);
-    await route.fulfill({ response, json });
+  // It is done in the page, since Firefox does not show a request's body to its driver.
+  await page.exposeFunction("alter", (json: string) => {
+    const answer = JSON.parse(json);
+    change(answer);
+    return JSON.stringify(answer);
   });
+  await page.addInitScript((topic) => {
+    const page = window as typeof window & { alter(json: string): Promise<string> };
+    const original = page.fetch.bind(page);
+    page.fetch = async (path, options) => {
+      const response = await original(path, options);
+      const isWanted = `${options?.body}`.startsWith(`{"ask":"${topic}"`);
+      return isWanted ? new Response(await page.alter(await response.text()), response) : response;
+    };
+  }, topic);
 }

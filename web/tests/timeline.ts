@@ -4,6 +4,7 @@ import type { Page } from "playwright-core";
 import type { PathSegments } from "../src/data/generated";
 import * as format from "../src/format";
 import {
+  alter,
   browse,
   clscope,
   demo,
@@ -113,7 +114,7 @@ browse("the wheel, keys, a drag and the minimap move the view", async (page) => 
       assert(Math.abs((shares[0] ?? 0) - from) < 0.01 && Math.abs((shares[1] ?? 0) - to) < 0.01, `${shares}`);
     });
   await page.mouse.move(...(await pointOn(page, "Queue 1", 0.5)));
-  await page.mouse.wheel(0, -300 * Math.log(5));
+  await page.mouse.wheel(0, Math.round(-300 * Math.log(5)));
   await isInView(0.4, 0.6);
   await page.keyboard.press("d");
   await isInView(0.43, 0.63);
@@ -136,7 +137,7 @@ browse("a range is summarised exactly", async (page) => {
   await page.keyboard.down("Shift");
   await page.mouse.move(...(await pointOn(page, "Queue 1", 0.001)));
   await page.mouse.down();
-  await page.mouse.move(...(await pointOn(page, "Queue 1", 1.05)));
+  await page.mouse.move(...(await pointOn(page, "Queue 1", 0.999)));
   await page.mouse.up();
   await page.keyboard.up("Shift");
   await shows(region(page, "Range"), ...kernels.map(({ name, count }) => `${name} ${format.count(count)} `));
@@ -175,11 +176,13 @@ browse("unfinished commands stand out, and can be searched for", async (page) =>
 
 browse("the critical path that is drawn is the one that the report sums", async (page) => {
   const { wall_figures: wall, critical_path } = reportOf(demo());
+  const answers: PathSegments[] = [];
+  await alter<PathSegments>(page, "route", (answer) => answers.push(answer));
   await page.goto(`${await serve(demo())}#timeline`);
-  const answer = page.waitForResponse((response) => response.request().postDataJSON()?.ask === "route");
   await page.getByRole("button", { name: "Critical path" }).click();
   await shows(page.getByLabel("Tracks"), "Critical path");
-  const { legs, complete }: PathSegments = await (await answer).json();
+  await eventually(() => assert(answers.length > 0));
+  const { legs, complete } = answers[0] ?? assert.fail();
   const total = (some: PathSegments["legs"]) => some.reduce((sum, leg) => sum + leg.end_ns - leg.start_ns, 0);
   assert(complete);
   assert.equal(total(legs), wall.total_ns.value);
