@@ -182,15 +182,7 @@ impl<'a> Indexer<'a> {
         };
         let processes = run.processes.iter().map(name).collect();
         let demangled = run.demangled.iter().map(|(&id, name)| (run.kernels[id].name.clone(), name.clone())).collect();
-        let pauses = trace.launchers.iter().flat_map(|launcher| {
-            let ns = |ticks| launcher.ns(ticks);
-            launcher
-                .manifest
-                .pauses
-                .iter()
-                .map(move |pause| [ns(pause.start_ticks), pause.end_ticks.map_or(run.end_ns, ns)])
-        });
-        let pauses = pauses.collect();
+        let pauses = trace.launchers.iter().flat_map(|launcher| launcher.pauses(run.end_ns)).map(Into::into).collect();
         let catalog = Catalog {
             end_ns: run.end_ns,
             processes,

@@ -7,10 +7,10 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
-use clscope_analysis::calls::{self, CallRecord, DispatchCounters, Inspection};
+use clscope_analysis::calls::{self, CallRecord, DispatchCounters, Inspection, PageFilter};
 use clscope_format::api::{Function, Role, Work};
 use clscope_model::manifest::Site;
-use clscope_model::{Launcher, Outcome, clipped, count_of, kernel_name};
+use clscope_model::{Launcher, clipped, count_of, kernel_name};
 use clscope_store::{CallClass, FoundCall};
 use serde::Deserialize;
 
@@ -68,21 +68,15 @@ impl Viewed {
     pub(super) fn matching(&self, wanted: &CallsWanted, positions: Range<usize>) -> (Vec<CallRecord>, usize) {
         let ((lookup, run), pattern) =
             (self.index.lookup(&self.trace), format!("*{}*", wanted.name.trim().to_lowercase()));
-        let mut functions = vec![false; Function::COUNT];
-        for &function in Function::ALL {
-            functions[function as usize] = kernel_name::matches(&pattern, &function.name().to_lowercase());
-        }
-        let kernels = Vec::from_iter(run.kernels.iter().enumerate().map(|(id, kernel)| {
-            wanted.kernel.as_ref().is_some_and(|pattern| run.kernel_matches(id, pattern))
-                && (wanted.build.is_none() || wanted.build.as_ref() == kernel.build.map(|build| &run.builds[build].id))
-        }));
-        let is_named = |class: &CallClass| {
-            !class.is_hidden()
-                && class.function().is_some_and(|function| functions[function as usize])
-                && (wanted.kernel.is_none() || class.kernel().and_then(|id| kernels.get(id)) == Some(&true))
-        };
-        let admits = |class: &CallClass| is_named(class) && (!wanted.failed || class.went_wrong());
+        let fits = |function: &Function| kernel_name::matches(&pattern, &function.name().to_lowercase());
+        let (functions, kernel) =
+            (&Vec::from_iter(Function::ALL.iter().copied().filter(fits)), wanted.kernel.as_deref());
         let began_ns = wanted.from_ns..wanted.to_ns.unwrap_or(u64::MAX);
+        let has_names = PageFilter { functions, kernel, failed: false, began_ns: began_ns.clone() }.admits(run);
+        let build = wanted.build.as_ref().filter(|_| kernel.is_some());
+        let build_of = |class: &CallClass| Some(&run.builds[run.kernels.get(class.kernel()?)?.build?].id);
+        let is_named = |class: &CallClass| has_names(class) && (build.is_none() || build_of(class) == build);
+        let admits = |class: &CallClass| is_named(class) && (!wanted.failed || class.went_wrong());
 
         // A call's class does not say what became of its command.
         let troubled = if wanted.failed { self.index.troubled_enqueues() } else { Default::default() };
@@ -120,9 +114,9 @@ impl Viewed {
                 total_ns: 0,
             });
             row.count += 1;
-            match command.outcome {
-                Outcome::Timed(times) => row.total_ns += times.raw.end.saturating_sub(times.raw.start),
-                _ => row.untimed += 1,
+            match command.duration_ns() {
+                Some(ns) => row.total_ns += ns,
+                None => row.untimed += 1,
             }
         }
         let mut rows = Vec::from_iter(rows.into_values());

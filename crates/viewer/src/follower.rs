@@ -42,8 +42,6 @@ struct Current {
     viewed: Arc<Viewed>,
     state: TraceState,
     stamp: Stamp,
-    /// The recording before this one, if it was measured in time.
-    previous: Option<Arc<Measured>>,
     rests_until: Instant,
 }
 
@@ -81,12 +79,8 @@ impl Follower {
         previous: Option<Arc<Measured>>,
         open: Open,
     ) -> Self {
-        let (viewed, state) = prepare(viewed, previous.clone(), &paths, &stamp);
-        Self {
-            paths,
-            open,
-            current: Mutex::new(Current { viewed, state, stamp, previous, rests_until: Instant::now() }),
-        }
+        let (viewed, state) = prepare(viewed, previous, &paths, &stamp);
+        Self { paths, open, current: Mutex::new(Current { viewed, state, stamp, rests_until: Instant::now() }) }
     }
 
     /// The trace as it is now. One that is only growing is read again if `grows`.
@@ -113,11 +107,9 @@ impl Current {
             BTreeSet::from_iter(all.filter(|folder| folder != Path::new("")))
         };
         let is_another = folders(&viewed).is_disjoint(&folders(&self.viewed));
-        if is_another {
-            self.previous = self.viewed.kept.get().cloned();
-        }
+        let previous = if is_another { self.viewed.kept.get() } else { self.viewed.previous.as_ref() }.cloned();
         let (edition, recording) = (self.state.edition + 1, self.state.recording + u64::from(is_another));
-        (self.viewed, self.state) = prepare(viewed, self.previous.clone(), paths, stamp);
+        (self.viewed, self.state) = prepare(viewed, previous, paths, stamp);
         (self.state.edition, self.state.recording) = (edition, recording);
     }
 }

@@ -19,6 +19,22 @@ pub struct PageFilter<'a> {
     pub began_ns: Range<u64>,
 }
 
+impl PageFilter<'_> {
+    /// Tests every condition but the times.
+    pub fn admits(&self, run: &Run) -> impl Fn(&CallClass) -> bool + use<> {
+        let (mut is_wanted, failed) = (vec![false; Function::COUNT], self.failed);
+        self.functions.iter().for_each(|&function| is_wanted[function as usize] = true);
+        let kernels =
+            self.kernel.map(|pattern| Vec::from_iter((0..run.kernels.len()).map(|id| run.kernel_matches(id, pattern))));
+        move |class| {
+            !class.is_hidden()
+                && (!failed || class.went_wrong())
+                && class.function().is_some_and(|function| is_wanted[function as usize])
+                && kernels.as_ref().is_none_or(|fits| class.kernel().and_then(|id| fits.get(id)) == Some(&true))
+        }
+    }
+}
+
 /// The recorded calls whose indexes are `wanted`, in order.
 pub fn look_up(lookup: Lookup<'_>, run: &Run, wanted: Range<u64>) -> Vec<Inspection> {
     let found = lookup.calls(wanted);
@@ -90,17 +106,7 @@ fn with_stacks(
     filter: &PageFilter<'_>,
     positions: Range<usize>,
 ) -> Vec<CallRecord> {
-    let mut is_wanted = vec![false; Function::COUNT];
-    filter.functions.iter().for_each(|&function| is_wanted[function as usize] = true);
-    let kernels =
-        filter.kernel.map(|pattern| Vec::from_iter((0..run.kernels.len()).map(|id| run.kernel_matches(id, pattern))));
-    let admits = |class: &CallClass| {
-        !class.is_hidden()
-            && (!filter.failed || class.went_wrong())
-            && class.function().is_some_and(|function| is_wanted[function as usize])
-            && kernels.as_ref().is_none_or(|fits| class.kernel().and_then(|id| fits.get(id)) == Some(&true))
-    };
-    records(lookup, run, counters, &lookup.matching(admits, &filter.began_ns, positions))
+    records(lookup, run, counters, &lookup.matching(filter.admits(run), &filter.began_ns, positions))
 }
 
 /// Each call with its command.

@@ -134,7 +134,7 @@ impl Ledger {
         holdings.settle_uses();
         // A handle is reused only after a release, which then went unseen.
         if let Some(earlier) = if is_svm { holdings.svm.remove(&handle) } else { holdings.objects.remove(&handle) } {
-            self.retire(earlier, block.created_ns);
+            self.retire(earlier, block.created_ns, block.created_ns);
         }
         let holdings = &mut self.processes[block.process()];
         if let Some(parent) = block.parent_handle().and_then(|parent| holdings.objects.get_mut(&parent)) {
@@ -177,17 +177,17 @@ impl Ledger {
     fn free(&mut self, mut block: Box<Block>, call: &Call<'_>) {
         self.churn.began_to_free(&block, call);
         block.released_ns = Some(call.start_ns);
-        self.retire(block, call.start_ns);
+        self.retire(block, call.start_ns, call.start_ns);
     }
 
-    fn retire(&mut self, block: Box<Block>, ns: u64) {
+    fn retire(&mut self, block: Box<Block>, ns: u64, gone_ns: u64) {
         self.levels.remove(&block, ns);
         self.unsized_count += u64::from(block.bytes().is_none() && block.parent.is_none());
         if block.was_never_used() {
             self.never_used.add(block.creator, block.own_bytes());
         }
         if let Some(gone) = &mut self.gone {
-            gone.push((block, ns));
+            gone.push((block, gone_ns));
         }
     }
 
@@ -214,12 +214,8 @@ impl Ledger {
         }
         for block in objects.into_values().chain(svm.into_values()) {
             self.unreleased.entry((block.kind.into(), true)).or_default().add(block.creator, block.own_bytes());
-            self.retire(block, ns);
             // Unlike a released object, it was still there at that very moment.
-            self.gone
-                .iter_mut()
-                .flat_map(|gone| gone.last_mut())
-                .for_each(|(_, gone_ns)| *gone_ns = ns.saturating_add(1));
+            self.retire(block, ns, ns.saturating_add(1));
         }
     }
 

@@ -103,9 +103,7 @@ impl<'a, S: Sink> Events<'a, S> {
 
     fn pauses(&mut self, trace: &Trace, run: &Run) {
         for (index, launcher) in trace.launchers.iter().enumerate() {
-            for pause in &launcher.manifest.pauses {
-                let start_ns = launcher.ns(pause.start_ticks);
-                let end_ns = pause.end_ticks.map_or(run.end_ns, |ticks| launcher.ns(ticks));
+            for (start_ns, end_ns) in launcher.pauses(run.end_ns) {
                 let duration_ns = Some(end_ns.saturating_sub(start_ns));
                 let slice =
                     Slice { name: "Paused", category: "pause", start_ns, duration_ns, flow: None, args: vec![] };

@@ -39,20 +39,24 @@ pub(super) fn add_pause_events(pauses: &mut Vec<Pause>, file: &Path) -> io::Resu
     Ok(())
 }
 
+impl Launcher {
+    /// The start and the end of each pause. One that was never ended lasts until `open_end_ns`.
+    pub fn pauses(&self, open_end_ns: u64) -> impl Iterator<Item = (u64, u64)> {
+        let in_ns = move |pause: &Pause| {
+            (self.ns(pause.start_ticks), pause.end_ticks.map_or(open_end_ns, |ticks| self.ns(ticks)))
+        };
+        self.manifest.pauses.iter().map(in_ns)
+    }
+}
+
 impl Trace {
     /// Stands for the end of the run, which is not known until a walk is over.
     pub const END: u64 = u64::MAX - 1;
 
     /// The times at which any launcher was paused, or that lie outside the limit, in order.
     pub fn pauses(&self) -> Stretches {
-        let of_launcher = |launcher: &Launcher| {
-            let in_ns = |pause: &Pause| {
-                (launcher.ns(pause.start_ticks), pause.end_ticks.map_or(Self::END, |ticks| launcher.ns(ticks)))
-            };
-            launcher.manifest.pauses.iter().map(in_ns).collect::<Vec<_>>()
-        };
         let outside = self.limit.iter().flat_map(|limit| limit.outside.iter().copied());
-        union(self.launchers.iter().flat_map(of_launcher).chain(outside).collect())
+        union(self.launchers.iter().flat_map(|launcher| launcher.pauses(Self::END)).chain(outside).collect())
     }
 
     pub fn has_pauses(&self) -> bool {

@@ -107,6 +107,17 @@ struct Block {
     rows: Extent,
 }
 
+impl Block {
+    fn lies_within(&self, began_ns: &Range<u64>) -> bool {
+        began_ns.start <= self.first_ns && self.last_ns < began_ns.end
+    }
+
+    /// How many of its calls are admitted, whenever they began.
+    fn count(&self, admits: impl Fn(&CallClass) -> bool, file: &[u8]) -> usize {
+        self.classes.rows::<ClassRow>(file).iter().filter(|row| admits(&row.class)).map(|row| row.count as usize).sum()
+    }
+}
+
 /// A block that still gains calls, or has one in progress.
 #[derive(Default)]
 struct OpenBlock {
@@ -257,6 +268,22 @@ impl CallTable {
             .collect()
     }
 
+    /// The calls of one block that began at these times and whose class is admitted. Only a block at their edge is decoded.
+    fn admitted(
+        &self,
+        number: usize,
+        admits: impl Fn(&CallClass) -> bool,
+        began_ns: &Range<u64>,
+        (trace, file): (&Trace, &[u8]),
+    ) -> Vec<Located> {
+        let calls = Vec::from_iter(self.located(number, file).filter(|call| admits(&call.class)));
+        if self.0[number].lies_within(began_ns) {
+            return calls;
+        }
+        let is_in_time = |(_, stored): &(Located, StoredCall)| began_ns.contains(&stored.start_ns);
+        read(trace, &calls).into_iter().filter(is_in_time).map(|(call, _)| call).collect()
+    }
+
     pub(super) fn count(
         &self,
         admits: impl Fn(&CallClass) -> bool,
@@ -266,12 +293,11 @@ impl CallTable {
         let blocks =
             self.0.iter().enumerate().filter(|(_, it)| began_ns.start <= it.last_ns && it.first_ns < began_ns.end);
         let count = |(number, block): (usize, &Block)| {
-            if began_ns.start <= block.first_ns && block.last_ns < began_ns.end {
-                let admitted = block.classes.rows::<ClassRow>(file).iter().filter(|row| admits(&row.class));
-                return admitted.map(|row| row.count as usize).sum();
+            if block.lies_within(began_ns) {
+                block.count(&admits, file)
+            } else {
+                self.admitted(number, &admits, began_ns, (trace, file)).len()
             }
-            let calls = Vec::from_iter(self.located(number, file).filter(|call| admits(&call.class)));
-            read(trace, &calls).iter().filter(|(_, stored)| began_ns.contains(&stored.start_ns)).count()
         };
         blocks.map(count).sum()
     }
@@ -292,18 +318,12 @@ impl CallTable {
             } else if block.last_ns < began_ns.start {
                 continue;
             }
-            let admitted = block.classes.rows::<ClassRow>(file).iter().filter(|row| admits(&row.class));
-            let count: usize = admitted.map(|row| row.count as usize).sum();
-            let is_inside = began_ns.start <= block.first_ns && block.last_ns < began_ns.end;
-            if count == 0 || is_inside && count <= to_skip {
+            let count = block.count(&admits, file);
+            if count == 0 || block.lies_within(began_ns) && count <= to_skip {
                 to_skip -= count;
                 continue;
             }
-            let mut calls = Vec::from_iter(self.located(number, file).filter(|call| admits(&call.class)));
-            if !is_inside {
-                let is_in_time = |(_, stored): &(Located, StoredCall)| began_ns.contains(&stored.start_ns);
-                calls = read(trace, &calls).into_iter().filter(is_in_time).map(|(call, _)| call).collect();
-            }
+            let calls = self.admitted(number, &admits, began_ns, (trace, file));
             let skipped = to_skip.min(calls.len());
             to_skip -= skipped;
             found.extend(calls.into_iter().skip(skipped).take(positions.len() - found.len()));
