@@ -33,8 +33,9 @@ fn text_has_only_the_readable_name_and_json_has_both() {
         &["replay", TRACE, "--list"],
     ] {
         let text = lab.clscope(words).stdout;
-        // Only the command line and the source have the mangled names.
-        let own = text.replace(&NAMES.join(" "), "").replace("void _ZTS", "");
+        // Only the command line, which wraps if the program's path is long, and the source have the mangled names.
+        let unwrapped = Vec::from_iter(text.split_whitespace()).join(" ");
+        let own = unwrapped.replace(&NAMES.join(" "), "").replace("void _ZTS", "");
         assert!(text.contains("Force<true, 1>") && !own.contains("_ZTS"), "{text}");
     }
 
