@@ -1,8 +1,8 @@
 //! `clscope report`, as text.
 
-use clscope_analysis::Report;
 use clscope_analysis::summary::KernelRow;
-use clscope_model::{Basis, Marked, Origin, Severity, Shape, count_of};
+use clscope_analysis::{Report, WallPart};
+use clscope_model::{Marked, Origin, Severity, Shape, count_of};
 
 use super::marked::{cell, cells, phrase};
 use super::sections::Sections;
@@ -81,30 +81,6 @@ pub fn lines_hint(report: &Report) -> Option<String> {
         .filter(|_| report.wall_figures().kernels_ns.unmarked() > Some(report.counted_ns() / 3))?;
     (is_unexplained && is_untried)
         .then(|| format!("record with --lines for the cost of each line of {}", super::names::brief(&hottest.name)))
-}
-
-/// The name, time and meaning of each part of the wall time.
-pub fn wall_parts(report: &Report) -> impl Iterator<Item = (&'static str, Marked<u64>, &'static str)> {
-    let wall = report.wall_figures();
-    // Recording's time is taken from idleness first, since the agent runs while the host is busy.
-    let added_ns = report.overhead.as_ref().map_or(0, |overhead| overhead.added_ns);
-    let from_idle = added_ns.min(wall.idle_ns.unmarked().unwrap_or(0));
-    let from_waiting = (added_ns - from_idle).min(wall.waiting_ns.unmarked().unwrap_or(0));
-    let less =
-        |whole: Marked<u64>, ns| if ns > 0 { Basis::ESTIMATED.of(whole.unmarked().unwrap_or(0) - ns) } else { whole };
-    let parts = [
-        ("kernels", wall.kernels_ns, "a kernel was running"),
-        ("transfers", wall.transfers_ns, "data was being moved"),
-        ("builds", wall.builds_ns, "a program was being compiled"),
-        ("waiting", less(wall.waiting_ns, from_waiting), "the host was blocked, with nothing running"),
-        ("device idle", less(wall.idle_ns, from_idle), "the host was busy, with nothing running"),
-    ];
-    let outside_ns = report.limit.as_ref().map_or(0, |limit| limit.outside_ns);
-    let rare = [
-        ("recording", Basis::ESTIMATED.of(from_idle + from_waiting), "what clscope added to the loop"),
-        ("paused", wall.paused_ns.map(|ns| ns - outside_ns), "not recorded"),
-    ];
-    parts.into_iter().chain(rare.into_iter().filter(|(_, ns, _)| ns.unmarked() > Some(0)))
 }
 
 pub fn share_of_wall(ns: &Marked<u64>, report: &Report) -> Marked<f64> {
@@ -186,8 +162,9 @@ fn wall_time(page: &mut Page, report: &Report) {
         Table::text(""),
         Table::text("").optional(),
     ]);
-    let largest = wall_parts(report).map(|(_, ns, _)| ns.unmarked()).max();
-    for (name, ns, meaning) in wall_parts(report) {
+    let parts = report.wall_parts();
+    let largest = parts.iter().map(|part| part.ns.unmarked()).max();
+    for WallPart { name, ns, meaning } in parts {
         let part = share_of_wall(&ns, report);
         let style = if Some(ns.unmarked()) == largest { style::BOLD } else { style::PLAIN };
         let bar = bar(part.unmarked().unwrap_or(0.0), BAR_WIDTH);

@@ -7,7 +7,7 @@ use clscope_model::count_of;
 
 use super::advice::{headline, host_line};
 use super::marked::phrase;
-use super::report::{launched_at, lines_hint, share_of_wall, totals, wall_parts};
+use super::report::{launched_at, lines_hint, share_of_wall, totals};
 use super::units::{share, time};
 use super::{Page, iterations, quoted, style};
 
@@ -31,8 +31,10 @@ pub fn render(page: &mut Page, report: &Report, trace: &Path) {
             parts.map(|parts| format!("a typical one: {parts}")).into_iter().chain(iterations::phases(report, found));
         lines.for_each(|line| _ = page.line(&format!("  {line}")));
     }
-    let parts =
-        wall_parts(report).map(|(name, ns, _)| format!("{name} {}", phrase(&share_of_wall(&ns, report), share)));
+    let parts = report
+        .wall_parts()
+        .into_iter()
+        .map(|part| format!("{} {}", part.name, phrase(&share_of_wall(&part.ns, report), share)));
     page.line(&format!("the whole run: {}", Vec::from_iter(parts).join(", ")));
     for row in report.kernels.iter().take(KERNELS_SHOWN) {
         let total = phrase(&report.kernel_figures(row).total_ns, time);

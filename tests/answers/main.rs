@@ -80,6 +80,9 @@ traces! {
     advice: "answers/traces/advice.clscope", "traces/v3.clscope";
     captures: "answers/traces/captures.clscope", "answers/traces/samples.clscope";
     failures: "answers/traces/failures.clscope", "answers/traces/processes.clscope";
+    // `record --lines --counters` of `split` in `known-split.cl`, on an H200 that other processes were using. Its samples
+    // miss most of the first loop. The source's path was edited.
+    gpu_lines: "answers/traces/gpu_lines.clscope", "answers/traces/samples.clscope";
     imported: "answers/traces/imported.atp", "answers/traces/ranks.clscope";
     // OpenMM on an NVIDIA H200: `clscope record -- python3 tests/programs/dynamics.py 20 2`.
     openmm: "answers/traces/openmm.clscope", "answers/traces/pyopencl.clscope";

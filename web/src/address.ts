@@ -34,6 +34,11 @@ export class Address {
     );
   }
 
+  /** A link to a kernel that keeps the order of the list. */
+  toKernel(view: string, kernel: KernelId): string {
+    return link(view, { ...naming(kernel), sort: this.text("sort") });
+  }
+
   with(changes: Settings): string {
     return link(this.view, { ...Object.fromEntries(this.settings), ...changes });
   }

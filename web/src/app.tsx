@@ -1,9 +1,9 @@
 import type { FunctionComponent } from "preact";
 import { useEffect, useErrorBoundary, useMemo, useRef, useState } from "preact/hooks";
-import { type Address, amend, link, naming, useAddress } from "./address";
+import { type Address, amend, link, useAddress } from "./address";
 import { backend, Shown } from "./data/backend";
 import type { Summary } from "./data/generated";
-import { type KernelId, learnNames } from "./data/kernels";
+import { learnNames } from "./data/kernels";
 import type { News } from "./data/questions";
 import { Kernels } from "./kernels/kernels";
 import { Await, Failure, Prose } from "./parts/blocks";
@@ -25,7 +25,7 @@ const VIEWS = Object.entries({ Overview, Timeline, Kernels, Source, Hotspots, Me
   ([title, View]) => ({ name: title.toLowerCase(), title, View }),
 );
 
-/** The views that show one kernel. The choice goes from one to the other. */
+/** The views that show one kernel. The choice and the order go from one to the other. */
 const OF_A_KERNEL = ["kernels", "source"];
 /** Settings that mean nothing in another recording. */
 const OF_A_RECORDING = ["call", "start", "end", "track", "label", "from", "to", "at", "until", "page", "build"];
@@ -57,12 +57,14 @@ function Shell({ summary, state, silence }: Partial<News> & { summary: Summary }
   const current = VIEWS.find(({ name }) => name === address.view) ?? VIEWS[0];
   // Each view is found again as it was left.
   const visited = useRef(new Map<string, Address>()).current.set(address.view, address);
-  const chosen = useRef<KernelId>(undefined);
-  if (OF_A_KERNEL.includes(address.view)) chosen.current = address.kernelAmong(summary.report.kernels);
+  const choice = useRef<Address>(undefined);
+  if (OF_A_KERNEL.includes(address.view)) choice.current = address;
   const linkOf = (name: string) => {
-    const [left, kernel] = [visited.get(name), OF_A_KERNEL.includes(name) && chosen.current];
-    const hasMoved = kernel && !(left?.text("kernel") && left.kernelAmong([kernel]));
-    return hasMoved && name !== address.view ? link(name, naming(kernel)) : (left?.with({}) ?? link(name));
+    const [left, latest] = [visited.get(name), OF_A_KERNEL.includes(name) && choice.current];
+    const kernel = latest && name !== address.view && latest.kernelAmong(summary.report.kernels);
+    if (!kernel) return left?.with({}) ?? link(name);
+    if (left?.text("kernel") && left.kernelAmong([kernel])) return left.with({ sort: latest.text("sort") });
+    return latest.toKernel(name, kernel);
   };
   const toggleTheme = useTheme();
   useKeys({

@@ -24,7 +24,9 @@ for (const [origin, open] of Object.entries(origins)) {
     await shows(page.getByLabel("Tracks"), "Unfinished");
     await shows(region(page, "Range"), "clFinish 1 500 ms 100.0%");
     await go(page, "Overview");
-    await shows(region(page, "Where the time went"), "Waiting on unfinished commands");
+    await shows(region(page, "Where the time went"), "unfinished commands may have been running");
+    await go(page, "Kernels");
+    await shows(region(page, "Kernels"), "endless – – 1 – – – –");
     await page.goto(`${url}#calls?failed=1`);
     await shows(page.locator("tbody"), "its command did not finish endless", "did not return");
     await shows(page.locator(".toolbar"), "2 rows");

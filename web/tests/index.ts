@@ -8,4 +8,6 @@ import "./tables";
 import "./awkward";
 import "./following";
 import "./export";
+import "./agreement";
+import "./gpu";
 import "./server";

@@ -11,7 +11,7 @@ browse("the overview has the report's figures, and advice leads to its evidence"
     `Wall time ${format.time(wall.total_ns.value)}`,
     "exit status 0",
   );
-  await shows(region(page, "Where the time went"), `Kernels ${format.time(wall.kernels_ns.value)}`);
+  await shows(region(page, "Where the time went"), `kernels ${format.time(wall.kernels_ns.value)}`);
 
   const finding = advice.slice(0, 5).find(({ place }) => place.call && !place.kernel);
   assert(finding?.place.call);
@@ -26,7 +26,7 @@ browse("under --time-every, totals are marked as estimates and medians as sample
   const total = `~${format.time(total_ns.value)} ±${format.share(total_ns.error)}`;
   await page.goto(await serve(trace));
   await shows(page.locator("main"), `Kernel time ${total}`, "Devices busy ~");
-  await shows(region(page, "Where the time went"), "Kernels ~");
+  await shows(region(page, "Where the time went"), "kernels ~");
   assert.equal(await region(page, "Critical path").count(), 0);
   await go(page, "Kernels");
   await shows(region(page, "Kernels"), total);

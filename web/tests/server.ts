@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 import type { Summary } from "../src/data/generated";
-import { CLSCOPE, clscope, demo, eventually, program, recorded, serve, work } from "./support";
+import { ask, CLSCOPE, clscope, demo, eventually, program, recorded, serve, work } from "./support";
 
 /** `fetch` would tidy the path, and will not send another host's name. */
 const statusOf = (url: URL, path: string, host = url.host) =>
@@ -17,7 +17,6 @@ const statusOf = (url: URL, path: string, host = url.host) =>
       .end();
   });
 
-const ask = (url: string, question: object) => fetch(`${url}ask`, { method: "POST", body: JSON.stringify(question) });
 const summaryOf = async (trace: string): Promise<Summary> => (await ask(await serve(trace), { ask: "summary" })).json();
 
 test("the server wants its token and a loopback name, and serves no files", async () => {

@@ -2,8 +2,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Page } from "playwright-core";
-import type { Profile } from "../src/data/generated";
-import { alter, browse, demo, exported, go, program, recorded, region, serve, shows, work } from "./support";
+import { browse, demo, exported, go, program, recorded, region, serve, shows, work } from "./support";
 
 const MARKUP = `</script><img src=x onerror="document.title='run'"><!-- <script>`;
 
@@ -116,30 +115,36 @@ browse("an included file has a listing of its own", async (page) => {
   await shows(page.getByRole("table", { name: "twice.h" }), "64 2 return x * 2.5f;");
 });
 
-browse("a GPU's lines have their stall reasons and PTX", async (page) => {
-  await alter<Profile>(page, "profile", ({ kernels: [kernel] }) => {
-    const line = kernel?.lines.find(({ line }) => line === 4);
-    assert(kernel && line);
-    const stalls = [{ reason: "long_scoreboard", meaning: "waiting for global memory", share: 0.8 }];
-    line.hardware = {
-      stalls,
-      instructions: null,
-      load_wait_share: 0.6,
-      waits_for: [],
-      active_lanes: 32,
-      sectors: 800,
-      ideal_sectors: 100,
-    };
-    const instructions = [
-      { address: 40, text: "ld.global.f32 %f1, [%rd4];", file: line.file, line: 4, samples: 9, share: 0.6 },
-    ];
-    const bases = { share: { basis: "sampled" }, cycles: { basis: "sampled" } };
-    Object.assign(kernel, { method: "gpu-samples", bases, samples: 15, instructions });
-  });
-  await page.goto(`${await serve(traceWith("counted", "--lines=counts"))}#source?line=4`);
-  await shows(currentLine(page), "80% waiting for global memory", "loads cost 60%");
-  await shows(page.getByRole("table", { name: "PTX" }), "60.0% 4 ld.global.f32");
-  await shows(page.getByRole("complementary", { name: "Line" }), "waiting for global memory", "800 sectors");
+browse("a line's macros can be read, and so can the lines that are left out", async (page) => {
+  const file = join(work, "macros.cl");
+  writeFileSync(
+    file,
+    `#define SCALED(x) \\
+       ((x) * FACTOR)
+     float twice(float x) { return x * 2; } /* This comment ends
+       on a line that is left out. */
+     kernel void k(global float *out, global int *next, int a, int b) {
+       out[0] = SCALED(twice(a)); /* The end. */
+     }`,
+  );
+  const words = [
+    "--lines=counts",
+    "--no-savings",
+    "--",
+    program("lines"),
+    file,
+    "k",
+    "64",
+    "1",
+    "1",
+    "1",
+    "-DFACTOR=7",
+  ];
+  await page.goto(`${await serve(recorded("macros", "record", ...words))}#source?line=6`);
+  await shows(region(page, "Macros"), "#define SCALED(x) \\ ((x) * FACTOR)", "-DFACTOR=7 build option");
+  assert.deepEqual(await currentLine(page).locator(".c-comment").allInnerTexts(), ["/* The end. */"]);
+  await page.getByRole("button", { name: "Whole source" }).click();
+  await shows(page.locator("main"), "on a line that is left out");
 });
 
 browse("Intel's machine code is beside its lines, although they have no costs", async (page) => {

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { type ChildProcess, execFileSync, spawn, spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { after, type TestContext, test } from "node:test";
@@ -55,6 +55,13 @@ export function recorded(name: string, command: string, ...words: string[]): str
     assert(existsSync(trace), stderr);
   }
   return trace;
+}
+
+/** A copy of one of the repository's traces, since a reader may leave caches in it. */
+export function stored(name: string): string {
+  const copy = join(work, `stored-${name}`);
+  if (!existsSync(copy)) cpSync(resolve("../tests/answers/traces", name), copy, { recursive: true });
+  return copy;
 }
 
 export const demo = () => recorded("demo", "demo");
@@ -139,21 +146,5 @@ export const region = (page: Page, name: string | RegExp) => page.getByRole("reg
 export const go = (page: Page, view: string) => page.getByLabel("Views").getByRole("link", { name: view }).click();
 export const setting = (page: Page, name: string) => new URLSearchParams(page.url().split("?")[1]).get(name);
 
-/** Alters the server's answers on a topic, to stand in for hardware that is not here. */
-export async function alter<T>(page: Page, topic: string, change: (answer: T) => void) {
-  // It is done in the page, since Firefox does not show a request's body to its driver.
-  await page.exposeFunction("alter", (json: string) => {
-    const answer = JSON.parse(json);
-    change(answer);
-    return JSON.stringify(answer);
-  });
-  await page.addInitScript((topic) => {
-    const page = window as typeof window & { alter(json: string): Promise<string> };
-    const original = page.fetch.bind(page);
-    page.fetch = async (path, options) => {
-      const response = await original(path, options);
-      const isWanted = `${options?.body}`.startsWith(`{"ask":"${topic}"`);
-      return isWanted ? new Response(await page.alter(await response.text()), response) : response;
-    };
-  }, topic);
-}
+export const ask = (url: string, question: object) =>
+  fetch(`${url}ask`, { method: "POST", body: JSON.stringify(question) });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Comparison } from "../src/data/generated";
 import * as format from "../src/format";
-import { browse, clscope, demo, eventually, origins, region, reportOf, scenario, serve, shows } from "./support";
+import { browse, clscope, demo, eventually, go, origins, region, reportOf, scenario, serve, shows } from "./support";
 
 for (const [origin, open] of Object.entries(origins)) {
   browse(`memory has its leaks, a moment's objects and a difference, ${origin}`, async (page) => {
@@ -44,7 +44,20 @@ browse("two traces are compared side by side", async (page) => {
   const walls = [old, demo()].map((trace) => format.time(reportOf(trace).wall_figures.total_ns.value));
   await shows(region(page, "Totals"), `Wall time ${walls.join(" ")}`, "Dispatches 2 2,016 ▲ 1.01k×");
   await shows(region(page, "Kernels"), /spin [\d.]+ \S+ – only in old/, "only in new");
+  await shows(region(page, "Totals"), "Noise");
+  await shows(region(page, "Transfers"), "Bytes", / → [\d.]+ MB/);
   const { calls }: Comparison = JSON.parse(clscope("diff", old, demo(), "--json").stdout);
   const rows = calls.slice(0, 10).map(({ name, typical_ns: each }) => [name, ...[each.old, each.new].map(format.time)]);
   await shows(region(page, "Calls"), ...rows.map((row) => row.join(" ")));
+});
+
+browse("Back finds the calls where they were left", async (page) => {
+  await page.goto(`${await serve(demo())}#calls`);
+  const row = page.locator("tbody tr").nth(80);
+  await row.scrollIntoViewIfNeeded();
+  const place = await row.boundingBox();
+  await go(page, "Memory");
+  await shows(page.locator("main"), "Allocated in all");
+  await page.goBack();
+  await eventually(async () => assert.deepEqual(await row.boundingBox(), place));
 });

@@ -4,7 +4,7 @@ import type { Page } from "playwright-core";
 import type { PathSegments } from "../src/data/generated";
 import * as format from "../src/format";
 import {
-  alter,
+  ask,
   browse,
   clscope,
   demo,
@@ -176,13 +176,11 @@ browse("unfinished commands stand out, and can be searched for", async (page) =>
 
 browse("the critical path that is drawn is the one that the report sums", async (page) => {
   const { wall_figures: wall, critical_path } = reportOf(demo());
-  const answers: PathSegments[] = [];
-  await alter<PathSegments>(page, "route", (answer) => answers.push(answer));
-  await page.goto(`${await serve(demo())}#timeline`);
+  const url = await serve(demo());
+  await page.goto(`${url}#timeline`);
   await page.getByRole("button", { name: "Critical path" }).click();
   await shows(page.getByLabel("Tracks"), "Critical path");
-  await eventually(() => assert(answers.length > 0));
-  const { legs, complete } = answers[0] ?? assert.fail();
+  const { legs, complete }: PathSegments = await (await ask(url, { ask: "route", from_ns: 0 })).json();
   const total = (some: PathSegments["legs"]) => some.reduce((sum, leg) => sum + leg.end_ns - leg.start_ns, 0);
   assert(complete);
   assert.equal(total(legs), wall.total_ns.value);

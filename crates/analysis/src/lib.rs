@@ -27,4 +27,4 @@ pub mod summary;
 pub use min_heap::MinHeap;
 pub use place::Place;
 pub use problems::{exception_name, signal_name};
-pub use report::{ProcessRow, Report, RunRow, SCHEMA, Totals, figures};
+pub use report::{ProcessRow, Report, RunRow, SCHEMA, Totals, WallPart, figures};

@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
 use super::Viewed;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{MAX_BYTES, Snapshot};
 
 /// The script and the style that `web/` is built into. The binary embeds them, since a package cannot hold files from
 /// outside its folder.
@@ -23,7 +23,7 @@ impl Bundle {
 
     /// A page that needs no server, and a sentence for each kind of detail that it lacks.
     pub fn standalone(self, viewed: &Viewed) -> Result<(String, Vec<String>)> {
-        let Snapshot { answers, calls, omissions } = viewed.snapshot()?;
+        let Snapshot { answers, calls, omissions } = viewed.snapshot(MAX_BYTES)?;
         let data = format!(
             r#"<script type="application/json" id="snapshot">{answers}</script><script type="application/json" id="calls">{calls}</script>"#
         );

@@ -10,7 +10,7 @@ use super::{Question, Viewed};
 use crate::calls::CallsWanted;
 
 /// The most that a page's answers take up. What does not fit is left out, in the reverse of the order in which it is added.
-const MAX_BYTES: usize = 60_000_000;
+pub const MAX_BYTES: usize = 60_000_000;
 /// The most spans that a page holds. Past it, neighbours are merged.
 const MAX_SLICES: u64 = 200_000;
 /// The most calls that keep their arguments in a page; and the most that do so because they failed.
@@ -42,9 +42,9 @@ impl Room {
 }
 
 impl Viewed {
-    pub(super) fn snapshot(&self) -> Result<Snapshot> {
+    pub(super) fn snapshot(&self, max_bytes: usize) -> Result<Snapshot> {
         let answer = |question| anyhow::Ok(serde_json::from_str::<Value>(&self.answer(question)?)?);
-        let (index, catalog, mut room) = (&self.index, self.index.catalog(), Room(MAX_BYTES));
+        let (index, catalog, mut room) = (&self.index, self.index.catalog(), Room(max_bytes));
         let count = |count| count_of(count, "");
         let part = self.trace.limit.as_ref().map(|limit| format!("It has only {}.", limit.name()));
         let mut omissions = Vec::from_iter(part);
@@ -69,7 +69,7 @@ impl Viewed {
         ensure!(
             room.take(&answers),
             "the report and the timeline alone need more than {} MB; export a part with --from and --to, or use `clscope view`",
-            MAX_BYTES / 1_000_000
+            max_bytes / 1_000_000
         );
 
         // Each of these is the answer, or the sentence that the page shows in its place.
@@ -154,4 +154,27 @@ impl Viewed {
         let pixels = std::iter::successors(Some(coarsest), |ns| Some(ns / 2).filter(|&ns| ns > 0));
         pixels.take_while(fits).last().unwrap_or(coarsest)
     }
+}
+
+#[test]
+fn a_snapshot_fits_any_limit_and_says_what_it_left_out() {
+    /// The keys and the sentences of what is left out are not counted against the limit.
+    const SLACK: usize = 2000;
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/answers/traces/stacks.clscope");
+    let trace = clscope_model::Trace::open(path.as_ref()).unwrap();
+    let viewed = Viewed::new(("stacks".to_owned(), trace), None, &|_| {}).unwrap();
+    let size = |snapshot: &Snapshot| snapshot.answers.len() + snapshot.calls.len();
+    let (mut limit, mut omitted) = (size(&viewed.snapshot(MAX_BYTES).unwrap()), String::new());
+    let refusal = loop {
+        limit = limit * 3 / 4;
+        match viewed.snapshot(limit) {
+            Ok(snapshot) => {
+                assert!(size(&snapshot) <= limit + SLACK && !snapshot.omissions.is_empty(), "{limit}");
+                omitted += &snapshot.omissions.concat();
+            }
+            Err(error) => break error.to_string(),
+        }
+    };
+    assert!(omitted.contains("Only the first") && omitted.contains("no room for"), "{omitted}");
+    assert!(refusal.contains("--from and --to"), "{refusal}");
 }

@@ -103,16 +103,16 @@ function summarise(snapshot: Snapshot, { from_ns, to_ns }: Question<"range">, pr
 
 function find(snapshot: Snapshot, { labels, troubled, past, backwards }: Question<"find">): Found | null {
   const wanted = new Set(labels);
-  const isBeyond = (start: number, call: number, [otherStart, otherCall]: [number, number]) =>
-    (start - otherStart || call - otherCall) * (backwards ? -1 : 1) > 0;
+  const since = (start: number, call: number, [otherStart, otherCall]: [number, number]) =>
+    start - otherStart || call - otherCall;
   let nearest: Found | null = null;
   for (const { index: track, rows } of eventTracks(snapshot)) {
     for (const [start_ns, end_ns, , , state, label, call] of rows.flat().filter(isSlice)) {
       const matches = wanted.has(label) || (troubled && isTroubled(state));
-      if (!matches || (past && !isBeyond(start_ns, call, past))) continue;
-      if (!nearest || isBeyond(nearest.start_ns, nearest.call, [start_ns, call])) {
-        nearest = { track, start_ns, end_ns, call };
-      }
+      if (!matches || (past && since(start_ns, call, past) * (backwards ? -1 : 1) <= 0)) continue;
+      // A command with no times ties with its enqueue. The later track then counts as later.
+      const isEarlier: boolean = !!nearest && since(start_ns, call, [nearest.start_ns, nearest.call]) < 0;
+      if (!nearest || isEarlier !== backwards) nearest = { track, start_ns, end_ns, call };
     }
   }
   if (!nearest && !past && snapshot.is_merged) refuse("Nothing matches, but this file has merged short events.");

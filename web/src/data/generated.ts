@@ -783,6 +783,7 @@ export type Report = {
   iterations: WithFigures<Iterations, IterationFigures> | null;
   typical_iteration_figures: TypicalFigures | null;
   wall_figures: WallFigures;
+  wall_parts: Array<WallPart>;
   overhead: WithFigures<Overhead, OverheadFigures> | null;
   processes: Array<WithFigures<ProcessRow, ProcessFigures>>;
   cluster: Cluster | null;
@@ -1074,6 +1075,8 @@ export type WallFigures = {
   idle_ns: Marked<number>;
   paused_ns: Marked<number>;
 };
+
+export type WallPart = { name: string; ns: Marked<number>; meaning: string };
 
 export type Work = {
   operations: number;

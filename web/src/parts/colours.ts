@@ -15,6 +15,7 @@ const OF_PARTS: Record<string, string> = {
   latency: "command",
   waiting: "wait",
   polling: "wait",
+  recording: "range",
 };
 
 /** The colour for a part of the wall time, of the critical path or of the CPU time. */

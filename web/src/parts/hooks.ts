@@ -38,3 +38,16 @@ export const reveal = (element: Element | null) => element?.scrollIntoView({ blo
 
 /** As `reveal`, for a list that should move no more than it must. */
 export const keepInView = (element: Element | null) => element?.scrollIntoView({ block: "nearest" });
+
+const scrolled = new Map<string, number>();
+
+/** The properties for a scrolling list that is found again where it was left. `content` is null while it is awaited. */
+export function useKeptScroll(content: string | null) {
+  const ref = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    if (content === null || !ref.current) return;
+    ref.current.scrollTop = scrolled.get(content) ?? 0;
+    keepInView(ref.current.querySelector("[aria-current=true]"));
+  }, [content]);
+  return { ref, onScroll: () => content !== null && scrolled.set(content, ref.current?.scrollTop ?? 0) };
+}

@@ -32,28 +32,37 @@ export function marked<Row>(title: string, figure: (row: Row) => MarkedNumber, f
   };
 }
 
+/** A column's title, after a minus sign if the greatest comes first. */
+export type Order = string | null;
+
+export function sortedBy<Row>(order: Order, columns: Column<Row>[], rows: Row[]): Row[] {
+  const key = columns.find(({ title }) => title === order?.replace(/^-/, ""))?.key;
+  return key ? [...rows].sort((a, b) => compare(key(a), key(b), order?.startsWith("-"))) : rows;
+}
+
 interface Props<Row> {
   columns: Column<Row>[];
   rows: Row[];
   /** The number of rows shown at first. More are shown on request. */
   limit?: number;
   isCurrent?: (row: Row) => boolean;
+  /** For an order that outlasts the table. */
+  ordering?: [Order, (order: Order) => void];
 }
 
-export function Table<Row>({ columns, rows, limit = 100, isCurrent }: Props<Row>) {
-  const [order, setOrder] = useState<{ title: string; descending: boolean }>();
+export function Table<Row>({ columns, rows, limit = 100, isCurrent, ordering }: Props<Row>) {
+  const ownOrdering = useState<Order>(null);
+  const [order, setOrder] = ordering ?? ownOrdering;
   const [extra, setExtra] = useState(0);
-  const key = columns.find(({ title }) => title === order?.title)?.key;
-  const sorted = key ? [...rows].sort((a, b) => compare(key(a), key(b), order?.descending)) : rows;
+  const sorted = sortedBy(order, columns, rows);
   const shown = sorted.filter((row, index) => index < limit + extra || isCurrent?.(row));
   const hidden = rows.length - shown.length;
 
   const heading = ({ title, key, isNumber }: Column<Row>) => {
-    const isSorted = order?.title === title;
-    const sort = () => setOrder({ title, descending: isSorted ? !order.descending : !!isNumber });
-    const direction = order?.descending ? "descending" : "ascending";
+    const direction = order === title ? "ascending" : order === `-${title}` ? "descending" : undefined;
+    const sort = () => setOrder((direction ? direction === "ascending" : isNumber) ? `-${title}` : title);
     return (
-      <th key={title} class={isNumber ? "number" : ""} aria-sort={isSorted ? direction : undefined}>
+      <th key={title} class={isNumber ? "number" : ""} aria-sort={direction}>
         {key ? (
           <button type="button" onClick={sort}>
             {title}

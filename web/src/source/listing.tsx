@@ -20,7 +20,7 @@ interface Props {
   bases?: CostBases;
   savings?: Saving[];
   current: Line | undefined;
-  linkOf: (line: Line) => string;
+  linkOf?: (line: Line) => string;
 }
 
 const REMARKS_SHOWN = 3;
@@ -29,8 +29,21 @@ export const heat = (share: number, hottest: number) => ({
   "--heat": `${Math.round(Math.sqrt(share / (hottest || 1)) * 100)}%`,
 });
 
+const followsGap = (lines: Line[], index: number) =>
+  (lines[index]?.line ?? 0) > (lines[index - 1]?.line ?? Infinity) + 1;
+
+/** The texts between omitted lines. Each is highlighted apart, since a comment may end on a line that is omitted. */
+function stretches(lines: Line[]): string[][] {
+  const all: string[][] = [];
+  for (const [index, { text }] of lines.entries()) {
+    if (index === 0 || followsGap(lines, index)) all.push([]);
+    all.at(-1)?.push(text);
+  }
+  return all;
+}
+
 export function Listing({ file, lines, hottest, bases, savings = [], current, linkOf }: Props) {
-  const code = useMemo(() => highlight(lines.map(({ text }) => text)), [lines]);
+  const code = useMemo(() => stretches(lines).flatMap(highlight), [lines]);
   const [hasShares, hasCycles, hasRuns] = (["share", "cycles", "executions"] as const).map((key) =>
     lines.some((line) => line[key]),
   );
@@ -46,7 +59,7 @@ export function Listing({ file, lines, hottest, bases, savings = [], current, li
       key={line.line}
       ref={isCurrent ? reveal : null}
       aria-current={isCurrent}
-      class={line.line > (lines[index - 1]?.line ?? Infinity) + 1 ? "after-gap" : ""}
+      class={followsGap(lines, index) ? "after-gap" : ""}
       style={heat(weight(line.share), hottest)}
     >
       {hasShares && (
@@ -65,7 +78,7 @@ export function Listing({ file, lines, hottest, bases, savings = [], current, li
       )}
       {hasRuns && <td class="number">{line.executions !== null && format.large(line.executions)}</td>}
       <td class="number line-number">
-        <a href={linkOf(line)} tabindex={line.share ? 0 : -1}>
+        <a href={linkOf?.(line)} tabindex={line.share ? 0 : -1}>
           {line.line}
         </a>
       </td>
@@ -85,7 +98,7 @@ export function Listing({ file, lines, hottest, bases, savings = [], current, li
     </tr>
   );
   // Rows that are the same objects as before are not compared again, which keeps a long file quick.
-  const rows = useMemo(() => lines.map((line, index) => row(line, index)), [lines, lines[0] && linkOf(lines[0])]);
+  const rows = useMemo(() => lines.map((line, index) => row(line, index)), [lines, lines[0] && linkOf?.(lines[0])]);
   return (
     <table class="listing" aria-label={file}>
       <thead>

@@ -1,20 +1,23 @@
 import { useMemo } from "preact/hooks";
-import { type Address, amend, link, naming } from "../address";
+import { type Address, amend } from "../address";
 import type { ViewProps } from "../app";
 import { useAnswer } from "../data/backend";
 import { markedCost, weight } from "../data/figures";
 import type { BareCost, KernelLines, Line, Profile } from "../data/generated";
 import { isSameKernel, type Kernel } from "../data/kernels";
 import * as format from "../format";
-import { NoKernel, useKernelFilter } from "../kernels/choice";
-import { Await, MarkedMeter, Missing, Problems, Prose } from "../parts/blocks";
+import { kernelColumns, NoKernel, useKernelFilter } from "../kernels/choice";
+import { Await, MarkedMeter, Missing, Problems } from "../parts/blocks";
 import { keepInView, reveal, useKeys } from "../parts/hooks";
+import { sortedBy } from "../parts/table";
 import { Value } from "../parts/value";
 import { Listing } from "./listing";
 import { CodeListing, codesOf, Mixes } from "./machine-code";
+import { Macros } from "./macros";
 import { remarks } from "./remarks";
 import { Savings, savingRemarks } from "./savings";
 import { Totals } from "./totals";
+import { NO_COST, WholeSource } from "./whole";
 
 export function Source({ summary: { report }, address }: ViewProps) {
   const asked = useAnswer("profile", {});
@@ -24,11 +27,11 @@ export function Source({ summary: { report }, address }: ViewProps) {
     <div class="source">
       <nav class="kernel-list" aria-label="Kernels">
         {filter}
-        {listed.map((row) => (
+        {sortedBy(address.text("sort"), kernelColumns(report.kernels, address), listed).map((row) => (
           <a
             key={row}
             ref={row === kernel ? keepInView : null}
-            href={link("source", naming(row))}
+            href={address.toKernel("source", row)}
             title={`${row.display_name} on ${row.device}`}
             aria-current={row === kernel}
           >
@@ -68,8 +71,6 @@ function method({ method, samples, dispatch, dispatches, replay }: KernelLines):
   return [method && sentences[method], check].filter(Boolean).join(" ");
 }
 
-const NO_COST = { share: null, inclusive_share: null, time_ns: null, cycles: null, samples: 0, executions: null };
-
 /** For a kernel that has machine code but no costs. */
 const linesWithCode = ({ machine_code }: KernelLines): Line[] =>
   machine_code?.lines.flatMap(({ file, first_line: line, text }) => (file ? [{ ...NO_COST, file, line, text }] : [])) ??
@@ -98,6 +99,7 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
   const codes = codesOf(kernel);
   const asked = address.text("code");
   const code = asked === "off" ? undefined : (codes.find(({ name }) => name === asked) ?? codes[0]);
+  const isWhole = address.text("whole") !== null;
   const toggleCode = () => amend({ code: code ? "off" : null });
   useKeys({ h: () => select(ranked[0]), n: step(1), N: step(-1), m: toggleCode });
 
@@ -114,13 +116,16 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
         <button type="button" title="H; then N for the next" onClick={() => select(ranked[0])}>
           Hottest line
         </button>
+        <button type="button" aria-pressed={isWhole} onClick={() => amend({ whole: isWhole ? null : 1 })}>
+          Whole source
+        </button>
         {codes.map(({ name }) => (
           <button
             key={name}
             type="button"
             title="M"
-            aria-pressed={name === code?.name}
-            onClick={() => amend({ code: name === code?.name ? "off" : name })}
+            aria-pressed={name === code?.name && !isWhole}
+            onClick={() => amend({ code: name === code?.name && !isWhole ? "off" : name, whole: null })}
           >
             {name}
           </button>
@@ -146,7 +151,8 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
             />
           ))}
         </div>
-        {code && (
+        {isWhole && <WholeSource kernel={kernel} />}
+        {code && !isWhole && (
           <div class="scroll">
             <CodeListing kernel={kernel} code={code} current={current} linkOf={linkOf} />
           </div>
@@ -165,6 +171,7 @@ function Annotated({ kernel, address }: { kernel: KernelLines; address: Address 
           {[...savingRemarks(kernel.savings, current), ...remarks(current)].map(({ full }) => (
             <p key={full}>{full}</p>
           ))}
+          <Macros build={kernel.build} line={current.text} />
           {kernel.machine_code && <Mixes machine={kernel.machine_code} current={current} />}
         </aside>
       )}
@@ -182,16 +189,6 @@ interface BareProps {
 
 /** A kernel's source alone, and why it has no costs. */
 function Bare({ kernel, costs, profile, wasAsked }: BareProps) {
-  const { value: source, error } = useAnswer("source", { build: kernel.build ?? "" });
-  const files = useMemo(
-    () =>
-      source?.files.map(([name, text]) => {
-        const file = name ?? `build ${source.build}`;
-        return { file, lines: text.split("\n").map((text, index) => ({ ...NO_COST, file, text, line: index + 1 })) };
-      }) ?? [],
-    [source],
-  );
-  const entry = files[0]?.lines.find(({ text }) => /kernel|void/.test(text) && text.split(/\W/).includes(kernel.name));
   const problems = [...(costs?.problems ?? []), ...profile.problems].filter(
     ({ code }) => wasAsked || code !== "lines-not-recorded",
   );
@@ -200,21 +197,10 @@ function Bare({ kernel, costs, profile, wasAsked }: BareProps) {
       <div class="reasons">
         <Missing command={wasAsked ? undefined : "clscope record --lines -- PROGRAM"}>
           This trace has no line costs for {kernel.display_name}.
-          {source !== undefined && !files.length && " Nor has it the kernel's source."} <Prose text={error ?? ""} />
         </Missing>
         <Problems problems={problems} />
       </div>
-      <div class="scroll">
-        {files.map((file) => (
-          <Listing
-            key={file.file}
-            {...file}
-            hottest={1}
-            current={entry}
-            linkOf={() => link("source", naming(kernel))}
-          />
-        ))}
-      </div>
+      <WholeSource kernel={kernel} />
     </div>
   );
 }

@@ -6,7 +6,7 @@ import type { CallsPageRow } from "../data/generated";
 import * as format from "../format";
 import { Await, Missing, TimeField } from "../parts/blocks";
 import { between, CallDetails } from "../parts/call";
-import { useKeys } from "../parts/hooks";
+import { useKeptScroll, useKeys } from "../parts/hooks";
 import { type Column, Table } from "../parts/table";
 
 const CALLS_PER_PAGE = 100;
@@ -23,6 +23,7 @@ export function Calls({ summary: { report }, address }: ViewProps) {
     to_ns: address.number("to"),
   };
   const asked = useAnswer("calls", { ...wanted, page });
+  const scrolling = useKeptScroll(asked.value ? JSON.stringify([wanted, page]) : null);
   const inspection = useAnswer("call", call === null ? null : { call });
   const filter = (changes: Settings) => amend({ ...changes, page: null });
   const kernels = [...new Map(report.kernels.map((row) => [`${row.name} ${row.build}`, row])).values()];
@@ -115,7 +116,7 @@ export function Calls({ summary: { report }, address }: ViewProps) {
         </button>
       </div>
       {asked.value?.lacks && <p class="banner">{asked.value.lacks}</p>}
-      <div class="scroll calls">
+      <div class="scroll calls" {...scrolling}>
         <Await asked={asked}>
           {({ rows, lacks }) =>
             rows.length ? (

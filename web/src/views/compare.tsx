@@ -65,19 +65,22 @@ function changeColumns<R>(
   ];
 }
 
-const noiseColumn = <R,>(of: (row: R) => Change): Column<R> => ({
+const noiseColumn = <R,>(of: (row: R) => Judgement): Column<R> => ({
   title: "Noise",
   isNumber: true,
   key: (row) => of(row).noise,
   show: (row) => (of(row).noise ? `±${format.share(of(row).noise)}` : ""),
 });
 
-const COUNT_COLUMN: Column<Row> = {
-  title: "Count",
+const both = (show: format.Format, old: number | null | undefined, now: number | null | undefined) =>
+  [...new Set([show(old), show(now)])].join(" → ");
+
+const amountColumn = (title: string, key: "count" | "bytes", show: format.Format): Column<Row> => ({
+  title,
   isNumber: true,
-  key: (row) => (row.new ?? row.old)?.count ?? null,
-  show: (row) => [...new Set([format.count(row.old?.count), format.count(row.new?.count)])].join(" → "),
-};
+  key: (row) => (row.new ?? row.old)?.[key] ?? null,
+  show: (row) => both(show, row.old?.[key], row.new?.[key]),
+});
 
 const TOTAL_COLUMN: Column<Row> = {
   title: "Total",
@@ -97,6 +100,7 @@ const FIGURE_COLUMNS: Column<Figure>[] = [
     (row) => row.figures,
     (row) => format.byUnit[row.unit],
   ),
+  noiseColumn((row) => row),
 ];
 
 const typical = (row: Row) => row.typical_ns;
@@ -107,10 +111,10 @@ const TIMING_COLUMNS: Column<Row>[] = [
     () => format.time,
   ),
   noiseColumn(typical),
-  COUNT_COLUMN,
+  amountColumn("Count", "count", format.count),
   TOTAL_COLUMN,
-  text("Remarks", (row) => row.remarks.join(", ")),
 ];
+const REMARKS = text<Row>("Remarks", (row) => row.remarks.join(", "));
 
 const NAME = text<Row>("Name", (row) => row.display_name);
 const linked = (to: (row: Row) => string) =>
@@ -134,8 +138,6 @@ function Step({ iterations }: { iterations: ComparedIterations }) {
   // They come from a sample of the iterations.
   const side = (value: number | null): MarkedNumber => ({ basis: "sampled", value });
   const values = (row: StepRow) => ({ old: side(of(row).old), new: side(of(row).new) });
-  const both = (show: format.Format, old: number | null, now: number | null) =>
-    [...new Set([show(old), show(now)])].join(" → ");
   return (
     <div class="grid">
       <Section<StepRow>
@@ -205,7 +207,7 @@ function Compared({ comparison }: { comparison: Comparison }) {
   const hasErrors = problems(true).some(Boolean);
   const judged = (rows: Figure[]) =>
     rows.map((row): Figure => (hasErrors && row.verdict !== "same" ? { ...row, verdict: "unknown" } : row));
-  const timings = (name: Column<Row>) => [name, ...TIMING_COLUMNS];
+  const timings = (name: Column<Row>, ...more: Column<Row>[]) => [name, ...TIMING_COLUMNS, ...more, REMARKS];
   const toKernel = ({ name, new: side }: Row) => link("kernels", { kernel: name, build: side?.builds[0] });
   return (
     <div class="page">
@@ -224,7 +226,12 @@ function Compared({ comparison }: { comparison: Comparison }) {
       </div>
       <Section title="Kernels" aside={each} rows={kernels} columns={timings(linked(toKernel))} />
       <Section title="Lines" aside="time in a dispatch; ~ is estimated" rows={lines} columns={LINE_COLUMNS} />
-      <Section title="Transfers" aside={each} rows={transfers} columns={timings(NAME)} />
+      <Section
+        title="Transfers"
+        aside={each}
+        rows={transfers}
+        columns={timings(NAME, amountColumn("Bytes", "bytes", format.bytes))}
+      />
       <Section
         title="Calls"
         aside={each}

@@ -17,15 +17,12 @@ const TOP = 5;
 type Finding = Report["advice"][number];
 
 /** The report counts what lies outside its limit as paused. This leaves it out. */
-function countedWall({ wall_figures: wall, limit }: Report): Report["wall_figures"] {
-  const less = (ns: MarkedNumber) => (limit ? { ...ns, value: unmarked(ns) - limit.outside_ns } : ns);
-  return { ...wall, total_ns: less(wall.total_ns), paused_ns: less(wall.paused_ns) };
-}
+const countedTime = ({ wall_figures: { total_ns }, limit }: Report): MarkedNumber =>
+  limit ? { ...total_ns, value: limit.counted_ns } : total_ns;
 
 export function Overview({ summary }: ViewProps) {
   const { report } = summary;
   const { run, totals, limit, memory } = report;
-  const wall = countedWall(report);
   const ending =
     run.killed_by !== null
       ? `killed by ${run.killed_by}`
@@ -55,13 +52,13 @@ export function Overview({ summary }: ViewProps) {
       <div class="figures">
         <Figure
           name="Wall time"
-          value={<Value of={wall.total_ns} format={format.time} />}
+          value={<Value of={countedTime(report)} format={format.time} />}
           note={limit ? limit.name : "from start to exit"}
           href={link("timeline")}
         />
         <Figure
           name="Devices busy"
-          value={<Value of={shareOf(totals.figures.busy_ns, wall.total_ns)} format={format.share} />}
+          value={<Value of={shareOf(totals.figures.busy_ns, countedTime(report))} format={format.share} />}
           note={format.counted(totals.commands, "command")}
           href={link("timeline")}
         />
@@ -89,9 +86,7 @@ export function Overview({ summary }: ViewProps) {
         />
       </div>
       <Iterations summary={summary} />
-      {hasTimeline && (
-        <WallTime wall={wall} hasUnfinished={summary.catalog.tracks.some(({ kind }) => kind === "unfinished")} />
-      )}
+      {hasTimeline && <WallTime report={report} />}
       <div class="columns">
         {hasTimeline && <Advice findings={report.advice} />}
         <div class="stack">
@@ -116,20 +111,18 @@ function LinkedProblem({ problem, report }: { problem: Problem; report: Report }
   );
 }
 
-function WallTime({ wall, hasUnfinished }: { wall: Report["wall_figures"]; hasUnfinished: boolean }) {
-  const waiting = hasUnfinished ? "Waiting on unfinished commands, or idle devices" : "Waiting on idle devices";
-  const parts = (
-    [
-      ["kernels", "Kernels", link("kernels")],
-      ["transfers", "Transfers", link("timeline", { search: "is:transfer" })],
-      ["builds", "Builds", link("timeline", { search: "is:build" })],
-      ["waiting", waiting, link("timeline", { search: "is:wait" })],
-      ["idle", "Host, with idle devices", link("timeline", { path: 0 })],
-      ["paused", "Paused", link("timeline")],
-    ] as const
-  )
-    .map(([part, name, href]) => ({ name, href, colour: colourOfPart(part), ns: wall[`${part}_ns`] }))
-    .filter(({ ns }) => unmarked(ns) > 0);
+const EVIDENCE_OF_PARTS: Record<string, string> = {
+  kernels: link("kernels"),
+  transfers: link("timeline", { search: "is:transfer" }),
+  builds: link("timeline", { search: "is:build" }),
+  waiting: link("timeline", { search: "is:wait" }),
+  "device idle": link("timeline", { path: 0 }),
+};
+
+function WallTime({ report }: { report: Report }) {
+  const parts = report.wall_parts
+    .filter(({ ns }) => unmarked(ns) > 0)
+    .map((part) => ({ ...part, colour: colourOfPart(part.name) }));
   return (
     <Card title="Where the time went">
       <div class="stacked">
@@ -138,15 +131,16 @@ function WallTime({ wall, hasUnfinished }: { wall: Report["wall_figures"]; hasUn
         ))}
       </div>
       <div class="legend">
-        {parts.map(({ name, href, colour, ns }) => (
-          <a key={name} href={href}>
+        {parts.map(({ name, meaning, colour, ns }) => (
+          <a key={name} href={EVIDENCE_OF_PARTS[name] ?? link("timeline")}>
             <Swatch colour={colour} />
             {name}{" "}
             <b>
               <Value of={ns} format={format.time} />
             </b>{" "}
             <span class="soft">
-              <Value of={shareOf(ns, wall.total_ns)} format={format.share} />
+              <Value of={shareOf(ns, countedTime(report))} format={format.share} />
+              {["waiting", "device idle", "recording"].includes(name) && `: ${meaning}`}
             </span>
           </a>
         ))}
@@ -231,9 +225,7 @@ function CriticalPath({ summary: { report, meanings } }: { summary: Summary }) {
           {
             title: "Share",
             isNumber: true,
-            show: ({ part, ns }) => (
-              <Meter share={ns / unmarked(countedWall(report).total_ns)} colour={colourOfPart(part)} />
-            ),
+            show: ({ part, ns }) => <Meter share={ns / unmarked(countedTime(report))} colour={colourOfPart(part)} />,
           },
         ]}
       />

@@ -5,6 +5,7 @@ use serde::{Serialize, Serializer};
 
 use super::figures::*;
 use super::rows::*;
+use super::wall_parts::WallPart;
 use super::{ProcessRow, Report, RunRow, Totals};
 use crate::advice::Finding;
 use crate::iterations::Iterations;
@@ -26,6 +27,7 @@ pub struct ReportJson<'a> {
     wall: &'a Wall,
     /// Kept out of `wall`, whose values scripts add up.
     wall_figures: WallFigures,
+    wall_parts: Vec<WallPart>,
     overhead: Option<WithFigures<'a, Overhead, OverheadFigures>>,
     processes: Vec<WithFigures<'a, ProcessRow, ProcessFigures>>,
     cluster: Option<ClusterJson<'a>>,
@@ -92,6 +94,7 @@ impl Serialize for Report {
             typical_iteration_figures: iterations.as_ref().and_then(|it| self.typical_figures(it)),
             wall,
             wall_figures: self.wall_figures(),
+            wall_parts: self.wall_parts(),
             overhead: overhead.as_ref().map(|overhead| with_figures(overhead, overhead.figures())),
             processes: each_with_figures(processes, |row| self.process_figures(row)),
             cluster: cluster.as_ref().map(|cluster| self.cluster_json(cluster)),

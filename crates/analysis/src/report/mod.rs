@@ -10,6 +10,9 @@ mod json;
 pub(crate) mod rows;
 mod steps;
 mod sums;
+mod wall_parts;
+
+pub use wall_parts::WallPart;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use clscope_model::counters::Counters;

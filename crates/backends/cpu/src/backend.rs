@@ -9,6 +9,7 @@ use clscope_backend::{
     Backend, Collect, Collector, HardwareCounters, LineCosts, LineMethod, LiveCounters, SamplerSetup, Settings,
 };
 use clscope_format::control::Sampling;
+use clscope_format::problem::Code;
 use clscope_model::capture::Replayable;
 use clscope_model::counters::{Metric, RawCounters, Values};
 use clscope_model::profile::Profile;
@@ -99,6 +100,8 @@ impl Collector for LiveCollector {
 fn counters_of_replay(replayable: &Replayable, _: &Settings) -> Result<Values, Problem> {
     const LONG_ENOUGH_NS: u64 = 50_000_000;
     const MOST_RUNS: u64 = 200;
+    /// The counters include the launch, which takes about a fifth of this.
+    const BRIEFEST_NS: u64 = 100_000;
     // Only threads that start later inherit its counters.
     let collector = OwnCollector::start();
     with_reference(replayable, |reference| {
@@ -109,6 +112,13 @@ fn counters_of_replay(replayable: &Replayable, _: &Settings) -> Result<Values, P
             let (span, counters) = collector.measure(|| runner.fire());
             sum.add(&counters, 1.0);
             (runs, ns) = (runs + 1, ns + span.map(|span| span.end - span.start)?);
+        }
+        if ns / runs < BRIEFEST_NS {
+            let message = format!(
+                "It takes {}, which is too brief to tell its use of the CPU from the runtime's in launching it.",
+                clscope_model::units::time(ns / runs)
+            );
+            return Err(Problem::note(Code::NoCounters, message, "Give it more work in each dispatch."));
         }
         Ok(sum.values(runs, ns))
     })
