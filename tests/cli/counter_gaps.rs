@@ -12,11 +12,21 @@ use crate::support::{Lab, assert_contains, mock, number, program};
 #[test]
 fn without_perf_events_a_replay_gives_cpu_time() {
     let lab = Lab::new().without_perf();
-    let run = known(&lab, "split", ["1024", "3000", "0", "3"]);
+    let run = known(&lab, "split", ["1024", "30000", "0", "3"]);
     run.assert_problem("no-counters", &["perf events are forbidden"]);
     let kernel = &run.rows("kernels")[0];
     assert_each_has_a_value_or_a_reason(kernel);
     assert!(number(&kernel["counters"]["cpu_ns"]) > 0 && kernel["counters"]["cycles"].is_null(), "{kernel}");
+}
+
+#[test]
+fn a_cpus_kernel_that_is_mostly_its_launch_has_only_counts() {
+    let lab = Lab::new();
+    let run = lab.record_with(&["--counters"], &[program("launches"), "1"]);
+    let kernel = &run.rows("kernels")[0];
+    assert_each_has_a_value_or_a_reason(kernel);
+    assert_contains(kernel["counter_reasons"]["cores_busy"].as_str().unwrap(), &["too brief"]);
+    assert_eq!(kernel["counters"]["global_bytes"], 64 * 8);
 }
 
 #[test]
@@ -50,6 +60,7 @@ fn a_cupti_that_cannot_serve_is_refused_by_its_version() {
 #[test]
 fn a_kernel_from_an_unknown_binary_has_no_counts_and_says_why() {
     let (lab, command) = crate::any_driver::binaries::unknown_binary();
+    let lab = lab.set("ROUNDS", "100000");
     let run = lab.record_with(&["--counters"], &command);
     let kernel = &run.rows("kernels")[0];
     assert_contains(kernel["counter_reasons"]["operations"].as_str().unwrap(), &["loaded from a binary"]);

@@ -26,9 +26,10 @@ fn is_cpu(run: &Recorded<'_>) -> bool {
 }
 
 #[test]
-fn a_brief_kernel_is_measured_on_a_replay() {
+fn a_kernel_with_no_dispatch_of_its_own_is_measured_on_a_replay() {
     let lab = Lab::new();
-    let run = known(&lab, "split", ["1024", "30", "10", "3"]);
+    // Its only dispatch is captured, and is long enough for a CPU's counters however many cores share it.
+    let run = known(&lab, "split", ["1024", "30000", "10000", "1"]);
     let kernel = &run.rows("kernels")[0];
     assert_each_has_a_value_or_a_reason(kernel);
     let name = if is_cpu(&run) { "cpu_ns" } else { "instructions" };
@@ -37,7 +38,7 @@ fn a_brief_kernel_is_measured_on_a_replay() {
         (&kernel["counters"]["global_bytes"], &kernel["counter_sources"]["global_bytes"]),
         (&4096.into(), &"counts".into())
     );
-    assert_eq!(number(&kernel["counters"]["float_operations"]) / 1024 / 10, 3 * 40 / 10);
+    assert_eq!(number(&kernel["counters"]["float_operations"]) / 1024 / 10, 3 * 40_000 / 10);
     assert!(kernel["roofline"]["peak_bytes_per_second"].as_f64() > Some(1e8), "{kernel}");
     assert!(run.calls(&["--name", "clEnqueueNDRangeKernel"]).iter().all(|call| call["command"]["counters"].is_null()));
     assert!(lab.trace_files(".capture").is_empty());

@@ -106,17 +106,20 @@ fn counters_of_replay(replayable: &Replayable, _: &Settings) -> Result<Values, P
     let collector = OwnCollector::start();
     with_reference(replayable, |reference| {
         let (mut runner, mut sum, mut runs, mut ns) = (reference.runner(), RawCounters::ZERO, 0, 0);
+        // Other work on the machine can only lengthen a run.
+        let mut fastest_ns = u64::MAX;
         runner.output()?;
         while ns < LONG_ENOUGH_NS && runs < MOST_RUNS {
             runner.prepare()?;
             let (span, counters) = collector.measure(|| runner.fire());
             sum.add(&counters, 1.0);
-            (runs, ns) = (runs + 1, ns + span.map(|span| span.end - span.start)?);
+            let took_ns = span.map(|span| span.end - span.start)?;
+            (runs, ns, fastest_ns) = (runs + 1, ns + took_ns, fastest_ns.min(took_ns));
         }
-        if ns / runs < BRIEFEST_NS {
+        if fastest_ns < BRIEFEST_NS {
             let message = format!(
                 "It takes {}, which is too brief to tell its use of the CPU from the runtime's in launching it.",
-                clscope_model::units::time(ns / runs)
+                clscope_model::units::time(fastest_ns)
             );
             return Err(Problem::note(Code::NoCounters, message, "Give it more work in each dispatch."));
         }
