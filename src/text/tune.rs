@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use clscope_format::problem::Code;
 use clscope_model::count_of;
 use clscope_model::manifest::file_name;
 use clscope_postprocess::{Patch, Tuned};
@@ -31,7 +32,10 @@ pub fn render(page: &mut Page, Tuned { capture, outcome, patch }: &Tuned, file: 
     page.line(&typicality(capture.dispatch.number, &capture.original));
     let (tried, Outcome { differing, crashed, .. }) = (count_of(outcome.tried as u64, "variant"), outcome);
     page.line(&format!("Tried {tried}, of which {differing} gave another output and {crashed} crashed or hung."));
-    if outcome.changes.is_empty() {
+    let is_cut_short = outcome.problems.iter().any(|problem| problem.is(Code::TuningCutShort));
+    if outcome.changes.is_empty() && is_cut_short {
+        page.gap().line("None of those is clearly faster, but the search did not finish.");
+    } else if outcome.changes.is_empty() {
         page.gap().styled(style::GOOD, "Nothing is clearly faster: keep what you have.");
     } else {
         result(page, outcome);

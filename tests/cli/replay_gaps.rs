@@ -137,3 +137,13 @@ fn a_driver_without_times_is_timed_by_the_host() {
     let replay = lab.clscope(&["replay", TRACE, "--json"]).json();
     assert!(replay["median_ns"].as_u64() > Some(0) && replay["problems"][0]["code"] == "bad-device-times", "{replay}");
 }
+
+#[test]
+fn a_dispatch_of_over_a_second_is_not_replayed_for_savings() {
+    let (lab, source) = (Lab::new(), tools::in_repository("tests/programs/known-split.cl"));
+    // One work-item's multiplications each wait for the last, so no processor is through them in a second.
+    let run = lab.record_with(&["--lines"], &[program("lines"), &source, "split", "1", "900000000", "0", "1"]);
+    let kernel = run.hottest_kernel();
+    assert_contains(&kernel["problems"].to_string(), &["no-savings", "too long for the many runs"]);
+    assert!(kernel["method"] == "cpu-samples" && kernel["savings"].as_array().unwrap().is_empty(), "{kernel}");
+}

@@ -60,6 +60,16 @@ fn the_sizes_follow_a_macro_by_trial_or_by_formula() {
 }
 
 #[test]
+fn a_dispatch_that_is_too_long_for_the_budget_is_refused() {
+    let lab = Lab::new();
+    let source = format!("{HEAD}{SETTLE} out[get_global_id(0)] = x; }}");
+    capture(&lab, &lab.write("k.cl", source), "-DROUNDS=200000", &["64", "16"]);
+    let output = lab.clscope(&["tune", TRACE, "--budget", "1ms"]);
+    assert_ne!(output.status, 0);
+    assert_contains(&output.stderr, &["not-tuned", "past the budget", "on less data"]);
+}
+
+#[test]
 fn the_search_goes_on_past_a_crash_and_a_hang() {
     let lab = Lab::new();
     let astray = "if (ROUNDS == 300) out[1L << 45] = 0; while (ROUNDS == 200 && *(volatile global float *)in) {}";

@@ -96,6 +96,6 @@ browse("what tune found is beside its kernel", async (page) => {
   await shows(
     region(page, "Tuning"),
     new RegExp(`${tried} variants? of dispatch ${dispatch}`),
-    /times as fast|keep what you have/,
+    /times as fast|Nothing was clearly faster/,
   );
 });

@@ -8,7 +8,7 @@ use clscope_format::problem::Code;
 use clscope_model::capture::{Launched, Replayable};
 use clscope_model::kernel_name::readable;
 use clscope_model::profile::{KernelLines, Profile, lack_of_source, no_lines};
-use clscope_model::{Origin, Problem, Progress, Run};
+use clscope_model::{Origin, Problem, Progress, Run, units};
 
 use crate::LineChoice;
 use crate::backends::{self, Listed};
@@ -20,6 +20,8 @@ use crate::replays::{LineOrder, Replays, is_mishap};
 const WORTH_EXPERIMENTS: f64 = 0.01;
 /// Nor does one whose dispatches are briefer than this. They are mostly their launch, which no part can save.
 const BRIEFEST_NS: u64 = 10_000;
+/// No experiment on a longer dispatch fits in a kernel's time for them, and preparing them would take a dozen runs.
+const LONGEST_NS: u64 = 1_000_000_000;
 
 /// What is to be measured of one kernel, and what has been.
 struct Wanted<'a> {
@@ -65,8 +67,10 @@ pub fn complete(
         match Wanted::new(launched, place, lines.method.is_none().then_some(choice), replays) {
             Ok(kernel) => {
                 let is_worth_it = is_hot || kernel.sampler.is_none();
-                lines.problems.extend((with_savings && !is_worth_it).then(too_minor));
-                wanted.push(Wanted { with_savings: with_savings && is_worth_it, ..kernel });
+                let long_ns = kernel.replayable.capture.original.original_ns.filter(|&ns| ns > LONGEST_NS);
+                let objection = if is_worth_it { long_ns.map(too_long) } else { Some(too_minor()) };
+                wanted.push(Wanted { with_savings: with_savings && objection.is_none(), ..kernel });
+                lines.problems.extend(objection.filter(|_| with_savings));
             }
             Err(failure) if lines.method.is_some() => lines.problems.push(no_savings(&lines.name, failure)),
             Err(failure) => lines.problems.push(failure),
@@ -116,6 +120,11 @@ fn place_of(launched: &Launched, with_savings: bool, replays: &Replays<'_>, prof
 fn too_minor() -> Problem {
     let message = "A kernel with under 1% of its device's time, or under 10 µs a dispatch, has no savings.";
     Problem::note(Code::NoSavings, message, "--lines=counts measures them for every kernel.")
+}
+
+fn too_long(ns: u64) -> Problem {
+    let message = format!("A dispatch of {} is too long for the many runs that savings take.", units::time(ns));
+    Problem::note(Code::NoSavings, message, "Record a run on less data, with dispatches of under 100 ms.")
 }
 
 fn not_rewritable() -> Problem {

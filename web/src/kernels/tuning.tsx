@@ -16,8 +16,12 @@ const words = (title: string, of: (change: TunedChange) => string | null): Colum
   ),
 });
 
-function verdict({ changes, speedup, error, is_confirmed }: Found): string {
-  if (changes.length === 0) return "Nothing was clearly faster: keep what you have.";
+function verdict({ changes, speedup, error, is_confirmed, problems }: Found): string {
+  if (changes.length === 0) {
+    return problems.some(({ code }) => code === "tuning-cut-short")
+      ? "Nothing was clearly faster, but the search did not finish."
+      : "Nothing was clearly faster: keep what you have.";
+  }
   const output =
     error === null
       ? "The output cannot vouch for it."

@@ -390,6 +390,29 @@ fn a_built_in_function_must_save_a_fifth_of_its_kernel() {
 }
 
 #[test]
+fn a_built_in_function_that_has_no_saving_is_named_by_its_lines_samples() {
+    let advice = |text: &str, share: f64, samples: u64| {
+        let outcome = run(Cpu, |app| {
+            app.lines =
+                vec![json!({ "file": "<source>", "line": 4, "text": text, "share": share, "samples": samples })];
+            launch_ten(app, FULL, 2 * MS);
+        });
+        outcome.report["advice"].clone()
+    };
+    let found = &advice("return (sqrt(m) * pow (u, 2) - u);", 0.9, 900)[0];
+    assert_eq!((&found["rule"], &found["saving_ns"]), (&json!("slow-builtin"), &json!(null)));
+    assert!(found["message"].as_str().unwrap().ends_with("on line 4, which calls pow."), "{found}");
+    for (text, share, samples) in [
+        ("x = pow(u, 2);", 0.4, 900),
+        ("x = pow(u, 2);", 0.9, 90),
+        ("x = pow(u[next[i]], 2);", 0.9, 900),
+        ("x = my_pow(u, 2) + native_exp(u); // pow(u, 2)", 0.9, 900),
+    ] {
+        assert_eq!(advice(text, share, samples), json!([]), "{text}");
+    }
+}
+
+#[test]
 fn allocation_churn() {
     let found = find(Rule::AllocationChurn, Cpu, |app, is_fixed| {
         for _ in 0..if is_fixed { 1 } else { 13 } {

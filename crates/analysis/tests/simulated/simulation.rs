@@ -63,6 +63,8 @@ pub struct Simulation {
     pub avoidable: Vec<Value>,
     /// The savings that `--lines` has measured in that kernel.
     pub savings: Vec<Value>,
+    /// The costs of its lines.
+    pub lines: Vec<Value>,
     /// The end of each queue's last command.
     busy_until_ns: BTreeMap<u64, u64>,
     /// The times of every command, by its event.
@@ -98,6 +100,7 @@ impl Simulation {
             private_bytes: 0,
             avoidable: Vec::new(),
             savings: Vec::new(),
+            lines: Vec::new(),
             busy_until_ns: BTreeMap::new(),
             times: BTreeMap::new(),
             pending: Vec::new(),
@@ -370,9 +373,10 @@ impl Simulation {
                 json!({ "name": row.name, "build": row.build, "device": row.device, "avoidable": self.avoidable });
             fs::write(launcher.join(layout::COUNTERS), json!({ "kernels": [kernel] }).to_string()).unwrap();
         }
-        if !self.savings.is_empty() {
+        if !self.savings.is_empty() || !self.lines.is_empty() {
             let (row, manifest) = (&checked.kernels[0], launcher.join(layout::MANIFEST));
-            let kernel = json!({ "name": row.name, "build": row.build, "device": row.device, "savings": self.savings });
+            let kernel = json!({ "name": row.name, "build": row.build, "device": row.device, 
+                                 "savings": self.savings, "lines": self.lines });
             fs::write(launcher.join(layout::PROFILE), json!({ "kernels": [kernel] }).to_string()).unwrap();
             fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replacen('{', r#"{"lines":true,"#, 1)).unwrap();
         }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use clscope_format::problem::Code;
 use clscope_model::capture::Capture;
-use clscope_model::{Problem, Trace};
+use clscope_model::{Problem, Trace, units};
 use clscope_replay::kernel_source;
 use clscope_tune::{Define, Formulas, Job, Journal, Outcome};
 pub use patch::Patch;
@@ -22,6 +22,10 @@ use crate::{CaptureFilter, StoredCapture};
 /// A trial that takes longer than this, and so many times what the unedited kernel took to build and run, has hung.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
 const SETUPS_ALLOWED_FOR: u32 = 12;
+/// About how often the kernel runs for one variant to be checked and timed against its rival.
+const RUNS_OF_A_TRIAL: u32 = 17;
+/// How many variants a search commonly tries.
+const USUAL_TRIALS: u32 = 25;
 
 pub struct TuneOrder {
     pub filter: CaptureFilter,
@@ -60,11 +64,28 @@ impl Task for Tune {
     }
 }
 
+/// A trial cannot stop halfway, so one that would alone take twice the budget is not begun.
+fn check_budget(capture: &Capture, budget: Duration) -> Result<(), Problem> {
+    let dispatch_ns = capture.original.original_ns.unwrap_or(0);
+    let trial_ns = dispatch_ns.saturating_mul(RUNS_OF_A_TRIAL.into());
+    if Duration::from_nanos(trial_ns / 2) <= budget {
+        return Ok(());
+    }
+    let (name, dispatch, trial) = (capture.readable_name(), units::time(dispatch_ns), units::time(trial_ns));
+    let message = format!(
+        "This dispatch of {name} takes {dispatch}, so one variant would take about {trial}, which is past the budget."
+    );
+    let minutes = (Duration::from_nanos(trial_ns) * USUAL_TRIALS).as_secs().div_ceil(60);
+    let fix = format!("Capture a run on less data, with a dispatch of under 100 ms; or give --budget {minutes}min.");
+    Err(Problem::error(Code::NotTuned, message, fix))
+}
+
 /// `is_interrupted` is asked many times a second, with the share of the budget that is gone.
 pub fn tune(trace: &Trace, order: TuneOrder, is_interrupted: &dyn Fn(f64) -> bool) -> Result<Tuned, Problem> {
     let started = Instant::now();
     let stored = StoredCapture::with_its_peers(trace, &order.filter, order.is_trusted)?;
     let main = &stored[0].replayable;
+    check_budget(&main.capture, order.budget)?;
     let (run, usage) = usage::of(trace, &main.capture);
     let TuneOrder { defines, formulas, tolerance, budget, file, .. } = order;
     let (captures, hints) =

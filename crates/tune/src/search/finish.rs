@@ -30,7 +30,8 @@ impl Search<'_, '_> {
         }
         if self.has_run_out {
             let message = "The budget ran out before every change had been tried, or tried without.";
-            self.outcome.problems.push(Problem::note(Code::TuningCutShort, message, "Raise --budget."));
+            let fix = "Raise --budget, or capture a run on less data.";
+            self.outcome.problems.push(Problem::note(Code::TuningCutShort, message, fix));
         }
         self.outcome.near_misses.sort_by(|a, b| b.gain.total_cmp(&a.gain));
         self.recorder.journal.outcome = self.outcome;
