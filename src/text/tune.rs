@@ -35,6 +35,8 @@ pub fn render(page: &mut Page, Tuned { capture, outcome, patch }: &Tuned, file: 
     let is_cut_short = outcome.problems.iter().any(|problem| problem.is(Code::TuningCutShort));
     if outcome.changes.is_empty() && is_cut_short {
         page.gap().line("None of those is clearly faster, but the search did not finish.");
+    } else if outcome.changes.is_empty() && !outcome.near_misses.is_empty() {
+        page.gap().line("Nothing is clearly faster without a change in the output: keep what you have, or allow one.");
     } else if outcome.changes.is_empty() {
         page.gap().styled(style::GOOD, "Nothing is clearly faster: keep what you have.");
     } else {

@@ -46,7 +46,7 @@ pub use run::*;
 pub use sample::Sample;
 pub use stacks::{CallStack, StackId};
 pub use store::{FrameId, Launcher, OpenError, StoredCall, Trace, is_being_written, launcher_folders, open_plain};
-pub use tuning::{TunedChange, Tuning};
+pub use tuning::{NearMiss, TunedChange, Tuning};
 pub use walk::kernels::{KernelArgument, KernelState};
 pub use walk::limit::{Limit, NoSuchRange, Window};
 pub use walk::objects::{Binding, Detail, Entry, Objects};

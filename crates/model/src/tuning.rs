@@ -18,6 +18,8 @@ pub struct Tuning {
     pub error: Option<f64>,
     pub is_confirmed: bool,
     pub changes: Vec<TunedChange>,
+    #[serde(default)]
+    pub near_misses: Vec<NearMiss>,
     pub patch: Option<String>,
     pub problems: Vec<Problem>,
 }
@@ -30,4 +32,13 @@ pub struct TunedChange {
     pub assumes: Option<String>,
     /// What to change in the host's code.
     pub host: Option<String>,
+}
+
+/// A faster variant that a wider tolerance would allow.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "ts", derive(ts_rs::TS))]
+pub struct NearMiss {
+    pub text: String,
+    pub gain: f64,
+    pub error: f64,
 }

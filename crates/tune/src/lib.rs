@@ -20,4 +20,4 @@ mod space;
 
 pub use job::{Define, Formulas, Hint, Job, Usage};
 pub use journal::Journal;
-pub use outcome::{Checked, Kept, NearMiss, Outcome};
+pub use outcome::{Checked, Kept, Outcome};

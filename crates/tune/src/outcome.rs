@@ -1,6 +1,6 @@
 //! What tuning has found. The field names are those of its JSON.
 
-use clscope_model::Problem;
+use clscope_model::{NearMiss, Problem};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,7 +59,7 @@ pub struct Kept {
     /// How many times faster the winner is than without this change. `None` if it does not run without, or that was not
     /// tried.
     pub gain: Option<f64>,
-    /// Whether the output is another without this change. `None` if that was not tried.
+    /// Whether the output is another without this change. `None` if that was not tried, or cannot be told.
     pub changes_output: Option<bool>,
     /// What must hold for the change to be right.
     pub assumes: Option<String>,
@@ -75,12 +75,5 @@ pub struct Checked {
     pub original_ns: u64,
     pub tuned_ns: u64,
     pub speedup: f64,
-    pub error: f64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct NearMiss {
-    pub text: String,
-    pub gain: f64,
     pub error: f64,
 }

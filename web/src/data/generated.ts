@@ -621,6 +621,8 @@ export type MetricUnit = "count" | "bytes" | "bytes_per_second" | "nanoseconds" 
 
 export type Moment = { count: number; min_ns: number; max_ns: number; start_ns: number; call: number };
 
+export type NearMiss = { text: string; gain: number; error: number };
+
 export type Occupancy = {
   group_size: number | null;
   occupancy: number | null;
@@ -1043,6 +1045,7 @@ export type Tuning = {
   error: number | null;
   is_confirmed: boolean;
   changes: Array<TunedChange>;
+  near_misses: Array<NearMiss>;
   patch: string | null;
   problems: Array<Problem>;
 };

@@ -16,8 +16,9 @@ const words = (title: string, of: (change: TunedChange) => string | null): Colum
   ),
 });
 
-function verdict({ changes, speedup, error, is_confirmed, problems }: Found): string {
+function verdict({ changes, speedup, error, is_confirmed, problems, near_misses }: Found): string {
   if (changes.length === 0) {
+    if (near_misses.length > 0) return "Nothing was clearly faster without a change in the output.";
     return problems.some(({ code }) => code === "tuning-cut-short")
       ? "Nothing was clearly faster, but the search did not finish."
       : "Nothing was clearly faster: keep what you have.";
@@ -55,6 +56,11 @@ export function Tuning({ found }: { found: Found | undefined }) {
           ]}
         />
       )}
+      {found.near_misses.map(({ text, gain, error }) => (
+        <p key={text}>
+          With a --tolerance: {gain.toFixed(2)} times as fast, with an error of {error.toExponential(1)}: {text}.
+        </p>
+      ))}
       {found.patch && <pre class="patch">{found.patch}</pre>}
       <Problems problems={found.problems} />
     </Card>

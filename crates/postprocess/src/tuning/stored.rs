@@ -24,6 +24,7 @@ impl Tuned {
             changes: changes
                 .map(|it| TunedChange { text: it.text, gain: it.gain, assumes: it.assumes, host: it.host })
                 .collect(),
+            near_misses: outcome.near_misses.clone(),
             patch: patch.as_ref().map(|patch| String::from_utf8_lossy(&patch.diff).into_owned()),
             problems: outcome.problems.clone(),
         };

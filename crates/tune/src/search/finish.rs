@@ -67,7 +67,9 @@ impl Search<'_, '_> {
             if error <= self.job.tolerance && gain < 1.0 + self.margin_of(&dropped[0]) {
                 self.lead_with(rival, self.outcome.speedup / gain, error);
             } else if let [change] = dropped {
-                effects.insert(change.clone(), (Some(gain), Some(error != self.outcome.error)));
+                // Another change's larger error can hide this one's.
+                let is_hidden = error == self.outcome.error && error > 0.0 && space.may_round(change);
+                effects.insert(change.clone(), (Some(gain), (!is_hidden).then_some(error != self.outcome.error)));
             }
         }
         Ok(effects)
