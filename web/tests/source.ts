@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Page } from "playwright-core";
-import { browse, demo, exported, go, program, recorded, region, serve, shows, work } from "./support";
+import { browse, demo, eventually, exported, go, program, recorded, region, serve, shows, work } from "./support";
 
 const MARKUP = `</script><img src=x onerror="document.title='run'"><!-- <script>`;
 
@@ -162,6 +163,45 @@ browse("Intel's machine code is beside its lines, although they have no costs", 
 browse("without line costs there is still the source, and the command that gets them", async (page) => {
   await page.goto(`${await serve(demo())}#source`);
   await shows(page.locator("main"), "clscope record --lines -- PROGRAM", "get_global_id");
+});
+
+browse("a run with --lines in which no kernel has lines gives the cause, and not that command", async (page) => {
+  writeFileSync(join(work, "kernel.cl"), "kernel void loops(global int *data, int rounds) { data[0] = rounds; }");
+  execFileSync(program("binaries"), ["only_save"], { cwd: work });
+  const trace = recorded("binary", "record", "--lines", "--", program("binaries"), "only_load");
+  await page.goto(`${await serve(trace)}#source`);
+  await shows(page.locator("main"), "loaded from a binary");
+  assert.doesNotMatch(await page.locator("main").innerText(), /record --lines --/);
+});
+
+browse("in 3,000 lines the selected one is in view, after a reload and after scrolling away", async (page) => {
+  const [file, steps] = [join(work, "long.cl"), "  a = a * 0.5f + n1;\n".repeat(3000)];
+  writeFileSync(
+    file,
+    `kernel void long_one(global float *out, global int *next, int n1, int n2) {
+  float a = n2;\n${steps}  for (int i = 0; i < n1; i++) a = a * a * 0.5f + 0.25f;\n  out[0] = a;\n}\n`,
+  );
+  const kernel = [program("lines"), file, "long_one", "1", "20000000", "0", "2"];
+  const url = await serve(recorded("long-source", "record", "--lines", "--no-savings", "--", ...kernel));
+  const current = page.locator(".listing").first().locator("tr[aria-current=true]");
+  const isInView = (line: number) =>
+    eventually(async () => {
+      const box = await current.boundingBox();
+      assert(box && box.y > 100 && box.y < 800, JSON.stringify(box));
+      assert.equal(await current.locator(".line-number").innerText(), `${line}`);
+    });
+  await page.goto(`${url}#source?line=1500`);
+  await isInView(1500);
+  await page.keyboard.press("h");
+  await isInView(3003);
+  await page
+    .locator(".side-by-side .scroll")
+    .first()
+    .evaluate((pane) => pane.scrollTo(0, 0));
+  await page.keyboard.press("h");
+  await isInView(3003);
+  await page.reload();
+  await isInView(3003);
 });
 
 browse("markup in a trace stays text, served or exported", async (page) => {

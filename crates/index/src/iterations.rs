@@ -26,6 +26,8 @@ pub fn add_track(iterations: &Iterations, catalog: &mut Catalog, sink: &Sink) ->
         } else {
             usual
         };
+        // The driver may compile for long between the first enqueue, from which the report counts, and its command.
+        let start = if place == 0 && label == warm_up { start.min(iterations.start_ns) } else { start };
         Span::event(start, starts.get(place + 1).copied().unwrap_or(iterations.end_ns), number, label, State::Done)
     };
     let spans = Vec::from_iter(starts.iter().enumerate().map(span));

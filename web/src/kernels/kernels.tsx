@@ -17,7 +17,10 @@ export function Kernels({ summary: { report, catalog, tunings }, address }: View
   const hasNamesakes = kernels.some(({ name, build }) => name === kernel.name && build !== kernel.build);
   const sizes = kernel.sizes
     .slice(0, 3)
-    .map(({ global, local }) => `${global.join("×")} in groups of ${local?.join("×") ?? "the driver's choice"}`);
+    .map(
+      ({ global, local }) =>
+        `global size ${global.join("×")}, in groups of ${local?.join("×") ?? "the driver's choice"}`,
+    );
   return (
     <div class="page kernels">
       <Card title="Kernels" aside={filter}>

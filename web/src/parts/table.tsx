@@ -46,11 +46,13 @@ interface Props<Row> {
   /** The number of rows shown at first. More are shown on request. */
   limit?: number;
   isCurrent?: (row: Row) => boolean;
+  /** Whether the first column is cut short to make room for the rest. */
+  isNarrow?: boolean;
   /** For an order that outlasts the table. */
   ordering?: [Order, (order: Order) => void];
 }
 
-export function Table<Row>({ columns, rows, limit = 100, isCurrent, ordering }: Props<Row>) {
+export function Table<Row>({ columns, rows, limit = 100, isCurrent, isNarrow, ordering }: Props<Row>) {
   const ownOrdering = useState<Order>(null);
   const [order, setOrder] = ordering ?? ownOrdering;
   const [extra, setExtra] = useState(0);
@@ -74,7 +76,7 @@ export function Table<Row>({ columns, rows, limit = 100, isCurrent, ordering }: 
     );
   };
   return (
-    <div class="table">
+    <div class={isNarrow ? "table narrow" : "table"}>
       <table>
         <thead>
           <tr>{columns.map(heading)}</tr>
@@ -111,4 +113,4 @@ function compare(a: string | number | null, b: string | number | null, descendin
 }
 
 /** A long text may be cut short. */
-const tip = (key: unknown) => (typeof key === "string" && key.length > 40 ? key : undefined);
+const tip = (key: unknown) => (typeof key === "string" && key.length > 20 ? key : undefined);

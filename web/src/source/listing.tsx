@@ -9,6 +9,7 @@ import { reveal } from "../parts/hooks";
 import { Value } from "../parts/value";
 import { highlight } from "./highlight";
 import { remarks } from "./remarks";
+import { Rows } from "./rows";
 import { savingRemarks } from "./savings";
 
 interface Props {
@@ -54,7 +55,7 @@ export function Listing({ file, lines, hottest, bases, savings = [], current, li
       ? [...all, { brief: `${rest.length} more`, full: rest.map(({ full }) => full).join("\n") }]
       : all;
   };
-  const row = (line: Line, index: number, isCurrent = false) => (
+  const row = (line: Line, index: number, isCurrent: boolean) => (
     <tr
       key={line.line}
       ref={isCurrent ? reveal : null}
@@ -63,7 +64,7 @@ export function Listing({ file, lines, hottest, bases, savings = [], current, li
       style={heat(weight(line.share), hottest)}
     >
       {hasShares && (
-        <td class="number">
+        <td class="number metered">
           {bases && weight(line.share) > 0 && (
             <MarkedMeter of={markedCost(line.share, bases.share)} full={hottest} colour="hot" />
           )}
@@ -76,7 +77,7 @@ export function Listing({ file, lines, hottest, bases, savings = [], current, li
           )}
         </td>
       )}
-      {hasRuns && <td class="number">{line.executions !== null && format.large(line.executions)}</td>}
+      {hasRuns && <td class="number wide">{line.executions !== null && format.large(line.executions)}</td>}
       <td class="number line-number">
         <a href={linkOf?.(line)} tabindex={line.share ? 0 : -1}>
           {line.line}
@@ -97,20 +98,18 @@ export function Listing({ file, lines, hottest, bases, savings = [], current, li
       </td>
     </tr>
   );
-  // Rows that are the same objects as before are not compared again, which keeps a long file quick.
-  const rows = useMemo(() => lines.map((line, index) => row(line, index)), [lines, lines[0] && linkOf?.(lines[0])]);
   return (
     <table class="listing" aria-label={file}>
       <thead>
         <tr>
-          {hasShares && <th class="number">Share</th>}
+          {hasShares && <th class="number metered">Share</th>}
           {hasCycles && <th class="number">Cycles</th>}
-          {hasRuns && <th class="number">Executions</th>}
-          <th />
-          <th>{file}</th>
+          {hasRuns && <th class="number wide">Executions</th>}
+          <th class="number line-number" />
+          <th class="heading">{file}</th>
         </tr>
       </thead>
-      <tbody>{lines.map((line, index) => (line === current ? row(line, index, true) : rows[index]))}</tbody>
+      <Rows items={lines} row={row} isCurrent={(line) => line === current} inputs={[lines[0] && linkOf?.(lines[0])]} />
     </table>
   );
 }

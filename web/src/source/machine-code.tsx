@@ -1,9 +1,11 @@
+import { useMemo } from "preact/hooks";
 import type { MarkedNumber } from "../data/figures";
 import type { Instruction, InstructionMix, KernelLines, Line, MachineCode } from "../data/generated";
 import * as format from "../format";
 import { reveal } from "../parts/hooks";
 import { Value } from "../parts/value";
 import { heat } from "./listing";
+import { Rows } from "./rows";
 
 /** A kernel's instructions in one language. */
 export interface Code {
@@ -74,8 +76,47 @@ export function CodeListing({ kernel, code: { name, instructions, machine }, cur
     among.reduce((best, next) => (best && weight(best) >= weight(next) ? best : next), among[0]);
   const isCurrent = ({ file, line }: Instruction) => file === current?.file && line === current.line;
   const [hottest, shown] = [costliest(instructions), costliest(instructions.filter(isCurrent))];
-  const lineAt = new Map(instructions.map(({ address, line }) => [address, line]));
+  const lineAt = useMemo(() => new Map(instructions.map(({ address, line }) => [address, line])), [instructions]);
   const loadLines = (loads: number[]) => [...new Set(loads.map((load) => lineAt.get(load) ?? "none"))].join(", ");
+  const row = (instruction: Instruction, index: number, isMarked: boolean) => (
+    <tr
+      key={index}
+      ref={isMarked && instruction === shown ? reveal : null}
+      class={instruction.symbol ? "after-gap" : ""}
+      aria-current={isMarked}
+      style={heat(hasShares ? share(instruction) : 0, hottest ? share(hottest) : 1)}
+    >
+      {hasShares && (
+        <td class="number">
+          {share(instruction) > 0 && (
+            <Value of={{ ...kernel.bases.share, value: share(instruction) }} format={format.share} />
+          )}
+        </td>
+      )}
+      {!!machine?.work_items && (
+        <td class="number">
+          {typeof instruction.executions === "number" && (
+            <Value of={perWorkItem(machine, instruction.executions)} format={times} />
+          )}
+        </td>
+      )}
+      <td class="number line-number">
+        <a href={linkOf(instruction)} tabindex={-1} title={instruction.file ?? undefined}>
+          {instruction.line}
+        </a>
+      </td>
+      <td class="code" title={instruction.symbol ?? instruction.class ?? undefined}>
+        {name !== "PTX" && <span class="soft">{instruction.address.toString(16)} </span>}
+        {instruction.text}
+        {instruction.class === "scratch" && <span class="remark">scratch</span>}
+        {instruction.waits_for && (
+          <span class="remark" title={`The loads at ${instruction.waits_for.map((at) => at.toString(16)).join(", ")}`}>
+            waits for line {loadLines(instruction.waits_for)}
+          </span>
+        )}
+      </td>
+    </tr>
+  );
   return (
     <table class="listing" aria-label={name}>
       <thead>
@@ -86,54 +127,11 @@ export function CodeListing({ kernel, code: { name, instructions, machine }, cur
               Runs
             </th>
           )}
-          <th class="number">Line</th>
-          <th>{machine ? `${name} for ${machine.target}` : name}</th>
+          <th class="number line-number">Line</th>
+          <th class="heading">{machine ? `${name} for ${machine.target}` : name}</th>
         </tr>
       </thead>
-      <tbody>
-        {instructions.map((instruction, index) => (
-          <tr
-            key={index}
-            ref={instruction === shown ? reveal : null}
-            class={instruction.symbol ? "after-gap" : ""}
-            aria-current={isCurrent(instruction)}
-            style={heat(hasShares ? share(instruction) : 0, hottest ? share(hottest) : 1)}
-          >
-            {hasShares && (
-              <td class="number">
-                {share(instruction) > 0 && (
-                  <Value of={{ ...kernel.bases.share, value: share(instruction) }} format={format.share} />
-                )}
-              </td>
-            )}
-            {!!machine?.work_items && (
-              <td class="number">
-                {typeof instruction.executions === "number" && (
-                  <Value of={perWorkItem(machine, instruction.executions)} format={times} />
-                )}
-              </td>
-            )}
-            <td class="number line-number">
-              <a href={linkOf(instruction)} tabindex={-1} title={instruction.file ?? undefined}>
-                {instruction.line}
-              </a>
-            </td>
-            <td class="code" title={instruction.symbol ?? instruction.class ?? undefined}>
-              {name !== "PTX" && <span class="soft">{instruction.address.toString(16)} </span>}
-              {instruction.text}
-              {instruction.class === "scratch" && <span class="remark">scratch</span>}
-              {instruction.waits_for && (
-                <span
-                  class="remark"
-                  title={`The loads at ${instruction.waits_for.map((at) => at.toString(16)).join(", ")}`}
-                >
-                  waits for line {loadLines(instruction.waits_for)}
-                </span>
-              )}
-            </td>
-          </tr>
-        ))}
-      </tbody>
+      <Rows items={instructions} row={row} isCurrent={isCurrent} inputs={[linkOf({ file: null, line: null })]} />
     </table>
   );
 }

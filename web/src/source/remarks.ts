@@ -14,10 +14,11 @@ const NOTABLE = 0.05;
 /** NVIDIA's reason for the time in which a line is simply executing. */
 const NO_STALL = "selected";
 
+const times = (count: number) => (count === 1 ? "once" : `${format.count(count)} times`);
+
 /** A rare way is given by its count, since its share would round to none. */
 function often(taken: number, not_taken: number): string {
   const isRare = (count: number) => count > 0 && count < (taken + not_taken) / 100;
-  const times = (count: number) => (count === 1 ? "once" : `${format.count(count)} times`);
   if (isRare(taken)) return `taken ${times(taken)}`;
   return isRare(not_taken) ? `not taken ${times(not_taken)}` : `taken ${format.percent(taken / (taken + not_taken))}`;
 }
@@ -56,7 +57,7 @@ export function remarks({ share, hardware, branches = [], loops = [], accesses =
     if (taken + not_taken === 0) continue;
     add(
       `${often(taken, not_taken)}${diverging(divergence)}`,
-      `The branch was taken ${format.count(taken)} times of ${format.count(taken + not_taken)}${diverging(divergence)}.`,
+      `The branch was taken ${times(taken)} of ${format.count(taken + not_taken)}${diverging(divergence)}.`,
     );
   }
   for (const { mean_trips, max_trips, divergence } of loops) {

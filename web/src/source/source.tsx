@@ -46,7 +46,7 @@ export function Source({ summary: { report }, address }: ViewProps) {
           return costs?.lines.length || costs?.machine_code?.lines[0]?.file ? (
             <Annotated key={costs} kernel={costs} address={address} />
           ) : (
-            <Bare key={kernel} kernel={kernel} costs={costs} profile={profile} wasAsked={report.run.has_lines} />
+            <Bare key={kernel} kernel={kernel} costs={costs} profile={profile} />
           );
         }}
       </Await>
@@ -183,19 +183,18 @@ interface BareProps {
   kernel: Kernel;
   costs: KernelLines | undefined;
   profile: Profile;
-  /** Whether the recording had `--lines`. */
-  wasAsked: boolean;
 }
 
-/** A kernel's source alone, and why it has no costs. */
-function Bare({ kernel, costs, profile, wasAsked }: BareProps) {
-  const problems = [...(costs?.problems ?? []), ...profile.problems].filter(
-    ({ code }) => wasAsked || code !== "lines-not-recorded",
-  );
+const RECORD_LINES = "clscope record --lines -- PROGRAM";
+
+/** A kernel's source alone, and why it has no costs. The command is offered only where it is the fix. */
+function Bare({ kernel, costs, profile }: BareProps) {
+  const all = [...(costs?.problems ?? []), ...profile.problems];
+  const problems = all.filter(({ code, fix }) => code !== "lines-not-recorded" || !fix.endsWith(RECORD_LINES));
   return (
     <div class="workbench">
       <div class="reasons">
-        <Missing command={wasAsked ? undefined : "clscope record --lines -- PROGRAM"}>
+        <Missing command={problems.length < all.length ? RECORD_LINES : undefined}>
           This trace has no line costs for {kernel.display_name}.
         </Missing>
         <Problems problems={problems} />

@@ -21,6 +21,7 @@ export function Iterations({ summary: { report, catalog } }: { summary: Summary 
   const { iterations, typical_iteration_figures: typical } = report;
   if (!iterations) return null;
   const { count, median_ns, p95_ns, is_undisturbed, outlier_count, outliers, figures } = iterations;
+  const { start_ns, warm_up, steady_from_ns } = iterations;
   const track = catalog.tracks.findIndex(({ kind }) => kind === "iterations");
   const linkOf = (wanted: number | undefined) => {
     const found = catalog.landmarks.find(({ number }) => number === wanted);
@@ -43,7 +44,10 @@ export function Iterations({ summary: { report, catalog } }: { summary: Summary 
             ; <Value of={figures.alone_ns} format={format.time} /> without clscope
           </>
         )}
-        . Start-up took {format.time(iterations.start_ns)}.
+        . Start-up took {format.time(start_ns)}
+        {warm_up > 0 &&
+          `, and warm-up ${format.time(steady_from_ns - start_ns)} (${format.counted(warm_up, "iteration")})`}
+        .
       </p>
       <div class="legend">
         {parts?.map(([name, colour, ns]) => (

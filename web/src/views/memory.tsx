@@ -26,7 +26,7 @@ export function Memory({ summary: { report }, address }: ViewProps) {
         <Figure
           name="Peak"
           value={<Value of={memory.figures.peak_bytes} format={format.bytes} />}
-          note={`at ${format.time(memory.peak_ns)}`}
+          note={memory.peak_ns === null ? "" : `at ${format.time(memory.peak_ns)}`}
           href={address.with({ at: memory.peak_ns, until: null })}
         />
         <Figure
@@ -129,19 +129,22 @@ function Objects({
   const amount = change
     ? `${format.bytes(change.added_bytes)} added, ${format.bytes(change.removed_bytes)} removed`
     : format.bytes(selected_bytes);
-  const cut = selected > objects.length ? `; only ${format.count(objects.length)} large ones are listed` : "";
+  const cut =
+    selected > objects.length && objects.length > 0
+      ? `; only ${format.count(objects.length)} large ones are listed`
+      : "";
   const changed: Column<BlockRow> = text("Change", (row) => (row.created_ns > (at ?? 0) ? "added" : "removed"));
+  // The page has already said why nothing is known.
+  if (selected === 0 && peak_bytes === null) return null;
   return (
     <Card title={title} aside={`${format.counted(selected, "object")}, ${amount}${cut}`}>
       {objects.length === 0 ? (
         <Missing>
           {selected > 0
             ? "This file keeps the details of none of them."
-            : peak_bytes === null
-              ? "The trace shows none."
-              : at === null
-                ? "The program created no memory objects."
-                : "There are none."}
+            : at === null
+              ? "The program created no memory objects."
+              : "There are none."}
         </Missing>
       ) : (
         <Table<BlockRow>
@@ -164,7 +167,7 @@ function Objects({
               show: (row) => (row.leaked ? <span class="bad">leaked</span> : format.time(row.released_ns)),
             },
             number("Uses", (row) => row.uses, format.count),
-            text("Kernels", (row) => row.kernels.map(readable).join(", ")),
+            text("Kernels", (row) => [...new Set(row.kernels)].map(readable).join(", ")),
             text("Flags", (row) => row.flags ?? ""),
             text("Created by", (row) => format.place(row.creator)),
           ]}

@@ -193,6 +193,7 @@ function TopKernels({ report }: { report: Report }) {
     <Card title="Kernels">
       <Table<Kernel>
         rows={report.kernels}
+        isNarrow
         limit={TOP}
         columns={[
           text(

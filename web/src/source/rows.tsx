@@ -1,0 +1,38 @@
+// The rows of a long listing, in chunks. The browser lays out only those in view, and a new selection redraws only its own.
+
+import type { ComponentChild } from "preact";
+import { useMemo } from "preact/hooks";
+
+const CHUNK = 40;
+
+interface Props<Item> {
+  items: Item[];
+  /** Draws an item. It may depend on the selection only through `isCurrent`, and on nothing else but `items` and `inputs`. */
+  row: (item: Item, index: number, isCurrent: boolean) => ComponentChild;
+  isCurrent: (item: Item) => boolean;
+  inputs: unknown[];
+}
+
+export function Rows<Item>({ items, row, isCurrent, inputs }: Props<Item>) {
+  const body = (first: number, rows: ComponentChild[]) => (
+    <tbody key={first} style={{ "--rows": rows.length }}>
+      {rows}
+    </tbody>
+  );
+  // Preact does not compare an element again that is the same object as before.
+  const chunks = useMemo(
+    () =>
+      Array.from({ length: Math.ceil(items.length / CHUNK) }, (_, number) => {
+        const first = number * CHUNK;
+        const own = items.slice(first, first + CHUNK);
+        const rows = own.map((item, at) => row(item, first + at, false));
+        return { first, own, rows, plain: body(first, rows) };
+      }),
+    [items, ...inputs],
+  );
+  return chunks.map(({ first, own, rows, plain }) => {
+    if (!own.some(isCurrent)) return plain;
+    const marked = own.map((item, at) => (isCurrent(item) ? row(item, first + at, true) : rows[at]));
+    return body(first, marked);
+  });
+}
