@@ -13,26 +13,23 @@ interface Props<Item> {
   inputs: unknown[];
 }
 
+const Chunk = ({ rows }: { rows: ComponentChild[] }) => <tbody style={{ "--rows": rows.length }}>{rows}</tbody>;
+
 export function Rows<Item>({ items, row, isCurrent, inputs }: Props<Item>) {
-  const body = (first: number, rows: ComponentChild[]) => (
-    <tbody key={first} style={{ "--rows": rows.length }}>
-      {rows}
-    </tbody>
-  );
-  // Preact does not compare an element again that is the same object as before.
+  // Preact skips a component whose element is the same object as before. It does not skip a plain tag.
   const chunks = useMemo(
     () =>
       Array.from({ length: Math.ceil(items.length / CHUNK) }, (_, number) => {
         const first = number * CHUNK;
         const own = items.slice(first, first + CHUNK);
         const rows = own.map((item, at) => row(item, first + at, false));
-        return { first, own, rows, plain: body(first, rows) };
+        return { first, own, rows, plain: <Chunk key={first} rows={rows} /> };
       }),
     [items, ...inputs],
   );
   return chunks.map(({ first, own, rows, plain }) => {
     if (!own.some(isCurrent)) return plain;
     const marked = own.map((item, at) => (isCurrent(item) ? row(item, first + at, true) : rows[at]));
-    return body(first, marked);
+    return <Chunk key={first} rows={marked} />;
   });
 }
