@@ -6,11 +6,11 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use clscope_format::problem::Code;
 
 use crate::support::tools::{self, compile};
-use crate::support::{Lab, Loader, mock, program};
+use crate::support::{Lab, Loader, TRACE, assert_contains, mock, program};
 
 #[track_caller]
 fn assert_cause(lab: &Lab, command: &[&str], status: i32, code: &str, parts: &[&str]) {
-    let _ = fs::remove_dir_all(lab.path(crate::support::TRACE));
+    let _ = fs::remove_dir_all(lab.path(TRACE));
     let run = lab.record(command);
     run.assert_problem(code, parts);
     assert_eq!((run.output.status, run.alarms()), (status, vec![code]), "{:?}", run.output);
@@ -38,6 +38,13 @@ fn a_program_that_is_not_there() {
     assert_cause(&lab, &["./gone"], 127, "program-not-found", &["no file ./gone"]);
     assert_cause(&lab, &["app"], 127, "program-not-found", &["in the current folder, but not on PATH", "./app"]);
     assert_cause(&lab, &["./app --fast"], 127, "program-not-found", &["separate words"]);
+}
+
+#[test]
+fn a_program_that_did_not_start_has_no_lines_for_that_reason() {
+    let lab = Lab::new();
+    lab.record_with(&["--lines"], &["./gone"]);
+    assert_contains(&lab.clscope(&["lines", TRACE]).stderr, &["did not start"]);
 }
 
 #[test]

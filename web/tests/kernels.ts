@@ -59,6 +59,8 @@ for (const [origin, open] of Object.entries(origins)) {
     await follow("Timeline");
     await region(page, "Command").getByRole("link").click();
     await shows(page.locator("h1"), "MODE=2");
+    await page.goto(`${url}#timeline?start=0&end=${reportOf(trace).wall_figures.total_ns.value}`);
+    await shows(region(page, "Range"), "MODE=1", "MODE=2");
   });
 }
 

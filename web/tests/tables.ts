@@ -51,6 +51,21 @@ browse("two traces are compared side by side", async (page) => {
   await shows(region(page, "Calls"), ...rows.map((row) => row.join(" ")));
 });
 
+browse("a comparison names an iteration's figures as the command line does", async (page) => {
+  const trace = scenario("awkward", "slow_step");
+  const table = clscope("diff", trace, trace)
+    .stdout.split("\n\n")
+    .find((part) => part.startsWith("Iterations"));
+  const rows =
+    table
+      ?.split("\n")
+      .slice(2)
+      .map((line) => line.trim().split(/ {2,}/).slice(0, 3).join(" ")) ?? [];
+  assert.equal(rows.length, 5);
+  await page.goto(`${await serve(trace, "--against", trace)}#compare`);
+  await shows(region(page, "An iteration"), ...rows);
+});
+
 browse("Back finds the calls where they were left", async (page) => {
   await page.goto(`${await serve(demo())}#calls`);
   const row = page.locator("tbody tr").nth(80);

@@ -51,6 +51,9 @@ pub fn of(trace: &Trace) -> Profile {
                     "Record again: clscope record --lines -- PROGRAM",
                 ),
                 (true, true) => missing("Line costs are worked out when the program ends.", "Try again then."),
+                (true, false) if launcher.manifest.pid.is_none() && launcher.manifest.exit_code.is_some() => {
+                    missing("The program did not start, so it has no line costs.", "`clscope report` gives the cause.")
+                }
                 (true, false) => {
                     missing("clscope was stopped, or failed, before it had stored the line costs.", "Record again.")
                 }

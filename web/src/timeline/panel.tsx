@@ -1,9 +1,10 @@
 // Beneath the tracks: the selected range's summary, or how to get about.
 
+import { useContext } from "preact/hooks";
 import { link } from "../address";
-import { useAnswer } from "../data/backend";
+import { Shown, useAnswer } from "../data/backend";
 import type { Catalog, EnqueuedRow, Label, RangeRow } from "../data/generated";
-import { readable } from "../data/kernels";
+import { isSameKernel, readable } from "../data/kernels";
 import type { Question } from "../data/questions";
 import * as format from "../format";
 import { Await, Meter, Missing, Swatch } from "../parts/blocks";
@@ -47,6 +48,11 @@ export function RangeSummary({ catalog, range, track: index, label }: Props) {
   const ofAll = useAnswer("range", marker ? null : times);
   const ofOne = useAnswer("process_range", marker ? { ...times, process: marker.process } : null);
   const asked = marker ? ofOne : ofAll;
+  const kernels = useContext(Shown)?.report.kernels ?? [];
+  const nameOf = (label: Label) =>
+    label.kind === "wait" && label.name.startsWith("clEnqueue")
+      ? `${label.name}, blocking`
+      : (kernels.find((kernel) => isSameKernel(kernel, label))?.display_name ?? readable(label.name));
   const name = marker
     ? `${catalog.labels[label ?? -1]?.name ?? "A range"}, on thread ${marker.thread}: `
     : track?.kind === "iterations" && `Iteration ${label}${track.stride > 1 ? " and its neighbours" : ""}: `;
@@ -71,9 +77,7 @@ export function RangeSummary({ catalog, range, track: index, label }: Props) {
             <Table<RangeRow & Label>
               rows={rows.filter(({ device, kind }) => kind !== "range" && (device !== null) === isOnDevice)}
               columns={[
-                text(title, ({ name, kind }) =>
-                  kind === "wait" && name.startsWith("clEnqueue") ? `${name}, blocking` : readable(name),
-                ),
+                text(title, nameOf),
                 number("Count", (row) => row.count, format.count),
                 number("Time in range", (row) => row.total_ns, format.time),
                 {

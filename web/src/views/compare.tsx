@@ -125,18 +125,17 @@ const linked = (to: (row: Row) => string) =>
   );
 
 const STEP_FIGURES = [
-  ["Mean time", "pace_ns", format.time],
+  ["Pace (first quartile)", "pace_ns", format.time],
   ["Median", "median_ns", format.time],
   ["p95", "p95_ns", format.time],
-  ["Device idle", "idle_ns", format.time],
+  ["Device idle in each", "idle_ns", format.time],
   ["Count", "count", format.count],
 ] as const;
 
 function Step({ iterations }: { iterations: ComparedIterations }) {
   type StepRow = (typeof STEP_FIGURES)[number];
   const of = ([, key]: StepRow) => iterations[key];
-  // They come from a sample of the iterations.
-  const side = (value: number | null): MarkedNumber => ({ basis: "sampled", value });
+  const side = (value: number | null): MarkedNumber => ({ basis: "measured", value });
   const values = (row: StepRow) => ({ old: side(of(row).old), new: side(of(row).new) });
   return (
     <div class="grid">
