@@ -34,7 +34,7 @@ for (const [origin, open] of Object.entries(origins)) {
     assert(parts.length >= 5, text);
     await shows(region(page, "Where the time went"), ...parts.map(([, ...words]) => words.join(" ")));
     await page.getByRole("link", { name: "Show a typical one" }).click();
-    await shows(region(page, "Range"), "computeNonbonded 1 ");
+    await shows(region(page, "Range"), "computeNonbonded [no INCLUDE_ENERGY] 1 ");
     await go(page, "Kernels");
     const [hottest] = reportOf(trace).kernels;
     await shows(region(page, "Kernels"), `${hottest?.name}`, format.time(hottest?.figures.total_ns.value));
