@@ -89,6 +89,8 @@ browse("a line's remarks keep a rare branch, a broadcast and every access", asyn
     "next[g&7]",
   );
   await shows(page.locator(".listing"), "taken once");
+  await page.getByRole("link", { name: "4", exact: true }).click();
+  await shows(page.getByRole("complementary", { name: "Line" }), "taken once of 4,096", /no steady stride|not sampled/);
 });
 
 browse("an included file has a listing of its own", async (page) => {

@@ -11,6 +11,8 @@ for (const [origin, open] of Object.entries(origins)) {
     await page.goto(`${url}#memory`);
     await shows(region(page, "Leaks"), "buffer", /lives\.c:\d+/);
     await shows(region(page, "All objects"), "5 objects", "leaked");
+    await page.getByRole("link", { name: "Leaked" }).click();
+    await shows(region(page, "All objects").locator("tbody tr").first(), "leaked");
 
     await page.getByRole("link", { name: "Peak" }).click();
     await shows(region(page, /^Live at/), "3 objects, 111 kB");

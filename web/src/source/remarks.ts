@@ -69,6 +69,10 @@ export function remarks({ share, hardware, branches = [], loops = [], accesses =
   }
   for (const { text, writes, stride_bytes, line_use } of accesses) {
     const verb = writes ? "write" : "read";
+    if (line_use === null) {
+      add(`${verb}, not sampled`, `The addresses of the ${verb} of ${text} were not sampled.`);
+      continue;
+    }
     if (stride_bytes === 0) {
       add(
         `${verb}, same for neighbours`,
@@ -76,11 +80,10 @@ export function remarks({ share, hardware, branches = [], loops = [], accesses =
       );
       continue;
     }
-    const step = stride_bytes === null ? "scattered" : `stride ${stride_bytes} B`;
-    const use = line_use === null ? "" : `, and uses ${format.percent(line_use)} of the cache lines that it fetches`;
+    const step = stride_bytes === null ? "no steady stride" : `a stride of ${stride_bytes} B`;
     add(
-      `${verb}, ${step}`,
-      `The ${verb} of ${text} is ${stride_bytes === null ? step : `at a stride of ${stride_bytes} bytes`}${use}.`,
+      `${verb}, ${stride_bytes === null ? step : `stride ${stride_bytes} B`}`,
+      `The ${verb} of ${text} has ${step}, and uses ${format.percent(line_use)} of the cache lines that it fetches.`,
     );
   }
   return all;

@@ -6,7 +6,7 @@ import { readable } from "../data/kernels";
 import * as format from "../format";
 import { Await, Card, Figure, Missing, PlaceLink, TimeField } from "../parts/blocks";
 import { Plot } from "../parts/plot";
-import { type Column, number, Table, text } from "../parts/table";
+import { type Column, number, type Order, Table, text } from "../parts/table";
 import { Value } from "../parts/value";
 
 interface Moments {
@@ -39,12 +39,15 @@ export function Memory({ summary: { report }, address }: ViewProps) {
           name="Leaked"
           value={<Value of={memory.figures.leaked_bytes} format={format.bytes} />}
           note="never released"
+          href={address.with({ at: null, until: null, order: "-Released" })}
         />
       </div>
       {memory.reasons.length > 0 && <Missing command="clscope record -- PROGRAM">{memory.reasons.join(" ")}</Missing>}
       {!!asked.latest?.curve.length && <Curve listing={asked.latest} {...typed} />}
       <Leaks leaks={memory.leaks} />
-      <Await asked={asked}>{(listing) => <Objects listing={listing} {...moments} />}</Await>
+      <Await asked={asked}>
+        {(listing) => <Objects listing={listing} order={address.text("order")} {...moments} />}
+      </Await>
     </div>
   );
 }
@@ -119,7 +122,8 @@ function Objects({
   listing: { objects, selected, selected_bytes, change, peak_bytes },
   at,
   until,
-}: Moments & { listing: MemoryListing }) {
+  order,
+}: Moments & { listing: MemoryListing; order: Order }) {
   const title =
     at === null
       ? "All objects"
@@ -150,6 +154,7 @@ function Objects({
         <Table<BlockRow>
           rows={objects}
           limit={25}
+          ordering={[order, (order) => amend({ order })]}
           columns={[
             text(
               "Object",
