@@ -32,16 +32,15 @@ pub fn render(page: &mut Page, Tuned { capture, outcome, patch }: &Tuned, file: 
     page.line(&typicality(capture.dispatch.number, &capture.original));
     let (tried, Outcome { differing, crashed, .. }) = (count_of(outcome.tried as u64, "variant"), outcome);
     page.line(&format!("Tried {tried}, of which {differing} gave another output and {crashed} crashed or hung."));
-    let is_cut_short = outcome.problems.iter().any(|problem| problem.is(Code::TuningCutShort));
-    if outcome.changes.is_empty() && is_cut_short {
-        page.gap().line("None of those is clearly faster, but the search did not finish.");
-    } else if outcome.changes.is_empty() && !outcome.near_misses.is_empty() {
-        page.gap().line("Nothing is clearly faster without a change in the output: keep what you have, or allow one.");
-    } else if outcome.changes.is_empty() {
-        page.gap().styled(style::GOOD, "Nothing is clearly faster: keep what you have.");
-    } else {
+    if !outcome.changes.is_empty() {
         result(page, outcome);
         changes(page, outcome, patch.as_ref());
+    } else if outcome.problems.iter().any(|problem| problem.is(Code::TuningCutShort)) {
+        page.gap().line("None of those is clearly faster, but the search did not finish.");
+    } else if !outcome.near_misses.is_empty() {
+        page.gap().line("Nothing is clearly faster without a change in the output: keep what you have, or allow one.");
+    } else {
+        page.gap().styled(style::GOOD, "Nothing is clearly faster: keep what you have.");
     }
     if !outcome.near_misses.is_empty() {
         page.heading("With a --tolerance");

@@ -36,6 +36,15 @@ function traceWith(name: string, option: string): string {
   );
 }
 
+/** Records `lines.c` on this source. `launch` is that program's arguments after the file. */
+function traceOf(name: string, source: string, options: string[], ...launch: string[]): string {
+  const file = join(work, `${name}.cl`);
+  writeFileSync(file, source);
+  return recorded(name, "record", ...options, "--", program("lines"), file, ...launch);
+}
+
+const COUNTS_ONLY = ["--lines=counts", "--no-savings"];
+
 const currentLine = (page: Page) => page.locator(".listing").first().locator("tr[aria-current=true]");
 
 browse("sampled lines have their heat, and their machine code beside them", async (page) => {
@@ -70,17 +79,13 @@ browse("savings are listed, and lead to their lines", async (page) => {
 });
 
 browse("a line's remarks keep a rare branch, a broadcast and every access", async (page) => {
-  const file = join(work, "remarks.cl");
-  writeFileSync(
-    file,
-    `kernel void k(global float *out, global int *next, int a, int b) {
+  const source = `kernel void k(global float *out, global int *next, int a, int b) {
        int g = get_global_id(0);
        out[g] = next[a] + next[g] + next[g / 2] + next[g ^ 1] + next[g & 7];
        if (g == b) out[g] = 1;
-     }`,
-  );
-  const words = ["--lines=counts", "--no-savings", "--", program("lines"), file, "k", "4096", "1", "1", "1"];
-  await page.goto(`${await serve(recorded("remarks", "record", ...words))}#source?line=3`);
+     }`;
+  const trace = traceOf("remarks", source, COUNTS_ONLY, "k", "4096", "1", "1", "1");
+  await page.goto(`${await serve(trace)}#source?line=3`);
   await shows(currentLine(page), "3 more");
   await shows(
     page.getByRole("complementary", { name: "Line" }),
@@ -94,56 +99,24 @@ browse("a line's remarks keep a rare branch, a broadcast and every access", asyn
 });
 
 browse("an included file has a listing of its own", async (page) => {
-  const file = join(work, "includes.cl");
   writeFileSync(join(work, "twice.h"), "float twice(float x) {\n  return x * 2.5f;\n}\n");
-  writeFileSync(
-    file,
-    '#include "twice.h"\nkernel void k(global float *out, global int *next, int a, int b) { out[0] = twice(a); }',
-  );
-  const trace = recorded(
-    "included",
-    "record",
-    "--lines=counts",
-    "--",
-    program("lines"),
-    file,
-    "k",
-    "64",
-    "1",
-    "1",
-    "1",
-    `-I${work}`,
-  );
+  const source =
+    '#include "twice.h"\nkernel void k(global float *out, global int *next, int a, int b) { out[0] = twice(a); }';
+  const trace = traceOf("included", source, ["--lines=counts"], "k", "64", "1", "1", "1", `-I${work}`);
   await page.goto(`${await serve(trace)}#source`);
   await shows(page.getByRole("table", { name: "twice.h" }), "64 2 return x * 2.5f;");
 });
 
 browse("a line's macros can be read, and so can the lines that are left out", async (page) => {
-  const file = join(work, "macros.cl");
-  writeFileSync(
-    file,
-    `#define SCALED(x) \\
+  const source = `#define SCALED(x) \\
        ((x) * FACTOR)
      float twice(float x) { return x * 2; } /* This comment ends
        on a line that is left out. */
      kernel void k(global float *out, global int *next, int a, int b) {
        out[0] = SCALED(twice(a)); /* The end. */
-     }`,
-  );
-  const words = [
-    "--lines=counts",
-    "--no-savings",
-    "--",
-    program("lines"),
-    file,
-    "k",
-    "64",
-    "1",
-    "1",
-    "1",
-    "-DFACTOR=7",
-  ];
-  await page.goto(`${await serve(recorded("macros", "record", ...words))}#source?line=6`);
+     }`;
+  const trace = traceOf("macros", source, COUNTS_ONLY, "k", "64", "1", "1", "1", "-DFACTOR=7");
+  await page.goto(`${await serve(trace)}#source?line=6`);
   await shows(region(page, "Macros"), "#define SCALED(x) \\ ((x) * FACTOR)", "-DFACTOR=7 build option");
   assert.deepEqual(await currentLine(page).locator(".c-comment").allInnerTexts(), ["/* The end. */"]);
   await page.getByRole("button", { name: "Whole source" }).click();
@@ -177,15 +150,13 @@ browse("a run with --lines in which no kernel has lines gives the cause, and not
 });
 
 browse("in 3,000 lines the selected one is in view, after a reload and after scrolling away", async (page) => {
-  const [file, steps] = [join(work, "long.cl"), "  a = a * 0.5f + n1;\n".repeat(3000)];
-  writeFileSync(
-    file,
-    `kernel void long_one(global float *out, global int *next, int n1, int n2) {
-  float a = n2;\n${steps}  for (int i = 0; i < n1; i++) a = a * a * 0.5f + 0.25f;\n  out[0] = a;\n}\n`,
+  const steps = "  a = a * 0.5f + n1;\n".repeat(3000);
+  const source = `kernel void long_one(global float *out, global int *next, int n1, int n2) {
+  float a = n2;\n${steps}  for (int i = 0; i < n1; i++) a = a * a * 0.5f + 0.25f;\n  out[0] = a;\n}\n`;
+  const url = await serve(
+    traceOf("long-source", source, ["--lines", "--no-savings"], "long_one", "1", "20000000", "0", "2"),
   );
-  const kernel = [program("lines"), file, "long_one", "1", "20000000", "0", "2"];
-  const url = await serve(recorded("long-source", "record", "--lines", "--no-savings", "--", ...kernel));
-  const current = page.locator(".listing").first().locator("tr[aria-current=true]");
+  const current = currentLine(page);
   const isInView = (line: number) =>
     eventually(async () => {
       const box = await current.boundingBox();

@@ -51,6 +51,11 @@ pub fn findings(scale: Scale, kernels: &[KernelLines], report: &Report) -> Vec<F
     findings
 }
 
+/// A share of a kernel's time. A replayed dispatch speaks only for those of its size.
+fn time_of(share: f64, row: &KernelRow) -> Option<u64> {
+    Some((share * row.main_size()?.total_ns? as f64) as u64)
+}
+
 fn is_hottest(line: &Line) -> bool {
     line.own.samples >= ENOUGH_SAMPLES && line.own.share > Some(MOST_OF_A_KERNEL)
 }
@@ -64,7 +69,7 @@ fn sampled(line: &Line, measured: &[&Saving], row: &KernelRow, scale: Scale) -> 
     let mut costly = callees.filter(|name| !CHEAP.contains(name)).filter_map(|name| Some((name, fix_for(name)?)));
     let (function, fix) = costly.find(|(name, _)| measured.iter().all(|call| call.text != *name))?;
     let share = line.own.share?;
-    scale.matters((share * row.main_size()?.total_ns? as f64) as u64, Confidence::Possible).then_some(())?;
+    scale.matters(time_of(share, row)?, Confidence::Possible).then_some(())?;
     let message =
         format!("{} spends most of its time on line {}, which calls {function}.", row.display_name, line.line);
     let place = Place { file: Some(line.file.clone()), line: Some(line.line), ..Place::of_kernel(row) };
@@ -75,8 +80,7 @@ fn sampled(line: &Line, measured: &[&Saving], row: &KernelRow, scale: Scale) -> 
 /// `calls` are of one function, the costliest first.
 fn measured(calls: &[&Saving], row: &KernelRow, scale: Scale) -> Option<Finding> {
     let share = calls.iter().filter_map(|call| call.share).sum::<f64>().min(1.0);
-    // The replayed dispatch speaks only for those of its size.
-    let saving_ns = (share * row.main_size()?.total_ns? as f64) as u64;
+    let saving_ns = time_of(share, row)?;
     let (function, name) = (&calls[0].text, &row.display_name);
     let fix = fix_for(function).filter(|_| share >= WORTH_MENDING && scale.matters(saving_ns, Confidence::Shown))?;
     let message = format!("{name} spends much of its time in {function}, on line {} above all.", calls[0].first_line);

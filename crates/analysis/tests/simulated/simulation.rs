@@ -375,7 +375,7 @@ impl Simulation {
         }
         if !self.savings.is_empty() || !self.lines.is_empty() {
             let (row, manifest) = (&checked.kernels[0], launcher.join(layout::MANIFEST));
-            let kernel = json!({ "name": row.name, "build": row.build, "device": row.device, 
+            let kernel = json!({ "name": row.name, "build": row.build, "device": row.device,
                                  "savings": self.savings, "lines": self.lines });
             fs::write(launcher.join(layout::PROFILE), json!({ "kernels": [kernel] }).to_string()).unwrap();
             fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replacen('{', r#"{"lines":true,"#, 1)).unwrap();

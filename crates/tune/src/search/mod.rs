@@ -8,6 +8,8 @@ mod moves;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use clscope_model::NearMiss;
+
 use crate::Job;
 use crate::change::{Change, Variant};
 use crate::journal::{Recorder, Stop, Trial, Verdict};
@@ -15,7 +17,6 @@ use crate::outcome::Outcome;
 use crate::ratio::Rigour;
 use crate::source::EditKind;
 use crate::space::Space;
-use clscope_model::NearMiss;
 
 /// The shares of the budget by which the macros, all other changes, and the dropping of needless ones must be done.
 const DEFINES_UNTIL: f64 = 0.6;
