@@ -1,5 +1,6 @@
 //! Stored traces: whole, cut, corrupted, and from the future.
 
+use std::collections::HashMap;
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -11,13 +12,14 @@ use clscope_export::tables::{Table, csv};
 use clscope_export::{Draft, timeline};
 use clscope_format::frame::{HEADER_SIZE, Header};
 use clscope_format::problem::Code;
-use clscope_model::Trace;
+use clscope_format::record::DeviceTimes;
+use clscope_model::{Command, Outcome, Run, Times, Trace, Visitor};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::support::tools::in_repository;
-use crate::support::{Lab, TRACE, assert_contains};
+use crate::support::{Lab, TRACE, assert_contains, program};
 
 const CALLS_IN_V1: u64 = 163;
 const CALLS_IN_V2: u64 = 30_014;
@@ -99,6 +101,44 @@ fn a_shard_that_is_changed_or_cut_or_lost_is_named() {
         assert!(is_damaged && (15_000..CALLS_IN_V2).contains(&calls), "{fault}: {calls}");
         assert_contains(&lab.clscope(&["report", TRACE]).stdout, &[name, fault]);
     }
+}
+
+/// The driver's times for each command that has them, by when it was enqueued.
+#[derive(Default)]
+struct Stamps(HashMap<u64, DeviceTimes>);
+
+impl Visitor for Stamps {
+    fn command(&mut self, command: &Command, _: &Run) {
+        if let Outcome::Timed(Times { raw, .. }) | Outcome::Implausible(raw) = command.outcome {
+            self.0.insert(command.enqueued_ns, raw);
+        }
+    }
+}
+
+#[test]
+fn no_command_takes_the_times_of_one_that_was_lost() {
+    let lab = Lab::new();
+    lab.record(&[program("launches"), "40000"]);
+    let stamps = || {
+        let mut stamps = Stamps::default();
+        Trace::open(Path::new(&lab.path(TRACE))).unwrap().walk(&mut stamps, &|_| ());
+        stamps.0
+    };
+    let log = &lab.trace_files(".log")[0];
+    let (whole, right) = (fs::read(log).unwrap(), stamps());
+    let (mut start, mut lost_frames) = (0, 0);
+    while let Some(header) = whole[start..].first_chunk().and_then(Header::parse_finalized) {
+        let end = start + HEADER_SIZE + header.length as usize;
+        let changed = [&whole[..end - 1], &[!whole[end - 1]], &whole[end..]].concat();
+        for bytes in [changed, [&whole[..start], &whole[end..]].concat()] {
+            fs::write(log, bytes).unwrap();
+            let left = stamps();
+            assert_eq!(left.iter().filter(|(enqueued, raw)| right.get(enqueued) != Some(raw)).count(), 0, "{header:?}");
+            assert!(left.len() > right.len() / 2, "{header:?} costs all but {}", left.len());
+        }
+        (start, lost_frames) = (end, lost_frames + 1);
+    }
+    assert!(lost_frames > 5);
 }
 
 #[test]

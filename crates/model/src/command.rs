@@ -57,7 +57,7 @@ pub enum Outcome {
     NoEvent,
     /// `--time-every` or `--overhead` passed it over. With the mean of those like it that were timed, if any were.
     Skipped(Option<u64>),
-    /// The log ends first.
+    /// The log ends first, or has a gap.
     Unfinished,
 }
 

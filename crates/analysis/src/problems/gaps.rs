@@ -70,19 +70,25 @@ impl Gaps {
             let some = format!("{} of {}", count_of(by_name.values().sum(), ""), count_of(totals.commands, "command"));
             let still_running = commands.keys().all(|&(process, ..)| run.processes[process].live);
             let evidence = by_name.into_iter().map(|(name, count)| format!("{name}: {}", count_of(count, "")));
-            describe(cause, &some, still_running).with_evidence(first_few(evidence))
+            let has_gaps = run.problems.iter().any(|it| it.is(Code::RecordingInterrupted) || it.is(Code::TraceDamaged));
+            describe(cause, &some, still_running, has_gaps).with_evidence(first_few(evidence))
         };
         self.0.iter().map(problem).collect()
     }
 }
 
-fn describe(cause: Cause, some: &str, still_running: bool) -> Problem {
+fn describe(cause: Cause, some: &str, still_running: bool, has_gaps: bool) -> Problem {
     const DRIVER: &str = "The fault is the driver's: `clscope doctor` checks it, and a newer one may do better.";
     match cause {
         Cause::Unfinished if still_running => Problem::note(
             Code::UnfinishedCommands,
             format!("No device time yet for {some}: the program is still running."),
             "Run the report again later.",
+        ),
+        Cause::Unfinished if has_gaps => Problem::warning(
+            Code::UnfinishedCommands,
+            format!("No device time for {some}: they were not seen to finish before the log broke off."),
+            "Their times may be in the part that is lost. Record again.",
         ),
         Cause::Unfinished => Problem::warning(
             Code::UnfinishedCommands,

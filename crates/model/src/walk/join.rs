@@ -62,6 +62,9 @@ pub enum Note {
         untimed: Untimed,
     },
     ProcessEnded,
+    /// A part of the log that is lost begins or ends here. A pending command's times may be in it, and so may the enqueue
+    /// of another command that got the same handle.
+    EdgeOfGap,
     /// A block of records begins then.
     Block(u64),
 }
@@ -225,7 +228,7 @@ impl Joiner {
                 };
                 self.pending.remove(event).into_iter().for_each(|pending| pending.settle(outcome, retired));
             }
-            Note::ProcessEnded => {
+            Note::ProcessEnded | Note::EdgeOfGap => {
                 let mut unfinished = Vec::from_iter(std::mem::take(&mut self.pending).into_values());
                 unfinished.sort_unstable_by_key(|pending| pending.call);
                 unfinished.iter().for_each(|pending| pending.settle(Outcome::Unfinished, retired));

@@ -35,7 +35,7 @@ use passes::Pass;
 pub(crate) use passes::Prepass;
 use prepass::Scan;
 use ranges::{Nest, Ranges};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sites::Sites;
 use transfers::Transfers;
 pub use visitor::{Both, Visitor};
@@ -138,6 +138,8 @@ struct Walk<'a, V> {
     threads: Vec<ThreadState>,
     /// The index in `threads` for each frame.
     thread_of_frame: Vec<usize>,
+    /// The frames after which their thread lacks one.
+    before_gaps: FxHashSet<usize>,
     calls: u64,
     records: u64,
     /// The count of records at which the next block begins.
@@ -162,7 +164,13 @@ impl<'a, V: Visitor> Walk<'a, V> {
             processes[frame.log].frames_left += 1;
             index
         });
-        let thread_of_frame = thread_of_frame.collect();
+        let thread_of_frame: Vec<_> = thread_of_frame.collect();
+        let mut latest = vec![None; threads.len()];
+        let before_gaps = thread_of_frame.iter().enumerate().filter_map(|(frame, &thread)| {
+            let sequence = |frame: usize| u64::from(trace.frames[frame].header.sequence);
+            latest[thread].replace(frame).filter(|&previous| sequence(frame) > sequence(previous) + 1)
+        });
+        let before_gaps = before_gaps.collect();
 
         let mut catalog = Catalog::new(trace);
         catalog.run.processes.extend(trace.logs.iter().map(|log| {
@@ -181,6 +189,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             processes,
             threads,
             thread_of_frame,
+            before_gaps,
             calls: 0,
             records: 0,
             block_end: 0,
@@ -416,6 +425,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             let missing = crate::count_of((frame.header.sequence - expected).into(), "frame");
             self.gaps.missing_frames.push((frame.log, format!("{name}: thread {thread} lacks {missing}")));
             self.abandon_what_is_open(index);
+            self.note_rare(frame.log, Note::EdgeOfGap);
         }
     }
 
@@ -428,6 +438,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
         if thread.frames_left == 0 || !intact && thread.next_frame > self.trace.frames[frame].header.sequence {
             self.abandon_what_is_open(index);
             self.threads[index].stack = Vec::new();
+        }
+        if !intact || self.before_gaps.contains(&frame) {
+            self.note_rare(process, Note::EdgeOfGap);
         }
 
         self.processes[process].frames_left -= 1;
