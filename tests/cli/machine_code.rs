@@ -162,6 +162,38 @@ fn unrolled_hoisted_and_conditional_code_is_not_counted_by_its_line() {
     assert_eq!(Vec::from_iter(code["loops"].as_array().unwrap().iter().map(|it| number(&it["unrolled"]))), [8, 1, 1]);
 }
 
+#[test]
+fn what_the_compiler_removes_costs_nothing_in_the_estimate() {
+    const SOURCE: &str = "kernel void k(global float *out, global int *in, int trips, int other) {
+            float a = get_global_id(0), unused = a;
+            for (int k = 0; k < trips; k++) unused = sin(unused) * exp(unused);
+            for (int k = 0; k < other; k++) a = a * a * 0.5f + 0.25f;
+            out[get_global_id(0)] = a;
+        }";
+    let lab = need!(amd_lab("gfx1030"));
+    launch(&lab, &["--lines", "--no-savings"], &lab.write("k.cl", SOURCE), "k");
+    let kernel = lab.clscope(&["lines", TRACE, "--json"]).json()["kernels"][0].take();
+    let [removed, kept] = [2, 3].map(|at| &kernel["lines"][at]);
+    assert_eq!((&removed["share"], number(&removed["executions"]) / ITEMS), (&json!(0.0), 300), "{kernel}");
+    assert!(kept["share"].as_f64() > Some(0.0) && kernel.get("estimate").is_none(), "{kernel}");
+}
+
+#[test]
+fn a_long_kernel_gets_no_experiments_on_a_gpu_that_may_have_a_watchdog() {
+    let lab = need!(amd_lab("gfx1030"));
+    // The device's weights are false here, and must not be kept for other tests.
+    let cache = lab.path("cache");
+    let lab = lab.set("COMMAND_NS", "300000000").set("XDG_CACHE_HOME", &cache);
+    launch(&lab, &["--lines"], &tools::in_repository(KERNELS), "known");
+    let kernel = lab.clscope(&["lines", TRACE, "--json"]).json()["kernels"][0].take();
+    let loops = Vec::from_iter(kernel["savings"].as_array().unwrap().iter().filter(|it| it["what"] == "loop"));
+    assert_eq!(loops.len(), 2, "{kernel}");
+    for saving in loops {
+        assert_eq!(saving["share"], Value::Null);
+        assert_contains(saving["reason"].as_str().unwrap(), &["300 ms", "watchdog"]);
+    }
+}
+
 /// `scripts/check-vendors` runs this on the newest drivers.
 #[test]
 fn a_named_compiler_gives_the_known_code() {

@@ -1,5 +1,6 @@
 // A layer with which a CPU plays an AMD GPU whose code is real: kernels run on the CPU, but a program's binary is what
 // clang makes of its source for the processor in $PROCESSOR, as AMD's runtime would have it made.
+// With $COMMAND_NS, every command is said to take that long.
 #include "layer.h"
 
 static const char LINE_TABLES[] = "-Wf,-gline-tables-only";
@@ -62,7 +63,15 @@ static cl_int program_info(cl_program asked, cl_program_info name, size_t room, 
     return CL_SUCCESS;
 }
 
+static cl_int profiling_info(cl_event event, cl_profiling_info name, size_t room, void *value, size_t *size) {
+    if (name != CL_PROFILING_COMMAND_END) return below.clGetEventProfilingInfo(event, name, room, value, size);
+    cl_int status = below.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, room, value, size);
+    if (value) *(cl_ulong *)value += atoll(getenv("COMMAND_NS"));
+    return status;
+}
+
 static void hook(void) {
+    if (getenv("COMMAND_NS")) table.clGetEventProfilingInfo = profiling_info;
     table.clGetPlatformInfo = platform_info;
     table.clGetDeviceInfo = device_info;
     table.clBuildProgram = build_program;

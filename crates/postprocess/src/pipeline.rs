@@ -11,7 +11,7 @@ use clscope_format::problem::Code;
 use clscope_model::capture::Gathered;
 use clscope_model::host_samples::NativeSamples;
 use clscope_model::manifest::Manifest;
-use clscope_model::profile::Profile;
+use clscope_model::profile::{KernelLines, Profile};
 use clscope_model::{OpenError, Problem, Progress, Run, Trace};
 use clscope_os::{Environment, write_whole};
 use clscope_symbols::RawStacks;
@@ -174,6 +174,7 @@ impl Pipeline<'_> {
         if let Some((profile, choice)) = profile.zip(choice) {
             lines::complete(profile, choice, request.savings, &mut replays, progress);
             machine_code::complete(profile, request.replays.kernels, &replays, progress);
+            profile.kernels.iter_mut().for_each(KernelLines::settle_estimate);
             profile.problems.extend(request.line_substitution());
         }
         if let Some(spools) = spools {

@@ -52,7 +52,11 @@ impl Worker {
     /// Like [`Worker::run`], with the child as the program of one of clscope's own commands, such as `record --`.
     pub fn run_under<J: Job>(&self, command: &[OsString], job: &J) -> Result<J::Answer, Failure> {
         let before = [command, &[std::env::current_exe()?.into()]].concat();
-        self.spawn(job, &before, &std::env::temp_dir(), Stdio::null())?.last_answer(&|| false).map(|ended| ended.answer)
+        let mut running = self.spawn(job, &before, &std::env::temp_dir(), Stdio::null())?;
+        let failure = running.wait(&|_| false);
+        // The command can still crash or hang after the job has answered.
+        let has_succeeded = running.child.try_wait().is_ok_and(|status| status.is_some_and(|status| status.success()));
+        running.read(if has_succeeded { &[file::FINAL_ANSWER] } else { &[] }, failure)
     }
 
     /// Starts a job that goes on until it is stopped. Its files lie under `scratch`, which is absolute.

@@ -67,12 +67,12 @@ fn an_inlined_function_has_its_own_cost_and_its_callers() {
     assert!(shares.iter().zip([1.0, 0.75, 0.25]).all(|(share, truth)| (share - truth).abs() < 0.05), "{shares:?}");
     assert_contains(
         &lab.clscope(&["lines", TRACE, "--asm"]).stdout,
-        &["PTX line", "fma.rn.f32", "Dispatch 2, of size 4194304 / auto"],
+        &[if tools::on_path("nvdisasm").is_ok() { "FFMA" } else { "fma.rn.f32" }, "of size 4194304 / auto"],
     );
 }
 
 fn assert_falls_back(lab: &Lab, cupti: &str, code: &str, parts: &[&str]) {
-    let recorded = capture(lab, &["--lines", "--cupti", cupti], "task");
+    let recorded = capture(lab, &["--lines", "--no-savings", "--cupti", cupti], "task");
     let kernel = recorded.hottest_kernel();
     assert_eq!(
         (&kernel["method"], &kernel["problems"][0]["code"], recorded.total("untimed")),

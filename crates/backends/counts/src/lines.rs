@@ -2,19 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use clscope_model::profile::{Access, Branch, Frame, KernelLines, SourceFile, Table, Trips};
+use clscope_model::profile::estimate::{CostEstimate, LineEstimate, Stacks, Time};
+use clscope_model::profile::{Access, Branch, Frame, KernelLines, SourceFile, Trips};
 use rustc_hash::FxHashMap;
 
-use crate::estimate::fit::fit;
-use crate::estimate::{Estimate, FAULTS};
-use crate::plan::{Plan, SiteId, Statement};
+use crate::estimate::Estimate;
+use crate::plan::{Plan, RegionId, SiteId, Statement};
 use crate::savings::Experiments;
 
 /// A function that is reached in more ways than this has its cost divided among the commonest.
 const MOST_STACKS: usize = 32;
-
-/// The calls that lead to a function, innermost first, with the share of its runs that come that way.
-type Stacks = Vec<(Vec<Frame>, f64)>;
 
 /// Fills in a kernel's lines from the estimate, fitted to the experiments. `most_trips` is by loop.
 pub fn fill(
@@ -25,32 +22,9 @@ pub fn fill(
     kernel: &mut KernelLines,
 ) {
     let Estimate { plan, counts, patterns, .. } = *estimate;
-    let mut costs = BTreeMap::<(usize, Frame), f64>::new();
-    // Each line's cost, and then how much of it each fault accounts for.
-    let mut avoidable = BTreeMap::<Frame, (f64, [f64; FAULTS.len()])>::new();
-    let mut each = estimate.costs();
-    experiments.into_iter().for_each(|experiments| experiments.fit_waits(&mut each));
-    for cost in each {
-        *costs.entry((plan.regions[cost.region].function, cost.frame)).or_default() += cost.ns;
-        let (whole, parts) = avoidable.entry(cost.frame).or_default();
-        *whole += cost.ns;
-        parts.iter_mut().zip(cost.avoidable).for_each(|(sum, part)| *sum += cost.ns * part);
-    }
-    let stacks = stacks(plan, counts);
-    let mut stacked = Vec::from_iter(costs.into_iter().flat_map(|((function, frame), ns)| {
-        stacks[function].iter().map(move |(callers, share)| ([&[frame], &callers[..]].concat(), ns * share))
-    }));
-    fit(&mut stacked, &experiments.map(Experiments::measured).unwrap_or_default());
-
-    let mut table = Table::new(files);
-    // Even a line that costs nothing, or never ran, is shown.
-    plan.statements.iter().for_each(|statement| table.add(&[statement.frame], "", 0.0, 0));
-    stacked.iter().for_each(|(stack, ns)| table.add(stack, "", *ns, 0));
-    let positions = table.fill(kernel);
-    for (&at, (whole, parts)) in avoidable.iter().filter_map(|(frame, sums)| positions.get(frame).zip(Some(sums))) {
-        let share = kernel.lines[at].own.share.unwrap_or(0.0);
-        FAULTS.into_iter().zip(parts).for_each(|(fault, part)| kernel.add_avoidable(fault, at, share * part / whole));
-    }
+    let by_line = by_line(estimate, experiments, files);
+    let positions = by_line.fill(files, kernel);
+    kernel.estimate = (!estimate.is_cpu).then_some(by_line);
     experiments.into_iter().for_each(|experiments| experiments.add_to(kernel));
     let lines = &mut kernel.lines;
     let divergence = |site: Option<SiteId>| Some(patterns.conditions.get(&site?)?.divergence);
@@ -83,6 +57,39 @@ pub fn fill(
             stride_bytes: pattern.and_then(|pattern| pattern.stride),
             line_use: pattern.map(|pattern| pattern.line_use),
         }));
+    }
+}
+
+fn by_line(estimate: &Estimate<'_>, experiments: Option<&Experiments<'_>>, files: &[SourceFile]) -> CostEstimate {
+    let (plan, mut costs) = (estimate.plan, estimate.costs());
+    experiments.into_iter().for_each(|experiments| experiments.fit_waits(&mut costs));
+    let key = |region: RegionId, frame| (plan.regions[region].function, frame);
+    // Each line's work, its waits, and its work without the penalty. Even a line that costs nothing is shown.
+    let mut sums: BTreeMap<_, (Time, Time, f64)> =
+        plan.statements.iter().map(|statement| (key(statement.region, statement.frame), Default::default())).collect();
+    for cost in costs {
+        let (work, waits, plain_ns) = sums.entry(key(cost.region, cost.frame)).or_default();
+        let time = Time { ns: cost.ns, avoidable_ns: cost.avoidable.map(|part| cost.ns * part) };
+        if cost.is_wait {
+            *waits += time;
+        } else {
+            *work += time;
+            *plain_ns += cost.ns / cost.penalty;
+        }
+    }
+    let line = |((function, frame), (work, waits, plain_ns)): (_, (Time, _, f64))| LineEstimate {
+        function,
+        frame,
+        work,
+        waits,
+        penalty: if plain_ns > 0.0 { work.ns / plain_ns } else { 1.0 },
+    };
+    CostEstimate {
+        files: files.iter().map(|file| (file.name.clone(), file.text.clone())).collect(),
+        lines: sums.into_iter().map(line).collect(),
+        stacks: stacks(plan, estimate.counts),
+        measured: experiments.map(Experiments::measured).unwrap_or_default(),
+        instruction_ns: estimate.weights.arithmetic,
     }
 }
 

@@ -4,8 +4,11 @@
 //! charged instead to the instruction that was issued in it or, if none was, to one that a warp was stuck on:
 //!
 //! ```text
-//! share = (1 - idle) * share of issued samples + idle * share of samples in which nothing was issued
+//! share = (1 - idle) * share of the instructions that ran + idle * share of samples in which nothing was issued
 //! ```
+//!
+//! The instructions are counted where that is possible. A sample sees one warp, so the fewer there are, the more often it
+//! sees one issue: the end of a brief kernel can get many times its due.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -102,18 +105,12 @@ impl<'a> Attribution<'a> {
             functions.iter().map(|function| vec![Cost::default(); function.instructions.len()]).collect();
         let mut table = Table::new(self.files);
 
-        let samples: Vec<_> = samples.iter().filter(|at| self.machine.has(&at.function)).collect();
-        for (at, cost) in samples.iter().zip(weigh(&samples)) {
+        for (at, cost) in self.weigh(samples, counts) {
             kernel.samples += cost.samples;
-            match self.find(&functions, at) {
+            match self.find(&functions, &at) {
                 Some((function, instruction)) => costs[function][instruction].add(&cost),
                 None => table.add(&[], &at.function, cost.share(), cost.samples),
             }
-        }
-        for at in counts {
-            self.find(&functions, at)
-                .into_iter()
-                .for_each(|(function, index)| costs[function][index].counts += at.seen);
         }
 
         let mut lines = BTreeMap::<Frame, Cost<'_>>::new();
@@ -157,6 +154,43 @@ impl<'a> Attribution<'a> {
             );
             kernel.lines[position].hardware = Some(hardware);
         }
+    }
+
+    /// The cost of each address, by the formula at the top of this file.
+    pub(crate) fn weigh<'s>(&self, samples: &'s [At<Samples>], counts: &'s [At<Counts>]) -> Vec<(At<()>, Cost<'s>)> {
+        let mut places = BTreeMap::<(&str, u64), Cost<'s>>::new();
+        // Other kernels put the inputs back.
+        for at in samples.iter().filter(|at| self.machine.has(&at.function)) {
+            let cost = places.entry((&at.function, at.offset)).or_default();
+            for (reason, &count) in at.seen.iter().filter(|&(_, &count)| count > 0) {
+                let stall = reason.strip_suffix(NOT_ISSUED);
+                cost.samples += if stall.is_none() { count } else { 0 };
+                if let Some(reason) = stall.or((reason == ISSUED).then_some(ISSUED)) {
+                    *cost.shares.entry(reason).or_default() += count as f64;
+                }
+            }
+        }
+        for at in counts
+            .iter()
+            .filter(|at| at.seen.instructions + at.seen.lanes + at.seen.ideal_sectors + at.seen.sectors > 0)
+        {
+            places.entry((&at.function, at.offset)).or_default().counts += at.seen;
+        }
+
+        let has_counts = places.values().any(|cost| cost.counts.instructions > 0);
+        let mut issues = Vec::new();
+        for cost in places.values_mut() {
+            let sampled = cost.shares.remove(ISSUED).unwrap_or(0.0);
+            issues.push(if has_counts { cost.counts.instructions as f64 } else { sampled });
+        }
+        let all = places.values().map(|cost| cost.samples).sum::<u64>().max(1) as f64;
+        let (idle, all_issues) = (places.values().map(Cost::share).sum::<f64>() / all, issues.iter().sum::<f64>());
+        let weighed = |(((function, offset), mut cost), issued): (((&str, u64), Cost<'s>), f64)| {
+            cost.shares.values_mut().for_each(|share| *share /= all);
+            cost.shares.extend((issued > 0.0).then(|| (ISSUED, (1.0 - idle).max(0.0) * issued / all_issues)));
+            (At { function: function.to_owned(), offset, seen: () }, cost)
+        };
+        places.into_iter().zip(issues).map(weighed).collect()
     }
 
     /// The function and the instruction that an address belongs to. The code that sets up a function belongs to its
@@ -243,12 +277,13 @@ impl<'a> Attribution<'a> {
         }
     }
 
-    /// A function's straight runs of instructions that have samples.
+    /// A function's straight runs of instructions that cost anything.
     fn listing(&self, function: &Function<'_>, costs: &[Cost<'_>]) -> Vec<profile::Instruction> {
         let (all, mut symbol) =
             (Vec::from_iter(function.instructions.iter().zip(costs)), Some(function.name.to_owned()));
-        let blocks =
-            all.chunk_by(|a, b| a.0.block == b.0.block).filter(|block| block.iter().any(|(_, cost)| cost.samples > 0));
+        let blocks = all
+            .chunk_by(|a, b| a.0.block == b.0.block)
+            .filter(|block| block.iter().any(|(_, cost)| cost.samples > 0 || cost.share() > 0.0));
         let listed = |&(instruction, cost): &(&Instruction<'_>, &Cost<'_>)| {
             let (file, line) =
                 self.frames(instruction).next().map(|frame| (self.files[frame.file].name.clone(), frame.line)).unzip();
@@ -265,47 +300,6 @@ impl<'a> Attribution<'a> {
         };
         blocks.flatten().map(listed).collect()
     }
-}
-
-/// The cost of each address, by the formula at the top of this file.
-pub(crate) fn weigh<'a>(samples: &[&'a At<Samples>]) -> Vec<Cost<'a>> {
-    let count = |at: &At<Samples>, wanted: fn(&str) -> bool| -> u64 {
-        at.seen.iter().filter(|(reason, _)| wanted(reason)).map(|(_, count)| count).sum()
-    };
-    let total = |wanted| samples.iter().map(|at| count(at, wanted)).sum::<u64>() as f64;
-    let is_plain: fn(&str) -> bool = |reason| !reason.ends_with(NOT_ISSUED);
-    let (all, issued) = (total(is_plain), total(|reason| reason == ISSUED));
-    let idle = total(|reason| reason.ends_with(NOT_ISSUED)) / all;
-    let share = |(reason, &count): (&'a String, &u64)| match reason.strip_suffix(NOT_ISSUED) {
-        _ if count == 0 => None,
-        Some(stall) => Some((stall, count as f64 / all)),
-        None => (reason == ISSUED).then(|| (ISSUED, (1.0 - idle) * count as f64 / issued)),
-    };
-    let cost = |at: &&'a At<Samples>| Cost {
-        shares: at.seen.iter().filter_map(share).collect(),
-        samples: count(at, is_plain),
-        ..Cost::default()
-    };
-    samples.iter().map(cost).collect()
-}
-
-/// The largest share of the kernel's instructions that the samples put on the wrong side of any address. An instruction
-/// is sampled as it issues in proportion to how often it runs, so this is near 0 unless the sampler missed part of the
-/// kernel. `None` if there are too few samples to tell, or no counts.
-pub fn bias(samples: &[At<Samples>], counts: &[At<Counts>]) -> Option<f64> {
-    const ENOUGH: u64 = 2000;
-    let mut places = BTreeMap::<(&str, u64), [u64; 2]>::new();
-    counts.iter().for_each(|at| places.entry((&at.function, at.offset)).or_default()[1] += at.seen.instructions);
-    // Other kernels put the inputs back.
-    for at in samples {
-        places.entry((&at.function, at.offset)).and_modify(|[issued, _]| *issued += at.seen.get(ISSUED).unwrap_or(&0));
-    }
-    let [issued, ran] = [0, 1].map(|side| places.values().map(|sums| sums[side]).sum::<u64>());
-    let gaps = places.values().scan(0.0, |gap: &mut f64, sums| {
-        *gap += sums[0] as f64 / issued as f64 - sums[1] as f64 / ran as f64;
-        Some(gap.abs())
-    });
-    (issued >= ENOUGH && ran > 0).then(|| gaps.fold(0.0, f64::max))
 }
 
 /// Each part as a share of `whole`, the greatest first.

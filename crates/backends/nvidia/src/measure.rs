@@ -10,7 +10,7 @@ use clscope_model::profile::{KernelLines, doubts_about_samples};
 use clscope_replay::{Effort, Marked, Reference, turns};
 use serde::{Deserialize, Serialize};
 
-use crate::attribute::{At, Attribution, Counts, Samples, bias};
+use crate::attribute::{At, Attribution, Counts, Samples};
 use crate::cuda::{Cuda, Launch, Loaded, Memory};
 use crate::cupti::{Cupti, Sampler};
 use crate::machine_lines::MachineLines;
@@ -25,8 +25,6 @@ const MOST_LAUNCHES_IN_ROUND: u64 = 200;
 const SAMPLES_IN_ROUND: u64 = 400_000;
 /// With this many, a share is good to a third of a point.
 const ENOUGH_SAMPLES: u64 = 30_000;
-/// See [`bias`].
-const MOST_BIAS: f64 = 0.1;
 const LONGEST_SAMPLING: Duration = Duration::from_secs(2);
 const REST_NS: std::ops::RangeInclusive<u64> = 3_000_000..=50_000_000;
 /// The allowed sampling periods, as powers of two. With a shorter one, samples are dropped.
@@ -108,7 +106,9 @@ impl Session {
         cupti.initialize()?;
         self.evidence.cubin = cupti.cubin_loaded_by(|| self.load(reference).map(drop))?;
         log::debug!("has compiled it for CUDA");
-        let sass = sass::disassemble(&self.evidence.cubin);
+        // nvdisasm takes most of a second to start.
+        let cubin = self.evidence.cubin.clone();
+        let sass = std::thread::spawn(move || sass::disassemble(&cubin));
         // Touching this memory for the first time is slow, and needs no turn.
         let outputs = reference.outputs.clone();
         turns::take();
@@ -120,7 +120,7 @@ impl Session {
             lines.problems.push(Problem::note(
                 Code::NoInstructionCounts,
                 message,
-                "Its cycles stand. --lines=counts gives other counts.",
+                "Its shares are from samples alone, which overstate the last lines of a brief kernel. --lines=counts gives other counts.",
             ));
             Ok::<_, Problem>(lines)
         };
@@ -134,6 +134,7 @@ impl Session {
             .and_then(|launch| cupti.count(&self.cuda, || launch.fire().and_then(|()| self.cuda.finish())));
         log::debug!("has counted its instructions");
         turns::give_up();
+        let sass = sass.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         let lines = match &counts {
             Ok(counts) if counts.is_empty() => uncounted("CUPTI gave none.", Some(&sass))?,
             Ok(counts) => self.attribute(&samples, counts, Some(&sass), lines.clone())?,
@@ -215,15 +216,6 @@ impl Session {
         if lines.samples == 0 {
             return Err(cannot_sample("no sample fell in it"));
         }
-        lines.problems.extend(bias(samples, counts).filter(|&bias| bias > MOST_BIAS).map(|bias| {
-            let message = format!(
-                "The samples of {} disagree with its counts of instructions by {:.0} points, so its lines' shares are not to be trusted.",
-                lines.name,
-                bias * 100.0
-            );
-            let fix = "Go by the savings. Record again with the GPU to yourself, or give the kernel more work in each dispatch.";
-            Problem::warning(Code::LostSamples, message, fix)
-        }));
         lines.problems.extend(doubts_about_samples(&lines, "Give it more work in each dispatch."));
         Ok(lines)
     }

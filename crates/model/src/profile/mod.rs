@@ -2,6 +2,7 @@
 //! The field names are both `profile.json` and the JSON of `clscope lines` and `clscope hotspots`.
 
 mod details;
+pub mod estimate;
 mod figures;
 mod machine;
 mod obstacles;
@@ -77,6 +78,11 @@ pub struct KernelLines {
     pub instructions: Vec<Instruction>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub machine_code: Option<MachineCode>,
+    /// What estimated shares were worked out from, until [`Self::settle_estimate`]. It is never stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[borsh(skip)]
+    #[cfg_attr(feature = "ts", ts(skip))]
+    pub estimate: Option<estimate::CostEstimate>,
     pub problems: Vec<Problem>,
 }
 

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Cost, KernelLines, Line, Outline, Region, Span, Unplaced};
 
 pub struct SourceFile {
@@ -33,7 +35,7 @@ pub fn source_name(build: &str, parts: usize) -> String {
 }
 
 /// A line of one of the files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Frame {
     pub file: usize,
     pub line: u32,

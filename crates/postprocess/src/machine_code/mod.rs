@@ -142,8 +142,8 @@ pub fn complete(profile: &mut Profile, most: usize, replays: &Replays<'_>, progr
                 let (places, task) = groups.entry((&recipe.id, launched.device)).or_insert_with(new);
                 places.push(place);
                 task.kernels.get_or_insert_default().push(lines.name.clone());
-                task.counted
-                    .extend((lines.method.as_deref() == Some(LineMethod::Counts.name())).then(|| lines.clone()));
+                let is_counted = lines.method.as_deref() == Some(LineMethod::Counts.name());
+                task.counted.extend(is_counted.then(|| KernelLines { estimate: None, ..lines.clone() }));
             }
         }
     }

@@ -1,9 +1,8 @@
 //! From counts to costs. Only their proportions matter: the sum is scaled to the kernel's measured time.
 
-pub mod fit;
 mod weights;
 
-use clscope_model::profile::{Fault, Frame, Work};
+use clscope_model::profile::{Frame, Work};
 pub use weights::Weights;
 
 use crate::patterns::{Pattern, Patterns, WAVE};
@@ -17,7 +16,6 @@ const WAIT_SCALE: std::ops::RangeInclusive<f64> = 0.25..=4.0;
 /// A CPU works out addresses, edges and formats of images in software. These are multiply-adds.
 const IMAGE_ON_CPU: f64 = 60.0;
 
-pub const FAULTS: [Fault; 3] = [Fault::Uncoalesced, Fault::Divergence, Fault::Doubles];
 /// Devices made for doubles do them at a half to a quarter of the rate of floats, and the rest at a sixteenth or less.
 const SLOW_DOUBLES: f64 = 8.0;
 
@@ -38,9 +36,11 @@ pub struct Cost {
     pub frame: Frame,
     pub region: RegionId,
     pub ns: f64,
-    /// The part of the cost that could be avoided, for each of [`FAULTS`].
+    /// The part of the cost that could be avoided, for each of [`FAULTS`](clscope_model::profile::estimate::FAULTS).
     pub avoidable: [f64; 3],
-    is_wait: bool,
+    /// How many times as much it costs for idle lanes and for slow doubles.
+    pub penalty: f64,
+    pub is_wait: bool,
 }
 
 impl Estimate<'_> {
@@ -71,13 +71,21 @@ impl Estimate<'_> {
     fn weigh(&self, from_memory: f64) -> Vec<Cost> {
         let (waste, byte) =
             (self.waste(), self.weights.byte * (FROM_LAST_CACHE + (1.0 - FROM_LAST_CACHE) * from_memory));
-        let cost = |frame, region, ns, avoidable, is_wait| Cost { frame, region, ns, avoidable, is_wait };
+        let cost = |frame, region: RegionId, ns, avoidable, is_wait| Cost {
+            frame,
+            region,
+            ns,
+            avoidable,
+            penalty: waste[region],
+            is_wait,
+        };
         let mut costs = Vec::new();
         for operation in &self.plan.operations {
             let (waste, doubling) = (waste[operation.region], self.doubling(operation));
             let avoidable = [0.0, 1.0 - 1.0 / waste, if doubling >= SLOW_DOUBLES { 1.0 - 1.0 / doubling } else { 0.0 }];
             let is_wait = matches!(operation.class, Class::Barrier | Class::GlobalAtomic | Class::Image);
-            costs.push(cost(operation.frame, operation.region, self.ns(operation) * waste, avoidable, is_wait));
+            let cost = cost(operation.frame, operation.region, self.ns(operation) * waste, avoidable, is_wait);
+            costs.push(Cost { penalty: waste * doubling, ..cost });
         }
         for access in &self.plan.accesses {
             let (pattern, times, waste) = (self.pattern(access), self.transfers(access), waste[access.region]);

@@ -1,12 +1,12 @@
 //! States the experiments' outcomes: as savings, and as what the estimate must fit.
 
+use clscope_model::profile::estimate::{Measured, factor_for_waits};
 use clscope_model::profile::{Experimented, KernelLines, Overlap, Saving, SavingKind};
 
 use super::Experiments;
 use super::choice::NEEDLESS;
 use super::timing::Share;
 use crate::estimate::Cost;
-use crate::estimate::fit::{self, Measured};
 use crate::plan::PartKind;
 
 /// No timer is better than this.
@@ -88,7 +88,9 @@ impl Experiments<'_> {
         for index in (0..self.all.len()).filter(|&index| self.all[index].candidate.kind == SavingKind::Cached) {
             let waits =
                 Vec::from_iter(self.parts(index).map(|part| self.estimate.wait_of(part.contents.start.accesses)));
-            self.bounds(index).into_iter().for_each(|bounds| fit::fit_waits(costs, &waits, bounds));
+            let now = waits.iter().map(|&at| costs[at].ns).sum::<f64>() / costs.iter().map(|cost| cost.ns).sum::<f64>();
+            let factor = self.bounds(index).map_or(1.0, |bounds| factor_for_waits(now, bounds));
+            waits.iter().for_each(|&at| costs[at].ns *= factor);
         }
     }
 

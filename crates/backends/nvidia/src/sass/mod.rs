@@ -13,7 +13,7 @@ use clscope_model::Problem;
 use clscope_model::profile::MachineCode;
 pub(crate) use unlaunched::listings;
 
-use crate::attribute::{At, Attribution, Counts, Samples, weigh};
+use crate::attribute::{At, Attribution, Counts, Samples};
 use crate::search;
 
 const INSTALL: &str = "Install the CUDA toolkit of your driver's version, or `pip install nvidia-cuda-nvdisasm`.";
@@ -130,8 +130,7 @@ impl Attribution<'_> {
         }
         let executions = if counts.is_empty() { Executions::Unknown } else { Executions::Measured(&lanes, work_items) };
         let mut code = listing.describe(kernel, self.files, executions);
-        let samples = Vec::from_iter(samples.iter().filter(|at| self.machine.has(&at.function)));
-        for (at, cost) in samples.iter().zip(weigh(&samples)) {
+        for (at, cost) in self.weigh(samples, counts) {
             if let Some(instruction) = index_of(&at.function, at.offset).map(|index| &mut code.instructions[index]) {
                 instruction.samples += cost.samples;
                 *instruction.share.get_or_insert(0.0) += cost.share();

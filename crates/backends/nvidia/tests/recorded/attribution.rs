@@ -2,7 +2,7 @@ use std::fs;
 
 use clscope_model::profile::{Fault, KernelLines, Line, SourceFile};
 use clscope_nvidia::Evidence;
-use clscope_nvidia::attribute::{Attribution, bias};
+use clscope_nvidia::attribute::Attribution;
 use clscope_nvidia::machine_lines::MachineLines;
 use clscope_nvidia::ptx::Module;
 
@@ -49,13 +49,17 @@ fn loops_get_the_shares_that_they_take_alone() {
 }
 
 #[test]
-fn samples_that_miss_part_of_a_kernel_disagree_with_its_counts() {
-    let Evidence { mut samples, counts, .. } = evidence("split");
-    assert!(bias(&samples, &counts).is_some_and(|bias| bias < 0.03), "{:?}", bias(&samples, &counts));
-    assert_eq!(bias(&samples, &[]), None);
-    samples.sort_by_key(|at| at.offset);
-    samples.drain(..samples.len() / 3);
-    assert!(bias(&samples, &counts) > Some(0.2));
+fn a_loop_whose_warps_are_seldom_seen_to_issue_keeps_its_share() {
+    let mut evidence = evidence("split");
+    let in_first_loop = evidence.counts.iter().map(|at| at.seen.instructions).max().unwrap();
+    let offsets = evidence.counts.iter().filter(|at| at.seen.instructions == in_first_loop).map(|at| at.offset);
+    let offsets = Vec::from_iter(offsets);
+    for at in evidence.samples.iter_mut().filter(|at| offsets.contains(&at.offset)) {
+        at.seen.entry("selected".to_owned()).and_modify(|samples| *samples /= 16);
+    }
+    let share = |evidence: &Evidence| line(&attributed("split", evidence), 3).own.share.unwrap();
+    assert!((share(&evidence) - 0.746).abs() < 0.03, "{}", share(&evidence));
+    assert!(share(&Evidence { counts: Vec::new(), ..evidence }) < 0.3);
 }
 
 #[test]

@@ -2,18 +2,21 @@
 //!
 //! A part costs at least what it saves. It may cost more, since other work can hide under it and then take its place.
 
-use clscope_model::profile::{Frame, SavingKind};
+use serde::{Deserialize, Serialize};
 
-use super::Cost;
+use crate::profile::{Frame, SavingKind};
 
-/// The part of the estimate's excess over a saving that is put down to hidden work, and so is kept.
-const HIDDEN: f64 = 0.4;
+/// The part of an estimate's excess over a saving that is put down to hidden work, and so is kept.
+pub const HIDDEN: f64 = 0.4;
+/// The same, for an estimate from machine code, which is less often too high.
+pub const HIDDEN_IN_MACHINE_CODE: f64 = 0.7;
 /// Each fit disturbs the others, less and less.
 const SWEEPS: usize = 20;
 
 /// A cost, with the lines that lead to it, innermost first.
 pub type Stacked = (Vec<Frame>, f64);
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Measured {
     pub kind: SavingKind,
     pub first: Frame,
@@ -35,19 +38,17 @@ impl Measured {
     }
 
     /// The share that it should have, where the estimate gives it this one.
-    fn target(&self, estimated: f64) -> f64 {
+    fn target(&self, estimated: f64, hidden: f64) -> f64 {
         // Only a loop or a function is all that its lines hold.
         let is_whole = self.kind == SavingKind::Loop || self.has_callee;
         let [least, most] = self.share;
-        if is_whole && estimated > most { most + HIDDEN * (estimated - most) } else { estimated.max(least) }
+        if is_whole && estimated > most { most + hidden * (estimated - most) } else { estimated.max(least) }
     }
 }
 
-/// Scales the waits of some accesses, by their places in `costs`, to what they were measured to save if cached.
-pub fn fit_waits(costs: &mut [Cost], waits: &[usize], [least, most]: [f64; 2]) {
-    let now = waits.iter().map(|&at| costs[at].ns).sum::<f64>() / costs.iter().map(|cost| cost.ns).sum::<f64>();
-    let factor = factor_from(now, if now > most { most + HIDDEN * (now - most) } else { now.max(least) });
-    waits.iter().for_each(|&at| costs[at].ns *= factor);
+/// What to multiply some accesses' waits by, given their estimated share and what they were measured to save if cached.
+pub fn factor_for_waits(now: f64, [least, most]: [f64; 2]) -> f64 {
+    factor_from(now, if now > most { most + HIDDEN * (now - most) } else { now.max(least) })
 }
 
 /// What some costs must be multiplied by, for their share to go from one value to another.
@@ -56,7 +57,7 @@ fn factor_from(now: f64, target: f64) -> f64 {
     if (1e-9..1.0 - 1e-9).contains(&now) { target / now * (1.0 - now) / (1.0 - target) } else { 1.0 }
 }
 
-pub fn fit(costs: &mut [Stacked], measured: &[Measured]) {
+pub fn fit(costs: &mut [Stacked], measured: &[Measured], hidden: f64) {
     let share = |costs: &[Stacked], is_inside: &[bool]| {
         let inside: f64 =
             costs.iter().zip(is_inside).filter(|(_, is_inside)| **is_inside).map(|(cost, _)| cost.1).sum();
@@ -65,7 +66,7 @@ pub fn fit(costs: &mut [Stacked], measured: &[Measured]) {
     let aims = Vec::from_iter(measured.iter().map(|measured| {
         let is_inside = Vec::from_iter(costs.iter().map(|(stack, _)| measured.holds(stack)));
         let estimated = share(costs, &is_inside);
-        (measured, measured.target(estimated), estimated, is_inside)
+        (measured, measured.target(estimated, hidden), estimated, is_inside)
     }));
     for _ in 0..SWEEPS {
         for (measured, target, estimated, is_inside) in &aims {
@@ -98,7 +99,7 @@ mod tests {
         let shares = |measured: &[Measured]| {
             // The second line's cost is in a function that it calls.
             let mut costs = [(vec![frame(1)], 10.0), (vec![frame(9), frame(2)], 80.0), (vec![frame(3)], 10.0)];
-            fit(&mut costs, measured);
+            fit(&mut costs, measured, HIDDEN);
             let total: f64 = costs.iter().map(|(_, ns)| ns).sum();
             costs.map(|(_, ns)| (100.0 * ns / total).round())
         };
