@@ -33,12 +33,15 @@ pub fn check(prober: &Prober, index: usize, device: FoundDevice, trace: &Path) -
     let timeline = timeline(prober, index, &device, trace);
     let detail = timeline.clone().unwrap_or_else(|problem| format!("see {} below", problem.code));
     let mut features = vec![Feature { name: "timeline", works: timeline.is_ok(), detail }];
+    // The recording must have time to give up on a worker of its own, and to say why.
+    let mut patient = prober.clone();
+    patient.0.time_limit *= 5;
     let tried = |name, options: &str, judge: fn(&Trace) -> Result<String, String>| {
         let outcome = timeline.as_ref().map_err(|_| "it needs the timeline".to_owned()).and_then(|_| {
             // Savings take many builds, and only `--known-answers` judges them.
             let all =
                 Vec::from_iter([options].into_iter().chain(options.starts_with("--lines").then_some("--no-savings")));
-            let recorded = prober.recorded_kernel(index, trace, &all);
+            let recorded = patient.recorded_kernel(index, trace, &all);
             recorded.map_err(|failure| format!("with {options}, the test kernel {failure}"))?;
             judge(&Trace::open(trace).map_err(|error| error.to_string())?)
         });

@@ -45,7 +45,24 @@ fn run<J: Job>(folder: &Path) -> io::Result<()> {
     }
     let job: J = serde_json::from_slice(&fs::read(folder.join(file::JOB))?)?;
     let channel = Channel { folder: folder.to_owned(), input_closed: OnceCell::new(), answer: PhantomData };
+    if !J::DIES_WITH_PARENT {
+        channel.input_closed.get_or_init(|| watch_input(Some(J::GRACE)));
+    }
     channel.write(file::FINAL_ANSWER, &job.run(&channel))
+}
+
+/// Gives a channel that closes when the input does. A process that is still there after the `grace` is ended.
+fn watch_input(grace: Option<Duration>) -> Receiver<()> {
+    let (open, closed) = mpsc::channel();
+    std::thread::spawn(move || {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        drop(open);
+        if let Some(grace) = grace {
+            std::thread::sleep(grace);
+            os::kill_self();
+        }
+    });
+    closed
 }
 
 /// A running job's link to its parent.
@@ -70,15 +87,7 @@ impl<A: Serialize> Channel<A> {
 
     /// Waits, and returns true unless the parent has asked the job to stop, or has ended.
     pub fn is_open_after(&self, wait: Duration) -> bool {
-        let closed = self.input_closed.get_or_init(|| {
-            let (open, closed) = mpsc::channel();
-            std::thread::spawn(move || {
-                let _ = io::copy(&mut io::stdin(), &mut io::sink());
-                drop(open);
-            });
-            closed
-        });
-        closed.recv_timeout(wait) == Err(RecvTimeoutError::Timeout)
+        self.input_closed.get_or_init(|| watch_input(None)).recv_timeout(wait) == Err(RecvTimeoutError::Timeout)
     }
 
     fn write(&self, name: &str, answer: &A) -> io::Result<()> {

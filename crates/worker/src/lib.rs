@@ -11,6 +11,7 @@ mod child;
 mod parent;
 
 use std::path::Path;
+use std::time::Duration;
 use std::{fmt, io};
 
 pub use child::{Channel, Handler, log_file, serve};
@@ -24,6 +25,8 @@ pub trait Job: Serialize + DeserializeOwned {
     const NAME: &'static str;
     /// Whether the child is killed when its parent ends. If not, the job must watch [`Channel::is_open_after`].
     const DIES_WITH_PARENT: bool = true;
+    /// How long such a job may outlive its parent. One that is stuck in a driver could keep a GPU's counters for ever.
+    const GRACE: Duration = DEFAULT_TIME_LIMIT.saturating_mul(2);
 
     type Answer: Serialize + DeserializeOwned;
 

@@ -51,6 +51,23 @@ impl Job for Unhandled {
     fn run(self, _: &Channel<()>) {}
 }
 
+/// A job that may outlive its parent, and never looks whether it should stop.
+#[derive(Serialize, Deserialize)]
+struct Stuck;
+
+impl Job for Stuck {
+    const NAME: &'static str = "stuck";
+    const DIES_WITH_PARENT: bool = false;
+    const GRACE: Duration = Duration::from_millis(50);
+    type Answer = ();
+
+    fn run(self, _: &Channel<()>) {
+        loop {
+            std::thread::park();
+        }
+    }
+}
+
 fn worker() -> Worker {
     Worker::new(Environment::inherited(), None)
 }
@@ -81,15 +98,22 @@ fn a_started_job_runs_until_it_is_stopped_and_leaves_no_file() {
     assert_eq!(std::fs::read_dir(scratch.path()).unwrap().count(), 0);
 }
 
+fn a_stuck_job_ends_itself_once_its_input_has_closed() {
+    let scratch = tempfile::tempdir().unwrap();
+    // Its parent would call it hung.
+    assert!(matches!(worker().start(&Stuck, scratch.path()).unwrap().stop(), Err(Failure::Crashed(_))));
+}
+
 fn main() -> std::io::Result<()> {
     if let [_, internal, work, folder] = &Vec::from_iter(std::env::args_os())[..]
         && internal == "internal"
         && work == "work"
     {
-        return serve(folder.as_ref(), &[Handler::of::<Act>()]);
+        return serve(folder.as_ref(), &[Handler::of::<Act>(), Handler::of::<Stuck>()]);
     }
     the_last_answer_stands();
     a_job_with_no_answer_says_why();
     a_started_job_runs_until_it_is_stopped_and_leaves_no_file();
+    a_stuck_job_ends_itself_once_its_input_has_closed();
     Ok(())
 }

@@ -6,7 +6,7 @@ use clscope_model::profile::estimate::{CostEstimate, LineEstimate, Stacks, Time}
 use clscope_model::profile::{Access, Branch, Frame, KernelLines, SourceFile, Trips};
 use rustc_hash::FxHashMap;
 
-use crate::estimate::Estimate;
+use crate::estimate::{Cost, Estimate};
 use crate::plan::{Plan, RegionId, SiteId, Statement};
 use crate::savings::Experiments;
 
@@ -60,29 +60,40 @@ pub fn fill(
     }
 }
 
+#[derive(Default)]
+struct Sums {
+    work: Time,
+    waits: Time,
+    /// The work, had no lane been idle; and had no number been a double either.
+    without_waste_ns: f64,
+    plain_ns: f64,
+}
+
+impl Sums {
+    fn add(&mut self, cost: &Cost) {
+        let time = Time { ns: cost.ns, avoidable_ns: cost.avoidable.map(|part| cost.ns * part) };
+        if cost.is_wait {
+            self.waits += time;
+        } else {
+            self.work += time;
+            self.without_waste_ns += cost.ns / cost.waste;
+            self.plain_ns += cost.ns / cost.waste / cost.doubling;
+        }
+    }
+}
+
 fn by_line(estimate: &Estimate<'_>, experiments: Option<&Experiments<'_>>, files: &[SourceFile]) -> CostEstimate {
     let (plan, mut costs) = (estimate.plan, estimate.costs());
     experiments.into_iter().for_each(|experiments| experiments.fit_waits(&mut costs));
     let key = |region: RegionId, frame| (plan.regions[region].function, frame);
-    // Each line's work, its waits, and its work without the penalty. Even a line that costs nothing is shown.
-    let mut sums: BTreeMap<_, (Time, Time, f64)> =
-        plan.statements.iter().map(|statement| (key(statement.region, statement.frame), Default::default())).collect();
-    for cost in costs {
-        let (work, waits, plain_ns) = sums.entry(key(cost.region, cost.frame)).or_default();
-        let time = Time { ns: cost.ns, avoidable_ns: cost.avoidable.map(|part| cost.ns * part) };
-        if cost.is_wait {
-            *waits += time;
-        } else {
-            *work += time;
-            *plain_ns += cost.ns / cost.penalty;
-        }
-    }
-    let line = |((function, frame), (work, waits, plain_ns)): (_, (Time, _, f64))| LineEstimate {
-        function,
-        frame,
-        work,
-        waits,
-        penalty: if plain_ns > 0.0 { work.ns / plain_ns } else { 1.0 },
+    // Even a line that costs nothing is shown.
+    let mut sums: BTreeMap<_, Sums> =
+        plan.statements.iter().map(|statement| (key(statement.region, statement.frame), Sums::default())).collect();
+    costs.iter().for_each(|cost| sums.entry(key(cost.region, cost.frame)).or_default().add(cost));
+    let line = |((function, frame), Sums { work, waits, without_waste_ns, plain_ns })| {
+        let ratio = |more: f64, less: f64| if less > 0.0 { more / less } else { 1.0 };
+        let (waste, doubling) = (ratio(work.ns, without_waste_ns), ratio(without_waste_ns, plain_ns));
+        LineEstimate { function, frame, work, waits, waste, doubling }
     };
     CostEstimate {
         files: files.iter().map(|file| (file.name.clone(), file.text.clone())).collect(),

@@ -131,6 +131,12 @@ pub fn die_with_parent() {
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
 }
 
+/// Ends this process at once. An orderly exit could get stuck in a driver.
+pub fn kill_self() {
+    // SAFETY: takes no pointer.
+    unsafe { libc::raise(libc::SIGKILL) };
+}
+
 /// Makes passing `ulimit -f` an error like any other, for a reader, which can do without its caches and its spool.
 pub fn survive_file_size_limit() {
     extern "C" fn do_nothing(_: i32) {}

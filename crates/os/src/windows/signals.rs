@@ -63,12 +63,18 @@ pub fn die_of_faults() {
 /// Has this process killed when its parent ends. Ctrl-C does not reach a child in a process group of its own.
 pub fn die_with_parent() {
     if let Some(parent) = Process::this().parent().and_then(|parent| parent.open(PROCESS_SYNCHRONIZE)) {
-        // SAFETY: both handles are open. An orderly exit could get stuck in a driver.
-        std::thread::spawn(move || unsafe {
-            WaitForSingleObject(parent.as_raw_handle(), INFINITE);
-            TerminateProcess(GetCurrentProcess(), 1);
+        std::thread::spawn(move || {
+            // SAFETY: the handle is open.
+            unsafe { WaitForSingleObject(parent.as_raw_handle(), INFINITE) };
+            kill_self();
         });
     }
+}
+
+/// Ends this process at once. An orderly exit could get stuck in a driver.
+pub fn kill_self() {
+    // SAFETY: a process's own handle is always open.
+    unsafe { TerminateProcess(GetCurrentProcess(), 1) };
 }
 
 /// Windows has no limit on the size of a process's files.

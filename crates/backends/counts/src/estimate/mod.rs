@@ -38,8 +38,9 @@ pub struct Cost {
     pub ns: f64,
     /// The part of the cost that could be avoided, for each of [`FAULTS`](clscope_model::profile::estimate::FAULTS).
     pub avoidable: [f64; 3],
-    /// How many times as much it costs for idle lanes and for slow doubles.
-    pub penalty: f64,
+    /// What `ns` has been multiplied by, for idle lanes and for doubles.
+    pub waste: f64,
+    pub doubling: f64,
     pub is_wait: bool,
 }
 
@@ -76,7 +77,8 @@ impl Estimate<'_> {
             region,
             ns,
             avoidable,
-            penalty: waste[region],
+            waste: waste[region],
+            doubling: 1.0,
             is_wait,
         };
         let mut costs = Vec::new();
@@ -85,7 +87,7 @@ impl Estimate<'_> {
             let avoidable = [0.0, 1.0 - 1.0 / waste, if doubling >= SLOW_DOUBLES { 1.0 - 1.0 / doubling } else { 0.0 }];
             let is_wait = matches!(operation.class, Class::Barrier | Class::GlobalAtomic | Class::Image);
             let cost = cost(operation.frame, operation.region, self.ns(operation) * waste, avoidable, is_wait);
-            costs.push(Cost { penalty: waste * doubling, ..cost });
+            costs.push(Cost { doubling, ..cost });
         }
         for access in &self.plan.accesses {
             let (pattern, times, waste) = (self.pattern(access), self.transfers(access), waste[access.region]);

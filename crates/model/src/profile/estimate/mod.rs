@@ -39,8 +39,10 @@ pub struct LineEstimate {
     pub work: Time,
     /// For memory, barriers and atomics.
     pub waits: Time,
-    /// How many times as much an instruction costs here, for idle lanes and for slow doubles.
-    pub penalty: f64,
+    /// The lanes that are held up for each that works here.
+    pub waste: f64,
+    /// How many times as much the work costs for being on doubles.
+    pub doubling: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
