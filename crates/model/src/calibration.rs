@@ -30,6 +30,8 @@ pub struct Prices {
 impl Prices {
     /// Recording a call.
     pub const CALL_NS: f64 = 50.0;
+    /// Recording an enqueue, timed or not, beyond [`Self::CALL_NS`].
+    pub const ENQUEUE_NS: f64 = 150.0;
     /// Counting a call that changes nothing.
     pub const REPEAT_NS: f64 = 15.0;
     /// The most that timing a command has been seen to cost.
@@ -41,11 +43,6 @@ impl Prices {
             true => [5500.0, 14_000.0, 7000.0, 1800.0, 3500.0],
             false => [2000.0, 2100.0, 2000.0, 400.0, 0.0],
         })
-    }
-
-    /// What recording an enqueue takes beyond [`Self::CALL_NS`], timed or not. It is measured where the other prices are.
-    pub fn of_logging_enqueue(device: Option<&Device>) -> f64 {
-        if device.is_some_and(Device::is_nvidia) { 500.0 } else { 150.0 }
     }
 
     fn are_sound(&self) -> bool {

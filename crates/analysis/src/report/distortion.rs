@@ -46,13 +46,14 @@ impl Report {
     pub(super) fn add_distortion(&mut self, trace: &Trace, run: &Run) {
         let calibrated = self.busiest_device().and_then(|device| trace.prices_of(device));
         let prices = calibrated.unwrap_or_else(|| Prices::usual(self.busiest_device()));
-        let (usage, enqueue_ns) = (self.usage(), Prices::of_logging_enqueue(self.busiest_device()));
+        let usage = self.usage();
         // Sampled stacks are mostly those of the start-up, and too few in the loop to count.
         let stacks_ns = self.overhead.as_ref().filter(|_| !self.run.sampled_stacks).map_or(0, |it| it.stacks_ns);
         let stack_ns = stacks_ns as f64 / self.totals.calls.max(1) as f64;
         let Some(iterations) = &mut self.iterations else { return };
         let steady_ns = (iterations.end_ns - iterations.steady_from_ns).min(self.wall.total_ns - self.wall.paused_ns);
-        let command_ns = usage.calls * (Prices::CALL_NS + stack_ns) + usage.repeats * Prices::REPEAT_NS + enqueue_ns;
+        let command_ns =
+            usage.calls * (Prices::CALL_NS + stack_ns) + usage.repeats * Prices::REPEAT_NS + Prices::ENQUEUE_NS;
         let calls_ns = command_ns * iterations.commands_in_each() as f64;
         let added =
             if self.overhead.is_some() { added(iterations, &prices, &usage, calls_ns, steady_ns) } else { None };

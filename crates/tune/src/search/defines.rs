@@ -1,5 +1,6 @@
-//! Tunes the user's macros: one at a time, then in pairs, since one often pays only with another, and then by leaps, since
-//! a compiler may unroll or vectorise only far from the program's own values.
+//! Tunes the user's macros, by the moves that take fewest trials first: steps in one macro, then trades between two, since
+//! sizes have a best product and a best shape. Then come all values of each, steps in pairs, and leaps, since a compiler may
+//! unroll or vectorise only far from the program's own values.
 
 use super::{Attempt, Search};
 use crate::change::{Change, Variant};
@@ -10,6 +11,8 @@ use crate::journal::Stop;
 const VALUES_PROBED: usize = 2;
 /// A value that is this much slower than the best ends the search in its direction.
 const FAR_SLOWER: f64 = 0.7;
+/// A trade that is this near the best is followed further.
+const AS_FAST: f64 = 0.97;
 const MOST_LEAPS: u32 = 10_000;
 
 impl Search<'_, '_> {
@@ -20,6 +23,15 @@ impl Search<'_, '_> {
         let mut leaps = spread(Vec::from_iter(self.space.macros.iter().map(|it| it.define.values.len())));
         loop {
             let before = self.best.clone();
+            for define in 0..count {
+                self.climb(define, &scalings)?;
+            }
+            for pair in pairs(count) {
+                self.trade(pair, &scalings)?;
+            }
+            if self.best != before {
+                continue;
+            }
             for define in 0..count {
                 self.sweep(define, &scalings)?;
             }
@@ -56,7 +68,7 @@ impl Search<'_, '_> {
         let (found, own) = (&self.space.macros[define], self.space.value_of(define, &self.best));
         let mut values = found.define.values.clone();
         values.extend(found.original.clone().filter(|original| !values.contains(original)));
-        values.sort_by_key(|value| clscope_preprocess::evaluate(value, &|_| None));
+        values.sort_by_key(|value| number(value));
         let place = values.iter().position(|value| Some(value) == own);
         match is_upward {
             true => values.split_off(place.map_or(0, |place| place + 1)),
@@ -68,6 +80,44 @@ impl Search<'_, '_> {
         let is_original = self.space.macros[define].original.as_ref() == Some(&value);
         let change = Change::Define { define, value, scaling: scalings[define].clone() };
         if is_original { variant.without(|old| change.excludes(old)) } else { variant.with(&[change]) }
+    }
+
+    /// Steps a macro up, or else down, for as long as that wins.
+    fn climb(&mut self, define: usize, scalings: &[Vec<Scaling>]) -> Result<(), Stop> {
+        for is_upward in [true, false] {
+            let before = self.best.clone();
+            for value in self.values_beyond(define, is_upward) {
+                if self.attempt(self.with_value(&self.best, define, value, scalings))? != Attempt::Won {
+                    break;
+                }
+            }
+            if self.best != before {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Raises one macro and lowers the other, keeping their product, for as long as that does not clearly lose.
+    fn trade(&mut self, [one, other]: [usize; 2], scalings: &[Vec<Scaling>]) -> Result<(), Stop> {
+        for [raised, lowered] in [[one, other], [other, one]] {
+            let before = self.best.clone();
+            let own = [raised, lowered].map(|define| self.space.value_of(define, &before).and_then(|it| number(it)));
+            let Some(product) = own[0].zip(own[1]).and_then(|(a, b)| a.checked_mul(b)) else { return Ok(()) };
+            for [high, low] in
+                with_product(self.values_beyond(raised, true), &self.values_beyond(lowered, false), product)
+            {
+                let variant =
+                    self.with_value(&self.with_value(&before, raised, high, scalings), lowered, low, scalings);
+                if !matches!(self.attempt(variant)?, Attempt::Won | Attempt::Lost(AS_FAST..)) {
+                    break;
+                }
+            }
+            if self.best != before {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn sweep(&mut self, define: usize, scalings: &[Vec<Scaling>]) -> Result<(), Stop> {
@@ -86,9 +136,8 @@ impl Search<'_, '_> {
 
     /// Whether a step in two macros at once has won.
     fn step_pairs(&mut self, scalings: &[Vec<Scaling>]) -> Result<bool, Stop> {
-        let pairs = Vec::from_iter((0..scalings.len()).flat_map(|a| (a + 1..scalings.len()).map(move |b| [a, b])));
         for directions in [[true, false], [false, true], [true, true], [false, false]] {
-            for pair in &pairs {
+            for pair in pairs(scalings.len()) {
                 let stepped =
                     pair.iter().zip(directions).try_fold(self.best.clone(), |variant, (&define, is_upward)| {
                         Some(self.with_value(
@@ -120,6 +169,24 @@ impl Search<'_, '_> {
     }
 }
 
+fn number(value: &str) -> Option<i128> {
+    clscope_preprocess::evaluate(value, &|_| None)
+}
+
+fn pairs(count: usize) -> impl Iterator<Item = [usize; 2]> {
+    (0..count).flat_map(move |a| (a + 1..count).map(move |b| [a, b]))
+}
+
+/// Each of the first values that has this product with one of the second.
+fn with_product(first: Vec<String>, second: &[String], product: i128) -> Vec<[String; 2]> {
+    let partnered = |value: String| {
+        let factor = number(&value)?;
+        let partner = second.iter().find(|it| number(it).and_then(|it| it.checked_mul(factor)) == Some(product))?;
+        Some([value, partner.clone()])
+    };
+    first.into_iter().filter_map(partnered).collect()
+}
+
 /// Combinations of a place in each of some lists of these lengths, in an order that covers them evenly: each list steps by
 /// its own power of the generalised golden ratio. Combinations may repeat.
 fn spread(lengths: Vec<usize>) -> impl Iterator<Item = Vec<usize>> {
@@ -137,6 +204,12 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+
+    #[test]
+    fn a_trade_passes_over_values_that_have_no_partner() {
+        let [across, down] = [["32", "48", "wide", "64"], ["8", "(2*2)", "2", "1"]].map(|all| all.map(str::to_owned));
+        assert_eq!(with_product(across.to_vec(), &down, 256), [["32", "8"], ["64", "(2*2)"]]);
+    }
 
     #[test]
     fn leaps_soon_reach_every_pair_of_values_and_in_the_end_every_combination() {

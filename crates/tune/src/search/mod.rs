@@ -19,8 +19,8 @@ use crate::source::EditKind;
 use crate::space::Space;
 
 /// The shares of the budget by which the macros, all other changes, and the dropping of needless ones must be done.
-const DEFINES_UNTIL: f64 = 0.6;
-const MOVES_UNTIL: f64 = 0.72;
+const DEFINES_UNTIL: f64 = 0.65;
+const MOVES_UNTIL: f64 = 0.75;
 const PRUNING_UNTIL: f64 = 0.92;
 
 /// The least gain for which a change is kept; and the same for one that ties the kernel to its data.

@@ -1,5 +1,6 @@
 //! The sizes and arguments with which a variant is launched.
 
+use clscope_format::api::cl;
 use clscope_format::problem::Code;
 use clscope_model::capture::Original;
 use clscope_model::{Problem, count_of};
@@ -10,6 +11,9 @@ use super::Space;
 use crate::change::{Change, Variant};
 use crate::defines::scaled;
 use crate::source::{EditKind, required_size};
+
+/// AMD's driver takes groups of this size from a kernel that requires them, though it states a smaller limit.
+const AMDS_LARGEST_GROUP: u64 = 1024;
 
 impl Space<'_> {
     pub fn main_launch(&self, variant: &Variant) -> Option<Launch> {
@@ -147,9 +151,15 @@ impl Space<'_> {
             && self.source.as_ref().is_some_and(|(source, _)| source.has_kernel() && !source.knows_its_group())
     }
 
-    /// Whether a variant may be tried: it has a launch, and any size that it requires is that of every launch in the trace.
+    /// Whether a variant may be tried: it has a launch that the device could take, and any size that it requires is that of
+    /// every launch in the trace.
     pub fn allows(&self, variant: &Variant) -> bool {
         let Some(Launch { local, .. }) = self.main_launch(variant) else { return false };
+        let most =
+            self.reference.device().number(cl::DEVICE_MAX_WORK_GROUP_SIZE).unwrap_or(u64::MAX).max(AMDS_LARGEST_GROUP);
+        if local.iter().flatten().fold(1, |items: u64, &size| items.saturating_mul(size)) > most {
+            return false;
+        }
         let is_added = variant.changes().contains(&Change::RequiredSize);
         let can_be_added =
             self.required.is_none() && local.is_some() && self.source.as_ref().is_some_and(|it| it.0.has_kernel());
