@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::any_driver::captures::replay;
 use crate::any_driver::tuning::{HEAD, SETTLE, capture, change, tune};
-use crate::support::{Lab, TRACE, assert_contains, eventually, tools};
+use crate::support::{Lab, TRACE, assert_contains, eventually, mock, tools};
 
 #[test]
 fn a_slow_power_is_found_in_a_pythons_string_and_kept_only_within_the_tolerance() {
@@ -106,6 +106,41 @@ fn an_interrupted_search_gives_its_best_so_far() {
         (&change(&tuned, "ROUNDS = 200")["kind"], fs::read_dir(&scratch).unwrap().count()),
         (&json!("define"), 0)
     );
+}
+
+/// Records on a CPU that plays a GPU, which it goes on doing for `tune`.
+fn captured_on_a_gpu(statement: &str) -> Lab {
+    let lab = Lab::new().set("FAULT", "gpu").set("OPENCL_LAYERS", mock("layer", &[]));
+    let source = format!("{HEAD}{SETTLE}{statement} out[get_global_id(0)] = x; }}");
+    capture(&lab, &lab.write("k.cl", source), "-DROUNDS=20000", &["64", "16"]);
+    lab
+}
+
+#[test]
+fn variants_that_were_built_ahead_are_each_judged_as_themselves() {
+    let lab = captured_on_a_gpu("if (ROUNDS == 50) x = 7;");
+    let tuned = tune(&lab, &["--define", "ROUNDS=2,50,100,2000", "--local", "16", "--budget", "10min"]);
+    assert_eq!((&tuned["is_confirmed"], &change(&tuned, "ROUNDS = 100")["kind"]), (&json!(true), &json!("define")));
+}
+
+#[test]
+fn on_a_gpu_the_next_variant_is_built_during_a_trial_by_a_process_that_ends_with_the_search() {
+    if std::thread::available_parallelism().unwrap().get() < 2 {
+        skip!("there is no core to spare for builds");
+    }
+    let lab = captured_on_a_gpu("while (ROUNDS == 200 && *(volatile global float *)in) {}");
+    let scratch = lab.path("scratch");
+    fs::create_dir(&scratch).unwrap();
+    let lab = lab.set("TMPDIR", &scratch);
+    let running = lab.start(&[tools::clscope(), "tune", TRACE, "--define", "ROUNDS=100,200", "--local", "16"]);
+    eventually(|| !lab.run(&["find", &scratch, "-name", "*.binary", "-size", "+0"]).stdout.is_empty());
+    running.signal(libc::SIGINT);
+    assert_eq!(running.finish().status, 130);
+    let names_scratch = |process: fs::DirEntry| {
+        fs::read_to_string(process.path().join("cmdline")).is_ok_and(|words| words.contains(&scratch))
+    };
+    eventually(|| !fs::read_dir("/proc").unwrap().flatten().any(names_scratch));
+    assert_eq!(fs::read_dir(&scratch).unwrap().count(), 0);
 }
 
 #[test]

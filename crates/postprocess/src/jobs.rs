@@ -27,6 +27,7 @@ pub const JOBS: &[Handler] = &[
     Handler::of::<Replay<RunExperiment>>(),
     Handler::of::<Replay<FindStaleOutputs>>(),
     Handler::of::<Replay<Tune>>(),
+    Handler::of::<clscope_tune::Builder>(),
     Handler::of::<Replay<MeasureLines>>(),
     Handler::of::<Replay<ReadCounters>>(),
     Handler::of::<Replay<FindResources>>(),

@@ -1,73 +1,40 @@
-//! Builds variants, checks their output and times them.
-
-use std::collections::VecDeque;
+//! Checks variants' output, and times them.
 
 use clscope_model::Problem;
-use clscope_model::capture::{Replayable, Step};
-use clscope_replay::{Kernel, Program, Reference, ReplayBuffers, ReplayDevice, Runner, build_program, kernels_part};
+use clscope_replay::{Kernel, Reference, Runner};
 
 use crate::Job;
 use crate::change::Variant;
-use crate::journal::{Judge, Trial, Verdict};
+use crate::forecast::variants_ahead;
+use crate::journal::{Journal, Judge, Trial, Verdict};
+use crate::others::Loaded;
 use crate::outcome::Checked;
+use crate::programs::Programs;
 use crate::ratio::{Ratio, Rigour};
-use crate::space::{Build, Space};
+use crate::space::Space;
 
-const PROGRAMS_KEPT: usize = 8;
-/// How many other captures a variant must get right before it leads the search.
-const OTHERS_CHECKED: usize = 3;
 /// A variant with this much error is still timed, to tell the user what a wider tolerance would give.
 const NEAR_MISS: f64 = 0.01;
-
-/// The unedited program, and the latest variants' with the most recently used last.
-pub struct Programs<'a> {
-    device: &'a ReplayDevice,
-    replayable: &'a Replayable,
-    unedited: Program<'a>,
-    built: VecDeque<(Build, Program<'a>)>,
-}
-
-impl<'a> Programs<'a> {
-    pub fn new(device: &'a ReplayDevice, replayable: &'a Replayable) -> Result<Self, Problem> {
-        Ok(Self { device, replayable, unedited: build_program(device, replayable)?, built: VecDeque::new() })
-    }
-
-    pub fn unedited(&self) -> Result<Kernel<'a>, Problem> {
-        self.unedited.kernel(&self.replayable.capture.kernel)
-    }
-
-    fn kernel(&mut self, build: Option<Build>) -> Result<Kernel<'a>, Problem> {
-        let Some(build) = build else { return self.unedited() };
-        let known = self.built.iter().position(|(known, _)| *known == build).and_then(|place| self.built.remove(place));
-        let program = known.map_or_else(|| self.build(&build), |(_, program)| Ok(program))?;
-        let kernel = program.kernel(&self.replayable.capture.kernel);
-        self.built.push_back((build, program));
-        self.built.drain(..self.built.len().saturating_sub(PROGRAMS_KEPT));
-        kernel
-    }
-
-    fn build(&self, Build { source, options }: &Build) -> Result<Program<'a>, Problem> {
-        let mut edited = self.replayable.clone();
-        if let Some(part) = kernels_part(&mut edited)
-            && let Step::Source { text, .. } = &mut part.step
-        {
-            (*text, part.options) = (source.as_str().into(), format!("{options} -w"));
-        }
-        build_program(self.device, &edited)
-    }
-}
 
 pub struct Bench<'a> {
     pub job: &'a Job,
     pub space: &'a Space<'a>,
     pub reference: &'a Reference<'a>,
     pub programs: Programs<'a>,
+    pub others: &'a [Loaded<'a>],
 }
 
 /// A trial's rival and its variant, built.
 type Kernels<'a> = [Kernel<'a>; 2];
 
 impl Judge for Bench<'_> {
+    fn look_ahead(&mut self, journal: &Journal) {
+        self.programs.build_ahead(|builders| {
+            let variants = variants_ahead(self.job, self.space, journal, builders);
+            variants.iter().filter_map(|variant| self.space.build(variant)).collect()
+        });
+    }
+
     fn judge(&mut self, trial: Trial<'_>) -> Result<Verdict, Problem> {
         let mut build = |variant| self.programs.kernel(self.space.build(variant));
         let kernels = match build(trial.rival).and_then(|rival| Ok([rival, build(trial.variant)?])) {
@@ -79,14 +46,14 @@ impl Judge for Bench<'_> {
         let mut verdict = self.run_on(self.reference, &kernels, trial);
         let Verdict::Ran { error, ratio, captures } = &mut verdict else { return Ok(verdict) };
         let has_won = trial.rigour == Rigour::Screening && ratio.gains(0.0) && *error <= self.job.tolerance;
-        let others = &self.job.captures[1..];
-        let stride = if trial.is_final { 1 } else { others.len().div_ceil(OTHERS_CHECKED).max(1) };
-        for other in others.iter().rev().step_by(stride).filter(|_| trial.is_final || has_won) {
-            let inputs = self.job.stale.inputs(other)?;
-            let buffers = ReplayBuffers::new(self.reference.device(), &other.capture.dispatch, &inputs)?;
-            let reference = Reference::of_kernel(self.programs.unedited()?, &buffers, other)?;
+        for (place, other) in self.job.others(trial.is_final).enumerate().filter(|_| trial.is_final || has_won) {
+            let (passing, device) = (Loaded::default(), self.reference.device());
+            let reference = match self.others.get(place).filter(|_| !trial.is_final) {
+                Some(kept) => kept.reference(other, self.job, &self.programs, device)?,
+                None => passing.reference(other, self.job, &self.programs, device)?,
+            };
             let rigour = if trial.is_final { Rigour::Screening } else { Rigour::Untimed };
-            match self.run_on(&reference, &kernels, Trial { rigour, ..trial }) {
+            match self.run_on(reference, &kernels, Trial { rigour, ..trial }) {
                 Verdict::Ran { error: own, captures: checked, .. } => {
                     *error = error.max(own);
                     captures.extend(checked);

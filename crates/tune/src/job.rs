@@ -10,8 +10,9 @@ use clscope_model::profile::SavingKind;
 use clscope_replay::{DeviceChoice, Reference, ReplayBuffers, ReplayDevice, StaleOutputs};
 use serde::{Deserialize, Serialize};
 
-use crate::bench::{Bench, Programs};
+use crate::bench::Bench;
 use crate::journal::{Journal, Recorder, Stop};
+use crate::programs::Programs;
 use crate::search::Search;
 use crate::space::Space;
 
@@ -78,7 +79,8 @@ impl Job {
         let reference = Reference::of_kernel(programs.unedited()?, &buffers, main)?;
         reference.match_caches()?;
         let space = Space::new(self, &reference)?;
-        let mut bench = Bench { job: self, space: &space, reference: &reference, programs };
+        let others = self.places_for_others(&device);
+        let mut bench = Bench { job: self, space: &space, reference: &reference, programs, others: &others };
         let clock = || spent + started.elapsed();
         let mut recorder = Recorder::new(journal, &mut bench, &clock, tell);
         match Search::new(self, &space, &mut recorder).run() {

@@ -21,6 +21,12 @@ pub struct Journal {
     pub is_complete: bool,
 }
 
+impl Journal {
+    pub(crate) fn last_end(&self) -> Duration {
+        self.entries.last().map_or(Duration::ZERO, |last| last.at)
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 struct Entry {
     verdict: Verdict,
@@ -51,6 +57,9 @@ pub enum Verdict {
 }
 
 pub trait Judge {
+    /// Is shown the journal before each trial.
+    fn look_ahead(&mut self, _: &Journal) {}
+
     fn judge(&mut self, trial: Trial<'_>) -> Result<Verdict, Problem>;
 }
 
@@ -99,10 +108,10 @@ impl<'a> Recorder<'a> {
 
     pub fn trial(&mut self, trial: Trial<'_>) -> Result<Verdict, Stop> {
         if self.cursor == self.journal.entries.len() {
+            self.judge.look_ahead(&self.journal);
             self.journal.entries.push(Entry { verdict: Verdict::Crashed, at: (self.clock)() });
             (self.tell)(&self.journal);
             let verdict = self.judge.judge(trial).map_err(Stop::Failed)?;
-            log::debug!("{:?}: {verdict:?}", trial.variant.changes());
             // After an error on the device, a context may be of no more use.
             if matches!(verdict, Verdict::Crashed) {
                 return Err(Stop::Restart);

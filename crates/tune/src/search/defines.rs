@@ -14,6 +14,8 @@ const FAR_SLOWER: f64 = 0.7;
 /// A trade that is this near the best is followed further.
 const AS_FAST: f64 = 0.97;
 const MOST_LEAPS: u32 = 10_000;
+/// So many leaps for each combination reach them all.
+const LEAPS_FOR_EACH: u32 = 24;
 
 impl Search<'_, '_> {
     pub(super) fn tune_defines(&mut self) -> Result<(), Stop> {
@@ -191,7 +193,8 @@ fn with_product(first: Vec<String>, second: &[String], product: i128) -> Vec<[St
 /// its own power of the generalised golden ratio. Combinations may repeat.
 fn spread(lengths: Vec<usize>) -> impl Iterator<Item = Vec<usize>> {
     let ratio = (0..32).fold(2.0_f64, |ratio, _| (1.0 + ratio).powf(1.0 / (lengths.len() + 1) as f64));
-    (1..=MOST_LEAPS).map(move |step| {
+    let leaps = lengths.iter().fold(LEAPS_FOR_EACH, |leaps, &length| leaps.saturating_mul(length as u32));
+    (1..=leaps.min(MOST_LEAPS)).map(move |step| {
         let place = |(&length, power): (&usize, i32)| {
             ((0.5 + f64::from(step) / ratio.powi(power)).fract() * length as f64) as usize
         };

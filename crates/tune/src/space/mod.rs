@@ -15,6 +15,7 @@ use clscope_model::profile::{Outline, read_header};
 use clscope_preprocess::{Input, without_options};
 use clscope_replay::{Launch, Reference, preprocess_for};
 pub use options::BuildOption;
+use serde::{Deserialize, Serialize};
 
 use crate::Job;
 use crate::change::{Change, Variant};
@@ -36,7 +37,7 @@ pub struct Space<'a> {
     pub problems: Vec<Problem>,
 }
 
-#[derive(PartialEq)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Build {
     pub source: String,
     pub options: String,
