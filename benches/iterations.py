@@ -17,28 +17,35 @@ from statistics import median
 
 from workloads import PROGRAMS, Bench, Checks, Json
 
-SLOWER = 1.3
+SLOWER_BY = 0.3
 GATE = ["--fail-over=10", "--gate=iteration,calls", "--json"]
-# Gives the command, from how many times as long a step is to take, and the seconds that this adds.
-Program = Callable[[float, float], list[str]]
+# Gives the command, from whether its step is to be slower, and the seconds that the host would waste for that.
+Program = Callable[[bool, float], list[str]]
 
 
-def programs(bench: Bench) -> dict[str, tuple[int, Program]]:
+def programs(bench: Bench, is_gpu: bool) -> dict[str, tuple[int, Program]]:
+    """Each program's steps, which take a few seconds, and its command."""
     relax = str(bench.work / "relax")
-    subprocess.run(["c++", "-O1", "-w", "-o", relax, PROGRAMS / "relax.cpp", "-lOpenCL"], check=True)
+    if not Path(relax).exists():
+        subprocess.run(["c++", "-O1", "-w", "-o", relax, PROGRAMS / "relax.cpp", "-lOpenCL"], check=True)
+    # The usual size, and one at which a step takes about 30% longer.
+    frames = ["1280x960", "1280x1248"] if is_gpu else ["320x240", "320x332"]
+    sides = [1024, 1180] if is_gpu else [512, 612]
+    boxes_and_cutoffs = [(5, 0.9), (5, 1.8)] if is_gpu else [(2.3, 0.9), (2.48, 0.9)]
+    integrations, steps = (1000, 3000) if is_gpu else (300, 400)
 
-    def ffmpeg(factor: float, _: float) -> list[str]:
+    def ffmpeg(is_slower: bool, _: float) -> list[str]:
         device = ["-init_hw_device", "opencl=cl", "-filter_hw_device", "cl"]
-        frames = ["-f", "lavfi", "-i", f"testsrc2=size=320x{round(120 * factor) * 2}", "-frames:v", "200"]
+        source = ["-f", "lavfi", "-i", f"testsrc2=size={frames[is_slower]}", "-frames:v", "1000"]
         tint = f"format=yuv420p,hwupload,program_opencl=source={PROGRAMS}/tint.cl:kernel=tint,hwdownload,format=yuv420p"
-        return ["ffmpeg", "-loglevel", "error", *device, *frames, "-vf", tint, "-f", "null", "-"]
+        return ["ffmpeg", "-loglevel", "error", *device, *source, "-vf", tint, "-f", "null", "-"]
 
     return {
-        "Boost.Compute": (1000, lambda _, added: [relax, "1000", "2", str(added)]),
-        "ffmpeg": (200, ffmpeg),
-        "pyFAI": (200, lambda factor, _: bench.script("scattering", 200, round(512 * factor**0.7))),
-        "tinygrad": (150, lambda _, added: bench.script("training", 150, added)),
-        "OpenMM": (150, lambda factor, _: bench.script("dynamics", 150, 2.3 * factor ** (1 / 3))),
+        "Boost.Compute": (6000, lambda _, wasted: [relax, "6000", "2", str(wasted)]),
+        "ffmpeg": (1000, ffmpeg),
+        "pyFAI": (integrations, lambda is_slower, _: bench.script("scattering", integrations, sides[is_slower])),
+        "tinygrad": (400, lambda _, wasted: bench.script("training", 400, wasted)),
+        "OpenMM": (steps, lambda is_slower, _: bench.script("dynamics", steps, *boxes_and_cutoffs[is_slower])),
     }
 
 
@@ -54,13 +61,13 @@ def judge(bench: Bench, name: str, steps: int, program: Program, rounds: int, ch
         return float(median(bench.ask("report", trace)["iterations"]["median_ns"] for trace in traces))
 
     # The first run fills the driver's cache of kernels.
-    first = bench.record(f"{name}-first", [], program(1, 0))
-    slower = program(SLOWER, median_ns([first]) / 1e9 * (SLOWER - 1))
+    first = bench.record(f"{name}-first", [], program(False, 0))
+    slower = program(True, median_ns([first]) / 1e9 * SLOWER_BY)
     bench.record(f"{name}-first-slower", [], slower)
     same: list[Path] = []
     slow: list[Path] = []
     for turn in range(rounds):
-        same += [bench.record(f"{name}-{turn}{side}", [], program(1, 0)) for side in "ab"]
+        same += [bench.record(f"{name}-{turn}{side}", [], program(False, 0)) for side in "ab"]
         slow += [bench.record(f"{name}-{turn}-slower", [], slower)]
     counts = sorted({bench.ask("report", trace)["iterations"]["count"] for trace in [first, *same, *slow]})
     checks.check(all(abs(count / steps - 1) <= 0.02 for count in counts), f"{name}: {counts} iterations of {steps}")
@@ -79,11 +86,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     Bench.add_options(parser)
     parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--only", action="append", metavar="PROGRAM")
     options = parser.parse_args()
     bench, checks = Bench.of(options), Checks()
-    bench.device()
-    for name, (steps, program) in programs(bench).items():
-        judge(bench, name, steps, program, options.rounds, checks)
+    for name, (steps, program) in programs(bench, bench.device()["type"] == "gpu").items():
+        if name in (options.only or [name]):
+            judge(bench, name, steps, program, options.rounds, checks)
     checks.exit()
 
 

@@ -1,4 +1,7 @@
-"""Water in OpenMM: short launches on two queues, joined by markers and barriers. Takes the steps, and the box in nm."""
+"""Water in OpenMM: short launches on two queues, joined by markers and barriers.
+
+Takes the steps, the box in nm, and perhaps the cutoff.
+"""
 
 import sys
 import time
@@ -8,10 +11,11 @@ from openmm import app, unit
 
 WARM_UP = 10
 steps, side = int(sys.argv[1]), float(sys.argv[2])
+cutoff = float(sys.argv[3]) if len(sys.argv) > 3 else 0.9
 field = app.ForceField("amber14/tip3p.xml")
 water = app.Modeller(app.Topology(), [])
 water.addSolvent(field, boxSize=openmm.Vec3(side, side, side) * unit.nanometers)
-system = field.createSystem(water.topology, nonbondedMethod=app.PME, nonbondedCutoff=0.9 * unit.nanometer)
+system = field.createSystem(water.topology, nonbondedMethod=app.PME, nonbondedCutoff=cutoff * unit.nanometer)
 integrator = openmm.LangevinMiddleIntegrator(300, 1, 0.002)
 simulation = app.Simulation(water.topology, system, integrator, openmm.Platform.getPlatformByName("OpenCL"))
 simulation.context.setPositions(water.positions)

@@ -105,7 +105,7 @@ fn figures(title: &'static str, figures: &[Figure], comparison: &Comparison) -> 
 fn iterations(row: Option<&IterationsRow>) -> Section {
     let figures = row.into_iter().flat_map(|row| {
         [
-            ("Pace (first quartile)", Unit::Ns, &row.pace_ns),
+            ("Pace", Unit::Ns, &row.pace_ns),
             ("Median", Unit::Ns, &row.median_ns),
             ("p95", Unit::Ns, &row.p95_ns),
             ("Device idle in each", Unit::Ns, &row.idle_ns),

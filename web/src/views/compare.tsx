@@ -125,7 +125,7 @@ const linked = (to: (row: Row) => string) =>
   );
 
 const STEP_FIGURES = [
-  ["Pace (first quartile)", "pace_ns", format.time],
+  ["Pace", "pace_ns", format.time],
   ["Median", "median_ns", format.time],
   ["p95", "p95_ns", format.time],
   ["Device idle in each", "idle_ns", format.time],

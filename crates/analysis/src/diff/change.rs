@@ -79,6 +79,13 @@ impl Change {
         Self { noise: (old > 0).then(|| noise / old as f64), verdict, ..unjudged }
     }
 
+    /// `share` is of the lesser value, so that a change counts as soon as its reverse does.
+    pub(super) fn raise_noise_to(&mut self, share: f64) {
+        if let (Some(old), Some(new), Some(noise)) = (self.old, self.new, self.noise) {
+            *self = Self::beyond(self.old, self.new, (noise * old as f64).max(share * old.min(new) as f64));
+        }
+    }
+
     /// Sets the verdict to added or removed if one run lacks the item altogether.
     pub(super) fn given_presence(self, in_old: bool, in_new: bool) -> Self {
         match (in_old, in_new) {

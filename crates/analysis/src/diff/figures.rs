@@ -41,7 +41,7 @@ fn gating(figure: Figure) -> Figure {
 type OfReport = fn(&Report) -> Marked<u64>;
 
 const TYPICAL_KERNEL_TIME: &str = "Typical kernel time";
-const TRANSFERRED: &str = "Transferred";
+pub(super) const TRANSFERRED: &str = "Transferred";
 const DISPATCHES: &str = "Dispatches";
 const COUNTED_CALLS: &str = "Calls that do not poll";
 /// Times that each run gives once, so that their noise cannot be judged.

@@ -3,6 +3,7 @@
 use clscope_format::api::Function;
 use serde::Serialize;
 
+use super::figures::TRANSFERRED;
 use super::{Change, Comparison, Row, Unit, Verdict};
 
 /// A kernel fails a run only if what it adds is at least this share of the limit, for all kernels' time together.
@@ -32,7 +33,7 @@ pub struct Gate {
     pub regressions: Vec<Excess>,
     /// The changes that are over the limit, but within the noise.
     pub inconclusive: Vec<Excess>,
-    /// The kernels, or their total, that are over the limit, but too small a part of the run to fail it.
+    /// The kernels or totals that are over the limit, but too small a part of the run to fail it.
     pub negligible: Vec<Excess>,
     /// About how many more runs of each side would settle what is inconclusive; `None` if nothing is.
     pub reruns_needed: Option<u32>,
@@ -71,8 +72,10 @@ impl Comparison {
         let figures = [("totals", &self.totals), ("memory", &self.memory)].into_iter().flat_map(|(section, rows)| {
             rows.iter().filter(|row| row.gates).map(move |row| excess(section, row.name, row.unit, row.value))
         });
-        let (small_totals, figures): (Vec<_>, Vec<_>) =
-            figures.partition(|it| it.unit == Unit::Ns && self.is_total_lost_in_loop(it.value, limit));
+        let (small_totals, figures): (Vec<_>, Vec<_>) = figures.partition(|it| match it.name.as_str() {
+            TRANSFERRED => self.are_a_few_stray_transfers(limit),
+            _ => it.unit == Unit::Ns && self.is_total_lost_in_loop(it.value, limit),
+        });
         let asked =
             [Criterion::Iteration, Criterion::Ranges, Criterion::Calls].into_iter().filter(|it| criteria.contains(it));
         let judged = asked
@@ -118,6 +121,17 @@ impl Comparison {
         let dispatches: f64 = self.kernels.iter().map(Row::dispatches).sum();
         let each_ns = Change { old: total_ns.old.map(|ns| (ns as f64 / dispatches) as u64), ..total_ns };
         self.kernels.iter().all(|row| !row.count.exceeds(limit)) && self.is_lost_in_loop(each_ns, dispatches, limit)
+    }
+
+    /// Whether the new run has a few more transfers beside its loop, as when a simulation happens to sort its data once
+    /// more, and all its transfers together take too little time to matter.
+    fn are_a_few_stray_transfers(&self, limit: f64) -> bool {
+        let count =
+            |side: fn(&Change) -> Option<u64>| self.transfers.iter().filter_map(|row| side(&row.count)).sum::<u64>();
+        let more = count(|it| it.new).saturating_sub(count(|it| it.old));
+        let all_ns: Option<u64> = self.transfers.iter().filter_map(|row| row.new.as_ref()).map(|it| it.total_ns).sum();
+        let share = all_ns.and_then(|ns| self.share_of_loop(ns as f64));
+        (1..LEAST_MORE_CALLS).contains(&more) && share.is_some_and(|share| share < limit * LEAST_SHARE_OF_LIMIT)
     }
 
     /// Whether a short kernel would fail the gate by a change that one run cannot tell from where its threads were put,

@@ -16,7 +16,8 @@ use rustc_hash::FxHashMap;
 use super::change::{Count, Estimate, Spread};
 use super::crowding::FreeCores;
 use super::figures;
-use super::iterations::Paces;
+use super::pace::Paces;
+use crate::iterations::Sample;
 use crate::summary::{Durations, Thinned, add, entry};
 use crate::{Report, profile};
 
@@ -186,7 +187,8 @@ impl Measured {
             let around =
                 std::iter::successors(Some(&run.ranges[id]), |range| range.parent.map(|parent| &run.ranges[parent]));
             let path = around.map(|range| range.name.clone()).reduce(|inner, outer| format!("{outer} / {inner}"));
-            ranges.insert(path.unwrap_or_default(), (timings, Paces::of(&Vec::from_iter(sample.in_order().copied()))));
+            let samples = Vec::from_iter(sample.in_order().map(|&ns| Sample { ns, calls_ns: None }));
+            ranges.insert(path.unwrap_or_default(), (timings, Paces::of(&samples)));
         }
         let paces = report.iterations.as_ref().map(|iterations| Paces::of(&iterations.samples)).unwrap_or_default();
         let (counts, has_bursts) = (figures::counts(&report), trace.overhead_budget().is_some());

@@ -10,6 +10,7 @@ mod kernels;
 mod lines;
 mod measured;
 mod notes;
+mod pace;
 mod rows;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,7 +29,13 @@ use rows::{kernel_rows, prominence, range_rows, rows_by_name, sorted};
 use serde::Serialize;
 
 use self::crowding::Crowding;
+use self::pace::Paces;
 use crate::{Report, SCHEMA};
+
+/// Runs whose counts of calls in an iteration are this near are taken to make the same ones.
+const LIKE_CALLS: f64 = 0.1;
+/// A kernel on several cores can take this much longer all through a run, if one of them is shared.
+const SHARED_CORE_NOISE: f64 = 0.25;
 
 /// Two runs compared. In each list, what stands out from the noise comes first, and then what differs by most time.
 #[derive(Debug)]
@@ -91,16 +98,24 @@ impl Comparison {
         let have_calls = old.report.has_calls() && new.report.has_calls();
         let have_transfers = old.report.has_transfers() && new.report.has_transfers();
         let is_on_cpus = old.report.is_on_cpus() && new.report.is_on_cpus();
-        let mut iterations =
-            IterationsRow::of([old, new].map(|run| run.report.iterations.as_ref()), [&old.paces, &new.paces]);
+        let is_one_parallel_run = is_on_cpus && new.reruns == 0 && new.free_cores.are_several();
+        let (counted_calls, loops) =
+            (figures::counted_calls([old, new]), [old, new].map(|run| run.report.iterations.as_ref()));
+        let calls_in_each = |calls: Option<u64>, side: usize| Some(calls? as f64 / loops[side]?.count as f64);
+        let both = calls_in_each(counted_calls.old, 0).zip(calls_in_each(counted_calls.new, 1));
+        let have_like_calls = both.is_some_and(|(old, new)| (new / old - 1.0).abs() <= LIKE_CALLS);
+        let mut iterations = IterationsRow::of(loops, Paces::change(&old.paces, &new.paces, have_like_calls));
         let (mut ranges, mut kernels, mut totals) =
             (range_rows(old, new), kernel_rows(&matches), figures::totals([old, new]));
         let crowding = Crowding([old.free_cores, new.free_cores]);
         iterations.iter_mut().for_each(|row| crowding.allow_for(&mut row.pace_ns));
         ranges.iter_mut().for_each(|row| crowding.allow_for(&mut row.typical_ns));
-        if is_on_cpus {
-            kernels.iter_mut().for_each(|row| crowding.allow_for(&mut row.typical_ns));
-            totals.iter_mut().filter(|row| row.unit == Unit::Ns).for_each(|row| crowding.allow_for(&mut row.value));
+        let total_times = totals.iter_mut().filter(|row| row.unit == Unit::Ns).map(|row| &mut row.value);
+        for time in kernels.iter_mut().map(|row| &mut row.typical_ns).chain(total_times).filter(|_| is_on_cpus) {
+            if is_one_parallel_run {
+                time.raise_noise_to(SHARED_CORE_NOISE);
+            }
+            crowding.allow_for(time);
         }
         Self {
             schema: SCHEMA,
@@ -108,16 +123,20 @@ impl Comparison {
             new: Side::new(new),
             iterations,
             ranges: sorted(ranges),
-            counted_calls: figures::counted_calls([old, new]),
+            counted_calls,
             is_on_cpus,
-            is_one_parallel_run: is_on_cpus && new.reruns == 0 && new.free_cores.are_several(),
+            is_one_parallel_run,
             totals,
             kernels: sorted(kernels),
             transfers: if have_transfers { sorted(rows_by_name(&old.transfers, &new.transfers)) } else { Vec::new() },
             calls: if have_calls { sorted(rows_by_name(&old.calls, &new.calls)) } else { Vec::new() },
             memory: figures::memory([old, new]),
             lines,
-            notes: crowding.note().into_iter().chain(notes::notes([old, new], &matches)).collect(),
+            notes: [crowding.note(), Paces::note(&old.paces, &new.paces).filter(|_| have_like_calls)]
+                .into_iter()
+                .flatten()
+                .chain(notes::notes([old, new], &matches))
+                .collect(),
         }
     }
 }

@@ -7,9 +7,9 @@ use clscope_model::kernel_name::readable;
 use serde::Serialize;
 
 use super::change::{Change, FEW};
-use super::iterations::Paces;
 use super::kernels::Match;
 use super::measured::{Measured, Timings};
+use super::pace::Paces;
 
 /// A kernel, a kind of transfer, a function or a range.
 #[derive(Debug, Serialize)]
@@ -82,7 +82,7 @@ pub(super) fn range_rows(old: &Measured, new: &Measured) -> Vec<Row> {
     let row = |name: &String| {
         let sides = [old, new].map(|run| run.ranges.get(name));
         let [old, new] = sides.map(|side| side.map_or(&none, |(_, paces)| paces));
-        let typical_ns = Paces::change(old, new).given_presence(sides[0].is_some(), sides[1].is_some());
+        let typical_ns = Paces::change(old, new, false).given_presence(sides[0].is_some(), sides[1].is_some());
         Row { typical_ns, remarks: Vec::new(), ..Row::new(name, sides.map(|side| side.map(|(timings, _)| timings))) }
     };
     names.into_iter().map(row).collect()

@@ -45,9 +45,9 @@ pub struct Iterations {
     pub outliers: Vec<Outlier>,
     #[serde(skip)]
     pub boundaries: Boundaries,
-    /// Times of iterations from all through the steady state, in order.
+    /// Iterations from all through the steady state, in order.
     #[serde(skip)]
-    pub(crate) samples: Vec<u64>,
+    pub(crate) samples: Vec<Sample>,
     /// How many commands in the steady state were timed, and how many of those only because of the agent.
     #[serde(skip)]
     pub(crate) timed_commands: (u64, u64),
@@ -133,4 +133,11 @@ impl Iterations {
     pub fn commands_in_each(&self) -> u64 {
         self.commands.iter().map(|row| row.count).sum()
     }
+}
+
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Sample {
+    pub ns: u64,
+    /// The host's time in enqueues that do not block, and in other calls that do not wait.
+    pub calls_ns: Option<[u64; 2]>,
 }

@@ -8,7 +8,7 @@ use clscope_model::{Run, Trace};
 use super::iteration::{Breakdown, HostTimes, Iteration, Timing};
 use super::symbol::Symbol;
 use super::unit::LEAST_ITERATIONS;
-use super::{Boundaries, CommandRow, Difference, DifferenceKind, Iterations, Outlier, Typical, Unit};
+use super::{Boundaries, CommandRow, Difference, DifferenceKind, Iterations, Outlier, Sample, Typical, Unit};
 use crate::summary::{Durations, Thinned, add};
 
 /// Only so many of the first iterations can be warm-up.
@@ -194,7 +194,7 @@ impl Statistics {
             outlier_count,
             outliers,
             boundaries: self.boundaries,
-            samples: class.sample.in_order().map(|(ns, _)| *ns).collect(),
+            samples: class.samples(),
             timed_commands: self.timed_commands,
             extra_commands: self.extra_commands,
         })
@@ -202,6 +202,11 @@ impl Statistics {
 }
 
 impl Class {
+    fn samples(&self) -> Vec<Sample> {
+        let calls_ns = |parts: &Breakdown| [parts.host.enqueues_ns, parts.host.calls_ns];
+        self.sample.in_order().map(|(ns, parts)| Sample { ns: *ns, calls_ns: parts.as_ref().map(calls_ns) }).collect()
+    }
+
     #[inline(always)]
     fn add(&mut self, ns: u64, measured: Measured, iteration: &Iteration) {
         self.durations.add(ns);

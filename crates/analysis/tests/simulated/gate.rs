@@ -1,6 +1,7 @@
-//! What the gate makes of short kernels on a CPU.
+//! What the gate makes of changes that reruns show too.
 
 use clscope_analysis::diff::{Comparison, Excess, Measured};
+use clscope_format::api::Function;
 use clscope_model::Trace;
 
 use crate::simulation::{Device, FULL, MS, Simulation, US};
@@ -51,4 +52,30 @@ fn short_kernels_total_fails_only_if_it_matters_to_the_loop() {
     let compared = |host_ns| judged(&run(100 * US, [MS, host_ns], 1), &run(100 * US, [1300 * US, host_ns], 1));
     assert_eq!(compared(9 * MS), ["", "", "long, Typical kernel time"]);
     assert_eq!(compared(MS), ["long, Typical kernel time", "", ""]);
+}
+
+#[test]
+fn on_several_cores_one_run_cannot_convict_a_kernel_of_a_fifth() {
+    let compared = |long_ms, cores| judged(&run(US, [10 * MS, 0], cores), &run(US, [long_ms * MS, 0], cores));
+    assert_eq!(compared(12, 2), ["", "long, Typical kernel time", ""]);
+    assert_eq!([compared(12, 1), compared(13, 2)], [["long, Typical kernel time", "", ""]; 2]);
+}
+
+#[test]
+fn a_few_more_transfers_that_take_no_time_are_negligible_and_larger_or_many_more_are_not() {
+    let run = |uploads: u64, bytes: u64| {
+        let mut it = Simulation::on(Device::Cpu);
+        (0..uploads).for_each(|_| _ = it.transfer(Function::clEnqueueWriteBuffer, 0x1000, bytes, true));
+        for _ in 0..100 {
+            it.launch(FULL, 10 * MS);
+            it.finish();
+        }
+        let outcome = it.end();
+        Measured::of(String::new(), &Trace::open(outcome.folder.path()).unwrap(), &|_| {})
+    };
+    let old = run(2, 4096);
+    assert_eq!(judged(&old, &run(3, 4096)), ["", "", "Transferred"]);
+    for new in [run(2, 8192), run(12, 4096), run(3, 1 << 30)] {
+        assert_eq!(judged(&old, &new), ["Transferred", "", ""]);
+    }
 }

@@ -1,0 +1,169 @@
+//! How quickly a loop or a range goes, apart from how quick the machine was at the time.
+//!
+//! A shared machine's speed jumps by half, for seconds at a time. The time that an iteration spends inside its OpenCL calls
+//! jumps with it, while more work in a kernel, or between the calls, leaves that time alone. So runs are cut into stretches,
+//! and a stretch is compared only with those of the other run whose calls took about as long.
+
+use borsh::{BorshDeserialize, BorshSerialize};
+
+use super::Change;
+use crate::iterations::Sample;
+
+const STRETCHES: usize = 32;
+/// Of a side's reruns together, since every pair of stretches is looked at.
+const MOST_STRETCHES: usize = 512;
+/// Stretches are alike if their calls' times are within this, as a logarithm. The nearest few pairs always are.
+const ALIKE: f64 = 0.15;
+const LEAST_SHARE_OF_PAIRS: f64 = 0.05;
+const UNLIKE: f64 = 2.0 * ALIKE;
+/// A side's *pace* is this quantile of its stretches. Most disturbances add time, but the very quickest stretches are luck.
+const PACE_QUANTILE: f64 = 1.0 / 3.0;
+/// Reruns differ by this much even where each is steady.
+const LEAST_NOISE: f64 = 0.02;
+/// A machine can be slower all through a run in ways that its calls do not show. Each rerun makes that less likely.
+const UNSEEN_DRIFT: f64 = 0.16;
+/// With fewer stretches than this there is no spread to measure, and this share is added.
+const FEW_STRETCHES: usize = 8;
+const ASSUMED_DRIFT: f64 = 0.125;
+
+/// The medians of some consecutive iterations.
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+struct Stretch {
+    ns: f64,
+    /// As in [`Sample`].
+    calls_ns: Option<[f64; 2]>,
+}
+
+/// The stretches of one side's runs.
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
+pub(super) struct Paces {
+    stretches: Vec<Stretch>,
+    runs: usize,
+}
+
+fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
+    let mut values = Vec::from_iter(values);
+    let place = (values.len().checked_sub(1)? as f64 * share) as usize;
+    Some(*values.select_nth_unstable_by(place, f64::total_cmp).1)
+}
+
+impl Stretch {
+    fn of(samples: &[Sample]) -> Option<Self> {
+        let calls_ns = |kind: usize| quantile(samples.iter().filter_map(|it| Some(it.calls_ns?[kind] as f64)), 0.5);
+        let ns = quantile(samples.iter().map(|it| it.ns as f64), 0.5)?;
+        Some(Self { ns, calls_ns: calls_ns(0).zip(calls_ns(1)).map(Into::into) })
+    }
+
+    /// How unlike the machine was in the two; 0 if that is not known.
+    fn distance(&self, other: &Self) -> f64 {
+        let Some((own, other)) = self.calls_ns.zip(other.calls_ns) else { return 0.0 };
+        own.iter().zip(other).map(|(own, other)| (own.max(1.0) / other.max(1.0)).ln().abs()).sum::<f64>() / 2.0
+    }
+}
+
+impl Paces {
+    /// `samples` are in the order of the run.
+    pub fn of(samples: &[Sample]) -> Self {
+        let bound = |stretch: usize| samples.len() * stretch / STRETCHES;
+        let stretches = (0..STRETCHES).filter_map(|at| Stretch::of(&samples[bound(at)..bound(at + 1)])).collect();
+        Self { stretches, runs: 1 }
+    }
+
+    pub fn add_rerun(&mut self, rerun: &Self) {
+        self.stretches.extend(&rerun.stretches);
+        self.runs += rerun.runs;
+    }
+
+    fn thinned(&self) -> impl Iterator<Item = &Stretch> {
+        self.stretches.iter().step_by(self.stretches.len().div_ceil(MOST_STRETCHES).max(1))
+    }
+
+    fn all_pairs<'a>(old: &'a Self, new: &'a Self) -> impl Iterator<Item = [&'a Stretch; 2]> {
+        old.thinned().flat_map(move |old| new.thinned().map(move |new| [old, new]))
+    }
+
+    /// The distance within which the nearest few pairs lie.
+    fn nearest(old: &Self, new: &Self) -> f64 {
+        quantile(Self::all_pairs(old, new).map(|[old, new]| old.distance(new)), LEAST_SHARE_OF_PAIRS).unwrap_or(0.0)
+    }
+
+    /// The times of each pair of an old and a new stretch that are alike.
+    fn pairs(old: &Self, new: &Self, have_like_calls: bool) -> Vec<[f64; 2]> {
+        let reach = if have_like_calls { Self::nearest(old, new).max(ALIKE) } else { f64::INFINITY };
+        let alike = Self::all_pairs(old, new).filter(|[old, new]| old.distance(new) <= reach);
+        alike.map(|pair| pair.map(|stretch| stretch.ns)).collect()
+    }
+
+    /// Calls say something of the machine only if both runs make the same ones: `have_like_calls`.
+    pub fn change(old: &Self, new: &Self, have_like_calls: bool) -> Change {
+        let pairs = Self::pairs(old, new, have_like_calls);
+        let of_side = |side: usize, share| quantile(pairs.iter().map(|pair| pair[side]), share);
+        let Some((old_ns, new_ns)) = of_side(0, PACE_QUANTILE).zip(of_side(1, PACE_QUANTILE)) else {
+            let alone = |side: &Self| quantile(side.thinned().map(|it| it.ns), PACE_QUANTILE).map(|ns| ns as u64);
+            return Change::unjudged(alone(old), alone(new));
+        };
+        // Only the pairs that show a lesser difference cast doubt on it.
+        let (slower, quick_ns) = (usize::from(new_ns > old_ns), old_ns.min(new_ns));
+        let ratio =
+            |share| quantile(pairs.iter().map(|pair| pair[slower] / pair[1 - slower].max(1.0)), share).unwrap_or(1.0);
+        let is_short = [old, new][slower].stretches.len() < FEW_STRETCHES;
+        let drift = (ratio(0.5) - ratio(0.25)).max(UNSEEN_DRIFT) + if is_short { ASSUMED_DRIFT } else { 0.0 };
+        let noise = LEAST_NOISE + drift / (old.runs.min(new.runs) as f64).sqrt();
+        Change::beyond(Some(old_ns as u64), Some(new_ns as u64), noise * quick_ns)
+    }
+
+    /// Says so if two runs that make the same calls have next to no stretches that are alike.
+    pub fn note(old: &Self, new: &Self) -> Option<String> {
+        let note = "The same calls took longer all through one of the runs. Unless that had more data, the machine or the \
+             driver was slower for it, which can make a change or hide one.";
+        (Self::nearest(old, new) > UNLIKE).then(|| note.to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Verdict::{self, *};
+    use super::*;
+
+    /// Each quarter of the run has an iteration's time, and its calls'.
+    fn run(quarters: [(u64, u64); 4]) -> Paces {
+        Paces::of(&quarters.map(|(ns, calls_ns)| [Sample { ns, calls_ns: Some([calls_ns; 2]) }; 25]).concat())
+    }
+
+    fn verdict(old: [u64; 4], new: [u64; 4]) -> Verdict {
+        Paces::change(&run(old.map(|ns| (ns, 10))), &run(new.map(|ns| (ns, 10))), true).verdict
+    }
+
+    #[test]
+    fn a_disturbed_run_is_excused_but_does_not_excuse_the_other() {
+        assert_eq!([verdict([100; 4], [114; 4]), verdict([100; 4], [130; 4])], [Same, Worse]);
+        assert_eq!([verdict([100, 100, 180, 180], [130; 4]), verdict([100; 4], [100, 130, 180, 180])], [Worse, Same]);
+    }
+
+    #[test]
+    fn a_quick_spell_of_the_machine_neither_makes_a_change_nor_hides_one() {
+        let mostly_quick = |ns: u64| run([(ns * 2 / 3, 6), (ns * 2 / 3, 6), (ns, 10), (ns * 2 / 3, 6)]);
+        let compared = |old: &Paces, new: &Paces, have_like_calls| {
+            let change = Paces::change(old, new, have_like_calls);
+            (change.old.unwrap(), change.new.unwrap(), change.verdict)
+        };
+        let usual = run([(300, 10); 4]);
+        assert_eq!(compared(&mostly_quick(300), &usual, true), (300, 300, Same));
+        assert_eq!(compared(&usual, &mostly_quick(390), true), (300, 390, Worse));
+        assert_eq!(compared(&mostly_quick(300), &usual, false), (200, 300, Same));
+    }
+
+    #[test]
+    fn calls_that_are_slower_all_through_excuse_nothing_and_draw_a_note() {
+        let (old, new) = (run([(100, 10); 4]), run([(130, 40); 4]));
+        assert_eq!(Paces::change(&old, &new, true).verdict, Worse);
+        assert!(Paces::note(&old, &new).is_some() && Paces::note(&old, &run([(130, 11); 4])).is_none());
+    }
+
+    #[test]
+    fn reruns_settle_a_smaller_change() {
+        let [mut old, mut new] = [100, 114].map(|ns| run([(ns, 10); 4]));
+        [&mut old, &mut new].into_iter().for_each(|side| side.add_rerun(&side.clone()));
+        assert_eq!(Paces::change(&old, &new, true).verdict, Worse);
+    }
+}
