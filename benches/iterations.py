@@ -32,7 +32,8 @@ def programs(bench: Bench, is_gpu: bool) -> dict[str, tuple[int, Program]]:
     frames = ["1280x960", "1280x1248"] if is_gpu else ["320x240", "320x332"]
     sides = [1024, 1180] if is_gpu else [512, 612]
     boxes_and_cutoffs = [(5, 0.9), (5, 1.8)] if is_gpu else [(2.3, 0.9), (2.48, 0.9)]
-    integrations, steps = (1000, 3000) if is_gpu else (300, 400)
+    # Boost makes a queue for each read, which is slow on a GPU.
+    relaxations, integrations, steps = (1000, 1000, 3000) if is_gpu else (6000, 300, 400)
 
     def ffmpeg(is_slower: bool, _: float) -> list[str]:
         device = ["-init_hw_device", "opencl=cl", "-filter_hw_device", "cl"]
@@ -41,7 +42,7 @@ def programs(bench: Bench, is_gpu: bool) -> dict[str, tuple[int, Program]]:
         return ["ffmpeg", "-loglevel", "error", *device, *source, "-vf", tint, "-f", "null", "-"]
 
     return {
-        "Boost.Compute": (6000, lambda _, wasted: [relax, "6000", "2", str(wasted)]),
+        "Boost.Compute": (relaxations, lambda _, wasted: [relax, str(relaxations), "2", str(wasted)]),
         "ffmpeg": (1000, ffmpeg),
         "pyFAI": (integrations, lambda is_slower, _: bench.script("scattering", integrations, sides[is_slower])),
         "tinygrad": (400, lambda _, wasted: bench.script("training", 400, wasted)),
@@ -77,9 +78,10 @@ def judge(bench: Bench, name: str, steps: int, program: Program, rounds: int, ch
     checks.check(alarms <= len(reruns) / 50, f"{name}: {alarms} of {len(reruns)} alarm {blamed}, {unsure} are unsure")
     edits = [verdict(bench, *pair) for pair in itertools.product(same, slow)]
     # More data also fails the gate by its bytes, which is not what is asked here.
-    caught = sum(any(excess["section"] == "iterations" for excess in it["regressions"]) for it in edits)
-    factor = median_ns(slow) / median_ns(same)
-    checks.check(caught >= 0.9 * len(edits), f"{name}: {caught} of {len(edits)} caught, at {factor:.2f} times as slow")
+    caught = sum(any(excess["unit"] == "ns" for excess in it["regressions"]) for it in edits)
+    by_pace = sum(any(excess["section"] == "iterations" for excess in it["regressions"]) for it in edits)
+    found = f"{caught} of {len(edits)} caught by a time, {by_pace} by the pace"
+    checks.check(caught >= 0.9 * len(edits), f"{name}: {found}, at {median_ns(slow) / median_ns(same):.2f} times as slow")
 
 
 def main() -> None:

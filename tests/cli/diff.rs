@@ -100,6 +100,24 @@ fn the_best_of_the_reruns_is_taken() {
 }
 
 #[test]
+fn a_kernel_with_the_same_arguments_is_told_from_one_with_others() {
+    let lab = Lab::new();
+    let file = lab.write("k.cl", OLD);
+    for (trace, steps) in [("old", "20000"), ("again", "20000"), ("longer", "26000")] {
+        lab.clscope(&["record", "-o", trace, "--", program("lines"), &file, "work", "1", steps, "0", "20"]);
+    }
+    let kernel = |words: &str| diff(&lab, &format!("{words} --json")).json()["kernels"][0].take();
+    for limit in ["", " --steady"] {
+        let remarks = ["old again", "old longer"].map(|words| kernel(&format!("{words}{limit}"))["remarks"].take());
+        assert_eq!(remarks, [json!([]), json!(["other arguments"])], "{limit}");
+    }
+    let least_noise = if std::thread::available_parallelism().unwrap().get() > 1 { 0.999 } else { 0.02 };
+    let time = kernel("old again")["typical_ns"].take();
+    let [old, new] = ["old", "new"].map(|side| number(&time[side]) as f64);
+    assert!(time["noise"].as_f64().unwrap() * old >= least_noise * old.min(new), "{time}");
+}
+
+#[test]
 fn memory_and_bytes_are_exact() {
     let lab = Lab::new();
     lab.clscope(&["record", "-o", "old", "--", program("launches"), "1"]);

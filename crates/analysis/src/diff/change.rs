@@ -86,6 +86,14 @@ impl Change {
         }
     }
 
+    /// Judges the difference as if `explained_ns` of it had not happened. The values stay as they were measured.
+    pub(super) fn set_aside(&mut self, explained_ns: f64) {
+        if let (Some(old), Some(new), Some(noise)) = (self.old, self.new, self.noise) {
+            let noise_ns = noise * old as f64 + if new > old { explained_ns } else { -explained_ns };
+            *self = Self::beyond(self.old, self.new, noise_ns.max(old as f64 * LEAST_NOISE));
+        }
+    }
+
     /// Sets the verdict to added or removed if one run lacks the item altogether.
     pub(super) fn given_presence(self, in_old: bool, in_new: bool) -> Self {
         match (in_old, in_new) {

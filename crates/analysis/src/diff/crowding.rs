@@ -25,10 +25,6 @@ impl FreeCores {
         Self(each.flatten().reduce(f64::min))
     }
 
-    pub fn are_several(self) -> bool {
-        self.0 > Some(1.0)
-    }
-
     /// Times are the best of the reruns', which are most likely those of the least crowded.
     pub fn with_rerun(self, rerun: Self) -> Self {
         Self(self.0.into_iter().chain(rerun.0).reduce(f64::max))

@@ -15,6 +15,7 @@ const PLACEMENT_NOISE: f64 = 1.5;
 /// A few more calls are no regression, whatever their share.
 const LEAST_MORE_CALLS: u64 = 10;
 const MOST_RERUNS: u32 = 20;
+pub(super) const ITERATION: &str = "Iteration";
 
 /// What a gate may judge besides kernels, bytes and memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +86,7 @@ impl Comparison {
         let over = judged.filter(|it| it.value.exceeds(limit));
         let (regressions, mut inconclusive): (Vec<_>, Vec<_>) =
             over.partition(|over| over.value.verdict == Verdict::Worse);
-        let reruns = inconclusive.iter().filter_map(|it| self.reruns_to_settle(&it.value));
+        let reruns = inconclusive.iter().filter_map(|it| self.reruns_to_settle(it));
         let reruns_needed = reruns.chain(unsure.first().map(|_| 1)).max();
         inconclusive.extend(unsure.into_iter().map(|row| {
             let value = Change { noise: Some(PLACEMENT_NOISE), verdict: Verdict::Same, ..row.typical_ns };
@@ -141,14 +142,14 @@ impl Comparison {
         let would_fail = time.verdict == Verdict::Worse && time.exceeds(limit);
         let is_within = time.old < Some(SHORT_KERNEL_NS) && time.change < Some(PLACEMENT_NOISE);
         let spares_loop = self.share_of_loop(kernel.added_ns()).is_some_and(|share| share < limit);
-        self.is_one_parallel_run && would_fail && is_within && spares_loop
+        self.one_run.is_some() && would_fail && is_within && spares_loop
     }
 
     fn judged_by(&self, criterion: Criterion) -> Vec<Excess> {
         match criterion {
-            Criterion::Iteration => Vec::from_iter(
-                self.iterations.iter().map(|row| excess("iterations", "Iteration", Unit::Ns, row.pace_ns)),
-            ),
+            Criterion::Iteration => {
+                Vec::from_iter(self.iterations.iter().map(|row| excess("iterations", ITERATION, Unit::Ns, row.pace_ns)))
+            }
             Criterion::Ranges => {
                 Vec::from_iter(self.ranges.iter().map(|row| excess("ranges", &row.name, Unit::Ns, row.typical_ns)))
             }
@@ -173,9 +174,10 @@ impl Comparison {
     }
 
     /// Noise falls about as the root of the number of runs.
-    fn reruns_to_settle(&self, value: &Change) -> Option<u32> {
+    fn reruns_to_settle(&self, Excess { name, value, .. }: &Excess) -> Option<u32> {
+        let noise = self.one_run.as_ref().and_then(|one_run| one_run.own_noise(name)).or(value.noise)?;
         let runs = self.old.reruns.min(self.new.reruns) as f64 + 1.0;
-        let needed = runs * (value.noise? / value.change?).powi(2);
+        let needed = runs * (noise / value.change?).powi(2);
         Some(((needed - runs).ceil() as u32).clamp(1, MOST_RERUNS))
     }
 
@@ -201,7 +203,7 @@ impl Comparison {
 
 impl Row {
     /// How many the new run has, or else the old.
-    fn dispatches(&self) -> f64 {
+    pub(super) fn dispatches(&self) -> f64 {
         self.new.as_ref().or(self.old.as_ref()).map_or(0, |side| side.count) as f64
     }
 

@@ -129,7 +129,7 @@ impl Serialize for Comparison {
             notes,
             counted_calls: _,
             is_on_cpus: _,
-            is_one_parallel_run: _,
+            one_run: _,
         } = self;
         let json = ComparisonJson {
             schema: *schema,

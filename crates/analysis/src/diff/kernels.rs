@@ -49,6 +49,17 @@ impl<'a> Match<'a> {
         self.0.each_ref().map(|side| (!side.is_empty()).then(|| merged(side)))
     }
 
+    /// Whether both runs gave the same builds, on the same devices, the same sizes and arguments.
+    pub fn has_same_work(&self) -> bool {
+        let [old, new] =
+            self.0.each_ref().map(|side| side.iter().map(|(key, kernel)| (&key.build, &key.device, &kernel.workload)));
+        self.0[0].iter().all(|(key, _)| key.build.is_some()) && old.eq(new)
+    }
+
+    pub fn has_other_arguments(&self) -> bool {
+        matches!(self.0.each_ref().map(Vec::as_slice), [[(_, old)], [(_, new)]] if old.workload.has_other_arguments(&new.workload))
+    }
+
     /// The distinct values of a key's field in each run.
     pub fn distinct(&self, field: impl Fn(&KernelKey) -> Option<&String>) -> [Vec<String>; 2] {
         let values =

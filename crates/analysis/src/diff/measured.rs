@@ -17,6 +17,7 @@ use super::change::{Count, Estimate, Spread};
 use super::crowding::FreeCores;
 use super::figures;
 use super::pace::Paces;
+use super::workload::Workload;
 use crate::iterations::Sample;
 use crate::summary::{Durations, Thinned, add, entry};
 use crate::{Report, profile};
@@ -43,6 +44,7 @@ pub struct Measured {
     pub(super) counts: BTreeMap<&'static str, Count>,
     pub(super) reruns: usize,
     pub(super) has_bursts: bool,
+    pub(super) has_several_cores: bool,
     pub(super) free_cores: FreeCores,
 }
 
@@ -61,6 +63,7 @@ pub(super) struct KernelKey {
 pub(super) struct Kernel {
     pub timings: Timings,
     pub lines: Option<KernelLines>,
+    pub workload: Workload,
 }
 
 /// A dispatch's work-items, or a transfer's bytes.
@@ -170,12 +173,17 @@ impl Measured {
         profiles.into_iter().for_each(|lines| profiles_by_kernel.entry(place(&lines)).or_default().push(lines));
 
         let mut kernels = BTreeMap::<_, Kernel>::new();
-        for ((kernel, device), tally) in gatherer.kernels {
-            let key = KernelKey::new(kernel, device, &run);
+        for ((id, device), tally) in gatherer.kernels {
+            let key = KernelKey::new(id, device, &run);
             let measured = profiles_by_kernel.get(&(key.name.clone(), key.build.clone()));
             let lines = measured.and_then(|all| all.iter().rfind(|lines| lines.device == run.devices[device].label));
             let kernel = kernels.entry(key).or_default();
             kernel.timings.merge(&tally.finish());
+            gatherer
+                .workloads
+                .get(id)
+                .into_iter()
+                .for_each(|workload| kernel.workload.merge(workload, &run.devices[device]));
             kernel.lines = kernel.lines.take().or_else(|| lines.cloned());
         }
         let transfers = gatherer.transfers.into_iter().map(|(kind, tally)| (kind, tally.finish())).collect();
@@ -187,13 +195,27 @@ impl Measured {
             let around =
                 std::iter::successors(Some(&run.ranges[id]), |range| range.parent.map(|parent| &run.ranges[parent]));
             let path = around.map(|range| range.name.clone()).reduce(|inner, outer| format!("{outer} / {inner}"));
-            let samples = Vec::from_iter(sample.in_order().map(|&ns| Sample { ns, calls_ns: None }));
+            let samples = Vec::from_iter(sample.in_order().map(|&ns| Sample { ns, parts: None }));
             ranges.insert(path.unwrap_or_default(), (timings, Paces::of(&samples)));
         }
         let paces = report.iterations.as_ref().map(|iterations| Paces::of(&iterations.samples)).unwrap_or_default();
         let (counts, has_bursts) = (figures::counts(&report), trace.overhead_budget().is_some());
         let free_cores = FreeCores::of(trace, report.is_on_cpus());
-        Self { name, counts, report, kernels, transfers, calls, ranges, paces, reruns: 0, has_bursts, free_cores }
+        let has_several_cores = trace.launchers.iter().any(|launcher| launcher.manifest.cores > Some(1));
+        Self {
+            name,
+            has_several_cores,
+            counts,
+            report,
+            kernels,
+            transfers,
+            calls,
+            ranges,
+            paces,
+            reruns: 0,
+            has_bursts,
+            free_cores,
+        }
     }
 
     /// Takes the better of each time from another run of the same program. Refuses one with other kernels.
@@ -262,6 +284,8 @@ impl Tally {
 #[derive(Default)]
 struct Gatherer {
     kernels: BTreeMap<(KernelId, DeviceId), Tally>,
+    /// By kernel.
+    workloads: Vec<Workload>,
     transfers: BTreeMap<&'static str, Tally>,
     calls: FxHashMap<Function, Tally>,
     /// By range.
@@ -270,7 +294,13 @@ struct Gatherer {
 
 impl Visitor for Gatherer {
     const SEES_ARGUMENTS_BEGIN: bool = false;
+    const SEES_ARGUMENT_VALUES: bool = true;
     const TAKES_ROUTINE_CALLS: bool = true;
+
+    #[inline]
+    fn argument_value(&mut self, kernel: KernelId, index: u64, value: u64) {
+        entry(&mut self.workloads, kernel).add_argument(index, value);
+    }
 
     #[inline]
     fn routine_call(&mut self, call: &RoutineCall, _: Option<u64>, _: &Run) {
@@ -307,6 +337,7 @@ impl Visitor for Gatherer {
     fn command(&mut self, command: &Command, _: &Run) {
         if let Some(kernel) = command.kernel {
             let items = command.shape.map(|shape| shape.items());
+            command.shape.into_iter().for_each(|shape| entry(&mut self.workloads, kernel).add_shape(shape));
             let tally = self.kernels.entry((kernel, command.device)).or_default();
             tally.add(items, command.duration_ns());
             add(&mut tally.timings.total_ns, command.cost_ns().filter(|_| command.duration_ns().is_none()));

@@ -10,8 +10,10 @@ mod kernels;
 mod lines;
 mod measured;
 mod notes;
+mod one_run;
 mod pace;
 mod rows;
+mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,13 +31,12 @@ use rows::{kernel_rows, prominence, range_rows, rows_by_name, sorted};
 use serde::Serialize;
 
 use self::crowding::Crowding;
+use self::one_run::OneRun;
 use self::pace::Paces;
 use crate::{Report, SCHEMA};
 
 /// Runs whose counts of calls in an iteration are this near are taken to make the same ones.
 const LIKE_CALLS: f64 = 0.1;
-/// A kernel on several cores can take this much longer all through a run, if one of them is shared.
-const SHARED_CORE_NOISE: f64 = 0.25;
 
 /// Two runs compared. In each list, what stands out from the noise comes first, and then what differs by most time.
 #[derive(Debug)]
@@ -60,8 +61,8 @@ pub struct Comparison {
     counted_calls: Change,
     /// Whether all commands of both runs ran on CPUs.
     is_on_cpus: bool,
-    /// Whether the new side is a single run, whose kernels were spread over several cores.
-    is_one_parallel_run: bool,
+    /// Present if the new side is a single run, whose kernels were spread over several cores.
+    one_run: Option<OneRun>,
 }
 
 #[derive(Debug, Serialize)]
@@ -98,7 +99,7 @@ impl Comparison {
         let have_calls = old.report.has_calls() && new.report.has_calls();
         let have_transfers = old.report.has_transfers() && new.report.has_transfers();
         let is_on_cpus = old.report.is_on_cpus() && new.report.is_on_cpus();
-        let is_one_parallel_run = is_on_cpus && new.reruns == 0 && new.free_cores.are_several();
+        let is_one_parallel_run = is_on_cpus && new.reruns == 0 && new.has_several_cores;
         let (counted_calls, loops) =
             (figures::counted_calls([old, new]), [old, new].map(|run| run.report.iterations.as_ref()));
         let calls_in_each = |calls: Option<u64>, side: usize| Some(calls? as f64 / loops[side]?.count as f64);
@@ -107,16 +108,26 @@ impl Comparison {
         let mut iterations = IterationsRow::of(loops, Paces::change(&old.paces, &new.paces, have_like_calls));
         let (mut ranges, mut kernels, mut totals) =
             (range_rows(old, new), kernel_rows(&matches), figures::totals([old, new]));
+        let one_run = is_one_parallel_run.then(|| {
+            let mut one_run = OneRun::default();
+            one_run.allow_for_kernels(&mut kernels, &matches, &mut totals);
+            if let (Some(row), [Some(old_loop), Some(new_loop)]) = (&mut iterations, loops)
+                && one_run::have_same_work([old_loop, new_loop], &matches)
+                && let Some(kernels_ns) = Paces::awaited_kernels_ns(&old.paces, &new.paces, have_like_calls)
+            {
+                one_run.allow_for_loop(gate::ITERATION, &mut row.pace_ns, kernels_ns);
+            }
+            one_run
+        });
         let crowding = Crowding([old.free_cores, new.free_cores]);
         iterations.iter_mut().for_each(|row| crowding.allow_for(&mut row.pace_ns));
         ranges.iter_mut().for_each(|row| crowding.allow_for(&mut row.typical_ns));
         let total_times = totals.iter_mut().filter(|row| row.unit == Unit::Ns).map(|row| &mut row.value);
-        for time in kernels.iter_mut().map(|row| &mut row.typical_ns).chain(total_times).filter(|_| is_on_cpus) {
-            if is_one_parallel_run {
-                time.raise_noise_to(SHARED_CORE_NOISE);
-            }
-            crowding.allow_for(time);
-        }
+        let kernel_times = kernels.iter_mut().map(|row| &mut row.typical_ns).chain(total_times);
+        kernel_times.filter(|_| is_on_cpus).for_each(|time| crowding.allow_for(time));
+        let slower_calls = Paces::note(&old.paces, &new.paces).filter(|_| have_like_calls);
+        let later_notes = [one_run.as_ref().and_then(OneRun::note), slower_calls].into_iter().flatten();
+        let notes = crowding.note().into_iter().chain(notes::notes([old, new], &matches)).chain(later_notes).collect();
         Self {
             schema: SCHEMA,
             old: Side::new(old),
@@ -125,18 +136,14 @@ impl Comparison {
             ranges: sorted(ranges),
             counted_calls,
             is_on_cpus,
-            is_one_parallel_run,
+            one_run,
             totals,
             kernels: sorted(kernels),
             transfers: if have_transfers { sorted(rows_by_name(&old.transfers, &new.transfers)) } else { Vec::new() },
             calls: if have_calls { sorted(rows_by_name(&old.calls, &new.calls)) } else { Vec::new() },
             memory: figures::memory([old, new]),
             lines,
-            notes: [crowding.note(), Paces::note(&old.paces, &new.paces).filter(|_| have_like_calls)]
-                .into_iter()
-                .flatten()
-                .chain(notes::notes([old, new], &matches))
-                .collect(),
+            notes,
         }
     }
 }

@@ -7,7 +7,7 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::Change;
-use crate::iterations::Sample;
+use crate::iterations::{Sample, SampleParts};
 
 const STRETCHES: usize = 32;
 /// Of a side's reruns together, since every pair of stretches is looked at.
@@ -30,8 +30,7 @@ const ASSUMED_DRIFT: f64 = 0.125;
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 struct Stretch {
     ns: f64,
-    /// As in [`Sample`].
-    calls_ns: Option<[f64; 2]>,
+    parts: Option<SampleParts>,
 }
 
 /// The stretches of one side's runs.
@@ -49,15 +48,25 @@ fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
 
 impl Stretch {
     fn of(samples: &[Sample]) -> Option<Self> {
-        let calls_ns = |kind: usize| quantile(samples.iter().filter_map(|it| Some(it.calls_ns?[kind] as f64)), 0.5);
-        let ns = quantile(samples.iter().map(|it| it.ns as f64), 0.5)?;
-        Some(Self { ns, calls_ns: calls_ns(0).zip(calls_ns(1)).map(Into::into) })
+        let median = |of: fn(SampleParts) -> u64| {
+            quantile(samples.iter().filter_map(|it| Some(of(it.parts?) as f64)), 0.5).map(|ns| ns as u64)
+        };
+        let parts = || {
+            let calls_ns = [median(|it| it.calls_ns[0])?, median(|it| it.calls_ns[1])?];
+            Some(SampleParts {
+                calls_ns,
+                waiting_ns: median(|it| it.waiting_ns)?,
+                kernels_ns: median(|it| it.kernels_ns)?,
+            })
+        };
+        Some(Self { ns: quantile(samples.iter().map(|it| it.ns as f64), 0.5)?, parts: parts() })
     }
 
     /// How unlike the machine was in the two; 0 if that is not known.
     fn distance(&self, other: &Self) -> f64 {
-        let Some((own, other)) = self.calls_ns.zip(other.calls_ns) else { return 0.0 };
-        own.iter().zip(other).map(|(own, other)| (own.max(1.0) / other.max(1.0)).ln().abs()).sum::<f64>() / 2.0
+        let Some((own, other)) = self.parts.zip(other.parts) else { return 0.0 };
+        let apart = |(own, other): (u64, u64)| (own.max(1) as f64 / other.max(1) as f64).ln().abs();
+        own.calls_ns.into_iter().zip(other.calls_ns).map(apart).sum::<f64>() / 2.0
     }
 }
 
@@ -87,29 +96,42 @@ impl Paces {
         quantile(Self::all_pairs(old, new).map(|[old, new]| old.distance(new)), LEAST_SHARE_OF_PAIRS).unwrap_or(0.0)
     }
 
-    /// The times of each pair of an old and a new stretch that are alike.
-    fn pairs(old: &Self, new: &Self, have_like_calls: bool) -> Vec<[f64; 2]> {
+    /// Each pair of an old and a new stretch that are alike.
+    fn pairs<'a>(old: &'a Self, new: &'a Self, have_like_calls: bool) -> Vec<[&'a Stretch; 2]> {
         let reach = if have_like_calls { Self::nearest(old, new).max(ALIKE) } else { f64::INFINITY };
-        let alike = Self::all_pairs(old, new).filter(|[old, new]| old.distance(new) <= reach);
-        alike.map(|pair| pair.map(|stretch| stretch.ns)).collect()
+        Self::all_pairs(old, new).filter(|[old, new]| old.distance(new) <= reach).collect()
     }
 
     /// Calls say something of the machine only if both runs make the same ones: `have_like_calls`.
     pub fn change(old: &Self, new: &Self, have_like_calls: bool) -> Change {
         let pairs = Self::pairs(old, new, have_like_calls);
-        let of_side = |side: usize, share| quantile(pairs.iter().map(|pair| pair[side]), share);
+        let of_side = |side: usize, share| quantile(pairs.iter().map(|pair| pair[side].ns), share);
         let Some((old_ns, new_ns)) = of_side(0, PACE_QUANTILE).zip(of_side(1, PACE_QUANTILE)) else {
             let alone = |side: &Self| quantile(side.thinned().map(|it| it.ns), PACE_QUANTILE).map(|ns| ns as u64);
             return Change::unjudged(alone(old), alone(new));
         };
         // Only the pairs that show a lesser difference cast doubt on it.
         let (slower, quick_ns) = (usize::from(new_ns > old_ns), old_ns.min(new_ns));
-        let ratio =
-            |share| quantile(pairs.iter().map(|pair| pair[slower] / pair[1 - slower].max(1.0)), share).unwrap_or(1.0);
+        let ratio = |share| {
+            quantile(pairs.iter().map(|pair| pair[slower].ns / pair[1 - slower].ns.max(1.0)), share).unwrap_or(1.0)
+        };
         let is_short = [old, new][slower].stretches.len() < FEW_STRETCHES;
         let drift = (ratio(0.5) - ratio(0.25)).max(UNSEEN_DRIFT) + if is_short { ASSUMED_DRIFT } else { 0.0 };
         let noise = LEAST_NOISE + drift / (old.runs.min(new.runs) as f64).sqrt();
         Change::beyond(Some(old_ns as u64), Some(new_ns as u64), noise * quick_ns)
+    }
+
+    /// The kernels' time at the old pace, and at the new as far as the host's waiting changed with it. Kernels that run
+    /// while the host is busy do not set the pace.
+    pub fn awaited_kernels_ns(old: &Self, new: &Self, have_like_calls: bool) -> Option<[f64; 2]> {
+        let pairs = Self::pairs(old, new, have_like_calls);
+        let of_side = |side: usize, of: fn(SampleParts) -> u64| {
+            quantile(pairs.iter().filter_map(|pair| Some(of(pair[side].parts?) as f64)), PACE_QUANTILE)
+        };
+        let old_ns = of_side(0, |it| it.kernels_ns)?;
+        let more_waiting_ns = of_side(1, |it| it.waiting_ns)? - of_side(0, |it| it.waiting_ns)?;
+        let more_ns = of_side(1, |it| it.kernels_ns)? - old_ns;
+        Some([old_ns, old_ns + more_ns.clamp(more_waiting_ns.min(0.0), more_waiting_ns.max(0.0))])
     }
 
     /// Says so if two runs that make the same calls have next to no stretches that are alike.
@@ -127,7 +149,8 @@ mod tests {
 
     /// Each quarter of the run has an iteration's time, and its calls'.
     fn run(quarters: [(u64, u64); 4]) -> Paces {
-        Paces::of(&quarters.map(|(ns, calls_ns)| [Sample { ns, calls_ns: Some([calls_ns; 2]) }; 25]).concat())
+        let parts = |calls_ns| Some(SampleParts { calls_ns: [calls_ns; 2], waiting_ns: 0, kernels_ns: 0 });
+        Paces::of(&quarters.map(|(ns, calls_ns)| [Sample { ns, parts: parts(calls_ns) }; 25]).concat())
     }
 
     fn verdict(old: [u64; 4], new: [u64; 4]) -> Verdict {
@@ -158,6 +181,16 @@ mod tests {
         let (old, new) = (run([(100, 10); 4]), run([(130, 40); 4]));
         assert_eq!(Paces::change(&old, &new, true).verdict, Worse);
         assert!(Paces::note(&old, &new).is_some() && Paces::note(&old, &run([(130, 11); 4])).is_none());
+    }
+
+    #[test]
+    fn kernels_set_the_pace_only_as_far_as_the_host_waits_for_them() {
+        let run = |(kernels_ns, waiting_ns)| {
+            Paces::of(&[Sample { ns: 200, parts: Some(SampleParts { calls_ns: [5; 2], waiting_ns, kernels_ns }) }; 64])
+        };
+        let awaited = |new| Paces::awaited_kernels_ns(&run((100, 50)), &run(new), true).unwrap()[1];
+        let news = [(130, 90), (130, 60), (130, 40), (80, 20), (80, 70)];
+        assert_eq!(news.map(awaited), [130.0, 110.0, 100.0, 80.0, 100.0]);
     }
 
     #[test]

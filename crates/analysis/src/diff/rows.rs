@@ -99,6 +99,7 @@ pub(super) fn kernel_rows(matches: &[Match<'_>]) -> Vec<Row> {
         let remarks = [
             differ(&builds).then(|| "other build".to_owned()),
             differ(&devices).then(|| "other device".to_owned()),
+            found.has_other_arguments().then(|| "other arguments".to_owned()),
             builds.iter().any(|side| side.len() > 1).then(|| "several builds".to_owned()),
             (uses[found.name()] > 1).then(|| format!("{} on {}", latest(&builds), latest(&devices))),
         ];

@@ -138,6 +138,13 @@ impl Iterations {
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Sample {
     pub ns: u64,
+    pub parts: Option<SampleParts>,
+}
+
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub(crate) struct SampleParts {
     /// The host's time in enqueues that do not block, and in other calls that do not wait.
-    pub calls_ns: Option<[u64; 2]>,
+    pub calls_ns: [u64; 2],
+    pub waiting_ns: u64,
+    pub kernels_ns: u64,
 }

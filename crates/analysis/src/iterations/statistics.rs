@@ -8,7 +8,9 @@ use clscope_model::{Run, Trace};
 use super::iteration::{Breakdown, HostTimes, Iteration, Timing};
 use super::symbol::Symbol;
 use super::unit::LEAST_ITERATIONS;
-use super::{Boundaries, CommandRow, Difference, DifferenceKind, Iterations, Outlier, Sample, Typical, Unit};
+use super::{
+    Boundaries, CommandRow, Difference, DifferenceKind, Iterations, Outlier, Sample, SampleParts, Typical, Unit,
+};
 use crate::summary::{Durations, Thinned, add};
 
 /// Only so many of the first iterations can be warm-up.
@@ -203,8 +205,12 @@ impl Statistics {
 
 impl Class {
     fn samples(&self) -> Vec<Sample> {
-        let calls_ns = |parts: &Breakdown| [parts.host.enqueues_ns, parts.host.calls_ns];
-        self.sample.in_order().map(|(ns, parts)| Sample { ns: *ns, calls_ns: parts.as_ref().map(calls_ns) }).collect()
+        let parts = |&Breakdown { kernels_ns, host, .. }: &Breakdown| SampleParts {
+            calls_ns: [host.enqueues_ns, host.calls_ns],
+            waiting_ns: host.waiting_ns,
+            kernels_ns,
+        };
+        self.sample.in_order().map(|(ns, whole)| Sample { ns: *ns, parts: whole.as_ref().map(parts) }).collect()
     }
 
     #[inline(always)]

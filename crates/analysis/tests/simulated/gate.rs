@@ -1,16 +1,22 @@
 //! What the gate makes of changes that reruns show too.
 
-use clscope_analysis::diff::{Comparison, Excess, Measured};
+use clscope_analysis::diff::{Comparison, Criterion, Excess, Measured};
 use clscope_format::api::Function;
 use clscope_model::Trace;
 
 use crate::simulation::{Device, FULL, MS, Simulation, US};
 
-/// A loop of a short kernel, a long one and some work on the host, on a machine with these cores free.
-fn run(short_ns: u64, [long_ns, host_ns]: [u64; 2], cores: u32) -> Measured {
+/// A loop of a short kernel, a long one and some work on the host, on a machine with these cores free. A kernel's time is
+/// also its argument.
+fn run(short_ns: u64, long_and_host_ns: [u64; 2], cores: u32) -> Measured {
+    run_with(|ns| ns, short_ns, long_and_host_ns, cores)
+}
+
+fn run_with(argument: fn(u64) -> u64, short_ns: u64, [long_ns, host_ns]: [u64; 2], cores: u32) -> Measured {
     let mut it = Simulation::on(Device::Cpu);
     let kernels = [("short", short_ns), ("long", long_ns)].map(|(name, ns)| {
         it.build(name, 0);
+        it.pass_local_memory(argument(ns));
         (it.kernel, ns)
     });
     for _ in 0..100 {
@@ -59,6 +65,23 @@ fn on_several_cores_one_run_cannot_convict_a_kernel_of_a_fifth() {
     let compared = |long_ms, cores| judged(&run(US, [10 * MS, 0], cores), &run(US, [long_ms * MS, 0], cores));
     assert_eq!(compared(12, 2), ["", "long, Typical kernel time", ""]);
     assert_eq!([compared(12, 1), compared(13, 2)], [["long, Typical kernel time", "", ""]; 2]);
+}
+
+#[test]
+fn kernels_with_the_same_work_excuse_their_own_time_on_several_cores_but_not_the_hosts() {
+    let run = |ms: [u64; 2], cores| run_with(|_| 64, US, ms.map(|ms| ms * MS), cores);
+    let failed = |new: &Measured, cores| {
+        let comparison = Comparison::of(&run([10, 1], cores), new);
+        let gate = comparison.gate_with(0.1, &[Criterion::Iteration]);
+        let has_note = comparison.notes.iter().any(|note| note.contains("--new-rerun"));
+        (Vec::from_iter(gate.regressions.into_iter().map(|it| it.name)).join(", "), gate.reruns_needed, has_note)
+    };
+    let (all, mut slower) = ((String::from("Iteration, long, Typical kernel time"), None, false), run([15, 1], 2));
+    assert_eq!(failed(&slower, 2), (String::new(), Some(1), true));
+    assert_eq!([failed(&run([15, 1], 1), 1), failed(&run([30, 1], 2), 2)], [all.clone(), all.clone()]);
+    assert_eq!([[15, 4], [10, 4], [8, 5]].map(|ms| failed(&run(ms, 2), 2).0), ["Iteration"; 3]);
+    assert!(slower.add_rerun(&run([15, 1], 2)));
+    assert_eq!(failed(&slower, 2), all);
 }
 
 #[test]

@@ -32,6 +32,8 @@ pub enum Row {
         kernel: u64,
         index: u32,
         argument: KernelArgument,
+        /// See [`KernelArgument::digest`].
+        digest: u64,
     },
     OnHandle {
         start_ns: u64,
@@ -118,7 +120,9 @@ impl Routines {
         match body {
             Body::SetArgument { kernel, index, size, value } => {
                 let argument = value.map_or(KernelArgument::Local(size), KernelArgument::if_handle);
-                Row::SetArgument { start_ns, end_ns, kernel, index: index.try_into().unwrap_or(u32::MAX), argument }
+                let (index, digest) =
+                    (index.try_into().unwrap_or(u32::MAX), argument.digest(value.unwrap_or_default()));
+                Row::SetArgument { start_ns, end_ns, kernel, index, argument, digest }
             }
             Body::OnHandle { function, handle } => Row::OnHandle { start_ns, end_ns, function, handle },
             Body::Launch { queue, kernel, event, is_event_wanted, lists } => {

@@ -5,7 +5,7 @@ use clscope_format::arguments::Value;
 
 use super::OpenCall;
 use super::objects::{Objects, number};
-use crate::{BuildId, KernelId};
+use crate::{BuildId, KernelId, Visitor};
 
 /// Later arguments are not followed.
 const MAX_ARGUMENTS: usize = 256;
@@ -41,6 +41,15 @@ impl KernelArgument {
             _ => Self::Plain,
         }
     }
+
+    /// One number for the `value` that this was made from.
+    #[inline(always)]
+    pub(crate) fn digest(self, value: &[u8]) -> u64 {
+        match self {
+            Self::Memory(word) | Self::Local(word) => word,
+            _ => clscope_format::frame::checksum(value),
+        }
+    }
 }
 
 impl KernelState {
@@ -71,15 +80,33 @@ impl KernelState {
 }
 
 #[inline(always)]
-pub(super) fn set_argument(call: &OpenCall, objects: &mut Objects) {
-    use param::clSetKernelArg::{arg_index, arg_size, arg_value, kernel};
+fn argument_of(call: &OpenCall) -> KernelArgument {
+    use param::clSetKernelArg::{arg_size, arg_value};
     let arguments = &call.arguments;
-    let argument = match arguments.recorded(arg_value) {
+    match arguments.recorded(arg_value) {
         _ if call.function != Function::clSetKernelArg => {
             KernelArgument::Pointer(number(arguments, param::clSetKernelArgSVMPointer::arg_value))
         }
         Value::Null => KernelArgument::Local(number(arguments, arg_size)),
         value => KernelArgument::if_handle(value.bytes()),
-    };
-    objects.set_argument(number(arguments, kernel), number(arguments, arg_index), argument);
+    }
+}
+
+#[inline(always)]
+pub(super) fn set_argument(call: &OpenCall, objects: &mut Objects) {
+    use param::clSetKernelArg::{arg_index, kernel};
+    objects.set_argument(number(&call.arguments, kernel), number(&call.arguments, arg_index), argument_of(call));
+}
+
+/// Calls [`Visitor::argument_value`] if a call that has succeeded is due one.
+#[inline(always)]
+pub(super) fn show_argument<V: Visitor>(call: &OpenCall, objects: &Objects, visitor: &mut V) {
+    use param::clSetKernelArg::{arg_index, arg_value, kernel};
+    if V::SEES_ARGUMENT_VALUES
+        && call.function == Function::clSetKernelArg
+        && let Some(id) = objects.kernel(number(&call.arguments, kernel)).and_then(|state| state.id)
+    {
+        let digest = argument_of(call).digest(call.arguments.recorded(arg_value).bytes());
+        visitor.argument_value(id, number(&call.arguments, arg_index), objects.argument_value(digest));
+    }
 }

@@ -178,6 +178,7 @@ impl<V> Limited<'_, V> {
 impl<V: Visitor> Visitor for Limited<'_, V> {
     const SEES_ARGUMENTS_BEGIN: bool = V::SEES_ARGUMENTS_BEGIN;
     const SEES_BINDINGS: bool = V::SEES_BINDINGS;
+    const SEES_ARGUMENT_VALUES: bool = V::SEES_ARGUMENT_VALUES;
     const SEES_RAW_COMMANDS: bool = V::SEES_RAW_COMMANDS;
     const TAKES_ROUTINE_CALLS: bool = V::TAKES_ROUTINE_CALLS;
 
@@ -240,6 +241,10 @@ impl<V: Visitor> Visitor for Limited<'_, V> {
         if self.holds(range.process, range.start_ns) {
             self.1.range(range, run);
         }
+    }
+
+    fn argument_value(&mut self, kernel: crate::KernelId, index: u64, value: u64) {
+        self.1.argument_value(kernel, index, value);
     }
 
     fn pixel_size(&mut self, process: usize, image: u64, bytes: u64) {

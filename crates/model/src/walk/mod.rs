@@ -288,6 +288,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
                     Some(call @ OpenCall { function: Function::clSetKernelArg, .. }) => {
                         thread.depth -= 1;
                         kernels::set_argument(call, &mut process.objects);
+                        kernels::show_argument(call, &process.objects, self.visitor);
                         let view = call.view(process_index, thread.id, &process.objects, finish);
                         self.visitor.call(&view, &self.catalog.run);
                     }
@@ -392,6 +393,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
         if let Some(finish) = finish {
             objects.apply(call, finish, process, &mut self.catalog);
             objects.show_bindings(self.visitor, process, (finish.end_ns, call.index));
+            if finish.status == 0 {
+                kernels::show_argument(call, objects, self.visitor);
+            }
         }
         let view = call.view(process, thread.id, objects, finish);
         if let Some(site) = view.site {

@@ -124,6 +124,16 @@ impl Objects {
         self.lowest_memory.is_some_and(|lowest| word >= lowest) && self.get(Object::Memory, word).is_some()
     }
 
+    /// An argument's [digest](KernelArgument::digest), without the handles that differ from run to run.
+    #[inline]
+    pub(super) fn argument_value(&self, digest: u64) -> u64 {
+        match self.is_memory(digest).then(|| self.get(Object::Memory, digest)).flatten() {
+            Some(Entry { detail: Detail::Memory { size, .. }, .. }) => size.unwrap_or(0),
+            _ if [Object::Sampler, Object::Queue].iter().any(|&kind| self.get(kind, digest).is_some()) => 0,
+            _ => digest,
+        }
+    }
+
     pub fn device_of_queue(&self, queue: u64) -> Option<&Device> {
         match self.get(Object::Queue, queue)?.detail {
             Detail::Queue { device, .. } => Some(&self.devices[device].description),

@@ -35,8 +35,12 @@ impl<V: Visitor> Walk<'_, V> {
         let (mut count, mut last_ns) = (0, 0);
         for row in &routines.rows[first..] {
             match *row {
-                Row::SetArgument { start_ns, end_ns, kernel, index, argument } if end_ns < until_ns => {
-                    let kernel = self.processes[process].objects.set_argument(kernel, index.into(), argument);
+                Row::SetArgument { start_ns, end_ns, kernel, index, argument, digest } if end_ns < until_ns => {
+                    let objects = &mut self.processes[process].objects;
+                    let kernel = objects.set_argument(kernel, index.into(), argument);
+                    if let Some(kernel) = kernel.filter(|_| V::SEES_ARGUMENT_VALUES) {
+                        self.visitor.argument_value(kernel, index.into(), objects.argument_value(digest));
+                    }
                     let call = RoutineCall { kernel, ..call(self.calls, Function::clSetKernelArg, start_ns, end_ns) };
                     self.visitor.routine_call(&call, None, &self.catalog.run);
                     (self.calls, self.records, last_ns) = (self.calls + 1, self.records + 2, end_ns);

@@ -4,7 +4,7 @@ use clscope_format::api::Function;
 use clscope_format::capture::{Dispatch, Ending};
 
 use crate::{
-    Binding, Call, CodeChange, Command, FrameId, Launch, MarkedRange, RawCommand, RoutineCall, Run, Template,
+    Binding, Call, CodeChange, Command, FrameId, KernelId, Launch, MarkedRange, RawCommand, RoutineCall, Run, Template,
     TemplateId,
 };
 
@@ -17,6 +17,9 @@ pub trait Visitor {
     /// True has a walk call [`Visitor::binding`].
     const SEES_BINDINGS: bool = false;
 
+    /// True has a walk call [`Visitor::argument_value`].
+    const SEES_ARGUMENT_VALUES: bool = false;
+
     /// True has a scan call [`Visitor::raw_command`], which keeps the joining of commands on the scan's own thread.
     const SEES_RAW_COMMANDS: bool = false;
 
@@ -28,6 +31,10 @@ pub trait Visitor {
     fn routine_call(&mut self, call: &RoutineCall, handle: Option<u64>, run: &Run) {}
 
     fn routine_launch(&mut self, call: &RoutineCall, launch: &Launch<'_>, run: &Run) {}
+
+    /// `clSetKernelArg` has succeeded, within the trace's [`Limit`](crate::Limit) or not. The `value` is the same in a rerun:
+    /// a scalar's bits, a checksum of a longer one's, or the size of a buffer or of local memory.
+    fn argument_value(&mut self, kernel: KernelId, index: u64, value: u64) {}
 
     /// The next call to begin lies in this frame. Calls outside the trace's [`Limit`](crate::Limit) come here too.
     fn call_stored_in(&mut self, frame: FrameId) {}
@@ -111,12 +118,14 @@ macro_rules! visit_with_both {
         impl<A: Visitor, B: Visitor> Visitor for $pair {
             const SEES_ARGUMENTS_BEGIN: bool = A::SEES_ARGUMENTS_BEGIN || B::SEES_ARGUMENTS_BEGIN;
             const SEES_BINDINGS: bool = A::SEES_BINDINGS || B::SEES_BINDINGS;
+            const SEES_ARGUMENT_VALUES: bool = A::SEES_ARGUMENT_VALUES || B::SEES_ARGUMENT_VALUES;
             const SEES_RAW_COMMANDS: bool = A::SEES_RAW_COMMANDS || B::SEES_RAW_COMMANDS;
             const TAKES_ROUTINE_CALLS: bool = A::TAKES_ROUTINE_CALLS && B::TAKES_ROUTINE_CALLS;
 
             tell_both! {
                 call_stored_in(frame: FrameId);
                 binding(binding: &Binding);
+                argument_value(kernel: KernelId, index: u64, value: u64);
                 routine_call(call: &RoutineCall, handle: Option<u64>, run: &Run);
                 routine_launch(call: &RoutineCall, launch: &Launch<'_>, run: &Run);
                 raw_command(id: TemplateId, template: &Template, command: &RawCommand, run: &Run);

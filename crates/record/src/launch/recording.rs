@@ -195,6 +195,7 @@ impl<'a> Recording<'a> {
         let collected = live.finish(is_unrecorded);
         let has_survivors = program.has_survivors();
         manifest.cpu_ns = program.cpu_time().filter(|_| !has_survivors).map(|time| time.as_nanos() as u64);
+        manifest.cores = std::thread::available_parallelism().ok().map(|cores| cores.get() as u32);
         if let Some(((cores, busy_share), cpu_ns)) = busy.zip(manifest.cpu_ns) {
             let own_cores = cpu_ns as f64 / (ended - began).as_nanos().max(1) as f64;
             manifest.cores = Some(cores);
