@@ -4,7 +4,9 @@ use clscope_format::api::{Function, Kind, Length, Object, Returns, Scalar, cl};
 
 use crate::dispatch_table::DispatchTable;
 use crate::driver::{Driver, Live};
+use crate::intercept::{ANY, known};
 use crate::memory;
+use crate::process::contain;
 use crate::thread::Thread;
 
 /// An OpenCL call in progress. Its pointers and handles are the program's, and valid while it lives. How each is read
@@ -56,6 +58,24 @@ impl<'a> Call<'a> {
     #[inline(always)]
     pub fn copy(&mut self) -> Call<'_> {
         Call { state: self.state, forwarded: self.forwarded }
+    }
+
+    /// Runs `work` on a copy of the call, as [`contain`] does. The compiler leaves a large closure out of line, and there
+    /// knows the function only from `F`. It also forgets what it knew of whatever the closure borrows.
+    #[inline(always)]
+    pub fn contain<const F: usize, T>(&mut self, work: impl FnOnce(Call<'_>) -> T) -> Option<T> {
+        if F == ANY {
+            return contain(|| work(self.copy()));
+        }
+        let Call { state, forwarded } = self.copy();
+        contain(move || {
+            let function = known::<F>(state.function);
+            let count = function.params().len();
+            work(Call {
+                state: CallState { function, args: &state.args[..count], ..state },
+                forwarded: &mut forwarded[..count],
+            })
+        })
     }
 
     #[inline(always)]

@@ -74,7 +74,7 @@ macro_rules! define_hooks {
                     // SAFETY: a hook is handed out only once its table leads to a function of this type.
                     unsafe {
                         let next = std::mem::transmute::<usize, Next>(table.next(Function::$name));
-                        let forward = |_args: &[u64]| {
+                        let forward = move |_args: &[u64]| {
                             let returned = next($(Word::narrow(_args[param::$name::$param])),*).widen();
                             if const { repeats::outdates_arguments(Function::$name) } {
                                 repeats::forget_arguments();

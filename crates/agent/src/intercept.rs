@@ -8,7 +8,7 @@ use crate::call::Call;
 use crate::callbacks::Callback;
 use crate::dispatch_table::DispatchTable;
 use crate::log::Log;
-use crate::process::{contain, stop_panics};
+use crate::process::stop_panics;
 use crate::stacks::Pick;
 use crate::thread::Thread;
 use crate::timing::{self, Plan, Switch, forced_profiling};
@@ -93,7 +93,7 @@ pub unsafe fn intercept_plain<const F: usize>(args: &[u64], next: impl Fn(&[u64]
     Some(returned)
 }
 
-const ANY: usize = usize::MAX;
+pub const ANY: usize = usize::MAX;
 
 /// `function`, as a constant if `F` says which it is.
 #[inline(always)]
@@ -149,13 +149,15 @@ pub unsafe fn intercept<const F: usize>(
     let mode = log.mode(function);
     let captures = capture::concerns(function) && log.is_capturing();
     // Before the call's clock starts.
-    let launch =
-        (captures && mode != Mode::Skip).then(|| contain(|| capture::before(&mut call.copy()))).flatten().flatten();
-    let entered = contain(|| match mode {
+    let launch = if captures && mode != Mode::Skip {
+        call.contain::<F, _>(|mut call| capture::before(&mut call)).flatten()
+    } else {
+        None
+    };
+    let entered = call.contain::<F, _>(move |mut call| match mode {
         Mode::Record => {
-            let function = known::<F>(function);
-            let may_get_stack = stacks::concerns(function) && log.samples_stacks();
-            match may_get_stack.then(|| stacks::choose(function, &call.copy())).flatten() {
+            let may_get_stack = stacks::concerns(call.function) && log.samples_stacks();
+            match if may_get_stack { stacks::choose(call.function, &call.copy()) } else { None } {
                 Some(pick) => enter_annotated(&call.copy(), Some(pick)),
                 None => enter::<F>(&call.copy()),
             }
@@ -169,33 +171,40 @@ pub unsafe fn intercept<const F: usize>(
     if mode != Mode::Skip && !recorded {
         log.count_lost_call();
     }
-    let plan = Plan::of(&call.copy(), log, recorded);
-    let may_switch = matches!(function.spec().role, Role::Enqueue(_)) && log.overhead_budget().is_some();
-    let (plan, switch) =
-        may_switch.then(|| contain(|| Switch::enter(&call.copy(), plan))).flatten().unwrap_or((plan, None));
+    let plan = call.contain::<F, _>(move |mut call| {
+        let plan = Plan::of(&call.copy(), log, recorded);
+        let may_switch = matches!(call.function.spec().role, Role::Enqueue(_)) && log.overhead_budget().is_some();
+        if may_switch { Switch::enter(&call.copy(), plan) } else { (plan, None) }
+    });
+    let (plan, switch) = plan.unwrap_or((Plan::Nothing, None));
     // SAFETY: the spares are declared first.
     unsafe { spares.lend(&mut call, plan == Plan::Time) };
-    let callback = contain(|| Callback::wrap(&mut call.copy())).flatten();
-    let forced = contain(|| forced_profiling::before(&mut call.copy())).flatten();
+    let replace_arguments = |mut call: Call<'_>| (Callback::wrap(&mut call), forced_profiling::before(&mut call));
+    let (callback, forced) = call.contain::<F, _>(replace_arguments).unwrap_or_default();
 
     let sampling = if lines::concerns(function) { log.sampling() } else { Sampling::Off };
-    let armed =
-        (sampling != Sampling::Off).then(|| contain(|| lines::before(&mut call.copy(), sampling))).flatten().flatten();
+    let is_sampling = sampling != Sampling::Off;
+    let armed = if is_sampling {
+        call.contain::<F, _>(move |mut call| lines::before(&mut call, sampling)).flatten()
+    } else {
+        None
+    };
 
     // Nothing that needs dropping is alive here, so unwinding and `longjmp` can pass.
     if forced_profiling::sees_references(&call.copy()) {
         timing::quiesce(&call.copy());
     }
     let builds = matches!(function, Function::clBuildProgram | Function::clCompileProgram);
-    let built =
-        (builds && sampling != Sampling::Off).then(|| build_with_line_tables(&call.copy(), callback, &next)).flatten();
-    let shown = call.copy();
-    let answer_instead = || match function {
-        Function::clGetProgramBuildInfo if log.sampling() != Sampling::Off => lines::builds::answer_instead(&shown),
-        _ => forced_profiling::answer_instead(&shown),
+    let built = if builds && is_sampling { build_with_line_tables(&call.copy(), callback, &next) } else { None };
+    let answer_instead = move |call: Call<'_>| match call.function {
+        Function::clGetProgramBuildInfo if log.sampling() != Sampling::Off => lines::builds::answer_instead(&call),
+        _ => forced_profiling::answer_instead(&call),
     };
-    let answer = built.or_else(|| contain(answer_instead).flatten());
-    let returned = answer.map_or_else(|| next(call.all_forwarded()), |status| u64::from(status as u32));
+    let answer = if built.is_some() { built } else { call.contain::<F, _>(answer_instead).flatten() };
+    let returned = match answer {
+        Some(status) => u64::from(status as u32),
+        None => next(call.all_forwarded()),
+    };
     switch.into_iter().for_each(Switch::leave);
     // SAFETY: it is the call's result.
     unsafe { call.take_result(returned) };
@@ -212,23 +221,23 @@ pub unsafe fn intercept<const F: usize>(
         }
     }
     if function == Function::clCreateProgramWithBinary
-        && sampling != Sampling::Off
-        && let Some(replacement) = contain(|| lines::replacement(&call.copy())).flatten()
+        && is_sampling
+        && let Some(replacement) = call.contain::<F, _>(|call| lines::replacement(&call)).flatten()
     {
         // SAFETY: it is a program of the same context and device, whose one reference is now the caller's.
         unsafe { call.take_result(replacement) };
     }
     let (ticks, mut returned) = (log.ticks(), call.returned);
 
-    contain(|| {
+    let seen_by_program = &mut returned;
+    call.contain::<F, _>(move |mut call| {
+        let function = call.function;
         forced_profiling::after(&call.copy(), forced);
         // Not `log`: a callback may have forked, and this may be the child.
         if let Some(start_ticks) = start_ticks
             && let Some(log) = thread.log()
         {
-            if stacks::is_notable(known::<F>(function), call.status, ticks.wrapping_sub(start_ticks))
-                && mode == Mode::Record
-            {
+            if stacks::is_notable(function, call.status, ticks.wrapping_sub(start_ticks)) && mode == Mode::Record {
                 add_late_stack(thread, log, function, call.status);
             }
             // SAFETY: the driver has just returned from a call with these arguments.
@@ -246,12 +255,7 @@ pub unsafe fn intercept<const F: usize>(
         if captures {
             capture::after(&call.copy(), launch);
         }
-        if uploads::concerns(known::<F>(function))
-            && recorded
-            && log.hashes_uploads()
-            && call.succeeded()
-            && mode != Mode::Hide
-        {
+        if uploads::concerns(function) && recorded && log.hashes_uploads() && call.succeeded() && mode != Mode::Hide {
             uploads::after(&call.copy());
         }
         if timing::concerns(function)
@@ -265,13 +269,13 @@ pub unsafe fn intercept<const F: usize>(
                 describe::after(&call.copy(), callback);
             }
             if extensions::concerns(function) {
-                returned = extensions::hook_for(&call.copy()).unwrap_or(returned);
+                *seen_by_program = extensions::hook_for(&call.copy()).unwrap_or(call.returned);
             }
             if let Some(callback) = callback {
                 callback.after(&call.copy());
             }
         }
-        if sampling != Sampling::Off {
+        if is_sampling {
             lines::after(&call.copy(), armed);
         }
     });

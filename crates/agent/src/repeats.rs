@@ -108,19 +108,17 @@ pub unsafe fn pass_on(function: Function, args: &[u64], next: impl Fn(&[u64]) ->
 #[inline(always)]
 unsafe fn is_same_argument(args: &[u64]) -> bool {
     use param::clSetKernelArg::*;
-    let (argument, size) = (mix(args[kernel], args[arg_index]), args[arg_size]);
-    let sized = mix(mix(argument, GENERATION.load(Relaxed)), size);
+    let size = args[arg_size];
+    let sized = mix(mix(mix(args[kernel], args[arg_index]), GENERATION.load(Relaxed)), size);
     let fingerprint = match args[arg_value] {
         0 => Some(sized),
         _ if size > LONGEST_VALUE => None,
         // SAFETY: the pointer is the call's.
-        address => unsafe { memory::bytes(address, size as usize) }.map(|value| {
-            let (words, rest) = value.as_chunks();
-            let hash = words.iter().fold(!sized, |hash, word| mix(hash, u32::from_ne_bytes(*word).into()));
-            rest.iter().fold(hash, |hash, &byte| mix(hash, byte.into()))
-        }),
+        address => unsafe { memory::bytes(address, size as usize) }.map(|value| mix_bytes(!sized, value)),
     };
-    let latest = &ARGUMENTS[place(argument, ARGUMENT_BITS)];
+    // A kernel's arguments lie together, since the driver's work leaves little of the table in the cache.
+    let latest =
+        &ARGUMENTS[place(args[kernel], ARGUMENT_BITS).wrapping_add(args[arg_index] as usize) % ARGUMENTS.len()];
     let is_same = fingerprint == Some(latest.load(Relaxed));
     if !is_same {
         latest.store(fingerprint.unwrap_or(0), Relaxed);
@@ -131,6 +129,21 @@ unsafe fn is_same_argument(args: &[u64]) -> bool {
 #[inline(always)]
 fn mix(hash: u64, value: u64) -> u64 {
     (hash.rotate_left(32) ^ value).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+}
+
+#[inline(always)]
+fn mix_bytes(hash: u64, bytes: &[u8]) -> u64 {
+    #[inline(never)]
+    fn of_any_length(hash: u64, bytes: &[u8]) -> u64 {
+        let (words, rest) = bytes.as_chunks();
+        let hash = words.iter().fold(hash, |hash, word| mix(hash, u32::from_ne_bytes(*word).into()));
+        rest.iter().fold(hash, |hash, &byte| mix(hash, byte.into()))
+    }
+    match *bytes {
+        [a, b, c, d] => mix(hash, u32::from_ne_bytes([a, b, c, d]).into()),
+        [a, b, c, d, e, f, g, h] => mix(hash, u64::from_ne_bytes([a, b, c, d, e, f, g, h])),
+        _ => of_any_length(hash, bytes),
+    }
 }
 
 #[inline(always)]

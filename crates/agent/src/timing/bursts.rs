@@ -69,11 +69,12 @@ impl Default for Bursts {
 
 impl Bursts {
     /// `budget` is the slowdown that is allowed, as a share.
-    #[inline(never)]
+    #[inline(always)]
     pub fn is_timed(&self, kind: Kind, is_kernel: bool, budget: f32) -> bool {
         self.is_timed_at(|| Clock::System.ticks(), kind, is_kernel, budget.into())
     }
 
+    #[inline(always)]
     fn is_timed_at(&self, now_ns: impl FnOnce() -> u64, kind: Kind, is_kernel: bool, budget: f64) -> bool {
         let timed = &self.timed_alone[usize::from(kind)];
         let is_early = timed.load(Relaxed) < FIRST_TIMED && timed.fetch_add(1, Relaxed) < FIRST_TIMED;
@@ -83,10 +84,16 @@ impl Bursts {
             self.resting_commands.store(rested + 1, Relaxed);
             return is_early;
         };
+        self.join_burst(now_ns, kind, is_kernel, is_early, budget) || is_early
+    }
+
+    /// Counts a command that comes when a burst is due. Returns false while that is still being delayed.
+    #[inline(never)]
+    fn join_burst(&self, now_ns: u64, kind: Kind, is_kernel: bool, is_early: bool, budget: f64) -> bool {
         let mut burst = lock(&self.burst);
         if burst.delay > 0 {
             (burst.delay, burst.delayed) = (burst.delay - 1, burst.delayed + 1);
-            return is_early;
+            return false;
         }
         if burst.commands == 0 {
             let rest_ns = now_ns.saturating_sub(burst.previous_end_ns);

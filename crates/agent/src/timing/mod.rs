@@ -54,11 +54,15 @@ impl Plan {
         match (call.function, call.function.spec().role) {
             (clFinish, _) => {
                 let queue = call.args[param::clFinish::command_queue];
-                Self::Finish(contain(|| Queue::of(call.thread, queue).backlog().positions().end).unwrap_or(0))
+                Self::Finish(Queue::of(call.thread, queue).backlog().positions().end)
             }
             _ if !is_recorded => Self::Nothing,
             (_, Role::Enqueue(_)) if let Some(budget) = log.overhead_budget() => {
-                if contain(|| is_in_burst(call, budget)) == Some(false) { Self::Skip } else { Self::Time }
+                if is_in_burst(call, budget) {
+                    Self::Time
+                } else {
+                    Self::Skip
+                }
             }
             (clEnqueueNDRangeKernel | clEnqueueTask | clEnqueueNDCountKernelINTEL, _) => match log.time_every() {
                 every @ 2.. if !launch_sampling::is_chosen(kernel(), every) => Self::Skip,
@@ -70,7 +74,7 @@ impl Plan {
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn is_in_burst(call: &Call<'_>, budget: f32) -> bool {
     let size = match call.function {
         clEnqueueReadBuffer | clEnqueueWriteBuffer => call.args[param::clEnqueueReadBuffer::size],

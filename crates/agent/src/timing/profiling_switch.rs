@@ -53,7 +53,7 @@ impl Switch {
     }
 
     /// Readies an enqueue's queue for its plan. Returns the plan that can be kept, and any switch to [`Switch::leave`].
-    #[inline(never)]
+    #[inline(always)]
     pub fn enter(call: &Call<'_>, plan: Plan) -> (Plan, Option<&'static Self>) {
         let Some(queue) = call.function.spec().queue else { return (plan, None) };
         let switch = &Queue::of(call.thread, call.args[queue]).switch;
