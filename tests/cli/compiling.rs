@@ -16,6 +16,15 @@ fn compiling_at_a_first_launch_is_no_latency() {
 }
 
 #[test]
+fn an_iteration_in_which_the_driver_compiles_is_slow_for_that_reason() {
+    let lab = Lab::new().set("POCL_KERNEL_CACHE", "0");
+    let report = lab.record(&[program("late_kernel")]).report;
+    let outliers = &report["iterations"]["outliers"];
+    let ninth = outliers.as_array().unwrap().iter().find(|outlier| outlier["number"] == 9);
+    assert_eq!(ninth.map(|outlier| &outlier["differences"][0]["kind"]), Some(&"builds".into()), "{outliers}");
+}
+
+#[test]
 fn compiling_for_a_binary_is_its_builds_time() {
     let lab = lab_with(SOURCE, "-DSTEP=1");
     let run = lab.record(&[program("binaries"), "round_trip"]);

@@ -23,6 +23,7 @@ pub struct HostTimes {
     pub waiting_ns: u64,
     pub enqueues_ns: u64,
     pub calls_ns: u64,
+    /// With what a driver compiles at a first launch, for which the host also waits.
     pub builds_ns: u64,
     pub paused_ns: u64,
 }

@@ -107,6 +107,7 @@ impl Tracker {
         }
         self.current.add(Kept { symbol, queue: command.queue, ran: command.ran });
         self.current.extra_commands += u64::from(!self.follows_unit);
+        self.current.host.builds_ns += command.compiling_ns;
         self.current.skipped += u64::from(command.is_skipped);
         let is_stamped_anyway = enqueue.event.is_some() && self.are_profiled.get(command.queue) == Some(&true);
         self.current.added_stamps += u64::from(!command.is_skipped && !is_stamped_anyway);
