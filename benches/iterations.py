@@ -31,7 +31,7 @@ def programs(bench: Bench, is_gpu: bool) -> dict[str, tuple[int, Program]]:
     # The usual size, and one at which a step takes about 30% longer.
     frames = ["1280x960", "1280x1248"] if is_gpu else ["320x240", "320x332"]
     sides = [1024, 1180] if is_gpu else [512, 612]
-    boxes_and_cutoffs = [(5, 0.9), (5, 1.8)] if is_gpu else [(2.3, 0.9), (2.48, 0.9)]
+    boxes_and_cutoffs = [(5, 0.9), (5, 1.8)] if is_gpu else [(2.3, 0.9), (2.5, 0.9)]
     # Boost makes a queue for each read, which is slow on a GPU.
     relaxations, integrations, steps = (1000, 1000, 3000) if is_gpu else (6000, 300, 400)
 
@@ -81,7 +81,9 @@ def judge(bench: Bench, name: str, steps: int, program: Program, rounds: int, ch
     caught = sum(any(excess["unit"] == "ns" for excess in it["regressions"]) for it in edits)
     by_pace = sum(any(excess["section"] == "iterations" for excess in it["regressions"]) for it in edits)
     found = f"{caught} of {len(edits)} caught by a time, {by_pace} by the pace"
-    checks.check(caught >= 0.9 * len(edits), f"{name}: {found}, at {median_ns(slow) / median_ns(same):.2f} times as slow")
+    checks.check(
+        caught >= 0.9 * len(edits), f"{name}: {found}, at {median_ns(slow) / median_ns(same):.2f} times as slow"
+    )
 
 
 def main() -> None:

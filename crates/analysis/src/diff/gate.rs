@@ -9,7 +9,7 @@ use super::{Change, Comparison, Row, Unit, Verdict};
 /// A kernel fails a run only if what it adds is at least this share of the limit, for all kernels' time together.
 const LEAST_SHARE_OF_LIMIT: f64 = 0.1;
 /// On a CPU, whether other cores wake in time to help with a kernel this short differs from one run to the next.
-const SHORT_KERNEL_NS: u64 = 2_000_000;
+pub(super) const SHORT_KERNEL_NS: u64 = 2_000_000;
 /// Such a kernel can take this much longer all through a run, if the cores that share its memory lie far apart.
 const PLACEMENT_NOISE: f64 = 1.5;
 /// A few more calls are no regression, whatever their share.

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::gate::SHORT_KERNEL_NS;
 use super::kernels::Match;
 use super::{Change, Figure, Row, Unit, Verdict};
 use crate::iterations::Iterations;
@@ -13,6 +14,8 @@ use crate::iterations::Iterations;
 const SHARED_CORE_NOISE: f64 = 0.25;
 /// One with the same code, sizes and arguments in both runs is given this much, as when two threads share a core.
 const SAME_WORK_NOISE: f64 = 1.0;
+/// A short one is given more: atomics take it over twice as long on cores that lie far apart.
+const SAME_SHORT_WORK_NOISE: f64 = 3.0;
 
 #[derive(Debug, Default)]
 pub(super) struct OneRun {
@@ -46,8 +49,9 @@ impl OneRun {
             self.keep_noise(&row.name, time);
             time.raise_noise_to(SHARED_CORE_NOISE);
             if let (Some(old), Some(new), true) = (time.old, time.new, found.has_same_work()) {
+                let noise = if old.min(new) < SHORT_KERNEL_NS { SAME_SHORT_WORK_NOISE } else { SAME_WORK_NOISE };
                 all_explained_ns += explained_ns([old as f64, new as f64]) * dispatches;
-                self.excuse(time, |time| time.raise_noise_to(SAME_WORK_NOISE));
+                self.excuse(time, |time| time.raise_noise_to(noise));
             }
         }
         for total in totals.iter_mut().filter(|total| total.unit == Unit::Ns) {

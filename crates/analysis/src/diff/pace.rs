@@ -16,6 +16,8 @@ const MOST_STRETCHES: usize = 512;
 const ALIKE: f64 = 0.15;
 const LEAST_SHARE_OF_PAIRS: f64 = 0.05;
 const UNLIKE: f64 = 2.0 * ALIKE;
+/// A stretch this many times as long as others of its run, whose calls were no quicker, met something that calls do not show.
+const UNEXPLAINED: f64 = 1.5;
 /// A side's *pace* is this quantile of its stretches. Most disturbances add time, but the very quickest stretches are luck.
 const PACE_QUANTILE: f64 = 1.0 / 3.0;
 /// Reruns differ by this much even where each is steady.
@@ -62,6 +64,15 @@ impl Stretch {
         Some(Self { ns: quantile(samples.iter().map(|it| it.ns as f64), 0.5)?, parts: parts() })
     }
 
+    fn calls_ns(&self) -> Option<u64> {
+        self.parts.map(|parts| parts.calls_ns.iter().sum())
+    }
+
+    fn is_unexplained(&self, run: &[Self]) -> bool {
+        let peers = run.iter().filter(|other| other.calls_ns() >= self.calls_ns());
+        self.parts.is_some() && quantile(peers.map(|it| it.ns), 0.25).is_some_and(|ns| self.ns > ns * UNEXPLAINED)
+    }
+
     /// How unlike the machine was in the two; 0 if that is not known.
     fn distance(&self, other: &Self) -> f64 {
         let Some((own, other)) = self.parts.zip(other.parts) else { return 0.0 };
@@ -74,8 +85,8 @@ impl Paces {
     /// `samples` are in the order of the run.
     pub fn of(samples: &[Sample]) -> Self {
         let bound = |stretch: usize| samples.len() * stretch / STRETCHES;
-        let stretches = (0..STRETCHES).filter_map(|at| Stretch::of(&samples[bound(at)..bound(at + 1)])).collect();
-        Self { stretches, runs: 1 }
+        let all = Vec::from_iter((0..STRETCHES).filter_map(|at| Stretch::of(&samples[bound(at)..bound(at + 1)])));
+        Self { stretches: all.iter().filter(|it| !it.is_unexplained(&all)).copied().collect(), runs: 1 }
     }
 
     pub fn add_rerun(&mut self, rerun: &Self) {
@@ -174,6 +185,14 @@ mod tests {
         assert_eq!(compared(&mostly_quick(300), &usual, true), (300, 300, Same));
         assert_eq!(compared(&usual, &mostly_quick(390), true), (300, 390, Worse));
         assert_eq!(compared(&mostly_quick(300), &usual, false), (200, 300, Same));
+    }
+
+    #[test]
+    fn a_slow_spell_with_quicker_calls_hides_no_change() {
+        // Two threads that share a core wake each other cheaply.
+        let (old, new) = (run([(100, 20), (180, 10), (180, 10), (100, 20)]), run([(130, 11); 4]));
+        let change = Paces::change(&old, &new, true);
+        assert_eq!((change.old, change.verdict), (Some(100), Worse));
     }
 
     #[test]

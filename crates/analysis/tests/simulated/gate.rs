@@ -85,6 +85,13 @@ fn kernels_with_the_same_work_excuse_their_own_time_on_several_cores_but_not_the
 }
 
 #[test]
+fn a_short_kernel_with_the_same_work_must_take_four_times_as_long() {
+    let run = |short_ns| run_with(|_| 64, short_ns, [7 * MS, 0], 2);
+    let compared = |short_ns| judged(&run(500 * US), &run(short_ns))[0].clone();
+    assert_eq!([1300 * US, 2100 * US].map(compared), ["", "short"]);
+}
+
+#[test]
 fn a_few_more_transfers_that_take_no_time_are_negligible_and_larger_or_many_more_are_not() {
     let run = |uploads: u64, bytes: u64| {
         let mut it = Simulation::on(Device::Cpu);
