@@ -12,7 +12,7 @@ const SEPARATION: f64 = 2.0;
 /// Medians this many times apart need only have middle halves that do not overlap.
 const PLAIN_FACTOR: f64 = 4.0;
 /// Reruns differ by this much even where each is steady, and devices' timers are no finer.
-const LEAST_NOISE: f64 = 0.02;
+pub const LEAST_NOISE: f64 = 0.02;
 const LEAST_NOISE_NS: f64 = 1000.0;
 /// Fewer times than this have no spread to speak of.
 pub const FEW: u64 = 4;
@@ -79,19 +79,24 @@ impl Change {
         Self { noise: (old > 0).then(|| noise / old as f64), verdict, ..unjudged }
     }
 
+    /// Judges it again, with the noise that `revise` makes of the old value, the new one and the present noise, all in
+    /// nanoseconds. A change that was not judged stays so.
+    pub(super) fn revise_noise(&mut self, revise: impl FnOnce([f64; 2], f64) -> f64) {
+        if let (Some(old), Some(new), Some(noise)) = (self.old, self.new, self.noise) {
+            *self = Self::beyond(self.old, self.new, revise([old as f64, new as f64], noise * old as f64));
+        }
+    }
+
     /// `share` is of the lesser value, so that a change counts as soon as its reverse does.
     pub(super) fn raise_noise_to(&mut self, share: f64) {
-        if let (Some(old), Some(new), Some(noise)) = (self.old, self.new, self.noise) {
-            *self = Self::beyond(self.old, self.new, (noise * old as f64).max(share * old.min(new) as f64));
-        }
+        self.revise_noise(|[old, new], noise_ns| noise_ns.max(share * old.min(new)));
     }
 
     /// Judges the difference as if `explained_ns` of it had not happened. The values stay as they were measured.
     pub(super) fn set_aside(&mut self, explained_ns: f64) {
-        if let (Some(old), Some(new), Some(noise)) = (self.old, self.new, self.noise) {
-            let noise_ns = noise * old as f64 + if new > old { explained_ns } else { -explained_ns };
-            *self = Self::beyond(self.old, self.new, noise_ns.max(old as f64 * LEAST_NOISE));
-        }
+        self.revise_noise(|[old, new], noise_ns| {
+            (noise_ns + if new > old { explained_ns } else { -explained_ns }).max(old * LEAST_NOISE)
+        });
     }
 
     /// Sets the verdict to added or removed if one run lacks the item altogether.

@@ -43,10 +43,9 @@ impl Crowding {
 
     /// Adds to the noise of a time that depends on the host's cores.
     pub fn allow_for(&self, time: &mut Change) {
-        let (Some(old), Some(new), Some(noise)) = (time.old, time.new, time.noise) else { return };
-        let added_ns = old.min(new) as f64 * (self.slowdown(usize::from(new > old)) - 1.0);
-        if added_ns > 0.0 {
-            *time = Change::beyond(time.old, time.new, noise * old as f64 + added_ns);
+        let slowdown = self.slowdown(usize::from(time.new > time.old));
+        if slowdown > 1.0 {
+            time.revise_noise(|[old, new], noise_ns| noise_ns + old.min(new) * (slowdown - 1.0));
         }
     }
 

@@ -33,6 +33,7 @@ use serde::Serialize;
 use self::crowding::Crowding;
 use self::one_run::OneRun;
 use self::pace::Paces;
+use crate::iterations::Iterations;
 use crate::{Report, SCHEMA};
 
 /// Runs whose counts of calls in an iteration are this near are taken to make the same ones.
@@ -102,9 +103,7 @@ impl Comparison {
         let is_one_parallel_run = is_on_cpus && new.reruns == 0 && new.has_several_cores;
         let (counted_calls, loops) =
             (figures::counted_calls([old, new]), [old, new].map(|run| run.report.iterations.as_ref()));
-        let calls_in_each = |calls: Option<u64>, side: usize| Some(calls? as f64 / loops[side]?.count as f64);
-        let both = calls_in_each(counted_calls.old, 0).zip(calls_in_each(counted_calls.new, 1));
-        let have_like_calls = both.is_some_and(|(old, new)| (new / old - 1.0).abs() <= LIKE_CALLS);
+        let have_like_calls = have_like_calls(counted_calls, loops);
         let mut iterations = IterationsRow::of(loops, Paces::change(&old.paces, &new.paces, have_like_calls));
         let (mut ranges, mut kernels, mut totals) =
             (range_rows(old, new), kernel_rows(&matches), figures::totals([old, new]));
@@ -146,6 +145,13 @@ impl Comparison {
             notes,
         }
     }
+}
+
+/// Whether both runs have a loop, and make about as many calls for each iteration.
+fn have_like_calls(calls: Change, [old_loop, new_loop]: [Option<&Iterations>; 2]) -> bool {
+    let in_each = |calls: Option<u64>, its_loop: Option<&Iterations>| Some(calls? as f64 / its_loop?.count as f64);
+    let both = in_each(calls.old, old_loop).zip(in_each(calls.new, new_loop));
+    both.is_some_and(|(old, new)| (new / old - 1.0).abs() <= LIKE_CALLS)
 }
 
 impl Side {

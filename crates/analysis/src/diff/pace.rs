@@ -6,7 +6,7 @@
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use super::Change;
+use super::change::{Change, LEAST_NOISE};
 use crate::iterations::{Sample, SampleParts};
 
 const STRETCHES: usize = 32;
@@ -20,8 +20,6 @@ const UNLIKE: f64 = 2.0 * ALIKE;
 const UNEXPLAINED: f64 = 1.5;
 /// A side's *pace* is this quantile of its stretches. Most disturbances add time, but the very quickest stretches are luck.
 const PACE_QUANTILE: f64 = 1.0 / 3.0;
-/// Reruns differ by this much even where each is steady.
-const LEAST_NOISE: f64 = 0.02;
 /// A machine can be slower all through a run in ways that its calls do not show. Each rerun makes that less likely.
 const UNSEEN_DRIFT: f64 = 0.16;
 /// With fewer stretches than this there is no spread to measure, and this share is added.
