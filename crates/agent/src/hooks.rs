@@ -6,7 +6,7 @@
 use clscope_format::api::{Function, param};
 
 use crate::dispatch_table::{DispatchTable, MAX_TABLES, TABLES};
-use crate::{intercept, repeats};
+use crate::{intercept, repeats, shortcuts};
 
 /// Picks the integer type that the C ABI passes in the same way as a parameter of this width.
 pub struct Width<const BYTES: usize>;
@@ -66,23 +66,36 @@ macro_rules! define_hooks {
                     $($param: param_type!($name, $param)),*
                 ) -> Returned {
                     // SAFETY: the arguments are the program's.
-                    unsafe { shared($($param,)* &TABLES[TABLE]) }
+                    unsafe {
+                        match const { repeats::concerns(Function::$name) || shortcuts::concerns(Function::$name) } {
+                            true => in_short($($param,)* &TABLES[TABLE]),
+                            false => in_full($($param,)* &TABLES[TABLE]),
+                        }
+                    }
                 }
 
+                /// # Safety
+                /// The table leads to a function of this type, and the closure is given arguments for it.
+                #[inline(always)]
+                unsafe fn forward(table: &'static DispatchTable) -> impl Fn(&[u64]) -> u64 + Copy {
+                    // SAFETY: passed on to the caller.
+                    move |_args| unsafe {
+                        let next = std::mem::transmute::<usize, Next>(table.next(Function::$name));
+                        let returned = next($(Word::narrow(_args[param::$name::$param])),*).widen();
+                        if const { repeats::outdates_arguments(Function::$name) } {
+                            repeats::forget_arguments();
+                        }
+                        returned
+                    }
+                }
+
+                /// The cheapest ways through a hook. They stand apart from the rest, to keep their stack frame small.
                 #[inline(never)]
-                unsafe fn shared($($param: param_type!($name, $param),)* table: &'static DispatchTable) -> Returned {
+                unsafe fn in_short($($param: param_type!($name, $param),)* table: &'static DispatchTable) -> Returned {
                     // SAFETY: a hook is handed out only once its table leads to a function of this type.
                     unsafe {
-                        let next = std::mem::transmute::<usize, Next>(table.next(Function::$name));
-                        let forward = move |_args: &[u64]| {
-                            let returned = next($(Word::narrow(_args[param::$name::$param])),*).widen();
-                            if const { repeats::outdates_arguments(Function::$name) } {
-                                repeats::forget_arguments();
-                            }
-                            returned
-                        };
                         if const { repeats::concerns(Function::$name) }
-                            && let Some(returned) = repeats::pass_on(Function::$name, &[$($param.widen()),*], forward)
+                            && let Some(returned) = repeats::pass_on(Function::$name, &[$($param.widen()),*], forward(table))
                         {
                             if returned != 0 {
                                 let (args, copy) = (&[$($param.widen()),*], &mut [$($param.widen()),*]);
@@ -90,18 +103,26 @@ macro_rules! define_hooks {
                             }
                             return Word::narrow(returned);
                         }
-                        if const { intercept::is_plain(Function::$name) }
-                            && let Some(returned) = intercept::intercept_plain::<{ Function::$name as usize }>(&[$($param.widen()),*], forward)
+                        if const { shortcuts::concerns(Function::$name) }
+                            && let Some(returned) = shortcuts::take::<{ Function::$name as usize }>(&[$($param.widen()),*], forward(table))
                         {
                             return Word::narrow(returned);
                         }
-                        let (args, copy) = (&[$($param.widen()),*], &mut [$($param.widen()),*]);
-                        Word::narrow(if const { intercept::is_common(Function::$name) } {
-                            intercept::intercept::<{ Function::$name as usize }>(Function::$name, table, args, copy, forward)
-                        } else {
-                            intercept::intercept_any(Function::$name, table, args, copy, &forward)
-                        })
+                        in_full($($param,)* table)
                     }
+                }
+
+                #[inline(never)]
+                unsafe fn in_full($($param: param_type!($name, $param),)* table: &'static DispatchTable) -> Returned {
+                    let (args, copy) = (&[$($param.widen()),*], &mut [$($param.widen()),*]);
+                    // SAFETY: as in `in_short`.
+                    Word::narrow(unsafe {
+                        if const { intercept::is_common(Function::$name) } {
+                            intercept::intercept::<{ Function::$name as usize }>(Function::$name, table, args, copy, forward(table))
+                        } else {
+                            intercept::intercept_any(Function::$name, table, args, copy, &forward(table))
+                        }
+                    })
                 }
             }
         )*

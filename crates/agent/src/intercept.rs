@@ -8,7 +8,6 @@ use crate::call::Call;
 use crate::callbacks::Callback;
 use crate::dispatch_table::DispatchTable;
 use crate::log::Log;
-use crate::process::stop_panics;
 use crate::stacks::Pick;
 use crate::thread::Thread;
 use crate::timing::{self, Plan, Switch, forced_profiling};
@@ -48,49 +47,10 @@ impl Spares {
 pub const fn is_common(function: Function) -> bool {
     use Function::*;
     matches!(function, clEnqueueNDRangeKernel | clEnqueueReadBuffer | clEnqueueWriteBuffer)
+        || matches!(function, clEnqueueCopyBuffer | clEnqueueMarkerWithWaitList | clEnqueueBarrierWithWaitList)
         || matches!(function, clFlush | clFinish | clWaitForEvents)
         || matches!(function, clGetEventInfo | clGetEventProfilingInfo | clRetainEvent | clReleaseEvent)
         || matches!(function, clRetainMemObject | clReleaseMemObject)
-}
-
-/// Whether a function concerns no part of the agent but captures. These are most of a program's calls, and the
-/// cheapest.
-pub const fn is_plain(function: Function) -> bool {
-    matches!(function, Function::clSetKernelArg | Function::clSetKernelArgSVMPointer)
-}
-
-/// All that [`intercept`] would do for a function that [`is_plain`]. `None`, with nothing done, if it would do more.
-///
-/// # Safety
-/// As for [`intercept`].
-#[inline(always)]
-pub unsafe fn intercept_plain<const F: usize>(args: &[u64], next: impl Fn(&[u64]) -> u64) -> Option<u64> {
-    let (function, thread) = (Function::ALL[F], Thread::current());
-    let log = thread.known_log().filter(|log| log.mode(function) == Mode::Record && !log.is_capturing())?;
-    if os::Unwatched::is_needed() || thread.inside.replace(true) {
-        return None;
-    }
-    // SAFETY: passed on to the caller.
-    let enter =
-        || thread.write(log, |encoder| unsafe { arguments::write_enter::<F>(encoder, function, log.ticks(), args) });
-    let recorded = stop_panics(enter) == Some(true);
-    let returned = next(args);
-    if recorded {
-        let (ticks, status) = (log.ticks(), returned as i32);
-        stop_panics(|| {
-            if status != 0 {
-                add_late_stack(thread, log, function, status);
-            }
-            // SAFETY: the driver has just returned from a call with these arguments.
-            thread.write(log, |encoder| unsafe {
-                arguments::write_return::<F>(encoder, function, ticks, args, status, 0)
-            })
-        });
-    } else {
-        log.count_lost_call();
-    }
-    thread.inside.set(false);
-    Some(returned)
 }
 
 pub const ANY: usize = usize::MAX;
@@ -338,7 +298,7 @@ fn enter_annotated(call: &Call<'_>, pick: Option<Pick>) -> Option<u64> {
 /// Gives a stack to a call that has turned out to be notable. Its clock has stopped, and its return is yet to be logged.
 #[cold]
 #[inline(never)]
-fn add_late_stack(thread: &Thread, log: &'static Log, function: Function, status: i32) {
+pub fn add_late_stack(thread: &Thread, log: &'static Log, function: Function, status: i32) {
     if let Some(pick) = log.samples_stacks().then(|| stacks::choose_afterwards(function, status)).flatten() {
         let stack = stacks::take(log, pick);
         thread.write(log, |encoder| encoder.callers(0, &stack.to_words()));

@@ -31,6 +31,7 @@ mod memory;
 mod os;
 mod process;
 mod repeats;
+mod shortcuts;
 mod stacks;
 mod thread;
 mod timing;

@@ -48,6 +48,12 @@ pub fn set_counting(is_counting: bool) {
     IS_COUNTING.store(is_counting, Relaxed);
 }
 
+/// Whether this is a stretch between bursts.
+#[inline(always)]
+pub fn is_counting() -> bool {
+    IS_COUNTING.load(Relaxed)
+}
+
 pub const fn concerns(function: Function) -> bool {
     matches!(function, clSetKernelArg | clRetainCommandQueue | clReleaseCommandQueue)
 }

@@ -14,7 +14,7 @@ use crate::lines::OwnTimer;
 use crate::log::{Log, Writer};
 use crate::process::{Process, contain};
 use crate::timing::Queue;
-use crate::{os, repeats};
+use crate::{os, repeats, stacks};
 
 pub struct Thread {
     /// Whether a hook is running. Any hook reached meanwhile is the same call one level down, or
@@ -28,6 +28,7 @@ pub struct Thread {
     pub ranges: Cell<u64>,
     pub timer: OwnTimer,
     pub repeats: repeats::Pending,
+    pub draw: stacks::Draw,
     log: Cell<Option<&'static Log>>,
     writer: UnsafeCell<ManuallyDrop<Writer>>,
     writer_use: Cell<Use>,
@@ -51,6 +52,7 @@ thread_local! {
             ranges: Cell::new(0),
             timer: OwnTimer::new(),
             repeats: repeats::Pending::new(),
+            draw: stacks::Draw::new(),
             log: Cell::new(None),
             writer: UnsafeCell::new(ManuallyDrop::new(Writer::new())),
             writer_use: Cell::new(Use::Free),

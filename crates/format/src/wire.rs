@@ -32,38 +32,44 @@ pub enum Extent {
 
 /// Writes into a fixed buffer. Running out of room is noticed once, by [`Encoder::finish`].
 pub struct Encoder<'a> {
-    buffer: &'a mut [u8],
-    position: usize,
+    free: &'a mut [u8],
+    /// What has been written, what did not fit, and `free`.
+    size: usize,
     pub(crate) history: &'a mut History,
 }
 
 impl<'a> Encoder<'a> {
     #[inline(always)]
     pub fn new(buffer: &'a mut [u8], history: &'a mut History) -> Self {
-        Self { buffer, position: 0, history }
+        Self { size: buffer.len(), free: buffer, history }
     }
 
     /// The bytes written, or as the error a buffer size that would have been enough.
     #[inline(always)]
     pub fn finish(self) -> Result<usize, usize> {
-        if self.position + MAX_VARINT <= self.buffer.len() {
-            Ok(self.position)
-        } else {
-            Err(self.position + MAX_VARINT)
-        }
+        let length = self.size - self.free.len();
+        if self.free.len() >= MAX_VARINT { Ok(length) } else { Err(length + MAX_VARINT) }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, length: usize) {
+        self.free = &mut std::mem::take(&mut self.free)[length..];
+    }
+
+    /// Counts bytes that do not fit. Nothing fits after them.
+    #[inline(always)]
+    fn overflow(&mut self, length: usize) {
+        cold_path();
+        self.size = self.size - self.free.len() + length;
+        self.free = &mut [];
     }
 
     #[inline(always)]
     pub fn number(&mut self, mut value: u64) {
-        let Some(room) = self.buffer.get_mut(self.position..self.position + MAX_VARINT) else {
-            cold_path();
-            self.position += MAX_VARINT;
-            return;
-        };
+        let Some(room) = self.free.first_chunk_mut::<MAX_VARINT>() else { return self.overflow(MAX_VARINT) };
         if value < 0x80 {
             room[0] = value as u8;
-            self.position += 1;
-            return;
+            return self.advance(1);
         }
         cold_path();
         let mut length = 0;
@@ -73,7 +79,7 @@ impl<'a> Encoder<'a> {
             length += 1;
         }
         room[length] = value as u8;
-        self.position += length + 1;
+        self.advance(length + 1);
     }
 
     #[inline(always)]
@@ -106,10 +112,9 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.extent(Extent::Items(bytes.len()));
-        if let Some(room) = self.buffer.get_mut(self.position..self.position + bytes.len()) {
-            copy(bytes, room);
-        }
-        self.position += bytes.len();
+        let Some(room) = self.free.get_mut(..bytes.len()) else { return self.overflow(bytes.len()) };
+        copy(bytes, room);
+        self.advance(bytes.len());
     }
 }
 

@@ -40,6 +40,24 @@ fn calls_that_change_nothing_are_counted_and_all_others_are_kept() {
 }
 
 #[test]
+fn launches_without_events_are_all_logged_and_count_for_their_lines() {
+    const STEPS: u64 = 10_000;
+    let lab = Lab::new();
+    let options = ["--overhead", "0.1", "--library-code", "launch"];
+    let run = lab.record_unnoticed_with(&options, &[program("eventless"), &STEPS.to_string()]);
+    assert_eq!(run.total("dispatches"), 8 * STEPS + 1);
+    assert_eq!(run.rows("failed_calls")[0]["count"], STEPS / 50);
+    let late = run.rows("kernels").iter().find(|kernel| kernel["name"] == "spin").unwrap();
+    assert!(number(&late["total_ns"]) > 0 && late["site"]["function"] == "main", "{late}");
+    for (index, launches) in [7 * STEPS, STEPS].into_iter().enumerate() {
+        let line = &run.output.json()[index];
+        let row = run.rows("host_lines").iter().find(|row| row["site"]["line"] == *line).unwrap();
+        assert!(number(&row["count"]).abs_diff(launches) < STEPS / 4, "{row}");
+        assert_eq!(row["figures"]["count"]["basis"], "estimated");
+    }
+}
+
+#[test]
 fn the_slowdown_is_a_lower_bound_unless_the_driver_can_stop_profiling() {
     let lab = Lab::new();
     let run = record(&lab, "1");

@@ -4,6 +4,7 @@
 //! cannot favour one line of a loop, as taking a stack whenever there is time for one would. Gaps grow while stacks
 //! have cost more than their allowance, and shrink while they have not.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
@@ -15,6 +16,7 @@ use clscope_format::clock::Clock;
 use super::state;
 use crate::call::Call;
 use crate::process::lock;
+use crate::thread::Thread;
 
 const SLOT_BITS: u32 = 12;
 /// How many slots a class may lie beyond its own.
@@ -29,6 +31,9 @@ const MOST_OWED_NS: u64 = 16 * SAVINGS_NS;
 const LONG_TICKS: u64 = 1 << 25;
 const LOW_HALF: u64 = u32::MAX as u64;
 const LONGEST_GAP: u32 = 1 << 24;
+/// Between the bursts of `--overhead`, finding every launch's class would take a fifth of the budget. One launch in so
+/// many is drawn, and is counted for all of them.
+const DRAWN_ONE_IN: u32 = 32;
 
 pub struct Choice {
     slots: Box<[Slot]>,
@@ -59,6 +64,13 @@ struct Slot {
     kernel: AtomicU64,
 }
 
+impl Slot {
+    /// Begins a gap, and returns how many calls were passed over in the last one.
+    fn replace_gap(&self, gap: u32) -> u32 {
+        self.gap.swap(gap, Relaxed).saturating_sub(self.left.swap(gap, Relaxed))
+    }
+}
+
 /// A call that is to get a stack. The fields are those of a [`clscope_format::stack::Reference`].
 #[derive(Clone, Copy)]
 pub struct Pick {
@@ -68,6 +80,29 @@ pub struct Pick {
 
 impl Pick {
     pub const SURE: Self = Self { weight: 1, number: 0 };
+}
+
+/// One thread's draw among its launches between bursts.
+pub struct Draw {
+    chance: Cell<u64>,
+    /// Whether the launch in progress was drawn.
+    is_drawn: Cell<bool>,
+}
+
+impl Draw {
+    pub const fn new() -> Self {
+        Self { chance: Cell::new(0), is_drawn: Cell::new(false) }
+    }
+}
+
+/// Whether a launch between bursts is to go through [`choose`]. A fixed stride could keep step with the program's loop.
+#[inline(always)]
+pub fn draws_launch(thread: &Thread) -> bool {
+    let Draw { chance, is_drawn } = &thread.draw;
+    // Knuth's linear congruential generator, whose high bits are the good ones.
+    chance.set(chance.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407));
+    is_drawn.set(chance.get() < u64::MAX / u64::from(DRAWN_ONE_IN));
+    is_drawn.get()
 }
 
 impl Default for Choice {
@@ -107,25 +142,25 @@ impl Choice {
         self.paid_at_ns.load(Relaxed).saturating_sub(now_ns) / ALLOWANCE_ONE_IN
     }
 
-    /// Counts a call. `detail` is what its class has besides the function and the place.
+    /// Counts a call as so many. `detail` is what its class has besides the function and the place.
     #[inline(always)]
-    fn count(&self, function: Function, detail: u64) -> Option<Pick> {
+    fn count(&self, function: Function, detail: u64, calls: u32) -> Option<Pick> {
         let class = class(function, detail);
         let tag = (class >> 8) as u32 | 1;
         let own = self.slots_for(class).iter().find(|slot| slot.tag.load(Relaxed) == tag);
         let slot = own.unwrap_or_else(|| self.claim(function, class, tag));
-        match slot.left.load(Relaxed) {
-            0 => Some(self.draw_gap(slot)),
-            left => {
-                slot.left.store(left - 1, Relaxed);
+        match slot.left.load(Relaxed).checked_sub(calls) {
+            None => Some(self.draw_gap(slot, calls)),
+            Some(left) => {
+                slot.left.store(left, Relaxed);
                 None
             }
         }
     }
 
     #[cold]
-    fn draw_gap(&self, slot: &Slot) -> Pick {
-        let (now_ns, mean) = (Clock::System.ticks(), slot.spacing.load(Relaxed) + 1);
+    fn draw_gap(&self, slot: &Slot, calls: u32) -> Pick {
+        let (now_ns, mean) = (Clock::System.ticks(), calls.max(slot.spacing.load(Relaxed) + 1));
         let next_mean = match self.owed_ns(now_ns) {
             ..SAVINGS_NS => mean.div_ceil(2),
             owed_ns if owed_ns < 2 * SAVINGS_NS => mean * 2,
@@ -135,9 +170,8 @@ impl Choice {
         let spacing = next_mean.min(LONGEST_GAP) - 1;
         let (gap, number) = ((mix(now_ns) >> 32) as u32 % (2 * spacing + 1), self.picks.fetch_add(1, Relaxed) + 1);
         slot.spacing.store(spacing, Relaxed);
-        slot.left.store(gap, Relaxed);
         slot.latest.store(number, Relaxed);
-        Pick { weight: slot.gap.swap(gap, Relaxed) + 1, number }
+        Pick { weight: slot.replace_gap(gap) + calls, number }
     }
 
     #[cold]
@@ -152,7 +186,7 @@ impl Choice {
 pub(super) fn take_remainders() -> impl Iterator<Item = (u32, u32)> {
     let take = |slot: &Slot| {
         slot.spacing.store(0, Relaxed);
-        (slot.latest.load(Relaxed), slot.gap.swap(0, Relaxed).saturating_sub(slot.left.swap(0, Relaxed)))
+        (slot.latest.load(Relaxed), slot.replace_gap(0))
     };
     state().choice.slots.iter().chain(&state().choice.unclassed).map(take).filter(|&(_, calls)| calls > 0)
 }
@@ -184,6 +218,8 @@ pub fn concerns(function: Function) -> bool {
 #[inline(always)]
 pub fn choose(function: Function, call: &Call<'_>) -> Option<Pick> {
     let (choice, spec) = (&state().choice, function.spec());
+    let is_drawn = function == clEnqueueNDRangeKernel && call.thread.draw.is_drawn.take();
+    let calls = if is_drawn { DRAWN_ONE_IN } else { 1 };
     let detail = match (spec.kernel, function) {
         _ if spec.role == Role::Build => return Some(Pick::SURE),
         (Some(kernel), _) => {
@@ -201,7 +237,7 @@ pub fn choose(function: Function, call: &Call<'_>) -> Option<Pick> {
         (_, clCreateBuffer) => magnitude(call.args[param::clCreateBuffer::size]),
         _ => 0,
     };
-    choice.count(function, detail)
+    choice.count(function, detail, calls)
 }
 
 #[inline(always)]
@@ -227,5 +263,5 @@ pub fn is_notable(function: Function, status: i32, ticks: u64) -> bool {
 /// As [`choose`], for a call that [`is_notable`]. This choice replaces the one that was made before it.
 #[cold]
 pub fn choose_afterwards(function: Function, status: i32) -> Option<Pick> {
-    if status == 0 { Some(Pick::SURE) } else { state().choice.count(function, status as u64) }
+    if status == 0 { Some(Pick::SURE) } else { state().choice.count(function, status as u64, 1) }
 }

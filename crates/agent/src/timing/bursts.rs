@@ -25,7 +25,7 @@ const MANY_COMMANDS: u64 = 192;
 /// A burst begins up to this many commands late. Begun by the clock alone, most would begin in a long iteration.
 const MOST_DELAY: u64 = 256;
 /// Between bursts, the clock is read for one command in this many.
-const CLOCK_EVERY: u64 = 16;
+const CLOCK_EVERY: u64 = 32;
 /// So many of each kind of command are always timed, so that every kind has a time.
 const FIRST_TIMED: u8 = 3;
 
@@ -78,13 +78,30 @@ impl Bursts {
     fn is_timed_at(&self, now_ns: impl FnOnce() -> u64, kind: Kind, is_kernel: bool, budget: f64) -> bool {
         let timed = &self.timed_alone[usize::from(kind)];
         let is_early = timed.load(Relaxed) < FIRST_TIMED && timed.fetch_add(1, Relaxed) < FIRST_TIMED;
-        let rested = self.resting_commands.load(Relaxed);
-        let now_ns = rested.is_multiple_of(CLOCK_EVERY).then(now_ns);
-        let Some(now_ns) = now_ns.filter(|&ns| ns >= self.next_ns.load(Relaxed)) else {
-            self.resting_commands.store(rested + 1, Relaxed);
+        let Some(now_ns) = self.due_at(now_ns) else {
+            self.count_resting();
             return is_early;
         };
         self.join_burst(now_ns, kind, is_kernel, is_early, budget) || is_early
+    }
+
+    /// Whether [`Self::is_timed`] would say no, and do nothing but [`Self::count_resting`].
+    #[inline(always)]
+    pub fn is_surely_untimed(&self, kind: Kind) -> bool {
+        self.timed_alone[usize::from(kind)].load(Relaxed) >= FIRST_TIMED
+            && self.due_at(|| Clock::System.ticks()).is_none()
+    }
+
+    /// The time, if a burst is due or under way.
+    #[inline(always)]
+    fn due_at(&self, now_ns: impl FnOnce() -> u64) -> Option<u64> {
+        let now_ns = self.resting_commands.load(Relaxed).is_multiple_of(CLOCK_EVERY).then(now_ns);
+        now_ns.filter(|&ns| ns >= self.next_ns.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn count_resting(&self) {
+        self.resting_commands.store(self.resting_commands.load(Relaxed) + 1, Relaxed);
     }
 
     /// Counts a command that comes when a burst is due. Returns false while that is still being delayed.

@@ -69,6 +69,19 @@ impl Switch {
         (if plan == Plan::Time && !is_ready { Plan::Skip } else { plan }, Some(switch))
     }
 
+    /// As [`Switch::enter`] for an untimed command, but `None`, with nothing done, if profiling would have to be turned.
+    #[inline(always)]
+    pub fn enter_unchanged(&self) -> Option<Option<&Self>> {
+        if !self.may_turn_off.load(Acquire) {
+            return (!self.is_off.load(Acquire)).then_some(None);
+        }
+        if self.enqueues.fetch_add(1, Acquire) & SWITCHING == 0 && self.is_off.load(Relaxed) {
+            return Some(Some(self));
+        }
+        self.leave();
+        None
+    }
+
     #[inline(always)]
     pub fn leave(&self) {
         self.enqueues.fetch_sub(1, Release);
