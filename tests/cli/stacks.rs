@@ -100,6 +100,19 @@ fn with_every_stack_the_figures_are_exact_and_with_none_there_are_none() {
 }
 
 #[test]
+fn a_program_that_is_replaced_during_the_run_gets_no_lines_from_another() {
+    let scripts = [r#"./app 50 && sleep 0.1 && cp "$0" new && mv new app"#, "exec 3<app; rm app; /proc/self/fd/3 50"];
+    for script in scripts {
+        let lab = Lab::new();
+        lab.write_executable("app", std::fs::read(program("two_lines")).unwrap());
+        let run = lab.record(&["sh", "-c", script, program("repeating")]);
+        run.assert_problem("no-call-sites", &["replaced or deleted", "/app."]);
+        let site = &run.rows("kernels")[0]["site"];
+        assert!(site["line"].is_null() && site["module"].as_str().unwrap().ends_with("/app (deleted)"), "{site}");
+    }
+}
+
+#[test]
 fn a_part_of_a_run_that_has_no_stack_takes_the_lines_of_the_whole() {
     let lab = Lab::new();
     let run = lab.record_with(&["--library-code", "helper_"], &[program("two_lines"), "5000"]);

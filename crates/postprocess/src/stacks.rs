@@ -17,6 +17,7 @@ use crate::pipeline::store;
 pub fn resolve(trace: &Trace, request: &Request, layers: &[PathBuf], folder: &Path) -> Vec<Problem> {
     let mut raw = RawStacks::read(trace);
     let mut problems = Vec::from_iter(unread_python(std::mem::take(&mut raw.python_failures)));
+    problems.extend(replaced_files(std::mem::take(&mut raw.replaced)));
     let layers = Vec::from_iter(layers.iter().filter_map(|layer| dunce::canonicalize(layer).ok()));
     let is_between = |module: &str| os::is_loader(module.as_ref()) || layers.iter().any(|layer| layer == module);
     let stacks = raw.resolve(&request.own_code, is_between);
@@ -35,6 +36,16 @@ pub fn resolve(trace: &Trace, request: &Request, layers: &[PathBuf], folder: &Pa
 
 fn has_no_lines(stacks: &StoredStacks) -> bool {
     stacks.logs.values().flatten().flatten().all(|&(_, site)| stacks.tree.frames[site].line.is_none())
+}
+
+fn replaced_files(paths: BTreeSet<String>) -> Option<Problem> {
+    let path = paths.first()?;
+    let others = if paths.len() > 1 { format!(", and {} more", paths.len() - 1) } else { String::new() };
+    Some(Problem::note(
+        Code::NoCallSites,
+        format!("Call sites have no lines in code that was replaced or deleted while it ran: {path}{others}."),
+        "Leave the program's files alone until the recording has ended, or run a copy of them.",
+    ))
 }
 
 fn unread_python(reasons: BTreeSet<String>) -> Option<Problem> {

@@ -11,7 +11,7 @@ use clscope_model::profile::Part;
 use rustc_hash::FxHashMap;
 
 use crate::python::{self, Role};
-use crate::stacks::{PythonFrames, PythonSample, site_of};
+use crate::stacks::{DELETED, PythonFrames, PythonSample, site_of};
 use crate::{OwnCode, RawStacks, native};
 
 /// How many Python samples on each side must agree, for Python to have stood still.
@@ -73,6 +73,7 @@ impl RawStacks {
         let mut all = FxHashMap::default();
         for (module, offsets) in by_module {
             let path = &*native.modules[module as usize];
+            let path = &if self.replaced.contains(path) { format!("{path}{DELETED}") } else { path.to_owned() }[..];
             let addresses = addresses_of(path, &offsets).unwrap_or_else(|| vec![0; offsets.len()]);
             let is_interpreter = self.interpreters.contains(path) || is_python(path);
             let wants_lines =

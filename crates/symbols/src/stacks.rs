@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::time::{Duration, SystemTime};
 
 use clscope_format::record::{MetadataRecord, Topic};
 use clscope_format::stack::{PythonCode, RawStack};
@@ -23,6 +24,9 @@ pub struct PythonSample {
     pub frames: PythonFrames,
 }
 
+/// What Linux puts after the path of a running program that has been deleted or replaced.
+pub(crate) const DELETED: &str = " (deleted)";
+
 /// A module's path, and an address as its file has it.
 type Address = (Rc<str>, u64);
 
@@ -33,6 +37,10 @@ pub struct RawStacks {
     pub(crate) interpreters: BTreeSet<Rc<str>>,
     /// Why interpreters' frames could not be read.
     pub python_failures: BTreeSet<String>,
+    /// The modules whose files are no longer those that ran.
+    pub replaced: BTreeSet<String>,
+    /// The wall clock's time at the trace's time 0.
+    origin: Option<SystemTime>,
     pub(crate) builder: TreeBuilder,
     processes: BTreeMap<String, Process>,
 }
@@ -70,7 +78,11 @@ impl Process {
 
 impl RawStacks {
     pub fn read(trace: &Trace) -> Self {
-        let mut all = Self::default();
+        let origin = trace.launchers.first().and_then(|launcher| {
+            let ns = launcher.manifest.start_unix_ns.checked_sub(launcher.ns(launcher.manifest.start?.ticks))?;
+            Some(SystemTime::UNIX_EPOCH + Duration::from_nanos(ns))
+        });
+        let mut all = Self { origin, ..Self::default() };
         trace.stack_records(|log, ns, record| all.add(log, ns, record));
         let interpreters = all.processes.values().filter_map(|process| Some(process.locate(process.python?.0)?.0));
         all.interpreters = interpreters.collect();
@@ -83,7 +95,13 @@ impl RawStacks {
             Topic::Module => {
                 // Whatever lay there has been unloaded. A program that is not position-independent lies at 0.
                 process.modules.extract_if(subject..subject.saturating_add(key), |_, _| subject > 0).for_each(drop);
-                process.modules.insert(subject, (key, String::from_utf8_lossy(value).into()));
+                let mut path = String::from_utf8_lossy(value).into_owned();
+                // A new build has other lines at the same addresses. Under this name, no file is found for them.
+                if self.origin.is_some_and(|origin| has_changed_since(&path, origin + Duration::from_nanos(ns))) {
+                    path += DELETED;
+                }
+                self.replaced.extend(path.strip_suffix(DELETED).map(str::to_owned));
+                process.modules.insert(subject, (key, path.into()));
             }
             Topic::Python if value.is_empty() => process.python = Some((subject, key as u32)),
             Topic::Python => _ = self.python_failures.insert(String::from_utf8_lossy(value).into_owned()),
@@ -141,6 +159,11 @@ impl RawStacks {
         }
         all
     }
+}
+
+/// A time in the future comes from a file server's clock, and tells nothing.
+fn has_changed_since(path: &str, seen: SystemTime) -> bool {
+    std::fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|time| (seen..SystemTime::now()).contains(&time))
 }
 
 /// The innermost frame of the user's own code, by preference one with a line. A program may have none, such as an

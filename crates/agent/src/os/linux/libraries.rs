@@ -149,8 +149,10 @@ impl Module {
     }
 
     pub fn path(&self) -> PathBuf {
-        let name = if self.name.is_empty() { Path::new("/proc/self/exe") } else { self.name() };
-        name.canonicalize().unwrap_or_else(|_| name.to_owned())
+        if self.name.is_empty() {
+            return std::env::current_exe().unwrap_or_default();
+        }
+        self.name().canonicalize().unwrap_or_else(|_| self.name().to_owned())
     }
 
     /// A global symbol. Here all libraries share those, so it need not be this one's.
