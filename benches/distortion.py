@@ -55,6 +55,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     Bench.add_options(parser)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", action="append", metavar="PROGRAM")
     options = parser.parse_args()
     bench, checks = Bench.of(options), Checks()
     bench.device()
@@ -66,7 +67,8 @@ def main() -> None:
         "tinygrad": bench.script("training", 500, 0),
     }
     for name, command in programs.items():
-        measure(bench, name, command, options.rounds, checks)
+        if name in (options.only or [name]):
+            measure(bench, name, command, options.rounds, checks)
     checks.exit()
 
 

@@ -1,4 +1,4 @@
-//! Calls that need only be logged, and so pass by [`crate::intercept::intercept`].
+//! Calls that need only be logged, and so go around [`crate::intercept::intercept`].
 //!
 //! A driver's work leaves little of the agent in the cache, so a call costs by how much code and data it touches.
 
@@ -27,11 +27,14 @@ pub unsafe fn take<const F: usize>(args: &[u64], next: impl Fn(&[u64]) -> u64) -
     let is_launch = function == Function::clEnqueueNDRangeKernel;
     let thread = (!is_launch || may_be_untimed(args)).then(Thread::current)?;
     let log = thread.known_log().filter(|log| log.mode(function) == Mode::Record && !log.is_capturing())?;
-    if os::Unwatched::is_needed() || thread.inside.get() {
+    if os::Unwatched::is_needed() || thread.inside.replace(true) {
         return None;
     }
-    let switch = if is_launch { stop_panics(|| let_pass(thread, log, args)).flatten()? } else { None };
-    thread.inside.set(true);
+    let passed = if is_launch { stop_panics(|| let_pass(thread, log, args)).flatten() } else { Some(None) };
+    let Some(switch) = passed else {
+        thread.inside.set(false);
+        return None;
+    };
     // SAFETY: passed on to the caller.
     let returned = unsafe { logged::<F>(thread, log, args, next) };
     switch.into_iter().for_each(Switch::leave);
@@ -75,19 +78,22 @@ unsafe fn logged<const F: usize>(
 ) -> u64 {
     // The compiler leaves these closures out of line, where it knows the function and its arguments' count only from `F`.
     let known_args = move || &args[..Function::ALL[F].params().len()];
-    let start_ticks = log.ticks();
-    let is_recorded = stop_panics(move || {
-        // SAFETY: passed on to the caller.
-        thread.write(log, |encoder| unsafe {
-            arguments::write_enter::<F>(encoder, Function::ALL[F], start_ticks, known_args())
-        })
-    }) == Some(true);
+    let entered = stop_panics(move || {
+        let mut ticks = 0;
+        let is_written = thread.write(log, |encoder| {
+            ticks = log.ticks();
+            // SAFETY: passed on to the caller.
+            unsafe { arguments::write_enter::<F>(encoder, Function::ALL[F], ticks, known_args()) }
+        });
+        is_written.then_some(ticks)
+    });
     let returned = next(args);
-    if !is_recorded {
+    let Some(start_ticks) = entered.flatten() else {
         log.count_lost_call();
-    }
+        return returned;
+    };
     // Not `log`: a callback may have forked, and this may be the child.
-    if is_recorded && let Some(log) = thread.log() {
+    if let Some(log) = thread.log() {
         let (ticks, status) = (log.ticks(), returned as i32);
         stop_panics(move || {
             let function = Function::ALL[F];

@@ -33,7 +33,7 @@ const LOW_HALF: u64 = u32::MAX as u64;
 const LONGEST_GAP: u32 = 1 << 24;
 /// Between the bursts of `--overhead`, finding every launch's class would take a fifth of the budget. One launch in so
 /// many is drawn, and is counted for all of them.
-const DRAWN_ONE_IN: u32 = 32;
+const DRAWN_ONE_IN: u32 = 64;
 
 pub struct Choice {
     slots: Box<[Slot]>,
