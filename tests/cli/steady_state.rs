@@ -112,6 +112,27 @@ fn a_budget_times_whole_iterations_and_marks_the_totals() {
 }
 
 #[test]
+fn the_first_burst_does_not_stand_for_the_loop() {
+    let lab = Lab::new();
+    let run = lab.record_with(&["--overhead", "10"], &[program("cooling"), "600", "40000"]);
+    let first = &run.calls(&["--name", "clEnqueueNDRangeKernel"])[..64];
+    let times = first.iter().map(|call| number(&call["command"]["end_ns"]) - number(&call["command"]["start_ns"]));
+    let hot_ns = times.min().unwrap();
+    let (kernel, typical) = (&run.rows("kernels")[0], &run.report["iterations"]["typical"]);
+    assert!(number(&kernel["median_ns"]) < hot_ns / 10 && number(&kernel["max_ns"]) >= hot_ns, "{kernel}");
+    assert!(number(&typical["kernels_ns"]) < hot_ns / 10, "{typical}");
+    assert!(kernel["error_ns"].is_u64() && !run.output.stderr.contains("second burst"), "{kernel}");
+}
+
+#[test]
+fn totals_that_rest_on_the_start_alone_have_a_warning_and_no_error() {
+    let lab = Lab::new();
+    let run = lab.record_with(&["--overhead", "0.1"], &[program("cooling"), "64", "1000"]);
+    assert!(run.rows("kernels")[0]["error_ns"].is_null() && run.report["totals"]["kernel_error_ns"].is_null());
+    assert_contains(&run.output.stderr, &["warning[estimated-times]", "before a second burst"]);
+}
+
+#[test]
 fn where_a_driver_allows_it_queues_are_not_profiled_between_bursts() {
     let script = format!("OPENCL_LAYERS={}:$OPENCL_LAYERS exec \"$@\"", mock("switchable", &[]));
     for threads in ["1", "4"] {

@@ -9,6 +9,9 @@ pub struct Sample {
     count: u64,
     mean_ns: f64,
     squares: f64,
+    /// Whether only the start was timed, which says nothing sure of the rest.
+    #[serde(default)]
+    pub(crate) is_of_start: bool,
 }
 
 impl Sample {
@@ -23,17 +26,21 @@ impl Sample {
         self.squares += before * (ns as f64 - self.mean_ns);
     }
 
+    pub(crate) fn count(&self) -> u64 {
+        self.count + u64::from(self.first_ns.is_some())
+    }
+
     pub fn mean_ns(&self) -> Option<u64> {
         if self.count > 0 { Some(self.mean_ns.round() as u64) } else { self.first_ns }
     }
 
-    /// Half the width of a 95% interval for the sum of so many launches. `None` if too few were timed to tell.
+    /// Half the width of a 95% interval for the sum of so many launches. `None` if those that were timed cannot tell.
     pub fn error_ns(&self, skipped: u64) -> Option<u64> {
         let (count, skipped, freedom) = (self.count as f64, skipped as f64, self.count as f64 - 1.0);
         // Student's t, to within 2% from two degrees of freedom.
         let t = 1.96 + 2.37 / freedom + 2.82 / freedom.powi(2) + 3.5 / freedom.powi(3);
         let variance = self.squares / freedom * (skipped * skipped / count + skipped);
-        (self.count >= 3).then(|| (t * variance.sqrt()).round() as u64)
+        (self.count >= 3 && !self.is_of_start).then(|| (t * variance.sqrt()).round() as u64)
     }
 }
 

@@ -15,7 +15,9 @@ use crate::repeats;
 /// The most that timing a command has been seen to cost.
 const COMMAND_NS: u64 = 25_000;
 /// The part of a budget that recording calls may take of a loop of short launches.
-const FIXED_SHARE: f64 = 0.08;
+const FIXED_SHARE: f64 = 0.085;
+/// The part of any budget that bursts get.
+const LEAST_PART: f64 = 0.15;
 const LEAST_COMMANDS: u64 = 64;
 const MOST_COMMANDS: u64 = 1 << 14;
 /// A burst goes on for this many iterations after its first.
@@ -121,7 +123,8 @@ impl Bursts {
         burst.add(now_ns, kind, is_kernel);
         burst.charged += u64::from(!is_early);
         if burst.is_over() {
-            let (length_ns, share) = (now_ns.saturating_sub(burst.start_ns), (budget - FIXED_SHARE).max(budget / 5.0));
+            let (length_ns, share) =
+                (now_ns.saturating_sub(burst.start_ns), (budget - FIXED_SHARE).max(budget * LEAST_PART));
             let cost_ns = burst.cost_ns(length_ns);
             let period_ns = cost_ns + (cost_ns as f64 / share) as u64;
             self.next_ns.store(burst.start_ns.saturating_add(period_ns), Relaxed);
@@ -156,7 +159,7 @@ impl Burst {
     /// How much longer it took than as many commands before it. The program may have idled then, so there is a floor.
     fn cost_ns(&self, length_ns: u64) -> u64 {
         let most_ns = (self.charged * COMMAND_NS).min(length_ns);
-        if self.charged < self.commands - self.commands / 4 {
+        if self.previous_end_ns == 0 || self.charged < self.commands - self.commands / 10 {
             // It met the start-up. A whole rest now would leave the loop's beginning out of the sample.
             return most_ns / 4;
         }
@@ -220,6 +223,19 @@ mod tests {
         let rests = Vec::from_iter(runs.windows(2).map(|pair| pair[1][0] - pair[0][0]));
         assert!(runs.len() >= 8 && runs.iter().all(|run| run.len() <= 13), "{runs:?}");
         assert!(rests[0] < rests[1] * 2 / 3, "{rests:?}");
+    }
+
+    #[test]
+    fn the_rest_after_the_start_up_is_short_though_few_of_its_commands_were_new() {
+        let (bursts, mut now_ns) = (Bursts::default(), 1);
+        let timed = (0..100_000).filter(|_| {
+            let is_timed = bursts.is_timed_at(|| now_ns, 100, true, 0.1);
+            now_ns += 8000 + 20_000 * u64::from(is_timed);
+            is_timed
+        });
+        let timed: Vec<u64> = timed.collect();
+        let rests = Vec::from_iter(timed.windows(2).map(|pair| pair[1] - pair[0]).filter(|&rest| rest > 1));
+        assert!(rests[0] < rests[1] / 2, "{rests:?}");
     }
 
     #[test]

@@ -19,7 +19,7 @@ use super::figures;
 use super::pace::Paces;
 use super::workload::Workload;
 use crate::iterations::Sample;
-use crate::summary::{Durations, Thinned, add, entry};
+use crate::summary::{CommandDurations, Thinned, add, entry};
 use crate::{Report, profile};
 
 /// The most sizes told apart, since some programs launch with another every time. The rest count as one size.
@@ -162,7 +162,8 @@ impl Measured {
             commands.for_each(|command, _| gatherer.command(command, run));
             gatherer
         };
-        let (report, run, gatherer) = Report::beside(trace, Gatherer::default, add_commands, progress);
+        let new = || Gatherer { has_bursts: trace.overhead_budget().is_some(), ..Gatherer::default() };
+        let (report, run, gatherer) = Report::beside(trace, new, add_commands, progress);
 
         let mut profiles = profile::of(trace).kernels;
         profiles.retain(|lines| !lines.lines.is_empty());
@@ -263,7 +264,7 @@ impl KernelKey {
 #[derive(Default)]
 struct Tally {
     timings: Timings,
-    by_size: BTreeMap<Size, Durations>,
+    by_size: BTreeMap<Size, CommandDurations>,
 }
 
 impl Tally {
@@ -271,18 +272,35 @@ impl Tally {
     fn add(&mut self, size: Size, duration_ns: Option<u64>) {
         self.timings.count += 1;
         add(&mut self.timings.total_ns, duration_ns);
+        duration_ns.into_iter().for_each(|ns| self.durations(size).all.add(ns));
+    }
+
+    #[inline]
+    fn add_command(&mut self, size: Size, command: &Command, has_bursts: bool) {
+        self.timings.count += 1;
+        add(&mut self.timings.total_ns, command.cost_ns());
+        self.durations(size).add(command, has_bursts);
+    }
+
+    #[inline]
+    fn durations(&mut self, size: Size) -> &mut CommandDurations {
         let size = size.filter(|_| self.by_size.len() < SIZES_KEPT || self.by_size.contains_key(&size));
-        duration_ns.into_iter().for_each(|ns| self.by_size.entry(size).or_default().add(ns));
+        self.by_size.entry(size).or_default()
     }
 
     fn finish(self) -> Timings {
-        let spread = |(size, mut durations)| Some((size, Spread::of(&mut durations)?));
+        let spread = |(size, mut durations): (Size, CommandDurations)| {
+            let mut spread = Spread::of(durations.representative())?;
+            spread.count = durations.all.count;
+            Some((size, spread))
+        };
         Timings { by_size: self.by_size.into_iter().filter_map(spread).collect(), ..self.timings }
     }
 }
 
 #[derive(Default)]
 struct Gatherer {
+    has_bursts: bool,
     kernels: BTreeMap<(KernelId, DeviceId), Tally>,
     /// By kernel.
     workloads: Vec<Workload>,
@@ -338,13 +356,10 @@ impl Visitor for Gatherer {
         if let Some(kernel) = command.kernel {
             let items = command.shape.map(|shape| shape.items());
             command.shape.into_iter().for_each(|shape| entry(&mut self.workloads, kernel).add_shape(shape));
-            let tally = self.kernels.entry((kernel, command.device)).or_default();
-            tally.add(items, command.duration_ns());
-            add(&mut tally.timings.total_ns, command.cost_ns().filter(|_| command.duration_ns().is_none()));
+            self.kernels.entry((kernel, command.device)).or_default().add_command(items, command, self.has_bursts);
         } else if command.work.is_transfer() {
             let tally = self.transfers.entry(command.work.name()).or_default();
-            tally.add(command.bytes, command.duration_ns());
-            add(&mut tally.timings.total_ns, command.cost_ns().filter(|_| command.duration_ns().is_none()));
+            tally.add_command(command.bytes, command, self.has_bursts);
             add(&mut tally.timings.bytes, command.bytes);
         }
     }

@@ -11,7 +11,7 @@ use super::unit::LEAST_ITERATIONS;
 use super::{
     Boundaries, CommandRow, Difference, DifferenceKind, Iterations, Outlier, Sample, SampleParts, Typical, Unit,
 };
-use crate::summary::{Durations, Thinned, add};
+use crate::summary::{Durations, Thinned, add, is_skewed_by_first_burst};
 
 /// Only so many of the first iterations can be warm-up.
 const MAX_WARM_UP: usize = 32;
@@ -50,6 +50,7 @@ struct Batch {
 pub struct Statistics {
     /// Whether some commands have no times, so that iterations must be measured on the host.
     is_sampled: bool,
+    has_bursts: bool,
     /// Whether time that is marked as paused only lies outside the trace's limit.
     is_limited: bool,
     count: u64,
@@ -62,13 +63,21 @@ pub struct Statistics {
     batch: Batch,
     boundaries: Boundaries,
     classes: [Class; 3],
+    /// The number of the first iteration that was not timed, and the timed ones after it.
+    first_untimed: Option<u64>,
+    after_first_burst: Class,
     timed_commands: (u64, u64),
     extra_commands: u64,
 }
 
 impl Statistics {
     pub fn new(trace: &Trace) -> Self {
-        Self { is_sampled: trace.is_sampled(), is_limited: trace.limit.is_some(), ..Self::default() }
+        Self {
+            is_sampled: trace.is_sampled(),
+            has_bursts: trace.overhead_budget().is_some(),
+            is_limited: trace.limit.is_some(),
+            ..Self::default()
+        }
     }
 
     #[inline(always)]
@@ -89,6 +98,9 @@ impl Statistics {
         self.last_start_ns = to_ns;
         (self.count, self.end_ns) = (self.count + 1, enqueued_ns);
         let measured = Measured { number: self.count, start_ns: iteration.enqueued_ns, duration_ns };
+        if self.has_bursts && iteration.timing() == Timing::Untimed {
+            self.first_untimed.get_or_insert(self.count);
+        }
         if self.first.len() < MAX_WARM_UP {
             self.hold(measured, iteration);
         } else {
@@ -109,6 +121,9 @@ impl Statistics {
         self.extra_commands += iteration.extra_commands;
         let (Some(ns), timing) = (measured.duration_ns, iteration.timing()) else { return };
         if !self.is_sampled || iteration.has_wait && self.batch.count == 0 {
+            if timing == Timing::Timed && self.first_untimed.is_some_and(|first| first < measured.number) {
+                self.after_first_burst.add(ns, measured, iteration);
+            }
             return self.classes[timing as usize].add(ns, measured, iteration);
         }
         // Between two waits the host's pace says nothing of the device's, so those iterations share their mean.
@@ -164,7 +179,9 @@ impl Statistics {
         let is_undisturbed = counts[Timing::Untimed as usize] >= LEAST_UNTIMED.max(counts.iter().sum::<u64>() / 10);
         let main =
             if is_undisturbed { Timing::Untimed as usize } else { (0..counts.len()).max_by_key(|&at| counts[at])? };
-        let timed = self.classes[Timing::Timed as usize].typical();
+        let ([untimed, _, timed], sampled) = (counts, self.after_first_burst.durations.count);
+        let is_skewed = is_skewed_by_first_burst(timed - sampled, sampled, untimed);
+        let timed = if is_skewed { &self.after_first_burst } else { &self.classes[Timing::Timed as usize] }.typical();
         let class = &mut self.classes[main];
         let [median_ns, p95_ns] = [class.durations.quantile(0.5)?, class.durations.quantile(0.95)?];
         let (outlier_count, outliers) = class.outliers(run);

@@ -54,14 +54,20 @@ impl Report {
                 )
             }
         };
-        let note = Problem::note(
-            Code::EstimatedTimes,
-            format!(
-                "{timed}, so {totals} totals and the time that devices were busy are estimates. There is no critical \
-                 path, and no advice about waits or transfers."
-            ),
-            format!("Record without {option} to have them."),
+        let message = format!(
+            "{timed}, so {totals} totals and the time that devices were busy are estimates. There is no critical path, \
+             and no advice about waits or transfers."
         );
+        let unsure_share: f64 = estimated().filter(|row| row.error_ns.is_none()).filter_map(|row| row.share).sum();
+        let note = if trace.overhead_budget().is_some() && unsure_share > 0.5 {
+            let message = format!(
+                "{message} The run ended before a second burst, so the totals assume that it went on as it began, and \
+                 may be far out."
+            );
+            Problem::warning(Code::EstimatedTimes, message, "Raise --overhead, or run for longer.")
+        } else {
+            Problem::note(Code::EstimatedTimes, message, format!("Record without {option} to have them."))
+        };
         let note = note.with_evidence(crate::problems::first_few(
             Vec::from_iter(repeats.into_iter().chain(too_few).chain(left_out)).into_iter(),
         ));

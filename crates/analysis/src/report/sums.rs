@@ -46,7 +46,7 @@ impl<'a> Sums<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         Self {
             totals: Totals::default(),
-            kernels: Kernels::default(),
+            kernels: Kernels::new(trace),
             transfers: Transfers::default(),
             builds: Builds::default(),
             calls: Calls::default(),

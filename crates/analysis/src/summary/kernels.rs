@@ -1,9 +1,8 @@
 use std::cmp::Reverse;
 
-use clscope_model::{Command, DeviceId, KernelId, Outcome, Run};
+use clscope_model::{Command, DeviceId, KernelId, Run, Trace};
 
-use super::add;
-use super::durations::Durations;
+use super::{CommandDurations, add};
 use crate::by_kernel::ByKernel;
 use crate::counters::CounterColumns;
 use crate::occupancy::{Occupancy, Resources};
@@ -16,25 +15,29 @@ const SHAPES_KEPT: usize = 64;
 struct Tally {
     count: u64,
     total_ns: Option<u64>,
-    skipped: u64,
-    durations: Durations,
+    durations: CommandDurations,
     /// The latest first.
     sizes: Vec<SizeRow>,
     other_shapes: u64,
 }
 
-#[derive(Default)]
-pub struct Kernels(ByKernel<Tally>);
+pub struct Kernels {
+    tallies: ByKernel<Tally>,
+    has_bursts: bool,
+}
 
 impl Kernels {
+    pub fn new(trace: &Trace) -> Self {
+        Self { tallies: ByKernel::default(), has_bursts: trace.overhead_budget().is_some() }
+    }
+
     #[inline]
     pub fn command(&mut self, command: &Command) {
         let Some(kernel) = command.kernel else { return };
-        let tally = self.0.entry(kernel, command.device);
+        let tally = self.tallies.entry(kernel, command.device);
         tally.count += 1;
-        tally.skipped += u64::from(matches!(command.outcome, Outcome::Skipped(_)));
         add(&mut tally.total_ns, command.cost_ns());
-        command.duration_ns().into_iter().for_each(|ns| tally.durations.add(ns));
+        tally.durations.add(command, self.has_bursts);
         let Some(shape) = command.shape else { return };
         let local_argument_bytes = command.local_argument_bytes;
         let is_same = |size: &SizeRow| size.shape == shape && size.local_argument_bytes == local_argument_bytes;
@@ -52,8 +55,8 @@ impl Kernels {
     }
 
     pub fn rows(self, run: &Run) -> Vec<KernelRow> {
-        let all_ns: f64 = self.0.iter().filter_map(|(_, tally)| tally.total_ns).map(|ns| ns as f64).sum();
-        let mut tallies = self.0.into_vec();
+        let all_ns: f64 = self.tallies.iter().filter_map(|(_, tally)| tally.total_ns).map(|ns| ns as f64).sum();
+        let mut tallies = self.tallies.into_vec();
         tallies.sort_by_key(|(key, tally)| (Reverse(tally.total_ns), *key));
         let row = |((kernel, device), mut tally): ((KernelId, DeviceId), Tally)| {
             let mut sizes = tally.sizes;
@@ -68,19 +71,19 @@ impl Kernels {
                 build: run.kernels[kernel].build.map(|build| run.builds[build].id.clone()),
                 device: run.devices[device].label.clone(),
                 count: tally.count,
-                untimed: tally.count - tally.durations.count,
+                untimed: tally.count - tally.durations.all.count,
                 total_ns: tally.total_ns,
-                estimated: tally.skipped > 0,
+                estimated: tally.durations.skipped > 0,
                 error_ns: run
                     .samples
                     .get(&(kernel, device))
-                    .filter(|_| tally.skipped > 0)
-                    .and_then(|sample| sample.error_ns(tally.skipped)),
+                    .filter(|_| tally.durations.skipped > 0)
+                    .and_then(|sample| sample.error_ns(tally.durations.skipped)),
                 share: tally.total_ns.filter(|_| all_ns > 0.0).map(|ns| ns as f64 / all_ns),
-                min_ns: tally.durations.quantile(0.0),
-                median_ns: tally.durations.quantile(0.5),
-                p95_ns: tally.durations.quantile(0.95),
-                max_ns: tally.durations.quantile(1.0),
+                min_ns: tally.durations.all.quantile(0.0),
+                median_ns: tally.durations.representative().quantile(0.5),
+                p95_ns: tally.durations.representative().quantile(0.95),
+                max_ns: tally.durations.all.quantile(1.0),
                 sizes,
                 other_sizes: tally.other_shapes,
                 occupancy: None,

@@ -2,6 +2,7 @@
 
 mod builds;
 mod calls;
+mod command_durations;
 mod durations;
 mod kernels;
 mod overhead;
@@ -15,6 +16,7 @@ mod transfers;
 pub(crate) use builds::Builds;
 pub(crate) use calls::Calls;
 pub(crate) use clscope_model::entry;
+pub(crate) use command_durations::{CommandDurations, is_skewed_by_first_burst};
 pub(crate) use durations::Durations;
 pub(crate) use kernels::Kernels;
 pub(crate) use overhead::{Costs, STACKS_FIX};

@@ -65,11 +65,13 @@ pub struct Calibrator {
 struct Sampling {
     all: Sample,
     first_skipped_call: Option<u64>,
+    skipped: u64,
     after_first_burst: Sample,
 }
 
 impl Sampling {
-    fn finish(self) -> Sample {
+    fn finish(mut self) -> Sample {
+        self.all.is_of_start = self.skipped > self.all.count();
         if self.after_first_burst.error_ns(1).is_some() { self.after_first_burst } else { self.all }
     }
 }
@@ -99,6 +101,7 @@ impl CommandSink for Calibrator {
                 }
                 RawOutcome::Settled(Outcome::Skipped(_)) if self.has_bursts => {
                     sampling.first_skipped_call.get_or_insert(command.call);
+                    sampling.skipped += 1;
                 }
                 RawOutcome::Settled(_) => {}
             }
