@@ -58,7 +58,7 @@ fn a_long_dispatch_has_counters_of_its_own_unless_it_was_captured() {
     }
     let (kernel, name) = (&run.rows("kernels")[0], if on_cpu { "cpu_ns" } else { "instructions" });
     assert_each_has_a_value_or_a_reason(kernel);
-    assert_eq!(kernel["counter_sources"][name], "live", "{kernel}");
+    assert_eq!(kernel["counter_sources"][name], "live", "{}", run.output.stderr);
     let own: Vec<_> = run
         .calls(&["--name", "clEnqueueNDRangeKernel"])
         .iter()

@@ -17,6 +17,7 @@ use crate::measure::{DEVICE_UUID, drivers_local_size};
 use crate::ptx::Module;
 
 pub const LIVE_INTERVAL_NS: u64 = 100_000;
+const BETWEEN_BATCHES: Duration = Duration::from_millis(50);
 const REPLAYS: u64 = 5;
 /// A pause that keeps the writing of a replay's inputs out of its readings, whose times are not exact.
 const QUIET: Duration = Duration::from_millis(2);
@@ -26,16 +27,27 @@ const QUIET: Duration = Duration::from_millis(2);
 pub fn watch(
     cupti: &Cupti,
     ready: impl FnOnce(),
-    is_running: impl Fn() -> bool,
+    is_running: impl Fn(Duration) -> bool,
     each: &mut dyn FnMut(Reading),
 ) -> Result<bool, Problem> {
     cupti.require_pm_sampling()?;
     let mut collector = Collector::start(cupti, &Cuda::only_device()?, LIVE_INTERVAL_NS)?;
     ready();
-    while is_running() {
-        collector.drain(each)?;
-    }
+    decode_while(is_running, || collector.decode(each))?;
     collector.stop(each).map(|()| collector.has_overflowed)
+}
+
+/// A slow host may decode readings more slowly than the GPU makes them, and so never catch up. The program's end is
+/// therefore looked for after every batch.
+fn decode_while(
+    is_running: impl Fn(Duration) -> bool,
+    mut decode: impl FnMut() -> Result<bool, Problem>,
+) -> Result<(), Problem> {
+    let mut is_behind = false;
+    while is_running(if is_behind { Duration::ZERO } else { BETWEEN_BATCHES }) {
+        is_behind = decode()?;
+    }
+    Ok(())
 }
 
 /// The counters of one dispatch, from a few that run alone.
@@ -155,6 +167,21 @@ mod tests {
         };
         assert_eq!(counted([10..50, 50..60, 60..70]), Some([35, 2].map(Value::Whole)));
         assert_eq!(counted([10..50, 60..70, 70..80]), None);
+    }
+
+    #[test]
+    fn a_collector_that_has_fallen_behind_does_not_pause_and_still_ends_with_the_program() {
+        let (pauses, mut batches) = (std::cell::RefCell::new(Vec::new()), 0);
+        let is_running = |pause| {
+            pauses.borrow_mut().push(pause);
+            pauses.borrow().len() < 4
+        };
+        let decode = || {
+            batches += 1;
+            Ok(batches > 1)
+        };
+        decode_while(is_running, decode).unwrap();
+        assert_eq!(pauses.take(), [BETWEEN_BATCHES, BETWEEN_BATCHES, Duration::ZERO, Duration::ZERO]);
     }
 
     #[test]

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Write};
 use std::path::Path;
-use std::time::Duration;
 
 use clscope_backend::{Collect, Collector, LiveCounters, Session, Settings, no_live_counters};
 use clscope_model::counters::Reading;
@@ -16,8 +15,6 @@ use tempfile::NamedTempFile;
 
 use crate::backends::{self, Listed};
 use crate::jobs::not_offered;
-
-const BETWEEN_DRAINS: Duration = Duration::from_millis(50);
 
 /// In the order in which they were started.
 pub struct Collectors(Vec<Started>);
@@ -132,7 +129,7 @@ impl Job for CollectCounters {
         let mut spool = BufWriter::new(File::create(&self.spool).map_err(not_stored)?);
         let session = Session {
             started: &|| channel.send_interim(&Ok(())),
-            is_running: &|| channel.is_open_after(BETWEEN_DRAINS),
+            is_running: &|pause| channel.is_open_after(pause),
             store: &mut |reading| _ = reading.write(&mut spool),
         };
         collect(&self.settings, session).map_err(|cause| no_live_counters(&format!("{cause} {}", cause.fix)))?;

@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_char};
 use std::ptr::{null, null_mut};
+use std::time::{Duration, Instant};
 
 use clscope_format::clock::Clock;
 use clscope_model::Problem;
@@ -14,6 +15,9 @@ use crate::{cannot_sample, ffi};
 const PM_SAMPLING: usize = 1;
 const READINGS_AT_ONCE: u32 = 2000;
 const HARDWARE_BUFFER_BYTES: usize = 256 << 20;
+/// How long a stopped collector goes on decoding. It is well inside a worker's time limit, since a collector that is killed
+/// cannot give the GPU's counters back.
+const LAST_DECODING: Duration = Duration::from_secs(10);
 
 /// The names under which chips may have each metric, and how it is summed over their parts. The most wanted come first.
 const METRICS: [(&[&str], &str); 10] = [
@@ -164,41 +168,42 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Shows `each` the readings that have been made since the last time, on the system's monotonic clock.
-    pub fn drain(&mut self, each: &mut dyn FnMut(Reading)) -> Result<(), Problem> {
+    /// Shows `each` the next batch of readings, on the system's monotonic clock. Returns whether more are waiting.
+    pub fn decode(&mut self, each: &mut dyn FnMut(Reading)) -> Result<bool, Problem> {
         const IMAGE_FULL: u32 = 1;
         let (Host(cupti, host), sampler, names) = (self.host, self.sampler, pointers(&self.metrics));
         let (start, size, lead) = (self.image.as_mut_ptr(), self.image.len(), cupti.clocks_lead()?);
         // SAFETY: as in `start`.
         unsafe {
-            loop {
-                cupti.call("cuptiPmSamplingCounterDataImageInitialize", Fields(sampler, size, start, ()), 0)?;
-                let Fields(.., reason, overflow) =
-                    cupti.call("cuptiPmSamplingDecodeData", Fields(sampler, [start as usize, size], 0_u32, 0_u8), 3)?;
-                self.has_overflowed |= overflow != 0;
-                let [.., completed] =
-                    cupti.call("cuptiPmSamplingGetCounterDataInfo", Fields(start, size, [0_usize; 3], ()), 0)?.2;
-                for index in 0..completed {
-                    let (image, mut values) = ([start as usize, size, index], vec![0.0; names.len()]);
-                    let [begin, end] = cupti
-                        .call("cuptiPmSamplingCounterDataGetSampleInfo", Fields(sampler, image, [0_u64; 2], ()), 0)?
-                        .2;
-                    let asked = Fields(host, image, [names.as_ptr() as usize, names.len()], values.as_mut_ptr());
-                    cupti.call("cuptiProfilerHostEvaluateToGpuValues", asked, 0)?;
-                    let span = begin.saturating_add_signed(-lead)..end.saturating_add_signed(-lead);
-                    each(Reading { span, amounts: self.raw_counters(&values, end.saturating_sub(begin)) });
-                }
-                if reason != IMAGE_FULL {
-                    return Ok(());
-                }
+            cupti.call("cuptiPmSamplingCounterDataImageInitialize", Fields(sampler, size, start, ()), 0)?;
+            let Fields(.., reason, overflow) =
+                cupti.call("cuptiPmSamplingDecodeData", Fields(sampler, [start as usize, size], 0_u32, 0_u8), 3)?;
+            self.has_overflowed |= overflow != 0;
+            let [.., completed] =
+                cupti.call("cuptiPmSamplingGetCounterDataInfo", Fields(start, size, [0_usize; 3], ()), 0)?.2;
+            for index in 0..completed {
+                let (image, mut values) = ([start as usize, size, index], vec![0.0; names.len()]);
+                let [begin, end] =
+                    cupti.call("cuptiPmSamplingCounterDataGetSampleInfo", Fields(sampler, image, [0_u64; 2], ()), 0)?.2;
+                let asked = Fields(host, image, [names.as_ptr() as usize, names.len()], values.as_mut_ptr());
+                cupti.call("cuptiProfilerHostEvaluateToGpuValues", asked, 0)?;
+                let span = begin.saturating_add_signed(-lead)..end.saturating_add_signed(-lead);
+                each(Reading { span, amounts: self.raw_counters(&values, end.saturating_sub(begin)) });
             }
+            Ok(reason == IMAGE_FULL)
         }
     }
 
     pub fn stop(&mut self, each: &mut dyn FnMut(Reading)) -> Result<(), Problem> {
         // SAFETY: as in `start`.
         unsafe { self.host.0.call("cuptiPmSamplingStop", self.sampler, 0) }?;
-        self.drain(each)?;
+        let stopped = Instant::now();
+        while self.decode(each)? {
+            if stopped.elapsed() > LAST_DECODING {
+                self.has_overflowed = true;
+                break;
+            }
+        }
         // SAFETY: as above.
         unsafe { self.host.0.call("cuptiPmSamplingDisable", self.sampler, 0) }.map(drop)
     }
