@@ -279,7 +279,10 @@ impl Tally {
     fn add_command(&mut self, size: Size, command: &Command, has_bursts: bool) {
         self.timings.count += 1;
         add(&mut self.timings.total_ns, command.cost_ns());
-        self.durations(size).add(command, has_bursts);
+        // Only bursts need untimed commands here, where each size takes one of the few places.
+        if has_bursts || command.duration_ns().is_some() {
+            self.durations(size).add(command, has_bursts);
+        }
     }
 
     #[inline]
@@ -362,5 +365,39 @@ impl Visitor for Gatherer {
             tally.add_command(command.bytes, command, self.has_bursts);
             add(&mut tally.timings.bytes, command.bytes);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clscope_format::api::Work;
+    use clscope_format::record::DeviceTimes;
+    use clscope_model::{Outcome, Times};
+
+    use super::*;
+
+    #[test]
+    fn sizes_that_were_never_timed_leave_room_for_those_that_were() {
+        let launch = |outcome| Command {
+            call: 0,
+            process: 0,
+            function: Function::clEnqueueNDRangeKernel,
+            work: Work::Kernel,
+            queue: 0,
+            device: 0,
+            kernel: Some(0),
+            shape: None,
+            local_argument_bytes: 0,
+            bytes: None,
+            site: None,
+            range: None,
+            capture: None,
+            enqueued_ns: 0,
+            outcome,
+        };
+        let (mut tally, raw) = (Tally::default(), DeviceTimes { end: 5, ..DeviceTimes::default() });
+        (0..SIZES_KEPT as u64).for_each(|size| tally.add_command(Some(size), &launch(Outcome::Skipped(None)), false));
+        tally.add_command(Some(1000), &launch(Outcome::Timed(Times { host: raw, raw, adjusted: false })), false);
+        assert_eq!(Vec::from_iter(tally.finish().by_size.into_iter().map(|(size, _)| size)), [Some(1000)]);
     }
 }
