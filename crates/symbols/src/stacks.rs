@@ -78,10 +78,8 @@ impl Process {
 
 impl RawStacks {
     pub fn read(trace: &Trace) -> Self {
-        let origin = trace.launchers.first().and_then(|launcher| {
-            let ns = launcher.manifest.start_unix_ns.checked_sub(launcher.ns(launcher.manifest.start?.ticks))?;
-            Some(SystemTime::UNIX_EPOCH + Duration::from_nanos(ns))
-        });
+        let origin_ns = trace.launchers.first().and_then(|launcher| launcher.origin_unix_ns());
+        let origin = origin_ns.map(|ns| SystemTime::UNIX_EPOCH + Duration::from_nanos(ns));
         let mut all = Self { origin, ..Self::default() };
         trace.stack_records(|log, ns, record| all.add(log, ns, record));
         let interpreters = all.processes.values().filter_map(|process| Some(process.locate(process.python?.0)?.0));

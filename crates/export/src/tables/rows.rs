@@ -55,14 +55,13 @@ impl<S: Sink> Rows<'_, S> {
         for process in run.processes.iter().filter(|process| process.calls > 0) {
             let launcher = &self.trace.launchers[process.launcher];
             let manifest = &launcher.manifest;
-            let started_ns = manifest.start.map(|start| launcher.ns(start.ticks));
             self.add(ProcessRow {
                 rank: process.rank,
                 process: process.pid,
                 parent: process.parent_pid,
                 host: Some(manifest.host.as_str()).filter(|host| !host.is_empty()),
                 command: process.command.join(" "),
-                origin_unix_ns: started_ns.and_then(|ns| manifest.start_unix_ns.checked_sub(ns)).filter(|&ns| ns > 0),
+                origin_unix_ns: launcher.origin_unix_ns().filter(|&ns| ns > 0),
             });
         }
     }

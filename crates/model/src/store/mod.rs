@@ -83,6 +83,11 @@ impl Launcher {
         ns.saturating_sub(start.ns) + self.ns(start.ticks)
     }
 
+    /// The wall clock's time at the trace's time 0, if the manifest tells.
+    pub fn origin_unix_ns(&self) -> Option<u64> {
+        self.manifest.start_unix_ns.checked_sub(self.ns(self.manifest.start?.ticks))
+    }
+
     /// When the program ended, if the launcher saw that.
     pub fn exit_ns(&self) -> Option<u64> {
         Some(self.ns(self.manifest.end?.ticks))
