@@ -57,7 +57,6 @@ pub fn no_live_counters(cause: &str) -> Problem {
 pub struct Session<'a> {
     /// Must be called once the counters are being read. The program is not started before that.
     pub started: &'a dyn Fn(),
-    /// Waits for so long, and returns whether the program is still running.
-    pub is_running: &'a dyn Fn(std::time::Duration) -> bool,
+    pub is_running: &'a dyn Fn() -> bool,
     pub store: &'a mut dyn FnMut(Reading),
 }

@@ -69,6 +69,23 @@ fn a_long_dispatch_has_counters_of_its_own_unless_it_was_captured() {
 }
 
 #[test]
+fn a_gpus_collector_keeps_up_with_a_long_run_or_says_what_it_lost() {
+    let lab = Lab::new();
+    if is_cpu(&lab.record(&[program("launches"), "1"])) {
+        skip!("this device is a CPU");
+    }
+    let run = known(&lab, "mixed", ["4194304", "1000", "0", "-3000"]);
+    let launches = run.calls(&["--name", "clEnqueueNDRangeKernel"]);
+    let counts =
+        Vec::from_iter(launches.iter().filter_map(|call| call["command"]["counters"]["instructions"].as_u64()));
+    let (without, least) = (launches.len() - counts.len(), counts.iter().min().unwrap());
+    eprintln!("{without} of {} dispatches have no counters", launches.len());
+    // Launches 1, 2, 4, 8, 64, 512 and 4,096 are captured.
+    assert!(without <= 7 || run.output.stderr.contains("fell behind"), "{}", run.output.stderr);
+    assert!(counts.iter().all(|count| count - least <= least / 10), "{counts:?}");
+}
+
+#[test]
 fn uncoalesced_access_and_divergence_name_their_lines() {
     let lab = Lab::new();
     if is_cpu(&lab.record(&[program("launches"), "1"])) {

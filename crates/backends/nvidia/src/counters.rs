@@ -1,23 +1,23 @@
 //! Counters, of the live program or of a replay, and what a kernel uses of a multiprocessor.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clscope_format::clock::Clock;
 use clscope_model::Problem;
 use clscope_model::capture::{Replayable, Step};
-use clscope_model::counters::{Compiled, Quantity, RawCounters, Reading, Resources, Values};
+use clscope_model::counters::{Compiled, Gaps, Quantity, RawCounters, Reading, Resources, Values};
 use clscope_replay::{DeviceChoice, Reference, ReplayDevice, with_reference};
 
 use crate::cannot_sample;
 use crate::cuda::Cuda;
-use crate::cupti::{Collector, Cupti};
+use crate::cupti::{Collector, Cupti, READINGS_AT_ONCE};
 use crate::line_info::ptx_of;
 use crate::measure::{DEVICE_UUID, drivers_local_size};
 use crate::ptx::Module;
 
 pub const LIVE_INTERVAL_NS: u64 = 100_000;
-const BETWEEN_BATCHES: Duration = Duration::from_millis(50);
+const BATCH_EVERY: Duration = Duration::from_millis(100);
 const REPLAYS: u64 = 5;
 /// A pause that keeps the writing of a replay's inputs out of its readings, whose times are not exact.
 const QUIET: Duration = Duration::from_millis(2);
@@ -27,27 +27,23 @@ const QUIET: Duration = Duration::from_millis(2);
 pub fn watch(
     cupti: &Cupti,
     ready: impl FnOnce(),
-    is_running: impl Fn(Duration) -> bool,
+    is_running: impl Fn() -> bool,
     each: &mut dyn FnMut(Reading),
 ) -> Result<bool, Problem> {
     cupti.require_pm_sampling()?;
     let mut collector = Collector::start(cupti, &Cuda::only_device()?, LIVE_INTERVAL_NS)?;
     ready();
-    decode_while(is_running, || collector.decode(each))?;
-    collector.stop(each).map(|()| collector.has_overflowed)
-}
-
-/// A slow host may decode readings more slowly than the GPU makes them, and so never catch up. The program's end is
-/// therefore looked for after every batch.
-fn decode_while(
-    is_running: impl Fn(Duration) -> bool,
-    mut decode: impl FnMut() -> Result<bool, Problem>,
-) -> Result<(), Problem> {
-    let mut is_behind = false;
-    while is_running(if is_behind { Duration::ZERO } else { BETWEEN_BATCHES }) {
-        is_behind = decode()?;
+    let (mut gaps, mut last_read) = (Gaps::default(), Instant::now());
+    let mut each = |reading| {
+        gaps.add(&reading);
+        each(reading);
+    };
+    while is_running() {
+        std::thread::sleep(BATCH_EVERY.saturating_sub(last_read.elapsed()));
+        last_read = Instant::now();
+        collector.read(&mut each)?;
     }
-    Ok(())
+    collector.stop(&mut each).map(|()| gaps.total_ns > 0)
 }
 
 /// The counters of one dispatch, from a few that run alone.
@@ -63,14 +59,23 @@ pub fn of_replay(cupti: &Cupti, reference: &Reference<'_>) -> Result<Values, Pro
         std::thread::sleep(QUIET);
         now
     };
+    let (mut last_read, most_unread) = (Instant::now(), Duration::from_nanos(interval_ns) * READINGS_AT_ONCE / 4);
     for _ in 0..REPLAYS {
         runner.prepare()?;
+        if last_read.elapsed() > most_unread {
+            last_read = Instant::now();
+            collector.read(&mut |reading| readings.push(reading))?;
+        }
         let (start, span, end) = (quiet_moment(), runner.fire()?, quiet_moment());
         replays.push(Replay { window: start..end, ns: span.end - span.start });
     }
     collector.stop(&mut |reading| readings.push(reading))?;
-    let lack =
-        if collector.has_overflowed { "the collector's buffer overflowed" } else { "the collector did not see it run" };
+    replays.retain(|replay| replay.is_read_whole(&readings));
+    let lack = if replays.is_empty() {
+        "it runs for longer than the collector's buffer lasts"
+    } else {
+        "the collector did not see it run"
+    };
     of_middle_replay(&replays, &readings).ok_or_else(|| cannot_sample(lack))
 }
 
@@ -80,8 +85,16 @@ struct Replay {
     ns: u64,
 }
 
-/// The counters of the median replay by instructions, so that neither lost readings nor another process's work in a few
-/// replays matter.
+impl Replay {
+    fn is_read_whole(&self, readings: &[Reading]) -> bool {
+        let Range { start, end } = self.window;
+        let read_ns: u64 =
+            readings.iter().map(|it| it.span.end.min(end).saturating_sub(it.span.start.max(start))).sum();
+        read_ns + LIVE_INTERVAL_NS / 2 >= end - start
+    }
+}
+
+/// The counters of the median replay by instructions, so that another process's work in a few replays does not matter.
 fn of_middle_replay(replays: &[Replay], readings: &[Reading]) -> Option<Values> {
     let is_work = |amounts: &RawCounters| amounts[Quantity::Instructions] != 0.0;
     let mut sums = Vec::from_iter(replays.iter().map(|replay| {
@@ -170,18 +183,11 @@ mod tests {
     }
 
     #[test]
-    fn a_collector_that_has_fallen_behind_does_not_pause_and_still_ends_with_the_program() {
-        let (pauses, mut batches) = (std::cell::RefCell::new(Vec::new()), 0);
-        let is_running = |pause| {
-            pauses.borrow_mut().push(pause);
-            pauses.borrow().len() < 4
-        };
-        let decode = || {
-            batches += 1;
-            Ok(batches > 1)
-        };
-        decode_while(is_running, decode).unwrap();
-        assert_eq!(pauses.take(), [BETWEEN_BATCHES, BETWEEN_BATCHES, Duration::ZERO, Duration::ZERO]);
+    fn a_replay_in_which_readings_were_lost_does_not_count() {
+        let readings = [0..100_000, 100_003..200_000, 300_000..400_000];
+        let readings = readings.map(|span| Reading { span, amounts: RawCounters::ZERO });
+        let is_whole = |window| Replay { window, ns: 1 }.is_read_whole(&readings);
+        assert_eq!([50_000..190_000, 50_000..390_000, 350_000..600_000].map(is_whole), [true, false, false]);
     }
 
     #[test]

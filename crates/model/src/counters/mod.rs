@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 pub use metric::{Metric, Unit};
-pub use readings::{Quantity, RawCounters, Reading};
+pub use readings::{Gaps, Quantity, RawCounters, Reading};
 pub use resources::Resources;
 use serde::{Deserialize, Serialize};
 

@@ -37,6 +37,23 @@ pub struct Reading {
     pub amounts: RawCounters,
 }
 
+/// The time that a collector's readings leave out. Each should begin where the last one ended.
+#[derive(Default)]
+pub struct Gaps {
+    last_end: Option<u64>,
+    pub total_ns: u64,
+}
+
+impl Gaps {
+    pub fn add(&mut self, Reading { span, .. }: &Reading) {
+        let gap_ns = self.last_end.replace(span.end).map_or(0, |end| span.start.saturating_sub(end));
+        // Less is only the error of converting clocks.
+        if gap_ns > span.end.saturating_sub(span.start) / 2 {
+            self.total_ns += gap_ns;
+        }
+    }
+}
+
 impl Index<Quantity> for RawCounters {
     type Output = f64;
 
@@ -98,5 +115,19 @@ impl Reading {
         from.read_exact(span.as_flattened_mut()).and_then(|()| from.read_exact(amounts.as_flattened_mut())).ok()?;
         let [start, end] = span.map(u64::from_le_bytes);
         Some(Self { span: start..end, amounts: RawCounters(amounts.map(|bytes| f32::from_le_bytes(bytes).into())) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_readings_count_as_lost() {
+        let mut gaps = Gaps::default();
+        for span in [1000..1100, 1103..1200, 1198..1300, 1600..1700] {
+            gaps.add(&Reading { span, amounts: RawCounters::ZERO });
+        }
+        assert_eq!(gaps.total_ns, 300);
     }
 }

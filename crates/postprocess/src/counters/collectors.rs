@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use clscope_backend::{Collect, Collector, LiveCounters, Session, Settings, no_live_counters};
 use clscope_model::counters::Reading;
@@ -129,7 +130,7 @@ impl Job for CollectCounters {
         let mut spool = BufWriter::new(File::create(&self.spool).map_err(not_stored)?);
         let session = Session {
             started: &|| channel.send_interim(&Ok(())),
-            is_running: &|pause| channel.is_open_after(pause),
+            is_running: &|| channel.is_open_after(Duration::ZERO),
             store: &mut |reading| _ = reading.write(&mut spool),
         };
         collect(&self.settings, session).map_err(|cause| no_live_counters(&format!("{cause} {}", cause.fix)))?;

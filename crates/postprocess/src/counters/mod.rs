@@ -6,7 +6,7 @@ use clscope_analysis::counters::{CollectorSpec, Dispatches, Live};
 use clscope_backend::{HardwareCounters, LineMethod};
 use clscope_format::problem::Code;
 use clscope_model::capture::{Launched, Replayable};
-use clscope_model::counters::{Counters, KernelCounters, Metric, Source, Value, Values};
+use clscope_model::counters::{Counters, Gaps, KernelCounters, Metric, Source, Value, Values};
 use clscope_model::kernel_name::readable;
 use clscope_model::profile::KernelLines;
 use clscope_model::{Command, Problem, Progress, Run, Trace, Visitor, count_of, units};
@@ -25,6 +25,20 @@ struct Watched {
     /// The shortest dispatch that can have counters of its own.
     shortest_ns: u64,
     live: Result<Live, Problem>,
+    lost_ns: u64,
+}
+
+impl Watched {
+    fn problem(&self) -> Option<Problem> {
+        let lost = (self.lost_ns > 0).then(|| {
+            let message = format!(
+                "The collector fell behind, and lost {} of readings. Dispatches in that time have no counters of their own.",
+                units::time(self.lost_ns)
+            );
+            Problem::note(Code::NoCounters, message, "Leave two cores free for it. Kernels' means do without those.")
+        });
+        self.live.as_ref().err().cloned().or(lost)
+    }
 }
 
 pub fn measure(trace: &Trace, spools: Vec<Spool>, replays: &mut Replays<'_>, progress: Progress<'_>) -> Counters {
@@ -32,16 +46,17 @@ pub fn measure(trace: &Trace, spools: Vec<Spool>, replays: &mut Replays<'_>, pro
     let is_used = |spool: &Spool| kernels.iter().any(|launched| spool.backend.serves(replays.device(launched)));
     let watched = Vec::from_iter(spools.into_iter().filter(is_used).map(|spool| {
         let (backend, spec) = (spool.backend, CollectorSpec { interval_ns: spool.interval_ns, sees: |_| true });
+        let mut gaps = Gaps::default();
         let live = spool.readings(replays.launcher).map(|readings| {
             let mut dispatches = OnDevicesOf(backend, Dispatches::new(spec));
             trace.walk(&mut dispatches, &|_| ());
-            dispatches.1.divide(readings)
+            dispatches.1.divide(readings.inspect(|reading| gaps.add(reading)))
         });
-        Watched { backend, shortest_ns: spec.shortest_ns(), live }
+        Watched { backend, shortest_ns: spec.shortest_ns(), live, lost_ns: gaps.total_ns }
     }));
 
     let mut counters = Counters::default();
-    counters.problems.extend(watched.iter().filter_map(|watched| watched.live.as_ref().err().cloned()));
+    counters.problems.extend(watched.iter().filter_map(Watched::problem));
     let replayables = Vec::from_iter(kernels.iter().map(|launched| replays.replayable(launched)));
     let counted = count(&replayables, replays, &|done| progress(done / 2.0));
     for (done, ((launched, replayable), counted)) in kernels.iter().zip(replayables).zip(counted).enumerate() {
@@ -196,7 +211,7 @@ fn read_hardware(
     }
     let replayed = replayable.as_ref().map_err(Problem::clone).and_then(|capture| replays.counters(backend, capture));
     replayed.map(|values| (values, Source::Replay)).or_else(|problem| {
-        let why_not_live = watched.filter(|watched| watched.live.is_ok()).map(|watched| {
+        let why_not_live = watched.filter(|watched| watched.problem().is_none()).map(|watched| {
             format!(
                 "In the program, it never ran alone for {} without being captured. ",
                 units::time(watched.shortest_ns)

@@ -1,8 +1,8 @@
 //! Reads the whole GPU's counters at intervals. Unlike NVIDIA's other tools, this sees OpenCL's kernels.
 
 use std::ffi::{CString, c_char};
+use std::ops::Range;
 use std::ptr::{null, null_mut};
-use std::time::{Duration, Instant};
 
 use clscope_format::clock::Clock;
 use clscope_model::Problem;
@@ -13,11 +13,9 @@ use crate::cuda::{Cuda, Handle};
 use crate::{cannot_sample, ffi};
 
 const PM_SAMPLING: usize = 1;
-const READINGS_AT_ONCE: u32 = 2000;
+/// CUPTI drops the waiting readings that do not fit into a batch.
+pub const READINGS_AT_ONCE: u32 = 4000;
 const HARDWARE_BUFFER_BYTES: usize = 256 << 20;
-/// How long a stopped collector goes on decoding. It is well inside a worker's time limit, since a collector that is killed
-/// cannot give the GPU's counters back.
-const LAST_DECODING: Duration = Duration::from_secs(10);
 
 /// The names under which chips may have each metric, and how it is summed over their parts. The most wanted come first.
 const METRICS: [(&[&str], &str); 10] = [
@@ -37,15 +35,29 @@ const METRICS: [(&[&str], &str); 10] = [
 #[derive(Clone, Copy)]
 struct Host<'a>(&'a Cupti, Handle);
 
+// SAFETY: it only does sums on a batch, with no CUDA context, and one thread uses it at a time.
+unsafe impl Sync for Host<'_> {}
+
 pub struct Collector<'a> {
-    host: Host<'a>,
+    evaluator: Evaluator<'a>,
     sampler: Handle,
-    /// The metrics that are read, each with its place in [`METRICS`].
-    metrics: Vec<(usize, CString)>,
-    image: Vec<u8>,
+    /// The batch that was decoded last, and is yet to be evaluated.
+    decoded: Batch,
+    spare: Batch,
     /// Buffers that CUPTI keeps pointers into.
     _lent: [Vec<u8>; 2],
-    pub has_overflowed: bool,
+}
+
+struct Evaluator<'a> {
+    host: Host<'a>,
+    /// The metrics that are read, each with its place in [`METRICS`].
+    metrics: Vec<(usize, CString)>,
+}
+
+struct Batch {
+    image: Vec<u8>,
+    /// Each reading's time, on the system's monotonic clock.
+    spans: Vec<Range<u64>>,
 }
 
 fn pointers(metrics: &[(usize, CString)]) -> Vec<*const c_char> {
@@ -162,50 +174,71 @@ impl<'a> Collector<'a> {
             configure(IN_NANOSECONDS).or_else(|problem| configure(IN_CYCLES).map_err(|_| problem))?;
             let names = pointers(&metrics);
             let asked = Fields(sampler, [names.as_ptr() as usize, names.len()], READINGS_AT_ONCE, 0_usize);
-            let image = vec![0; cupti.call("cuptiPmSamplingGetCounterDataSize", asked, 0)?.3];
+            let size = cupti.call("cuptiPmSamplingGetCounterDataSize", asked, 0)?.3;
+            let [decoded, spare] = [(); 2].map(|()| Batch { image: vec![0; size], spans: Vec::new() });
             cupti.call("cuptiPmSamplingStart", sampler, 0)?;
-            Ok(Self { host, sampler, metrics, image, _lent: [availability, configuration], has_overflowed: false })
+            let evaluator = Evaluator { host, metrics };
+            Ok(Self { evaluator, sampler, decoded, spare, _lent: [availability, configuration] })
         }
     }
 
-    /// Shows `each` the next batch of readings, on the system's monotonic clock. Returns whether more are waiting.
-    pub fn decode(&mut self, each: &mut dyn FnMut(Reading)) -> Result<bool, Problem> {
-        const IMAGE_FULL: u32 = 1;
-        let (Host(cupti, host), sampler, names) = (self.host, self.sampler, pointers(&self.metrics));
-        let (start, size, lead) = (self.image.as_mut_ptr(), self.image.len(), cupti.clocks_lead()?);
+    /// Decodes the readings that are waiting, and shows `each` those of the call before. Either takes about half of the
+    /// shortest interval for a reading, so one after the other they would fall behind the GPU.
+    pub fn read(&mut self, each: &mut dyn FnMut(Reading)) -> Result<(), Problem> {
+        let Self { evaluator, sampler, decoded, spare, .. } = self;
+        let readings = std::thread::scope(|scope| {
+            let evaluating = scope.spawn(|| evaluator.readings(decoded));
+            spare.decode(evaluator.host.0, *sampler)?;
+            evaluating.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })?;
+        std::mem::swap(decoded, spare);
+        readings.into_iter().for_each(each);
+        Ok(())
+    }
+
+    pub fn stop(mut self, each: &mut dyn FnMut(Reading)) -> Result<(), Problem> {
+        let cupti = self.evaluator.host.0;
         // SAFETY: as in `start`.
+        unsafe { cupti.call("cuptiPmSamplingStop", self.sampler, 0) }?;
+        self.read(each)?;
+        self.evaluator.readings(&self.decoded)?.into_iter().for_each(each);
+        // SAFETY: as above.
+        unsafe { cupti.call("cuptiPmSamplingDisable", self.sampler, 0) }.map(drop)
+    }
+}
+
+impl Batch {
+    fn decode(&mut self, cupti: &Cupti, sampler: Handle) -> Result<(), Problem> {
+        let (start, size, lead) = (self.image.as_mut_ptr(), self.image.len(), cupti.clocks_lead()?);
+        self.spans.clear();
+        // SAFETY: the fields are each function's, and the image is as long as said.
         unsafe {
             cupti.call("cuptiPmSamplingCounterDataImageInitialize", Fields(sampler, size, start, ()), 0)?;
-            let Fields(.., reason, overflow) =
-                cupti.call("cuptiPmSamplingDecodeData", Fields(sampler, [start as usize, size], 0_u32, 0_u8), 3)?;
-            self.has_overflowed |= overflow != 0;
+            cupti.call("cuptiPmSamplingDecodeData", Fields(sampler, [start as usize, size], 0_u32, 0_u8), 3)?;
             let [.., completed] =
                 cupti.call("cuptiPmSamplingGetCounterDataInfo", Fields(start, size, [0_usize; 3], ()), 0)?.2;
             for index in 0..completed {
-                let (image, mut values) = ([start as usize, size, index], vec![0.0; names.len()]);
-                let [begin, end] =
-                    cupti.call("cuptiPmSamplingCounterDataGetSampleInfo", Fields(sampler, image, [0_u64; 2], ()), 0)?.2;
-                let asked = Fields(host, image, [names.as_ptr() as usize, names.len()], values.as_mut_ptr());
-                cupti.call("cuptiProfilerHostEvaluateToGpuValues", asked, 0)?;
-                let span = begin.saturating_add_signed(-lead)..end.saturating_add_signed(-lead);
-                each(Reading { span, amounts: self.raw_counters(&values, end.saturating_sub(begin)) });
+                let asked = Fields(sampler, [start as usize, size, index], [0_u64; 2], ());
+                let [begin, end] = cupti.call("cuptiPmSamplingCounterDataGetSampleInfo", asked, 0)?.2;
+                self.spans.push(begin.saturating_add_signed(-lead)..end.saturating_add_signed(-lead));
             }
-            Ok(reason == IMAGE_FULL)
         }
+        Ok(())
     }
+}
 
-    pub fn stop(&mut self, each: &mut dyn FnMut(Reading)) -> Result<(), Problem> {
-        // SAFETY: as in `start`.
-        unsafe { self.host.0.call("cuptiPmSamplingStop", self.sampler, 0) }?;
-        let stopped = Instant::now();
-        while self.decode(each)? {
-            if stopped.elapsed() > LAST_DECODING {
-                self.has_overflowed = true;
-                break;
-            }
-        }
-        // SAFETY: as above.
-        unsafe { self.host.0.call("cuptiPmSamplingDisable", self.sampler, 0) }.map(drop)
+impl Evaluator<'_> {
+    fn readings(&self, batch: &Batch) -> Result<Vec<Reading>, Problem> {
+        let (Host(cupti, host), names) = (self.host, pointers(&self.metrics));
+        let mut values = vec![0.0; names.len()];
+        let reading = |(index, span): (usize, &Range<u64>)| {
+            let place = [batch.image.as_ptr() as usize, batch.image.len(), index];
+            let asked = Fields(host, place, [names.as_ptr() as usize, names.len()], values.as_mut_ptr());
+            // SAFETY: the fields are the function's, and the lists are as long as said.
+            unsafe { cupti.call("cuptiProfilerHostEvaluateToGpuValues", asked, 0) }?;
+            Ok(Reading { span: span.clone(), amounts: self.raw_counters(&values, span.end.saturating_sub(span.start)) })
+        };
+        batch.spans.iter().enumerate().map(reading).collect()
     }
 
     fn raw_counters(&self, values: &[f64], ns: u64) -> RawCounters {

@@ -12,7 +12,7 @@ use std::ptr::null;
 
 use clscope_format::problem::Code;
 use clscope_model::Problem;
-pub use collector::Collector;
+pub use collector::{Collector, READINGS_AT_ONCE};
 use libloading::Library;
 pub use sampler::Sampler;
 use version::Version;
