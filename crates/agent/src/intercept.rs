@@ -10,7 +10,7 @@ use crate::dispatch_table::DispatchTable;
 use crate::log::Log;
 use crate::stacks::Pick;
 use crate::thread::Thread;
-use crate::timing::{self, Plan, Switch, forced_profiling};
+use crate::timing::{self, Enqueuing, Plan, Switch, forced_profiling};
 use crate::{arguments, capture, describe, extensions, injection, lines, os, repeats, stacks, uploads};
 
 /// Storage for outputs that the program did not ask for and the trace needs.
@@ -134,9 +134,9 @@ pub unsafe fn intercept<const F: usize>(
     let plan = call.contain::<F, _>(move |mut call| {
         let plan = Plan::of(&call.copy(), log, recorded);
         let may_switch = matches!(call.function.spec().role, Role::Enqueue(_)) && log.overhead_budget().is_some();
-        if may_switch { Switch::enter(&call.copy(), plan) } else { (plan, None) }
+        if may_switch { Switch::enter(&call.copy(), plan) } else { (plan, Enqueuing::default()) }
     });
-    let (plan, switch) = plan.unwrap_or((Plan::Nothing, None));
+    let (plan, enqueuing) = plan.unwrap_or((Plan::Nothing, Enqueuing::default()));
     // SAFETY: the spares are declared first.
     unsafe { spares.lend(&mut call, plan == Plan::Time) };
     let replace_arguments = |mut call: Call<'_>| (Callback::wrap(&mut call), forced_profiling::before(&mut call));
@@ -165,7 +165,7 @@ pub unsafe fn intercept<const F: usize>(
         Some(status) => u64::from(status as u32),
         None => next(call.all_forwarded()),
     };
-    switch.into_iter().for_each(Switch::leave);
+    enqueuing.end();
     // SAFETY: it is the call's result.
     unsafe { call.take_result(returned) };
     let changed = match function {
@@ -193,24 +193,10 @@ pub unsafe fn intercept<const F: usize>(
     call.contain::<F, _>(move |mut call| {
         let function = call.function;
         forced_profiling::after(&call.copy(), forced);
-        // Not `log`: a callback may have forked, and this may be the child.
-        if let Some(start_ticks) = start_ticks
-            && let Some(log) = thread.log()
-        {
-            if stacks::is_notable(function, call.status, ticks.wrapping_sub(start_ticks)) && mode == Mode::Record {
-                add_late_stack(thread, log, function, call.status);
-            }
+        if let Some(start_ticks) = start_ticks {
+            let ended = Ended { status: call.status, returned: call.returned, start_ticks, ticks };
             // SAFETY: the driver has just returned from a call with these arguments.
-            thread.write(log, |encoder| unsafe {
-                arguments::write_return::<F>(
-                    encoder,
-                    function,
-                    ticks,
-                    call.all_forwarded(),
-                    call.status,
-                    call.returned,
-                );
-            });
+            unsafe { log_return::<F>(thread, function, call.all_forwarded(), ended, mode) };
         }
         if captures {
             capture::after(&call.copy(), launch);
@@ -271,13 +257,51 @@ fn build_with_line_tables(call: &Call<'_>, callback: Option<Callback>, next: &dy
 fn enter<const F: usize>(call: &Call<'_>) -> Option<u64> {
     let log = call.thread.log()?;
     injection::before(call.function);
+    // SAFETY: the arguments are the call's.
+    unsafe { log_enter::<F>(call.thread, log, call.function, call.args) }
+}
+
+/// # Safety
+/// `args` are a program's arguments for that function.
+#[inline(always)]
+pub unsafe fn log_enter<const F: usize>(
+    thread: &Thread,
+    log: &'static Log,
+    function: Function,
+    args: &[u64],
+) -> Option<u64> {
     let mut ticks = 0;
-    let is_written = call.thread.write(log, |encoder| {
+    let is_written = thread.write(log, |encoder| {
         ticks = log.ticks();
-        // SAFETY: the arguments are the call's.
-        unsafe { arguments::write_enter::<F>(encoder, call.function, ticks, call.args) }
+        // SAFETY: passed on to the caller.
+        unsafe { arguments::write_enter::<F>(encoder, function, ticks, args) }
     });
     is_written.then_some(ticks)
+}
+
+/// How and when a call ended.
+#[derive(Clone, Copy)]
+pub struct Ended {
+    pub status: i32,
+    pub returned: u64,
+    pub start_ticks: u64,
+    pub ticks: u64,
+}
+
+/// # Safety
+/// The driver has just returned from a call with these arguments.
+#[inline(always)]
+pub unsafe fn log_return<const F: usize>(thread: &Thread, function: Function, args: &[u64], ended: Ended, mode: Mode) {
+    let Ended { status, returned, start_ticks, ticks } = ended;
+    // Not the log that the call began in: a callback may have forked, and this may be the child.
+    let Some(log) = thread.log() else { return };
+    if stacks::is_notable(function, status, ticks.wrapping_sub(start_ticks)) && mode == Mode::Record {
+        add_late_stack(thread, log, function, status);
+    }
+    // SAFETY: passed on to the caller.
+    thread.write(log, |encoder| unsafe {
+        arguments::write_return::<F>(encoder, function, ticks, args, status, returned);
+    });
 }
 
 /// As [`enter`], for a call that gets a stack; or without a pick, for one that is hidden.
@@ -298,7 +322,7 @@ fn enter_annotated(call: &Call<'_>, pick: Option<Pick>) -> Option<u64> {
 /// Gives a stack to a call that has turned out to be notable. Its clock has stopped, and its return is yet to be logged.
 #[cold]
 #[inline(never)]
-pub fn add_late_stack(thread: &Thread, log: &'static Log, function: Function, status: i32) {
+fn add_late_stack(thread: &Thread, log: &'static Log, function: Function, status: i32) {
     if let Some(pick) = log.samples_stacks().then(|| stacks::choose_afterwards(function, status)).flatten() {
         let stack = stacks::take(log, pick);
         thread.write(log, |encoder| encoder.callers(0, &stack.to_words()));

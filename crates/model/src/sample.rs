@@ -12,6 +12,9 @@ pub struct Sample {
     /// Whether only the start was timed, which says nothing sure of the rest.
     #[serde(default)]
     pub(crate) is_of_start: bool,
+    /// If some launches stand for more than others, how many of equal weight would tell as much.
+    #[serde(default)]
+    pub(crate) effective_count: Option<f64>,
 }
 
 impl Sample {
@@ -36,7 +39,8 @@ impl Sample {
 
     /// Half the width of a 95% interval for the sum of so many launches. `None` if those that were timed cannot tell.
     pub fn error_ns(&self, skipped: u64) -> Option<u64> {
-        let (count, skipped, freedom) = (self.count as f64, skipped as f64, self.count as f64 - 1.0);
+        let count = self.effective_count.unwrap_or(self.count as f64);
+        let (skipped, freedom) = (skipped as f64, self.count as f64 - 1.0);
         // Student's t, to within 2% from two degrees of freedom.
         let t = 1.96 + 2.37 / freedom + 2.82 / freedom.powi(2) + 3.5 / freedom.powi(3);
         let variance = self.squares / freedom * (skipped * skipped / count + skipped);

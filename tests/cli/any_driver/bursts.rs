@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Lab, Recorded, TRACE, assert_contains, number, program};
 
@@ -55,6 +55,20 @@ fn launches_without_events_are_all_logged_and_count_for_their_lines() {
         assert!(number(&row["count"]).abs_diff(launches) < STEPS / 4, "{row}");
         assert_eq!(row["figures"]["count"]["basis"], "estimated");
     }
+}
+
+#[test]
+fn a_kernel_whose_time_varies_is_timed_in_streaks_between_the_bursts() {
+    let lab = Lab::new();
+    let run = lab.record_unnoticed_with(&["--overhead", "5"], &[program("rebuilding"), "4000"]);
+    let launches = run.calls(&["--name", "clEnqueueNDRangeKernel"]);
+    let is_timed = |launch: &Value| launch["command"]["status"] != "skipped";
+    let timed_steps = launches.chunks(16).enumerate().filter(|(_, step)| is_timed(&step[15]));
+    let alone = Vec::from_iter(timed_steps.filter(|(_, step)| !step[..15].iter().any(is_timed)).map(|(at, _)| at));
+    let with_work = alone.iter().filter(|&step| step % 4 == 0).count();
+    assert!(alone.len() >= 100 && with_work.abs_diff(alone.len() / 4) <= alone.len() / 20, "{alone:?}");
+    assert_eq!(run.problem("untimed-commands"), None);
+    assert_eq!(run.report["iterations"]["is_undisturbed"], true);
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Which commands `--overhead` times: all of them in a burst, and then none until the burst has been paid for.
 //!
-//! The agent does not know the program's loop. A burst lasts until the latest kernel that was new to it has come round
-//! again several times, so that it holds whole iterations.
+//! [`Rounds`] says how long a burst is. In between come [`Streaks`], which delay the next one.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
@@ -9,6 +8,8 @@ use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 use clscope_format::clock::Clock;
 
 use super::launch_sampling::{KINDS, Kind};
+use super::rounds::Rounds;
+use super::streaks::Streaks;
 use crate::process::lock;
 use crate::repeats;
 
@@ -16,56 +17,58 @@ use crate::repeats;
 const COMMAND_NS: u64 = 25_000;
 /// The part of a budget that recording calls may take of a loop of short launches.
 const FIXED_SHARE: f64 = 0.085;
-/// The part of any budget that bursts get.
-const LEAST_PART: f64 = 0.15;
-const LEAST_COMMANDS: u64 = 64;
-const MOST_COMMANDS: u64 = 1 << 14;
-/// A burst goes on for this many iterations after its first.
-const ROUNDS: u64 = 4;
-/// From this many commands on, half as many rounds will do. Many short bursts sample a run better than a few long ones.
-const MANY_COMMANDS: u64 = 192;
+/// The part of any budget that timing gets.
+const LEAST_PART: f64 = 0.175;
 /// A burst begins up to this many commands late. Begun by the clock alone, most would begin in a long iteration.
 const MOST_DELAY: u64 = 256;
 /// Between bursts, the clock is read for one command in this many.
 const CLOCK_EVERY: u64 = 32;
 /// So many of each kind of command are always timed, so that every kind has a time.
 const FIRST_TIMED: u8 = 3;
+const STREAK_LAUNCHES: u8 = 32;
+/// What a streak costs on NVIDIA's driver, the dearest.
+const STREAK_NS: f64 = STREAK_LAUNCHES as f64 * 20_000.0;
+/// Streaks get half of what timing may cost, up to this. More would leave no iteration undisturbed.
+const MOST_STREAK_SHARE: f64 = 0.008;
+/// The bit of [`Bursts::owed`] that tells a streak from a kind's first commands.
+const IN_STREAK: u8 = 1 << 7;
+/// The first rest between streaks is halved this often, and each later one once less: a loop changes fastest as it begins.
+const EARLY_STREAKS: u32 = 4;
 
 pub struct Bursts {
     /// When the next burst begins, by the system's clock.
     next_ns: AtomicU64,
     /// About how many commands have come since the last burst. Threads may race on it, which only shifts a burst.
     resting_commands: AtomicU64,
-    /// By kind, how many have been timed outside a burst.
-    timed_alone: [AtomicU8; KINDS],
+    next_streak_ns: AtomicU64,
+    /// By kind, how many more are timed, in a burst or not.
+    owed: [AtomicU8; KINDS],
     burst: Mutex<Burst>,
 }
 
+/// The burst that is under way or next, and what is kept from one to another.
 #[derive(Default)]
 struct Burst {
     start_ns: u64,
     /// When the last burst ended, and the time for each command from then until this one.
     previous_end_ns: u64,
     resting_pace_ns: u64,
-    commands: u64,
-    /// Those that are not among the first of their kind, and so are no part of start-up.
+    rounds: Rounds,
+    /// Its commands that are not among the first of their kind, and so are no part of start-up.
     charged: u64,
     /// How many more commands go by before it begins, and how many have.
     delay: u64,
     delayed: u64,
-    /// The count of commands when the latest new kind came, and when that or the newest kernel did.
-    commands_at_new_kind: u64,
-    commands_at_news: u64,
-    kinds: Vec<u64>,
-    /// The latest new kernel, and how often it has come again.
-    newest_kernel: Option<(Kind, u64)>,
-    has_had_kernel: bool,
+    streaks: Streaks,
+    /// How many rests between streaks have begun.
+    streak_rests: u32,
 }
 
 impl Default for Bursts {
     fn default() -> Self {
         let (next_ns, resting_commands, burst) = Default::default();
-        Self { next_ns, resting_commands, timed_alone: [const { AtomicU8::new(0) }; _], burst }
+        let (next_streak_ns, owed) = (AtomicU64::new(u64::MAX), [const { AtomicU8::new(FIRST_TIMED) }; _]);
+        Self { next_ns, resting_commands, next_streak_ns, owed, burst }
     }
 }
 
@@ -78,27 +81,31 @@ impl Bursts {
 
     #[inline(always)]
     fn is_timed_at(&self, now_ns: impl FnOnce() -> u64, kind: Kind, is_kernel: bool, budget: f64) -> bool {
-        let timed = &self.timed_alone[usize::from(kind)];
-        let is_early = timed.load(Relaxed) < FIRST_TIMED && timed.fetch_add(1, Relaxed) < FIRST_TIMED;
-        let Some(now_ns) = self.due_at(now_ns) else {
-            self.count_resting();
-            return is_early;
-        };
-        self.join_burst(now_ns, kind, is_kernel, is_early, budget) || is_early
+        let take_one = |owed: u8| (owed & !IN_STREAK > 0).then(|| owed - 1);
+        let owed = self.owed[usize::from(kind)].fetch_update(Relaxed, Relaxed, take_one).ok();
+        if let Some(now_ns) = self.due_at(now_ns) {
+            let share = (budget - FIXED_SHARE).max(budget * LEAST_PART);
+            if now_ns >= self.next_ns.load(Relaxed) {
+                let is_early = owed.is_some_and(|owed| owed & IN_STREAK == 0);
+                return self.join_burst(now_ns, kind, is_kernel, is_early, share) || owed.is_some();
+            }
+            self.begin_streak(now_ns, share);
+        }
+        self.count_resting();
+        owed.is_some()
     }
 
     /// Whether [`Self::is_timed`] would say no, and do nothing but [`Self::count_resting`].
     #[inline(always)]
     pub fn is_surely_untimed(&self, kind: Kind) -> bool {
-        self.timed_alone[usize::from(kind)].load(Relaxed) >= FIRST_TIMED
-            && self.due_at(|| Clock::System.ticks()).is_none()
+        self.owed[usize::from(kind)].load(Relaxed) & !IN_STREAK == 0 && self.due_at(|| Clock::System.ticks()).is_none()
     }
 
-    /// The time, if a burst is due or under way.
+    /// The time, if a burst is due or under way, or a streak is due.
     #[inline(always)]
     fn due_at(&self, now_ns: impl FnOnce() -> u64) -> Option<u64> {
         let now_ns = self.resting_commands.load(Relaxed).is_multiple_of(CLOCK_EVERY).then(now_ns);
-        now_ns.filter(|&ns| ns >= self.next_ns.load(Relaxed))
+        now_ns.filter(|&ns| ns >= self.next_ns.load(Relaxed).min(self.next_streak_ns.load(Relaxed)))
     }
 
     #[inline(always)]
@@ -108,73 +115,103 @@ impl Bursts {
 
     /// Counts a command that comes when a burst is due. Returns false while that is still being delayed.
     #[inline(never)]
-    fn join_burst(&self, now_ns: u64, kind: Kind, is_kernel: bool, is_early: bool, budget: f64) -> bool {
+    fn join_burst(&self, now_ns: u64, kind: Kind, is_kernel: bool, is_early: bool, share: f64) -> bool {
         let mut burst = lock(&self.burst);
         if burst.delay > 0 {
             (burst.delay, burst.delayed) = (burst.delay - 1, burst.delayed + 1);
             return false;
         }
-        if burst.commands == 0 {
+        if burst.rounds.commands == 0 {
             let rest_ns = now_ns.saturating_sub(burst.previous_end_ns);
             let commands = self.resting_commands.swap(0, Relaxed) + std::mem::take(&mut burst.delayed);
             burst.resting_pace_ns = rest_ns.checked_div(commands).unwrap_or(0);
+            burst.start_ns = now_ns;
             repeats::set_counting(false);
         }
-        burst.add(now_ns, kind, is_kernel);
+        burst.rounds.add(kind, is_kernel);
         burst.charged += u64::from(!is_early);
-        if burst.is_over() {
-            let (length_ns, share) =
-                (now_ns.saturating_sub(burst.start_ns), (budget - FIXED_SHARE).max(budget * LEAST_PART));
-            let cost_ns = burst.cost_ns(length_ns);
-            let period_ns = cost_ns + (cost_ns as f64 / share) as u64;
-            self.next_ns.store(burst.start_ns.saturating_add(period_ns), Relaxed);
-            // The clock's low digits serve as chance.
-            burst.delay = if period_ns > length_ns { now_ns / 7 % MOST_DELAY.min(burst.commands) } else { 0 };
-            (burst.commands, burst.charged, burst.previous_end_ns) = (0, 0, now_ns);
-            repeats::set_counting(period_ns > length_ns);
+        if is_kernel && !is_early {
+            burst.streaks.count_in_burst(kind);
+        }
+        if burst.rounds.are_enough() {
+            self.end_burst(&mut burst, now_ns, share);
         }
         true
     }
+
+    fn end_burst(&self, burst: &mut Burst, now_ns: u64, share: f64) {
+        let length_ns = now_ns.saturating_sub(burst.start_ns);
+        let cost_ns = burst.cost_ns(length_ns);
+        let mut rest_ns = cost_ns.saturating_add((cost_ns as f64 / share) as u64).saturating_sub(length_ns);
+        if rest_ns > 0 && burst.streak_rests == 0 {
+            self.rest_from_streaks(burst, now_ns, share);
+            // To readers, all that came before the first rest is the first burst.
+            rest_ns = rest_ns.min((burst.startup_cost_ns(length_ns) as f64 / share) as u64);
+        }
+        self.next_ns.store(now_ns.saturating_add(rest_ns), Relaxed);
+        // The clock's low digits serve as chance.
+        burst.delay = if rest_ns > 0 { now_ns / 7 % MOST_DELAY.min(burst.rounds.commands) } else { 0 };
+        (burst.charged, burst.previous_end_ns) = (0, now_ns);
+        burst.rounds.next_burst();
+        repeats::set_counting(rest_ns > 0);
+    }
+
+    #[cold]
+    fn begin_streak(&self, now_ns: u64, share: f64) {
+        let mut burst = lock(&self.burst);
+        // Another thread may have come first.
+        if now_ns < self.next_streak_ns.load(Relaxed) || burst.rounds.commands > 0 {
+            return;
+        }
+        if let Some(kind) = burst.streaks.choose(|kind| self.owed[usize::from(kind)].load(Relaxed) & !IN_STREAK == 0) {
+            self.owed[usize::from(kind)].store(IN_STREAK | STREAK_LAUNCHES, Relaxed);
+            self.next_ns.store(self.next_ns.load(Relaxed).saturating_add(streak_paid_ns(share)), Relaxed);
+        }
+        self.rest_from_streaks(&mut burst, now_ns, share);
+    }
+
+    fn rest_from_streaks(&self, burst: &mut Burst, now_ns: u64, share: f64) {
+        let rest_ns =
+            streak_paid_ns((share / 2.0).min(MOST_STREAK_SHARE)) >> EARLY_STREAKS.saturating_sub(burst.streak_rests);
+        self.next_streak_ns.store(now_ns.saturating_add(rest_ns), Relaxed);
+        burst.streak_rests = burst.streak_rests.saturating_add(1);
+    }
+
+    /// Notes the event of a launch that is timed, for [`Self::learn`].
+    pub fn expect(&self, event: u64, kind: Kind) {
+        lock(&self.burst).streaks.expect(event, kind);
+    }
+
+    /// Takes events, and how long their commands ran.
+    pub fn learn(&self, durations_ns: impl Iterator<Item = (u64, u64)>) {
+        let mut burst = lock(&self.burst);
+        durations_ns.for_each(|(event, ns)| burst.streaks.learn(event, ns));
+    }
+}
+
+/// How long it takes until a streak has been paid for.
+fn streak_paid_ns(share: f64) -> u64 {
+    (STREAK_NS / share) as u64
 }
 
 impl Burst {
-    fn add(&mut self, now_ns: u64, kind: Kind, is_kernel: bool) {
-        if self.commands == 0 {
-            (self.start_ns, self.newest_kernel) = (now_ns, None);
-            self.kinds.clear();
-            self.kinds.resize(KINDS / 64, 0);
-        }
-        (self.commands, self.has_had_kernel) = (self.commands + 1, self.has_had_kernel || is_kernel);
-        let (word, bit) = (&mut self.kinds[usize::from(kind) / 64], 1 << (kind % 64));
-        if *word & bit == 0 {
-            (*word, self.commands_at_new_kind, self.commands_at_news) = (*word | bit, self.commands, self.commands);
-            self.newest_kernel = is_kernel.then_some((kind, 0)).or(self.newest_kernel);
-        } else if let Some((newest, rounds)) = &mut self.newest_kernel
-            && *newest == kind
-        {
-            (*rounds, self.commands_at_news) = (*rounds + 1, self.commands);
-        }
+    fn most_cost_ns(&self, length_ns: u64) -> u64 {
+        (self.charged * COMMAND_NS).min(length_ns)
+    }
+
+    /// What a burst pays that met the start-up. A whole rest would leave the loop's beginning out of the sample.
+    fn startup_cost_ns(&self, length_ns: u64) -> u64 {
+        self.most_cost_ns(length_ns) / 4
     }
 
     /// How much longer it took than as many commands before it. The program may have idled then, so there is a floor.
     fn cost_ns(&self, length_ns: u64) -> u64 {
-        let most_ns = (self.charged * COMMAND_NS).min(length_ns);
-        if self.previous_end_ns == 0 || self.charged < self.commands - self.commands / 10 {
-            // It met the start-up. A whole rest now would leave the loop's beginning out of the sample.
-            return most_ns / 4;
+        let commands = self.rounds.commands;
+        if self.previous_end_ns == 0 || self.charged < commands - commands / 10 {
+            return self.startup_cost_ns(length_ns);
         }
-        length_ns.saturating_sub(self.commands.saturating_mul(self.resting_pace_ns)).clamp(most_ns / 2, most_ns)
-    }
-
-    fn is_over(&self) -> bool {
-        let quiet = self.commands - self.commands_at_news;
-        let needed = if self.commands >= MANY_COMMANDS { ROUNDS / 2 } else { ROUNDS };
-        let has_come_round = match self.newest_kernel {
-            // A kernel that runs once, or seldom, never comes round, so the wait for it has a limit.
-            Some((_, rounds)) => rounds >= needed || quiet >= self.commands_at_new_kind.max(4 * LEAST_COMMANDS),
-            None => !self.has_had_kernel,
-        };
-        self.commands >= MOST_COMMANDS || self.commands >= LEAST_COMMANDS && has_come_round
+        let most_ns = self.most_cost_ns(length_ns);
+        length_ns.saturating_sub(commands.saturating_mul(self.resting_pace_ns)).clamp(most_ns / 2, most_ns)
     }
 }
 
@@ -227,15 +264,34 @@ mod tests {
 
     #[test]
     fn the_rest_after_the_start_up_is_short_though_few_of_its_commands_were_new() {
-        let (bursts, mut now_ns) = (Bursts::default(), 1);
-        let timed = (0..100_000).filter(|_| {
-            let is_timed = bursts.is_timed_at(|| now_ns, 100, true, 0.1);
-            now_ns += 8000 + 20_000 * u64::from(is_timed);
-            is_timed
-        });
-        let timed: Vec<u64> = timed.collect();
-        let rests = Vec::from_iter(timed.windows(2).map(|pair| pair[1] - pair[0]).filter(|&rest| rest > 1));
-        assert!(rests[0] < rests[1] / 2, "{rests:?}");
+        // A build pays for the burst that it is in, so the next one follows at once.
+        for build_ns in [0, 1_000_000_000] {
+            let (bursts, mut now_ns) = (Bursts::default(), 1);
+            let timed = Vec::from_iter((0..100_000_u64).filter(|&launch| {
+                let is_timed = bursts.is_timed_at(|| now_ns, 100, true, 0.1);
+                now_ns += 8000 + 20_000 * u64::from(is_timed) + if launch == 0 { build_ns } else { 0 };
+                is_timed
+            }));
+            let rests = Vec::from_iter(timed.windows(2).map(|pair| pair[1] - pair[0]).filter(|&rest| rest > 1));
+            assert!(rests[0] < rests[1] * 2 / 3, "{rests:?}");
+        }
+    }
+
+    #[test]
+    fn streaks_time_a_kernel_that_varies_all_through_the_loop_within_the_same_budget() {
+        let (bursts, mut now_ns, mut timed_steps) = (Bursts::default(), 1, Vec::new());
+        for (step, kind) in (0..30_000).flat_map(|step| (100..128).map(move |kind| (step, kind))) {
+            if bursts.is_timed_at(|| now_ns, kind, true, 0.1) {
+                bursts.expect(8, kind);
+                bursts.learn([(8, if kind == 100 && step % 4 == 0 { 200_000 } else { 7000 })].into_iter());
+                timed_steps.extend((kind == 100).then_some(step));
+                now_ns += 20_000;
+            }
+            now_ns += 12_000;
+        }
+        let longest_rest = timed_steps.windows(2).map(|pair| pair[1] - pair[0]).max();
+        assert!(timed_steps.len() > 3500 && longest_rest < Some(600), "{}, {longest_rest:?}", timed_steps.len());
+        assert!(now_ns < 30_000 * 28 * 12_000 / 1000 * 1020, "{now_ns}");
     }
 
     #[test]

@@ -131,6 +131,10 @@ fn scan(
         }
         if done > 0 {
             record(thread, &readings[..done]);
+            if thread.log().is_some_and(|log| log.overhead_budget().is_some()) {
+                let timed = readings[..done].iter().filter_map(|&(event, times)| Some((event, times.ok()?)));
+                Process::current().bursts.learn(timed.map(|(event, it)| (event, it.end.saturating_sub(it.start))));
+            }
             reader.finish(finished[..done].iter().copied());
             found += done;
         }

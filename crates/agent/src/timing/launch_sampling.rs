@@ -45,7 +45,7 @@ fn is_drawn(launch: u64, seed: u64, every: u64) -> bool {
     launch % every == if round == 0 { 0 } else { scrambled(round << BITS | seed) % every }
 }
 
-fn bucket(value: u64) -> usize {
+pub fn bucket(value: u64) -> usize {
     (scrambled(value) >> (u64::BITS - BITS)) as usize
 }
 

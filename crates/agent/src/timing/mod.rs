@@ -11,6 +11,8 @@ pub mod launch_sampling;
 mod probe;
 mod profiling_switch;
 mod queue;
+mod rounds;
+mod streaks;
 mod sweeper;
 mod unprofiled_queue;
 
@@ -22,7 +24,7 @@ use clscope_format::api::{Kind, Length, Role, cl, param};
 use clscope_format::record::Untimed;
 use harvest::Reach;
 pub use probe::{Probe, count_when_over};
-pub use profiling_switch::Switch;
+pub use profiling_switch::{Enqueuing, Switch};
 pub use queue::{Queue, Queues};
 pub use sweeper::{Sweeper, take_finished};
 
@@ -154,6 +156,11 @@ fn time(call: &Call<'_>, queue: &'static Queue, event: Live<'_>) {
     if call.function.may_need_no_kernel() && queue.backlog().probe == Probe::End {
         // Intel's GPU driver stamps the end of such a command when that is first asked for.
         let _ = event.time(cl::PROFILING_COMMAND_END);
+    }
+    if let Some(kernel) = call.function.spec().kernel
+        && thread.log().is_some_and(|log| log.overhead_budget().is_some())
+    {
+        Process::current().bursts.expect(event.handle(), launch_sampling::kind_of_kernel(call.args[kernel]));
     }
     let retained = match call.function.spec().event.is_some_and(|param| call.args[param] != 0) {
         true => Retained::new(event),

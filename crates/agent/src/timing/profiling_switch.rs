@@ -28,6 +28,19 @@ pub struct Switch {
     enqueues: AtomicU32,
 }
 
+/// An enqueue that is under way. It ends by a call and not on drop, since `longjmp` may pass over it.
+#[derive(Clone, Copy, Default)]
+pub struct Enqueuing(Option<&'static Switch>);
+
+impl Enqueuing {
+    #[inline(always)]
+    pub fn end(self) {
+        if let Some(switch) = self.0 {
+            switch.enqueues.fetch_sub(1, Release);
+        }
+    }
+}
+
 impl Switch {
     /// Resets the state, as the handle now means a new queue.
     pub fn renew(&self, thread: &Thread, queue: Live<'_>, is_forced: bool) {
@@ -52,39 +65,40 @@ impl Switch {
         }
     }
 
-    /// Readies an enqueue's queue for its plan. Returns the plan that can be kept, and any switch to [`Switch::leave`].
+    /// Readies an enqueue's queue for its plan. Returns the plan that can be kept.
     #[inline(always)]
-    pub fn enter(call: &Call<'_>, plan: Plan) -> (Plan, Option<&'static Self>) {
-        let Some(queue) = call.function.spec().queue else { return (plan, None) };
+    pub fn enter(call: &Call<'_>, plan: Plan) -> (Plan, Enqueuing) {
+        let Some(queue) = call.function.spec().queue else { return (plan, Enqueuing(None)) };
         let switch = &Queue::of(call.thread, call.args[queue]).switch;
-        if !switch.may_turn_off.load(Acquire) && !switch.is_off.load(Acquire) {
-            return (plan, None);
-        }
-        if switch.enqueues.fetch_add(1, Acquire) & SWITCHING != 0 {
+        let (enqueuing, is_switching) = switch.count_in();
+        if is_switching {
             wait_briefly(|| switch.enqueues.load(Acquire) & SWITCHING == 0);
         }
         let wants_off = plan != Plan::Time && switch.may_turn_off.load(Relaxed);
-        let is_ready =
-            switch.is_off.load(Relaxed) == wants_off || switch.turn(call.thread, call.object(queue), wants_off);
-        (if plan == Plan::Time && !is_ready { Plan::Skip } else { plan }, Some(switch))
+        let is_ready = enqueuing.0.is_none()
+            || switch.is_off.load(Relaxed) == wants_off
+            || switch.turn(call.thread, call.object(queue), wants_off);
+        (if plan == Plan::Time && !is_ready { Plan::Skip } else { plan }, enqueuing)
     }
 
-    /// As [`Switch::enter`] for an untimed command, but `None`, with nothing done, if profiling would have to be turned.
+    /// Enters with an untimed command. `None`, with nothing done, if profiling would have to be turned.
     #[inline(always)]
-    pub fn enter_unchanged(&self) -> Option<Option<&Self>> {
-        if !self.may_turn_off.load(Acquire) {
-            return (!self.is_off.load(Acquire)).then_some(None);
+    pub fn enter_unchanged(&'static self) -> Option<Enqueuing> {
+        let (enqueuing, is_switching) = self.count_in();
+        if is_switching || self.is_off.load(Relaxed) != self.may_turn_off.load(Relaxed) {
+            enqueuing.end();
+            return None;
         }
-        if self.enqueues.fetch_add(1, Acquire) & SWITCHING == 0 && self.is_off.load(Relaxed) {
-            return Some(Some(self));
-        }
-        self.leave();
-        None
+        Some(enqueuing)
     }
 
+    /// Counts an enqueue, unless profiling stays on for good. Also returns whether it is being turned just now.
     #[inline(always)]
-    pub fn leave(&self) {
-        self.enqueues.fetch_sub(1, Release);
+    fn count_in(&'static self) -> (Enqueuing, bool) {
+        if !self.may_turn_off.load(Acquire) && !self.is_off.load(Acquire) {
+            return (Enqueuing(None), false);
+        }
+        (Enqueuing(Some(self)), self.enqueues.fetch_add(1, Acquire) & SWITCHING != 0)
     }
 
     /// Returns false if another thread is enqueuing. The queue is then kept on from the next chance, or bursts would

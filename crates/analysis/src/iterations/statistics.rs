@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use clscope_model::calibration::Prices;
 use clscope_model::{Run, Trace};
 
 use super::iteration::{Breakdown, HostTimes, Iteration, Timing};
@@ -18,6 +19,8 @@ const MAX_WARM_UP: usize = 32;
 const OUTLIERS_KEPT: usize = 10;
 /// Untimed iterations stand for the loop if there are this many, and they are a tenth of all.
 const LEAST_UNTIMED: u64 = 8;
+/// Between bursts, iterations count as untimed if timing can have taken at most this share of them.
+const MOST_TIMING_SHARE: f64 = 0.02;
 const DIFFERENCES_KEPT: usize = 4;
 
 /// An iteration's number and times.
@@ -43,6 +46,7 @@ struct Class {
 struct Batch {
     count: u64,
     total_ns: u64,
+    timed_commands: u64,
     timing: Option<Timing>,
 }
 
@@ -116,28 +120,37 @@ impl Statistics {
 
     #[inline(always)]
     fn add_steady(&mut self, measured: Measured, iteration: &Iteration) {
-        let (timed, added) = &mut self.timed_commands;
-        (*timed, *added) = (*timed + iteration.command_count - iteration.skipped, *added + iteration.added_stamps);
+        let ((timed, added), timed_commands) = (&mut self.timed_commands, iteration.command_count - iteration.skipped);
+        (*timed, *added) = (*timed + timed_commands, *added + iteration.added_stamps);
         self.extra_commands += iteration.extra_commands;
         let (Some(ns), timing) = (measured.duration_ns, iteration.timing()) else { return };
         if !self.is_sampled || iteration.has_wait && self.batch.count == 0 {
             if timing == Timing::Timed && self.first_untimed.is_some_and(|first| first < measured.number) {
                 self.after_first_burst.add(ns, measured, iteration);
             }
-            return self.classes[timing as usize].add(ns, measured, iteration);
+            return self.classes[self.class_of(timing, timed_commands, ns)].add(ns, measured, iteration);
         }
         // Between two waits the host's pace says nothing of the device's, so those iterations share their mean.
         let batch = &mut self.batch;
         (batch.count, batch.total_ns) = (batch.count + 1, batch.total_ns + ns);
+        batch.timed_commands += timed_commands;
         batch.timing = Some(batch.timing.filter(|&known| known != timing).map_or(timing, |_| Timing::Partly));
         if iteration.has_wait {
             self.end_batch();
         }
     }
 
+    /// A streak times few of an iteration's commands, but may still slow it.
+    #[inline(always)]
+    fn class_of(&self, timing: Timing, timed_commands: u64, ns: u64) -> usize {
+        let may_be_slowed = || timed_commands as f64 * Prices::WORST_COMMAND_NS > ns as f64 * MOST_TIMING_SHARE;
+        (if self.has_bursts && timing == Timing::Untimed && may_be_slowed() { Timing::Partly } else { timing }) as usize
+    }
+
     fn end_batch(&mut self) {
-        let Batch { count, total_ns, timing: Some(timing) } = std::mem::take(&mut self.batch) else { return };
-        let class = &mut self.classes[timing as usize];
+        let Batch { count, total_ns, timed_commands, timing } = std::mem::take(&mut self.batch);
+        let Some(timing) = timing else { return };
+        let class = &mut self.classes[self.class_of(timing, timed_commands, total_ns)];
         for _ in 0..count {
             class.durations.add(total_ns / count);
             class.sample.add(class.durations.count + MAX_WARM_UP as u64, || (total_ns / count, None));

@@ -61,8 +61,8 @@ impl Report {
         let unsure_share: f64 = estimated().filter(|row| row.error_ns.is_none()).filter_map(|row| row.share).sum();
         let note = if trace.overhead_budget().is_some() && unsure_share > 0.5 {
             let message = format!(
-                "{message} The run ended before a second burst, so the totals assume that it went on as it began, and \
-                 may be far out."
+                "{message} Too few of the main kernels' launches were timed after the start, so the totals assume that \
+                 the run went on as it began, and may be far out."
             );
             Problem::warning(Code::EstimatedTimes, message, "Raise --overhead, or run for longer.")
         } else {

@@ -3,6 +3,7 @@
 mod by_event;
 mod catalog;
 mod commands;
+mod estimates;
 mod join;
 pub mod kernels;
 pub mod limit;

@@ -6,12 +6,10 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::CommandSink;
+use super::estimates::{Estimate, Sampling, Stratum};
 use super::ranges::Renamings;
 use crate::clock::{ClockFit, DeviceClock, QueueOrder, Reading};
-use crate::{
-    DeviceId, KernelId, Outcome, QueueId, RawCommand, RawOutcome, Run, Sample, Template, TemplateId, Times, Trace,
-    entry,
-};
+use crate::{Outcome, QueueId, RawCommand, RawOutcome, Run, Template, TemplateId, Times, Trace, entry};
 
 /// When each capture's copies ran, by process and capture. The agent may learn that only long after the captured launch
 /// has been timed.
@@ -35,21 +33,6 @@ impl Scan {
     }
 }
 
-/// Commands whose times stand for one another's.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-enum Stratum {
-    Launches(KernelId, DeviceId),
-    /// Transfers by their function's number, and the magnitude of their size.
-    Transfers(u16, Option<u32>, DeviceId),
-}
-
-impl Stratum {
-    fn of(&Template { kernel, function, work, device, .. }: &Template, command: &RawCommand) -> Option<Self> {
-        let transfers = || Self::Transfers(function as u16, command.bytes.map(u64::leading_zeros), device);
-        kernel.map(|kernel| Self::Launches(kernel, device)).or_else(|| work.is_transfer().then(transfers))
-    }
-}
-
 /// Fits each device's clock to its commands, and averages those that were timed in a sampled trace.
 pub struct Calibrator {
     fits: Vec<ClockFit>,
@@ -58,22 +41,6 @@ pub struct Calibrator {
     /// `None` unless the trace [is sampled](Trace::is_sampled).
     samples: Option<BTreeMap<Stratum, Sampling>>,
     has_bursts: bool,
-}
-
-/// A stratum's timed commands. The first burst meets only start-up, whose times would weigh far too much among the rest.
-#[derive(Default)]
-struct Sampling {
-    all: Sample,
-    first_skipped_call: Option<u64>,
-    skipped: u64,
-    after_first_burst: Sample,
-}
-
-impl Sampling {
-    fn finish(mut self) -> Sample {
-        self.all.is_of_start = self.skipped > self.all.count();
-        if self.after_first_burst.error_ns(1).is_some() { self.after_first_burst } else { self.all }
-    }
 }
 
 impl Calibrator {
@@ -91,20 +58,7 @@ impl CommandSink for Calibrator {
         if let Some(samples) = &mut self.samples
             && let Some(stratum) = Stratum::of(template, command)
         {
-            let sampling = samples.entry(stratum).or_default();
-            match command.outcome {
-                RawOutcome::Stamped { raw, .. } => {
-                    sampling.all.add(raw.end - raw.start);
-                    if sampling.first_skipped_call.is_some_and(|call| call < command.call) {
-                        sampling.after_first_burst.add(raw.end - raw.start);
-                    }
-                }
-                RawOutcome::Settled(Outcome::Skipped(_)) if self.has_bursts => {
-                    sampling.first_skipped_call.get_or_insert(command.call);
-                    sampling.skipped += 1;
-                }
-                RawOutcome::Settled(_) => {}
-            }
+            samples.entry(stratum).or_default().add(command, self.has_bursts);
         }
         let RawOutcome::Stamped { raw, host, reading } = command.outcome else { return };
         let fit = entry(&mut self.fits, template.clock);
@@ -121,8 +75,8 @@ pub(crate) struct Findings {
     /// For each block of records, a time before which nothing in it, or after it, begins. The last block comes first.
     #[serde(rename = "horizons")]
     pub(super) watermarks: Vec<u64>,
-    /// The commands that were timed in a sampled trace, sorted.
-    samples: Vec<(Stratum, Sample)>,
+    /// What stands for the skipped commands of a sampled trace, sorted.
+    estimates: Vec<(Stratum, Estimate)>,
     /// When each capture's copies ran, by the device's clock. Sorted by process and capture.
     copies: Vec<((usize, u32), Range<u64>)>,
     #[serde(skip)]
@@ -137,12 +91,12 @@ impl Findings {
             earliest_later
         });
         let Calibrator { fits, shared_origin, samples, .. } = calibrator;
-        let samples = samples.into_iter().flatten().map(|(stratum, sampling)| (stratum, sampling.finish()));
+        let estimates = samples.into_iter().flatten().filter_map(|(stratum, it)| Some((stratum, it.finish()?)));
         let clock = |fit: ClockFit| shared_origin.map_or_else(|| fit.finish(), DeviceClock::starting_at);
         Self {
             clocks: fits.into_iter().map(clock).collect(),
             watermarks: watermarks.collect(),
-            samples: samples.filter(|(_, sample)| sample.mean_ns().is_some()).collect(),
+            estimates: estimates.collect(),
             copies: scan.copies.into_iter().collect(),
             renamings: scan.renamings,
         }
@@ -196,9 +150,9 @@ impl<'a> Placer<'a> {
     }
 
     fn mean_ns(&self, template: &Template, command: &RawCommand) -> Option<u64> {
-        let samples = &self.findings.samples;
-        let at = samples.binary_search_by_key(&Stratum::of(template, command)?, |(key, _)| *key).ok()?;
-        samples[at].1.mean_ns()
+        let estimates = &self.findings.estimates;
+        let at = estimates.binary_search_by_key(&Stratum::of(template, command)?, |(key, _)| *key).ok()?;
+        estimates[at].1.mean_ns(command.call)
     }
 
     /// When a capture's copies ran, by the device's clock.
@@ -210,9 +164,9 @@ impl<'a> Placer<'a> {
 
     /// Adds what is known only once the whole log has been read.
     pub fn complete(&self, run: &mut Run) {
-        for &(stratum, sample) in &self.findings.samples {
-            if let Stratum::Launches(kernel, device) = stratum {
-                run.samples.insert((kernel, device), sample);
+        for (stratum, estimate) in &self.findings.estimates {
+            if let Stratum::Launches(kernel, device) = *stratum {
+                run.samples.insert((kernel, device), estimate.sample);
             }
         }
     }

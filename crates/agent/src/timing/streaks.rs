@@ -1,0 +1,110 @@
+//! Which kernel `--overhead` times in its next streak: launches in a row, between bursts.
+//!
+//! A few bursts cannot tell the total of a kernel whose time varies, such as one that works only in some steps. Timing
+//! that kernel alone costs a fraction of timing its iterations whole.
+
+use std::collections::BTreeMap;
+
+use super::launch_sampling::{Kind, bucket};
+
+/// A kernel gets streaks if one launch's time differs from the last one's by this share of its mean, on average.
+const LEAST_VARIATION: f64 = 0.1;
+/// Those differences must also add up to this share of all kernels' time.
+const LEAST_WEIGHT: f64 = 0.02;
+/// A kernel that looked steady in a few launches may not be, so its differences start at this many times its mean.
+const DOUBT: f64 = 4.0;
+
+#[derive(Default)]
+pub struct Streaks {
+    /// The events of timed launches. Of two that collide, the older is forgotten.
+    pending: BTreeMap<usize, (u64, Kind)>,
+    kernels: BTreeMap<Kind, Kernel>,
+}
+
+#[derive(Default)]
+struct Kernel {
+    in_bursts: u64,
+    streaks: u64,
+    /// How many times have been read, the latest, their sum, and the sum of the differences between neighbours.
+    count: u64,
+    latest_ns: u64,
+    total_ns: f64,
+    differences_ns: f64,
+}
+
+impl Kernel {
+    fn variation_ns(&self) -> f64 {
+        self.differences_ns + DOUBT * self.total_ns / self.count.max(1) as f64
+    }
+
+    /// A sum over the times that were read, scaled to the launches in bursts: those show how often each kernel runs.
+    fn in_bursts_ns(&self, sum_ns: f64) -> f64 {
+        sum_ns / self.count.max(1) as f64 * self.in_bursts as f64
+    }
+}
+
+impl Streaks {
+    pub fn count_in_burst(&mut self, kind: Kind) {
+        self.kernels.entry(kind).or_default().in_bursts += 1;
+    }
+
+    pub fn expect(&mut self, event: u64, kind: Kind) {
+        self.pending.insert(bucket(event), (event, kind));
+    }
+
+    pub fn learn(&mut self, event: u64, ns: u64) {
+        let pending = self.pending.remove(&bucket(event)).filter(|&(expected, _)| expected == event);
+        // A kernel's first launches, which are often slow, have no entry yet.
+        let Some(kernel) = pending.and_then(|(_, kind)| self.kernels.get_mut(&kind)) else { return };
+        kernel.differences_ns += if kernel.count > 0 { ns.abs_diff(kernel.latest_ns) as f64 } else { 0.0 };
+        (kernel.count, kernel.latest_ns, kernel.total_ns) = (kernel.count + 1, ns, kernel.total_ns + ns as f64);
+    }
+
+    /// Shares streaks out in proportion to how much each kernel's time varies, which makes the total's error least.
+    pub fn choose(&mut self, is_free: impl Fn(Kind) -> bool) -> Option<Kind> {
+        let all_ns: f64 = self.kernels.values().map(|it| it.in_bursts_ns(it.total_ns)).sum();
+        let weight_ns = |it: &Kernel| it.in_bursts_ns(it.variation_ns());
+        let varies =
+            |it: &Kernel| it.variation_ns() > it.total_ns * LEAST_VARIATION && weight_ns(it) > all_ns * LEAST_WEIGHT;
+        let claim = |it: &Kernel| weight_ns(it) / (it.streaks + 1) as f64;
+        let candidates = self.kernels.iter_mut().filter(|(kind, it)| varies(it) && is_free(**kind));
+        let (&kind, kernel) = candidates.max_by(|(_, a), (_, b)| claim(a).total_cmp(&claim(b)))?;
+        kernel.streaks += 1;
+        Some(kind)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The kinds that get the first streaks, after a burst of 12 steps. `ns` gives a time by kind and launch.
+    fn chosen(ns: impl Fn(Kind, u64) -> u64) -> Vec<Kind> {
+        let (mut streaks, mut launches) = (Streaks::default(), [0; 4]);
+        let mut time = |streaks: &mut Streaks, kind: Kind| {
+            streaks.expect(8, kind);
+            streaks.learn(8, ns(kind, launches[usize::from(kind)]));
+            launches[usize::from(kind)] += 1;
+        };
+        for kind in (0..48).map(|launch| launch % 4) {
+            streaks.count_in_burst(kind);
+            time(&mut streaks, kind);
+        }
+        Vec::from_iter((0..20).map_while(|_| {
+            let kind = streaks.choose(|_| true)?;
+            (0..32).for_each(|_| time(&mut streaks, kind));
+            Some(kind)
+        }))
+    }
+
+    #[test]
+    fn steady_kernels_get_one_streak_and_trifling_ones_none() {
+        assert_eq!(chosen(|kind, launch| [5000, 9000, 10, 10 + launch % 2 * 10][usize::from(kind)]), [1, 0]);
+    }
+
+    #[test]
+    fn a_kernel_that_begins_to_vary_after_the_burst_gets_most() {
+        let chosen = chosen(|kind, launch| if kind == 2 && launch > 12 && launch % 4 > 0 { 7 } else { 200 });
+        assert!(chosen.len() == 20 && chosen.iter().filter(|&&kind| kind == 2).count() >= 17, "{chosen:?}");
+    }
+}
