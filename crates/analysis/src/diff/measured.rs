@@ -279,8 +279,8 @@ impl Tally {
     fn add_command(&mut self, size: Size, command: &Command, has_bursts: bool) {
         self.timings.count += 1;
         add(&mut self.timings.total_ns, command.cost_ns());
-        // Only bursts need untimed commands here, where each size takes one of the few places.
-        if has_bursts || command.duration_ns().is_some() {
+        // A size that is never timed would only use up one of the few places.
+        if command.duration_ns().is_some() || has_bursts && self.by_size.contains_key(&size) {
             self.durations(size).add(command, has_bursts);
         }
     }
