@@ -121,7 +121,7 @@ fn the_first_burst_does_not_stand_for_the_loop() {
     let (kernel, typical) = (&run.rows("kernels")[0], &run.report["iterations"]["typical"]);
     assert!(number(&kernel["median_ns"]) < hot_ns / 10 && number(&kernel["max_ns"]) >= hot_ns, "{kernel}");
     assert!(number(&typical["kernels_ns"]) < hot_ns / 10, "{typical}");
-    assert!(kernel["error_ns"].is_u64() && !run.output.stderr.contains("second burst"), "{kernel}");
+    assert!(kernel["error_ns"].is_u64() && !run.output.stderr.contains("after the start"), "{kernel}");
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn totals_that_rest_on_the_start_alone_have_a_warning_and_no_error() {
     let lab = Lab::new();
     let run = lab.record_with(&["--overhead", "0.1"], &[program("cooling"), "64", "1000"]);
     assert!(run.rows("kernels")[0]["error_ns"].is_null() && run.report["totals"]["kernel_error_ns"].is_null());
-    assert_contains(&run.output.stderr, &["warning[estimated-times]", "before a second burst"]);
+    assert_contains(&run.output.stderr, &["warning[estimated-times]", "timed after the start"]);
 }
 
 #[test]
@@ -168,8 +168,9 @@ fn where_stamping_fills_the_commands_it_is_priced_and_idle_time_is_unknown() {
     let steady_ns = (number(&iterations["end_ns"]) - number(&iterations["steady_from_ns"])) as f64;
     let typical_share = typical("total_ns") * (5000 - number(&iterations["warm_up"])) as f64 / steady_ns;
     assert!((1.0 - 1.0 / slowdown - typical_share.min(0.9)).abs() < 0.01, "{slowdown}, {iterations}");
-    let fits = typical("kernels_ns") + typical("transfers_ns") <= iterations["alone_ns"].as_f64().unwrap_or(0.0) * 1.1;
-    assert_eq!(iterations["idle_share"].is_null(), !fits, "{iterations}");
+    let most_ns = (iterations["alone_ns"].as_f64().unwrap_or(0.0) / 10.0).max(typical("idle_ns"));
+    let is_unknown = typical("kernels_ns") + typical("transfers_ns") > most_ns;
+    assert_eq!(iterations["idle_share"].is_null(), is_unknown, "{iterations}");
 }
 
 #[test]

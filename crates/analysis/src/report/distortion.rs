@@ -14,8 +14,8 @@ const LARGE_SLOWDOWN: f64 = 1.1;
 /// Less than this share of the steady state, or this time, is lost in the noise of any run.
 const LEAST_SHARE: f64 = 0.02;
 const LEAST_NS: u64 = 20_000_000;
-/// Timed commands that take this many times an iteration's time alone no longer tell how idle the device was.
-const MOST_OVERFLOW: f64 = 1.1;
+/// If timing lengthens commands by more than this share of an iteration, and more than its idle time, that is unknown.
+const MOST_DOUBT: f64 = 0.1;
 /// For a loop that is over its budget, though most of its calls were only counted.
 const ENQUEUES_FIX: &str = "Logging so many enqueues costs nearly that by itself. Allow more, or record only a part, with --delay and --duration.";
 
@@ -66,15 +66,18 @@ impl Report {
             _ => iterations.median_ns as f64 - if counts { added_ns } else { 0.0 },
         };
         iterations.alone_ns = Some(alone_ns as u64).filter(|&ns| ns > 0);
+        let stamping_ns = prices.stamped_ns * iterations.commands_in_each() as f64 * stamped_share(iterations);
         if let Some(typical) = &mut iterations.typical {
             let is_corrected = counts || iterations.is_undisturbed;
             if is_corrected {
                 typical.recording_ns = typical.total_ns.saturating_sub(alone_ns as u64).min(typical.idle_ns);
                 typical.idle_ns -= typical.recording_ns;
             }
-            let fits = !is_corrected || (typical.kernels_ns + typical.transfers_ns) as f64 <= alone_ns * MOST_OVERFLOW;
+            let busy_ns = (typical.kernels_ns + typical.transfers_ns) as f64;
+            let doubt_ns = (busy_ns - alone_ns).max(stamping_ns.min(busy_ns));
+            let is_known = !is_corrected || doubt_ns <= (alone_ns * MOST_DOUBT).max(typical.idle_ns as f64);
             iterations.idle_share =
-                fits.then(|| typical.idle_ns as f64 / (typical.total_ns - typical.recording_ns).max(1) as f64);
+                is_known.then(|| typical.idle_ns as f64 / (typical.total_ns - typical.recording_ns).max(1) as f64);
         }
         let (Some(overhead), Some(added)) = (&mut self.overhead, added) else { return };
         let slowdown = steady_ns as f64 / (steady_ns as f64 - added.total_ns).max(1.0);
@@ -137,10 +140,15 @@ fn matters(added_ns: f64, steady_ns: u64) -> bool {
     added_ns >= (LEAST_NS as f64).max(steady_ns as f64 * LEAST_SHARE)
 }
 
+/// The share of the timed commands that only clscope had the driver stamp.
+fn stamped_share(iterations: &Iterations) -> f64 {
+    let (timed, stamped) = iterations.timed_commands;
+    stamped as f64 / timed.max(1) as f64
+}
+
 fn added(iterations: &Iterations, prices: &Prices, usage: &Usage, calls_ns: f64, steady_ns: u64) -> Option<Added> {
     let (commands, count) = (iterations.commands_in_each() as f64, iterations.steady_count() as f64);
-    let (timed, stamped) = (iterations.timed_commands.0 as f64, iterations.timed_commands.1 as f64);
-    let stamped_share = stamped / timed.max(1.0);
+    let (timed, stamped_share) = (iterations.timed_commands.0 as f64, stamped_share(iterations));
     let measured = iterations.typical.filter(|_| iterations.is_undisturbed);
     let command_ns = match measured {
         Some(typical) => typical.total_ns.saturating_sub(iterations.median_ns) as f64 / commands,

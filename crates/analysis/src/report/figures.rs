@@ -22,7 +22,7 @@ const NO_TIMELINE: &str = "The imported file has no start times.";
 const NO_KERNEL_TIMES: &str = "The imported file has no kernel times.";
 const NO_PATH_WHEN_SAMPLED: &str = "With --time-every or --overhead, most launches have no times.";
 const NO_OCCUPANCY: &str = "The device has no such measure.";
-const LENGTHENED: &str = "Timing lengthens short commands: together they take longer than an iteration does alone.";
+const LENGTHENED: &str = "Timing lengthens short commands, by more than the idle time that they seem to leave.";
 const NONE_TIMED: &str = "None of the kernel's dispatches was timed.";
 
 macro_rules! figures {
