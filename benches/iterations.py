@@ -29,9 +29,9 @@ def programs(bench: Bench, is_gpu: bool) -> dict[str, tuple[int, Program]]:
     if not Path(relax).exists():
         subprocess.run(["c++", "-O1", "-w", "-o", relax, PROGRAMS / "relax.cpp", "-lOpenCL"], check=True)
     # The usual size, and one at which a step takes about 30% longer.
-    frames = ["1280x960", "1280x1248"] if is_gpu else ["320x240", "320x332"]
-    sides = [1024, 1180] if is_gpu else [512, 612]
-    boxes_and_cutoffs = [(5, 0.9), (5, 1.8)] if is_gpu else [(2.3, 0.9), (2.5, 0.9)]
+    frames = ["1280x960", "1280x1360"] if is_gpu else ["320x240", "320x332"]
+    sides = [1024, 1400] if is_gpu else [512, 612]
+    boxes_and_cutoffs = [(5, 0.9), (6.3, 2.75)] if is_gpu else [(2.3, 0.9), (2.5, 0.9)]
     # Boost makes a queue for each read, which is slow on a GPU.
     relaxations, integrations, steps = (1000, 1000, 3000) if is_gpu else (6000, 300, 400)
 
