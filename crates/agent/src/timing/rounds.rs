@@ -1,7 +1,7 @@
 //! When a burst of `--overhead` is long enough to hold whole iterations.
 //!
-//! The agent does not know the program's loop. A burst lasts until the latest kernel that was new to it, or else nine in
-//! ten kinds of command, have come round again several times.
+//! The agent does not know the program's loop. A burst lasts until the latest kernel that was new to it, or else two in
+//! three kinds of command, have come round again several times.
 
 use super::launch_sampling::{KINDS, Kind};
 
@@ -50,7 +50,7 @@ impl Rounds {
     pub fn are_enough(&self) -> bool {
         let needed = if self.commands >= MANY_COMMANDS { ROUNDS / 2 } else { ROUNDS };
         let has_come_round = |kernel: Kind| self.by_kind[usize::from(kernel)] > needed;
-        let are_rest_rare = self.kinds_come_round * 10 >= self.kinds * 9 && self.commands >= 2 * LEAST_COMMANDS;
+        let are_rest_rare = self.kinds_come_round * 3 >= self.kinds * 2 && self.commands >= 2 * LEAST_COMMANDS;
         // A kernel that runs once, or seldom, never comes round, so the wait for it has a limit.
         let has_waited = self.commands - self.commands_at_news >= self.commands_at_new_kind.max(4 * LEAST_COMMANDS);
         let is_whole = match self.newest_kernel {
@@ -66,12 +66,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_burst_does_not_wait_for_one_rare_kernel_among_many() {
-        let (mut rounds, kinds) = (Rounds::default(), (0..).flat_map(|step| 0..if step % 4 == 3 { 29 } else { 28 }));
+    fn a_burst_does_not_wait_for_kernels_that_only_some_steps_have() {
+        let (mut rounds, kinds) = (Rounds::default(), (0..).flat_map(|step| 0..if step % 4 == 3 { 35 } else { 28 }));
         let commands = kinds.take_while(|&kind| {
             rounds.add(kind, true);
             !rounds.are_enough()
         });
-        assert_eq!(commands.count() / 28, 4);
+        assert!((4 * 28..6 * 28).contains(&commands.count()));
     }
 }
