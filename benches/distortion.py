@@ -2,8 +2,7 @@
 """Measures how much recording slows a real program's loop on a GPU, and compares that with what the report says.
 
 The loop is timed by the program itself, alone, under plain `record`, and with `--overhead 10`, in turns. Exits with 1
-unless each stated slowdown is within 20% of the true one, and OpenMM keeps to the budget with kernel totals within 3%.
-Needs clpeak, and a Python with OpenMM and tinygrad.
+unless each stated slowdown is within 20% of the true one. Needs clpeak, and a Python with OpenMM and tinygrad.
 """
 
 import argparse
@@ -15,18 +14,12 @@ from statistics import median
 
 from workloads import Bench, Checks, Json
 
-BUDGET_PERCENT = 10
-MODES = {"plain": [], "budget": [f"--overhead={BUDGET_PERCENT}"]}
+MODES = {"plain": [], "budget": ["--overhead=10"]}
 
 
 def loop_seconds(command: list[str]) -> float:
     said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     return float(re.findall(r"loop seconds: (\S+)", said)[0])
-
-
-def kernels_ns(reports: list[Json], name: str | None = None) -> float:
-    totals = ([row["total_ns"] or 0 for row in it["kernels"] if name in (None, row["name"])] for it in reports)
-    return float(median(map(sum, totals)))
 
 
 def measure(bench: Bench, name: str, command: list[str], rounds: int, checks: Checks) -> None:
@@ -44,11 +37,6 @@ def measure(bench: Bench, name: str, command: list[str], rounds: int, checks: Ch
     for mode in MODES:
         true, stated = median(ratios[mode]), median(it["overhead"]["slowdown"] for it in reports[mode])
         checks.check(abs(stated / true - 1) <= 0.2, f"{name}, {mode}: {true:.3f} times as slow, stated {stated:.3f}")
-    if name == "OpenMM":
-        checks.check(median(ratios["budget"]) <= 1 + BUDGET_PERCENT / 100, f"{name} keeps to its budget")
-        for kernel in [None, *(row["name"] for row in reports["plain"][0]["kernels"][:3])]:
-            error = kernels_ns(reports["budget"], kernel) / kernels_ns(reports["plain"], kernel) - 1
-            checks.check(abs(error) <= 0.03, f"{name}: the total of {kernel or 'all kernels'} is off by {error:+.1%}")
 
 
 def main() -> None:

@@ -1,0 +1,102 @@
+#!/usr/bin/env python3
+"""Checks that `record --overhead 10` keeps OpenMM's loop within its budget on a GPU, with kernel totals within 3%.
+
+A virtual machine's pace varies by more than the budget, so this takes many runs. To save time, each round starts its
+runs together, and then lets them run their loops one at a time. Needs a Python with OpenMM, and 17 times its memory.
+"""
+
+import argparse
+import os
+import subprocess
+from collections import defaultdict
+from math import hypot, sqrt
+from pathlib import Path
+from statistics import fmean, median, stdev
+from typing import IO
+
+from workloads import Bench, Checks, Json
+
+BUDGET_PERCENT = 10
+MOST_ERROR = 0.03
+KERNELS_CHECKED = 5
+OPTIONS = {"plain": [], "budget": [f"--overhead={BUDGET_PERCENT}"]}
+ROUND = ["plain", *["alone", "budget", "budget", "alone"] * 4]
+
+
+def until_ready(output: IO[str] | None) -> list[str]:
+    lines: list[str] = []
+    for line in output or []:
+        if line == "ready\n":
+            return lines
+        lines.append(line)
+    raise SystemExit("".join(lines))
+
+
+def loop_seconds(commands: list[list[str]]) -> list[float]:
+    environment, pipe = {**os.environ, "TAKE_TURNS": "1"}, subprocess.PIPE
+    runs = [
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env=environment, text=True)
+        for command in commands
+    ]
+    for run in runs:
+        until_ready(run.stdout)
+    seconds = []
+    for run in runs:
+        print(file=run.stdin, flush=True)
+        seconds.append(float(until_ready(run.stdout)[-1].removeprefix("loop seconds:")))
+    for run in runs:
+        print(file=run.stdin, flush=True)
+    for run in runs:
+        output, _ = run.communicate()
+        if run.returncode:
+            raise SystemExit(output)
+    return seconds
+
+
+def kernels_ns(report: Json, name: str | None) -> int:
+    return sum(row["total_ns"] or 0 for row in report["kernels"] if name in (None, row["display_name"]))
+
+
+def check_totals(plain: list[Json], budget: list[Json], checks: Checks) -> None:
+    for name in [None, *(row["display_name"] for row in plain[0]["kernels"][:KERNELS_CHECKED])]:
+        full_ns = median(kernels_ns(report, name) for report in plain)
+        errors = [kernels_ns(report, name) / full_ns - 1 for report in budget]
+        within = sum(abs(error) <= MOST_ERROR for error in errors)
+        spread = f"{min(errors):+.1%} to {max(errors):+.1%}, {within} of {len(errors)} within {MOST_ERROR:.0%}"
+        checks.check(abs(median(errors)) <= MOST_ERROR, f"{name or 'all kernels'}: {median(errors):+.1%} ({spread})")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    Bench.add_options(parser)
+    parser.add_argument("--rounds", type=int, default=9)
+    options = parser.parse_args()
+    bench, checks = Bench.of(options), Checks()
+    bench.device()
+    program = bench.script("dynamics", 3000, 5)
+    # The first run fills the driver's cache of kernels.
+    loop_seconds([bench.script("dynamics", 20, 5)])
+    seconds: dict[str, list[float]] = defaultdict(list)
+    traces: dict[str, list[Path]] = defaultdict(list)
+    for turn in range(options.rounds):
+        commands = []
+        for place, mode in enumerate(ROUND):
+            trace = bench.work / f"OpenMM-{mode}-{turn}-{place}.clscope"
+            traces[mode].append(trace)
+            record = [bench.clscope, "record", "-q", "-o", str(trace)]
+            commands.append(program if mode == "alone" else [*record, *OPTIONS[mode], "--", *program])
+        for mode, taken in zip(ROUND, loop_seconds(commands), strict=True):
+            seconds[mode].append(taken)
+        print("      ", ", ".join(f"{mode}: {fmean(taken):.3f} s" for mode, taken in seconds.items()), "so far")
+    ratio = fmean(seconds["budget"]) / fmean(seconds["alone"])
+    error = ratio * hypot(*(stdev(it) / fmean(it) / sqrt(len(it)) for it in (seconds["budget"], seconds["alone"])))
+    checks.check(ratio <= 1 + BUDGET_PERCENT / 100, f"{ratio:.3f} times as slow, with a standard error of {error:.3f}")
+    plain, budget = ([bench.ask("report", trace) for trace in traces[mode]] for mode in OPTIONS)
+    for mode, reports in zip(OPTIONS, (plain, budget), strict=True):
+        print(f"       {mode}: stated {median(it['overhead']['slowdown'] for it in reports):.3f} times as slow")
+    check_totals(plain, budget, checks)
+    checks.exit()
+
+
+if __name__ == "__main__":
+    main()
