@@ -15,6 +15,9 @@ pub struct Sample {
     /// If some launches stand for more than others, how many of equal weight would tell as much.
     #[serde(default)]
     pub(crate) effective_count: Option<f64>,
+    /// The mean's error, going by how bursts differ from one another. Launches in one burst are more alike than others.
+    #[serde(default)]
+    pub(crate) error_between_bursts_ns: f64,
 }
 
 impl Sample {
@@ -41,11 +44,15 @@ impl Sample {
     pub fn error_ns(&self, skipped: u64) -> Option<u64> {
         let count = self.effective_count.unwrap_or(self.count as f64);
         let (skipped, freedom) = (skipped as f64, self.count as f64 - 1.0);
-        // Student's t, to within 2% from two degrees of freedom.
-        let t = 1.96 + 2.37 / freedom + 2.82 / freedom.powi(2) + 3.5 / freedom.powi(3);
         let variance = self.squares / freedom * (skipped * skipped / count + skipped);
-        (self.count >= 3 && !self.is_of_start).then(|| (t * variance.sqrt()).round() as u64)
+        let error_ns = (students_t(freedom) * variance.sqrt()).max(self.error_between_bursts_ns * skipped);
+        (self.count >= 3 && !self.is_of_start).then(|| error_ns.round() as u64)
     }
+}
+
+/// For a 95% interval, to within 2% from two degrees of freedom.
+pub(crate) fn students_t(freedom: f64) -> f64 {
+    1.96 + 2.37 / freedom + 2.82 / freedom.powi(2) + 3.5 / freedom.powi(3)
 }
 
 #[cfg(test)]

@@ -5,6 +5,9 @@ use clscope_model::{Command, Problem, Trace, count_of, entry};
 
 use crate::Report;
 
+/// Rare kernels may miss the bursts. Up to this share of all kernels' time, their whole totals count as error.
+const MOST_UNSURE_SHARE: f64 = 0.05;
+
 /// The commands that were left untimed, and their estimated time.
 #[derive(Default)]
 pub struct Skipped {
@@ -31,7 +34,15 @@ impl Report {
             return;
         }
         let estimated = || self.kernels.iter().filter(|row| row.estimated);
-        let variance: Option<f64> = estimated().map(|row| Some((row.error_ns? as f64).powi(2))).sum();
+        let unsure_share: f64 = estimated().filter(|row| row.error_ns.is_none()).filter_map(|row| row.share).sum();
+        let error_ns = if trace.overhead_budget().is_some() {
+            // Kernels that were timed in the same bursts err together.
+            let errors_ns = estimated().filter_map(|row| row.error_ns.or(row.total_ns));
+            (unsure_share <= MOST_UNSURE_SHARE).then(|| errors_ns.fold(0, u64::saturating_add))
+        } else {
+            let variance: Option<f64> = estimated().map(|row| Some((row.error_ns? as f64).powi(2))).sum();
+            variance.map(|variance| variance.sqrt() as u64)
+        };
         let too_few = estimated().filter(|row| row.error_ns.is_none());
         let too_few = too_few.map(|row| format!("{}: too few were timed to give an error", row.display_name));
         let left_out = self.transfers.iter().filter(|row| row.unestimated > 0);
@@ -58,7 +69,6 @@ impl Report {
             "{timed}, so {totals} totals and the time that devices were busy are estimates. There is no critical path, \
              and no advice about waits or transfers."
         );
-        let unsure_share: f64 = estimated().filter(|row| row.error_ns.is_none()).filter_map(|row| row.share).sum();
         let note = if trace.overhead_budget().is_some() && unsure_share > 0.5 {
             let message = format!(
                 "{message} Too few of the main kernels' launches were timed after the start, so the totals assume that \
@@ -71,7 +81,7 @@ impl Report {
         let note = note.with_evidence(crate::problems::first_few(
             Vec::from_iter(repeats.into_iter().chain(too_few).chain(left_out)).into_iter(),
         ));
-        (self.totals.estimated, self.totals.kernel_error_ns) = (true, variance.map(|variance| variance.sqrt() as u64));
+        (self.totals.estimated, self.totals.kernel_error_ns) = (true, error_ns);
 
         let wall = &mut self.wall;
         let mut take = |ns: u64| {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::sample::students_t;
 use crate::{DeviceId, KernelId, Outcome, RawCommand, RawOutcome, Sample, Template};
 
 /// A stratum's commands are counted in at most this many bins of calls.
@@ -10,6 +11,9 @@ const MOST_BINS: usize = 256;
 const LEAST_TIMED: u64 = 8;
 /// Neighbouring bins are taken together up to this many times, so that a cycle of a few launches averages out.
 const ENOUGH_TIMED: u64 = 32;
+/// Two bursts alone would give an error of ten times their difference. The scatter within them is a second opinion, and
+/// counts as this many more degrees of freedom.
+const LENT_FREEDOM: f64 = 2.0;
 
 /// Commands whose times stand for one another's.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -45,6 +49,10 @@ struct Bin {
 }
 
 impl Bin {
+    fn mean_ns(self) -> f64 {
+        self.total_ns as f64 / self.timed as f64
+    }
+
     fn with(self, other: Self) -> Self {
         let total_ns = self.total_ns.saturating_add(other.total_ns);
         Self { skipped: self.skipped + other.skipped, timed: self.timed + other.timed, total_ns }
@@ -104,29 +112,38 @@ impl Sampling {
             self.all.is_of_start = skipped > self.all.count();
             return self.all.mean_ns().map(|_| Estimate { sample: self.all, stretches: Vec::new() });
         }
-        let (first, mut start, mut squares) = (self.first_skipped_call?, 0, 0.0);
-        let stretches = Vec::from_iter(self.stretch_ends().into_iter().map(|end| {
-            let Bin { skipped, timed, total_ns } = sum(&self.bins[std::mem::replace(&mut start, end)..end]);
-            squares += (skipped as f64).powi(2) / timed as f64;
-            (first.saturating_add((end as u64) << self.shift), total_ns.saturating_add(timed / 2) / timed)
-        }));
+        let (first, stretches) = (self.first_skipped_call?, self.stretches(LEAST_TIMED));
+        let squares: f64 = stretches.iter().map(|(_, it)| (it.skipped as f64).powi(2) / it.timed as f64).sum();
         self.after_first_burst.effective_count = Some((skipped as f64).powi(2) / squares);
-        Some(Estimate { sample: self.after_first_burst, stretches })
+        self.after_first_burst.error_between_bursts_ns = self.error_between_bursts_ns(skipped);
+        let stretches = stretches
+            .iter()
+            .map(|&(end, it)| (first.saturating_add((end as u64) << self.shift), it.mean_ns().round() as u64));
+        Some(Estimate { sample: self.after_first_burst, stretches: stretches.collect() })
     }
 
     /// Divides the bins so that each skipped command goes by the times nearest to it. Those are not spread evenly, and
-    /// a kernel's time may drift.
-    fn stretch_ends(&self) -> Vec<usize> {
-        let (mut ends, mut left, mut held, mut latest) = (Vec::new(), sum(&self.bins).timed, 0, 0);
+    /// a kernel's time may drift. Returns where each stretch ends, and its sum.
+    fn stretches(&self, least_timed: u64) -> Vec<(usize, Bin)> {
+        let (mut ends, mut left, mut held, mut latest) = (vec![0], sum(&self.bins).timed, 0, 0);
         for (at, bin) in self.bins.iter().enumerate().filter(|(_, bin)| bin.timed > 0) {
-            if left >= LEAST_TIMED && held >= if at == latest + 1 { ENOUGH_TIMED } else { LEAST_TIMED } {
+            if left >= least_timed && held >= if at == latest + 1 { ENOUGH_TIMED } else { least_timed } {
                 ends.push(at.midpoint(latest + 1));
                 held = 0;
             }
             (left, held, latest) = (left - bin.timed, held + bin.timed, at);
         }
         ends.push(self.bins.len());
-        ends
+        ends.windows(2).map(|pair| (pair[1], sum(&self.bins[pair[0]..pair[1]]))).collect()
+    }
+
+    /// Only neighbours are compared, since the estimate follows a drift.
+    fn error_between_bursts_ns(&self, skipped: u64) -> f64 {
+        let bursts = self.stretches(1);
+        let freedom = (bursts.len() - 1).max(1) as f64;
+        let differences: f64 = bursts.windows(2).map(|pair| (pair[0].1.mean_ns() - pair[1].1.mean_ns()).powi(2)).sum();
+        let weights: f64 = bursts.iter().map(|(_, it)| (it.skipped as f64 / skipped as f64).powi(2)).sum();
+        students_t(freedom + LENT_FREEDOM) * (differences / 2.0 / freedom * weights).sqrt()
     }
 }
 
@@ -159,6 +176,14 @@ mod tests {
         let ns = |launch| if launch < 5000 { 100 } else { 900 };
         let (total_ns, error_ns) = estimate(ns, &[0..20, 1000..1010, 4000..4010, 6000..7000, 8000..9500]);
         assert!(total_ns.abs_diff(5_000_000) < 50_000 && error_ns > Some(total_ns.abs_diff(5_000_000)), "{total_ns}");
+    }
+
+    #[test]
+    fn bursts_that_differ_from_one_another_widen_the_error() {
+        let timed = [0..20, 2000..2030, 5000..5030, 8000..8030];
+        let error_ns = |ns: fn(u64) -> u64| estimate(ns, &timed).1.unwrap();
+        let (within, between) = (error_ns(|it| 100 + it % 2 * 20), error_ns(|it| 100 + it / 1000 % 2 * 20));
+        assert!(between > 5 * within, "{within}, {between}");
     }
 
     #[test]
