@@ -273,7 +273,7 @@ mod tests {
                 is_timed
             }));
             let rests = Vec::from_iter(timed.windows(2).map(|pair| pair[1] - pair[0]).filter(|&rest| rest > 1));
-            assert!(rests[0] < rests[1] * 2 / 3, "{rests:?}");
+            assert!(rests[0] < rests[1] / 2, "{rests:?}");
         }
     }
 
