@@ -271,11 +271,16 @@ pub unsafe fn log_enter<const F: usize>(
     args: &[u64],
 ) -> Option<u64> {
     let mut ticks = 0;
-    let is_written = thread.write(log, |encoder| {
-        ticks = log.ticks();
-        // SAFETY: passed on to the caller.
-        unsafe { arguments::write_enter::<F>(encoder, function, ticks, args) }
-    });
+    let is_written = thread.write(
+        log,
+        // Out of line, the encoder would be kept in memory.
+        #[inline(always)]
+        |encoder| {
+            ticks = log.ticks();
+            // SAFETY: passed on to the caller.
+            unsafe { arguments::write_enter::<F>(encoder, function, ticks, args) }
+        },
+    );
     is_written.then_some(ticks)
 }
 
@@ -298,10 +303,12 @@ pub unsafe fn log_return<const F: usize>(thread: &Thread, function: Function, ar
     if stacks::is_notable(function, status, ticks.wrapping_sub(start_ticks)) && mode == Mode::Record {
         add_late_stack(thread, log, function, status);
     }
-    // SAFETY: passed on to the caller.
-    thread.write(log, |encoder| unsafe {
-        arguments::write_return::<F>(encoder, function, ticks, args, status, returned);
-    });
+    thread.write(
+        log,
+        #[inline(always)]
+        // SAFETY: passed on to the caller.
+        |encoder| unsafe { arguments::write_return::<F>(encoder, function, ticks, args, status, returned) },
+    );
 }
 
 /// As [`enter`], for a call that gets a stack; or without a pick, for one that is hidden.

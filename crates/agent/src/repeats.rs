@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Returns, param};
 use clscope_format::control::Mode;
-use clscope_format::record::Topic;
+use clscope_format::record::{MetadataRecord, Topic};
 
 use crate::process::contain;
 use crate::thread::Thread;
@@ -19,7 +19,7 @@ const COUNTED: [Function; 3] = [clSetKernelArg, clRetainCommandQueue, clReleaseC
 /// A thread that is killed loses its counts, so it logs them this often.
 const MOST_PENDING: u32 = 256;
 const LONGEST_VALUE: u64 = 64;
-const ARGUMENT_BITS: u32 = 12;
+const ARGUMENT_BITS: u32 = 15;
 const QUEUE_BITS: u32 = 4;
 
 static IS_COUNTING: AtomicBool = AtomicBool::new(false);
@@ -168,9 +168,14 @@ pub fn flush(thread: &Thread) {
 #[inline(never)]
 fn write_counts(thread: &Thread) {
     contain(|| {
-        let counts = COUNTED.into_iter().zip(thread.repeats.0.iter().map(Cell::take));
-        for (function, count) in counts.filter(|&(_, count)| count > 0) {
-            thread.note(Topic::Repeats, function as u64, count.into(), &[]);
-        }
+        let counts = thread.repeats.0.each_ref().map(Cell::take);
+        let Some(log) = thread.log() else { return };
+        let ticks = log.ticks();
+        thread.write(log, |encoder| {
+            for (function, count) in COUNTED.into_iter().zip(counts).filter(|&(_, count)| count > 0) {
+                let (subject, key) = (function as u64, count.into());
+                encoder.metadata(ticks, MetadataRecord { topic: Topic::Repeats, subject, key, value: &[] });
+            }
+        });
     });
 }

@@ -23,7 +23,8 @@ pub struct Thread {
     /// Whether the agent is releasing events, which can run the program's callbacks.
     pub is_releasing: Cell<bool>,
     pub owed: Owed,
-    pub last_queue: Cell<Option<&'static Queue>>,
+    /// The queues that it has looked up last, newest first.
+    pub last_queues: Cell<[Option<&'static Queue>; 2]>,
     /// How many of the program's ranges are open.
     pub ranges: Cell<u64>,
     pub timer: OwnTimer,
@@ -48,7 +49,7 @@ thread_local! {
             inside: Cell::new(false),
             is_releasing: Cell::new(false),
             owed: Owed::new(),
-            last_queue: Cell::new(None),
+            last_queues: Cell::new([None; 2]),
             ranges: Cell::new(0),
             timer: OwnTimer::new(),
             repeats: repeats::Pending::new(),
@@ -149,7 +150,7 @@ impl Thread {
     }
 
     pub fn forget_parent(&self) {
-        self.last_queue.set(None);
+        self.last_queues.set([None; 2]);
         self.ranges.set(0);
         self.timer.forget();
         self.repeats.forget();

@@ -58,6 +58,28 @@ fn launches_without_events_are_all_logged_and_count_for_their_lines() {
 }
 
 #[test]
+fn markers_barriers_and_copies_between_bursts_are_all_logged_as_skipped() {
+    const STEPS: u64 = 3000;
+    let lab = Lab::new();
+    let run = lab.record_unnoticed_with(&["--overhead", "0.1"], &[program("joining"), &STEPS.to_string()]);
+    let enqueued = |name| {
+        let calls = Vec::from_iter(run.calls(&["--name", name]).into_iter().filter(|it| !it["command"].is_null()));
+        let skipped = calls.iter().filter(|call| call["command"]["status"] == "skipped").count() as u64;
+        assert!(calls.len() as u64 == STEPS && skipped > STEPS / 2, "{name}: {skipped} of {}", calls.len());
+        calls
+    };
+    enqueued("clEnqueueCopyBuffer");
+    for (marker, barrier) in
+        enqueued("clEnqueueMarkerWithWaitList").iter().zip(enqueued("clEnqueueBarrierWithWaitList"))
+    {
+        assert_eq!(json!([marker["args"]["event"]]), barrier["args"]["event_wait_list"]);
+    }
+    assert_eq!(run.count("clReleaseEvent"), STEPS);
+    assert_eq!(Vec::from_iter(run.rows("failed_calls").iter().map(|row| number(&row["count"]))), [STEPS / 50; 2]);
+    assert!(run.problem("untimed-commands").is_none_or(|problem| problem["severity"] == "note"));
+}
+
+#[test]
 fn a_kernel_whose_time_varies_is_timed_in_streaks_between_the_bursts() {
     let lab = Lab::new();
     let run = lab.record_unnoticed_with(&["--overhead", "5"], &[program("rebuilding"), "4000"]);

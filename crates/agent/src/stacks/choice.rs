@@ -31,7 +31,7 @@ const MOST_OWED_NS: u64 = 16 * SAVINGS_NS;
 const LONG_TICKS: u64 = 1 << 25;
 const LOW_HALF: u64 = u32::MAX as u64;
 const LONGEST_GAP: u32 = 1 << 24;
-/// Between the bursts of `--overhead`, finding every launch's class would take a fifth of the budget. One launch in so
+/// Between the bursts of `--overhead`, finding every command's class would take a fifth of the budget. One command in so
 /// many is drawn, and is counted for all of them.
 const DRAWN_ONE_IN: u32 = 64;
 
@@ -82,10 +82,10 @@ impl Pick {
     pub const SURE: Self = Self { weight: 1, number: 0 };
 }
 
-/// One thread's draw among its launches between bursts.
+/// One thread's draw among its commands between bursts.
 pub struct Draw {
     chance: Cell<u64>,
-    /// Whether the launch in progress was drawn.
+    /// Whether the command in progress was drawn.
     is_drawn: Cell<bool>,
 }
 
@@ -95,9 +95,9 @@ impl Draw {
     }
 }
 
-/// Whether a launch between bursts is to go through [`choose`]. A fixed stride could keep step with the program's loop.
+/// Whether a command between bursts is to go through [`choose`]. A fixed stride could keep step with the program's loop.
 #[inline(always)]
-pub fn draws_launch(thread: &Thread) -> bool {
+pub fn draws_command(thread: &Thread) -> bool {
     let Draw { chance, is_drawn } = &thread.draw;
     // Knuth's linear congruential generator, whose high bits are the good ones.
     chance.set(chance.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407));
@@ -218,7 +218,7 @@ pub fn concerns(function: Function) -> bool {
 #[inline(always)]
 pub fn choose(function: Function, call: &Call<'_>) -> Option<Pick> {
     let (choice, spec) = (&state().choice, function.spec());
-    let is_drawn = function == clEnqueueNDRangeKernel && call.thread.draw.is_drawn.take();
+    let is_drawn = matches!(spec.role, Role::Enqueue(_)) && call.thread.draw.is_drawn.take();
     let calls = if is_drawn { DRAWN_ONE_IN } else { 1 };
     let detail = match (spec.kernel, function) {
         _ if spec.role == Role::Build => return Some(Pick::SURE),

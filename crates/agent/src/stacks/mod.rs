@@ -7,7 +7,7 @@ mod python;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-pub use choice::{Draw, Pick, choose, choose_afterwards, concerns, draws_launch, is_notable, note_kernel};
+pub use choice::{Draw, Pick, choose, choose_afterwards, concerns, draws_command, is_notable, note_kernel};
 use clscope_format::clock::Clock;
 use clscope_format::record::{MetadataRecord, Topic};
 use clscope_format::stack::{self, PythonCode, RawStack, Reference};

@@ -6,7 +6,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
 
-use clscope_format::api::Function;
+use clscope_format::api::Function::{self, clEnqueueCopyBuffer, clEnqueueReadBuffer, clEnqueueWriteBuffer};
+use clscope_format::api::param;
 
 const BITS: u32 = 12;
 
@@ -29,7 +30,15 @@ pub fn kind_of_kernel(handle: u64) -> Kind {
     PLACES[bucket(handle)].load(Relaxed)
 }
 
-pub fn kind_of_other(function: Function, bytes: u64) -> Kind {
+/// The kind of the command that a call enqueues.
+#[inline(always)]
+pub fn kind_of(function: Function, args: &[u64]) -> Kind {
+    let bytes = match (function.spec().kernel, function) {
+        (Some(kernel), _) => return kind_of_kernel(args[kernel]),
+        (_, clEnqueueReadBuffer | clEnqueueWriteBuffer) => args[param::clEnqueueReadBuffer::size],
+        (_, clEnqueueCopyBuffer) => args[param::clEnqueueCopyBuffer::size],
+        _ => 0,
+    };
     bucket((function as u64) << 8 | u64::from(bytes.leading_zeros())) as Kind
 }
 

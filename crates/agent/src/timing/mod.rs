@@ -78,14 +78,8 @@ impl Plan {
 
 #[inline(always)]
 fn is_in_burst(call: &Call<'_>, budget: f32) -> bool {
-    let size = match call.function {
-        clEnqueueReadBuffer | clEnqueueWriteBuffer => call.args[param::clEnqueueReadBuffer::size],
-        clEnqueueCopyBuffer => call.args[param::clEnqueueCopyBuffer::size],
-        _ => 0,
-    };
-    let kernel = call.function.spec().kernel.map(|kernel| launch_sampling::kind_of_kernel(call.args[kernel]));
-    let kind = kernel.unwrap_or_else(|| launch_sampling::kind_of_other(call.function, size));
-    Process::current().bursts.is_timed(kind, kernel.is_some(), budget)
+    let kind = launch_sampling::kind_of(call.function, call.args);
+    Process::current().bursts.is_timed(kind, call.function.spec().kernel.is_some(), budget)
 }
 
 #[inline(always)]
@@ -134,13 +128,9 @@ fn enqueued(call: &Call<'_>, plan: Plan) {
     };
     let Some(queue) = queue else { return };
 
-    if let Some(Kind::List(_, Length::Given(count))) = spec.wait_list.map(|list| spec.params[list].kind)
-        && call.args[count] > 0
-    {
-        queue.note_dependency();
-    }
+    note_dependency(queue, call.function, call.args);
     match (event, plan) {
-        (Some(event), Plan::Skip) => harvest::record(thread, &[(event.handle(), Err(Untimed::SKIPPED))]),
+        (Some(event), Plan::Skip) => skip(thread, event.handle()),
         (Some(event), Plan::Time) => time(call, queue, event),
         _ => {}
     }
@@ -148,6 +138,24 @@ fn enqueued(call: &Call<'_>, plan: Plan) {
         harvest::queue(thread, queue, Reach::Ends);
         harvest_dependencies(thread, queue);
     }
+}
+
+#[inline(always)]
+pub fn note_dependency(queue: &Queue, function: Function, args: &[u64]) {
+    let spec = function.spec();
+    if let Some(Kind::List(_, Length::Given(count))) = spec.wait_list.map(|list| spec.params[list].kind)
+        && args[count] > 0
+    {
+        queue.note_dependency();
+    }
+}
+
+/// Logs that an event's command was not chosen to be timed.
+#[inline(never)]
+pub fn skip(thread: &Thread, event: u64) {
+    let Some(log) = thread.log() else { return };
+    let ticks = log.ticks();
+    thread.write(log, |encoder| encoder.untimed(ticks, event, Untimed::SKIPPED));
 }
 
 #[inline(always)]

@@ -83,14 +83,15 @@ impl Queues {
 impl Queue {
     #[inline(always)]
     pub fn of(thread: &Thread, handle: u64) -> &'static Self {
-        thread.last_queue.get().filter(|queue| queue.handle == handle).unwrap_or_else(|| Self::find(thread, handle))
+        let known = thread.last_queues.get().into_iter().flatten().find(|queue| queue.handle == handle);
+        known.unwrap_or_else(|| Self::find(thread, handle))
     }
 
     #[inline(never)]
     fn find(thread: &Thread, handle: u64) -> &'static Self {
         let mut by_handle = lock(&Process::current().queues.by_handle);
         let queue = *by_handle.entry(handle).or_insert_with(|| Box::leak(Box::new(Self { handle, ..Self::default() })));
-        thread.last_queue.set(Some(queue));
+        thread.last_queues.set([Some(queue), thread.last_queues.get()[0]]);
         queue
     }
 
