@@ -60,10 +60,6 @@ pub struct Live {
     pub dispatches: Vec<DispatchCounters>,
 }
 
-fn overlap(a: &Range<u64>, b: &Range<u64>) -> u64 {
-    a.end.min(b.end).saturating_sub(a.start.max(b.start))
-}
-
 impl Visitor for Dispatches {
     fn command(&mut self, command: &Command, run: &Run) {
         let Outcome::Timed(times) = command.outcome else { return };
@@ -114,7 +110,7 @@ impl Dispatches {
             let begun = next + all[next..].partition_point(|stretch| stretch.span.start < reading.span.end);
             running.extend(std::mem::replace(&mut next, begun)..begun);
             running.retain(|&index| all[index].span.end > reading.span.start);
-            let part = |stretch: &Stretch| overlap(&stretch.span, &reading.span);
+            let part = |stretch: &Stretch| reading.overlap_ns(&stretch.span);
             let busy: u64 = running.iter().map(|&index| part(&all[index])).sum();
             let shared = busy.saturating_sub(reading.span.end.saturating_sub(reading.span.start));
             let is_mixed = running.windows(2).any(|pair| all[pair[0]].kernel() != all[pair[1]].kernel());
@@ -172,10 +168,10 @@ mod tests {
         }
         let rate = |dispatch: &Range<u64>| if dispatch.end - dispatch.start < 100 { 100 } else { 1 };
         let reading = |start: u64| {
-            let (span, mut amounts) = (start..start + 10, RawCounters::UNKNOWN);
-            amounts[Quantity::Instructions] =
-                spans.iter().map(|dispatch| overlap(dispatch, &span) * rate(dispatch)).sum::<u64>() as f64;
-            Reading { span, amounts }
+            let mut reading = Reading { span: start..start + 10, amounts: RawCounters::UNKNOWN };
+            reading.amounts[Quantity::Instructions] =
+                spans.iter().map(|dispatch| reading.overlap_ns(dispatch) * rate(dispatch)).sum::<u64>() as f64;
+            reading
         };
         let live = dispatches.divide((0..2000).step_by(10).filter(|start| !lost.contains(start)).map(reading));
         live.dispatches.iter().map(|dispatch| (dispatch.raw_start_ns, dispatch.values["instructions"])).collect()

@@ -87,10 +87,8 @@ struct Replay {
 
 impl Replay {
     fn is_read_whole(&self, readings: &[Reading]) -> bool {
-        let Range { start, end } = self.window;
-        let read_ns: u64 =
-            readings.iter().map(|it| it.span.end.min(end).saturating_sub(it.span.start.max(start))).sum();
-        read_ns + LIVE_INTERVAL_NS / 2 >= end - start
+        let read_ns: u64 = readings.iter().map(|reading| reading.overlap_ns(&self.window)).sum();
+        read_ns + LIVE_INTERVAL_NS / 2 >= self.window.end - self.window.start
     }
 }
 

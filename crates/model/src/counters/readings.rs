@@ -37,6 +37,13 @@ pub struct Reading {
     pub amounts: RawCounters,
 }
 
+impl Reading {
+    /// How much of a stretch of time it covers.
+    pub fn overlap_ns(&self, stretch: &Range<u64>) -> u64 {
+        self.span.end.min(stretch.end).saturating_sub(self.span.start.max(stretch.start))
+    }
+}
+
 /// The time that a collector's readings leave out. Each should begin where the last one ended.
 #[derive(Default)]
 pub struct Gaps {
