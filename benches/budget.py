@@ -57,13 +57,17 @@ def kernels_ns(report: Json, name: str | None) -> int:
     return sum(row["total_ns"] or 0 for row in report["kernels"] if name in (None, row["display_name"]))
 
 
+def spread(errors: list[float]) -> str:
+    within = sum(abs(error) <= MOST_ERROR for error in errors)
+    return f"{min(errors):+.1%} to {max(errors):+.1%}, {within} of {len(errors)} within {MOST_ERROR:.0%}"
+
+
 def check_totals(plain: list[Json], budget: list[Json], checks: Checks) -> None:
     for name in [None, *(row["display_name"] for row in plain[0]["kernels"][:KERNELS_CHECKED])]:
         full_ns = median(kernels_ns(report, name) for report in plain)
-        errors = [kernels_ns(report, name) / full_ns - 1 for report in budget]
-        within = sum(abs(error) <= MOST_ERROR for error in errors)
-        spread = f"{min(errors):+.1%} to {max(errors):+.1%}, {within} of {len(errors)} within {MOST_ERROR:.0%}"
-        checks.check(abs(median(errors)) <= MOST_ERROR, f"{name or 'all kernels'}: {median(errors):+.1%} ({spread})")
+        errors, own_errors = ([kernels_ns(report, name) / full_ns - 1 for report in it] for it in (budget, plain))
+        spreads = f"{spread(errors)}; full recordings {spread(own_errors)}"
+        checks.check(abs(median(errors)) <= MOST_ERROR, f"{name or 'all kernels'}: {median(errors):+.1%} ({spreads})")
 
 
 def main() -> None:
