@@ -163,6 +163,8 @@ impl Choice {
         let (now_ns, mean) = (Clock::System.ticks(), calls.max(slot.spacing.load(Relaxed) + 1));
         let next_mean = match self.owed_ns(now_ns) {
             ..SAVINGS_NS => mean.div_ceil(2),
+            // Between bursts, the debt would come out of the budget.
+            _ if calls > 1 => mean * 16,
             owed_ns if owed_ns < 2 * SAVINGS_NS => mean * 2,
             owed_ns if owed_ns < MOST_OWED_NS => mean * 4,
             _ => mean * 16,
