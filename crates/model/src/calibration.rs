@@ -31,7 +31,7 @@ impl Prices {
     /// Recording a call.
     pub const CALL_NS: f64 = 50.0;
     /// Recording an enqueue, timed or not, beyond [`Self::CALL_NS`].
-    pub const ENQUEUE_NS: f64 = 150.0;
+    pub const ENQUEUE_NS: f64 = 300.0;
     /// Counting a call that changes nothing.
     pub const REPEAT_NS: f64 = 15.0;
     /// The most that timing a command has been seen to cost.
