@@ -74,10 +74,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     Bench.add_options(parser)
     parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--steps", type=int, default=3000)
     options = parser.parse_args()
     bench, checks = Bench.of(options), Checks()
     bench.device()
-    program = bench.script("dynamics", 3000, 5)
+    program = bench.script("dynamics", options.steps, 5)
     # The first run fills the driver's cache of kernels.
     loop_seconds([bench.script("dynamics", 20, 5)])
     seconds: dict[str, list[float]] = defaultdict(list)
