@@ -72,6 +72,7 @@ mod tests {
             rounds.add(kind, true);
             !rounds.are_enough()
         });
-        assert!((4 * 28..6 * 28).contains(&commands.count()));
+        let fifth_step = 3 * 28 + 35..4 * 28 + 35;
+        assert!(fifth_step.contains(&commands.count()));
     }
 }
