@@ -68,6 +68,13 @@ fn assert_split(kernel: &Value, first_line: u64, first_share: f64) {
     }
 }
 
+#[track_caller]
+fn assert_every_sample_has_an_instruction(kernel: &Value) {
+    let instructions = kernel["instructions"].as_array().unwrap();
+    let listed: u64 = instructions.iter().map(|instruction| number(&instruction["samples"])).sum();
+    assert_eq!(listed, number(&kernel["samples"]));
+}
+
 #[test]
 fn two_loops_cost_as_their_trip_counts() {
     let lab = Lab::new();
@@ -169,7 +176,10 @@ fn line_directives_do_not_move_the_lines() {
 #[test]
 fn a_built_in_functions_cost_is_its_callers() {
     let source = TWO_LOOPS.replace("a * a * 0.5f", "sin(a)");
-    assert_near(&line(&profile!(&Lab::new(), &source, ["4096", "300", "0", "-300"], ""), "sin(a)")["share"], 1.0, 10.0);
+    let kernel = profile!(&Lab::new(), &source, ["4096", "300", "0", "-300"], "");
+    assert_near(&line(&kernel, "sin(a)")["share"], 1.0, 10.0);
+    // Intel's `sin` is in a library, whose code is not listed.
+    assert_every_sample_has_an_instruction(&kernel);
 }
 
 #[test]
@@ -198,9 +208,7 @@ fn the_machine_code_says_whether_a_loop_is_vectorised() {
         "{}",
         kernel["loops"]
     );
-    let listed: u64 =
-        kernel["instructions"].as_array().unwrap().iter().map(|instruction| number(&instruction["samples"])).sum();
-    assert_eq!(listed, number(&kernel["samples"]));
+    assert_every_sample_has_an_instruction(&kernel);
     assert_contains(&lab.clscope(&["lines", TRACE, "--asm"]).stdout, &["vectorised, ", "not vectorised", "mm"]);
 }
 

@@ -75,7 +75,7 @@ pub fn lines(
     placed
         .iter()
         .for_each(|placed| table.add(&placed.stack, &placed.symbol, placed.count.periods as f64, placed.count.samples));
-    for hot in &instructions {
+    for hot in instructions.iter().filter(|hot| hot.block_periods > 0) {
         hot.vector_bits.into_iter().for_each(|bits| table.add_width(&hot.stack, bits, hot.block_periods as f64));
     }
     let only_line = only_statement(&kernel.name, &sources.files).filter(|_| obstacle.is_none() && hits.is_empty());
@@ -116,6 +116,14 @@ fn place(hit: &Hit, count: Count, sources: &mut Sources, context: &Context<'_>) 
     Placed { stack, symbol, count }
 }
 
+/// The start of the instruction that has a hit's cost. A library's code is not listed, so its hits go to the call.
+fn instruction_of(hit: &Hit, context: &Context<'_>) -> Option<CodeAddress> {
+    let at = hit.at.ok().or(hit.callers.first().copied())?;
+    let image = &context.recorded.code[at.code].image;
+    let listing = image.listing(image.function_at(at.address)?);
+    Some(CodeAddress { address: listing.instructions[listing.index_of(at.address)?].address(), ..at })
+}
+
 /// The instructions of blocks that have samples, and whether any of their lines are borrowed from a debug copy.
 fn hot_instructions(
     hits: &FxHashMap<Hit, Count>,
@@ -123,9 +131,12 @@ fn hot_instructions(
     context: &Context<'_>,
 ) -> (Vec<HotInstruction>, bool) {
     let mut counts = BTreeMap::<CodeAddress, Count>::new();
-    for (at, count) in hits.iter().filter_map(|(hit, count)| Some((hit.at.ok()?, count))) {
+    for (hit, count) in hits {
+        let Some(at) = instruction_of(hit, context) else { continue };
         let sum = counts.entry(at).or_default();
-        (sum.samples, sum.periods) = (sum.samples + count.samples, sum.periods + count.periods);
+        sum.samples += count.samples;
+        // Periods weigh vector widths, and time in a library says nothing of the code around its call.
+        sum.periods += if hit.at.is_ok() { count.periods } else { 0 };
     }
     let image = |code: usize| &context.recorded.code[code].image;
     let functions: BTreeSet<_> =
@@ -140,7 +151,8 @@ fn hot_instructions(
         is_borrowed |= listing.is_borrowed();
         for block in listing.instructions.chunk_by(|a, b| a.block == b.block) {
             let block_periods = block.iter().map(|instruction| count_at(instruction.address()).periods).sum();
-            for instruction in block.iter().filter(|_| block_periods > 0) {
+            let has_samples = block.iter().any(|instruction| count_at(instruction.address()).samples > 0);
+            for instruction in block.iter().filter(|_| has_samples) {
                 let (address, stack) = (instruction.address(), sources.frames(&image.places(instruction.address())));
                 let (file, line) =
                     stack.first().map(|frame| (sources.files[frame.file].name.clone(), frame.line)).unzip();
