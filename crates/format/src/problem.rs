@@ -59,6 +59,7 @@ codes! {
     FewSamples = "few-samples",
     UnplacedSamples = "unplaced-samples",
     BorrowedLines = "borrowed-lines",
+    SlowedByLineTable = "slowed-by-line-table",
     SourceChanged = "source-changed",
     SampledByTimers = "sampled-by-timers",
     LostSamples = "lost-samples",

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Lab, TRACE, assert_contains, number, program};
+use crate::support::{Lab, TRACE, assert_contains, number, program, tools};
 
 const TWO_LOOPS: &str = "__kernel void loops(__global float *out, __global const int *next, int n1, int n2) {
     size_t item = get_global_id(0); float a = item * 1e-6f, b = a + 1.0f;
@@ -210,6 +210,27 @@ fn the_machine_code_says_whether_a_loop_is_vectorised() {
     );
     assert_every_sample_has_an_instruction(&kernel);
     assert_contains(&lab.clscope(&["lines", TRACE, "--asm"]).stdout, &["vectorised, ", "not vectorised", "mm"]);
+}
+
+#[test]
+fn a_kernel_that_its_line_table_slows_is_named() {
+    let lab = Lab::new().set("LOCAL", "64");
+    let source = "__kernel void loops(__global float *out, __global const int *next, int n1, int n2) {
+        for (int i = 0; i < n1; i++) {
+            out[get_global_id(0)] += 1;
+            barrier(CLK_GLOBAL_MEM_FENCE);
+        }
+    }";
+    let is_slowed = |source, n1| {
+        let kernel = profile(&lab, source, ["4096", n1, "0", "-500"], "")?;
+        let is_told =
+            |problems: &Value| problems.as_array().unwrap().iter().any(|it| it["code"] == "slowed-by-line-table");
+        let report = lab.clscope(&["report", TRACE, "--json"]).json();
+        assert_eq!(is_told(&kernel["problems"]), is_told(&report["problems"]));
+        Some(is_told(&kernel["problems"]))
+    };
+    let Some(with_barriers) = is_slowed(source, "100") else { skip!("this device is not a CPU") };
+    assert_eq!((with_barriers, is_slowed(TWO_LOOPS, "6000")), (tools::driver().contains("libintelocl"), Some(false)));
 }
 
 #[test]

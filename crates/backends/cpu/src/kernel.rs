@@ -96,6 +96,7 @@ pub fn lines(
         None => kernel.problems = problems::doubts(&kernel, only_line.is_some(), is_borrowed, samples),
     }
     kernel.problems.extend(problems::changed_source(row, &sources, context));
+    kernel.problems.extend(problems::slowed_by_line_table(&kernel, hits, samples));
     kernel
 }
 

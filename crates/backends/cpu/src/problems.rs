@@ -1,5 +1,6 @@
 //! Why a kernel has no line costs, and how far those that it has can be trusted.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use clscope_format::pattern::is_mangled;
@@ -8,14 +9,20 @@ use clscope_format::record::LineTables;
 use clscope_model::kernel_name::readable;
 use clscope_model::profile::{KernelLines, doubts_about_samples, lack_of_source, no_lines};
 use clscope_model::{Build, Problem, Run, count_of};
+use clscope_symbols::function_names;
+use rustc_hash::FxHashMap;
 
 use crate::Samples;
-use crate::attribute::Row;
+use crate::attribute::{Count, Hit, Row};
 use crate::kernel::Context;
+use crate::sampler::ModuleKind;
 use crate::sources::Sources;
 
 /// Fewer samples than this may all lie in the code around a kernel's own lines.
 const TELLING_SAMPLES: u64 = 20;
+/// The share of samples in thread-local lookups from which real kernels ran over a tenth slower than a plain build.
+const LEAST_LOOKUP_SHARE: f64 = 0.025;
+const LEAST_LOOKUP_SAMPLES: u64 = 5;
 
 /// What keeps a kernel from source from having lines at all.
 pub fn obstacle(row: &Row, parts: &[&Build], context: &Context<'_>) -> Option<Problem> {
@@ -105,6 +112,43 @@ pub fn changed_source(row: &Row, sources: &Sources, context: &Context<'_>) -> Op
         run.readable_name(row.kernel)
     );
     Some(Problem::warning(Code::SourceChanged, message, "Build the program again, and record again."))
+}
+
+/// A warning if a kernel spent much time in thread-local storage. Asked for a line table in any way, Intel's runtime
+/// keeps work-items' state there, and reaches it through the C library.
+pub fn slowed_by_line_table(kernel: &KernelLines, hits: &FxHashMap<Hit, Count>, samples: &Samples) -> Option<Problem> {
+    let in_lookups = samples_in_system_function("pthread_getspecific", hits, samples);
+    let share = in_lookups as f64 / kernel.samples as f64;
+    (in_lookups >= LEAST_LOOKUP_SAMPLES && share >= LEAST_LOOKUP_SHARE).then(|| {
+        // The rest of each lookup is in the runtime, whose samples are the host's.
+        let message = format!(
+            "{} was slowed by its line table, perhaps several times over: with one, Intel's runtime looks up each \
+             work-item's state, which took at least {:.0}% of its time. Lines with barriers or IDs weigh too much.",
+            readable(&kernel.name),
+            (share * 100.0).floor()
+        );
+        let fix = "Time it without --lines, and built without -g. Savings and --lines=counts add no line table.";
+        Problem::warning(Code::SlowedByLineTable, message, fix)
+    })
+}
+
+fn samples_in_system_function(function: &str, hits: &FxHashMap<Hit, Count>, samples: &Samples) -> u64 {
+    let mut by_library = BTreeMap::<&str, Vec<(u32, u64)>>::new();
+    for (location, count) in hits.iter().filter_map(|(hit, count)| Some((hit.at.err()?, count))) {
+        let module = samples.module(location);
+        if module.kind == ModuleKind::System {
+            by_library.entry(&module.path).or_default().push((location.offset, count.samples));
+        }
+    }
+    let named = by_library.into_iter().flat_map(|(path, counts)| {
+        let names = function_names(path, counts.iter().map(|&(offset, _)| offset.into())).unwrap_or_default();
+        names.into_iter().zip(counts)
+    });
+    // The C library's aliases add underscores.
+    named
+        .filter(|(name, _)| name.as_ref().is_some_and(|name| name.contains(function)))
+        .map(|(_, (_, count))| count)
+        .sum()
 }
 
 pub fn doubts(kernel: &KernelLines, has_one_line: bool, is_borrowed: bool, samples: &Samples) -> Vec<Problem> {
