@@ -20,6 +20,8 @@ pub struct Tracker {
     latest: (Symbol, Option<usize>),
     /// For each of the unit's commands, the latest stretch that had it, and how many times.
     seen: Vec<(u64, u32)>,
+    /// For each of the unit's commands, whether it came before the first anchor.
+    came_first: Vec<bool>,
     /// By queue, the latest command's symbol.
     previous: Vec<Option<Symbol>>,
     /// By queue, whether the program itself asked for profiling.
@@ -40,6 +42,7 @@ impl Tracker {
             places: unit.commands.iter().map(|&(symbol, _)| symbol).zip(0..).collect(),
             latest: (unit.commands[0].0, Some(0)),
             seen: vec![(0, 0); unit.commands.len()],
+            came_first: vec![false; unit.commands.len()],
             unit,
             previous: Vec::new(),
             are_profiled: run.queues.iter().map(|queue| queue.is_profiled).collect(),
@@ -88,11 +91,14 @@ impl Tracker {
         if symbol == anchor.symbol && is_in_place {
             self.cut(step.location.ns, command.ran.map(|(start_ns, _)| start_ns));
         }
-        if self.stretch == 0 {
-            return;
-        }
         if self.latest.0 != symbol {
             self.latest = (symbol, self.places.get(&symbol).copied());
+        }
+        if self.stretch == 0 {
+            if let Some(place) = self.latest.1 {
+                self.came_first[place] = true;
+            }
+            return;
         }
         self.follows_unit = self.latest.1.is_some_and(|place| {
             let (stretch, count) = &mut self.seen[place];
@@ -130,7 +136,10 @@ impl Tracker {
         (self.stretch, self.kinds_seen) = (self.stretch + 1, 0);
     }
 
-    pub fn finish(self, run: &Run) -> Option<Iterations> {
+    pub fn finish(mut self, run: &Run) -> Option<Iterations> {
+        // The anchor may lie in the middle of a step, so what came before the first one completes the last.
+        let kinds = self.seen.iter().zip(&self.came_first);
+        self.kinds_seen = kinds.filter(|&(&(stretch, _), &came_first)| stretch == self.stretch || came_first).count();
         let last = self.is_whole().then_some((&self.current, self.end_ns));
         self.statistics.finish(last, &self.unit, run)
     }

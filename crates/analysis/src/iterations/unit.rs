@@ -27,6 +27,10 @@ const FIRM_PRESENCE: f64 = 0.95;
 const AMPLE_COVERAGE: f64 = 0.96;
 /// With this share it is enough too, if it has at least as many kinds of command as the rest.
 const LEAST_COVERAGE: f64 = 0.85;
+/// Sizes are ignored if the loop that goes by them explains less than this share of what the loop without them does.
+const LEAST_EXPLAINED_BY_SIZES: f64 = 0.75;
+/// A loop of transfers needs this many iterations for each launch in the program. Fewer are a kernel's inputs or outputs.
+const LEAST_TRANSFERS_PER_LAUNCH: usize = 32;
 
 type Counts = Vec<(Symbol, u32)>;
 
@@ -45,6 +49,12 @@ pub struct Unit {
 pub(super) struct Anchor<S> {
     pub symbol: S,
     pub after: Option<S>,
+}
+
+impl Anchor<u32> {
+    fn matches(&self, item: &Self) -> bool {
+        item.symbol == self.symbol && self.after.is_none_or(|_| item == self)
+    }
 }
 
 struct Sampled {
@@ -71,11 +81,9 @@ impl Unit {
             let process = (0..counts.len()).min_by_key(|&process| Reverse(counts[process]))?;
             sample.retain(|command| command.process == process);
             sample.sort_by_key(|command| command.call);
-            for has_sizes in [true, false] {
-                if let Some((anchor, commands, firm_kinds)) = Sequence::of(&sample, has_sizes).best_unit() {
-                    symbols.has_sizes = has_sizes;
-                    return Some(Self { process, symbols, anchor, commands, firm_kinds });
-                }
+            if let Some(Candidate { has_sizes, anchor, commands, firm_kinds, .. }) = Candidate::best(&sample) {
+                symbols.has_sizes = has_sizes;
+                return Some(Self { process, symbols, anchor, commands, firm_kinds });
             }
             if is_whole {
                 break;
@@ -85,9 +93,34 @@ impl Unit {
     }
 }
 
+/// The best unit with sizes, or the best without them.
+struct Candidate {
+    has_sizes: bool,
+    anchor: Anchor<Symbol>,
+    commands: Counts,
+    firm_kinds: usize,
+    /// See [`Sequence::explained_by`].
+    explained: usize,
+}
+
+impl Candidate {
+    /// Sizes that come round in order mark the step. Where they follow the data, they mark only a phase, or chance.
+    fn best(sample: &[Sampled]) -> Option<Self> {
+        match [true, false].map(|has_sizes| Sequence::of(sample, has_sizes).best_unit()) {
+            [Some(with), Some(without)] => {
+                let are_sizes_telling = with.explained as f64 >= without.explained as f64 * LEAST_EXPLAINED_BY_SIZES;
+                Some(if are_sizes_telling { with } else { without })
+            }
+            [with, without] => with.or(without),
+        }
+    }
+}
+
 /// A sample, with its symbols numbered.
 struct Sequence<'a> {
     sample: &'a [Sampled],
+    has_sizes: bool,
+    launches: usize,
     symbols: Vec<Symbol>,
     /// Each command's symbol, and that of the one before it on its queue if that is another.
     items: Vec<Anchor<u32>>,
@@ -96,7 +129,12 @@ struct Sequence<'a> {
 /// How well one anchor cuts the sequence.
 struct Trial {
     anchor: Anchor<u32>,
+    /// Where the anchor first comes.
+    first: usize,
+    /// The stretches between two anchors.
     iterations: usize,
+    /// The iterations from the unit's first launch to its last, and their time.
+    steps: usize,
     span_ns: u64,
     commands: Vec<(u32, u32)>,
     firm_kinds: usize,
@@ -153,7 +191,8 @@ impl<'a> Sequence<'a> {
             Anchor { symbol, after: after.replace(symbol).filter(|&after| after != symbol) }
         };
         let items = sample.iter().map(item).collect();
-        Self { sample, symbols, items }
+        let launches = sample.iter().filter(|command| command.symbol.is_kernel()).count();
+        Self { sample, has_sizes, launches, symbols, items }
     }
 
     /// Anchors with the same count cut alike, so one of each count is enough: a plain one, and then the earliest.
@@ -171,19 +210,47 @@ impl<'a> Sequence<'a> {
     }
 
     /// Of the loops that last at least half as long as the longest, the one with most iterations.
-    fn best_unit(&self) -> Option<(Anchor<Symbol>, Counts, usize)> {
+    fn best_unit(&self) -> Option<Candidate> {
         let trials = Vec::from_iter(self.anchors().into_iter().filter_map(|anchor| self.try_anchor(anchor)));
         let longest_ns = trials.iter().map(|trial| trial.span_ns).max()?;
         let lasting = trials.into_iter().filter(|trial| trial.span_ns >= longest_ns / 2);
-        let Trial { anchor, commands, firm_kinds, .. } = lasting.min_by_key(|trial| Reverse(trial.iterations))?;
+        let best = lasting.min_by_key(|trial| (Reverse(trial.steps), trial.steps.abs_diff(trial.iterations + 1)))?;
         let symbol = |number: u32| self.symbols[number as usize];
-        let commands = commands.into_iter().map(|(number, count)| (symbol(number), count)).collect();
-        Some((Anchor { symbol: symbol(anchor.symbol), after: anchor.after.map(symbol) }, commands, firm_kinds))
+        Some(Candidate {
+            has_sizes: self.has_sizes,
+            anchor: Anchor { symbol: symbol(best.anchor.symbol), after: best.anchor.after.map(symbol) },
+            commands: best.commands.iter().map(|&(number, count)| (symbol(number), count)).collect(),
+            firm_kinds: best.firm_kinds,
+            explained: self.explained_by(&best),
+        })
+    }
+
+    /// Where the unit's first and last launches are. Other kernels before and after them may use the same transfers.
+    fn launches_of(&self, is_in_unit: impl Fn(usize) -> bool) -> Option<(usize, usize)> {
+        let is_launch =
+            |item: &Anchor<u32>| self.symbols[item.symbol as usize].is_kernel() && is_in_unit(item.symbol as usize);
+        self.items.iter().position(is_launch).zip(self.items.iter().rposition(is_launch))
+    }
+
+    /// The commands that come as the unit says, less those that it expects in vain.
+    fn explained_by(&self, trial: &Trial) -> usize {
+        let mut usual = vec![0; self.symbols.len()];
+        trial.commands.iter().for_each(|&(symbol, count)| usual[symbol as usize] = count);
+        // The anchor may lie in the middle of a step, so what came before the first one completes the last.
+        let (before, after) = self.items.split_at(trial.first);
+        let (mut spreads, mut iterations, mut found) = (vec![Spread::default(); usual.len()], 0, 0);
+        for item in after.iter().chain(before) {
+            iterations += usize::from(trial.anchor.matches(item));
+            let spread = &mut spreads[item.symbol as usize];
+            spread.add(iterations);
+            found += usize::from(spread.latest.1 <= usual[item.symbol as usize]);
+        }
+        let expected = iterations * usual.iter().sum::<u32>() as usize;
+        found.saturating_sub(expected - found)
     }
 
     fn try_anchor(&self, anchor: Anchor<u32>) -> Option<Trial> {
-        let is_anchor =
-            |item: &Anchor<u32>| item.symbol == anchor.symbol && anchor.after.is_none_or(|_| *item == anchor);
+        let is_anchor = |item: &Anchor<u32>| anchor.matches(item);
         let (first, last) = (self.items.iter().position(is_anchor)?, self.items.iter().rposition(is_anchor)?);
         let (mut spreads, mut iterations) = (vec![Spread::default(); self.symbols.len()], 0);
         for item in &self.items[first..last] {
@@ -203,13 +270,19 @@ impl<'a> Sequence<'a> {
         let coverage = total(&unit) / (total(&unit) + total(&extras));
         let is_covered = coverage >= AMPLE_COVERAGE || coverage >= LEAST_COVERAGE && unit.len() >= extras.len();
 
-        // A run of transfers is the program's loop only if no kernel recurs around it, and it is most of the run.
-        let (span_ns, all_ns) =
-            (self.sample[last].ns - self.sample[first].ns, self.sample.last()?.ns - self.sample[0].ns);
-        let does_work = has_kernel(&unit) || !has_kernel(&extras) && span_ns >= all_ns / 2;
+        let (from, to) = self.launches_of(|symbol| is_in_unit(&spreads[symbol])).unwrap_or((first, last));
+        let steps = 1 + self.items[from..=to].iter().skip(1).filter(|item| is_anchor(item)).count();
+        let span_ns = self.sample[to.min(last)].ns.saturating_sub(self.sample[from.max(first)].ns);
+
+        // A run of transfers is the program's loop only if it is long, most of the run, and no kernel recurs around it.
+        let all_ns = self.sample.last()?.ns - self.sample[0].ns;
+        let is_long = iterations >= self.launches * LEAST_TRANSFERS_PER_LAUNCH;
+        let does_work = has_kernel(&unit) || is_long && span_ns >= all_ns / 2 && !has_kernel(&extras);
         (is_covered && does_work && total(&unit) >= (last - first) as f64 / 2.0).then(|| Trial {
             anchor,
+            first,
             iterations,
+            steps,
             span_ns,
             firm_kinds: unit.iter().filter(|(spread, _)| spread.presence(iterations) >= FIRM_PRESENCE).count(),
             commands: unit.into_iter().map(|(spread, symbol)| (symbol, spread.usual.0)).collect(),

@@ -3,7 +3,7 @@
 use clscope_format::api::Function::*;
 use serde_json::{Value, json};
 
-use crate::simulation::{Device, FULL, MS, PAGEABLE, Simulation, US};
+use crate::simulation::{Device, FULL, MS, PAGEABLE, Shape, Simulation, US};
 
 /// The report's `iterations`, for a program that has three kernels.
 fn iterations_of(program: impl FnOnce(&mut Simulation, [u64; 3])) -> Value {
@@ -108,4 +108,79 @@ fn slow_first_steps_are_warm_up() {
 #[test]
 fn a_program_with_no_loop_has_no_iterations() {
     assert_eq!(iterations_of(|it, kernels| kernels.into_iter().for_each(|kernel| launch(it, kernel, MS))), Value::Null);
+}
+
+#[test]
+fn the_uploads_of_a_program_with_no_loop_are_not_one() {
+    for (uploads, phases) in [(3, 1), (9, 1), (3, 2), (9, 2)] {
+        let found = iterations_of(|it, kernels| {
+            for &kernel in &kernels[..phases] {
+                (0..uploads).for_each(|_| _ = it.transfer(clEnqueueWriteBuffer, PAGEABLE, 4_000_000, true));
+                launch(it, kernel, 10 * US);
+                it.transfer(clEnqueueReadBuffer, PAGEABLE, 4, true);
+            }
+        });
+        assert_eq!(found, Value::Null, "{phases} times {uploads} uploads");
+    }
+}
+
+#[test]
+fn transfers_are_the_loop_of_a_program_that_does_little_else() {
+    let found = iterations_of(|it, [a, ..]| {
+        launch(it, a, 10 * US);
+        (0..200).for_each(|_| _ = it.transfer(clEnqueueReadBuffer, PAGEABLE, 4_000_000, true));
+    });
+    assert_eq!(found["count"], 200);
+}
+
+#[test]
+fn a_kernel_that_shrinks_between_transfers_of_one_size_is_the_step() {
+    let found = iterations_of(|it, [a, b, c]| {
+        for (kernel, items) in [(a, 1 << 16)].into_iter().chain((8..17).map(|at| (b, 1 << at))).chain([(c, 256)]) {
+            it.transfer(clEnqueueWriteBuffer, PAGEABLE, 4_000_000, true);
+            it.kernel = kernel;
+            it.launch(Shape { items, ..FULL }, if kernel == b { MS } else { 100 * MS });
+            it.transfer(clEnqueueReadBuffer, PAGEABLE, 4_000_000, true);
+        }
+        it.transfer(clEnqueueWriteBuffer, PAGEABLE, 4, true);
+    });
+    assert_eq!([&found["count"], &found["commands"][0]["count"]], [9, 1]);
+}
+
+#[test]
+fn a_size_that_comes_back_now_and_then_does_not_mark_the_step() {
+    let found = iterations_of(|it, [a, b, _]| {
+        for step in 0..400 {
+            let rows = if [0, 7, 390].contains(&step) { 100 } else { 1 + step / 80 };
+            launch(it, a, MS);
+            it.kernel = b;
+            it.launch(Shape { items: rows * 256, ..FULL }, MS);
+            it.transfer(clEnqueueReadBuffer, PAGEABLE, rows * 4096, true);
+        }
+    });
+    assert_eq!(found["count"], 400);
+}
+
+#[test]
+fn sizes_that_come_round_in_order_mark_the_step() {
+    let found = iterations_of(|it, [a, b, _]| {
+        for level in (0..20).flat_map(|_| 8..14) {
+            it.kernel = a;
+            it.launch(Shape { items: 1 << level, ..FULL }, MS);
+            launch(it, b, MS);
+        }
+    });
+    assert_eq!(found["count"], 20);
+}
+
+#[test]
+fn a_step_that_begins_with_its_uploads_is_counted_to_the_last() {
+    let found = iterations_of(|it, [a, ..]| {
+        for _ in 0..9 {
+            (0..4).for_each(|_| _ = it.transfer(clEnqueueWriteBuffer, PAGEABLE, 16_000, true));
+            launch(it, a, MS);
+            (0..2).for_each(|_| _ = it.transfer(clEnqueueReadBuffer, PAGEABLE, 16_000, true));
+        }
+    });
+    assert_eq!(found["count"], 9);
 }
