@@ -48,7 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     );
     let top = if args.json { usize::MAX } else { args.rows.top() };
     let trace = crate::traces::open(&args.trace)?;
-    let window = args.times.window(&trace, &args.trace)?.map(|window| window.times);
+    let window = args.times.window(&trace, &args.trace)?.map(|window| window.calls);
     let listing = Index::cached(&trace)
         .filter(|_| window.is_none())
         .and_then(|index| index.memory(selection, top).ok())

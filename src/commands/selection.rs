@@ -49,6 +49,7 @@ impl Times {
         let ns = |time: Duration| time.as_nanos().try_into().unwrap_or(Trace::END);
         let mut times = self.from.map_or(0, ns)..self.to.map_or(Trace::END, ns);
         ensure!(!times.is_empty(), "--to must be later than --from");
+        let mut calls = times.clone();
         let (name, bar) = (path.display(), ProgressBar::new("reading the trace"));
         if self.steady {
             let iterations = Report::cached(trace, &|done| bar.show(done)).iterations;
@@ -56,6 +57,7 @@ impl Times {
                 format!("{name} has no loop, and so no steady state; --from and --to pick any part")
             })?;
             times = times.start.max(found.steady_from_ns)..times.end.min(found.end_ns);
+            calls = calls.start.max(found.steady_calls.start)..calls.end.min(found.steady_calls.end);
             ensure!(
                 !times.is_empty(),
                 "the steady state of {name} lasts only from {} to {}",
@@ -71,7 +73,7 @@ impl Times {
             "{name} ends at {}, before --from",
             time(end_ns)
         );
-        Ok(Some(Window { times, is_steady: self.steady }))
+        Ok(Some(Window { times, calls, is_steady: self.steady }))
     }
 }
 

@@ -67,6 +67,21 @@ fn a_part_has_only_its_own_commands() {
 }
 
 #[test]
+fn the_steady_state_of_a_host_that_runs_ahead_has_neither_start_up_nor_what_follows() {
+    let lab = Lab::new();
+    let run = lab.record_unnoticed_with(&[], &[program("running_ahead")]);
+    let started_ns = number(&run.calls(&["--name", "clSetUserEventStatus"])[0]["start_ns"]);
+    let [warm_up, end_ns] = ["warm_up", "end_ns"].map(|key| number(&run.report["iterations"][key]));
+    let steady = lab.clscope(&["report", TRACE, "--json", "--steady"]).json();
+    assert_eq!([&steady["totals"]["commands"], &steady["totals"]["dispatches"]], [60 - warm_up; 2]);
+    let [busy_ns, counted_ns] = [&steady["totals"]["busy_ns"], &steady["limit"]["counted_ns"]].map(number);
+    assert!(0 < busy_ns && busy_ns <= counted_ns && counted_ns <= end_ns - started_ns, "{}", steady["wall"]);
+    for parts in [&steady["critical_path"]["parts"], &steady["idle"]["parts"]] {
+        assert!(number(&parts["latency_ns"]) < counted_ns, "{parts}");
+    }
+}
+
+#[test]
 fn a_page_can_hold_only_a_part() {
     let lab = Lab::new();
     // The part lies beyond the calls that a whole run's page keeps.
@@ -165,7 +180,8 @@ fn where_stamping_fills_the_commands_it_is_priced_and_idle_time_is_unknown() {
     let report = lab.clscope(&["report", TRACE, "--json"]).json();
     let (iterations, slowdown) = (&report["iterations"], report["overhead"]["slowdown"].as_f64().unwrap());
     let typical = |key: &str| number(&iterations["typical"][key]) as f64;
-    let steady_ns = (number(&iterations["end_ns"]) - number(&iterations["steady_from_ns"])) as f64;
+    let first_launch = &run.calls(&["--name", "clEnqueueNDRangeKernel"])[2 * number(&iterations["warm_up"]) as usize];
+    let steady_ns = (number(&iterations["end_ns"]) - number(&first_launch["start_ns"])) as f64;
     let typical_share = typical("total_ns") * (5000 - number(&iterations["warm_up"])) as f64 / steady_ns;
     assert!((1.0 - 1.0 / slowdown - typical_share.min(0.9)).abs() < 0.01, "{slowdown}, {iterations}");
     let most_ns = (iterations["alone_ns"].as_f64().unwrap_or(0.0) / 10.0).max(typical("idle_ns"));

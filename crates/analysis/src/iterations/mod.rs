@@ -10,6 +10,8 @@ mod symbol;
 mod tracker;
 mod unit;
 
+use std::ops::Range;
+
 use borsh::{BorshDeserialize, BorshSerialize};
 pub use boundaries::Boundaries;
 use serde::Serialize;
@@ -20,7 +22,8 @@ pub(crate) use unit::Unit;
 #[cfg_attr(feature = "ts", derive(ts_rs::TS))]
 pub struct Iterations {
     pub count: u64,
-    /// From the first iteration's first enqueue to the end of the last iteration.
+    /// From the first iteration's first enqueue to the end of the last iteration. Where the host runs ahead, the steady
+    /// state begins only when the device gets to it.
     pub start_ns: u64,
     pub end_ns: u64,
     /// How many of the first iterations compiled something or were slow. The rest are the steady state.
@@ -43,6 +46,9 @@ pub struct Iterations {
     pub outlier_count: u64,
     /// The longest first.
     pub outliers: Vec<Outlier>,
+    /// When the steady state's calls were made, which is earlier if the host runs ahead.
+    #[serde(skip)]
+    pub steady_calls: Range<u64>,
     #[serde(skip)]
     pub boundaries: Boundaries,
     /// Iterations from all through the steady state, in order.
@@ -128,6 +134,11 @@ pub enum DifferenceKind {
 impl Iterations {
     pub fn steady_count(&self) -> u64 {
         self.count - self.warm_up
+    }
+
+    /// From the steady state's first call to its end: the time over which the host paid for recording it.
+    pub(crate) fn recorded_ns(&self) -> u64 {
+        self.end_ns.saturating_sub(self.steady_calls.start)
     }
 
     pub fn commands_in_each(&self) -> u64 {

@@ -32,6 +32,14 @@ struct Measured {
     duration_ns: Option<u64>,
 }
 
+/// The last iteration, which has no next one to be measured against.
+#[derive(Clone, Copy)]
+pub struct Last {
+    pub end_ns: u64,
+    /// Earlier than that if the host went on to other commands.
+    pub calls_end_ns: u64,
+}
+
 /// The iterations of one [`Timing`].
 #[derive(Default)]
 struct Class {
@@ -176,9 +184,8 @@ impl Statistics {
         self.first.iter().take(most).take_while(is_cold).count()
     }
 
-    /// The `last` iteration, with its end, is counted. It has no next one to be measured against.
-    pub fn finish(mut self, last: Option<(&Iteration, u64)>, unit: &Unit, run: &Run) -> Option<Iterations> {
-        let (count, end_ns) = (self.count + u64::from(last.is_some()), last.map_or(self.end_ns, |(_, end_ns)| end_ns));
+    pub fn finish(mut self, last: Option<Last>, unit: &Unit, run: &Run) -> Option<Iterations> {
+        let count = self.count + u64::from(last.is_some());
         (count >= LEAST_ITERATIONS as u64).then_some(())?;
         if last.is_some() {
             self.boundaries.add(self.count, self.last_start_ns);
@@ -198,12 +205,24 @@ impl Statistics {
         let class = &mut self.classes[main];
         let [median_ns, p95_ns] = [class.durations.quantile(0.5)?, class.durations.quantile(0.95)?];
         let (outlier_count, outliers) = class.outliers(run);
+
+        // A device that is more than an iteration behind the host is still at earlier work.
+        let reached_ns = |enqueued_ns: u64, started_ns: Option<u64>| {
+            started_ns
+                .filter(|ns| !self.is_sampled && ns.saturating_sub(enqueued_ns) > median_ns)
+                .unwrap_or(enqueued_ns)
+        };
+        let (_, steady) = first.get(warm_up)?;
+        let steady_from_ns = reached_ns(steady.enqueued_ns, steady.started_ns);
+        let Last { end_ns, calls_end_ns } = last
+            .unwrap_or(Last { end_ns: reached_ns(self.end_ns, Some(self.last_start_ns)), calls_end_ns: self.end_ns });
         Some(Iterations {
             count,
-            start_ns: self.start_ns,
-            end_ns,
+            start_ns: if warm_up == 0 { steady_from_ns } else { self.start_ns },
+            end_ns: end_ns.max(steady_from_ns),
             warm_up: warm_up as u64,
-            steady_from_ns: first.get(warm_up)?.0.start_ns,
+            steady_from_ns,
+            steady_calls: steady.enqueued_ns..calls_end_ns,
             median_ns,
             p95_ns,
             is_undisturbed,

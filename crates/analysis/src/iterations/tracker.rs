@@ -4,7 +4,7 @@ use clscope_model::{Run, Trace, entry};
 use rustc_hash::FxHashMap;
 
 use super::iteration::{Iteration, Kept};
-use super::statistics::Statistics;
+use super::statistics::{Last, Statistics};
 use super::symbol::Symbol;
 use super::{Iterations, Unit};
 use crate::path::{Action, Enqueue, Part, Step, StepCommand};
@@ -33,6 +33,8 @@ pub struct Tracker {
     /// When the unit's commands so far had ended, with any wait that followed them at once.
     end_ns: u64,
     follows_unit: bool,
+    /// When the first command since the unit's latest was enqueued.
+    next_enqueued_ns: Option<u64>,
     statistics: Statistics,
 }
 
@@ -51,6 +53,7 @@ impl Tracker {
             current: Iteration::default(),
             end_ns: 0,
             follows_unit: false,
+            next_enqueued_ns: None,
             statistics: Statistics::new(trace),
         }
     }
@@ -110,6 +113,9 @@ impl Tracker {
         });
         if self.follows_unit {
             self.end_ns = self.end_ns.max(step.end_ns).max(command.ran.map_or(0, |(_, end_ns)| end_ns));
+            self.next_enqueued_ns = None;
+        } else {
+            self.next_enqueued_ns.get_or_insert(step.location.ns);
         }
         self.current.add(Kept { symbol, queue: command.queue, ran: command.ran });
         self.current.extra_commands += u64::from(!self.follows_unit);
@@ -140,7 +146,8 @@ impl Tracker {
         // The anchor may lie in the middle of a step, so what came before the first one completes the last.
         let kinds = self.seen.iter().zip(&self.came_first);
         self.kinds_seen = kinds.filter(|&(&(stretch, _), &came_first)| stretch == self.stretch || came_first).count();
-        let last = self.is_whole().then_some((&self.current, self.end_ns));
+        let calls_end_ns = self.next_enqueued_ns.unwrap_or(u64::MAX).min(self.end_ns);
+        let last = self.is_whole().then_some(Last { end_ns: self.end_ns, calls_end_ns });
         self.statistics.finish(last, &self.unit, run)
     }
 }

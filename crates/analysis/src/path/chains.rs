@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use clscope_format::api::Work;
-use clscope_model::{KernelId, QueueId, Run};
+use clscope_model::{KernelId, QueueId, Run, Trace};
 
 use super::kernel_sums::KernelSums;
 use super::schedule::{Hosts, THREADS_KEPT};
@@ -79,14 +79,19 @@ pub struct Chains {
     slots: Vec<Option<usize>>,
     /// The kernels in the order of their first launches, which keeps the sums of a few kernels in few nodes.
     launched: Vec<KernelId>,
-    /// The trail that a new thread's chain starts with.
-    empty_trail: Option<Trail>,
+    /// The chain that a new thread starts with.
+    first: Chain,
 }
 
 impl Chains {
-    pub(super) fn leaving(trail: Trail) -> Self {
-        let first = Chain { trail: Some(trail.clone()), ..Chain::default() };
-        Self { current: (Thread::default(), first), empty_trail: Some(trail), ..Self::default() }
+    pub fn new(trace: &Trace) -> Self {
+        Self::leaving(trace, None)
+    }
+
+    pub(super) fn leaving(trace: &Trace, trail: Option<Trail>) -> Self {
+        let mut first = Chain { trail, ..Chain::default() };
+        first.extend(trace.lead().map_or(0, |lead| lead.end), Part::Paused);
+        Self { current: (Thread::default(), first.clone()), first, ..Self::default() }
     }
 
     #[inline(never)]
@@ -122,14 +127,17 @@ impl Chains {
     fn switch_to(&mut self, step: &Step) {
         let (thread, chain) = std::mem::take(&mut self.current);
         *self.threads.entry(thread) = chain;
-        let own = self.threads.entry(step.thread).clone();
+        let own = self.threads.entry(step.thread);
+        if own.end_ns == 0 {
+            own.clone_from(&self.first);
+        }
+        let own = own.clone();
         let others = self
             .threads
             .iter()
             .map(|(_, other)| other)
             .filter(|other| (own.end_ns..=step.location.ns).contains(&other.end_ns));
         self.current = (step.thread, others.max_by_key(|other| other.end_ns).cloned().unwrap_or(own));
-        self.current.1.trail = self.current.1.trail.take().or_else(|| self.empty_trail.clone());
     }
 
     #[inline(always)]

@@ -119,7 +119,9 @@ pub struct Gaps {
 
 impl Gaps {
     pub fn new(trace: &Trace) -> Self {
-        Self { is_limited: trace.limit.is_some(), ..Self::default() }
+        let (busy_until_ns, mut parts) = (trace.lead().map_or(0, |lead| lead.end), Parts::default());
+        parts.add(Part::Paused, busy_until_ns);
+        Self { is_limited: trace.limit.is_some(), busy_until_ns, parts, ..Self::default() }
     }
 
     #[inline(never)]

@@ -69,7 +69,7 @@ impl<'a> Schedule<'a> {
         Self {
             held: VecDeque::new(),
             writer: StepWriter::new(spool),
-            hosts: Hosts { intervals: LruMap::default(), pauses: trace.pauses() },
+            hosts: Hosts { intervals: LruMap::default(), pauses: trace.host_pauses() },
             parts: Function::ALL.iter().map(part_of).collect(),
             left_out: 0,
         }

@@ -35,7 +35,7 @@ impl PathSegments {
         let (recorder, run, commands) =
             clscope_store::ingest(trace, &spool, || HostRecorder::new(trace, &spool), progress);
         let HostTables { steps, mut hosts, .. } = recorder.finish();
-        let mut chains = Chains::leaving(Trail { from_ns, room: limit, last: None });
+        let mut chains = Chains::leaving(trace, Some(Trail { from_ns, room: limit, last: None }));
         let mut reader = StepReader::new(&steps.table, commands.reader(), &run);
         while let Some(step) = reader.step() {
             chains.step(step);

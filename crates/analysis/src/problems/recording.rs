@@ -48,9 +48,13 @@ pub fn problems(trace: &Trace, report: &Report, run: &Run) -> Vec<Problem> {
     let seconds = |ns| ns as f64 / 1e9;
     let pause = format!("paused for {:.3} s of {:.3} s", seconds(report.wall.paused_ns), seconds(report.wall.total_ns));
     if let Some(limit) = &trace.limit {
+        let kept = limit.lead().map_or("the calls that began then, and their commands".to_owned(), |lead| {
+            let ahead = seconds(lead.end - lead.start);
+            format!("its commands, and its calls. The host made those {ahead:.3} s ahead, which its waits include")
+        });
         problems.push(Problem::note(
             Code::PartialRecording,
-            format!("Only {} is counted: the calls that began then, and their commands.", limit.name()),
+            format!("Only {} is counted: {kept}.", limit.name()),
             "Leave out --range, --steady, --from and --to to see the whole run. Counters and line costs are always those of the whole run.",
         ));
     } else if was_paused && report.totals.calls == 0 && report.run.processes > 0 {

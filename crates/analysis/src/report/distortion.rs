@@ -38,8 +38,7 @@ impl Report {
     /// Whether the slowdown was priced without a calibration of the driver, and may be large enough to matter.
     pub fn needs_calibration(&self) -> bool {
         let is_guessed = self.overhead.as_ref().is_some_and(|it| !it.slowdown_measured && !it.calibrated);
-        let worst_ns =
-            |it: &Iterations| (it.timed_commands.0 as f64 * Prices::WORST_COMMAND_NS, it.end_ns - it.steady_from_ns);
+        let worst_ns = |it: &Iterations| (it.timed_commands.0 as f64 * Prices::WORST_COMMAND_NS, it.recorded_ns());
         is_guessed && self.iterations.as_ref().map(worst_ns).is_some_and(|(ns, steady_ns)| matters(ns, steady_ns))
     }
 
@@ -51,7 +50,8 @@ impl Report {
         let stacks_ns = self.overhead.as_ref().filter(|_| !self.run.sampled_stacks).map_or(0, |it| it.stacks_ns);
         let stack_ns = stacks_ns as f64 / self.totals.calls.max(1) as f64;
         let Some(iterations) = &mut self.iterations else { return };
-        let steady_ns = (iterations.end_ns - iterations.steady_from_ns).min(self.wall.total_ns - self.wall.paused_ns);
+        let lead_ns = trace.lead().map_or(0, |lead| lead.end - lead.start);
+        let steady_ns = iterations.recorded_ns().min(self.wall.total_ns - self.wall.paused_ns + lead_ns);
         let command_ns =
             usage.calls * (Prices::CALL_NS + stack_ns) + usage.repeats * Prices::REPEAT_NS + Prices::ENQUEUE_NS;
         let calls_ns = command_ns * iterations.commands_in_each() as f64;
@@ -129,8 +129,7 @@ impl Report {
         for finding in self.advice.iter_mut().filter(|finding| finding.rule.saves_gaps()) {
             finding.saving_ns = finding.saving_ns.map(|ns| (ns as f64 * kept_share) as u64);
         }
-        let least_ns =
-            self.iterations.as_ref().map_or(0, |it| (it.end_ns - it.steady_from_ns).saturating_sub(added_ns) / 100);
+        let least_ns = self.iterations.as_ref().map_or(0, |it| it.recorded_ns().saturating_sub(added_ns) / 100);
         self.advice.retain(|finding| !finding.rule.saves_gaps() || finding.saving_ns.is_none_or(|ns| ns > least_ns));
         self.add_advice([]);
     }

@@ -21,7 +21,7 @@ pub fn follow_steps(
     (trace, run): (&Trace, &Run),
     progress: Progress<'_>,
 ) -> (Chains, Gaps, u64) {
-    let (mut chains, mut gaps) = (Chains::default(), Gaps::new(trace));
+    let (mut chains, mut gaps) = (Chains::new(trace), Gaps::new(trace));
     let left_out = if cores() < LEAST_CORES_FOR_EACH {
         drop((for_advice, for_gaps, for_iterations));
         for_each(for_path, progress, |step| {

@@ -83,6 +83,18 @@ fn a_host_that_runs_ahead_is_measured_on_the_device() {
 }
 
 #[test]
+fn the_steady_state_begins_when_the_device_has_done_what_came_before() {
+    for (start_up_ns, first_ns, warm_up) in [(300 * MS, MS, 0), (0, 301 * MS, 1)] {
+        let found = iterations_of(|it, [a, b, _]| {
+            launch(it, b, start_up_ns);
+            (0..50).for_each(|step| launch(it, a, if step == 0 { first_ns } else { MS }));
+        });
+        let times = ["warm_up", "steady_from_ns", "end_ns"].map(|key| &found[key]);
+        assert_eq!(times, [warm_up, (300 + warm_up) * MS, 350 * MS]);
+    }
+}
+
+#[test]
 fn an_inner_loop_of_reads_is_not_the_step() {
     let found = iterations_of(|it, [a, ..]| {
         for _ in 0..20 {

@@ -1,6 +1,7 @@
 //! The stretches of a run that were not recorded.
 
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 
 use clscope_format::control::PauseEvent;
@@ -55,6 +56,16 @@ impl Trace {
 
     /// The times at which any launcher was paused, or that lie outside the limit, in order.
     pub fn pauses(&self) -> Stretches {
+        union(self.host_pauses().into_iter().chain(self.lead().map(|lead| (lead.start, lead.end))).collect())
+    }
+
+    /// See [`Limit::lead`](crate::Limit::lead).
+    pub fn lead(&self) -> Option<Range<u64>> {
+        self.limit.as_ref()?.lead()
+    }
+
+    /// The pauses without the lead, in which calls are kept.
+    pub fn host_pauses(&self) -> Stretches {
         let outside = self.limit.iter().flat_map(|limit| limit.outside.iter().copied());
         union(self.launchers.iter().flat_map(|launcher| launcher.pauses(Self::END)).chain(outside).collect())
     }

@@ -26,7 +26,10 @@ pub struct Limit {
 /// A stretch of the run's time.
 #[derive(Clone, Debug)]
 pub struct Window {
+    /// The time that is counted.
     pub times: Range<u64>,
+    /// When the calls that are kept began. In a steady state, the host may be ahead of `times`.
+    pub calls: Range<u64>,
     /// Whether it is the program's steady state, or lies in that.
     pub is_steady: bool,
 }
@@ -75,9 +78,15 @@ impl Limit {
         all().map(|stretch| stretch.0).min().unwrap_or(0)..all().map(|stretch| stretch.1).max().unwrap_or(0)
     }
 
+    /// From the first call that is kept until the device got to it, if the host was ahead. That time is not counted.
+    pub fn lead(&self) -> Option<Range<u64>> {
+        self.window.as_ref().map(|window| window.calls.start..window.times.start).filter(|lead| !lead.is_empty())
+    }
+
     /// How much of a run that ends at `end_ns` lies outside.
     pub fn outside_ns(&self, end_ns: u64) -> u64 {
-        self.outside.iter().map(|&(start, end)| end.min(end_ns).saturating_sub(start)).sum()
+        let outside = union(self.outside.iter().copied().chain(self.lead().map(|it| (it.start, it.end))).collect());
+        outside.iter().map(|&(start, end)| end.min(end_ns).saturating_sub(start)).sum()
     }
 
     /// Whether a call that began then is within the limit, with its command.
@@ -131,8 +140,8 @@ impl Trace {
             Some(range) => self.stretches_of(range, &|done| progress(done / 2.0))?,
             None => vec![vec![(0, Self::END)]; self.logs.len()],
         };
-        if let Some(Window { times, .. }) = &window {
-            inside.iter_mut().flatten().for_each(|it| *it = (it.0.max(times.start), it.1.min(times.end)));
+        if let Some(Window { calls, .. }) = &window {
+            inside.iter_mut().flatten().for_each(|it| *it = (it.0.max(calls.start), it.1.min(calls.end)));
             inside.iter_mut().for_each(|stretches| stretches.retain(|(start, end)| start < end));
         }
         let (has_range, range) = (range.is_some(), range.unwrap_or_default().to_owned());
