@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use clscope_model::calibration::Prices;
-use clscope_model::{Run, Trace};
+use clscope_model::{Limit, Run, Trace};
 
 use super::iteration::{Breakdown, HostTimes, Iteration, Timing};
 use super::symbol::Symbol;
@@ -65,6 +65,8 @@ pub struct Statistics {
     has_bursts: bool,
     /// Whether time that is marked as paused only lies outside the trace's limit.
     is_limited: bool,
+    /// Whether that limit has left out the warm-up already.
+    pub is_steady: bool,
     count: u64,
     start_ns: u64,
     end_ns: u64,
@@ -88,6 +90,7 @@ impl Statistics {
             is_sampled: trace.is_sampled(),
             has_bursts: trace.overhead_budget().is_some(),
             is_limited: trace.limit.is_some(),
+            is_steady: trace.limit.as_ref().is_some_and(Limit::is_steady),
             ..Self::default()
         }
     }
@@ -191,7 +194,7 @@ impl Statistics {
             self.boundaries.add(self.count, self.last_start_ns);
         }
         self.end_batch();
-        let (warm_up, first) = (self.warm_up(), std::mem::take(&mut self.first));
+        let (warm_up, first) = (if self.is_steady { 0 } else { self.warm_up() }, std::mem::take(&mut self.first));
         first[warm_up..].iter().for_each(|(measured, iteration)| self.add_steady(*measured, iteration));
         self.end_batch();
 

@@ -147,7 +147,8 @@ impl Tracker {
         let kinds = self.seen.iter().zip(&self.came_first);
         self.kinds_seen = kinds.filter(|&(&(stretch, _), &came_first)| stretch == self.stretch || came_first).count();
         let calls_end_ns = self.next_enqueued_ns.unwrap_or(u64::MAX).min(self.end_ns);
-        let last = self.is_whole().then_some(Last { end_ns: self.end_ns, calls_end_ns });
+        // A steady state starts at an anchor, so nothing came before that could complete it.
+        let last = (self.is_whole() || self.statistics.is_steady).then_some(Last { end_ns: self.end_ns, calls_end_ns });
         self.statistics.finish(last, &self.unit, run)
     }
 }

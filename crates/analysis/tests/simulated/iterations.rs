@@ -1,6 +1,8 @@
 //! Finding the loop, and what the report says of it.
 
+use clscope_analysis::Report;
 use clscope_format::api::Function::*;
+use clscope_model::{Trace, Window};
 use serde_json::{Value, json};
 
 use crate::simulation::{Device, FULL, MS, PAGEABLE, Shape, Simulation, US};
@@ -115,6 +117,26 @@ fn slow_first_steps_are_warm_up() {
     });
     let times = ["count", "warm_up", "steady_from_ns", "p95_ns", "outlier_count"].map(|key| &found[key]);
     assert_eq!(times, [50, 2, 200 * MS, MS, 0]);
+}
+
+#[test]
+fn the_steady_state_alone_has_the_same_iterations() {
+    let mut it = Simulation::on(Device::Cpu);
+    it.build("shrinking", 0);
+    for left in (1..=30).rev() {
+        (0..4).for_each(|_| _ = it.transfer(clEnqueueWriteBuffer, PAGEABLE, 16_000, true));
+        it.launch(FULL, left * left * US);
+        (0..2).for_each(|_| _ = it.transfer(clEnqueueReadBuffer, PAGEABLE, 16_000, true));
+    }
+    let outcome = it.end();
+    let mut trace = Trace::open(outcome.folder.path()).unwrap();
+    let whole = Report::of(&trace, &|_| {}).iterations.unwrap();
+    let window =
+        Window { times: whole.steady_from_ns..whole.end_ns, calls: whole.steady_calls.clone(), is_steady: true };
+    trace.limit_to_part(None, Some(window), &|_| {}).unwrap();
+    let part = Report::of(&trace, &|_| {}).iterations.unwrap();
+    assert!(whole.warm_up > 0);
+    assert_eq!([part.count, part.warm_up, part.median_ns], [whole.steady_count(), 0, whole.median_ns]);
 }
 
 #[test]

@@ -78,6 +78,11 @@ impl Limit {
         all().map(|stretch| stretch.0).min().unwrap_or(0)..all().map(|stretch| stretch.1).max().unwrap_or(0)
     }
 
+    /// Whether the part lies in the program's steady state.
+    pub fn is_steady(&self) -> bool {
+        self.window.as_ref().is_some_and(|window| window.is_steady)
+    }
+
     /// From the first call that is kept until the device got to it, if the host was ahead. That time is not counted.
     pub fn lead(&self) -> Option<Range<u64>> {
         self.window.as_ref().map(|window| window.calls.start..window.times.start).filter(|lead| !lead.is_empty())
