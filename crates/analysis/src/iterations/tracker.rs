@@ -142,13 +142,17 @@ impl Tracker {
         (self.stretch, self.kinds_seen) = (self.stretch + 1, 0);
     }
 
-    pub fn finish(mut self, run: &Run) -> Option<Iterations> {
-        // The anchor may lie in the middle of a step, so what came before the first one completes the last.
+    /// The anchor may lie in the middle of a step, so what came before the first one can complete the last. A steady
+    /// state starts at an anchor, and so has lost those commands.
+    fn is_last_whole(&self) -> bool {
         let kinds = self.seen.iter().zip(&self.came_first);
-        self.kinds_seen = kinds.filter(|&(&(stretch, _), &came_first)| stretch == self.stretch || came_first).count();
+        let kinds = kinds.filter(|&(&(stretch, _), &came_first)| stretch == self.stretch || came_first).count();
+        self.is_whole() || kinds >= self.unit.firm_kinds || self.statistics.is_steady
+    }
+
+    pub fn finish(self, run: &Run) -> Option<Iterations> {
         let calls_end_ns = self.next_enqueued_ns.unwrap_or(u64::MAX).min(self.end_ns);
-        // A steady state starts at an anchor, so nothing came before that could complete it.
-        let last = (self.is_whole() || self.statistics.is_steady).then_some(Last { end_ns: self.end_ns, calls_end_ns });
+        let last = self.is_last_whole().then_some(Last { end_ns: self.end_ns, calls_end_ns });
         self.statistics.finish(last, &self.unit, run)
     }
 }

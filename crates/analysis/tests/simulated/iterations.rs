@@ -208,6 +208,18 @@ fn sizes_that_come_round_in_order_mark_the_step() {
 }
 
 #[test]
+fn a_closing_evaluation_that_shares_commands_with_the_step_is_no_step() {
+    let found = iterations_of(|it, [a, b, c]| {
+        for _ in 0..50 {
+            it.transfer(clEnqueueWriteBuffer, PAGEABLE, 4, true);
+            [a, b, c].into_iter().for_each(|kernel| launch(it, kernel, MS));
+        }
+        [a, b].into_iter().for_each(|kernel| launch(it, kernel, MS));
+    });
+    assert_eq!(found["count"], 50);
+}
+
+#[test]
 fn a_step_that_begins_with_its_uploads_is_counted_to_the_last() {
     let found = iterations_of(|it, [a, ..]| {
         for _ in 0..9 {
