@@ -21,6 +21,8 @@ const OUTLIERS_KEPT: usize = 10;
 const LEAST_UNTIMED: u64 = 8;
 /// Between bursts, iterations count as untimed if timing can have taken at most this share of them.
 const MOST_TIMING_SHARE: f64 = 0.02;
+/// Timed iterations that differ from untimed ones by more than this, for each command, do other work.
+const MOST_DIFFERENCE_NS: f64 = 4.0 * Prices::WORST_COMMAND_NS;
 const DIFFERENCES_KEPT: usize = 4;
 
 /// An iteration's number and times.
@@ -56,6 +58,20 @@ struct Batch {
     total_ns: u64,
     timed_commands: u64,
     timing: Option<Timing>,
+    /// How much of the total went by before the device got to the first of them.
+    lead_ns: u64,
+}
+
+impl Batch {
+    #[inline(always)]
+    fn add(&mut self, other: Self) {
+        (self.count, self.total_ns) = (self.count + other.count, self.total_ns + other.total_ns);
+        self.timed_commands += other.timed_commands;
+        self.timing = match (self.timing, other.timing) {
+            (Some(own), Some(other)) if own != other => Some(Timing::Partly),
+            (own, other) => own.or(other),
+        };
+    }
 }
 
 #[derive(Default)]
@@ -75,8 +91,13 @@ pub struct Statistics {
     /// Held back until it is known which are warm-up.
     first: Vec<(Measured, Iteration)>,
     batch: Batch,
+    /// Whether `batch` began among `first`. It is then kept as `rest_of_first`, until their turn comes.
+    continues_first: bool,
+    rest_of_first: Batch,
     boundaries: Boundaries,
     classes: [Class; 3],
+    /// Those of every class, if there are bursts.
+    all: Durations,
     /// The number of the first iteration that was not timed, and the timed ones after it.
     first_untimed: Option<u64>,
     after_first_burst: Class,
@@ -127,6 +148,7 @@ impl Statistics {
     fn hold(&mut self, measured: Measured, iteration: &Iteration) {
         self.first.push((measured, iteration.clone()));
         self.start_ns = self.first[0].0.start_ns;
+        self.continues_first = self.is_sampled && !iteration.has_wait;
     }
 
     #[inline(always)]
@@ -135,17 +157,17 @@ impl Statistics {
         (*timed, *added) = (*timed + timed_commands, *added + iteration.added_stamps);
         self.extra_commands += iteration.extra_commands;
         let (Some(ns), timing) = (measured.duration_ns, iteration.timing()) else { return };
-        if !self.is_sampled || iteration.has_wait && self.batch.count == 0 {
+        if !self.is_sampled || iteration.has_wait && self.batch.count == 0 && !self.continues_first {
+            if self.has_bursts {
+                self.all.add(ns);
+            }
             if timing == Timing::Timed && self.first_untimed.is_some_and(|first| first < measured.number) {
                 self.after_first_burst.add(ns, measured, iteration);
             }
             return self.classes[self.class_of(timing, timed_commands, ns)].add(ns, measured, iteration);
         }
         // Between two waits the host's pace says nothing of the device's, so those iterations share their mean.
-        let batch = &mut self.batch;
-        (batch.count, batch.total_ns) = (batch.count + 1, batch.total_ns + ns);
-        batch.timed_commands += timed_commands;
-        batch.timing = Some(batch.timing.filter(|&known| known != timing).map_or(timing, |_| Timing::Partly));
+        self.batch.add(Batch { count: 1, total_ns: ns, timed_commands, timing: Some(timing), lead_ns: 0 });
         if iteration.has_wait {
             self.end_batch();
         }
@@ -159,13 +181,24 @@ impl Statistics {
     }
 
     fn end_batch(&mut self) {
-        let Batch { count, total_ns, timed_commands, timing } = std::mem::take(&mut self.batch);
-        let Some(timing) = timing else { return };
+        if std::mem::take(&mut self.continues_first) {
+            return std::mem::swap(&mut self.rest_of_first, &mut self.batch);
+        }
+        let Batch { count, total_ns, timed_commands, timing, lead_ns } = std::mem::take(&mut self.batch);
+        let (Some(timing), total_ns) = (timing, total_ns.saturating_sub(lead_ns)) else { return };
         let class = &mut self.classes[self.class_of(timing, timed_commands, total_ns)];
         for _ in 0..count {
+            self.all.add(total_ns / count);
             class.durations.add(total_ns / count);
             class.sample.add(class.durations.count + MAX_WARM_UP as u64, || (total_ns / count, None));
         }
+    }
+
+    fn differ_only_by_timing(&mut self, unit: &Unit) -> bool {
+        let [untimed_ns, _, timed_ns] = self.classes.each_mut().map(|class| class.durations.quantile(0.5));
+        let commands: u32 = unit.commands.iter().map(|&(_, count)| count).sum();
+        let most_ns = f64::from(commands) * MOST_DIFFERENCE_NS;
+        untimed_ns.zip(timed_ns).is_none_or(|(untimed_ns, timed_ns)| untimed_ns.abs_diff(timed_ns) as f64 <= most_ns)
     }
 
     /// How many of the first iterations compiled something, or were slow. At most a third of all are.
@@ -190,32 +223,43 @@ impl Statistics {
     pub fn finish(mut self, last: Option<Last>, unit: &Unit, run: &Run) -> Option<Iterations> {
         let count = self.count + u64::from(last.is_some());
         (count >= LEAST_ITERATIONS as u64).then_some(())?;
-        if last.is_some() {
+        if let Some(last) = last {
             self.boundaries.add(self.count, self.last_start_ns);
+            // The wait for a batch that reaches the end comes only in the last iteration, or after it.
+            if self.batch.count > 0 || self.continues_first {
+                self.batch.add(Batch {
+                    count: 1,
+                    total_ns: last.end_ns.saturating_sub(self.end_ns),
+                    ..Batch::default()
+                });
+            }
         }
         self.end_batch();
         let (warm_up, first) = (if self.is_steady { 0 } else { self.warm_up() }, std::mem::take(&mut self.first));
+        let (_, steady) = first.get(warm_up)?;
+        let started_ns = steady.started_ns.filter(|_| !steady.has_wait);
+        self.batch.lead_ns = started_ns.map_or(0, |ns| ns.saturating_sub(steady.enqueued_ns));
         first[warm_up..].iter().for_each(|(measured, iteration)| self.add_steady(*measured, iteration));
+        self.batch.add(std::mem::take(&mut self.rest_of_first));
         self.end_batch();
 
         let counts = self.classes.each_ref().map(|class| class.durations.count);
-        let is_undisturbed = counts[Timing::Untimed as usize] >= LEAST_UNTIMED.max(counts.iter().sum::<u64>() / 10);
+        let is_undisturbed = counts[Timing::Untimed as usize] >= LEAST_UNTIMED.max(counts.iter().sum::<u64>() / 10)
+            && self.differ_only_by_timing(unit);
         let main =
             if is_undisturbed { Timing::Untimed as usize } else { (0..counts.len()).max_by_key(|&at| counts[at])? };
         let ([untimed, _, timed], sampled) = (counts, self.after_first_burst.durations.count);
         let is_skewed = is_skewed_by_first_burst(timed - sampled, sampled, untimed);
         let timed = if is_skewed { &self.after_first_burst } else { &self.classes[Timing::Timed as usize] }.typical();
         let class = &mut self.classes[main];
-        let [median_ns, p95_ns] = [class.durations.quantile(0.5)?, class.durations.quantile(0.95)?];
+        let durations = if self.has_bursts && !is_undisturbed { &mut self.all } else { &mut class.durations };
+        let [median_ns, p95_ns] = [durations.quantile(0.5)?, durations.quantile(0.95)?];
         let (outlier_count, outliers) = class.outliers(run);
 
         // A device that is more than an iteration behind the host is still at earlier work.
         let reached_ns = |enqueued_ns: u64, started_ns: Option<u64>| {
-            started_ns
-                .filter(|ns| !self.is_sampled && ns.saturating_sub(enqueued_ns) > median_ns)
-                .unwrap_or(enqueued_ns)
+            started_ns.filter(|ns| ns.saturating_sub(enqueued_ns) > median_ns).unwrap_or(enqueued_ns)
         };
-        let (_, steady) = first.get(warm_up)?;
         let steady_from_ns = reached_ns(steady.enqueued_ns, steady.started_ns);
         let Last { end_ns, calls_end_ns } = last
             .unwrap_or(Last { end_ns: reached_ns(self.end_ns, Some(self.last_start_ns)), calls_end_ns: self.end_ns });

@@ -1,6 +1,8 @@
 //! Cuts the steps into iterations, at the unit's anchor.
 
-use clscope_model::{Run, Trace, entry};
+use std::ops::Range;
+
+use clscope_model::{QueueId, Run, Trace, entry};
 use rustc_hash::FxHashMap;
 
 use super::iteration::{Iteration, Kept};
@@ -33,6 +35,8 @@ pub struct Tracker {
     /// When the unit's commands so far had ended, with any wait that followed them at once.
     end_ns: u64,
     follows_unit: bool,
+    /// The queue of the unit's latest command, if that is untimed and nothing has shown yet that it is over.
+    unfinished_queue: Option<QueueId>,
     /// When the first command since the unit's latest was enqueued.
     next_enqueued_ns: Option<u64>,
     statistics: Statistics,
@@ -53,6 +57,7 @@ impl Tracker {
             current: Iteration::default(),
             end_ns: 0,
             follows_unit: false,
+            unfinished_queue: None,
             next_enqueued_ns: None,
             statistics: Statistics::new(trace),
         }
@@ -73,7 +78,7 @@ impl Tracker {
         if let Some((enqueue, command)) = step.enqueued() {
             self.enqueued(step, enqueue, command);
         }
-        let host = &mut self.current.host;
+        let (host, mut has_waited) = (&mut self.current.host, false);
         *match step.action {
             Action::Enqueue(Enqueue { blocks: false, .. }) => &mut host.enqueues_ns,
             Action::Other(Part::Builds) => &mut host.builds_ns,
@@ -81,9 +86,21 @@ impl Tracker {
             _ => {
                 self.current.has_wait = true;
                 self.end_ns = if self.follows_unit { self.end_ns.max(step.end_ns) } else { self.end_ns };
+                has_waited = true;
                 &mut host.waiting_ns
             }
         } += step.duration_ns();
+        if has_waited && self.unfinished_queue.is_some() {
+            self.seen_finished(step.location.ns..step.end_ns);
+        }
+    }
+
+    /// Something `waited` for the untimed commands. If it hardly had to, they may have ended at any time before.
+    fn seen_finished(&mut self, waited: Range<u64>) {
+        if waited.end.saturating_sub(waited.start) >= waited.start.saturating_sub(self.end_ns) / 100 {
+            self.end_ns = self.end_ns.max(waited.end);
+        }
+        self.unfinished_queue = None;
     }
 
     #[inline(always)]
@@ -113,9 +130,12 @@ impl Tracker {
         });
         if self.follows_unit {
             self.end_ns = self.end_ns.max(step.end_ns).max(command.ran.map_or(0, |(_, end_ns)| end_ns));
-            self.next_enqueued_ns = None;
+            (self.next_enqueued_ns, self.unfinished_queue) = (None, command.is_skipped.then_some(command.queue));
         } else {
             self.next_enqueued_ns.get_or_insert(step.location.ns);
+            if let Some((start_ns, _)) = command.ran.filter(|_| self.unfinished_queue == Some(command.queue)) {
+                self.seen_finished(step.location.ns..start_ns);
+            }
         }
         self.current.add(Kept { symbol, queue: command.queue, ran: command.ran });
         self.current.extra_commands += u64::from(!self.follows_unit);

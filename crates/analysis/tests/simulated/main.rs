@@ -1,6 +1,7 @@
 //! Reports on simulated programs, whose right answers are known exactly.
 
 mod advice;
+mod bursts;
 mod gate;
 mod iterations;
 #[path = "../support/log.rs"]

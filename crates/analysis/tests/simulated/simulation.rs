@@ -57,6 +57,9 @@ pub struct Simulation {
     pub gap_ns: u64,
     /// The next command's event goes to the program, which must release it.
     pub wants_event: bool,
+    /// Whether commands are left untimed, as between the bursts of `--overhead`; and whether any has been.
+    pub is_resting: bool,
+    has_rested: bool,
     /// What the driver says that each new kernel needs.
     pub private_bytes: u64,
     /// What a replay found that the kernel's lines could do without, as `counters.json` has it.
@@ -97,6 +100,8 @@ impl Simulation {
             after: None,
             gap_ns: 0,
             wants_event: false,
+            is_resting: false,
+            has_rested: false,
             private_bytes: 0,
             avoidable: Vec::new(),
             savings: Vec::new(),
@@ -269,7 +274,12 @@ impl Simulation {
         self.advance_to(if blocks { times.end } else { 0 });
         let returned = if matches!(spec.returns, Returns::Handle(_)) { PINNED } else { 0 };
         self.log.leave(self.now_ns, function, &outputs, Ok(returned));
-        self.pending.push((event, times));
+        if self.is_resting {
+            self.log.skipped(self.now_ns, event);
+            self.has_rested = true;
+        } else {
+            self.pending.push((event, times));
+        }
         event
     }
 
@@ -364,6 +374,13 @@ impl Simulation {
         let prices = json!({ "enqueue_ns": 0, "enqueue_with_event_ns": 0, "flushed_ns": 0, "reading_ns": 0 });
         fs::write(launcher.join(layout::CALIBRATION), json!([{ "device": "ideal", "prices": prices }]).to_string())
             .unwrap();
+        let add_to_manifest = |member: &str| {
+            let path = launcher.join(layout::MANIFEST);
+            fs::write(&path, fs::read_to_string(&path).unwrap().replacen('{', &format!("{{{member},"), 1)).unwrap();
+        };
+        if self.has_rested {
+            add_to_manifest(r#""overhead_budget":0.1"#);
+        }
         let open = || Trace::open(folder.path()).unwrap();
         let (checked, breaches) = invariants::check(&open(), &|_| {});
         assert_eq!(breaches, [""; 0]);
@@ -374,16 +391,19 @@ impl Simulation {
             fs::write(launcher.join(layout::COUNTERS), json!({ "kernels": [kernel] }).to_string()).unwrap();
         }
         if !self.savings.is_empty() || !self.lines.is_empty() {
-            let (row, manifest) = (&checked.kernels[0], launcher.join(layout::MANIFEST));
+            let row = &checked.kernels[0];
             let kernel = json!({ "name": row.name, "build": row.build, "device": row.device,
                                  "savings": self.savings, "lines": self.lines });
             fs::write(launcher.join(layout::PROFILE), json!({ "kernels": [kernel] }).to_string()).unwrap();
-            fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replacen('{', r#"{"lines":true,"#, 1)).unwrap();
+            add_to_manifest(r#""lines":true"#);
         }
         let report = serde_json::to_value(Report::of(&open(), &|_| {})).unwrap();
         let mut problems = report["problems"].as_array().unwrap().iter();
-        assert_eq!(problems.find(|problem| problem["severity"] != "note"), None);
-        assert_eq!(report["totals"]["busy_ns"], self.busy_ns(), "the reader has moved the commands");
+        assert_eq!(
+            problems.find(|problem| problem["severity"] != "note" && problem["code"] != "estimated-times"),
+            None
+        );
+        assert!(self.has_rested || report["totals"]["busy_ns"] == self.busy_ns(), "the reader has moved the commands");
         Outcome { report, elapsed_ns: self.now_ns - START_NS, folder }
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use clscope_format::api::{Function, Kind, Returns, Scalar, cl};
 use clscope_format::clock::SyncPoint;
 use clscope_format::frame::Header;
-use clscope_format::record::{DeviceTimes, MetadataRecord, Tag, Topic};
+use clscope_format::record::{DeviceTimes, MetadataRecord, Tag, Topic, Untimed};
 use clscope_format::wire::{Encoder, Extent, History};
 use clscope_format::{VERSION, layout};
 use serde_json::json;
@@ -112,6 +112,10 @@ impl Log {
 
     pub fn timed(&mut self, ns: u64, event: u64, times: DeviceTimes) {
         self.write(|encoder| encoder.timed(ns, event, times));
+    }
+
+    pub fn skipped(&mut self, ns: u64, event: u64) {
+        self.write(|encoder| encoder.untimed(ns, event, Untimed::SKIPPED));
     }
 
     /// Returns the launcher's folder.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::size_fit::{Scaling, SizeFit};
 use crate::sample::students_t;
 use crate::{DeviceId, KernelId, Outcome, RawCommand, RawOutcome, Sample, Template};
 
@@ -30,6 +31,11 @@ impl Stratum {
     }
 }
 
+/// A launch's work-items. Transfers of one stratum count as of one size.
+pub fn size_of_launch(template: &Template) -> f64 {
+    template.shape.as_ref().map_or(1.0, |shape| shape.items() as f64)
+}
+
 /// A stratum's commands. The first burst meets only start-up, whose times would weigh far too much among the rest.
 #[derive(Default)]
 pub struct Sampling {
@@ -39,6 +45,8 @@ pub struct Sampling {
     /// Each covers `1 << shift` calls, from the first that was skipped.
     bins: Vec<Bin>,
     shift: u32,
+    /// All that were timed but the first, which is often slow.
+    sizes: SizeFit,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -46,6 +54,9 @@ struct Bin {
     skipped: u64,
     timed: u64,
     total_ns: u64,
+    /// The sums of their sizes.
+    skipped_size: f64,
+    timed_size: f64,
 }
 
 impl Bin {
@@ -55,44 +66,67 @@ impl Bin {
 
     fn with(self, other: Self) -> Self {
         let total_ns = self.total_ns.saturating_add(other.total_ns);
-        Self { skipped: self.skipped + other.skipped, timed: self.timed + other.timed, total_ns }
+        let (skipped_size, timed_size) = (self.skipped_size + other.skipped_size, self.timed_size + other.timed_size);
+        let (skipped, timed) = (self.skipped + other.skipped, self.timed + other.timed);
+        Self { skipped, timed, total_ns, skipped_size, timed_size }
+    }
+}
+
+/// Calls whose skipped commands go by the same timed ones, and the means of those.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Stretch {
+    end_call: u64,
+    mean_ns: u64,
+    mean_size: f64,
+}
+
+impl Stretch {
+    /// How much more its `skipped` commands would take if time were proportional to size than if it were fixed.
+    fn size_effect_ns(self, skipped: Bin) -> f64 {
+        self.mean_ns as f64 * (skipped.skipped_size / self.mean_size.max(1.0) - skipped.skipped as f64)
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Estimate {
     pub sample: Sample,
-    /// Under `--overhead`, the call at which each stretch of the run ends, and the mean time in it.
-    stretches: Vec<(u64, u64)>,
+    /// Empty except under `--overhead`. The last reaches to the end of the run.
+    stretches: Vec<Stretch>,
+    scaling: Scaling,
 }
 
 impl Estimate {
-    pub fn mean_ns(&self, call: u64) -> Option<u64> {
-        let stretch = self.stretches.get(self.stretches.partition_point(|&(end, _)| end <= call));
-        stretch.map(|&(_, mean_ns)| mean_ns).or_else(|| self.sample.mean_ns())
+    pub fn mean_ns(&self, call: u64, size: f64) -> Option<u64> {
+        let stretch = self.stretches.get(self.stretches.partition_point(|it| it.end_call <= call));
+        let scaled_ns = |it: &Stretch| (it.mean_ns as f64 * self.scaling.ratio(size, it.mean_size)).round() as u64;
+        stretch.map(scaled_ns).or_else(|| self.sample.mean_ns())
     }
 }
 
 impl Sampling {
-    pub fn add(&mut self, command: &RawCommand, has_bursts: bool) {
+    pub fn add(&mut self, template: &Template, command: &RawCommand, has_bursts: bool) {
+        let size = size_of_launch(template);
         match command.outcome {
-            RawOutcome::Stamped { raw, .. } => self.add_timed(command.call, raw.end - raw.start),
-            RawOutcome::Settled(Outcome::Skipped(_)) if has_bursts => self.add_skipped(command.call),
+            RawOutcome::Stamped { raw, .. } => self.add_timed(command.call, raw.end - raw.start, size),
+            RawOutcome::Settled(Outcome::Skipped(_)) if has_bursts => self.add_skipped(command.call, size),
             RawOutcome::Settled(_) => {}
         }
     }
 
-    fn add_timed(&mut self, call: u64, ns: u64) {
+    fn add_timed(&mut self, call: u64, ns: u64, size: f64) {
+        if self.all.count() > 0 {
+            self.sizes.add(size, ns as f64);
+        }
         self.all.add(ns);
         if let Some(first) = self.first_skipped_call.filter(|&first| first < call) {
             self.after_first_burst.add(ns);
-            self.add_to_bin(call - first, Bin { skipped: 0, timed: 1, total_ns: ns });
+            self.add_to_bin(call - first, Bin { timed: 1, total_ns: ns, timed_size: size, ..Bin::default() });
         }
     }
 
-    fn add_skipped(&mut self, call: u64) {
+    fn add_skipped(&mut self, call: u64, size: f64) {
         let first = *self.first_skipped_call.get_or_insert(call);
-        self.add_to_bin(call.saturating_sub(first), Bin { skipped: 1, ..Bin::default() });
+        self.add_to_bin(call.saturating_sub(first), Bin { skipped: 1, skipped_size: size, ..Bin::default() });
     }
 
     fn add_to_bin(&mut self, calls_after_first: u64, one: Bin) {
@@ -107,19 +141,30 @@ impl Sampling {
 
     /// `None` if nothing was timed.
     pub fn finish(mut self) -> Option<Estimate> {
-        let skipped = sum(&self.bins).skipped;
-        if self.after_first_burst.error_ns(1).is_none() {
-            self.all.is_of_start = skipped > self.all.count();
-            return self.all.mean_ns().map(|_| Estimate { sample: self.all, stretches: Vec::new() });
-        }
-        let (first, stretches) = (self.first_skipped_call?, self.stretches(LEAST_TIMED));
+        let (whole, scaling) = (sum(&self.bins), self.sizes.scaling());
+        let (mut sample, stretches) = if self.after_first_burst.error_ns(1).is_none() {
+            self.all.is_of_start = whole.skipped > self.all.count();
+            let only = Stretch { end_call: u64::MAX, mean_ns: self.all.mean_ns()?, mean_size: self.sizes.mean_size() };
+            (self.all, Vec::from_iter((whole.skipped > 0).then_some((only, whole))))
+        } else {
+            self.later_bursts(whole.skipped)?
+        };
+        let effect_ns: f64 = stretches.iter().map(|&(stretch, bin)| stretch.size_effect_ns(bin)).sum();
+        sample.error_of_sizes_ns = scaling.doubt * effect_ns.abs() / whole.skipped.max(1) as f64;
+        Some(Estimate { sample, stretches: stretches.into_iter().map(|(stretch, _)| stretch).collect(), scaling })
+    }
+
+    fn later_bursts(&self, skipped: u64) -> Option<(Sample, Vec<(Stretch, Bin)>)> {
+        let (first, stretches, mut sample) =
+            (self.first_skipped_call?, self.stretches(LEAST_TIMED), self.after_first_burst);
         let squares: f64 = stretches.iter().map(|(_, it)| (it.skipped as f64).powi(2) / it.timed as f64).sum();
-        self.after_first_burst.effective_count = Some((skipped as f64).powi(2) / squares);
-        self.after_first_burst.error_between_bursts_ns = self.error_between_bursts_ns(skipped);
-        let stretches = stretches
-            .iter()
-            .map(|&(end, it)| (first.saturating_add((end as u64) << self.shift), it.mean_ns().round() as u64));
-        Some(Estimate { sample: self.after_first_burst, stretches: stretches.collect() })
+        sample.effective_count = Some((skipped as f64).powi(2) / squares);
+        sample.error_between_bursts_ns = self.error_between_bursts_ns(skipped);
+        let describe = |(end, bin): (usize, Bin)| {
+            let (end_call, mean_ns) = (first.saturating_add((end as u64) << self.shift), bin.mean_ns().round() as u64);
+            (Stretch { end_call, mean_ns, mean_size: bin.timed_size / bin.timed as f64 }, bin)
+        };
+        Some((sample, stretches.into_iter().map(describe).collect()))
     }
 
     /// Divides the bins so that each skipped command goes by the times nearest to it. Those are not spread evenly, and
@@ -161,13 +206,14 @@ mod tests {
         let is_timed = |launch: &u64| timed.iter().any(|range| range.contains(launch));
         for launch in launches.clone() {
             if is_timed(&launch) {
-                sampling.add_timed(7 * launch, ns(launch))
+                sampling.add_timed(7 * launch, ns(launch), 1.0)
             } else {
-                sampling.add_skipped(7 * launch)
+                sampling.add_skipped(7 * launch, 1.0)
             }
         }
         let (estimate, skipped) = (sampling.finish().unwrap(), launches.clone().filter(|it| !is_timed(it)).count());
-        let total_ns = launches.map(|it| if is_timed(&it) { ns(it) } else { estimate.mean_ns(7 * it).unwrap() }).sum();
+        let total_ns =
+            launches.map(|it| if is_timed(&it) { ns(it) } else { estimate.mean_ns(7 * it, 1.0).unwrap() }).sum();
         (total_ns, estimate.sample.error_ns(skipped as u64))
     }
 

@@ -16,6 +16,7 @@ mod programs;
 mod ranges;
 mod routine;
 mod sites;
+mod size_fit;
 mod templates;
 mod transfers;
 mod visitor;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::CommandSink;
-use super::estimates::{Estimate, Sampling, Stratum};
+use super::estimates::{Estimate, Sampling, Stratum, size_of_launch};
 use super::ranges::Renamings;
 use crate::clock::{ClockFit, DeviceClock, QueueOrder, Reading};
 use crate::{Outcome, QueueId, RawCommand, RawOutcome, Run, Template, TemplateId, Times, Trace, entry};
@@ -58,7 +58,7 @@ impl CommandSink for Calibrator {
         if let Some(samples) = &mut self.samples
             && let Some(stratum) = Stratum::of(template, command)
         {
-            samples.entry(stratum).or_default().add(command, self.has_bursts);
+            samples.entry(stratum).or_default().add(template, command, self.has_bursts);
         }
         let RawOutcome::Stamped { raw, host, reading } = command.outcome else { return };
         let fit = entry(&mut self.fits, template.clock);
@@ -152,7 +152,7 @@ impl<'a> Placer<'a> {
     fn mean_ns(&self, template: &Template, command: &RawCommand) -> Option<u64> {
         let estimates = &self.findings.estimates;
         let at = estimates.binary_search_by_key(&Stratum::of(template, command)?, |(key, _)| *key).ok()?;
-        estimates[at].1.mean_ns(command.call)
+        estimates[at].1.mean_ns(command.call, size_of_launch(template))
     }
 
     /// When a capture's copies ran, by the device's clock.
