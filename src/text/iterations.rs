@@ -17,7 +17,7 @@ const OUTLIERS_SHOWN: usize = 5;
 pub fn headline(report: &Report) -> Option<String> {
     let Some(iterations) = &report.iterations else {
         return (report.totals.commands > 0 && report.has_timeline())
-            .then(|| "No loop: no unit of commands repeats.".to_owned());
+            .then(|| "No loop: no unit of commands repeats through the run.".to_owned());
     };
     let figures = report.iteration_figures(iterations);
     let (commands, each) =

@@ -4,6 +4,7 @@
 //! unit's anchor, and gives them to [`statistics`]. `docs/iterations.md` states the rules.
 
 mod boundaries;
+mod class;
 mod iteration;
 mod statistics;
 mod symbol;

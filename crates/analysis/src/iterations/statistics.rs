@@ -1,4 +1,4 @@
-//! Sums up iterations in bounded memory: their quantiles, a typical one, and the outliers.
+//! Sums up iterations in bounded memory: sets warm-up apart, and sorts the rest by how they were timed.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -6,33 +6,21 @@ use std::collections::BTreeMap;
 use clscope_model::calibration::Prices;
 use clscope_model::{Limit, Run, Trace};
 
-use super::iteration::{Breakdown, HostTimes, Iteration, Timing};
+use super::class::{Class, Measured};
+use super::iteration::{Breakdown, Iteration, Timing};
 use super::symbol::Symbol;
 use super::unit::LEAST_ITERATIONS;
-use super::{
-    Boundaries, CommandRow, Difference, DifferenceKind, Iterations, Outlier, Sample, SampleParts, Typical, Unit,
-};
-use crate::summary::{Durations, Thinned, add, is_skewed_by_first_burst};
+use super::{Boundaries, CommandRow, Iterations, Typical, Unit};
+use crate::summary::{Durations, add, is_skewed_by_first_burst};
 
 /// Only so many of the first iterations can be warm-up.
 const MAX_WARM_UP: usize = 32;
-const OUTLIERS_KEPT: usize = 10;
 /// Untimed iterations stand for the loop if there are this many, and they are a tenth of all.
 const LEAST_UNTIMED: u64 = 8;
 /// Between bursts, iterations count as untimed if timing can have taken at most this share of them.
 const MOST_TIMING_SHARE: f64 = 0.02;
 /// Timed iterations that differ from untimed ones by more than this, for each command, do other work.
 const MOST_DIFFERENCE_NS: f64 = 4.0 * Prices::WORST_COMMAND_NS;
-const DIFFERENCES_KEPT: usize = 4;
-
-/// An iteration's number and times.
-#[derive(Clone, Copy)]
-struct Measured {
-    number: u64,
-    start_ns: u64,
-    /// `None` if a pause hid part of it.
-    duration_ns: Option<u64>,
-}
 
 /// The last iteration, which has no next one to be measured against.
 #[derive(Clone, Copy)]
@@ -40,15 +28,6 @@ pub struct Last {
     pub end_ns: u64,
     /// Earlier than that if the host went on to other commands.
     pub calls_end_ns: u64,
-}
-
-/// The iterations of one [`Timing`].
-#[derive(Default)]
-struct Class {
-    durations: Durations,
-    sample: Thinned<(u64, Option<Breakdown>)>,
-    /// The longest first.
-    longest: Vec<(u64, Measured, Option<Breakdown>)>,
 }
 
 /// Iterations that the host enqueued with no wait between them.
@@ -189,16 +168,18 @@ impl Statistics {
         let class = &mut self.classes[self.class_of(timing, timed_commands, total_ns)];
         for _ in 0..count {
             self.all.add(total_ns / count);
-            class.durations.add(total_ns / count);
-            class.sample.add(class.durations.count + MAX_WARM_UP as u64, || (total_ns / count, None));
+            class.add_mean(total_ns / count, class.durations.count + 1 + MAX_WARM_UP as u64);
         }
     }
 
-    fn differ_only_by_timing(&mut self, unit: &Unit) -> bool {
-        let [untimed_ns, _, timed_ns] = self.classes.each_mut().map(|class| class.durations.quantile(0.5));
-        let commands: u32 = unit.commands.iter().map(|&(_, count)| count).sum();
-        let most_ns = f64::from(commands) * MOST_DIFFERENCE_NS;
-        untimed_ns.zip(timed_ns).is_none_or(|(untimed_ns, timed_ns)| untimed_ns.abs_diff(timed_ns) as f64 <= most_ns)
+    /// Whether timing can explain how the typical timed iteration differs from the untimed ones.
+    fn differs_only_by_timing(&mut self, (timed_ns, timed): &(u64, Breakdown), unit: &Unit) -> bool {
+        let commands = f64::from(unit.commands.iter().map(|&(_, count)| count).sum::<u32>());
+        self.classes[Timing::Untimed as usize].durations.quantile(0.5).is_some_and(|untimed_ns| {
+            let more_work_ns = timed.busiest_queue_ns.saturating_sub(untimed_ns);
+            more_work_ns as f64 <= commands * Prices::WORST_COMMAND_NS
+                && untimed_ns.abs_diff(*timed_ns) as f64 <= commands * MOST_DIFFERENCE_NS
+        })
     }
 
     /// How many of the first iterations compiled something, or were slow. At most a third of all are.
@@ -244,13 +225,13 @@ impl Statistics {
         self.end_batch();
 
         let counts = self.classes.each_ref().map(|class| class.durations.count);
-        let is_undisturbed = counts[Timing::Untimed as usize] >= LEAST_UNTIMED.max(counts.iter().sum::<u64>() / 10)
-            && self.differ_only_by_timing(unit);
-        let main =
-            if is_undisturbed { Timing::Untimed as usize } else { (0..counts.len()).max_by_key(|&at| counts[at])? };
         let ([untimed, _, timed], sampled) = (counts, self.after_first_burst.durations.count);
         let is_skewed = is_skewed_by_first_burst(timed - sampled, sampled, untimed);
         let timed = if is_skewed { &self.after_first_burst } else { &self.classes[Timing::Timed as usize] }.typical();
+        let is_undisturbed = counts[Timing::Untimed as usize] >= LEAST_UNTIMED.max(counts.iter().sum::<u64>() / 10)
+            && timed.as_ref().is_none_or(|timed| self.differs_only_by_timing(timed, unit));
+        let main =
+            if is_undisturbed { Timing::Untimed as usize } else { (0..counts.len()).max_by_key(|&at| counts[at])? };
         let class = &mut self.classes[main];
         let durations = if self.has_bursts && !is_undisturbed { &mut self.all } else { &mut class.durations };
         let [median_ns, p95_ns] = [durations.quantile(0.5)?, durations.quantile(0.95)?];
@@ -297,125 +278,6 @@ impl Statistics {
             extra_commands: self.extra_commands,
         })
     }
-}
-
-impl Class {
-    fn samples(&self) -> Vec<Sample> {
-        let parts = |&Breakdown { kernels_ns, host, .. }: &Breakdown| SampleParts {
-            calls_ns: [host.enqueues_ns, host.calls_ns],
-            waiting_ns: host.waiting_ns,
-            kernels_ns,
-        };
-        self.sample.in_order().map(|(ns, whole)| Sample { ns: *ns, parts: whole.as_ref().map(parts) }).collect()
-    }
-
-    #[inline(always)]
-    fn add(&mut self, ns: u64, measured: Measured, iteration: &Iteration) {
-        self.durations.add(ns);
-        self.sample.add(measured.number, || (ns, iteration.breakdown(ns)));
-        if self.longest.get(OUTLIERS_KEPT - 1).is_none_or(|(shortest_ns, ..)| *shortest_ns < ns) {
-            self.add_long(ns, measured, iteration);
-        }
-    }
-
-    #[cold]
-    fn add_long(&mut self, ns: u64, measured: Measured, iteration: &Iteration) {
-        self.longest.push((ns, measured, iteration.breakdown(ns)));
-        self.longest.sort_by_key(|(ns, ..)| Reverse(*ns));
-        self.longest.truncate(OUTLIERS_KEPT);
-    }
-
-    /// The mean of the middle fifth of the sample. Its counts of commands are those of the median iteration.
-    fn typical(&self) -> Option<(u64, Breakdown)> {
-        let mut all = Vec::from_iter(self.sample.in_order().filter_map(|(ns, it)| Some((*ns, it.as_ref()?))));
-        all.sort_by_key(|(ns, _)| *ns);
-        let margin = all.len().checked_sub(1)? * 2 / 5;
-        let (middle, median) = (&all[margin..all.len() - margin], all[all.len() / 2].1);
-        let mean = |of: &dyn Fn(u64, &Breakdown) -> u64| {
-            (middle.iter().map(|&(ns, it)| u128::from(of(ns, it))).sum::<u128>() / middle.len() as u128) as u64
-        };
-        let by_name = median
-            .by_name
-            .iter()
-            .map(|&(symbol, count, ns)| (symbol, count, ns.map(|_| mean(&|_, it| it.of(symbol).1.unwrap_or(0)))));
-        let host = HostTimes {
-            waiting_ns: mean(&|_, it| it.host.waiting_ns),
-            enqueues_ns: mean(&|_, it| it.host.enqueues_ns),
-            calls_ns: mean(&|_, it| it.host.calls_ns),
-            builds_ns: mean(&|_, it| it.host.builds_ns),
-            paused_ns: 0,
-        };
-        let (kernels_ns, transfers_ns) = (mean(&|_, it| it.kernels_ns), mean(&|_, it| it.transfers_ns));
-        Some((
-            mean(&|ns, _| ns),
-            Breakdown {
-                busiest_queue_ns: mean(&|_, it| it.busiest_queue_ns),
-                kernels_ns,
-                transfers_ns,
-                host,
-                by_name: by_name.collect(),
-            },
-        ))
-    }
-
-    /// How many iterations took half as long again as the median and lie beyond Tukey's outer fence, and the longest.
-    fn outliers(&mut self, run: &Run) -> (u64, Vec<Outlier>) {
-        let [low, median, high] = [0.25, 0.5, 0.75].map(|quantile| self.durations.quantile(quantile).unwrap_or(0));
-        let (fence_ns, typical) = ((median + median / 2).max(high + 3 * (high - low)), self.typical());
-        let beyond = self.longest.iter().filter(|(ns, ..)| *ns > fence_ns);
-        let outliers = Vec::from_iter(beyond.map(|&(duration_ns, Measured { number, start_ns, .. }, ref own)| {
-            let both = own.as_ref().zip(typical.as_ref());
-            let differences =
-                both.map(|(own, (ns, typical))| differences(own, typical, duration_ns.saturating_sub(*ns), run));
-            Outlier { number, start_ns, duration_ns, differences: differences.unwrap_or_default() }
-        }));
-        let listed = outliers.len() as u64;
-        (
-            if outliers.len() < OUTLIERS_KEPT { listed } else { self.durations.count_above(fence_ns).max(listed) },
-            outliers,
-        )
-    }
-}
-
-impl Breakdown {
-    /// The count and the time of one name's commands.
-    fn of(&self, symbol: Symbol) -> (u64, Option<u64>) {
-        let found = self.by_name.binary_search_by_key(&symbol, |row| row.0);
-        found.map_or((0, None), |at| (self.by_name[at].1, self.by_name[at].2))
-    }
-}
-
-/// What accounts for an iteration's `excess_ns` over a typical one.
-fn differences(own: &Breakdown, typical: &Breakdown, excess_ns: u64, run: &Run) -> Vec<Difference> {
-    let mut found = Vec::new();
-    for &(symbol, count, ns) in &own.by_name {
-        let (usual_count, usual_ns) = typical.of(symbol);
-        let (count, extra_ns) =
-            (count.saturating_sub(usual_count), ns.map(|ns| ns.saturating_sub(usual_ns.unwrap_or(0))));
-        let kind = if count > 0 { DifferenceKind::ExtraCommands } else { DifferenceKind::SlowerCommands };
-        found.push(Difference { kind, name: Some(symbol.name(run).to_owned()), count, extra_ns });
-    }
-    // The host's time counts only as far as the devices' does not explain the excess, and waiting comes last.
-    let more = |of: fn(&Breakdown) -> u64| of(own).saturating_sub(of(typical));
-    let mut left_ns = excess_ns.saturating_sub(more(|it| it.kernels_ns + it.transfers_ns));
-    let in_calls = |it: &Breakdown| it.host.enqueues_ns + it.host.calls_ns;
-    let on_host = [
-        (DifferenceKind::Builds, more(|it| it.host.builds_ns)),
-        (DifferenceKind::Calls, more(in_calls)),
-        (
-            DifferenceKind::Host,
-            excess_ns.saturating_sub(more(|it| it.host.builds_ns + it.host.waiting_ns) + more(in_calls)),
-        ),
-        (DifferenceKind::Waiting, u64::MAX),
-    ];
-    for (kind, ns) in on_host {
-        found.push(Difference { kind, name: None, count: 0, extra_ns: Some(ns.min(left_ns)) });
-        left_ns = left_ns.saturating_sub(ns);
-    }
-    found.retain(|difference| difference.count > 0 || difference.extra_ns > Some(excess_ns / 10));
-    found.sort_by_key(|difference| Reverse((difference.extra_ns, difference.count)));
-    found.truncate(DIFFERENCES_KEPT);
-    found
 }
 
 fn command_rows(unit: &Unit, typical: Option<&Breakdown>, run: &Run) -> Vec<CommandRow> {

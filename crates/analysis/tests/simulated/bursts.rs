@@ -69,15 +69,30 @@ fn a_size_that_was_never_timed_widens_the_error() {
 }
 
 #[test]
+fn one_late_burst_that_differs_from_the_first_widens_the_error() {
+    let ns = |number| (1000 - number) * US;
+    // With no waits, the first burst's times come last in the log. With many, most of a burst's calls are no launches.
+    for waits in [0, 60] {
+        let step = |it: &mut Simulation, number| {
+            it.launch(FULL, ns(number));
+            (0..if it.is_resting { waits.min(1) } else { waits }).for_each(|_| it.finish());
+        };
+        let report = report_of(900, |number| number < 20 || (840..870).contains(&number), step);
+        let [total_ns, error_ns] = ["total_ns", "error_ns"].map(|key| report["kernels"][0][key].as_u64().unwrap());
+        assert!(total_ns.abs_diff((0..900).map(ns).sum()) <= error_ns, "{total_ns} ± {error_ns}");
+    }
+}
+
+#[test]
 fn steps_that_shrink_are_not_taken_for_the_cost_of_timing() {
-    let report = report_of(
-        200,
-        |number| number < 160,
-        |it, number| {
-            it.launch(FULL, if number < 160 { 5 * MS } else { 300 * US });
+    for (kernel_ns, host_ns) in [(5 * MS, 0), (380 * US, 0), (300 * US, 5 * MS)] {
+        let step = |it: &mut Simulation, number| {
+            it.launch(FULL, if number < 160 { kernel_ns } else { 300 * US });
             it.finish();
-        },
-    );
-    assert_near(&report["iterations"]["median_ns"], 5 * MS);
-    assert!(report["overhead"]["slowdown"].as_f64().unwrap() < 1.01, "{}", report["overhead"]);
+            it.work(if number < 160 { host_ns } else { 0 });
+        };
+        let report = report_of(200, |number| number < 160, step);
+        assert_near(&report["iterations"]["median_ns"], kernel_ns + host_ns);
+        assert!(report["overhead"]["slowdown"].as_f64().unwrap() < 1.01, "{}", report["overhead"]);
+    }
 }

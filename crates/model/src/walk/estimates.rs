@@ -40,6 +40,7 @@ pub fn size_of_launch(template: &Template) -> f64 {
 #[derive(Default)]
 pub struct Sampling {
     all: Sample,
+    first_burst: Sample,
     first_skipped_call: Option<u64>,
     after_first_burst: Sample,
     /// Each covers `1 << shift` calls, from the first that was skipped.
@@ -121,6 +122,8 @@ impl Sampling {
         if let Some(first) = self.first_skipped_call.filter(|&first| first < call) {
             self.after_first_burst.add(ns);
             self.add_to_bin(call - first, Bin { timed: 1, total_ns: ns, timed_size: size, ..Bin::default() });
+        } else {
+            self.first_burst.add(ns);
         }
     }
 
@@ -172,7 +175,8 @@ impl Sampling {
     fn stretches(&self, least_timed: u64) -> Vec<(usize, Bin)> {
         let (mut ends, mut left, mut held, mut latest) = (vec![0], sum(&self.bins).timed, 0, 0);
         for (at, bin) in self.bins.iter().enumerate().filter(|(_, bin)| bin.timed > 0) {
-            if left >= least_timed && held >= if at == latest + 1 { ENOUGH_TIMED } else { least_timed } {
+            let is_same_burst = self.bins[..at].iter().skip(latest + 1).all(|between| between.skipped == 0);
+            if left >= least_timed && held >= if is_same_burst { ENOUGH_TIMED } else { least_timed } {
                 ends.push(at.midpoint(latest + 1));
                 held = 0;
             }
@@ -185,7 +189,11 @@ impl Sampling {
     /// Only neighbours are compared, since the estimate follows a drift.
     fn error_between_bursts_ns(&self, skipped: u64) -> f64 {
         let bursts = self.stretches(1);
-        let freedom = (bursts.len() - 1).max(1) as f64;
+        if let [(_, only)] = bursts[..] {
+            // One burst shows no drift. The first is then the only other opinion, though it has the start-up.
+            return self.first_burst.mean_ns().map_or(0.0, |first_ns| (first_ns as f64 - only.mean_ns()).abs());
+        }
+        let freedom = (bursts.len() - 1) as f64;
         let differences: f64 = bursts.windows(2).map(|pair| (pair[0].1.mean_ns() - pair[1].1.mean_ns()).powi(2)).sum();
         let weights: f64 = bursts.iter().map(|(_, it)| (it.skipped as f64 / skipped as f64).powi(2)).sum();
         students_t(freedom + LENT_FREEDOM) * (differences / 2.0 / freedom * weights).sqrt()
@@ -235,7 +243,7 @@ mod tests {
     #[test]
     fn the_start_stands_for_the_rest_only_if_nothing_later_was_timed() {
         let ns = |launch| if launch < 20 { 1000 } else { 10 };
-        assert_eq!(estimate(ns, &[0..20, 9000..9004]), (20 * 1000 + 9980 * 10, Some(0)));
+        assert_eq!(estimate(ns, &[0..20, 9000..9004]), (20 * 1000 + 9980 * 10, Some(9976 * 990)));
         assert_eq!(estimate(ns, &[0..10, 10..20]), (10_000 * 1000, None));
     }
 }
