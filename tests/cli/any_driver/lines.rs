@@ -214,7 +214,8 @@ fn the_machine_code_says_whether_a_loop_is_vectorised() {
 
 #[test]
 fn a_kernel_that_its_line_table_slows_is_named() {
-    let lab = Lab::new().set("LOCAL", "64");
+    // Intel's code for AVX-512 is hardly slowed, so it is told to compile for SSE 4.2, which all its CPUs have.
+    let lab = Lab::new().set("LOCAL", "64").set("CL_CONFIG_CPU_TARGET_ARCH", "corei7");
     let source = "__kernel void loops(__global float *out, __global const int *next, int n1, int n2) {
         for (int i = 0; i < n1; i++) {
             out[get_global_id(0)] += 1;
