@@ -9,7 +9,8 @@ int main(int count, char **words) {
     cl_kernel varying = kernel;
     kernel = usual;
     for (int step = 0; step < atoi(words[1]); step++) {
-        const cl_int rounds = step % 4 == 0 ? 300000 : 0;
+        // With less work, a short launch that is preempted can seem to vary more.
+        const cl_int rounds = step % 4 == 0 ? 1200000 : 0;
         launch(15);
         CHECK(clSetKernelArg(varying, 1, sizeof rounds, &rounds));
         CHECK(clEnqueueNDRangeKernel(queue, varying, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL));

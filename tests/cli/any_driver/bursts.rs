@@ -88,7 +88,7 @@ fn a_kernel_whose_time_varies_is_timed_in_streaks_between_the_bursts() {
     let timed_steps = launches.chunks(16).enumerate().filter(|(_, step)| is_timed(&step[15]));
     let alone = Vec::from_iter(timed_steps.filter(|(_, step)| !step[..15].iter().any(is_timed)).map(|(at, _)| at));
     let with_work = alone.iter().filter(|&step| step % 4 == 0).count();
-    assert!(alone.len() >= 100 && with_work.abs_diff(alone.len() / 4) <= alone.len() / 20, "{alone:?}");
+    assert!(alone.len() >= 200 && with_work.abs_diff(alone.len() / 4) <= alone.len() / 20, "{alone:?}");
     assert_eq!(run.problem("untimed-commands"), None);
     assert_eq!(run.report["iterations"]["is_undisturbed"], true);
 }
