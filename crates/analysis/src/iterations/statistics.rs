@@ -167,7 +167,9 @@ impl Statistics {
         let (Some(timing), total_ns) = (timing, total_ns.saturating_sub(lead_ns)) else { return };
         let class = &mut self.classes[self.class_of(timing, timed_commands, total_ns)];
         for _ in 0..count {
-            self.all.add(total_ns / count);
+            if self.has_bursts {
+                self.all.add(total_ns / count);
+            }
             class.add_mean(total_ns / count, class.durations.count + 1 + MAX_WARM_UP as u64);
         }
     }

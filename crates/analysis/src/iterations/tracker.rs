@@ -78,19 +78,23 @@ impl Tracker {
         if let Some((enqueue, command)) = step.enqueued() {
             self.enqueued(step, enqueue, command);
         }
-        let (host, mut has_waited) = (&mut self.current.host, false);
-        *match step.action {
-            Action::Enqueue(Enqueue { blocks: false, .. }) => &mut host.enqueues_ns,
-            Action::Other(Part::Builds) => &mut host.builds_ns,
-            Action::Other(_) => &mut host.calls_ns,
-            _ => {
-                self.current.has_wait = true;
-                self.end_ns = if self.follows_unit { self.end_ns.max(step.end_ns) } else { self.end_ns };
-                has_waited = true;
-                &mut host.waiting_ns
-            }
-        } += step.duration_ns();
-        if has_waited && self.unfinished_queue.is_some() {
+        let host = &mut self.current.host;
+        match step.action {
+            Action::Enqueue(Enqueue { blocks: false, .. }) => host.enqueues_ns += step.duration_ns(),
+            Action::Other(Part::Builds) => host.builds_ns += step.duration_ns(),
+            Action::Other(_) => host.calls_ns += step.duration_ns(),
+            _ => self.waited(step),
+        }
+    }
+
+    #[inline(always)]
+    fn waited(&mut self, step: &Step) {
+        self.current.has_wait = true;
+        self.current.host.waiting_ns += step.duration_ns();
+        if self.follows_unit {
+            self.end_ns = self.end_ns.max(step.end_ns);
+        }
+        if self.unfinished_queue.is_some() {
             self.seen_finished(step.location.ns..step.end_ns);
         }
     }

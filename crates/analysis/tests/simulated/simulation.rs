@@ -403,7 +403,9 @@ impl Simulation {
             problems.find(|problem| problem["severity"] != "note" && problem["code"] != "estimated-times"),
             None
         );
-        assert!(self.has_rested || report["totals"]["busy_ns"] == self.busy_ns(), "the reader has moved the commands");
+        if !self.has_rested {
+            assert_eq!(report["totals"]["busy_ns"], self.busy_ns(), "the reader has moved the commands");
+        }
         Outcome { report, elapsed_ns: self.now_ns - START_NS, folder }
     }
 }
