@@ -191,7 +191,13 @@ impl<'a> Parser<'a> {
                     }
                     first_line = None;
                 }
-                ";" => (first_line, name) = (None, None),
+                // Functions lie within `extern "C" {` and `namespace name {`. The literal is no token.
+                "extern" if self.peek() == "{" => (self.next, first_line) = (self.next + 1, None),
+                "namespace" => {
+                    while self.take().is_some_and(|token| !matches!(token.text, "{" | ";")) {}
+                    first_line = None;
+                }
+                ";" | "}" => (first_line, name) = (None, None),
                 "=" | "struct" | "union" | "enum" => name = None,
                 word if self.peek() == "(" && word.starts_with(is_in_word) => {
                     name = if word == "__attribute__" { name } else { Some(word) };
@@ -304,11 +310,31 @@ mod tests {
         assert_eq!(spans(&outline.loops), [("run", 13, 16), ("run", 14, 15), ("run", 17, 18)]);
     }
 
+    #[test]
+    fn functions_are_found_within_extern_c_and_namespaces() {
+        let outline = Outline::of(
+            "#ifdef __cplusplus
+            extern \"C\" {
+            #endif
+            kernel void run() {
+                for (;;) {}
+            }
+            }
+            using namespace a;
+            namespace a::b {
+                void inner() {}
+            }
+            void after() {}",
+        );
+        assert_eq!(spans(&outline.functions), [("run", 4, 6), ("inner", 10, 10), ("after", 12, 12)]);
+        assert_eq!(spans(&outline.loops), [("run", 5, 5)]);
+    }
+
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn any_text_gives_spans_within_it(source in r#"(f\(|[(){};="'\\\n#é ]|for|do|while|if|else|/\*|\*/|//|#if|#else|#endif|\[|\]|R"|1|struct |operator){0,80}"#) {
+        fn any_text_gives_spans_within_it(source in r#"(f\(|[(){};="'\\\n#é ]|for|do|while|if|else|/\*|\*/|//|#if|#else|#endif|\[|\]|R"|1|struct |operator|extern|namespace ){0,80}"#) {
             let last = source.matches('\n').count() as u32 + 1;
             for outline in [Outline::of(&source), Outline::of_cpp(&source, &(1..=last).collect())] {
                 prop_assert!(outline.functions.iter().chain(&outline.loops).all(|span| !span.lines.is_empty() && *span.lines.end() <= last));
