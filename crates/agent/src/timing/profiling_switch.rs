@@ -17,26 +17,35 @@ use crate::driver::{Live, check};
 use crate::os;
 use crate::thread::Thread;
 
-/// The bit of [`Switch::enqueues`] that is set while profiling is being turned on or off.
+/// The bit of [`Switch::others`] that is set while profiling is being turned on or off.
 const SWITCHING: u32 = 1 << 31;
 
 #[derive(Default)]
 pub struct Switch {
     may_turn_off: AtomicBool,
     is_off: AtomicBool,
-    /// How many enqueues are under way.
-    enqueues: AtomicU32,
+    /// Whether an enqueue is under way that may turn profiling, and how many others are. That one ends by a plain store:
+    /// right after a launch, a locked instruction takes a tenth of what logging does.
+    has_first: AtomicBool,
+    others: AtomicU32,
 }
 
 /// An enqueue that is under way. It ends by a call and not on drop, since `longjmp` may pass over it.
 #[derive(Clone, Copy, Default)]
-pub struct Enqueuing(Option<&'static Switch>);
+pub enum Enqueuing {
+    #[default]
+    Uncounted,
+    First(&'static Switch),
+    Other(&'static Switch),
+}
 
 impl Enqueuing {
     #[inline(always)]
     pub fn end(self) {
-        if let Some(switch) = self.0 {
-            switch.enqueues.fetch_sub(1, Release);
+        match self {
+            Self::Uncounted => {}
+            Self::First(switch) => switch.has_first.store(false, Release),
+            Self::Other(switch) => _ = switch.others.fetch_sub(1, Release),
         }
     }
 }
@@ -68,16 +77,16 @@ impl Switch {
     /// Readies an enqueue's queue for its plan. Returns the plan that can be kept.
     #[inline(always)]
     pub fn enter(call: &Call<'_>, plan: Plan) -> (Plan, Enqueuing) {
-        let Some(queue) = call.function.spec().queue else { return (plan, Enqueuing(None)) };
+        let Some(queue) = call.function.spec().queue else { return (plan, Enqueuing::Uncounted) };
         let switch = &Queue::of(call.thread, call.args[queue]).switch;
         let (enqueuing, is_switching) = switch.count_in();
         if is_switching {
-            wait_briefly(|| switch.enqueues.load(Acquire) & SWITCHING == 0);
+            wait_briefly(|| switch.others.load(Acquire) & SWITCHING == 0);
         }
         let wants_off = plan != Plan::Time && switch.may_turn_off.load(Relaxed);
-        let is_ready = enqueuing.0.is_none()
+        let is_ready = matches!(enqueuing, Enqueuing::Uncounted)
             || switch.is_off.load(Relaxed) == wants_off
-            || switch.turn(call.thread, call.object(queue), wants_off);
+            || switch.turn(enqueuing, call.thread, call.object(queue), wants_off);
         (if plan == Plan::Time && !is_ready { Plan::Skip } else { plan }, enqueuing)
     }
 
@@ -96,17 +105,21 @@ impl Switch {
     #[inline(always)]
     fn count_in(&'static self) -> (Enqueuing, bool) {
         if !self.may_turn_off.load(Acquire) && !self.is_off.load(Acquire) {
-            return (Enqueuing(None), false);
+            return (Enqueuing::Uncounted, false);
         }
-        (Enqueuing(Some(self)), self.enqueues.fetch_add(1, Acquire) & SWITCHING != 0)
+        match self.has_first.swap(true, Acquire) {
+            false => (Enqueuing::First(self), false),
+            true => (Enqueuing::Other(self), self.others.fetch_add(1, Acquire) & SWITCHING != 0),
+        }
     }
 
     /// Returns false if another thread is enqueuing. The queue is then kept on from the next chance, or bursts would
     /// have holes.
     #[cold]
-    fn turn(&self, thread: &Thread, queue: Live<'_>, off: bool) -> bool {
+    fn turn(&self, enqueuing: Enqueuing, thread: &Thread, queue: Live<'_>, off: bool) -> bool {
         type Set = unsafe extern "system-unwind" fn(usize, u64, u32, *mut u64) -> i32;
-        if self.enqueues.compare_exchange(1, 1 | SWITCHING, Acquire, Relaxed).is_err() {
+        let is_first = matches!(enqueuing, Enqueuing::First(_));
+        if !is_first || self.others.compare_exchange(0, SWITCHING, Acquire, Relaxed).is_err() {
             self.keep_on(thread);
             return false;
         }
@@ -117,7 +130,7 @@ impl Switch {
         });
         // If it could not be turned on, the driver will refuse the times, and the report says that.
         self.is_off.store(off && turned.is_ok(), Release);
-        self.enqueues.fetch_and(!SWITCHING, Release);
+        self.others.fetch_and(!SWITCHING, Release);
         if turned.is_err() {
             self.keep_on(thread);
         }
