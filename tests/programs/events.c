@@ -67,7 +67,9 @@ static void destructor(void) {
     if (clSetContextDestructorCallback(context, on_destroyed, NULL) != CL_SUCCESS) exit(UNSUPPORTED);
     launch(10);
     CHECK(clFinish(queue));
+    CHECK(clRetainCommandQueue(queue));
     launch(10);
+    CHECK(clReleaseCommandQueue(queue));
     CHECK(clFlush(queue));
     sleep(1);
     clReleaseKernel(kernel), clReleaseProgram(program), clReleaseMemObject(buffer), clReleaseCommandQueue(queue);

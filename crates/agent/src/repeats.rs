@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use clscope_format::api::Function::{self, *};
 use clscope_format::api::{Returns, param};
 use clscope_format::control::Mode;
-use clscope_format::record::{MetadataRecord, Topic};
+use clscope_format::record::Topic;
 
 use crate::process::contain;
 use crate::thread::Thread;
@@ -169,13 +169,8 @@ pub fn flush(thread: &Thread) {
 fn write_counts(thread: &Thread) {
     contain(|| {
         let counts = thread.repeats.0.each_ref().map(Cell::take);
-        let Some(log) = thread.log() else { return };
-        let ticks = log.ticks();
-        thread.write(log, |encoder| {
-            for (function, count) in COUNTED.into_iter().zip(counts).filter(|&(_, count)| count > 0) {
-                let (subject, key) = (function as u64, count.into());
-                encoder.metadata(ticks, MetadataRecord { topic: Topic::Repeats, subject, key, value: &[] });
-            }
-        });
+        for (function, count) in COUNTED.into_iter().zip(counts).filter(|&(_, count)| count > 0) {
+            thread.note(Topic::Repeats, function as u64, count.into(), &[]);
+        }
     });
 }

@@ -14,6 +14,8 @@ use crate::process::Process;
 use crate::thread::Thread;
 
 const BATCH: usize = 32;
+/// From this many commands on, bisecting a backlog takes fewer queries than asking each command for its status.
+const LEAST_BISECTED: usize = 4;
 /// How many unfinished commands to look past, at each end of an out-of-order backlog.
 const PATIENCE: usize = 16;
 /// How many queues with nothing finished to look past, at each end of their list.
@@ -57,7 +59,7 @@ pub fn queue(thread: &Thread, queue: &'static Queue, reach: Reach) -> Harvest {
             (Reach::Finished(position), _) => position,
             (_, Probe::Callback) => queue.called_back(),
             _ if reader.unordered => 0,
-            (_, Probe::Status) if unseen.len() > BATCH => first_incomplete(&reader).unwrap_or(0),
+            (_, Probe::Status) if unseen.len() >= LEAST_BISECTED => first_incomplete(&reader).unwrap_or(0),
             // A failed command may never have an end, and would hold up all that follow it.
             (Reach::Everything, Probe::End) if is_complete(&reader, unseen.end - 1) == Some(true) => unseen.end,
             _ => 0,

@@ -85,7 +85,7 @@ fn is_in_burst(call: &Call<'_>, budget: f32) -> bool {
 #[inline(always)]
 pub fn concerns(function: Function) -> bool {
     matches!(function.spec().role, Role::Enqueue(_) | Role::Wait)
-        || matches!(function, clGetEventInfo | clGetEventProfilingInfo | clMemBlockingFreeINTEL)
+        || matches!(function, clGetEventInfo | clGetEventProfilingInfo | clMemBlockingFreeINTEL | clRetainCommandQueue)
 }
 
 #[inline(always)]
@@ -110,6 +110,9 @@ pub fn after(call: &Call<'_>, plan: Plan) {
         }
         (clGetEventProfilingInfo, _) => {
             seen_complete(thread, [call.object(param::clGetEventProfilingInfo::event)].into_iter());
+        }
+        (clRetainCommandQueue, _) => {
+            Queue::of(thread, call.args[param::clRetainCommandQueue::command_queue]).count_retain();
         }
         (clMemBlockingFreeINTEL, _) => harvest::queues_at_ends(thread),
         (function, _) if matches!(function.spec().role, Role::Enqueue(_)) => enqueued(call, plan),
@@ -153,9 +156,7 @@ pub fn note_dependency(queue: &Queue, function: Function, args: &[u64]) {
 /// Logs that an event's command was not chosen to be timed.
 #[inline(never)]
 pub fn skip(thread: &Thread, event: u64) {
-    let Some(log) = thread.log() else { return };
-    let ticks = log.ticks();
-    thread.write(log, |encoder| encoder.untimed(ticks, event, Untimed::SKIPPED));
+    harvest::record(thread, &[(event, Err(Untimed::SKIPPED))]);
 }
 
 #[inline(always)]
@@ -231,16 +232,14 @@ fn harvest_dependencies(thread: &Thread, queue: &Queue) {
 #[cold]
 pub fn quiesce(call: &Call<'_>) {
     let thread = call.thread;
-    contain(|| match call.function {
-        clReleaseCommandQueue => {
-            harvest::queue(
-                thread,
-                Queue::of(thread, call.args[param::clReleaseCommandQueue::command_queue]),
-                Reach::Ends,
-            );
-        }
-        _ => harvest::queues_at_ends(thread),
-    });
+    if call.function == clReleaseCommandQueue {
+        let queue = contain(|| Queue::of(thread, call.args[param::clReleaseCommandQueue::command_queue]));
+        // C++ bindings retain and release the queue around each launch, and on NVIDIA's driver a harvest takes as long.
+        let Some(queue) = queue.filter(|queue| !queue.count_release()) else { return };
+        contain(|| harvest::queue(thread, queue, Reach::Ends));
+    } else {
+        contain(|| harvest::queues_at_ends(thread));
+    }
     thread.release_events();
     if !thread.is_releasing.get() {
         contain(|| Process::current().sweeper.wait_out());

@@ -1,7 +1,7 @@
 //! What the agent knows of each command queue.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::*};
 use std::sync::{Mutex, MutexGuard};
 
 use clscope_format::api::cl;
@@ -27,6 +27,8 @@ pub struct Queue {
     /// The program's properties, if the driver was given others.
     pub original_properties: Mutex<Option<Properties>>,
     pub switch: Switch,
+    /// The program's retains that it has yet to release.
+    retains: AtomicU32,
     has_dependency: AtomicBool,
     calls_back: AtomicBool,
     called_back: AtomicUsize,
@@ -112,12 +114,22 @@ impl Queue {
 
     /// Resets the state, as the handle now means a new queue.
     pub fn renew(&self, out_of_order: bool, probe: Probe) {
+        self.retains.store(0, Relaxed);
         let mut backlog = self.backlog();
         backlog.unordered = out_of_order || !backlog.is_empty();
         (backlog.last_thread, backlog.probe) = (0, probe);
         if !self.calls_back.swap(probe == Probe::Callback, Relaxed) {
             self.called_back.store(backlog.positions().end, Relaxed);
         }
+    }
+
+    pub fn count_retain(&self) {
+        self.retains.fetch_add(1, Relaxed);
+    }
+
+    /// Counts a release. Returns whether it only undoes a retain, and so cannot destroy the queue.
+    pub fn count_release(&self) -> bool {
+        self.retains.fetch_update(Relaxed, Relaxed, |retains| retains.checked_sub(1)).is_ok()
     }
 
     /// With [`Probe::Callback`], the position before which all commands are over.
@@ -169,5 +181,20 @@ impl Queue {
             self.has_dependency.store(false, Relaxed);
         }
         had
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_may_destroy_a_queue_unless_it_undoes_a_retain() {
+        let queue = Queue::default();
+        (0..2).for_each(|_| queue.count_retain());
+        assert_eq!([(); 4].map(|()| queue.count_release()), [true, true, false, false]);
+        queue.count_retain();
+        queue.renew(false, Probe::End);
+        assert!(!queue.count_release());
     }
 }
