@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
 use clscope_format::clock::Clock;
 
-use super::launch_sampling::{KINDS, Kind};
+use super::launch_sampling::{KINDS, Kind, scrambled};
 use super::rounds::Rounds;
 use super::streaks::Streaks;
 use crate::process::lock;
@@ -25,7 +25,8 @@ const MOST_DELAY: u64 = 256;
 const CLOCK_EVERY: u64 = 32;
 /// So many of each kind of command are always timed, so that every kind has a time.
 const FIRST_TIMED: u8 = 3;
-const STREAK_LAUNCHES: u8 = 32;
+/// Cycles of 2, 3, 4 and 6 steps fit into this whole.
+const STREAK_LAUNCHES: u8 = 12;
 /// What a streak costs on NVIDIA's driver, the dearest.
 const STREAK_NS: f64 = STREAK_LAUNCHES as f64 * 20_000.0;
 /// Streaks get half of what timing may cost, up to this. More would leave no iteration undisturbed.
@@ -33,7 +34,7 @@ const MOST_STREAK_SHARE: f64 = 0.008;
 /// The bit of [`Bursts::owed`] that tells a streak from a kind's first commands.
 const IN_STREAK: u8 = 1 << 7;
 /// The first rest between streaks is halved this often, and each later one once less: a loop changes fastest as it begins.
-const EARLY_STREAKS: u32 = 4;
+const EARLY_STREAKS: u32 = 3;
 
 pub struct Bursts {
     /// When the next burst begins, by the system's clock.
@@ -149,8 +150,7 @@ impl Bursts {
             rest_ns = rest_ns.min((burst.startup_cost_ns(length_ns) as f64 / share) as u64);
         }
         self.next_ns.store(now_ns.saturating_add(rest_ns), Relaxed);
-        // The clock's low digits serve as chance.
-        burst.delay = if rest_ns > 0 { now_ns / 7 % MOST_DELAY.min(burst.rounds.commands) } else { 0 };
+        burst.delay = if rest_ns > 0 { by_chance(now_ns, MOST_DELAY.min(burst.rounds.commands)) } else { 0 };
         (burst.charged, burst.previous_end_ns) = (0, now_ns);
         burst.rounds.next_burst();
         repeats::set_counting(rest_ns > 0);
@@ -173,7 +173,8 @@ impl Bursts {
     fn rest_from_streaks(&self, burst: &mut Burst, now_ns: u64, share: f64) {
         let rest_ns =
             streak_paid_ns((share / 2.0).min(MOST_STREAK_SHARE)) >> EARLY_STREAKS.saturating_sub(burst.streak_rests);
-        self.next_streak_ns.store(now_ns.saturating_add(rest_ns), Relaxed);
+        // Even rests could keep in step with a cycle of the program's.
+        self.next_streak_ns.store(now_ns.saturating_add(rest_ns / 2 + by_chance(now_ns, rest_ns)), Relaxed);
         burst.streak_rests = burst.streak_rests.saturating_add(1);
     }
 
@@ -187,6 +188,11 @@ impl Bursts {
         let mut burst = lock(&self.burst);
         durations_ns.for_each(|(event, ns)| burst.streaks.learn(event, ns));
     }
+}
+
+/// A number below `limit`, for which the clock serves as chance.
+fn by_chance(now_ns: u64, limit: u64) -> u64 {
+    scrambled(now_ns) % limit.max(1)
 }
 
 /// How long it takes until a streak has been paid for.
@@ -207,7 +213,7 @@ impl Burst {
     /// How much longer it took than as many commands before it. The program may have idled then, so there is a floor.
     fn cost_ns(&self, length_ns: u64) -> u64 {
         let commands = self.rounds.commands;
-        if self.previous_end_ns == 0 || self.charged < commands - commands / 10 {
+        if self.charged < commands - commands / 10 {
             return self.startup_cost_ns(length_ns);
         }
         let most_ns = self.most_cost_ns(length_ns);

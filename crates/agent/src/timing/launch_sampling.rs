@@ -58,7 +58,7 @@ pub fn bucket(value: u64) -> usize {
     (scrambled(value) >> (u64::BITS - BITS)) as usize
 }
 
-fn scrambled(value: u64) -> u64 {
+pub fn scrambled(value: u64) -> u64 {
     let step = |value: u64| (value ^ value >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     let value = step(step(value));
     value ^ value >> 32

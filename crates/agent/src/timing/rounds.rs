@@ -1,28 +1,26 @@
-//! When a burst of `--overhead` is long enough to hold whole iterations.
+//! When a burst of `--overhead` is long enough to hold a whole iteration.
 //!
-//! The agent does not know the program's loop. A burst lasts until the latest kernel that was new to it, or else two in
-//! three kinds of command, have come round again several times.
+//! The agent does not know the program's loop, nor where an iteration begins, so a burst aims at the length of two. It
+//! is no longer than that because a host's pace drifts, and many short bursts follow it better than a few long ones.
 
 use super::launch_sampling::{KINDS, Kind};
 
 const LEAST_COMMANDS: u64 = 64;
 const MOST_COMMANDS: u64 = 1 << 14;
-/// A burst goes on for this many iterations after its first.
+/// Whatever came before it, a kernel that comes round this often is in a loop.
 const ROUNDS: u8 = 4;
-/// From this many commands on, half as many rounds will do. Many short bursts sample a run better than a few long ones.
-const MANY_COMMANDS: u64 = 192;
 
 /// The commands of one burst.
 #[derive(Default)]
 pub struct Rounds {
     pub commands: u64,
-    /// The count of commands when the latest new kind came, and when that or the newest kernel did.
-    commands_at_new_kind: u64,
+    /// The count of commands when each kind first came.
+    arrivals: Vec<u64>,
+    /// The count of commands when the latest new kind or the newest kernel came.
     commands_at_news: u64,
-    /// How often each kind has come, how many kinds have, and how many have come round often enough.
+    /// How often each kind has come, and how many have come more than once.
     by_kind: Vec<u8>,
-    kinds: u64,
-    kinds_come_round: u64,
+    kinds_come_round: usize,
     newest_kernel: Option<Kind>,
     has_had_kernel: bool,
 }
@@ -37,9 +35,9 @@ impl Rounds {
         self.by_kind.resize(KINDS, 0);
         let count = &mut self.by_kind[usize::from(kind)];
         let earlier = std::mem::replace(count, count.saturating_add(1));
-        self.kinds_come_round += u64::from(earlier == ROUNDS);
+        self.kinds_come_round += usize::from(earlier == 1);
         if earlier == 0 {
-            (self.kinds, self.commands_at_new_kind) = (self.kinds + 1, self.commands);
+            self.arrivals.push(self.commands);
             self.newest_kernel = is_kernel.then_some(kind).or(self.newest_kernel);
         }
         if earlier == 0 || self.newest_kernel == Some(kind) {
@@ -48,16 +46,26 @@ impl Rounds {
     }
 
     pub fn are_enough(&self) -> bool {
-        let needed = if self.commands >= MANY_COMMANDS { ROUNDS / 2 } else { ROUNDS };
-        let has_come_round = |kernel: Kind| self.by_kind[usize::from(kernel)] > needed;
-        let are_rest_rare = self.kinds_come_round * 3 >= self.kinds * 2 && self.commands >= 2 * LEAST_COMMANDS;
-        // A kernel that runs once, or seldom, never comes round, so the wait for it has a limit.
-        let has_waited = self.commands - self.commands_at_news >= self.commands_at_new_kind.max(4 * LEAST_COMMANDS);
         let is_whole = match self.newest_kernel {
-            Some(kernel) => has_come_round(kernel) || are_rest_rare || has_waited,
+            Some(kernel) => {
+                self.spans_two_iterations() || self.by_kind[usize::from(kernel)] > ROUNDS || self.has_waited()
+            }
             None => !self.has_had_kernel,
         };
         self.commands >= MOST_COMMANDS || self.commands >= LEAST_COMMANDS && is_whole
+    }
+
+    /// Three kinds in four are taken to arrive in three quarters of an iteration. The others may be only in some.
+    fn spans_two_iterations(&self) -> bool {
+        let kinds = self.arrivals.len();
+        let iteration = self.arrivals[kinds * 3 / 4] * 4 / 3;
+        self.commands >= 2 * iteration && self.kinds_come_round * 3 >= kinds * 2
+    }
+
+    /// Kernels that run once, as in a start-up, never come round, so the wait for them has a limit.
+    fn has_waited(&self) -> bool {
+        let last_arrival = self.arrivals.last().copied().unwrap_or(0);
+        self.commands - self.commands_at_news >= last_arrival.max(4 * LEAST_COMMANDS)
     }
 }
 
@@ -65,14 +73,44 @@ impl Rounds {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_burst_does_not_wait_for_kernels_that_only_some_steps_have() {
-        let (mut rounds, kinds) = (Rounds::default(), (0..).flat_map(|step| 0..if step % 4 == 3 { 35 } else { 28 }));
-        let commands = kinds.take_while(|&kind| {
-            rounds.add(kind, true);
+    /// How many of these commands a burst takes, after the start-up. Kinds from 100 up are kernels.
+    fn length(kinds: impl Iterator<Item = Kind>) -> usize {
+        let mut rounds = Rounds { has_had_kernel: true, ..Rounds::default() };
+        let before_last = kinds.take_while(|&kind| {
+            rounds.add(kind, kind >= 100);
             !rounds.are_enough()
         });
-        let fifth_step = 3 * 28 + 35..4 * 28 + 35;
-        assert!(fifth_step.contains(&commands.count()));
+        before_last.count() + 1
+    }
+
+    #[test]
+    fn wherever_a_burst_begins_it_holds_a_whole_iteration_and_little_more() {
+        let distinct = Vec::from_iter(100..400);
+        let pairs = Vec::from_iter((100..200).flat_map(|kind| [kind, kind]));
+        let reads = [vec![100, 101], vec![1; 100]].concat();
+        for iteration in [Vec::from_iter(100..140), distinct, pairs, reads] {
+            for first in 0..iteration.len() {
+                let taken = length(iteration.iter().copied().cycle().skip(first));
+                let needed = (iteration.len() - first) % iteration.len() + iteration.len();
+                assert!((needed..=iteration.len() * 8 / 3).contains(&taken), "{first} of {}: {taken}", iteration.len());
+            }
+        }
+    }
+
+    #[test]
+    fn a_burst_does_not_wait_for_kernels_that_only_some_steps_have() {
+        for first in 0..4 * 32 + 6 {
+            let kinds = (0..).flat_map(|step| 100..if step % 4 == 3 { 138 } else { 132 });
+            assert!(length(kinds.skip(first)) < 3 * 32, "{first}");
+        }
+    }
+
+    #[test]
+    fn a_burst_that_begins_in_a_long_start_up_ends_early_in_the_loop() {
+        let [uploads, once] = [vec![1; 5000], Vec::from_iter(200..300)];
+        for start_up in [uploads, once] {
+            let taken = length(start_up.iter().copied().chain((100..110).cycle()));
+            assert_eq!(taken - start_up.len(), 50);
+        }
     }
 }

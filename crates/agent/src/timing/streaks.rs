@@ -13,6 +13,8 @@ const LEAST_VARIATION: f64 = 0.1;
 const LEAST_WEIGHT: f64 = 0.02;
 /// A kernel that looked steady in a few launches may not be, so its differences start at this many times its mean.
 const DOUBT: f64 = 4.0;
+/// Only what a time has beyond this counts. On NVIDIA's driver a shorter one is mostly stamping, which a streak changes.
+const LEAST_NS: u64 = 10_000;
 
 #[derive(Default)]
 pub struct Streaks {
@@ -56,6 +58,7 @@ impl Streaks {
         let pending = self.pending.remove(&bucket(event)).filter(|&(expected, _)| expected == event);
         // A kernel's first launches, which are often slow, have no entry yet.
         let Some(kernel) = pending.and_then(|(_, kind)| self.kernels.get_mut(&kind)) else { return };
+        let ns = ns.saturating_sub(LEAST_NS);
         kernel.differences_ns += if kernel.count > 0 { ns.abs_diff(kernel.latest_ns) as f64 } else { 0.0 };
         (kernel.count, kernel.latest_ns, kernel.total_ns) = (kernel.count + 1, ns, kernel.total_ns + ns as f64);
     }
@@ -99,12 +102,18 @@ mod tests {
 
     #[test]
     fn steady_kernels_get_one_streak_and_trifling_ones_none() {
-        assert_eq!(chosen(|kind, launch| [5000, 9000, 10, 10 + launch % 2 * 10][usize::from(kind)]), [1, 0]);
+        let us = |kind, launch| [5000, 9000, 20, 20 + launch % 2 * 10][usize::from(kind)];
+        assert_eq!(chosen(|kind, launch| 1000 * us(kind, launch)), [1, 0]);
+    }
+
+    #[test]
+    fn kernels_that_are_little_more_than_their_stamps_get_none() {
+        assert_eq!(chosen(|_, launch| 4000 + launch % 2 * 3000), []);
     }
 
     #[test]
     fn a_kernel_that_begins_to_vary_after_the_burst_gets_most() {
-        let chosen = chosen(|kind, launch| if kind == 2 && launch > 12 && launch % 4 > 0 { 7 } else { 200 });
+        let chosen = chosen(|kind, launch| if kind == 2 && launch > 12 && launch % 4 > 0 { 7000 } else { 200_000 });
         assert!(chosen.len() == 20 && chosen.iter().filter(|&&kind| kind == 2).count() >= 17, "{chosen:?}");
     }
 }
