@@ -14,7 +14,7 @@ fn record_steps<'a>(lab: &'a Lab, options: &[&str], arguments: [&str; 3]) -> Rec
 fn set_prices(lab: &Lab, run: &Recorded<'_>, [event_ns, stamped_ns]: [f64; 2]) {
     let [name, platform, driver] = ["name", "platform", "driver"].map(|key| &run.report["devices"][0][key]);
     let prices = json!({
-        "enqueue_ns": 0, "enqueue_with_event_ns": event_ns, "flushed_ns": 0, "reading_ns": 0, "stamped_ns": stamped_ns
+        "enqueue_ns": 0, "enqueue_with_event_ns": event_ns, "reading_ns": 0, "stamped_ns": stamped_ns
     });
     let all = json!([{ "device": name, "platform": platform, "driver": driver, "prices": prices }]);
     fs::write(lab.trace_files("manifest.json")[0].with_file_name("calibration.json"), all.to_string()).unwrap();

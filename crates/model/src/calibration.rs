@@ -18,8 +18,6 @@ pub struct Calibration {
 pub struct Prices {
     pub enqueue_ns: f64,
     pub enqueue_with_event_ns: f64,
-    /// A launch without an event, and a flush after it.
-    pub flushed_ns: f64,
     /// Reading an event's times, and releasing it.
     pub reading_ns: f64,
     /// The least time that the device gives for such a launch, most of which goes on stamping it.
@@ -40,21 +38,21 @@ impl Prices {
     /// The prices in `docs/performance.md`, for a driver that has not been calibrated.
     pub fn usual(device: Option<&Device>) -> Self {
         Self::from(match device.is_some_and(Device::is_nvidia) {
-            true => [5500.0, 14_000.0, 7000.0, 1800.0, 3500.0],
-            false => [2000.0, 2100.0, 2000.0, 400.0, 0.0],
+            true => [5500.0, 14_000.0, 1800.0, 3500.0],
+            false => [2000.0, 2100.0, 400.0, 0.0],
         })
     }
 
     fn are_sound(&self) -> bool {
-        [self.enqueue_ns, self.enqueue_with_event_ns, self.flushed_ns, self.reading_ns, self.stamped_ns]
+        [self.enqueue_ns, self.enqueue_with_event_ns, self.reading_ns, self.stamped_ns]
             .iter()
             .all(|ns| (0.0..1e9).contains(ns))
     }
 }
 
-impl From<[f64; 5]> for Prices {
-    fn from([enqueue_ns, enqueue_with_event_ns, flushed_ns, reading_ns, stamped_ns]: [f64; 5]) -> Self {
-        Self { enqueue_ns, enqueue_with_event_ns, flushed_ns, reading_ns, stamped_ns }
+impl From<[f64; 4]> for Prices {
+    fn from([enqueue_ns, enqueue_with_event_ns, reading_ns, stamped_ns]: [f64; 4]) -> Self {
+        Self { enqueue_ns, enqueue_with_event_ns, reading_ns, stamped_ns }
     }
 }
 

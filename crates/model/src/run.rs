@@ -120,6 +120,9 @@ pub struct Process {
     pub lacks_timers: bool,
     /// The time that its threads spent on taking stacks.
     pub stacks_ns: u64,
+    /// How many commands' times the agent read, and about how long that held up the program's threads.
+    pub readings: u64,
+    pub reading_ns: u64,
     /// Whether a queue kept its forced profiling between the bursts of `--overhead`.
     pub is_always_profiled: bool,
 }

@@ -24,16 +24,11 @@ impl ReplayDevice {
         let finish = || command_queue::finish(self.queue.0).or_problem("waiting for launches");
         let each_ns = |since: Instant| since.elapsed().as_nanos() as f64 / LAUNCHES as f64;
         let round = || {
-            let (mut events, began) = ([null_mut(); LAUNCHES], Instant::now());
-            (0..LAUNCHES).try_for_each(|_| kernel.enqueue_one_item(None)).or_problem("launching")?;
-            let plain_ns = each_ns(began);
-            let began = finish().map(|()| Instant::now())?;
-            let flushed = |_| kernel.enqueue_one_item(None).and_then(|()| command_queue::flush(self.queue.0));
-            (0..LAUNCHES).try_for_each(flushed).or_problem("launching")?;
-            let flushed_ns = each_ns(began);
-            let began = finish().map(|()| Instant::now())?;
-            events.iter_mut().try_for_each(|event| kernel.enqueue_one_item(Some(event))).or_problem("launching")?;
-            let with_event_ns = each_ns(began);
+            let mut events = [null_mut(); LAUNCHES];
+            let plain_ns = median_ns((0..LAUNCHES).map(|_| kernel.enqueue_one_item(None))).or_problem("launching")?;
+            finish()?;
+            let launches = events.iter_mut().map(|event| kernel.enqueue_one_item(Some(event)));
+            let with_event_ns = median_ns(launches).or_problem("launching")?;
             let began = finish().map(|()| Instant::now())?;
             let mut stamped_ns = None;
             for event in events {
@@ -45,7 +40,7 @@ impl ReplayDevice {
                 // SAFETY: the reference is ours.
                 unsafe { event::release_event(event) }.or_problem("releasing an event")?;
             }
-            Ok([plain_ns, with_event_ns, flushed_ns, each_ns(began), stamped_ns.unwrap_or(0) as f64])
+            Ok([plain_ns, with_event_ns, each_ns(began), stamped_ns.unwrap_or(0) as f64])
         };
         // The first launch may compile the kernel.
         round()?;
@@ -57,4 +52,14 @@ impl ReplayDevice {
             rounds[rounds.len() / 2][price]
         })))
     }
+}
+
+/// The median time that taking an item takes. A mean would have the launches that wait for room in the queue, as they do
+/// while other programs use the device.
+fn median_ns<E>(launches: impl Iterator<Item = Result<(), E>>) -> Result<f64, E> {
+    let mut began = Instant::now();
+    let mut lap = |()| std::mem::replace(&mut began, Instant::now()).elapsed();
+    let mut times = launches.map(|launched| launched.map(&mut lap)).collect::<Result<Vec<_>, E>>()?;
+    times.sort_unstable();
+    Ok(times[times.len() / 2].as_nanos() as f64)
 }

@@ -2,7 +2,7 @@
 
 use clscope_format::problem::Code;
 use clscope_model::calibration::Prices;
-use clscope_model::{Problem, Run, Trace, count_of};
+use clscope_model::{Problem, Process, Run, Trace, count_of};
 
 use super::Report;
 use crate::iterations::{Iterations, Typical};
@@ -16,6 +16,8 @@ const LEAST_SHARE: f64 = 0.02;
 const LEAST_NS: u64 = 20_000_000;
 /// If timing lengthens commands by more than this share of an iteration, and more than its idle time, that is unknown.
 const MOST_DOUBT: f64 = 0.1;
+/// Enqueues that differ from a calibration's by more than this factor do other work, or wait for room in the queue.
+const MOST_PACE: f64 = 1.5;
 /// For a loop that is over its budget, though most of its calls were only counted.
 const ENQUEUES_FIX: &str = "Logging so many enqueues costs nearly that by itself. Allow more, or record only a part, with --delay and --duration.";
 
@@ -45,7 +47,7 @@ impl Report {
     pub(super) fn add_distortion(&mut self, trace: &Trace, run: &Run) {
         let calibrated = self.busiest_device().and_then(|device| trace.prices_of(device));
         let prices = calibrated.unwrap_or_else(|| Prices::usual(self.busiest_device()));
-        let usage = self.usage();
+        let usage = self.usage(run);
         // Sampled stacks are mostly those of the start-up, and too few in the loop to count.
         let stacks_ns = self.overhead.as_ref().filter(|_| !self.run.sampled_stacks).map_or(0, |it| it.stacks_ns);
         let stack_ns = stacks_ns as f64 / self.totals.calls.max(1) as f64;
@@ -103,17 +105,13 @@ impl Report {
         }
     }
 
-    fn usage(&self) -> Usage {
-        // Releasing a queue flushes it, and C++ bindings release a copy of it around each launch.
-        let flushes = || self.calls.iter().filter(|row| matches!(row.name, "clFlush" | "clReleaseCommandQueue"));
+    fn usage(&self, run: &Run) -> Usage {
         let each = |total: u64| total as f64 / self.totals.commands.max(1) as f64;
-        // The longest release is the one that destroys the queue.
-        let flushing_ns = flushes().filter_map(|row| Some(row.total_ns?.saturating_sub(row.max_ns?))).sum();
+        let sum = |of: fn(&Process) -> u64| run.processes.iter().map(of).sum::<u64>() as f64;
         Usage {
             calls: each(self.totals.calls),
             repeats: each(self.repeated_calls()),
-            flushes: each(flushes().map(|row| row.count).sum()),
-            flushing_ns: each(flushing_ns),
+            reading_ns: sum(|it| it.reading_ns) / sum(|it| it.readings).max(1.0),
         }
     }
 
@@ -151,7 +149,7 @@ fn added(iterations: &Iterations, prices: &Prices, usage: &Usage, calls_ns: f64,
     let measured = iterations.typical.filter(|_| iterations.is_undisturbed);
     let command_ns = match measured {
         Some(typical) => typical.total_ns.saturating_sub(iterations.median_ns) as f64 / commands,
-        None => stamped_share * event_ns(prices, usage) + prices.reading_ns,
+        None => timing_ns(iterations, prices, usage),
     };
     // Whatever the host does while the busiest queue works delays nothing. Other queues might have overlapped with it.
     // Stamping is part of the commands' times, but is not work.
@@ -168,16 +166,16 @@ fn added(iterations: &Iterations, prices: &Prices, usage: &Usage, calls_ns: f64,
 struct Usage {
     calls: f64,
     repeats: f64,
-    flushes: f64,
-    flushing_ns: f64,
+    reading_ns: f64,
 }
 
-/// What an event adds to the host's time for a command. While the device is busy, reading an event takes NVIDIA's driver
-/// up to as much again, which the calibration does not show. The agent reads as a queue is released, so those calls do.
-fn event_ns(prices: &Prices, usage: &Usage) -> f64 {
-    let in_enqueue_ns = (prices.enqueue_with_event_ns - prices.enqueue_ns).max(0.0);
-    let plain_flushes_ns = usage.flushes * (prices.flushed_ns - prices.enqueue_ns).max(0.0);
-    in_enqueue_ns + (usage.flushing_ns - plain_flushes_ns).clamp(0.0, in_enqueue_ns)
+/// What timing adds to the host's time for a command.
+fn timing_ns(iterations: &Iterations, prices: &Prices, usage: &Usage) -> f64 {
+    // The host's pace changes between the calibration and the run, and the loop's own enqueues show by how much.
+    let calibrated_ns = (prices.enqueue_with_event_ns * iterations.commands_in_each() as f64).max(1.0);
+    let pace = iterations.typical.map_or(1.0, |it| it.enqueues_ns as f64 / calibrated_ns);
+    let event_ns = (prices.enqueue_with_event_ns - prices.enqueue_ns).max(0.0) * pace.clamp(1.0 / MOST_PACE, MOST_PACE);
+    stamped_share(iterations) * event_ns + usage.reading_ns.clamp(prices.reading_ns, prices.reading_ns + event_ns)
 }
 
 fn slowdown_problem(slowdown: f64, added: &Added, is_calibrated: bool, trace: &Trace) -> Option<Problem> {

@@ -371,7 +371,7 @@ impl Simulation {
         }
         let folder = tempfile::tempdir().unwrap();
         let launcher = self.log.store(folder.path(), self.now_ns, !self.avoidable.is_empty());
-        let prices = json!({ "enqueue_ns": 0, "enqueue_with_event_ns": 0, "flushed_ns": 0, "reading_ns": 0 });
+        let prices = json!({ "enqueue_ns": 0, "enqueue_with_event_ns": 0, "reading_ns": 0 });
         fs::write(launcher.join(layout::CALIBRATION), json!([{ "device": "ideal", "prices": prices }]).to_string())
             .unwrap();
         let add_to_manifest = |member: &str| {

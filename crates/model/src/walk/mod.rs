@@ -14,6 +14,7 @@ pub mod prepass;
 mod prepass_cache;
 mod programs;
 mod ranges;
+mod reading_pace;
 mod routine;
 mod sites;
 mod size_fit;
@@ -37,6 +38,7 @@ use passes::Pass;
 pub(crate) use passes::Prepass;
 use prepass::Scan;
 use ranges::{Nest, Ranges};
+use reading_pace::ReadingPace;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sites::Sites;
 use transfers::Transfers;
@@ -70,6 +72,7 @@ struct ThreadState {
     stack: Vec<OpenCall>,
     depth: usize,
     ranges: Nest,
+    pace: ReadingPace,
 }
 
 struct OpenCall {
@@ -258,6 +261,11 @@ impl<'a, V: Visitor> Walk<'a, V> {
         let (process_index, process) = (thread.process, &mut self.processes[thread.process]);
         self.catalog.run.processes[process_index].last_ns = ns;
         let innermost = thread.depth.checked_sub(1);
+        match tag {
+            Tag::Enter(_) | Tag::Succeed | Tag::Return => thread.pace.call(ns),
+            Tag::Timed => thread.pace.reading(ns, &mut self.catalog.run.processes[process_index]),
+            _ => {}
+        }
         match tag {
             Tag::Enter(function) => {
                 if thread.depth == thread.stack.len() {

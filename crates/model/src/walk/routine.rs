@@ -18,7 +18,7 @@ impl<V: Visitor> Walk<'_, V> {
         let (routines, first, thread) =
             (&*cursor.routines, cursor.row, &self.threads[self.thread_of_frame[cursor.frame]]);
         let (process, frame, first_index) = (thread.process, FrameId(cursor.frame), self.calls);
-        let (thread, range) = (thread.id, thread.ranges.innermost());
+        let (mut pace, thread, range) = (thread.pace, thread.id, thread.ranges.innermost());
         let call = |index, function, start_ns, end_ns| RoutineCall {
             index,
             frame,
@@ -56,9 +56,13 @@ impl<V: Visitor> Walk<'_, V> {
                 }
                 Row::Timed { ns, event, times } if ns < until_ns => {
                     self.note(process, || Note::Timed { event, times, ns });
+                    pace.reading(ns, &mut self.catalog.run.processes[process]);
                     (self.records, last_ns) = (self.records + 1, ns);
                 }
                 _ => break,
+            }
+            if !matches!(row, Row::Timed { .. }) {
+                pace.call(last_ns);
             }
             count += 1;
             if self.records >= self.block_end {
@@ -66,6 +70,7 @@ impl<V: Visitor> Walk<'_, V> {
             }
         }
         if count > 0 {
+            self.threads[self.thread_of_frame[cursor.frame]].pace = pace;
             let own = &mut self.catalog.run.processes[process];
             (own.calls, own.last_ns, cursor.row) = (own.calls + (self.calls - first_index), last_ns, first + count);
         }
