@@ -18,9 +18,9 @@ pub struct Sample {
     /// The mean's error, going by how bursts differ from one another. Launches in one burst are more alike than others.
     #[serde(default)]
     pub(crate) error_between_bursts_ns: f64,
-    /// The mean's error that comes of timing other sizes than were skipped.
+    /// The mean's error that more timing would not cure: from other sizes than were skipped, and from the host's pace.
     #[serde(default)]
-    pub(crate) error_of_sizes_ns: f64,
+    pub(crate) systematic_error_ns: f64,
 }
 
 impl Sample {
@@ -49,7 +49,7 @@ impl Sample {
         let (skipped, freedom) = (skipped as f64, self.count as f64 - 1.0);
         let variance = self.squares / freedom * (skipped * skipped / count + skipped);
         let error_ns = (students_t(freedom) * variance.sqrt()).max(self.error_between_bursts_ns * skipped);
-        let error_ns = error_ns.hypot(self.error_of_sizes_ns * skipped);
+        let error_ns = error_ns.hypot(self.systematic_error_ns * skipped);
         (self.count >= 3 && !self.is_of_start).then(|| error_ns.round() as u64)
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::size_fit::{Scaling, SizeFit};
+use super::stall::Stall;
 use crate::sample::students_t;
 use crate::{DeviceId, KernelId, Outcome, RawCommand, RawOutcome, Sample, Template};
 
@@ -15,6 +16,8 @@ const ENOUGH_TIMED: u64 = 32;
 /// Two bursts alone would give an error of ten times their difference. The scatter within them is a second opinion, and
 /// counts as this many more degrees of freedom.
 const LENT_FREEDOM: f64 = 2.0;
+/// A command's time includes some of the host's, so its mean differs by about this much between runs on a quiet machine.
+const PACE_ERROR_NS: f64 = 400.0;
 
 /// Commands whose times stand for one another's.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -48,6 +51,8 @@ pub struct Sampling {
     shift: u32,
     /// All that were timed but the first, which is often slow.
     sizes: SizeFit,
+    /// Of the launches after the first burst.
+    stall: Stall,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -108,19 +113,24 @@ impl Sampling {
     pub fn add(&mut self, template: &Template, command: &RawCommand, has_bursts: bool) {
         let size = size_of_launch(template);
         match command.outcome {
-            RawOutcome::Stamped { raw, .. } => self.add_timed(command.call, raw.end - raw.start, size),
+            RawOutcome::Stamped { raw, host, .. } => {
+                // A transfer's call may wait for it.
+                let enqueue_ns = template.kernel.map_or(0, |_| host.enqueue_end.saturating_sub(host.enqueue_start));
+                self.add_timed(command.call, raw.end - raw.start, size, enqueue_ns);
+            }
             RawOutcome::Settled(Outcome::Skipped(_)) if has_bursts => self.add_skipped(command.call, size),
             RawOutcome::Settled(_) => {}
         }
     }
 
-    fn add_timed(&mut self, call: u64, ns: u64, size: f64) {
+    fn add_timed(&mut self, call: u64, ns: u64, size: f64, enqueue_ns: u64) {
         if self.all.count() > 0 {
             self.sizes.add(size, ns as f64);
         }
         self.all.add(ns);
         if let Some(first) = self.first_skipped_call.filter(|&first| first < call) {
             self.after_first_burst.add(ns);
+            self.stall.add(call - first, ns, enqueue_ns);
             self.add_to_bin(call - first, Bin { timed: 1, total_ns: ns, timed_size: size, ..Bin::default() });
         } else {
             self.first_burst.add(ns);
@@ -144,6 +154,10 @@ impl Sampling {
 
     /// `None` if nothing was timed.
     pub fn finish(mut self) -> Option<Estimate> {
+        if let Some((calls_after_first, stall_ns)) = self.stall.found() {
+            let bin = &mut self.bins[(calls_after_first >> self.shift) as usize];
+            bin.total_ns -= stall_ns;
+        }
         let (whole, scaling) = (sum(&self.bins), self.sizes.scaling());
         let (mut sample, stretches) = if self.after_first_burst.error_ns(1).is_none() {
             self.all.is_of_start = whole.skipped > self.all.count();
@@ -153,7 +167,9 @@ impl Sampling {
             self.later_bursts(whole.skipped)?
         };
         let effect_ns: f64 = stretches.iter().map(|&(stretch, bin)| stretch.size_effect_ns(bin)).sum();
-        sample.error_of_sizes_ns = scaling.doubt * effect_ns.abs() / whole.skipped.max(1) as f64;
+        if whole.skipped > 0 {
+            sample.systematic_error_ns = (scaling.doubt * effect_ns / whole.skipped as f64).hypot(PACE_ERROR_NS);
+        }
         Some(Estimate { sample, stretches: stretches.into_iter().map(|(stretch, _)| stretch).collect(), scaling })
     }
 
@@ -206,15 +222,27 @@ fn sum(bins: &[Bin]) -> Bin {
 
 #[cfg(test)]
 mod tests {
+    use std::ops::Range;
+
     use super::*;
 
+    const MS: u64 = 1_000_000;
+
     /// The estimated total of 10,000 launches, of which those in `timed` were, and its error.
-    fn estimate(ns: impl Fn(u64) -> u64, timed: &[std::ops::Range<u64>]) -> (u64, Option<u64>) {
+    fn estimate(ns: impl Fn(u64) -> u64, timed: &[Range<u64>]) -> (u64, Option<u64>) {
+        estimate_with_enqueues(ns, |_| 0, timed)
+    }
+
+    fn estimate_with_enqueues(
+        ns: impl Fn(u64) -> u64,
+        enqueue_ns: impl Fn(u64) -> u64,
+        timed: &[Range<u64>],
+    ) -> (u64, Option<u64>) {
         let (mut sampling, launches) = (Sampling::default(), 0..10_000);
         let is_timed = |launch: &u64| timed.iter().any(|range| range.contains(launch));
         for launch in launches.clone() {
             if is_timed(&launch) {
-                sampling.add_timed(7 * launch, ns(launch), 1.0)
+                sampling.add_timed(7 * launch, ns(launch), 1.0, enqueue_ns(launch))
             } else {
                 sampling.add_skipped(7 * launch, 1.0)
             }
@@ -236,14 +264,26 @@ mod tests {
     fn bursts_that_differ_from_one_another_widen_the_error() {
         let timed = [0..20, 2000..2030, 5000..5030, 8000..8030];
         let error_ns = |ns: fn(u64) -> u64| estimate(ns, &timed).1.unwrap();
-        let (within, between) = (error_ns(|it| 100 + it % 2 * 20), error_ns(|it| 100 + it / 1000 % 2 * 20));
+        let (within, between) = (error_ns(|it| MS + it % 2 * MS / 5), error_ns(|it| MS + it / 1000 % 2 * MS / 5));
         assert!(between > 5 * within, "{within}, {between}");
     }
 
     #[test]
+    fn a_launch_that_was_lengthened_by_a_stalled_enqueue_stands_only_for_itself() {
+        let timed = [0..20, 3000..3005, 7000..7005];
+        let once = |usual_ns, long_ns| move |launch| if launch == 3002 { long_ns } else { usual_ns };
+        let total_ns = |ns, enqueue_ns| estimate_with_enqueues(ns, enqueue_ns, &timed).0;
+        assert_eq!(total_ns(once(7000, 37_000), once(14_000, 50_000)), 70_030_000);
+        // A time that its enqueue does not explain is the kernel's own. So is a long one, which can preempt the host.
+        assert_eq!(total_ns(once(7000, 37_000), once(14_000, 14_000)), 70_030_000 + 9970 * 3000);
+        assert_eq!(total_ns(once(7000, 1_007_000), once(14_000, 2_000_000)), 71_000_000 + 9970 * 100_000);
+    }
+
+    #[test]
     fn the_start_stands_for_the_rest_only_if_nothing_later_was_timed() {
-        let ns = |launch| if launch < 20 { 1000 } else { 10 };
-        assert_eq!(estimate(ns, &[0..20, 9000..9004]), (20 * 1000 + 9980 * 10, Some(9976 * 990)));
+        let ns = |launch| if launch < 20 { 1000 } else { 700 };
+        // The bursts' difference and the host's pace: 300 and 400 in quadrature.
+        assert_eq!(estimate(ns, &[0..20, 9000..9004]), (20 * 1000 + 9980 * 700, Some(9976 * 500)));
         assert_eq!(estimate(ns, &[0..10, 10..20]), (10_000 * 1000, None));
     }
 }

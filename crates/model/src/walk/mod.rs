@@ -18,6 +18,7 @@ mod reading_pace;
 mod routine;
 mod sites;
 mod size_fit;
+mod stall;
 mod templates;
 mod transfers;
 mod visitor;
