@@ -18,6 +18,8 @@ from workloads import Bench, Checks, Json
 
 BUDGET_PERCENT = 10
 MOST_ERROR = 0.03
+# Of single runs, as a share of the full recordings that are themselves within that of their median.
+LEAST_WITHIN = 0.9
 KERNELS_CHECKED = 5
 OPTIONS = {"plain": [], "budget": [f"--overhead={BUDGET_PERCENT}"]}
 ROUND = ["plain", *["alone", "budget", "budget", "alone"] * 4]
@@ -57,17 +59,28 @@ def kernels_ns(report: Json, name: str | None) -> int:
     return sum(row["total_ns"] or 0 for row in report["kernels"] if name in (None, row["display_name"]))
 
 
+def stated_error_ns(report: Json, name: str | None) -> int:
+    of_kernels = {row["display_name"]: row["error_ns"] for row in report["kernels"]}
+    return (of_kernels[name] if name else report["totals"]["kernel_error_ns"]) or 0
+
+
+def share_within(errors: list[float]) -> float:
+    return fmean(abs(error) <= MOST_ERROR for error in errors)
+
+
 def spread(errors: list[float]) -> str:
-    within = sum(abs(error) <= MOST_ERROR for error in errors)
-    return f"{min(errors):+.1%} to {max(errors):+.1%}, {within} of {len(errors)} within {MOST_ERROR:.0%}"
+    return f"{share_within(errors):.0%} of {len(errors)} ({min(errors):+.1%} to {max(errors):+.1%})"
 
 
 def check_totals(plain: list[Json], budget: list[Json], checks: Checks) -> None:
     for name in [None, *(row["display_name"] for row in plain[0]["kernels"][:KERNELS_CHECKED])]:
-        full_ns = median(kernels_ns(report, name) for report in plain)
+        full_ns, label = median(kernels_ns(report, name) for report in plain), name or "all kernels"
         errors, own_errors = ([kernels_ns(report, name) / full_ns - 1 for report in it] for it in (budget, plain))
-        spreads = f"{spread(errors)}; full recordings {spread(own_errors)}"
-        checks.check(abs(median(errors)) <= MOST_ERROR, f"{name or 'all kernels'}: {median(errors):+.1%} ({spreads})")
+        held = fmean(abs(kernels_ns(report, name) - full_ns) <= stated_error_ns(report, name) for report in budget)
+        checks.check(abs(median(errors)) <= MOST_ERROR, f"{label}: {median(errors):+.1%} in the median")
+        found = f"{label}: within {MOST_ERROR:.0%} in {spread(errors)}; full recordings in {spread(own_errors)}"
+        checks.check(share_within(errors) >= LEAST_WITHIN * share_within(own_errors), found)
+        print(f"       {label}: within the stated error in {held:.0%}")
 
 
 def main() -> None:
