@@ -2,13 +2,14 @@
 """Checks that `record --overhead 10` keeps OpenMM's loop within its budget on a GPU, with kernel totals within 3%.
 
 A virtual machine's pace varies by more than the budget, so this takes many runs. To save time, each round starts its
-runs together, and then lets them run their loops one at a time. Needs a Python with OpenMM, and 17 times its memory.
+runs together, and then lets them run their loops one at a time. Needs a Python with OpenMM, and 15 times its memory.
 """
 
 import argparse
 import os
 import subprocess
 from collections import defaultdict
+from itertools import pairwise
 from math import hypot, sqrt
 from pathlib import Path
 from statistics import fmean, median, stdev
@@ -18,11 +19,13 @@ from workloads import Bench, Checks, Json
 
 BUDGET_PERCENT = 10
 MOST_ERROR = 0.03
-# Of single runs, as a share of the full recordings that are themselves within that of their median.
+# Of single runs, as a share of the full recordings that are themselves within that of the one before.
 LEAST_WITHIN = 0.9
 KERNELS_CHECKED = 5
 OPTIONS = {"plain": [], "budget": [f"--overhead={BUDGET_PERCENT}"]}
-ROUND = ["plain", *["alone", "budget", "budget", "alone"] * 4]
+# The host's pace drifts within a round, and short kernels' times follow it, so each run has its full recording beside it.
+GROUP = ["alone", "budget", "plain", "budget", "alone"]
+ROUND = GROUP * 3
 
 
 def until_ready(output: IO[str] | None) -> list[str]:
@@ -74,9 +77,11 @@ def spread(errors: list[float]) -> str:
 
 def check_totals(plain: list[Json], budget: list[Json], checks: Checks) -> None:
     for name in [None, *(row["display_name"] for row in plain[0]["kernels"][:KERNELS_CHECKED])]:
-        full_ns, label = median(kernels_ns(report, name) for report in plain), name or "all kernels"
-        errors, own_errors = ([kernels_ns(report, name) / full_ns - 1 for report in it] for it in (budget, plain))
-        held = fmean(abs(kernels_ns(report, name) - full_ns) <= stated_error_ns(report, name) for report in budget)
+        full_ns, label = [kernels_ns(report, name) for report in plain], name or "all kernels"
+        pairs = [(report, full_ns[at // GROUP.count("budget")]) for at, report in enumerate(budget)]
+        errors = [kernels_ns(report, name) / ns - 1 for report, ns in pairs]
+        own_errors = [ns / earlier_ns - 1 for earlier_ns, ns in pairwise(full_ns)]
+        held = fmean(abs(kernels_ns(report, name) - ns) <= stated_error_ns(report, name) for report, ns in pairs)
         checks.check(abs(median(errors)) <= MOST_ERROR, f"{label}: {median(errors):+.1%} in the median")
         found = f"{label}: within {MOST_ERROR:.0%} in {spread(errors)}; full recordings in {spread(own_errors)}"
         checks.check(share_within(errors) >= LEAST_WITHIN * share_within(own_errors), found)
