@@ -99,9 +99,12 @@ mod tests {
 
     #[test]
     fn a_burst_does_not_wait_for_kernels_that_only_some_steps_have() {
+        let kinds = (0..).flat_map(|step| 100..if step % 4 == 3 { 138 } else { 132 });
         for first in 0..4 * 32 + 6 {
-            let kinds = (0..).flat_map(|step| 100..if step % 4 == 3 { 138 } else { 132 });
-            assert!(length(kinds.skip(first)) < 3 * 32, "{first}");
+            let from_first = kinds.clone().skip(first);
+            let mut step_starts = from_first.clone().enumerate().filter(|&(_, kind)| kind == 100);
+            let (needed, taken) = (step_starts.nth(1).unwrap().0, length(from_first));
+            assert!((needed..3 * 32).contains(&taken), "{first}: {taken}");
         }
     }
 
