@@ -54,8 +54,7 @@ impl ReplayDevice {
     }
 }
 
-/// The median time that taking an item takes. A mean would have the launches that wait for room in the queue, as they do
-/// while other programs use the device.
+/// Makes the launches, and returns the median of their times on the host.
 fn median_ns<E>(launches: impl Iterator<Item = Result<(), E>>) -> Result<f64, E> {
     let mut began = Instant::now();
     let mut lap = |()| std::mem::replace(&mut began, Instant::now()).elapsed();

@@ -211,6 +211,7 @@ impl Kernel<'_> {
             cl3::load_library().as_ref().map_err(|_| cl::PLATFORM_NOT_FOUND_KHR)?,
             event.map_or(null_mut(), std::ptr::from_mut),
         );
+        // Without a local size, a launch takes NVIDIA's driver twice as long.
         match runtime.clEnqueueNDRangeKernel(self.device.queue.0, self.handle.0, 1, null(), &1, &1, 0, null(), event) {
             Some(cl::SUCCESS) => Ok(()),
             status => Err(status.unwrap_or(cl::PLATFORM_NOT_FOUND_KHR)),
