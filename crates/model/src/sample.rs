@@ -39,6 +39,11 @@ impl Sample {
         self.count + u64::from(self.first_ns.is_some())
     }
 
+    /// The standard deviation, as a share of the mean.
+    pub(crate) fn variation(&self) -> f64 {
+        (self.squares / self.count.max(1) as f64).sqrt() / self.mean_ns.max(1.0)
+    }
+
     pub fn mean_ns(&self) -> Option<u64> {
         if self.count > 0 { Some(self.mean_ns.round() as u64) } else { self.first_ns }
     }

@@ -2,17 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::bins::{Bin, Bins};
 use super::size_fit::{Scaling, SizeFit};
-use super::stall::Stall;
+use super::taper::{Taper, Timed};
 use crate::sample::students_t;
 use crate::{DeviceId, KernelId, Outcome, RawCommand, RawOutcome, Sample, Template};
 
-/// A stratum's commands are counted in at most this many bins of calls.
-const MOST_BINS: usize = 256;
 /// Fewer times than this are too few to stand for the commands around them.
 const LEAST_TIMED: u64 = 8;
-/// Neighbouring bins are taken together up to this many times, so that a cycle of a few launches averages out.
-const ENOUGH_TIMED: u64 = 32;
+/// A kernel whose times vary by more than this share of their mean may do its work in a cycle.
+const LEAST_CYCLIC_VARIATION: f64 = 0.5;
 /// Two bursts alone would give an error of ten times their difference. The scatter within them is a second opinion, and
 /// counts as this many more degrees of freedom.
 const LENT_FREEDOM: f64 = 2.0;
@@ -46,36 +45,11 @@ pub struct Sampling {
     first_burst: Sample,
     first_skipped_call: Option<u64>,
     after_first_burst: Sample,
-    /// Each covers `1 << shift` calls, from the first that was skipped.
-    bins: Vec<Bin>,
-    shift: u32,
     /// All that were timed but the first, which is often slow.
     sizes: SizeFit,
-    /// Of the launches after the first burst.
-    stall: Stall,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Bin {
-    skipped: u64,
-    timed: u64,
-    total_ns: u64,
-    /// The sums of their sizes.
-    skipped_size: f64,
-    timed_size: f64,
-}
-
-impl Bin {
-    fn mean_ns(self) -> f64 {
-        self.total_ns as f64 / self.timed as f64
-    }
-
-    fn with(self, other: Self) -> Self {
-        let total_ns = self.total_ns.saturating_add(other.total_ns);
-        let (skipped_size, timed_size) = (self.skipped_size + other.skipped_size, self.timed_size + other.timed_size);
-        let (skipped, timed) = (self.skipped + other.skipped, self.timed + other.timed);
-        Self { skipped, timed, total_ns, skipped_size, timed_size }
-    }
+    /// These two have what came after the first burst, and count calls from its end.
+    taper: Taper,
+    bins: Bins,
 }
 
 /// Calls whose skipped commands go by the same timed ones, and the means of those.
@@ -130,35 +104,24 @@ impl Sampling {
         self.all.add(ns);
         if let Some(first) = self.first_skipped_call.filter(|&first| first < call) {
             self.after_first_burst.add(ns);
-            self.stall.add(call - first, ns, enqueue_ns);
-            self.add_to_bin(call - first, Bin { timed: 1, total_ns: ns, timed_size: size, ..Bin::default() });
+            let launch = Timed { call: call - first, ns, size, enqueue_ns };
+            self.taper.add(launch, |launch, weight| self.bins.add_timed(launch, weight));
         } else {
             self.first_burst.add(ns);
         }
     }
 
     fn add_skipped(&mut self, call: u64, size: f64) {
-        let first = *self.first_skipped_call.get_or_insert(call);
-        self.add_to_bin(call.saturating_sub(first), Bin { skipped: 1, skipped_size: size, ..Bin::default() });
-    }
-
-    fn add_to_bin(&mut self, calls_after_first: u64, one: Bin) {
-        while calls_after_first >> self.shift >= MOST_BINS as u64 {
-            self.bins = self.bins.chunks(2).map(sum).collect();
-            self.shift += 1;
-        }
-        let at = (calls_after_first >> self.shift) as usize;
-        self.bins.resize(self.bins.len().max(at + 1), Bin::default());
-        self.bins[at] = self.bins[at].with(one);
+        let call = call.saturating_sub(*self.first_skipped_call.get_or_insert(call));
+        self.taper.skip(call);
+        self.bins.add_skipped(call, size);
     }
 
     /// `None` if nothing was timed.
     pub fn finish(mut self) -> Option<Estimate> {
-        if let Some((calls_after_first, stall_ns)) = self.stall.found() {
-            let bin = &mut self.bins[(calls_after_first >> self.shift) as usize];
-            bin.total_ns -= stall_ns;
-        }
-        let (whole, scaling) = (sum(&self.bins), self.sizes.scaling());
+        self.taper.end_run(|launch, weight| self.bins.add_timed(launch, weight));
+        self.bins.finish(self.after_first_burst.variation() > LEAST_CYCLIC_VARIATION);
+        let (whole, scaling) = (self.bins.whole(), self.sizes.scaling());
         let (mut sample, stretches) = if self.after_first_burst.error_ns(1).is_none() {
             self.all.is_of_start = whole.skipped > self.all.count();
             let only = Stretch { end_call: u64::MAX, mean_ns: self.all.mean_ns()?, mean_size: self.sizes.mean_size() };
@@ -175,36 +138,20 @@ impl Sampling {
 
     fn later_bursts(&self, skipped: u64) -> Option<(Sample, Vec<(Stretch, Bin)>)> {
         let (first, stretches, mut sample) =
-            (self.first_skipped_call?, self.stretches(LEAST_TIMED), self.after_first_burst);
+            (self.first_skipped_call?, self.bins.stretches(LEAST_TIMED), self.after_first_burst);
         let squares: f64 = stretches.iter().map(|(_, it)| (it.skipped as f64).powi(2) / it.timed as f64).sum();
         sample.effective_count = Some((skipped as f64).powi(2) / squares);
         sample.error_between_bursts_ns = self.error_between_bursts_ns(skipped);
-        let describe = |(end, bin): (usize, Bin)| {
-            let (end_call, mean_ns) = (first.saturating_add((end as u64) << self.shift), bin.mean_ns().round() as u64);
-            (Stretch { end_call, mean_ns, mean_size: bin.timed_size / bin.timed as f64 }, bin)
+        let describe = |(end, bin): (u64, Bin)| {
+            let (end_call, mean_ns) = (first.saturating_add(end), bin.mean_ns().round() as u64);
+            (Stretch { end_call, mean_ns, mean_size: bin.mean_size() }, bin)
         };
         Some((sample, stretches.into_iter().map(describe).collect()))
     }
 
-    /// Divides the bins so that each skipped command goes by the times nearest to it. Those are not spread evenly, and
-    /// a kernel's time may drift. Returns where each stretch ends, and its sum.
-    fn stretches(&self, least_timed: u64) -> Vec<(usize, Bin)> {
-        let (mut ends, mut left, mut held, mut latest) = (vec![0], sum(&self.bins).timed, 0, 0);
-        for (at, bin) in self.bins.iter().enumerate().filter(|(_, bin)| bin.timed > 0) {
-            let is_same_burst = self.bins[..at].iter().skip(latest + 1).all(|between| between.skipped == 0);
-            if left >= least_timed && held >= if is_same_burst { ENOUGH_TIMED } else { least_timed } {
-                ends.push(at.midpoint(latest + 1));
-                held = 0;
-            }
-            (left, held, latest) = (left - bin.timed, held + bin.timed, at);
-        }
-        ends.push(self.bins.len());
-        ends.windows(2).map(|pair| (pair[1], sum(&self.bins[pair[0]..pair[1]]))).collect()
-    }
-
     /// Only neighbours are compared, since the estimate follows a drift.
     fn error_between_bursts_ns(&self, skipped: u64) -> f64 {
-        let bursts = self.stretches(1);
+        let bursts = self.bins.stretches(1);
         if let [(_, only)] = bursts[..] {
             // One burst shows no drift. The first is then the only other opinion, though it has the start-up.
             return self.first_burst.mean_ns().map_or(0.0, |first_ns| (first_ns as f64 - only.mean_ns()).abs());
@@ -214,10 +161,6 @@ impl Sampling {
         let weights: f64 = bursts.iter().map(|(_, it)| (it.skipped as f64 / skipped as f64).powi(2)).sum();
         students_t(freedom + LENT_FREEDOM) * (differences / 2.0 / freedom * weights).sqrt()
     }
-}
-
-fn sum(bins: &[Bin]) -> Bin {
-    bins.iter().copied().fold(Bin::default(), Bin::with)
 }
 
 #[cfg(test)]
@@ -258,6 +201,27 @@ mod tests {
         let ns = |launch| if launch < 5000 { 100 } else { 900 };
         let (total_ns, error_ns) = estimate(ns, &[0..20, 1000..1010, 4000..4010, 6000..7000, 8000..9500]);
         assert!(total_ns.abs_diff(5_000_000) < 50_000 && error_ns > Some(total_ns.abs_diff(5_000_000)), "{total_ns}");
+    }
+
+    #[test]
+    fn a_kernel_that_works_in_a_cycle_is_estimated_wherever_a_streak_cuts_it() {
+        // The worst case: each streak begins at the same point of the cycle. A plain mean is 22% out for one of 5.
+        let streaks = Vec::from_iter((0..34).map(|turn| 300 * turn..300 * turn + 12));
+        for (cycle, first) in (2..=5).flat_map(|cycle| (0..cycle).map(move |first| (cycle, first))) {
+            let ns = |launch| if launch % cycle == first { 200_000 } else { 5000 };
+            let (total_ns, true_ns) = (estimate(ns, &streaks).0, (0..10_000).map(ns).sum());
+            let most_ns = true_ns / if cycle < 5 { 1000 } else { 10 };
+            assert!(total_ns.abs_diff(true_ns) < most_ns, "{first} of {cycle}: {total_ns}, not {true_ns}");
+        }
+    }
+
+    #[test]
+    fn a_burst_that_is_shorter_than_a_kernels_cycle_has_little_say_beside_a_streak() {
+        let ns = |launch| if launch % 4 == 0 { 200_000 } else { 5000 };
+        let timed = (0..34).flat_map(|turn| [300 * turn..300 * turn + 2, 300 * turn + 60..300 * turn + 72]);
+        let (total_ns, true_ns) = (estimate(ns, &Vec::from_iter(timed)).0, (0..10_000).map(ns).sum());
+        // With equal weights it would be 13% out.
+        assert!(total_ns.abs_diff(true_ns) < true_ns / 16, "{total_ns}, not {true_ns}");
     }
 
     #[test]

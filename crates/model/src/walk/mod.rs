@@ -1,5 +1,6 @@
 //! Turns the merged records into calls and commands.
 
+mod bins;
 mod by_event;
 mod catalog;
 mod commands;
@@ -19,6 +20,7 @@ mod routine;
 mod sites;
 mod size_fit;
 mod stall;
+mod taper;
 mod templates;
 mod transfers;
 mod visitor;

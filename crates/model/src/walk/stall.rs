@@ -7,9 +7,9 @@
 const LONGEST_STALL_NS: u64 = 100_000;
 
 #[derive(Default)]
-pub struct Stall {
+pub struct Stall<Launch> {
     /// The longest launch: which it is, its time, and that of its enqueue.
-    launch: u64,
+    launch: Launch,
     longest_ns: u64,
     enqueue_ns: u64,
     second_longest_ns: u64,
@@ -17,8 +17,8 @@ pub struct Stall {
     enqueues_ns: u64,
 }
 
-impl Stall {
-    pub fn add(&mut self, launch: u64, ns: u64, enqueue_ns: u64) {
+impl<Launch: Copy> Stall<Launch> {
+    pub fn add(&mut self, launch: Launch, ns: u64, enqueue_ns: u64) {
         (self.count, self.enqueues_ns) = (self.count + 1, self.enqueues_ns.saturating_add(enqueue_ns));
         self.second_longest_ns = self.second_longest_ns.max(ns.min(self.longest_ns));
         if ns > self.longest_ns {
@@ -27,7 +27,7 @@ impl Stall {
     }
 
     /// The longest launch, and as much of its lead over the next longest as its enqueue was late.
-    pub fn found(&self) -> Option<(u64, u64)> {
+    pub fn found(&self) -> Option<(Launch, u64)> {
         let usual_ns = (self.enqueues_ns - self.enqueue_ns).checked_div(self.count.saturating_sub(1))?;
         let lead_ns = Some(self.longest_ns - self.second_longest_ns).filter(|&ns| ns <= LONGEST_STALL_NS)?;
         Some((self.launch, lead_ns.min(self.enqueue_ns.saturating_sub(usual_ns))))
