@@ -62,11 +62,15 @@ impl Class {
         self.longest.truncate(OUTLIERS_KEPT);
     }
 
-    /// The mean of the middle fifth of the sample. Its counts of commands are those of the median iteration.
     pub fn typical(&self) -> Option<(u64, Breakdown)> {
+        self.mean_of_middle(1)
+    }
+
+    /// The mean of so many fifths of the sample. Its counts of commands are those of the median iteration.
+    pub fn mean_of_middle(&self, fifths: usize) -> Option<(u64, Breakdown)> {
         let mut all = Vec::from_iter(self.sample.in_order().filter_map(|(ns, it)| Some((*ns, it.as_ref()?))));
         all.sort_by_key(|(ns, _)| *ns);
-        let margin = all.len().checked_sub(1)? * 2 / 5;
+        let margin = all.len().checked_sub(1)? * (5 - fifths) / 10;
         let (middle, median) = (&all[margin..all.len() - margin], all[all.len() / 2].1);
         let mean = |of: &dyn Fn(u64, &Breakdown) -> u64| {
             (middle.iter().map(|&(ns, it)| u128::from(of(ns, it))).sum::<u128>() / middle.len() as u128) as u64

@@ -71,7 +71,7 @@ pub struct CommandRow {
     pub name: String,
     pub is_kernel: bool,
     pub count: u64,
-    /// Their time in a typical iteration.
+    /// Their time in a typical iteration; their estimated mean, if the iterations are undisturbed.
     pub total_ns: Option<u64>,
 }
 

@@ -11,7 +11,7 @@ use super::iteration::{Breakdown, Iteration, Timing};
 use super::symbol::Symbol;
 use super::unit::LEAST_ITERATIONS;
 use super::{Boundaries, CommandRow, Iterations, Typical, Unit};
-use crate::summary::{Durations, add, is_skewed_by_first_burst};
+use crate::summary::{Durations, is_skewed_by_first_burst};
 
 /// Only so many of the first iterations can be warm-up.
 const MAX_WARM_UP: usize = 32;
@@ -203,7 +203,14 @@ impl Statistics {
         self.first.iter().take(most).take_while(is_cold).count()
     }
 
-    pub fn finish(mut self, last: Option<Last>, unit: &Unit, run: &Run) -> Option<Iterations> {
+    /// `estimates_ns` has the mean of each of the unit's commands where it was skipped.
+    pub fn finish(
+        mut self,
+        last: Option<Last>,
+        unit: &Unit,
+        estimates_ns: &[Option<u64>],
+        run: &Run,
+    ) -> Option<Iterations> {
         let count = self.count + u64::from(last.is_some());
         (count >= LEAST_ITERATIONS as u64).then_some(())?;
         if let Some(last) = last {
@@ -229,7 +236,13 @@ impl Statistics {
         let counts = self.classes.each_ref().map(|class| class.durations.count);
         let ([untimed, _, timed], sampled) = (counts, self.after_first_burst.durations.count);
         let is_skewed = is_skewed_by_first_burst(timed - sampled, sampled, untimed);
-        let timed = if is_skewed { &self.after_first_burst } else { &self.classes[Timing::Timed as usize] }.typical();
+        let timed = if is_skewed { &self.after_first_burst } else { &self.classes[Timing::Timed as usize] };
+        // A fifth of a few bursts would be one or two iterations.
+        let timed = if self.has_bursts && untimed > counts[Timing::Timed as usize] {
+            timed.mean_of_middle(3)
+        } else {
+            timed.typical()
+        };
         let is_undisturbed = counts[Timing::Untimed as usize] >= LEAST_UNTIMED.max(counts.iter().sum::<u64>() / 10)
             && timed.as_ref().is_none_or(|timed| self.differs_only_by_timing(timed, unit));
         let main =
@@ -258,7 +271,12 @@ impl Statistics {
             is_undisturbed,
             alone_ns: None,
             idle_share: None,
-            commands: command_rows(unit, timed.as_ref().map(|(_, typical)| typical), run),
+            commands: command_rows(
+                unit,
+                timed.as_ref().map(|(_, typical)| typical),
+                if is_undisturbed { estimates_ns } else { &[] },
+                run,
+            ),
             typical: timed.map(|(total_ns, Breakdown { kernels_ns, transfers_ns, busiest_queue_ns, host, .. })| {
                 Typical {
                     total_ns,
@@ -282,16 +300,21 @@ impl Statistics {
     }
 }
 
-fn command_rows(unit: &Unit, typical: Option<&Breakdown>, run: &Run) -> Vec<CommandRow> {
-    let mut counts = BTreeMap::<Symbol, Option<u64>>::new();
-    unit.commands
-        .iter()
-        .for_each(|&(symbol, count)| add(counts.entry(symbol.without_size()).or_default(), Some(count.into())));
-    let mut rows = Vec::from_iter(counts.into_iter().map(|(symbol, count)| CommandRow {
+/// Estimates come before the typical iteration's times. They have the streaks too, without which a kernel that works
+/// only in some steps is far out.
+fn command_rows(unit: &Unit, typical: Option<&Breakdown>, estimates_ns: &[Option<u64>], run: &Run) -> Vec<CommandRow> {
+    let mut by_name = BTreeMap::<Symbol, (u64, Option<u64>)>::new();
+    for (place, &(symbol, count)) in unit.commands.iter().enumerate() {
+        let (all, total_ns) = by_name.entry(symbol.without_size()).or_insert((0, Some(0)));
+        let each_ns = estimates_ns.get(place).copied().flatten();
+        *all += u64::from(count);
+        *total_ns = total_ns.zip(each_ns).map(|(ns, each_ns)| ns.saturating_add(each_ns.saturating_mul(count.into())));
+    }
+    let mut rows = Vec::from_iter(by_name.into_iter().map(|(symbol, (count, estimate_ns))| CommandRow {
         name: symbol.name(run).to_owned(),
         is_kernel: symbol.is_kernel(),
-        count: count.unwrap_or(0),
-        total_ns: typical.and_then(|typical| typical.of(symbol).1),
+        count,
+        total_ns: estimate_ns.or_else(|| typical?.of(symbol).1),
     }));
     rows.sort_by_key(|row| Reverse(row.total_ns));
     rows

@@ -24,6 +24,8 @@ pub struct Tracker {
     seen: Vec<(u64, u32)>,
     /// For each of the unit's commands, whether it came before the first anchor.
     came_first: Vec<bool>,
+    /// For each of the unit's commands, how many have an estimate for their time, and the sum of those.
+    estimates: Vec<(u64, u64)>,
     /// By queue, the latest command's symbol.
     previous: Vec<Option<Symbol>>,
     /// By queue, whether the program itself asked for profiling.
@@ -49,6 +51,7 @@ impl Tracker {
             latest: (unit.commands[0].0, Some(0)),
             seen: vec![(0, 0); unit.commands.len()],
             came_first: vec![false; unit.commands.len()],
+            estimates: vec![(0, 0); unit.commands.len()],
             unit,
             previous: Vec::new(),
             are_profiled: run.queues.iter().map(|queue| queue.is_profiled).collect(),
@@ -141,6 +144,10 @@ impl Tracker {
                 self.seen_finished(step.location.ns..start_ns);
             }
         }
+        if let (Some(ns), Some(place)) = (command.estimate_ns, self.latest.1) {
+            let (count, total_ns) = &mut self.estimates[place];
+            (*count, *total_ns) = (*count + 1, total_ns.saturating_add(ns.get()));
+        }
         self.current.add(Kept { symbol, queue: command.queue, ran: command.ran });
         self.current.extra_commands += u64::from(!self.follows_unit);
         self.current.host.builds_ns += command.compiling_ns;
@@ -177,6 +184,7 @@ impl Tracker {
     pub fn finish(self, run: &Run) -> Option<Iterations> {
         let calls_end_ns = self.next_enqueued_ns.unwrap_or(u64::MAX).min(self.end_ns);
         let last = self.is_last_whole().then_some(Last { end_ns: self.end_ns, calls_end_ns });
-        self.statistics.finish(last, &self.unit, run)
+        let estimates_ns = Vec::from_iter(self.estimates.iter().map(|&(count, ns)| ns.checked_div(count)));
+        self.statistics.finish(last, &self.unit, &estimates_ns, run)
     }
 }

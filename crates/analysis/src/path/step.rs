@@ -1,5 +1,7 @@
 //! The calls that order the host and the devices. All others are only summed, in the intervals between these.
 
+use std::num::NonZeroU64;
+
 use clscope_format::api::{Function, Work};
 use clscope_model::{Command, DeviceId, KernelId, Outcome, QueueId, Times};
 use clscope_store::Commands;
@@ -39,6 +41,8 @@ pub struct StepCommand {
     pub items: u64,
     pub bytes: Option<u64>,
     pub is_skipped: bool,
+    /// What stands for the time of one that is skipped.
+    pub estimate_ns: Option<NonZeroU64>,
     pub is_captured: bool,
     /// How much of its wait to start went on a capture's copies.
     pub copying_ns: u64,
@@ -72,6 +76,7 @@ impl StepCommand {
             items: shape.map_or(0, |shape| shape.items()),
             bytes,
             is_skipped: matches!(outcome, Outcome::Skipped(_)),
+            estimate_ns: if let Outcome::Skipped(ns) = outcome { ns.and_then(NonZeroU64::new) } else { None },
             is_captured: capture.is_some(),
             copying_ns: copying_ns.unwrap_or(0),
             waited_ns: times.map_or(0, |Times { host, .. }| host.start.saturating_sub(host.submit)),

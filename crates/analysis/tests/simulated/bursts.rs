@@ -96,3 +96,22 @@ fn steps_that_shrink_are_not_taken_for_the_cost_of_timing() {
         assert!(report["overhead"]["slowdown"].as_f64().unwrap() < 1.01, "{}", report["overhead"]);
     }
 }
+
+#[test]
+fn a_kernel_that_works_in_some_steps_has_its_mean_in_the_step_whichever_steps_the_bursts_meet() {
+    for met in 0..4 {
+        let mut it = Simulation::on(Device::Cpu);
+        it.build("step", 0);
+        for step in 0..1200 {
+            let (is_in_burst, is_in_streak) = (step < 4 || step % 120 == met, (60..72).contains(&(step % 120)));
+            it.is_resting = !is_in_burst && !is_in_streak;
+            it.launch(FULL, if step % 4 == 0 { 45 * US } else { 5 * US });
+            it.is_resting = !is_in_burst;
+            (0..9).for_each(|_| _ = it.transfer(clEnqueueReadBuffer, PAGEABLE, 4, true));
+            it.work(100 * US);
+        }
+        let iterations = &it.end().report["iterations"];
+        let row = iterations["commands"].as_array().unwrap().iter().find(|row| row["is_kernel"] == true).unwrap();
+        assert!(row["total_ns"].as_u64().unwrap().abs_diff(15 * US) < US, "{met}: {iterations}");
+    }
+}
