@@ -147,19 +147,39 @@ fn totals_that_rest_on_the_start_alone_have_a_warning_and_no_error() {
     assert_contains(&run.output.stderr, &["warning[estimated-times]", "timed after the start"]);
 }
 
+/// Records on a driver that passes for NVIDIA's.
+fn record_switchable<'a>(lab: &'a Lab, budget: &str, command: &[&str]) -> Recorded<'a> {
+    let script = format!("OPENCL_LAYERS={}:$OPENCL_LAYERS exec \"$@\"", mock("switchable", &[]));
+    let run = lab.record_unnoticed_with(&["--overhead", budget], &[&["sh", "-c", &script, "sh"], command].concat());
+    assert_eq!(run.problem("untimed-commands"), None);
+    run
+}
+
+fn drivers_count(lab: &Lab, name: &str) -> u64 {
+    number(&serde_json::from_slice::<Value>(&fs::read(lab.path("counts")).unwrap()).unwrap()[name])
+}
+
 #[test]
 fn where_a_driver_allows_it_queues_are_not_profiled_between_bursts() {
-    let script = format!("OPENCL_LAYERS={}:$OPENCL_LAYERS exec \"$@\"", mock("switchable", &[]));
-    for threads in ["1", "4"] {
-        let (lab, command) = (Lab::new(), ["sh", "-c", &script, "sh", program("repeating"), "3000", threads]);
-        let run = lab.record_unnoticed_with(&["--overhead", "0.1"], &command);
-        assert_eq!(run.problem("untimed-commands"), None);
-        if threads == "1" {
-            let unprofiled = fs::read_to_string(lab.path("unprofiled")).unwrap();
-            assert_eq!(unprofiled, run.rows("kernels")[0]["untimed"].to_string());
-            assert_eq!(run.report["overhead"]["slowdown_is_lower_bound"], false);
-        }
-    }
+    record_switchable(&Lab::new(), "0.1", &[program("repeating"), "3000", "4"]);
+    let lab = Lab::new();
+    let run = record_switchable(&lab, "0.1", &[program("repeating"), "3000", "1"]);
+    assert_eq!(run.rows("kernels")[0]["untimed"], drivers_count(&lab, "unprofiled"));
+    assert_eq!(run.report["overhead"]["slowdown_is_lower_bound"], false);
+}
+
+#[test]
+fn where_reading_times_is_dear_those_of_streaks_are_read_while_the_program_waits() {
+    let lab = Lab::new();
+    let run = record_switchable(&lab, "5", &[program("rebuilding"), "4000"]);
+    let launches = run.calls(&["--name", "clEnqueueNDRangeKernel"]);
+    let are_timed =
+        launches.chunks(16).map(|step| step.iter().filter(|it| it["command"]["status"] != "skipped").count());
+    let (in_streaks, in_bursts): (Vec<_>, Vec<_>) = are_timed.partition(|&timed| timed <= 1);
+    let [in_streaks, in_bursts] = [in_streaks, in_bursts].map(|counts| counts.iter().sum::<usize>() as u64);
+    let [before, after] = ["read_before_waits", "read_after_waits"].map(|name| drivers_count(&lab, name));
+    assert!(in_streaks > 100 && before > in_streaks / 2, "{before} of {in_streaks}");
+    assert!((in_bursts / 2..=in_bursts).contains(&after), "{after} of {in_bursts}");
 }
 
 #[test]

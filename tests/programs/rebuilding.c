@@ -11,10 +11,12 @@ int main(int count, char **words) {
     for (int step = 0; step < atoi(words[1]); step++) {
         // With less work, a short launch that is preempted can seem to vary more.
         const cl_int rounds = step % 4 == 0 ? 1200000 : 0;
+        cl_event event = NULL;
         launch(15);
         CHECK(clSetKernelArg(varying, 1, sizeof rounds, &rounds));
-        CHECK(clEnqueueNDRangeKernel(queue, varying, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL));
-        CHECK(clFinish(queue));
+        CHECK(clEnqueueNDRangeKernel(queue, varying, 1, NULL, &(size_t){1}, NULL, 0, NULL, &event));
+        CHECK(clWaitForEvents(1, &event));
+        CHECK(clReleaseEvent(event));
     }
     printf("%d\n", read_first());
     return 0;

@@ -154,6 +154,9 @@ pub unsafe fn intercept<const F: usize>(
     if forced_profiling::sees_references(&call.copy()) {
         timing::quiesce(&call.copy());
     }
+    if function == Function::clWaitForEvents {
+        call.contain::<F, _>(|call| timing::before_wait(&call));
+    }
     let builds = matches!(function, Function::clBuildProgram | Function::clCompileProgram);
     let built = if builds && is_sampling { build_with_line_tables(&call.copy(), callback, &next) } else { None };
     let answer_instead = move |call: Call<'_>| match call.function {

@@ -18,7 +18,7 @@ const COMMAND_NS: u64 = 25_000;
 /// The part of a budget that recording calls may take of a loop of short launches.
 const FIXED_SHARE: f64 = 0.085;
 /// The part of any budget that timing gets.
-const LEAST_PART: f64 = 0.175;
+const LEAST_PART: f64 = 0.24;
 /// A burst begins up to this many commands late. Begun by the clock alone, most would begin in a long iteration.
 const MOST_DELAY: u64 = 256;
 /// Between bursts, the clock is read for one command in this many.
@@ -28,9 +28,9 @@ const FIRST_TIMED: u8 = 3;
 /// Cycles of 2, 3, 4 and 6 steps fit into this whole.
 const STREAK_LAUNCHES: u8 = 12;
 /// What a streak costs on NVIDIA's driver, the dearest.
-const STREAK_NS: f64 = STREAK_LAUNCHES as f64 * 20_000.0;
-/// Streaks get half of what timing may cost, up to this. More would leave no iteration undisturbed.
-const MOST_STREAK_SHARE: f64 = 0.008;
+const STREAK_NS: f64 = STREAK_LAUNCHES as f64 * 14_000.0;
+/// The part of what timing may cost that streaks can take.
+const STREAKS_PART: f64 = 0.6;
 /// The bit of [`Bursts::owed`] that tells a streak from a kind's first commands.
 const IN_STREAK: u8 = 1 << 7;
 /// The first rest between streaks is halved this often, and each later one once less: a loop changes fastest as it begins.
@@ -61,6 +61,8 @@ struct Burst {
     delay: u64,
     delayed: u64,
     streaks: Streaks,
+    /// How long the last burst's commands, about two iterations, take untimed.
+    untimed_length_ns: u64,
     /// How many rests between streaks have begun.
     streak_rests: u32,
 }
@@ -142,6 +144,7 @@ impl Bursts {
 
     fn end_burst(&self, burst: &mut Burst, now_ns: u64, share: f64) {
         let length_ns = now_ns.saturating_sub(burst.start_ns);
+        burst.untimed_length_ns = burst.rounds.commands.saturating_mul(burst.resting_pace_ns).min(length_ns);
         let cost_ns = burst.cost_ns(length_ns);
         let mut rest_ns = cost_ns.saturating_add((cost_ns as f64 / share) as u64).saturating_sub(length_ns);
         if rest_ns > 0 && burst.streak_rests == 0 {
@@ -171,8 +174,9 @@ impl Bursts {
     }
 
     fn rest_from_streaks(&self, burst: &mut Burst, now_ns: u64, share: f64) {
-        let rest_ns =
-            streak_paid_ns((share / 2.0).min(MOST_STREAK_SHARE)) >> EARLY_STREAKS.saturating_sub(burst.streak_rests);
+        let paid_ns = streak_paid_ns(share * STREAKS_PART) >> EARLY_STREAKS.saturating_sub(burst.streak_rests);
+        // Half of the iterations stay undisturbed, however little streaks cost.
+        let rest_ns = paid_ns.max(burst.untimed_length_ns.saturating_mul(STREAK_LAUNCHES.into()));
         // Even rests could keep in step with a cycle of the program's.
         self.next_streak_ns.store(now_ns.saturating_add(rest_ns / 2 + by_chance(now_ns, rest_ns)), Relaxed);
         burst.streak_rests = burst.streak_rests.saturating_add(1);
@@ -217,7 +221,7 @@ impl Burst {
             return self.startup_cost_ns(length_ns);
         }
         let most_ns = self.most_cost_ns(length_ns);
-        length_ns.saturating_sub(commands.saturating_mul(self.resting_pace_ns)).clamp(most_ns / 2, most_ns)
+        (length_ns - self.untimed_length_ns).clamp(most_ns / 2, most_ns)
     }
 }
 
@@ -291,13 +295,32 @@ mod tests {
                 bursts.expect(8, kind);
                 bursts.learn([(8, if kind == 100 && step % 4 == 0 { 200_000 } else { 7000 })].into_iter());
                 timed_steps.extend((kind == 100).then_some(step));
-                now_ns += 20_000;
+                now_ns += 14_000;
             }
             now_ns += 12_000;
         }
         let longest_rest = timed_steps.windows(2).map(|pair| pair[1] - pair[0]).max();
         assert!(timed_steps.len() > 3500 && longest_rest < Some(600), "{}, {longest_rest:?}", timed_steps.len());
-        assert!(now_ns < 30_000 * 28 * 12_000 / 1000 * 1020, "{now_ns}");
+        assert!(now_ns < 30_000 * 28 * 12_000 / 1000 * 1025, "{now_ns}");
+    }
+
+    #[test]
+    fn streaks_leave_many_long_iterations_undisturbed() {
+        let (bursts, mut now_ns) = (Bursts::default(), 1);
+        let undisturbed = (0..2000).filter(|step| {
+            let timed = (100..600).filter(|&kind| {
+                let is_timed = bursts.is_timed_at(|| now_ns, kind, true, 0.1);
+                if is_timed {
+                    bursts.expect(8, kind);
+                    bursts.learn([(8, if kind == 100 && step % 4 == 0 { 2_000_000 } else { 7000 })].into_iter());
+                }
+                now_ns += 12_000 + 14_000 * u64::from(is_timed);
+                is_timed
+            });
+            timed.count() == 0
+        });
+        let undisturbed = undisturbed.count();
+        assert!((800..1500).contains(&undisturbed), "{undisturbed}");
     }
 
     #[test]

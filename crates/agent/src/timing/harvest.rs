@@ -25,6 +25,8 @@ const PATIENCE_WITH_QUEUES: usize = 32;
 pub enum Reach {
     /// This thread has just finished the queue, and with it every command before this position.
     Finished(usize),
+    /// Only the oldest command.
+    Oldest,
     /// The oldest commands and the newest, at a cost that does not depend on the backlog.
     Ends,
     /// Every command that may have finished.
@@ -50,11 +52,31 @@ pub fn queues_at_ends(thread: &Thread) {
     visit(&mut unseen);
 }
 
+/// Harvests the queues that are read late, a command at a time, for as long as `awaited` is incomplete.
+#[inline(never)]
+pub fn until_complete(thread: &Thread, awaited: Live<'_>) {
+    let queues = &Process::current().queues;
+    let listed = (0..queues.listed_count().min(PATIENCE_WITH_QUEUES)).filter_map(|index| queues.listed_at(index));
+    for queue in listed.filter(|queue| queue.is_read_late()) {
+        while !queue.backlog().is_empty() {
+            if !matches!(os::unnoticed(|| awaited.status()), Ok(1..)) {
+                return;
+            }
+            if self::queue(thread, queue, Reach::Oldest).found == 0 {
+                break;
+            }
+        }
+    }
+}
+
 pub fn queue(thread: &Thread, queue: &'static Queue, reach: Reach) -> Harvest {
     let Some(reader) = queue.reader() else { return Harvest { found: 0, is_thorough: true } };
     // A query may run the program's callbacks, which must not be cancelled in here.
     let harvest = os::unnoticed(|| {
         let mut unseen = reader.positions.clone();
+        if reach == Reach::Oldest {
+            return Harvest { is_thorough: false, ..scan(thread, &reader, &mut unseen.take(1), 0, 1) };
+        }
         let over_before = match (reach, reader.probe) {
             (Reach::Finished(position), _) => position,
             (_, Probe::Callback) => queue.called_back(),
@@ -66,7 +88,7 @@ pub fn queue(thread: &Thread, queue: &'static Queue, reach: Reach) -> Harvest {
         };
         let patience = match reach {
             _ if !reader.unordered || reader.probe == Probe::Callback => 1,
-            Reach::Ends | Reach::Finished(_) => PATIENCE,
+            Reach::Oldest | Reach::Ends | Reach::Finished(_) => PATIENCE,
             Reach::Everything => usize::MAX,
         };
         let oldest = scan(thread, &reader, &mut unseen, over_before, patience);

@@ -10,24 +10,31 @@ use clscope_format::api::Function::{self, clEnqueueCopyBuffer, clEnqueueReadBuff
 use clscope_format::api::param;
 
 const BITS: u32 = 12;
+/// Kernel objects that collide in [`PLACES`] are taken for one kind, and then share their streaks.
+const HANDLE_BITS: u32 = 15;
 
 /// A kind of command: a hash of a kernel's name, or of a function and the magnitude of its size.
 pub type Kind = u16;
 pub const KINDS: usize = 1 << BITS;
 
 /// Each kernel object's place in [`LAUNCHES`]. That goes by name, since some libraries create an object for every launch.
-static PLACES: [AtomicU16; 1 << BITS] = [const { AtomicU16::new(0) }; _];
+static PLACES: [AtomicU16; 1 << HANDLE_BITS] = [const { AtomicU16::new(0) }; _];
 static LAUNCHES: [AtomicU64; 1 << BITS] = [const { AtomicU64::new(0) }; _];
 
 pub fn note_kernel(handle: u64, name: &[u8]) {
     let mut hasher = DefaultHasher::new();
     name.hash(&mut hasher);
-    PLACES[bucket(handle)].store(bucket(hasher.finish()) as u16, Relaxed);
+    place_of(handle).store(bucket(hasher.finish()) as u16, Relaxed);
 }
 
 #[inline]
 pub fn kind_of_kernel(handle: u64) -> Kind {
-    PLACES[bucket(handle)].load(Relaxed)
+    place_of(handle).load(Relaxed)
+}
+
+#[inline]
+fn place_of(handle: u64) -> &'static AtomicU16 {
+    &PLACES[(scrambled(handle) >> (u64::BITS - HANDLE_BITS)) as usize]
 }
 
 /// The kind of the command that a call enqueues.

@@ -2,6 +2,7 @@
 //!
 //! Whatever shows the program that a command is complete first makes sure that its times are in
 //! the log, so they survive whatever the program does next. The [`sweeper`] collects the rest.
+//! [`Queue::is_read_late`] is the one exception.
 
 mod backlog;
 mod bursts;
@@ -32,6 +33,7 @@ use crate::call::Call;
 use crate::driver::{Live, Retained};
 use crate::log::Log;
 use crate::process::{Process, contain};
+use crate::repeats;
 use crate::thread::Thread;
 
 /// A thread that enqueues this many without waiting harvests for itself, since the sweeper keeps
@@ -86,6 +88,16 @@ fn is_in_burst(call: &Call<'_>, budget: f32) -> bool {
 pub fn concerns(function: Function) -> bool {
     matches!(function.spec().role, Role::Enqueue(_) | Role::Wait)
         || matches!(function, clGetEventInfo | clGetEventProfilingInfo | clMemBlockingFreeINTEL | clRetainCommandQueue)
+}
+
+/// Reads times for as long as a `clWaitForEvents` would only have waited.
+#[inline(always)]
+pub fn before_wait(call: &Call<'_>) {
+    if repeats::is_counting()
+        && let Some(awaited) = call.objects(param::clWaitForEvents::event_list).next()
+    {
+        harvest::until_complete(call.thread, awaited);
+    }
 }
 
 #[inline(always)]
@@ -200,7 +212,7 @@ fn seen_complete<'a>(thread: &Thread, events: impl Iterator<Item = Live<'a>>) {
     }
     let mut swept: Option<(&Queue, bool)> = None;
     for event in events {
-        let Some(queue) = Queue::of_event(thread, event) else { continue };
+        let Some(queue) = Queue::of_event(thread, event).filter(|queue| !queue.is_read_late()) else { continue };
         let (_, thorough) = *swept.insert(swept.filter(|(last, _)| std::ptr::eq(*last, queue)).unwrap_or_else(|| {
             let harvest = harvest::queue(thread, queue, Reach::Ends);
             harvest_dependencies(thread, queue);

@@ -68,6 +68,10 @@ impl Switch {
         self.is_off.store(false, Relaxed);
     }
 
+    pub fn may_turn_off(&self) -> bool {
+        self.may_turn_off.load(Relaxed)
+    }
+
     fn keep_on(&self, thread: &Thread) {
         if self.may_turn_off.swap(false, Relaxed) {
             thread.note(Topic::AlwaysProfiled, 0, 0, &[]);

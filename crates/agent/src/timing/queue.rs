@@ -11,6 +11,7 @@ use super::backlog::{Backlog, Reader};
 use super::probe::{self, Probe};
 use crate::driver::{Live, Retained};
 use crate::process::{Process, lock};
+use crate::repeats;
 use crate::thread::Thread;
 
 /// The agent's state for a command queue, one for each queue handle ever seen. It is never freed, because events
@@ -130,6 +131,12 @@ impl Queue {
     /// Counts a release. Returns whether it only undoes a retain, and so cannot destroy the queue.
     pub fn count_release(&self) -> bool {
         self.retains.fetch_update(Relaxed, Relaxed, |retains| retains.checked_sub(1)).is_ok()
+    }
+
+    /// Whether a wait for an event leaves the times to a later wait that has time to spare, or to the sweeper. On NVIDIA's
+    /// driver that saves a third of a streak's cost. A burst is read at once, to have the pace of a full recording.
+    pub fn is_read_late(&self) -> bool {
+        self.switch.may_turn_off() && repeats::is_counting()
     }
 
     /// With [`Probe::Callback`], the position before which all commands are over.

@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 
 use super::launch_sampling::{Kind, bucket};
 
-/// A kernel gets streaks if one launch's time differs from the last one's by this share of its mean, on average.
-const LEAST_VARIATION: f64 = 0.1;
-/// Those differences must also add up to this share of all kernels' time.
-const LEAST_WEIGHT: f64 = 0.02;
+/// A kernel gets streaks until its mean has about this standard error.
+const ENOUGH_ERROR: f64 = 0.008;
+/// It must also have this share of all kernels' time.
+const LEAST_SHARE: f64 = 0.02;
 /// A kernel that looked steady in a few launches may not be, so its differences start at this many times its mean.
 const DOUBT: f64 = 4.0;
-/// Only what a time has beyond this counts. On NVIDIA's driver a shorter one is mostly stamping, which a streak changes.
-const LEAST_NS: u64 = 10_000;
+/// A kernel that is shorter on average gets none. On NVIDIA's driver its time is mostly stamping, which a streak changes.
+const LEAST_NS: f64 = 10_000.0;
 
 #[derive(Default)]
 pub struct Streaks {
@@ -35,13 +35,22 @@ struct Kernel {
 }
 
 impl Kernel {
-    fn variation_ns(&self) -> f64 {
-        self.differences_ns + DOUBT * self.total_ns / self.count.max(1) as f64
+    fn mean_ns(&self) -> f64 {
+        self.total_ns / self.count.max(1) as f64
     }
 
-    /// A sum over the times that were read, scaled to the launches in bursts: those show how often each kernel runs.
-    fn in_bursts_ns(&self, sum_ns: f64) -> f64 {
-        sum_ns / self.count.max(1) as f64 * self.in_bursts as f64
+    /// How much one launch's time may differ from the last one's, as a share of the mean.
+    fn variation(&self) -> f64 {
+        (self.differences_ns + DOUBT * self.mean_ns()) / self.total_ns.max(1.0)
+    }
+
+    /// The time of its launches in bursts: those show how often each kernel runs.
+    fn in_bursts_ns(&self) -> f64 {
+        self.mean_ns() * self.in_bursts as f64
+    }
+
+    fn is_known(&self) -> bool {
+        self.streaks > 0 && self.differences_ns < self.total_ns * ENOUGH_ERROR * (self.count as f64).sqrt()
     }
 }
 
@@ -58,19 +67,17 @@ impl Streaks {
         let pending = self.pending.remove(&bucket(event)).filter(|&(expected, _)| expected == event);
         // A kernel's first launches, which are often slow, have no entry yet.
         let Some(kernel) = pending.and_then(|(_, kind)| self.kernels.get_mut(&kind)) else { return };
-        let ns = ns.saturating_sub(LEAST_NS);
         kernel.differences_ns += if kernel.count > 0 { ns.abs_diff(kernel.latest_ns) as f64 } else { 0.0 };
         (kernel.count, kernel.latest_ns, kernel.total_ns) = (kernel.count + 1, ns, kernel.total_ns + ns as f64);
     }
 
-    /// Shares streaks out in proportion to how much each kernel's time varies, which makes the total's error least.
+    /// Shares streaks out by the square root of how much each kernel's time varies. Without the root, the error of the sum
+    /// would be least, but one kernel could take them all.
     pub fn choose(&mut self, is_free: impl Fn(Kind) -> bool) -> Option<Kind> {
-        let all_ns: f64 = self.kernels.values().map(|it| it.in_bursts_ns(it.total_ns)).sum();
-        let weight_ns = |it: &Kernel| it.in_bursts_ns(it.variation_ns());
-        let varies =
-            |it: &Kernel| it.variation_ns() > it.total_ns * LEAST_VARIATION && weight_ns(it) > all_ns * LEAST_WEIGHT;
-        let claim = |it: &Kernel| weight_ns(it) / (it.streaks + 1) as f64;
-        let candidates = self.kernels.iter_mut().filter(|(kind, it)| varies(it) && is_free(**kind));
+        let least_ns = self.kernels.values().map(Kernel::in_bursts_ns).sum::<f64>() * LEAST_SHARE;
+        let is_wanted = |it: &Kernel| it.mean_ns() >= LEAST_NS && it.in_bursts_ns() > least_ns && !it.is_known();
+        let claim = |it: &Kernel| (it.in_bursts_ns() * it.variation()).sqrt() / (it.streaks + 1) as f64;
+        let candidates = self.kernels.iter_mut().filter(|(kind, it)| is_wanted(it) && is_free(**kind));
         let (&kind, kernel) = candidates.max_by(|(_, a), (_, b)| claim(a).total_cmp(&claim(b)))?;
         kernel.streaks += 1;
         Some(kind)
@@ -109,6 +116,13 @@ mod tests {
     #[test]
     fn kernels_that_are_little_more_than_their_stamps_get_none() {
         assert_eq!(chosen(|_, launch| 4000 + launch % 2 * 3000), []);
+    }
+
+    #[test]
+    fn a_kernel_that_varies_a_little_gets_a_few_beside_one_that_varies_much() {
+        let us = |kind, launch| [5 + launch % 4 / 3 * 200, 14 + launch % 2 * 2, 5, 5][usize::from(kind)];
+        let chosen = chosen(|kind, launch| 1000 * us(kind, launch));
+        assert!((2..=4).contains(&chosen.iter().filter(|&&kind| kind == 1).count()), "{chosen:?}");
     }
 
     #[test]

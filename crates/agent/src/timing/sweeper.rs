@@ -122,7 +122,9 @@ fn sweep_all(thread: &Thread, pace: &mut Pace) {
     if found > 0 {
         crate::lines::after_sweep(thread);
     }
-    let nap = if found > 0 { SHORTEST_NAP } else { LONGEST_NAP.min(pace.nap * 2) };
+    // The program's waits can read a late queue at no cost, if they are left the time.
+    let is_urgent = found > 0 && !queues.iter().any(|queue| queue.is_read_late());
+    let nap = if is_urgent { SHORTEST_NAP } else { LONGEST_NAP.min(pace.nap * 2) };
     pace.nap = nap.max(NAP_PER_QUEUE * queues.len() as u32);
 }
 
