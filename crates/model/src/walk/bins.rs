@@ -1,7 +1,8 @@
 //! Counts a stratum's commands under `--overhead` by where in the run they came, in bounded memory.
 
+use super::head_start::{HeadStart, was_queued};
 use super::stall::Stall;
-use super::taper::Timed;
+use super::taper::{Place, Timed};
 
 const MOST_BINS: usize = 256;
 /// Neighbouring bins are taken together up to this many times, so that a cycle of a few launches averages out.
@@ -17,6 +18,7 @@ pub struct Bins {
     shift: u32,
     /// It knows a launch by its call and its tapered weight.
     stall: Stall<(u64, f64)>,
+    head_start: HeadStart,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -24,6 +26,8 @@ pub struct Bin {
     pub skipped: u64,
     pub skipped_size: f64,
     pub timed: u64,
+    /// How many of those were queued behind other work.
+    queued: u64,
     /// The sums that the means are taken from.
     sums: Sums,
     tapered: Sums,
@@ -61,6 +65,7 @@ impl Bin {
             skipped: self.skipped + other.skipped,
             skipped_size: self.skipped_size + other.skipped_size,
             timed: self.timed + other.timed,
+            queued: self.queued + other.queued,
             sums: self.sums.with(other.sums),
             tapered: self.tapered.with(other.tapered),
         }
@@ -68,10 +73,11 @@ impl Bin {
 }
 
 impl Bins {
-    pub fn add_timed(&mut self, launch: Timed, tapered_weight: f64) {
+    pub fn add_timed(&mut self, launch: Timed, Place { weight: tapered_weight, is_in_short_run }: Place) {
+        self.head_start.add(launch, is_in_short_run);
         self.stall.add((launch.call, tapered_weight), launch.ns, launch.enqueue_ns);
         let (sums, tapered) = (Sums::of(launch, 1.0), Sums::of(launch, tapered_weight));
-        self.add(launch.call, Bin { timed: 1, sums, tapered, ..Bin::default() });
+        self.add(launch.call, Bin { timed: 1, queued: was_queued(launch).into(), sums, tapered, ..Bin::default() });
     }
 
     pub fn add_skipped(&mut self, call: u64, size: f64) {
@@ -88,12 +94,17 @@ impl Bins {
         self.bins[at] = self.bins[at].with(one);
     }
 
-    /// Chooses the means' weights, and takes a stall out of them.
+    /// Chooses the means' weights, and corrects them for the driver's stamping.
     pub fn finish(&mut self, may_have_cycle: bool) {
         let whole = self.whole();
         let is_tapered = may_have_cycle && whole.tapered.weight > LEAST_MEAN_WEIGHT * whole.timed as f64;
-        if is_tapered {
-            self.bins.iter_mut().for_each(|bin| bin.sums = bin.tapered);
+        for bin in &mut self.bins {
+            if is_tapered {
+                bin.sums = bin.tapered;
+            } else if !may_have_cycle {
+                // Times that vary more would not show a head start.
+                bin.sums.ns += self.head_start.lacking_ns(bin.timed, bin.queued);
+            }
         }
         if let Some(((call, tapered_weight), stall_ns)) = self.stall.found() {
             let weight = if is_tapered { tapered_weight } else { 1.0 };

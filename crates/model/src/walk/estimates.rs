@@ -90,22 +90,23 @@ impl Sampling {
             RawOutcome::Stamped { raw, host, .. } => {
                 // A transfer's call may wait for it.
                 let enqueue_ns = template.kernel.map_or(0, |_| host.enqueue_end.saturating_sub(host.enqueue_start));
-                self.add_timed(command.call, raw.end - raw.start, size, enqueue_ns);
+                let (ns, latency_ns) = (raw.end - raw.start, raw.start.saturating_sub(raw.queued));
+                self.add_timed(Timed { call: command.call, ns, size, enqueue_ns, latency_ns });
             }
             RawOutcome::Settled(Outcome::Skipped(_)) if has_bursts => self.add_skipped(command.call, size),
             RawOutcome::Settled(_) => {}
         }
     }
 
-    fn add_timed(&mut self, call: u64, ns: u64, size: f64, enqueue_ns: u64) {
+    fn add_timed(&mut self, launch @ Timed { call, ns, size, .. }: Timed) {
         if self.all.count() > 0 {
             self.sizes.add(size, ns as f64);
         }
         self.all.add(ns);
         if let Some(first) = self.first_skipped_call.filter(|&first| first < call) {
             self.after_first_burst.add(ns);
-            let launch = Timed { call: call - first, ns, size, enqueue_ns };
-            self.taper.add(launch, |launch, weight| self.bins.add_timed(launch, weight));
+            let launch = Timed { call: call - first, ..launch };
+            self.taper.add(launch, |launch, place| self.bins.add_timed(launch, place));
         } else {
             self.first_burst.add(ns);
         }
@@ -119,7 +120,7 @@ impl Sampling {
 
     /// `None` if nothing was timed.
     pub fn finish(mut self) -> Option<Estimate> {
-        self.taper.end_run(|launch, weight| self.bins.add_timed(launch, weight));
+        self.taper.end_run(|launch, place| self.bins.add_timed(launch, place));
         self.bins.finish(self.after_first_burst.variation() > LEAST_CYCLIC_VARIATION);
         let (whole, scaling) = (self.bins.whole(), self.sizes.scaling());
         let (mut sample, stretches) = if self.after_first_burst.error_ns(1).is_none() {
@@ -173,26 +174,22 @@ mod tests {
 
     /// The estimated total of 10,000 launches, of which those in `timed` were, and its error.
     fn estimate(ns: impl Fn(u64) -> u64, timed: &[Range<u64>]) -> (u64, Option<u64>) {
-        estimate_with_enqueues(ns, |_| 0, timed)
+        estimate_of(|launch| Timed { ns: ns(launch), ..Timed::default() }, timed)
     }
 
-    fn estimate_with_enqueues(
-        ns: impl Fn(u64) -> u64,
-        enqueue_ns: impl Fn(u64) -> u64,
-        timed: &[Range<u64>],
-    ) -> (u64, Option<u64>) {
+    fn estimate_of(times: impl Fn(u64) -> Timed, timed: &[Range<u64>]) -> (u64, Option<u64>) {
         let (mut sampling, launches) = (Sampling::default(), 0..10_000);
         let is_timed = |launch: &u64| timed.iter().any(|range| range.contains(launch));
         for launch in launches.clone() {
             if is_timed(&launch) {
-                sampling.add_timed(7 * launch, ns(launch), 1.0, enqueue_ns(launch))
+                sampling.add_timed(Timed { call: 7 * launch, size: 1.0, ..times(launch) })
             } else {
                 sampling.add_skipped(7 * launch, 1.0)
             }
         }
         let (estimate, skipped) = (sampling.finish().unwrap(), launches.clone().filter(|it| !is_timed(it)).count());
         let total_ns =
-            launches.map(|it| if is_timed(&it) { ns(it) } else { estimate.mean_ns(7 * it, 1.0).unwrap() }).sum();
+            launches.map(|it| if is_timed(&it) { times(it).ns } else { estimate.mean_ns(7 * it, 1.0).unwrap() }).sum();
         (total_ns, estimate.sample.error_ns(skipped as u64))
     }
 
@@ -235,12 +232,32 @@ mod tests {
     #[test]
     fn a_launch_that_was_lengthened_by_a_stalled_enqueue_stands_only_for_itself() {
         let timed = [0..20, 3000..3005, 7000..7005];
-        let once = |usual_ns, long_ns| move |launch| if launch == 3002 { long_ns } else { usual_ns };
-        let total_ns = |ns, enqueue_ns| estimate_with_enqueues(ns, enqueue_ns, &timed).0;
-        assert_eq!(total_ns(once(7000, 37_000), once(14_000, 50_000)), 70_030_000);
+        // Each pair is the usual time, and that of one launch.
+        let total_ns = |ns: [u64; 2], enqueue_ns: [u64; 2]| {
+            let times = |at: usize| Timed { ns: ns[at], enqueue_ns: enqueue_ns[at], ..Timed::default() };
+            estimate_of(|launch| times((launch == 3002).into()), &timed).0
+        };
+        assert_eq!(total_ns([7000, 37_000], [14_000, 50_000]), 70_030_000);
         // A time that its enqueue does not explain is the kernel's own. So is a long one, which can preempt the host.
-        assert_eq!(total_ns(once(7000, 37_000), once(14_000, 14_000)), 70_030_000 + 9970 * 3000);
-        assert_eq!(total_ns(once(7000, 1_007_000), once(14_000, 2_000_000)), 71_000_000 + 9970 * 100_000);
+        assert_eq!(total_ns([7000, 37_000], [14_000, 14_000]), 70_030_000 + 9970 * 3000);
+        assert_eq!(total_ns([7000, 1_007_000], [14_000, 2_000_000]), 71_000_000 + 9970 * 100_000);
+    }
+
+    #[test]
+    fn streaks_that_found_the_device_busy_get_the_head_start_that_bursts_had() {
+        let timed = (0..10).flat_map(|turn| [1000 * turn..1000 * turn + 2, 1000 * turn + 500..1000 * turn + 512]);
+        let timed = Vec::from_iter(timed);
+        let total_ns = |is_queued: fn(u64) -> bool| {
+            let times = |launch| {
+                let (ns, latency_ns) = if is_queued(launch) { (11_000, 30_000) } else { (13_000, 7000) };
+                Timed { ns, latency_ns, enqueue_ns: 14_000, ..Timed::default() }
+            };
+            estimate_of(times, &timed).0
+        };
+        let in_streaks = total_ns(|launch| launch % 1000 >= 500 && launch % 2 == 0);
+        assert!(in_streaks.abs_diff(130_000_000) < 300_000, "{in_streaks}");
+        // A full recording would then have as many queued.
+        assert_eq!(total_ns(|launch| launch % 2 == 0), 120_000_000);
     }
 
     #[test]

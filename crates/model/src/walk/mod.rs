@@ -5,6 +5,7 @@ mod by_event;
 mod catalog;
 mod commands;
 mod estimates;
+mod head_start;
 mod join;
 pub mod kernels;
 pub mod limit;
