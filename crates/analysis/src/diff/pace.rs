@@ -57,6 +57,7 @@ impl Stretch {
                 calls_ns,
                 waiting_ns: median(|it| it.waiting_ns)?,
                 kernels_ns: median(|it| it.kernels_ns)?,
+                busiest_queue_ns: median(|it| it.busiest_queue_ns)?,
             })
         };
         Some(Self { ns: quantile(samples.iter().map(|it| it.ns as f64), 0.5)?, parts: parts() })
@@ -158,7 +159,7 @@ mod tests {
 
     /// Each quarter of the run has an iteration's time, and its calls'.
     fn run(quarters: [(u64, u64); 4]) -> Paces {
-        let parts = |calls_ns| Some(SampleParts { calls_ns: [calls_ns; 2], waiting_ns: 0, kernels_ns: 0 });
+        let parts = |calls_ns| Some(SampleParts { calls_ns: [calls_ns; 2], ..SampleParts::default() });
         Paces::of(&quarters.map(|(ns, calls_ns)| [Sample { ns, parts: parts(calls_ns) }; 25]).concat())
     }
 
@@ -203,7 +204,12 @@ mod tests {
     #[test]
     fn kernels_set_the_pace_only_as_far_as_the_host_waits_for_them() {
         let run = |(kernels_ns, waiting_ns)| {
-            Paces::of(&[Sample { ns: 200, parts: Some(SampleParts { calls_ns: [5; 2], waiting_ns, kernels_ns }) }; 64])
+            Paces::of(
+                &[Sample {
+                    ns: 200,
+                    parts: Some(SampleParts { calls_ns: [5; 2], waiting_ns, kernels_ns, busiest_queue_ns: 0 }),
+                }; 64],
+            )
         };
         let awaited = |new| Paces::awaited_kernels_ns(&run((100, 50)), &run(new), true).unwrap()[1];
         let news = [(130, 90), (130, 60), (130, 40), (80, 20), (80, 70)];

@@ -32,10 +32,11 @@ pub struct Class {
 
 impl Class {
     pub fn samples(&self) -> Vec<Sample> {
-        let parts = |&Breakdown { kernels_ns, host, .. }: &Breakdown| SampleParts {
+        let parts = |&Breakdown { kernels_ns, busiest_queue_ns, host, .. }: &Breakdown| SampleParts {
             calls_ns: [host.enqueues_ns, host.calls_ns],
             waiting_ns: host.waiting_ns,
             kernels_ns,
+            busiest_queue_ns,
         };
         self.sample.in_order().map(|(ns, whole)| Sample { ns: *ns, parts: whole.as_ref().map(parts) }).collect()
     }

@@ -153,10 +153,11 @@ pub(crate) struct Sample {
     pub parts: Option<SampleParts>,
 }
 
-#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct SampleParts {
     /// The host's time in enqueues that do not block, and in other calls that do not wait.
     pub calls_ns: [u64; 2],
     pub waiting_ns: u64,
     pub kernels_ns: u64,
+    pub busiest_queue_ns: u64,
 }

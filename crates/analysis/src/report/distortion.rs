@@ -5,7 +5,7 @@ use clscope_model::calibration::Prices;
 use clscope_model::{Problem, Process, Run, Trace, count_of};
 
 use super::Report;
-use crate::iterations::{Iterations, Typical};
+use crate::iterations::{Iterations, Sample};
 use crate::path::Part;
 use crate::summary::STACKS_FIX;
 
@@ -151,15 +151,28 @@ fn added(iterations: &Iterations, prices: &Prices, usage: &Usage, calls_ns: f64,
         Some(typical) => typical.total_ns.saturating_sub(iterations.median_ns) as f64 / commands,
         None => timing_ns(iterations, prices, usage),
     };
-    // Whatever the host does while the busiest queue works delays nothing. Other queues might have overlapped with it.
-    // Stamping is part of the commands' times, but is not work.
-    let working_ns = |it: Typical| (it.busiest_queue_ns as f64 - prices.stamped_ns * commands * stamped_share).max(0.0);
-    let idle_ns = iterations.typical.map_or(f64::MAX, |it| (it.total_ns as f64 - working_ns(it)).max(0.0));
-    let iteration_ns = (command_ns * commands + calls_ns).min(idle_ns);
-    let hidden_share = 1.0 - iteration_ns / (command_ns * commands + calls_ns).max(1.0);
+    let cost_ns = command_ns * commands + calls_ns;
+    let stamping_ns = prices.stamped_ns * commands * stamped_share;
+    let hidden_share = 1.0 - delay_ns(iterations, cost_ns, stamping_ns) / cost_ns.max(1.0);
     let total_ns = (command_ns * timed + calls_ns * count) * if measured.is_some() { 1.0 } else { 1.0 - hidden_share };
     let total_ns = total_ns.min(steady_ns as f64 * 0.9);
     (steady_ns > 0).then_some(Added { total_ns, is_measured: measured.is_some() })
+}
+
+/// How much of `cost_ns`, the host's for recording an iteration, delays one on average. Whatever the host does while the
+/// busiest queue works delays nothing; other queues might have overlapped with it. Stamping is no work.
+fn delay_ns(iterations: &Iterations, cost_ns: f64, stamping_ns: f64) -> f64 {
+    let Some(typical) = iterations.typical else { return cost_ns };
+    let working_ns = |busiest_queue_ns: u64| (busiest_queue_ns as f64 - stamping_ns).max(0.0);
+    let typical_working_ns = working_ns(typical.busiest_queue_ns);
+    let usual_ns = (typical.total_ns as f64 - typical_working_ns).clamp(0.0, cost_ns);
+    // Alone, a host that waits in each iteration would wait longer in those that give the device more to do.
+    let of_sample = |sample: &Sample| match sample.parts.map(|it| (it.waiting_ns, working_ns(it.busiest_queue_ns))) {
+        Some((1.., ns)) if ns > typical_working_ns => (sample.ns as f64 - ns).clamp(0.0, usual_ns),
+        _ => usual_ns,
+    };
+    let saved_ns: f64 = iterations.samples.iter().map(|sample| usual_ns - of_sample(sample)).sum();
+    usual_ns - saved_ns / iterations.samples.len().max(1) as f64
 }
 
 /// How a loop uses the driver, for each of its commands.
@@ -171,10 +184,14 @@ struct Usage {
 
 /// What timing adds to the host's time for a command.
 fn timing_ns(iterations: &Iterations, prices: &Prices, usage: &Usage) -> f64 {
-    // The host's pace changes between the calibration and the run, and the loop's own enqueues show by how much.
-    let calibrated_ns = (prices.enqueue_with_event_ns * iterations.commands_in_each() as f64).max(1.0);
-    let pace = iterations.typical.map_or(1.0, |it| it.enqueues_ns as f64 / calibrated_ns);
-    let event_ns = (prices.enqueue_with_event_ns - prices.enqueue_ns).max(0.0) * pace.clamp(1.0 / MOST_PACE, MOST_PACE);
+    // The host's pace changes between the calibration and the run, and the loop's own enqueues show by how much. Without
+    // events, they would hardly be quicker than those of the calibration's tiny kernel.
+    let (commands, calibrated_ns) =
+        (iterations.commands_in_each().max(1) as f64, prices.enqueue_with_event_ns.max(1.0));
+    let enqueue_ns = iterations.typical.map_or(calibrated_ns, |it| it.enqueues_ns as f64 / commands);
+    let price_ns = (prices.enqueue_with_event_ns - prices.enqueue_ns).max(0.0);
+    let scaled_ns = (price_ns * enqueue_ns / calibrated_ns).min(enqueue_ns - prices.enqueue_ns);
+    let event_ns = scaled_ns.clamp(price_ns / MOST_PACE, price_ns * MOST_PACE);
     stamped_share(iterations) * event_ns + usage.reading_ns.clamp(prices.reading_ns, prices.reading_ns + event_ns)
 }
 

@@ -2,6 +2,7 @@
 
 mod advice;
 mod bursts;
+mod distortion;
 mod gate;
 mod iterations;
 #[path = "../support/log.rs"]
