@@ -1,6 +1,6 @@
 //! Counts a stratum's commands under `--overhead` by where in the run they came, in bounded memory.
 
-use super::head_start::{HeadStart, was_queued};
+use super::head_start::HeadStart;
 use super::stall::Stall;
 use super::taper::{Place, Timed};
 
@@ -26,8 +26,8 @@ pub struct Bin {
     pub skipped: u64,
     pub skipped_size: f64,
     pub timed: u64,
-    /// How many of those were queued behind other work.
-    queued: u64,
+    /// How many [`HeadStart`]s they have lost between them.
+    losses: f64,
     /// The sums that the means are taken from.
     sums: Sums,
     tapered: Sums,
@@ -65,7 +65,7 @@ impl Bin {
             skipped: self.skipped + other.skipped,
             skipped_size: self.skipped_size + other.skipped_size,
             timed: self.timed + other.timed,
-            queued: self.queued + other.queued,
+            losses: self.losses + other.losses,
             sums: self.sums.with(other.sums),
             tapered: self.tapered.with(other.tapered),
         }
@@ -74,10 +74,10 @@ impl Bin {
 
 impl Bins {
     pub fn add_timed(&mut self, launch: Timed, Place { weight: tapered_weight, is_in_short_run }: Place) {
-        self.head_start.add(launch, is_in_short_run);
+        let loss = self.head_start.add(launch, is_in_short_run);
         self.stall.add((launch.call, tapered_weight), launch.ns, launch.enqueue_ns);
         let (sums, tapered) = (Sums::of(launch, 1.0), Sums::of(launch, tapered_weight));
-        self.add(launch.call, Bin { timed: 1, queued: was_queued(launch).into(), sums, tapered, ..Bin::default() });
+        self.add(launch.call, Bin { timed: 1, losses: loss, sums, tapered, ..Bin::default() });
     }
 
     pub fn add_skipped(&mut self, call: u64, size: f64) {
@@ -103,7 +103,7 @@ impl Bins {
                 bin.sums = bin.tapered;
             } else if !may_have_cycle {
                 // Times that vary more would not show a head start.
-                bin.sums.ns += self.head_start.lacking_ns(bin.timed, bin.queued);
+                bin.sums.ns += self.head_start.lacking_ns(bin.timed, bin.losses);
             }
         }
         if let Some(((call, tapered_weight), stall_ns)) = self.stall.found() {

@@ -250,14 +250,14 @@ mod tests {
         let total_ns = |is_queued: fn(u64) -> bool| {
             let times = |launch| {
                 let (ns, latency_ns) = if is_queued(launch) { (11_000, 30_000) } else { (13_000, 7000) };
-                Timed { ns, latency_ns, enqueue_ns: 14_000, ..Timed::default() }
+                Timed { ns, latency_ns, ..Timed::default() }
             };
             estimate_of(times, &timed).0
         };
-        let in_streaks = total_ns(|launch| launch % 1000 >= 500 && launch % 2 == 0);
+        let in_streaks = total_ns(|launch| launch % 1000 >= 500 && launch % 2 == 1);
         assert!(in_streaks.abs_diff(130_000_000) < 300_000, "{in_streaks}");
         // A full recording would then have as many queued.
-        assert_eq!(total_ns(|launch| launch % 2 == 0), 120_000_000);
+        assert_eq!(total_ns(|launch| launch % 2 == 1), 120_000_000);
     }
 
     #[test]

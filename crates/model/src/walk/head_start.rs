@@ -1,46 +1,56 @@
 //! Makes a short kernel's times in streaks comparable with those of bursts and of a full recording.
 //!
 //! NVIDIA's driver stamps a launch's start before it sends the kernel. On an idle device the stamp has a head start of
-//! about 2 µs, and behind other work it has none. Timing every command slows the host and leaves the device idle, but a
-//! streak does not.
+//! about 2 µs, which it loses as far as it waits behind other work. Timing every command slows the host and leaves the
+//! device idle, but a streak does not.
 
 use super::taper::Timed;
 
+const USUAL_NS: f64 = 2000.0;
 /// A greater difference is in the kernel's own work.
 const LONGEST_NS: f64 = 3000.0;
-/// Fewer launches than this do not show how often bursts find the device idle.
+/// How much a launch's latency varies on an idle device.
+const JITTER_NS: u64 = 500;
+/// Fewer launches than this do not show how bursts find the device.
 const LEAST_IN_BURSTS: u64 = 8;
 
+/// A least-squares line through launches' times and their losses: the share of the head start that each has lost.
 #[derive(Default)]
 pub struct HeadStart {
-    /// The count and the time of the launches that found the device idle, and of those that were queued behind other work.
-    prompt: (u64, f64),
-    queued: (u64, f64),
-    /// The launches of bursts, and how many of those were queued.
+    least_latency_ns: Option<u64>,
+    count: f64,
+    total_ns: f64,
+    losses: f64,
+    squared_losses: f64,
+    products: f64,
     in_bursts: u64,
-    queued_in_bursts: u64,
-}
-
-pub fn was_queued(launch: Timed) -> bool {
-    // On an idle device the stamp comes about half way through the enqueue.
-    launch.latency_ns > launch.enqueue_ns / 3 * 2
+    losses_in_bursts: f64,
 }
 
 impl HeadStart {
-    pub fn add(&mut self, launch: Timed, is_in_burst: bool) {
-        let (count, total_ns) = if was_queued(launch) { &mut self.queued } else { &mut self.prompt };
-        (*count, *total_ns) = (*count + 1, *total_ns + launch.ns as f64);
-        self.in_bursts += u64::from(is_in_burst);
-        self.queued_in_bursts += u64::from(is_in_burst && was_queued(launch));
+    /// Returns the launch's loss.
+    pub fn add(&mut self, Timed { ns, latency_ns, .. }: Timed, is_in_burst: bool) -> f64 {
+        let least_ns = *self.least_latency_ns.insert(self.least_latency_ns.unwrap_or(u64::MAX).min(latency_ns));
+        let loss = ((latency_ns - least_ns).saturating_sub(JITTER_NS) as f64 / USUAL_NS).min(1.0);
+        self.count += 1.0;
+        self.total_ns += ns as f64;
+        self.losses += loss;
+        self.squared_losses += loss * loss;
+        self.products += loss * ns as f64;
+        if is_in_burst {
+            (self.in_bursts, self.losses_in_bursts) = (self.in_bursts + 1, self.losses_in_bursts + loss);
+        }
+        loss
     }
 
-    /// How much longer so many launches would be together, had only as many of them been queued as in bursts.
-    pub fn lacking_ns(&self, launches: u64, queued: u64) -> f64 {
-        if self.prompt.0 == 0 || self.queued.0 == 0 || self.in_bursts < LEAST_IN_BURSTS {
+    /// How much longer so many launches would be together, had their losses been as in bursts.
+    pub fn lacking_ns(&self, launches: u64, losses: f64) -> f64 {
+        let scatter = self.squared_losses * self.count - self.losses * self.losses;
+        if self.in_bursts < LEAST_IN_BURSTS || scatter <= 0.0 {
             return 0.0;
         }
-        let [prompt_ns, queued_ns] = [self.prompt, self.queued].map(|(count, total_ns)| total_ns / count as f64);
-        let as_in_bursts = launches as f64 * self.queued_in_bursts as f64 / self.in_bursts as f64;
-        (prompt_ns - queued_ns).clamp(0.0, LONGEST_NS) * (queued as f64 - as_in_bursts)
+        let head_start_ns = (self.losses * self.total_ns - self.products * self.count) / scatter;
+        let as_in_bursts = launches as f64 * self.losses_in_bursts / self.in_bursts as f64;
+        head_start_ns.clamp(0.0, LONGEST_NS) * (losses - as_in_bursts)
     }
 }
