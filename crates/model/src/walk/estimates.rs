@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::bins::{Bin, Bins};
-use super::size_fit::{Scaling, SizeFit};
+use super::line_fit::LineFit;
+use super::scaling::Scaling;
 use super::taper::{Taper, Timed};
 use crate::sample::students_t;
 use crate::{DeviceId, KernelId, Outcome, RawCommand, RawOutcome, Sample, Template};
@@ -46,7 +47,7 @@ pub struct Sampling {
     first_skipped_call: Option<u64>,
     after_first_burst: Sample,
     /// All that were timed but the first, which is often slow.
-    sizes: SizeFit,
+    sizes: LineFit,
     /// These two have what came after the first burst, and count calls from its end.
     taper: Taper,
     bins: Bins,
@@ -122,10 +123,10 @@ impl Sampling {
     pub fn finish(mut self) -> Option<Estimate> {
         self.taper.end_run(|launch, place| self.bins.add_timed(launch, place));
         self.bins.finish(self.after_first_burst.variation() > LEAST_CYCLIC_VARIATION);
-        let (whole, scaling) = (self.bins.whole(), self.sizes.scaling());
+        let (whole, scaling) = (self.bins.whole(), Scaling::of(&self.sizes));
         let (mut sample, stretches) = if self.after_first_burst.error_ns(1).is_none() {
             self.all.is_of_start = whole.skipped > self.all.count();
-            let only = Stretch { end_call: u64::MAX, mean_ns: self.all.mean_ns()?, mean_size: self.sizes.mean_size() };
+            let only = Stretch { end_call: u64::MAX, mean_ns: self.all.mean_ns()?, mean_size: self.sizes.mean_x };
             (self.all, Vec::from_iter((whole.skipped > 0).then_some((only, whole))))
         } else {
             self.later_bursts(whole.skipped)?

@@ -4,6 +4,7 @@
 //! about 2 µs, which it loses as far as it waits behind other work. Timing every command slows the host and leaves the
 //! device idle, but a streak does not.
 
+use super::line_fit::LineFit;
 use super::taper::Timed;
 
 const USUAL_NS: f64 = 2000.0;
@@ -14,15 +15,12 @@ const JITTER_NS: u64 = 500;
 /// Fewer launches than this do not show how bursts find the device.
 const LEAST_IN_BURSTS: u64 = 8;
 
-/// A least-squares line through launches' times and their losses: the share of the head start that each has lost.
+/// A launch's loss is the share of the head start that it has lost.
 #[derive(Default)]
 pub struct HeadStart {
     least_latency_ns: Option<u64>,
-    count: f64,
-    total_ns: f64,
-    losses: f64,
-    squared_losses: f64,
-    products: f64,
+    /// Of times against losses.
+    fit: LineFit,
     in_bursts: u64,
     losses_in_bursts: f64,
 }
@@ -32,11 +30,7 @@ impl HeadStart {
     pub fn add(&mut self, Timed { ns, latency_ns, .. }: Timed, is_in_burst: bool) -> f64 {
         let least_ns = *self.least_latency_ns.insert(self.least_latency_ns.unwrap_or(u64::MAX).min(latency_ns));
         let loss = ((latency_ns - least_ns).saturating_sub(JITTER_NS) as f64 / USUAL_NS).min(1.0);
-        self.count += 1.0;
-        self.total_ns += ns as f64;
-        self.losses += loss;
-        self.squared_losses += loss * loss;
-        self.products += loss * ns as f64;
+        self.fit.add(loss, ns as f64);
         if is_in_burst {
             (self.in_bursts, self.losses_in_bursts) = (self.in_bursts + 1, self.losses_in_bursts + loss);
         }
@@ -45,12 +39,8 @@ impl HeadStart {
 
     /// How much longer so many launches would be together, had their losses been as in bursts.
     pub fn lacking_ns(&self, launches: u64, losses: f64) -> f64 {
-        let scatter = self.squared_losses * self.count - self.losses * self.losses;
-        if self.in_bursts < LEAST_IN_BURSTS || scatter <= 0.0 {
-            return 0.0;
-        }
-        let head_start_ns = (self.losses * self.total_ns - self.products * self.count) / scatter;
+        let Some(slope) = self.fit.slope().filter(|_| self.in_bursts >= LEAST_IN_BURSTS) else { return 0.0 };
         let as_in_bursts = launches as f64 * self.losses_in_bursts / self.in_bursts as f64;
-        head_start_ns.clamp(0.0, LONGEST_NS) * (losses - as_in_bursts)
+        (-slope).clamp(0.0, LONGEST_NS) * (losses - as_in_bursts)
     }
 }
