@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import IO
 
+from distortion import check_stated
 from workloads import Bench, Checks, Json
 
 BUDGET_PERCENT = 10
@@ -22,7 +23,6 @@ MOST_ERROR = 0.03
 # Of single runs, as a share of the full recordings that are themselves within that of the one before.
 LEAST_WITHIN = 0.9
 KERNELS_CHECKED = 5
-MOST_MISSTATED = 0.2
 OPTIONS = {"plain": [], "budget": [f"--overhead={BUDGET_PERCENT}"]}
 # The host's pace drifts within a round, and short kernels' times follow it, so each run has its full recording beside it.
 GROUP = ["alone", "budget", "plain", "budget", "alone"]
@@ -117,11 +117,7 @@ def main() -> None:
     checks.check(ratio <= 1 + BUDGET_PERCENT / 100, f"{ratio:.3f} times as slow, with a standard error of {error:.3f}")
     plain, budget = ([bench.ask("report", trace) for trace in traces[mode]] for mode in OPTIONS)
     for mode, reports in zip(OPTIONS, (plain, budget), strict=True):
-        stated = median(it["overhead"]["slowdown"] for it in reports)
-        true = fmean(seconds[mode]) / fmean(seconds["alone"])
-        checks.check(
-            abs(stated / true - 1) <= MOST_MISSTATED, f"{mode}: stated {stated:.3f} times as slow, true {true:.3f}"
-        )
+        check_stated(checks, mode, fmean(seconds[mode]) / fmean(seconds["alone"]), reports)
     check_totals(plain, budget, checks)
     checks.exit()
 

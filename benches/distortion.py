@@ -22,6 +22,11 @@ def loop_seconds(command: list[str]) -> float:
     return float(re.findall(r"loop seconds: (\S+)", said)[0])
 
 
+def check_stated(checks: Checks, label: str, true: float, reports: list[Json]) -> None:
+    stated = median(it["overhead"]["slowdown"] for it in reports)
+    checks.check(abs(stated / true - 1) <= 0.2, f"{label}: {true:.3f} times as slow, stated {stated:.3f}")
+
+
 def measure(bench: Bench, name: str, command: list[str], rounds: int, checks: Checks) -> None:
     loop_seconds(command)
     ratios: dict[str, list[float]] = {mode: [] for mode in MODES}
@@ -35,8 +40,7 @@ def measure(bench: Bench, name: str, command: list[str], rounds: int, checks: Ch
             reports[mode].append(bench.ask("report", trace))
             print(f"       {name}, {mode}: {alone:.3f} s alone, {recorded:.3f} s recorded")
     for mode in MODES:
-        true, stated = median(ratios[mode]), median(it["overhead"]["slowdown"] for it in reports[mode])
-        checks.check(abs(stated / true - 1) <= 0.2, f"{name}, {mode}: {true:.3f} times as slow, stated {stated:.3f}")
+        check_stated(checks, f"{name}, {mode}", median(ratios[mode]), reports[mode])
 
 
 def main() -> None:
