@@ -35,6 +35,8 @@ pub struct Backlog {
     pub recent: usize,
     /// Commands held since the last harvest.
     pub unharvested: usize,
+    /// The position after the newest command that did not come between bursts.
+    pub burst_end: usize,
     pub last_thread: usize,
     pub listed: bool,
 }

@@ -1,15 +1,17 @@
 //! Which commands `--overhead` times: all of them in a burst, and then none until the burst has been paid for.
 //!
-//! [`Rounds`] says how long a burst is. In between come [`Streaks`], which delay the next one.
+//! [`Rounds`] says how long a burst is. In between come [`streaks`], which delay the next one. A rest goes by the host's
+//! clock, or by the device's work while the host runs ahead of that.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
 use clscope_format::clock::Clock;
 
+use super::kernel_times::KernelTimes;
 use super::launch_sampling::{KINDS, Kind, scrambled};
 use super::rounds::Rounds;
-use super::streaks::Streaks;
+use super::streaks;
 use crate::process::lock;
 use crate::repeats;
 
@@ -21,11 +23,13 @@ const FIXED_SHARE: f64 = 0.085;
 const LEAST_PART: f64 = 0.24;
 /// A burst begins up to this many commands late. Begun by the clock alone, most would begin in a long iteration.
 const MOST_DELAY: u64 = 256;
+/// A rest that goes by the device's work has at least this many times the commands of the burst before it.
+const LEAST_REST: f64 = 2.0;
 /// Between bursts, the clock is read for one command in this many.
 const CLOCK_EVERY: u64 = 32;
 /// So many of each kind of command are always timed, so that every kind has a time.
 const FIRST_TIMED: u8 = 3;
-/// Cycles of 2, 3, 4 and 6 steps fit into this whole.
+/// With the weights that readers give these, cycles of 2, 3 and 4 steps cancel.
 const STREAK_LAUNCHES: u8 = 12;
 /// What a streak costs on NVIDIA's driver, the dearest.
 const STREAK_NS: f64 = STREAK_LAUNCHES as f64 * 14_000.0;
@@ -42,6 +46,8 @@ pub struct Bursts {
     /// About how many commands have come since the last burst. Threads may race on it, which only shifts a burst.
     resting_commands: AtomicU64,
     next_streak_ns: AtomicU64,
+    /// After so many resting commands, their time on the device may have paid for the last burst.
+    next_look: AtomicU64,
     /// By kind, how many more are timed, in a burst or not.
     owed: [AtomicU8; KINDS],
     burst: Mutex<Burst>,
@@ -51,7 +57,8 @@ pub struct Bursts {
 #[derive(Default)]
 struct Burst {
     start_ns: u64,
-    /// When the last burst ended, and the time for each command from then until this one.
+    /// The last burst's commands, when it ended, and the time for each command from then until this one.
+    previous_commands: u64,
     previous_end_ns: u64,
     resting_pace_ns: u64,
     rounds: Rounds,
@@ -60,34 +67,48 @@ struct Burst {
     /// How many more commands go by before it begins, and how many have.
     delay: u64,
     delayed: u64,
-    streaks: Streaks,
+    times: KernelTimes,
     /// How long the last burst's commands, about two iterations, take untimed.
     untimed_length_ns: u64,
     /// How many rests between streaks have begun.
     streak_rests: u32,
+    /// How many rests were cut short with a kernel's time still unknown.
+    blind_rests: u64,
 }
 
 impl Default for Bursts {
     fn default() -> Self {
         let (next_ns, resting_commands, burst) = Default::default();
-        let (next_streak_ns, owed) = (AtomicU64::new(u64::MAX), [const { AtomicU8::new(FIRST_TIMED) }; _]);
-        Self { next_ns, resting_commands, next_streak_ns, owed, burst }
+        let [next_streak_ns, next_look] = [u64::MAX; 2].map(AtomicU64::new);
+        let owed = [const { AtomicU8::new(FIRST_TIMED) }; _];
+        Self { next_ns, resting_commands, next_streak_ns, next_look, owed, burst }
     }
 }
 
 impl Bursts {
-    /// `budget` is the slowdown that is allowed, as a share.
+    /// `budget` is the slowdown that is allowed, as a share. `is_ahead` reads the times of what has finished, and says
+    /// whether some of the last burst has not.
     #[inline(always)]
-    pub fn is_timed(&self, kind: Kind, is_kernel: bool, budget: f32) -> bool {
-        self.is_timed_at(|| Clock::System.ticks(), kind, is_kernel, budget.into())
+    pub fn is_timed(&self, kind: Kind, is_kernel: bool, budget: f32, is_ahead: impl FnOnce() -> bool) -> bool {
+        self.is_timed_at(|| Clock::System.ticks(), kind, is_kernel, budget.into(), is_ahead)
     }
 
     #[inline(always)]
-    fn is_timed_at(&self, now_ns: impl FnOnce() -> u64, kind: Kind, is_kernel: bool, budget: f64) -> bool {
+    fn is_timed_at(
+        &self,
+        now_ns: impl FnOnce() -> u64,
+        kind: Kind,
+        is_kernel: bool,
+        budget: f64,
+        is_ahead: impl FnOnce() -> bool,
+    ) -> bool {
         let take_one = |owed: u8| (owed & !IN_STREAK > 0).then(|| owed - 1);
         let owed = self.owed[usize::from(kind)].fetch_update(Relaxed, Relaxed, take_one).ok();
         if let Some(now_ns) = self.due_at(now_ns) {
             let share = (budget - FIXED_SHARE).max(budget * LEAST_PART);
+            if self.is_look_due() {
+                self.look_at_device(now_ns, is_ahead());
+            }
             if now_ns >= self.next_ns.load(Relaxed) {
                 let is_early = owed.is_some_and(|owed| owed & IN_STREAK == 0);
                 return self.join_burst(now_ns, kind, is_kernel, is_early, share) || owed.is_some();
@@ -104,11 +125,42 @@ impl Bursts {
         self.owed[usize::from(kind)].load(Relaxed) & !IN_STREAK == 0 && self.due_at(|| Clock::System.ticks()).is_none()
     }
 
-    /// The time, if a burst is due or under way, or a streak is due.
+    /// The time, if a burst is due or under way, or a streak or a look at the device is due.
     #[inline(always)]
     fn due_at(&self, now_ns: impl FnOnce() -> u64) -> Option<u64> {
         let now_ns = self.resting_commands.load(Relaxed).is_multiple_of(CLOCK_EVERY).then(now_ns);
-        now_ns.filter(|&ns| ns >= self.next_ns.load(Relaxed).min(self.next_streak_ns.load(Relaxed)))
+        now_ns
+            .filter(|&ns| ns >= self.next_ns.load(Relaxed).min(self.next_streak_ns.load(Relaxed)) || self.is_look_due())
+    }
+
+    #[inline(always)]
+    fn is_look_due(&self) -> bool {
+        self.resting_commands.load(Relaxed) >= self.next_look.load(Relaxed)
+    }
+
+    /// Ends the rest if the host is ahead, and has enqueued as much work as the rest was to last. By the clock, a host that
+    /// enqueues its whole loop in a moment would get only one burst or two.
+    #[cold]
+    fn look_at_device(&self, now_ns: u64, is_ahead: bool) {
+        let mut burst = lock(&self.burst);
+        // Another thread may have come first.
+        if !self.is_look_due() {
+            return;
+        }
+        self.next_look.store(if is_ahead { self.commands_that_pay(&burst) } else { u64::MAX }, Relaxed);
+        if self.is_look_due() {
+            self.next_look.store(u64::MAX, Relaxed);
+            self.next_ns.fetch_min(now_ns, Relaxed);
+            burst.blind_rests += u64::from(burst.times.latest_burst_ns().is_none());
+        }
+    }
+
+    /// How many commands keep the device busy for the whole rest. A kernel that has yet to end is taken to be long, but
+    /// less so with each rest: it may only be waiting for a flush.
+    fn commands_that_pay(&self, burst: &Burst) -> u64 {
+        let rest_ns = self.next_ns.load(Relaxed).saturating_sub(burst.previous_end_ns);
+        let bursts = burst.times.latest_burst_ns().map_or(burst.blind_rests as f64, |ns| rest_ns as f64 / ns.max(1.0));
+        (bursts.max(LEAST_REST) * burst.previous_commands as f64) as u64
     }
 
     #[inline(always)]
@@ -129,12 +181,14 @@ impl Bursts {
             let commands = self.resting_commands.swap(0, Relaxed) + std::mem::take(&mut burst.delayed);
             burst.resting_pace_ns = rest_ns.checked_div(commands).unwrap_or(0);
             burst.start_ns = now_ns;
+            burst.times.begin_burst();
+            self.next_look.store(u64::MAX, Relaxed);
             repeats::set_counting(false);
         }
         burst.rounds.add(kind, is_kernel);
         burst.charged += u64::from(!is_early);
         if is_kernel && !is_early {
-            burst.streaks.count_in_burst(kind);
+            burst.times.count_in_burst(kind);
         }
         if burst.rounds.are_enough() {
             self.end_burst(&mut burst, now_ns, share);
@@ -154,7 +208,10 @@ impl Bursts {
         }
         self.next_ns.store(now_ns.saturating_add(rest_ns), Relaxed);
         burst.delay = if rest_ns > 0 { by_chance(now_ns, MOST_DELAY.min(burst.rounds.commands)) } else { 0 };
-        (burst.charged, burst.previous_end_ns) = (0, now_ns);
+        (burst.charged, burst.previous_commands, burst.previous_end_ns) = (0, burst.rounds.commands, now_ns);
+        if rest_ns > 0 {
+            self.next_look.store(self.commands_that_pay(burst), Relaxed);
+        }
         burst.rounds.next_burst();
         repeats::set_counting(rest_ns > 0);
     }
@@ -166,7 +223,9 @@ impl Bursts {
         if now_ns < self.next_streak_ns.load(Relaxed) || burst.rounds.commands > 0 {
             return;
         }
-        if let Some(kind) = burst.streaks.choose(|kind| self.owed[usize::from(kind)].load(Relaxed) & !IN_STREAK == 0) {
+        if let Some(kind) =
+            streaks::choose(&mut burst.times, |kind| self.owed[usize::from(kind)].load(Relaxed) & !IN_STREAK == 0)
+        {
             self.owed[usize::from(kind)].store(IN_STREAK | STREAK_LAUNCHES, Relaxed);
             self.next_ns.store(self.next_ns.load(Relaxed).saturating_add(streak_paid_ns(share)), Relaxed);
         }
@@ -184,13 +243,13 @@ impl Bursts {
 
     /// Notes the event of a launch that is timed, for [`Self::learn`].
     pub fn expect(&self, event: u64, kind: Kind) {
-        lock(&self.burst).streaks.expect(event, kind);
+        lock(&self.burst).times.expect(event, kind);
     }
 
     /// Takes events, and how long their commands ran.
     pub fn learn(&self, durations_ns: impl Iterator<Item = (u64, u64)>) {
         let mut burst = lock(&self.burst);
-        durations_ns.for_each(|(event, ns)| burst.streaks.learn(event, ns));
+        durations_ns.for_each(|(event, ns)| burst.times.learn(event, ns));
     }
 }
 
@@ -227,6 +286,8 @@ impl Burst {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::VecDeque;
+
     use super::*;
 
     /// Runs a loop whose commands take `plain_ns` each, and 20 µs more if timed. Kinds from 100 up are kernels. Returns
@@ -235,7 +296,7 @@ mod tests {
         let (bursts, mut now_ns, mut whole) = (Bursts::default(), 1, 0);
         for _ in 0..count {
             let timed = iteration.iter().filter(|&&kind| {
-                let is_timed = bursts.is_timed_at(|| now_ns, kind, kind >= 100, budget);
+                let is_timed = bursts.is_timed_at(|| now_ns, kind, kind >= 100, budget, || false);
                 now_ns += plain_ns + 20_000 * u64::from(is_timed);
                 is_timed
             });
@@ -260,7 +321,7 @@ mod tests {
         let (bursts, mut now_ns, mut timed_steps) = (Bursts::default(), 1, Vec::new());
         for step in 0..10_000 {
             let timed = (100..if step % 4 == 0 { 135 } else { 128 }).filter(|&kind| {
-                let is_timed = bursts.is_timed_at(|| now_ns, kind, true, 0.1);
+                let is_timed = bursts.is_timed_at(|| now_ns, kind, true, 0.1, || false);
                 now_ns += 8000 + 15_000 * u64::from(is_timed);
                 is_timed
             });
@@ -278,7 +339,7 @@ mod tests {
         for build_ns in [0, 1_000_000_000] {
             let (bursts, mut now_ns) = (Bursts::default(), 1);
             let timed = Vec::from_iter((0..100_000_u64).filter(|&launch| {
-                let is_timed = bursts.is_timed_at(|| now_ns, 100, true, 0.1);
+                let is_timed = bursts.is_timed_at(|| now_ns, 100, true, 0.1, || false);
                 now_ns += 8000 + 20_000 * u64::from(is_timed) + if launch == 0 { build_ns } else { 0 };
                 is_timed
             }));
@@ -291,7 +352,7 @@ mod tests {
     fn streaks_time_a_kernel_that_varies_all_through_the_loop_within_the_same_budget() {
         let (bursts, mut now_ns, mut timed_steps) = (Bursts::default(), 1, Vec::new());
         for (step, kind) in (0..30_000).flat_map(|step| (100..128).map(move |kind| (step, kind))) {
-            if bursts.is_timed_at(|| now_ns, kind, true, 0.1) {
+            if bursts.is_timed_at(|| now_ns, kind, true, 0.1, || false) {
                 bursts.expect(8, kind);
                 bursts.learn([(8, if kind == 100 && step % 4 == 0 { 200_000 } else { 7000 })].into_iter());
                 timed_steps.extend((kind == 100).then_some(step));
@@ -309,7 +370,7 @@ mod tests {
         let (bursts, mut now_ns) = (Bursts::default(), 1);
         let undisturbed = (0..2000).filter(|step| {
             let timed = (100..600).filter(|&kind| {
-                let is_timed = bursts.is_timed_at(|| now_ns, kind, true, 0.1);
+                let is_timed = bursts.is_timed_at(|| now_ns, kind, true, 0.1, || false);
                 if is_timed {
                     bursts.expect(8, kind);
                     bursts.learn([(8, if kind == 100 && step % 4 == 0 { 2_000_000 } else { 7000 })].into_iter());
@@ -321,6 +382,47 @@ mod tests {
         });
         let undisturbed = undisturbed.count();
         assert!((800..1500).contains(&undisturbed), "{undisturbed}");
+    }
+
+    /// Which launches are timed, if the host enqueues one every 6 µs and the device begins late.
+    fn timed_while_ahead(launches: u64, kernel_ns: u64, device_start_ns: u64) -> Vec<u64> {
+        let (bursts, mut now_ns, mut device_ns) = (Bursts::default(), 1, device_start_ns);
+        let mut pending = VecDeque::new();
+        Vec::from_iter((0..launches).filter(|&launch| {
+            let is_ahead = || {
+                let finished = std::iter::from_fn(|| pending.pop_front_if(|(_, end_ns)| *end_ns <= now_ns));
+                bursts.learn(finished.map(|(event, _)| (event, kernel_ns)));
+                !pending.is_empty()
+            };
+            let is_timed = bursts.is_timed_at(|| now_ns, 100, true, 0.1, is_ahead);
+            now_ns += 6000 + 9000 * u64::from(is_timed);
+            device_ns = device_ns.max(now_ns) + kernel_ns;
+            if is_timed {
+                bursts.expect(launch, 100);
+                pending.push_back((launch, device_ns));
+            }
+            is_timed
+        }))
+    }
+
+    #[test]
+    fn a_host_that_runs_ahead_gets_bursts_by_the_work_that_it_enqueues() {
+        for (device_start_ns, most) in [(0, 300), (300_000_000, 1000)] {
+            let timed = timed_while_ahead(6000, 1_000_000, device_start_ns);
+            let longest_rest = timed.windows(2).map(|pair| pair[1] - pair[0]).max();
+            assert!(longest_rest < Some(most) && timed.last() > Some(&(6000 - most)), "{longest_rest:?}");
+        }
+    }
+
+    #[test]
+    fn a_host_that_runs_ahead_of_short_kernels_times_few_of_them() {
+        // Timing adds 5 µs to a kernel's time on NVIDIA's driver.
+        for kernel_ns in [3000, 7000, 20_000, 100_000] {
+            let later = timed_while_ahead(6000, kernel_ns, 0).len() as u64 - 64;
+            assert!(later * 5000 < 6000 * kernel_ns.max(6000) / 40, "{kernel_ns}: {later}");
+        }
+        let before_a_flush = timed_while_ahead(100_000, 3000, 1 << 40).len();
+        assert!(before_a_flush < 5000, "{before_a_flush}");
     }
 
     #[test]

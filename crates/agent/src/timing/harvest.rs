@@ -25,8 +25,6 @@ const PATIENCE_WITH_QUEUES: usize = 32;
 pub enum Reach {
     /// This thread has just finished the queue, and with it every command before this position.
     Finished(usize),
-    /// Only the oldest command.
-    Oldest,
     /// The oldest commands and the newest, at a cost that does not depend on the backlog.
     Ends,
     /// Every command that may have finished.
@@ -62,48 +60,66 @@ pub fn until_complete(thread: &Thread, awaited: Live<'_>) {
             if !matches!(os::unnoticed(|| awaited.status()), Ok(1..)) {
                 return;
             }
-            if self::queue(thread, queue, Reach::Oldest).found == 0 {
+            if read_with(thread, queue, |reader| scan(thread, reader, &mut reader.positions.clone().take(1), 0, 1))
+                .found
+                == 0
+            {
                 break;
             }
         }
     }
 }
 
-pub fn queue(thread: &Thread, queue: &'static Queue, reach: Reach) -> Harvest {
+/// Whether the device has yet to finish the latest burst's commands on this queue.
+#[cold]
+pub fn is_burst_unfinished(thread: &Thread, queue: &'static Queue) -> bool {
+    let is_held = || {
+        let backlog = queue.backlog();
+        backlog.positions().start < backlog.burst_end
+    };
+    is_held() && {
+        self::queue(thread, queue, Reach::Ends);
+        is_held()
+    }
+}
+
+#[inline(always)]
+fn read_with(thread: &Thread, queue: &'static Queue, read: impl FnOnce(&Reader) -> Harvest) -> Harvest {
     let Some(reader) = queue.reader() else { return Harvest { found: 0, is_thorough: true } };
     // A query may run the program's callbacks, which must not be cancelled in here.
-    let harvest = os::unnoticed(|| {
+    let harvest = os::unnoticed(|| read(&reader));
+    reader.leave(thread);
+    harvest
+}
+
+pub fn queue(thread: &Thread, queue: &'static Queue, reach: Reach) -> Harvest {
+    read_with(thread, queue, |reader| {
         let mut unseen = reader.positions.clone();
-        if reach == Reach::Oldest {
-            return Harvest { is_thorough: false, ..scan(thread, &reader, &mut unseen.take(1), 0, 1) };
-        }
         let over_before = match (reach, reader.probe) {
             (Reach::Finished(position), _) => position,
             (_, Probe::Callback) => queue.called_back(),
             _ if reader.unordered => 0,
-            (_, Probe::Status) if unseen.len() >= LEAST_BISECTED => first_incomplete(&reader).unwrap_or(0),
+            (_, Probe::Status) if unseen.len() >= LEAST_BISECTED => first_incomplete(reader).unwrap_or(0),
             // A failed command may never have an end, and would hold up all that follow it.
-            (Reach::Everything, Probe::End) if is_complete(&reader, unseen.end - 1) == Some(true) => unseen.end,
+            (Reach::Everything, Probe::End) if is_complete(reader, unseen.end - 1) == Some(true) => unseen.end,
             _ => 0,
         };
         let patience = match reach {
             _ if !reader.unordered || reader.probe == Probe::Callback => 1,
-            Reach::Oldest | Reach::Ends | Reach::Finished(_) => PATIENCE,
+            Reach::Ends | Reach::Finished(_) => PATIENCE,
             Reach::Everything => usize::MAX,
         };
-        let oldest = scan(thread, &reader, &mut unseen, over_before, patience);
+        let oldest = scan(thread, reader, &mut unseen, over_before, patience);
         match reader.probe {
             // The wait that a command ends may return before its callback is made.
             Probe::Callback => oldest,
             _ if oldest.is_thorough || !reader.unordered => Harvest { is_thorough: true, ..oldest },
             _ => {
-                let newest = scan(thread, &reader, &mut unseen.rev(), over_before, patience);
+                let newest = scan(thread, reader, &mut unseen.rev(), over_before, patience);
                 Harvest { found: oldest.found + newest.found, ..newest }
             }
         }
-    });
-    reader.leave(thread);
-    harvest
+    })
 }
 
 /// Whether the command at this position is complete. `None` if it failed: that can happen while those before it are

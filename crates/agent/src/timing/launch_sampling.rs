@@ -34,7 +34,7 @@ pub fn kind_of_kernel(handle: u64) -> Kind {
 
 #[inline]
 fn place_of(handle: u64) -> &'static AtomicU16 {
-    &PLACES[(scrambled(handle) >> (u64::BITS - HANDLE_BITS)) as usize]
+    &PLACES[hash_of_bits(handle, HANDLE_BITS)]
 }
 
 /// The kind of the command that a call enqueues.
@@ -62,7 +62,11 @@ fn is_drawn(launch: u64, seed: u64, every: u64) -> bool {
 }
 
 pub fn bucket(value: u64) -> usize {
-    (scrambled(value) >> (u64::BITS - BITS)) as usize
+    hash_of_bits(value, BITS)
+}
+
+fn hash_of_bits(value: u64, bits: u32) -> usize {
+    (scrambled(value) >> (u64::BITS - bits)) as usize
 }
 
 pub fn scrambled(value: u64) -> u64 {

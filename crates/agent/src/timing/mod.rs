@@ -8,6 +8,7 @@ mod backlog;
 mod bursts;
 pub mod forced_profiling;
 mod harvest;
+mod kernel_times;
 pub mod launch_sampling;
 mod probe;
 mod profiling_switch;
@@ -81,7 +82,10 @@ impl Plan {
 #[inline(always)]
 fn is_in_burst(call: &Call<'_>, budget: f32) -> bool {
     let kind = launch_sampling::kind_of(call.function, call.args);
-    Process::current().bursts.is_timed(kind, call.function.spec().kernel.is_some(), budget)
+    let (thread, spec) = (call.thread, call.function.spec());
+    let queue = spec.queue.map(|queue| call.args[queue]);
+    let is_ahead = move || queue.is_some_and(|queue| harvest::is_burst_unfinished(thread, Queue::of(thread, queue)));
+    Process::current().bursts.is_timed(kind, spec.kernel.is_some(), budget, is_ahead)
 }
 
 #[inline(always)]

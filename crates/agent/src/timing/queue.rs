@@ -156,6 +156,9 @@ impl Queue {
         backlog.unordered |= backlog.last_thread != this_thread && backlog.last_thread != 0;
         backlog.last_thread = this_thread;
         backlog.push(event);
+        if !repeats::is_counting() {
+            backlog.burst_end = backlog.positions().end;
+        }
         let unharvested = backlog.unharvested;
         let was_listed = std::mem::replace(&mut backlog.listed, true);
         drop(backlog);

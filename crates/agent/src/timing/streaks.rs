@@ -3,9 +3,8 @@
 //! A few bursts cannot tell the total of a kernel whose time varies, such as one that works only in some steps. Timing
 //! that kernel alone costs a fraction of timing its iterations whole.
 
-use std::collections::BTreeMap;
-
-use super::launch_sampling::{Kind, bucket};
+use super::kernel_times::{Kernel, KernelTimes};
+use super::launch_sampling::Kind;
 
 /// A kernel gets streaks until its mean has about this standard error.
 const ENOUGH_ERROR: f64 = 0.008;
@@ -16,72 +15,25 @@ const DOUBT: f64 = 4.0;
 /// A kernel that is shorter on average gets none. On NVIDIA's driver its time is mostly stamping, which a streak changes.
 const LEAST_NS: f64 = 10_000.0;
 
-#[derive(Default)]
-pub struct Streaks {
-    /// The events of timed launches. Of two that collide, the older is forgotten.
-    pending: BTreeMap<usize, (u64, Kind)>,
-    kernels: BTreeMap<Kind, Kernel>,
+/// How much one launch's time may differ from the last one's, as a share of the mean.
+fn variation(kernel: &Kernel) -> f64 {
+    (kernel.differences_ns + DOUBT * kernel.mean_ns()) / kernel.total_ns.max(1.0)
 }
 
-#[derive(Default)]
-struct Kernel {
-    in_bursts: u64,
-    streaks: u64,
-    /// How many times have been read, the latest, their sum, and the sum of the differences between neighbours.
-    count: u64,
-    latest_ns: u64,
-    total_ns: f64,
-    differences_ns: f64,
+fn is_known(kernel: &Kernel) -> bool {
+    kernel.streaks > 0 && kernel.differences_ns < kernel.total_ns * ENOUGH_ERROR * (kernel.count as f64).sqrt()
 }
 
-impl Kernel {
-    fn mean_ns(&self) -> f64 {
-        self.total_ns / self.count.max(1) as f64
-    }
-
-    /// How much one launch's time may differ from the last one's, as a share of the mean.
-    fn variation(&self) -> f64 {
-        (self.differences_ns + DOUBT * self.mean_ns()) / self.total_ns.max(1.0)
-    }
-
-    /// The time of its launches in bursts: those show how often each kernel runs.
-    fn in_bursts_ns(&self) -> f64 {
-        self.mean_ns() * self.in_bursts as f64
-    }
-
-    fn is_known(&self) -> bool {
-        self.streaks > 0 && self.differences_ns < self.total_ns * ENOUGH_ERROR * (self.count as f64).sqrt()
-    }
-}
-
-impl Streaks {
-    pub fn count_in_burst(&mut self, kind: Kind) {
-        self.kernels.entry(kind).or_default().in_bursts += 1;
-    }
-
-    pub fn expect(&mut self, event: u64, kind: Kind) {
-        self.pending.insert(bucket(event), (event, kind));
-    }
-
-    pub fn learn(&mut self, event: u64, ns: u64) {
-        let pending = self.pending.remove(&bucket(event)).filter(|&(expected, _)| expected == event);
-        // A kernel's first launches, which are often slow, have no entry yet.
-        let Some(kernel) = pending.and_then(|(_, kind)| self.kernels.get_mut(&kind)) else { return };
-        kernel.differences_ns += if kernel.count > 0 { ns.abs_diff(kernel.latest_ns) as f64 } else { 0.0 };
-        (kernel.count, kernel.latest_ns, kernel.total_ns) = (kernel.count + 1, ns, kernel.total_ns + ns as f64);
-    }
-
-    /// Shares streaks out by the square root of how much each kernel's time varies. Without the root, the error of the sum
-    /// would be least, but one kernel could take them all.
-    pub fn choose(&mut self, is_free: impl Fn(Kind) -> bool) -> Option<Kind> {
-        let least_ns = self.kernels.values().map(Kernel::in_bursts_ns).sum::<f64>() * LEAST_SHARE;
-        let is_wanted = |it: &Kernel| it.mean_ns() >= LEAST_NS && it.in_bursts_ns() > least_ns && !it.is_known();
-        let claim = |it: &Kernel| (it.in_bursts_ns() * it.variation()).sqrt() / (it.streaks + 1) as f64;
-        let candidates = self.kernels.iter_mut().filter(|(kind, it)| is_wanted(it) && is_free(**kind));
-        let (&kind, kernel) = candidates.max_by(|(_, a), (_, b)| claim(a).total_cmp(&claim(b)))?;
-        kernel.streaks += 1;
-        Some(kind)
-    }
+/// Shares streaks out by the square root of how much each kernel's time varies. Without the root, the error of the sum
+/// would be least, but one kernel could take them all.
+pub fn choose(times: &mut KernelTimes, is_free: impl Fn(Kind) -> bool) -> Option<Kind> {
+    let least_ns = times.kernels.values().map(Kernel::in_bursts_ns).sum::<f64>() * LEAST_SHARE;
+    let is_wanted = |it: &Kernel| it.mean_ns() >= LEAST_NS && it.in_bursts_ns() > least_ns && !is_known(it);
+    let claim = |it: &Kernel| (it.in_bursts_ns() * variation(it)).sqrt() / (it.streaks + 1) as f64;
+    let candidates = times.kernels.iter_mut().filter(|(kind, it)| is_wanted(it) && is_free(**kind));
+    let (&kind, kernel) = candidates.max_by(|(_, a), (_, b)| claim(a).total_cmp(&claim(b)))?;
+    kernel.streaks += 1;
+    Some(kind)
 }
 
 #[cfg(test)]
@@ -90,19 +42,19 @@ mod tests {
 
     /// The kinds that get the first streaks, after a burst of 12 steps. `ns` gives a time by kind and launch.
     fn chosen(ns: impl Fn(Kind, u64) -> u64) -> Vec<Kind> {
-        let (mut streaks, mut launches) = (Streaks::default(), [0; 4]);
-        let mut time = |streaks: &mut Streaks, kind: Kind| {
-            streaks.expect(8, kind);
-            streaks.learn(8, ns(kind, launches[usize::from(kind)]));
+        let (mut times, mut launches) = (KernelTimes::default(), [0; 4]);
+        let mut time = |times: &mut KernelTimes, kind: Kind| {
+            times.expect(8, kind);
+            times.learn(8, ns(kind, launches[usize::from(kind)]));
             launches[usize::from(kind)] += 1;
         };
         for kind in (0..48).map(|launch| launch % 4) {
-            streaks.count_in_burst(kind);
-            time(&mut streaks, kind);
+            times.count_in_burst(kind);
+            time(&mut times, kind);
         }
         Vec::from_iter((0..20).map_while(|_| {
-            let kind = streaks.choose(|_| true)?;
-            (0..32).for_each(|_| time(&mut streaks, kind));
+            let kind = choose(&mut times, |_| true)?;
+            (0..32).for_each(|_| time(&mut times, kind));
             Some(kind)
         }))
     }
