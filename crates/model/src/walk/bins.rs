@@ -18,7 +18,7 @@ pub struct Bins {
     shift: u32,
     /// It knows a launch by its call and its tapered weight.
     stall: Stall<(u64, f64)>,
-    head_start: HeadStart,
+    pub head_start: HeadStart,
 }
 
 #[derive(Clone, Copy, Default)]

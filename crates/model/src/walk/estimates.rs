@@ -110,6 +110,7 @@ impl Sampling {
             self.taper.add(launch, |launch, place| self.bins.add_timed(launch, place));
         } else {
             self.first_burst.add(ns);
+            self.bins.head_start.note_latency(launch.latency_ns);
         }
     }
 
@@ -214,6 +215,19 @@ mod tests {
     }
 
     #[test]
+    fn a_longer_cycle_averages_out_over_streaks_that_begin_at_random() {
+        let start = |turn: u64| 300 * turn + ((turn * turn * 2_654_435_761) >> 16) % 200;
+        let streaks = Vec::from_iter((0..33).map(|turn| start(turn)..start(turn) + 12));
+        for (cycle, first) in (5..=12).flat_map(|cycle| (0..cycle).map(move |first| (cycle, first))) {
+            let ns = |launch| if launch % cycle == first { 200_000 } else { 5000 };
+            let ((total_ns, error_ns), true_ns) = (estimate(ns, &streaks), (0..10_000).map(ns).sum());
+            // One streak scatters by up to 29%, so this is three standard errors of 33.
+            let most_ns = error_ns.unwrap().min(true_ns * 15 / 100);
+            assert!(total_ns.abs_diff(true_ns) < most_ns, "{first} of {cycle}: {total_ns}, not {true_ns}");
+        }
+    }
+
+    #[test]
     fn a_burst_that_is_shorter_than_a_kernels_cycle_has_little_say_beside_a_streak() {
         let ns = |launch| if launch % 4 == 0 { 200_000 } else { 5000 };
         let timed = (0..34).flat_map(|turn| [300 * turn..300 * turn + 2, 300 * turn + 60..300 * turn + 72]);
@@ -257,6 +271,8 @@ mod tests {
         };
         let in_streaks = total_ns(|launch| launch % 1000 >= 500 && launch % 2 == 1);
         assert!(in_streaks.abs_diff(130_000_000) < 300_000, "{in_streaks}");
+        let in_first_streak = total_ns(|launch| (500..512).contains(&launch));
+        assert!(in_first_streak.abs_diff(130_000_000) < 100_000, "{in_first_streak}");
         // A full recording would then have as many queued.
         assert_eq!(total_ns(|launch| launch % 2 == 1), 120_000_000);
     }

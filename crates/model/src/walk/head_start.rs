@@ -26,9 +26,14 @@ pub struct HeadStart {
 }
 
 impl HeadStart {
+    /// Returns the least latency so far. The first burst's count too, or a streak that begins queued would seem prompt.
+    pub fn note_latency(&mut self, latency_ns: u64) -> u64 {
+        *self.least_latency_ns.insert(self.least_latency_ns.unwrap_or(u64::MAX).min(latency_ns))
+    }
+
     /// Returns the launch's loss.
     pub fn add(&mut self, Timed { ns, latency_ns, .. }: Timed, is_in_burst: bool) -> f64 {
-        let least_ns = *self.least_latency_ns.insert(self.least_latency_ns.unwrap_or(u64::MAX).min(latency_ns));
+        let least_ns = self.note_latency(latency_ns);
         let loss = ((latency_ns - least_ns).saturating_sub(JITTER_NS) as f64 / USUAL_NS).min(1.0);
         self.fit.add(loss, ns as f64);
         if is_in_burst {
