@@ -23,6 +23,8 @@ MOST_ERROR = 0.03
 # Of single runs, as a share of the full recordings that are themselves within that of the one before.
 LEAST_WITHIN = 0.9
 KERNELS_CHECKED = 5
+# Smaller kernels are summed up if they have this share of the time.
+LEAST_SHARE = 0.01
 OPTIONS = {"plain": [], "budget": [f"--overhead={BUDGET_PERCENT}"]}
 # The host's pace drifts within a round, and short kernels' times follow it, so each run has its full recording beside it.
 GROUP = ["alone", "budget", "plain", "budget", "alone"]
@@ -76,13 +78,30 @@ def spread(errors: list[float]) -> str:
     return f"{share_within(errors):.0%} of {len(errors)} ({min(errors):+.1%} to {max(errors):+.1%})"
 
 
+def errors_of(plain: list[Json], budget: list[Json], name: str | None) -> tuple[list[float], list[float]]:
+    """Each run's error against its full recording, and each full recording's against the one before."""
+    full_ns = [kernels_ns(report, name) for report in plain]
+    errors = [kernels_ns(report, name) / full_ns[at // GROUP.count("budget")] - 1 for at, report in enumerate(budget)]
+    return errors, [ns / earlier_ns - 1 for earlier_ns, ns in pairwise(full_ns)]
+
+
+def show_smaller_kernels(plain: list[Json], budget: list[Json]) -> None:
+    names = [row["display_name"] for row in plain[0]["kernels"] if row["share"] >= LEAST_SHARE]
+    of_kernels = zip(*(errors_of(plain, budget, name) for name in names), strict=True)
+    for runs, errors in zip(("with the budget", "full recordings"), of_kernels, strict=True):
+        smaller = [error for of_kernel in errors[KERNELS_CHECKED:] for error in of_kernel]
+        worst = [max(of_run, key=abs) for of_run in zip(*errors, strict=True)]
+        print(f"       {runs}: smaller kernels within {MOST_ERROR:.0%} in {spread(smaller)}")
+        print(f"       {runs}: all {len(names)} kernels at once in {spread(worst)}")
+
+
 def check_totals(plain: list[Json], budget: list[Json], checks: Checks) -> None:
     for name in [None, *(row["display_name"] for row in plain[0]["kernels"][:KERNELS_CHECKED])]:
-        full_ns, label = [kernels_ns(report, name) for report in plain], name or "all kernels"
-        pairs = [(report, full_ns[at // GROUP.count("budget")]) for at, report in enumerate(budget)]
-        errors = [kernels_ns(report, name) / ns - 1 for report, ns in pairs]
-        own_errors = [ns / earlier_ns - 1 for earlier_ns, ns in pairwise(full_ns)]
-        held = fmean(abs(kernels_ns(report, name) - ns) <= stated_error_ns(report, name) for report, ns in pairs)
+        (errors, own_errors), label = errors_of(plain, budget, name), name or "all kernels"
+        held = fmean(
+            abs(error) / (1 + error) * kernels_ns(report, name) <= stated_error_ns(report, name)
+            for report, error in zip(budget, errors, strict=True)
+        )
         checks.check(abs(median(errors)) <= MOST_ERROR, f"{label}: {median(errors):+.1%} in the median")
         found = f"{label}: within {MOST_ERROR:.0%} in {spread(errors)}; full recordings in {spread(own_errors)}"
         checks.check(share_within(errors) >= LEAST_WITHIN * share_within(own_errors), found)
@@ -119,6 +138,7 @@ def main() -> None:
     for mode, reports in zip(OPTIONS, (plain, budget), strict=True):
         check_stated(checks, mode, fmean(seconds[mode]) / fmean(seconds["alone"]), reports)
     check_totals(plain, budget, checks)
+    show_smaller_kernels(plain, budget)
     checks.exit()
 
 
