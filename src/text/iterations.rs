@@ -12,6 +12,7 @@ use super::{Table, names, style};
 
 const COMMANDS_NAMED: usize = 3;
 const OUTLIERS_SHOWN: usize = 5;
+const LEAST_KERNEL_SHARE: f64 = 0.75;
 
 /// A sentence about the loop, or about there being none.
 pub fn headline(report: &Report) -> Option<String> {
@@ -23,12 +24,16 @@ pub fn headline(report: &Report) -> Option<String> {
     let (commands, each) =
         (count_of(iterations.commands_in_each(), "command"), count_of(iterations.count, "iteration"));
     let source = if iterations.is_undisturbed { " where not timed" } else { "" };
-    let [median, p95] = [iterations.median_ns, iterations.p95_ns].map(time);
+    let (median, p95) = (time(iterations.median_ns), iterations.p95_ns.map(time));
+    let times = match p95 {
+        Some(p95) => format!("median {median}, p95 {p95}{source}"),
+        None => format!("{median} on average, since the host does not wait for each"),
+    };
     // An untimed iteration differs too little from one without clscope to need both.
     let differs =
         !iterations.is_undisturbed && figures.alone_ns.unmarked().is_some_and(|ns| ns != iterations.median_ns);
     let alone = differs.then(|| format!("; {} without clscope", phrase(&figures.alone_ns, time)));
-    Some(format!("{each} of {commands}: median {median}, p95 {p95}{source}{}.", alone.unwrap_or_default()))
+    Some(format!("{each} of {commands}: {times}{}.", alone.unwrap_or_default()))
 }
 
 /// The run's time before, in and after the loop.
@@ -46,6 +51,12 @@ pub fn phases(report: &Report, iterations: &Iterations) -> Option<String> {
         .limit
         .is_none()
         .then(|| format!("Start-up {before}{}, steady state {steady}, then {after}.", warm_up.unwrap_or_default()))
+}
+
+/// Says so if much of the work is elsewhere, as in a program that has one loop after another.
+pub fn other_work(iterations: &Iterations) -> Option<String> {
+    let part = share(iterations.kernel_share.filter(|&share| share < LEAST_KERNEL_SHARE)?);
+    Some(format!("This loop has only {part} of the kernels' time. --from and --to look for one in another part."))
 }
 
 /// The name and the time of each part of a typical iteration. There are none if no iteration was timed whole.
@@ -66,6 +77,9 @@ impl Sections<'_> {
             self.page
                 .line(&format!("  {phases}"))
                 .styled(style::DIM, "  --steady limits all that follows to the steady state.");
+        }
+        if let Some(other_work) = other_work(iterations) {
+            self.page.line(&format!("  {other_work}"));
         }
         self.typical(report, iterations);
         let shown = if self.top == usize::MAX { self.top } else { self.top.min(OUTLIERS_SHOWN) };

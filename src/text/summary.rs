@@ -27,8 +27,11 @@ pub fn render(page: &mut Page, report: &Report, trace: &Path) {
             .into_iter()
             .map(|(name, _, part)| format!("{name} {}", phrase(&part, share)));
         let parts = Some(Vec::from_iter(parts).join(", ")).filter(|parts| !parts.is_empty());
-        let lines =
-            parts.map(|parts| format!("a typical one: {parts}")).into_iter().chain(iterations::phases(report, found));
+        let lines = parts
+            .map(|parts| format!("a typical one: {parts}"))
+            .into_iter()
+            .chain(iterations::phases(report, found))
+            .chain(iterations::other_work(found));
         lines.for_each(|line| _ = page.line(&format!("  {line}")));
     }
     let parts = report

@@ -94,6 +94,18 @@ fn a_kernel_whose_time_varies_is_timed_in_streaks_between_the_bursts() {
 }
 
 #[test]
+fn a_host_that_enqueues_its_whole_loop_at_once_gets_bursts_all_through_it() {
+    let lab = Lab::new();
+    let run = lab.record_unnoticed_with(&["--overhead", "0.1"], &[program("shrinking"), "900"]);
+    let launches = run.calls(&["--name", "clEnqueueNDRangeKernel"]);
+    let is_skipped = |launch: &Value| launch["command"]["status"] == "skipped";
+    let rests = Vec::from_iter(launches.split(|it| !is_skipped(it)).map(<[_]>::len).filter(|&rest| rest > 0));
+    assert!(rests.len() >= 3 && rests.iter().all(|&rest| rest <= 300), "{rests:?}");
+    assert!(run.report["iterations"]["p95_ns"].is_null() && run.report["kernels"][0]["error_ns"].is_u64());
+    assert_contains(&lab.clscope(&["report", TRACE]).stdout, &["900 iterations", "on average"]);
+}
+
+#[test]
 fn the_slowdown_is_a_lower_bound_unless_the_driver_can_stop_profiling() {
     let lab = Lab::new();
     let run = record(&lab, "1");

@@ -401,10 +401,11 @@ export type Iterations = {
   warm_up: number;
   steady_from_ns: number;
   median_ns: number;
-  p95_ns: number;
+  p95_ns: number | null;
   is_undisturbed: boolean;
   alone_ns: number | null;
   idle_share: number | null;
+  kernel_share: number | null;
   commands: Array<IterationCommand>;
   typical: TypicalIteration | null;
   outlier_count: number;

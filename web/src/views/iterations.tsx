@@ -8,6 +8,8 @@ import { Card, Swatch } from "../parts/blocks";
 import { number, Table, text } from "../parts/table";
 import { Value } from "../parts/value";
 
+const LEAST_KERNEL_SHARE = 0.75;
+
 function difference({ kind, name, count, extra_ns }: IterationDifference): string {
   const what = {
     "extra-commands": `${format.count(count)} more ${readable(name ?? "")}`,
@@ -21,7 +23,7 @@ export function Iterations({ summary: { report, catalog } }: { summary: Summary 
   const { iterations, typical_iteration_figures: typical } = report;
   if (!iterations) return null;
   const { count, median_ns, p95_ns, is_undisturbed, outlier_count, outliers, figures } = iterations;
-  const { start_ns, warm_up, steady_from_ns } = iterations;
+  const { start_ns, warm_up, steady_from_ns, kernel_share } = iterations;
   const track = catalog.tracks.findIndex(({ kind }) => kind === "iterations");
   const linkOf = (wanted: number | undefined) => {
     const found = catalog.landmarks.find(({ number }) => number === wanted);
@@ -37,8 +39,11 @@ export function Iterations({ summary: { report, catalog } }: { summary: Summary 
   return (
     <Card title="Iterations" aside={<a href={linkOf(catalog.landmarks[0]?.number)}>Show a typical one</a>}>
       <p>
-        {format.counted(count, "iteration")}: median <b>{format.time(median_ns)}</b>, p95 {format.time(p95_ns)}
-        {is_undisturbed && " where not timed"}
+        {format.counted(count, "iteration")}: {p95_ns !== null && "median "}
+        <b>{format.time(median_ns)}</b>
+        {p95_ns === null
+          ? " on average, since the host does not wait for each"
+          : `, p95 ${format.time(p95_ns)}${is_undisturbed ? " where not timed" : ""}`}
         {!is_undisturbed && ![null, median_ns].includes(figures.alone_ns.value) && (
           <>
             ; <Value of={figures.alone_ns} format={format.time} /> without clscope
@@ -48,6 +53,9 @@ export function Iterations({ summary: { report, catalog } }: { summary: Summary 
         {warm_up > 0 &&
           `, and warm-up ${format.time(steady_from_ns - start_ns)} (${format.counted(warm_up, "iteration")})`}
         .
+        {kernel_share !== null &&
+          kernel_share < LEAST_KERNEL_SHARE &&
+          ` This loop has only ${format.share(kernel_share)} of the kernels' time.`}
       </p>
       <div class="legend">
         {parts?.map(([name, colour, ns]) => (

@@ -42,7 +42,7 @@ impl IterationsRow {
         old.or(new).map(|_| Self {
             pace_ns: present(pace_ns),
             median_ns: unjudged(|it| Some(it.median_ns)),
-            p95_ns: unjudged(|it| Some(it.p95_ns)),
+            p95_ns: unjudged(|it| it.p95_ns),
             count: unjudged(|it| Some(it.count)),
             idle_ns: unjudged(|it| Some(it.typical?.idle_ns)),
             commands: old.zip(new).map(|(old, new)| changed_commands(old, new)).unwrap_or_default(),

@@ -32,7 +32,8 @@ pub struct Iterations {
     pub steady_from_ns: u64,
     /// Of the steady state; of its untimed stretches, if `is_undisturbed`.
     pub median_ns: u64,
-    pub p95_ns: u64,
+    /// `None` if most iterations were measured only together, between the host's waits. The median is then of those means.
+    pub p95_ns: Option<u64>,
     /// Whether the times are those of iterations that `--overhead` left untimed.
     pub is_undisturbed: bool,
     /// An iteration's time, less what recording added.
@@ -40,6 +41,8 @@ pub struct Iterations {
     /// The share of an iteration in which no device works, leaving out what recording added. `None` if timing has
     /// lengthened the commands so much that they would not fit.
     pub idle_share: Option<f64>,
+    /// The loop's share of all the time that its process spends in kernels. `None` if that has none.
+    pub kernel_share: Option<f64>,
     /// The commands that every iteration has, those with most time first.
     pub commands: Vec<CommandRow>,
     /// `None` if no iteration had all its commands timed.

@@ -75,6 +75,8 @@ pub struct Statistics {
     rest_of_first: Batch,
     boundaries: Boundaries,
     classes: [Class; 3],
+    /// How many of each class have only their batch's mean.
+    averaged: [u64; 3],
     /// Those of every class, if there are bursts.
     all: Durations,
     /// The number of the first iteration that was not timed, and the timed ones after it.
@@ -165,7 +167,9 @@ impl Statistics {
         }
         let Batch { count, total_ns, timed_commands, timing, lead_ns } = std::mem::take(&mut self.batch);
         let (Some(timing), total_ns) = (timing, total_ns.saturating_sub(lead_ns)) else { return };
-        let class = &mut self.classes[self.class_of(timing, timed_commands, total_ns)];
+        let place = self.class_of(timing, timed_commands, total_ns);
+        self.averaged[place] += if count > 1 { count } else { 0 };
+        let class = &mut self.classes[place];
         for _ in 0..count {
             if self.has_bursts {
                 self.all.add(total_ns / count);
@@ -248,8 +252,12 @@ impl Statistics {
         let main =
             if is_undisturbed { Timing::Untimed as usize } else { (0..counts.len()).max_by_key(|&at| counts[at])? };
         let class = &mut self.classes[main];
-        let durations = if self.has_bursts && !is_undisturbed { &mut self.all } else { &mut class.durations };
-        let [median_ns, p95_ns] = [durations.quantile(0.5)?, durations.quantile(0.95)?];
+        let (durations, averaged) = match self.has_bursts && !is_undisturbed {
+            true => (&mut self.all, self.averaged.iter().sum()),
+            false => (&mut class.durations, self.averaged[main]),
+        };
+        let median_ns = durations.quantile(0.5)?;
+        let p95_ns = durations.quantile(0.95).filter(|_| averaged <= durations.count / 2);
         let (outlier_count, outliers) = class.outliers(run);
 
         // A device that is more than an iteration behind the host is still at earlier work.
@@ -271,6 +279,7 @@ impl Statistics {
             is_undisturbed,
             alone_ns: None,
             idle_share: None,
+            kernel_share: None,
             commands: command_rows(
                 unit,
                 timed.as_ref().map(|(_, typical)| typical),

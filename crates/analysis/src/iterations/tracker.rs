@@ -41,6 +41,9 @@ pub struct Tracker {
     unfinished_queue: Option<QueueId>,
     /// When the first command since the unit's latest was enqueued.
     next_enqueued_ns: Option<u64>,
+    /// The time of all kernels so far, and the part of that sum which lies in the loop.
+    kernels_ns: u64,
+    loop_kernels_ns: Range<u64>,
     statistics: Statistics,
 }
 
@@ -62,6 +65,8 @@ impl Tracker {
             follows_unit: false,
             unfinished_queue: None,
             next_enqueued_ns: None,
+            kernels_ns: 0,
+            loop_kernels_ns: 0..0,
             statistics: Statistics::new(trace),
         }
     }
@@ -118,6 +123,10 @@ impl Tracker {
         if symbol == anchor.symbol && is_in_place {
             self.cut(step.location.ns, command.ran.map(|(start_ns, _)| start_ns));
         }
+        if symbol.is_kernel() {
+            let ns = command.ran.map(|(start_ns, end_ns)| end_ns - start_ns).or(command.estimate_ns.map(u64::from));
+            self.kernels_ns = self.kernels_ns.saturating_add(ns.unwrap_or(0));
+        }
         if self.latest.0 != symbol {
             self.latest = (symbol, self.places.get(&symbol).copied());
         }
@@ -138,6 +147,7 @@ impl Tracker {
         if self.follows_unit {
             self.end_ns = self.end_ns.max(step.end_ns).max(command.ran.map_or(0, |(_, end_ns)| end_ns));
             (self.next_enqueued_ns, self.unfinished_queue) = (None, command.is_skipped.then_some(command.queue));
+            self.loop_kernels_ns.end = self.kernels_ns;
         } else {
             self.next_enqueued_ns.get_or_insert(step.location.ns);
             if let Some((start_ns, _)) = command.ran.filter(|_| self.unfinished_queue == Some(command.queue)) {
@@ -168,6 +178,8 @@ impl Tracker {
             self.statistics.add(&self.current, (enqueued_ns, started_ns));
         } else if self.statistics.has_any() {
             return;
+        } else {
+            self.loop_kernels_ns.start = self.kernels_ns;
         }
         self.current.restart(enqueued_ns, started_ns);
         (self.stretch, self.kinds_seen) = (self.stretch + 1, 0);
@@ -185,6 +197,8 @@ impl Tracker {
         let calls_end_ns = self.next_enqueued_ns.unwrap_or(u64::MAX).min(self.end_ns);
         let last = self.is_last_whole().then_some(Last { end_ns: self.end_ns, calls_end_ns });
         let estimates_ns = Vec::from_iter(self.estimates.iter().map(|&(count, ns)| ns.checked_div(count)));
-        self.statistics.finish(last, &self.unit, &estimates_ns, run)
+        let in_loop_ns = self.loop_kernels_ns.end.saturating_sub(self.loop_kernels_ns.start);
+        let kernel_share = (self.kernels_ns > 0).then(|| in_loop_ns as f64 / self.kernels_ns as f64);
+        Some(Iterations { kernel_share, ..self.statistics.finish(last, &self.unit, &estimates_ns, run)? })
     }
 }

@@ -35,7 +35,8 @@ fn the_step_of_a_host_that_runs_ahead_is_the_devices() {
         };
         let iterations = &report_of(steps, |number| number < 10, step)["iterations"];
         assert_eq!(iterations["count"], steps);
-        ["median_ns", "p95_ns"].into_iter().for_each(|key| assert_near(&iterations[key], MS));
+        assert_near(&iterations["median_ns"], MS);
+        assert_eq!(iterations["p95_ns"], Value::Null, "steps that share a mean have no spread");
         assert_near(&iterations["end_ns"], steps * MS);
     }
 }
@@ -92,7 +93,9 @@ fn steps_that_shrink_are_not_taken_for_the_cost_of_timing() {
             it.work(if number < 160 { host_ns } else { 0 });
         };
         let report = report_of(200, |number| number < 160, step);
-        assert_near(&report["iterations"]["median_ns"], kernel_ns + host_ns);
+        ["median_ns", "p95_ns"]
+            .into_iter()
+            .for_each(|key| assert_near(&report["iterations"][key], kernel_ns + host_ns));
         assert!(report["overhead"]["slowdown"].as_f64().unwrap() < 1.01, "{}", report["overhead"]);
     }
 }

@@ -140,6 +140,21 @@ fn the_steady_state_alone_has_the_same_iterations() {
 }
 
 #[test]
+fn a_loop_has_its_share_of_the_kernels_time_whatever_comes_before_and_after() {
+    for (before, after, share) in [(0, 0, 1.0), (40, 0, 0.6), (0, 40, 0.6), (20, 40, 0.5)] {
+        let found = iterations_of(|it, kernels| {
+            for (kernel, steps) in kernels.into_iter().zip([before, 60, after]) {
+                for _ in 0..steps {
+                    launch(it, kernel, MS);
+                    it.finish();
+                }
+            }
+        });
+        assert_eq!([&found["count"], &found["kernel_share"]], [&json!(60), &json!(share)]);
+    }
+}
+
+#[test]
 fn a_program_with_no_loop_has_no_iterations() {
     assert_eq!(iterations_of(|it, kernels| kernels.into_iter().for_each(|kernel| launch(it, kernel, MS))), Value::Null);
 }
