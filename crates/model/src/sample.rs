@@ -18,6 +18,9 @@ pub struct Sample {
     /// The mean's error, going by how bursts differ from one another. Launches in one burst are more alike than others.
     #[serde(default)]
     pub(crate) error_between_bursts_ns: f64,
+    /// Whether that stands alone, since the scatter within bursts is mostly a cycle that cancels.
+    #[serde(default)]
+    pub(crate) has_cycle: bool,
     /// The mean's error that more timing would not cure: from other sizes than were skipped, and from the host's pace.
     #[serde(default)]
     pub(crate) systematic_error_ns: f64,
@@ -52,7 +55,8 @@ impl Sample {
     pub fn error_ns(&self, skipped: u64) -> Option<u64> {
         let count = self.effective_count.unwrap_or(self.count as f64);
         let (skipped, freedom) = (skipped as f64, self.count as f64 - 1.0);
-        let variance = self.squares / freedom * (skipped * skipped / count + skipped);
+        let variance =
+            if self.has_cycle { 0.0 } else { self.squares / freedom * (skipped * skipped / count + skipped) };
         let error_ns = (students_t(freedom) * variance.sqrt()).max(self.error_between_bursts_ns * skipped);
         let error_ns = error_ns.hypot(self.systematic_error_ns * skipped);
         (self.count >= 3 && !self.is_of_start).then(|| error_ns.round() as u64)

@@ -94,8 +94,8 @@ impl Bins {
         self.bins[at] = self.bins[at].with(one);
     }
 
-    /// Chooses the means' weights, and corrects them for the driver's stamping.
-    pub fn finish(&mut self, may_have_cycle: bool) {
+    /// Chooses the means' weights, and corrects them for the driver's stamping. Returns whether they are tapered.
+    pub fn finish(&mut self, may_have_cycle: bool) -> bool {
         let whole = self.whole();
         let is_tapered = may_have_cycle && whole.tapered.weight > LEAST_MEAN_WEIGHT * whole.timed as f64;
         for bin in &mut self.bins {
@@ -110,6 +110,7 @@ impl Bins {
             let weight = if is_tapered { tapered_weight } else { 1.0 };
             self.bins[(call >> self.shift) as usize].sums.ns -= stall_ns as f64 * weight;
         }
+        is_tapered
     }
 
     pub fn whole(&self) -> Bin {

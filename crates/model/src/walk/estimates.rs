@@ -16,6 +16,10 @@ const LEAST_CYCLIC_VARIATION: f64 = 0.5;
 /// Two bursts alone would give an error of ten times their difference. The scatter within them is a second opinion, and
 /// counts as this many more degrees of freedom.
 const LENT_FREEDOM: f64 = 2.0;
+/// From so many stretches on, their differences alone give the error of a kernel that has a cycle.
+const ENOUGH_STRETCHES: usize = 16;
+/// Timing every command changes how queues overlap, and with that a long kernel's time by about this share.
+const OVERLAP_ERROR: f64 = 0.02;
 /// A command's time includes some of the host's, so its mean differs by about this much between runs on a quiet machine.
 const PACE_ERROR_NS: f64 = 400.0;
 
@@ -123,14 +127,14 @@ impl Sampling {
     /// `None` if nothing was timed.
     pub fn finish(mut self) -> Option<Estimate> {
         self.taper.end_run(|launch, place| self.bins.add_timed(launch, place));
-        self.bins.finish(self.after_first_burst.variation() > LEAST_CYCLIC_VARIATION);
+        let is_tapered = self.bins.finish(self.after_first_burst.variation() > LEAST_CYCLIC_VARIATION);
         let (whole, scaling) = (self.bins.whole(), Scaling::of(&self.sizes));
         let (mut sample, stretches) = if self.after_first_burst.error_ns(1).is_none() {
             self.all.is_of_start = whole.skipped > self.all.count();
             let only = Stretch { end_call: u64::MAX, mean_ns: self.all.mean_ns()?, mean_size: self.sizes.mean_x };
             (self.all, Vec::from_iter((whole.skipped > 0).then_some((only, whole))))
         } else {
-            self.later_bursts(whole.skipped)?
+            self.later_bursts(whole.skipped, is_tapered)?
         };
         let effect_ns: f64 = stretches.iter().map(|&(stretch, bin)| stretch.size_effect_ns(bin)).sum();
         if whole.skipped > 0 {
@@ -139,12 +143,17 @@ impl Sampling {
         Some(Estimate { sample, stretches: stretches.into_iter().map(|(stretch, _)| stretch).collect(), scaling })
     }
 
-    fn later_bursts(&self, skipped: u64) -> Option<(Sample, Vec<(Stretch, Bin)>)> {
+    fn later_bursts(&self, skipped: u64, is_tapered: bool) -> Option<(Sample, Vec<(Stretch, Bin)>)> {
         let (first, stretches, mut sample) =
             (self.first_skipped_call?, self.bins.stretches(LEAST_TIMED), self.after_first_burst);
         let squares: f64 = stretches.iter().map(|(_, it)| (it.skipped as f64).powi(2) / it.timed as f64).sum();
         sample.effective_count = Some((skipped as f64).powi(2) / squares);
-        sample.error_between_bursts_ns = self.error_between_bursts_ns(skipped);
+        sample.has_cycle = is_tapered && stretches.len() >= ENOUGH_STRETCHES;
+        sample.error_between_bursts_ns = if sample.has_cycle {
+            self.error_between_ns(&stretches, skipped).hypot(OVERLAP_ERROR * self.bins.whole().mean_ns())
+        } else {
+            self.error_between_ns(&self.bins.stretches(1), skipped)
+        };
         let describe = |(end, bin): (u64, Bin)| {
             let (end_call, mean_ns) = (first.saturating_add(end), bin.mean_ns().round() as u64);
             (Stretch { end_call, mean_ns, mean_size: bin.mean_size() }, bin)
@@ -153,9 +162,8 @@ impl Sampling {
     }
 
     /// Only neighbours are compared, since the estimate follows a drift.
-    fn error_between_bursts_ns(&self, skipped: u64) -> f64 {
-        let bursts = self.bins.stretches(1);
-        if let [(_, only)] = bursts[..] {
+    fn error_between_ns(&self, bursts: &[(u64, Bin)], skipped: u64) -> f64 {
+        if let [(_, only)] = bursts {
             // One burst shows no drift. The first is then the only other opinion, though it has the start-up.
             return self.first_burst.mean_ns().map_or(0.0, |first_ns| (first_ns as f64 - only.mean_ns()).abs());
         }
@@ -168,6 +176,7 @@ impl Sampling {
 
 #[cfg(test)]
 mod tests {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     use std::ops::Range;
 
     use super::*;
@@ -215,16 +224,19 @@ mod tests {
     }
 
     #[test]
-    fn a_longer_cycle_averages_out_over_streaks_that_begin_at_random() {
-        let start = |turn: u64| 300 * turn + ((turn * turn * 2_654_435_761) >> 16) % 200;
-        let streaks = Vec::from_iter((0..33).map(|turn| start(turn)..start(turn) + 12));
-        for (cycle, first) in (5..=12).flat_map(|cycle| (0..cycle).map(move |first| (cycle, first))) {
-            let ns = |launch| if launch % cycle == first { 200_000 } else { 5000 };
+    fn a_cycle_averages_out_over_streaks_that_begin_at_random_and_its_error_follows() {
+        let mut held = Vec::new();
+        for (seed, cycle) in (1..=20).flat_map(|seed| (2..=12).map(move |cycle| (seed, cycle))) {
+            let start =
+                |turn: u64| 300 * turn + BuildHasherDefault::<DefaultHasher>::new().hash_one((seed, turn)) % 200;
+            let streaks = Vec::from_iter((0..33).map(|turn| start(turn)..start(turn) + 12));
+            let ns = |launch| if launch % cycle == 0 { 200_000 } else { 5000 };
             let ((total_ns, error_ns), true_ns) = (estimate(ns, &streaks), (0..10_000).map(ns).sum());
-            // One streak scatters by up to 29%, so this is three standard errors of 33.
-            let most_ns = error_ns.unwrap().min(true_ns * 15 / 100);
-            assert!(total_ns.abs_diff(true_ns) < most_ns, "{first} of {cycle}: {total_ns}, not {true_ns}");
+            held.push(Some(total_ns.abs_diff(true_ns)) <= error_ns);
+            // The scatter of single launches would give 10% to 27%.
+            assert!(error_ns < Some(true_ns / if cycle <= 5 { 25 } else { 6 }), "{cycle}: {error_ns:?} of {true_ns}");
         }
+        assert!(held.iter().filter(|&&is_held| is_held).count() >= held.len() * 95 / 100, "{held:?}");
     }
 
     #[test]
