@@ -122,15 +122,20 @@ impl Bursts {
     /// Whether [`Self::is_timed`] would say no, and do nothing but [`Self::count_resting`].
     #[inline(always)]
     pub fn is_surely_untimed(&self, kind: Kind) -> bool {
-        self.owed[usize::from(kind)].load(Relaxed) & !IN_STREAK == 0 && self.due_at(|| Clock::System.ticks()).is_none()
+        self.owes_none(kind) && self.due_at(|| Clock::System.ticks()).is_none()
+    }
+
+    #[inline(always)]
+    fn owes_none(&self, kind: Kind) -> bool {
+        self.owed[usize::from(kind)].load(Relaxed) & !IN_STREAK == 0
     }
 
     /// The time, if a burst is due or under way, or a streak or a look at the device is due.
     #[inline(always)]
     fn due_at(&self, now_ns: impl FnOnce() -> u64) -> Option<u64> {
         let now_ns = self.resting_commands.load(Relaxed).is_multiple_of(CLOCK_EVERY).then(now_ns);
-        now_ns
-            .filter(|&ns| ns >= self.next_ns.load(Relaxed).min(self.next_streak_ns.load(Relaxed)) || self.is_look_due())
+        let due_ns = || self.next_ns.load(Relaxed).min(self.next_streak_ns.load(Relaxed));
+        now_ns.filter(|&ns| ns >= due_ns() || self.is_look_due())
     }
 
     #[inline(always)]
@@ -223,9 +228,7 @@ impl Bursts {
         if now_ns < self.next_streak_ns.load(Relaxed) || burst.rounds.commands > 0 {
             return;
         }
-        if let Some(kind) =
-            streaks::choose(&mut burst.times, |kind| self.owed[usize::from(kind)].load(Relaxed) & !IN_STREAK == 0)
-        {
+        if let Some(kind) = streaks::choose(&mut burst.times, |kind| self.owes_none(kind)) {
             self.owed[usize::from(kind)].store(IN_STREAK | STREAK_LAUNCHES, Relaxed);
             self.next_ns.store(self.next_ns.load(Relaxed).saturating_add(streak_paid_ns(share)), Relaxed);
         }

@@ -60,10 +60,8 @@ pub fn until_complete(thread: &Thread, awaited: Live<'_>) {
             if !matches!(os::unnoticed(|| awaited.status()), Ok(1..)) {
                 return;
             }
-            if read_with(thread, queue, |reader| scan(thread, reader, &mut reader.positions.clone().take(1), 0, 1))
-                .found
-                == 0
-            {
+            let oldest = |reader: &Reader| scan(thread, reader, &mut reader.positions.clone().take(1), 0, 1);
+            if read_with(thread, queue, oldest).found == 0 {
                 break;
             }
         }
