@@ -78,10 +78,15 @@ def spread(errors: list[float]) -> str:
     return f"{share_within(errors):.0%} of {len(errors)} ({min(errors):+.1%} to {max(errors):+.1%})"
 
 
+def paired(plain: list[Json], budget: list[Json]) -> list[tuple[Json, Json]]:
+    """Each run with the budget, and the full recording beside it."""
+    return [(report, plain[at // GROUP.count("budget")]) for at, report in enumerate(budget)]
+
+
 def errors_of(plain: list[Json], budget: list[Json], name: str | None) -> tuple[list[float], list[float]]:
     """Each run's error against its full recording, and each full recording's against the one before."""
     full_ns = [kernels_ns(report, name) for report in plain]
-    errors = [kernels_ns(report, name) / full_ns[at // GROUP.count("budget")] - 1 for at, report in enumerate(budget)]
+    errors = [kernels_ns(report, name) / kernels_ns(full, name) - 1 for report, full in paired(plain, budget)]
     return errors, [ns / earlier_ns - 1 for earlier_ns, ns in pairwise(full_ns)]
 
 
@@ -99,8 +104,8 @@ def check_totals(plain: list[Json], budget: list[Json], checks: Checks) -> None:
     for name in [None, *(row["display_name"] for row in plain[0]["kernels"][:KERNELS_CHECKED])]:
         (errors, own_errors), label = errors_of(plain, budget, name), name or "all kernels"
         held = fmean(
-            abs(error) / (1 + error) * kernels_ns(report, name) <= stated_error_ns(report, name)
-            for report, error in zip(budget, errors, strict=True)
+            abs(kernels_ns(report, name) - kernels_ns(full, name)) <= stated_error_ns(report, name)
+            for report, full in paired(plain, budget)
         )
         checks.check(abs(median(errors)) <= MOST_ERROR, f"{label}: {median(errors):+.1%} in the median")
         found = f"{label}: within {MOST_ERROR:.0%} in {spread(errors)}; full recordings in {spread(own_errors)}"
